@@ -1,0 +1,3 @@
+from promptreg.cli import main
+
+main(prog_name="promptreg")

@@ -1,0 +1,74 @@
+"""Values read from users' files, and their fingerprints."""
+
+import hashlib
+import json
+from typing import Any, Self
+
+import msgspec
+
+
+class SpelledFloat(float):
+    """A number such as 1.10, which prints as it was written."""
+
+    spelling: str
+
+    def __new__(cls, spelling: str) -> Self:
+        number = super().__new__(cls, spelling)
+        number.spelling = spelling
+        return number
+
+    def __repr__(self) -> str:
+        return self.spelling
+
+
+class SpelledBool(int):
+    """True or FALSE, which prints as it was written."""
+
+    spelling: str
+
+    def __new__(cls, spelling: str) -> Self:
+        flag = super().__new__(cls, spelling.lower() == "true")
+        flag.spelling = spelling
+        return flag
+
+    def __repr__(self) -> str:
+        return self.spelling
+
+
+def plain(value: Any, *, spelled: bool = False) -> Any:
+    """The value as JSON's own types; with `spelled`, an unusual spelling becomes text instead of being lost."""
+    if isinstance(value, dict):
+        return {key: plain(item, spelled=spelled) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item, spelled=spelled) for item in value]
+    if isinstance(value, SpelledFloat | SpelledBool):
+        if spelled:
+            return value.spelling
+        return float(value) if isinstance(value, float) else bool(value)
+    return value
+
+
+def as_text(value: Any) -> str:
+    """A value as a person would have typed it."""
+    if isinstance(value, str | SpelledFloat | SpelledBool):
+        return str(value)
+    return json.dumps(plain(value), ensure_ascii=False, default=str)
+
+
+_ENCODER = msgspec.json.Encoder(enc_hook=repr)
+
+
+def fingerprint(*parts: Any) -> str:
+    """64 bits that change when the parts do. Key order counts, since it reaches the model in schemas and variables.
+
+    Baselines store these, so the encoding is part of their format.
+    """
+    return digest(*parts)[:8].hex()
+
+
+def digest(*parts: Any) -> bytes:
+    return hashlib.sha256(_ENCODER.encode(parts)).digest()
+
+
+def sorted_keys(mapping: dict[str, Any]) -> dict[str, Any]:
+    return dict(sorted(mapping.items()))

@@ -1,0 +1,67 @@
+"""The errors that users are meant to see, each with its exit code."""
+
+from collections.abc import Iterable
+
+
+class PromptregError(Exception):
+    """A message that says where, what, and what to do."""
+
+    exit_code = 1
+
+
+class ProjectError(PromptregError):
+    """Bad usage or bad files."""
+
+    exit_code = 2
+
+
+class EvaluationError(PromptregError):
+    """One answer or score could not be had. It is neither a pass nor a failure."""
+
+    exit_code = 3
+
+
+class FatalError(EvaluationError):
+    """No later call can succeed either: a dead server, a bad key, a spent quota."""
+
+
+class TransientError(EvaluationError):
+    """The same call may succeed later. `wait` is how many seconds the server asked for."""
+
+    def __init__(self, message: str, *, wait: float | None = None, rate_limited: bool = False) -> None:
+        super().__init__(message)
+        self.wait = wait
+        self.rate_limited = rate_limited
+
+
+class TimedOutError(TransientError):
+    pass
+
+
+class UnreachableError(TransientError):
+    pass
+
+
+class RejectedError(EvaluationError):
+    """The server refuses this request as it is written, so it is never sent again."""
+
+
+class BudgetError(EvaluationError):
+    """--max-calls is spent."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The sentence that follows 'unknown ...': the nearest known word, or else the choices."""
+    import difflib
+
+    choices = sorted(known)
+    by_case = {choice.casefold(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.casefold(), by_case, n=1):
+        return f'Did you mean "{by_case[nearest[0]]}"?'
+    if not choices:
+        return "There are none."
+    return f"Choose from: {', '.join(choices[:40])}{', …' if len(choices) > 40 else ''}."
+
+
+def missing_extra(extra: str, purpose: str) -> FatalError:
+    return FatalError(f'{purpose} needs the "{extra}" extra. In a clone of promptreg, run: pip install ".[{extra}]"')

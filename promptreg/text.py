@@ -1,0 +1,44 @@
+"""Measuring and shortening text in any script."""
+
+import json
+import re
+
+# Chinese and Japanese are written without spaces, so each of their characters counts as a word.
+_UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
+_WORD = f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+"
+_TOKEN = f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+|\\s+|."
+
+
+def word_count(text: str) -> int:
+    return sum(any(char.isalnum() for char in word) for word in re.findall(_WORD, text))
+
+
+def tokens(text: str) -> list[str]:
+    """Words, gaps and marks, which join to the text again."""
+    return re.findall(_TOKEN, text, re.DOTALL)
+
+
+def likeness(a: str, b: str) -> float:
+    """The share of characters that two texts have in common, in order."""
+    if a == b:
+        return 1.0
+    from rapidfuzz.distance import Indel
+
+    return Indel.normalized_similarity(a[:20_000], b[:20_000])
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def quote(text: str, limit: int = 60) -> str:
+    return json.dumps(clip(text, limit), ensure_ascii=False)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def well_formed(text: str) -> str:
+    """JSON can carry half a surrogate pair, which no file or terminal can."""
+    return text.encode("utf-8", "replace").decode()
