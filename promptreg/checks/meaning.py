@@ -1,0 +1,71 @@
+"""Checks of meaning, by embeddings or by the judge."""
+
+from msgspec import structs
+
+from promptreg.checks.base import Context, Score, check, many_texts, one_text, share, threshold
+from promptreg.data import as_text
+from promptreg.schema import Check
+from promptreg.text import quote
+
+_RUBRIC = "Score how well the answer meets this rubric: 1 if fully, 0 if not at all.\n\nRubric:\n"
+_FACTUALITY = (
+    "Score whether the answer agrees in fact with the reference. Give 1 if it does, even when it says more or less or "
+    "uses other words. Give 0 if it contradicts the reference or does not answer the question."
+)
+_CONSISTENCY = (
+    "Score whether the answer is consistent with the assistant's earlier answers in the conversation. Give 0 if it "
+    "contradicts one of them, else 1. It is no contradiction when the user has changed or lifted a condition, or when "
+    'the answer itself names a new condition (as in "if the budget doubles").'
+)
+
+
+def _texts(check: Check) -> Check:
+    return many_texts(
+        structs.replace(share(check), value=check.value if isinstance(check.value, list) else [check.value])
+    )
+
+
+def _criterion(check: Check) -> Check:
+    is_data = isinstance(check.value, dict | list)
+    return one_text(structs.replace(share(check), value=as_text(check.value) if is_data else check.value))
+
+
+@check(_texts, needs="embeddings", takes_reference=True)
+def similar(context: Context) -> Score:
+    texts = context.value if isinstance(context.value, list) else [context.value]
+    cosine, nearest = max((context.services.similarity(context.output, text), text) for text in texts)
+    limit = threshold(context, 0.75)
+    return Score(cosine >= limit, f"similarity to {quote(nearest)} is {cosine:.2f} (threshold {limit:g})", cosine)
+
+
+def question(context: Context) -> str:
+    return context.messages[-1]["content"]
+
+
+def ask_judge(context: Context, task: str, data: dict[str, str]) -> Score:
+    """The median vote counts; votes on both sides of the threshold put the case on the review list."""
+    calls = "".join(f"\n[tool call] {call.name}({as_text(call.arguments)})" for call in context.answer.tool_calls)
+    votes = context.services.judge(task, {**data, "answer": context.output + calls})
+    votes = sorted(votes, key=lambda vote: vote.score)
+    median, limit = votes[len(votes) // 2], threshold(context, 0.5)
+    disputed = (votes[0].score >= limit) != (votes[-1].score >= limit) or votes[-1].score - votes[0].score >= 0.5
+    return Score(median.score >= limit, median.reason, median.score, disputed)
+
+
+@check(_criterion, needs="judge")
+def llm_rubric(context: Context) -> Score:
+    return ask_judge(context, _RUBRIC + context.value, {"question": question(context)})
+
+
+@check(_criterion, needs="judge", takes_reference=True)
+def factuality(context: Context) -> Score:
+    return ask_judge(context, _FACTUALITY, {"question": question(context), "reference": context.value})
+
+
+@check(share, needs="judge")
+def consistent(context: Context) -> Score:
+    if len(context.messages) <= context.prompt_length:
+        return Score(True, "there is no earlier answer")
+    said = context.messages[context.prompt_length - 1 :]  # without the prompt's own examples
+    conversation = "\n\n".join(f"{message['role']}: {message['content']}" for message in said)
+    return ask_judge(context, _CONSISTENCY, {"conversation": conversation})

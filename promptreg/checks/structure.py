@@ -1,0 +1,116 @@
+"""Checks on JSON, tool calls and how the answer ended."""
+
+import functools
+import json
+from typing import Any
+
+from msgspec import UNSET, structs
+
+from promptreg.checks.base import Context, Score, check, one_text
+from promptreg.checks.jsontext import MISSING, embedded, field_in_text, parse_strict, same_json
+from promptreg.data import as_text, plain
+from promptreg.errors import EvaluationError
+from promptreg.schema import Check
+from promptreg.text import clip, quote
+
+
+def _shown(value: Any) -> str:
+    return clip(json.dumps(plain(value), ensure_ascii=False), 60)
+
+
+@functools.cache
+def _validator(schema_text: str) -> Any:
+    import jsonschema
+    import referencing
+
+    schema = json.loads(schema_text)
+    kind = jsonschema.validators.validator_for(schema)
+    try:
+        kind.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise ValueError(f"has a bad JSON Schema: {error.message}.") from None
+    return kind(schema, registry=referencing.Registry())  # an empty registry, so that no $ref is ever fetched
+
+
+def _optional_schema(check: Check) -> Check:
+    if check.value is UNSET or check.value is None:
+        return structs.replace(check, value=UNSET)
+    schema = parse_strict(check.value) if isinstance(check.value, str) else plain(check.value)
+    if not isinstance(schema, dict):
+        raise ValueError('takes a JSON Schema as its "value", or none.')
+    _validator(json.dumps(schema))
+    return structs.replace(check, value=schema)
+
+
+def _schema_fault(value: Any, schema: Any) -> str | None:
+    error = schema and next(_validator(json.dumps(schema)).iter_errors(value), None)
+    return f"the JSON breaks the schema at {error.json_path}: {clip(error.message, 120)}" if error else None
+
+
+@check(_optional_schema)
+def is_json(context: Context) -> Score:
+    if (value := parse_strict(context.output)) is MISSING:
+        wrapped = next(embedded(context.output), MISSING) is not MISSING
+        return Score(False, "has other text around the JSON" if wrapped else f"is not JSON: {quote(context.output)}")
+    fault = _schema_fault(value, context.value)
+    return Score(not fault, fault or "is JSON")
+
+
+@check(_optional_schema)
+def contains_json(context: Context) -> Score:
+    faults = [_schema_fault(value, context.value) for value in embedded(context.output)]
+    if None in faults:
+        return Score(True, "contains JSON")
+    return Score(False, str(faults[0]) if faults else "contains no JSON")
+
+
+def _with_path(check: Check) -> Check:
+    if not check.path:
+        raise ValueError('needs a "path", such as order.id. Add one.')
+    return check
+
+
+def matches(found: Any, expected: Any) -> bool:
+    """A number typed without quotes also matches the same digits as text; text never matches a number."""
+    unquoted = isinstance(found, str) and isinstance(expected, int | float) and not isinstance(plain(expected), bool)
+    return same_json(found, expected) or (unquoted and found == as_text(expected))
+
+
+@check(_with_path)
+def json_field(context: Context) -> Score:
+    path, expected = str(context.check.path), context.check.value
+    if (found := field_in_text(context.output, path)) is MISSING:
+        return Score(False, f"has no JSON field {path}: {quote(context.output)}")
+    if expected is UNSET or matches(found, expected):
+        return Score(True, f"{path} is {_shown(found)}")
+    return Score(False, f"{path} is {_shown(found)}, expected {_shown(expected)}")
+
+
+def _wanted_call(check: Check) -> Check:
+    wanted = check.value if isinstance(check.value, dict) else {} if check.value is UNSET else {"name": check.value}
+    if wanted.keys() - {"name", "arguments"} or not isinstance(wanted.get("arguments", {}), dict):
+        raise ValueError('takes a tool\'s name as its "value", or {name: …, arguments: {…}}.')
+    return structs.replace(check, value=wanted)
+
+
+@check(_wanted_call)
+def tool_call(context: Context) -> Score:
+    name, arguments = context.value.get("name"), context.value.get("arguments", {})
+    calls = context.answer.tool_calls
+    passed = any(
+        name in (None, call.name)
+        and isinstance(call.arguments, dict)
+        and all(key in call.arguments and matches(call.arguments[key], value) for key, value in arguments.items())
+        for call in calls
+    )
+    made = "calls " + (", ".join(f"{call.name}({_shown(call.arguments)})" for call in calls) or "no tool")
+    wanted = f", expected {name}({_shown(arguments) if arguments else '…'})" if name and not passed else ""
+    return Score(passed, made + wanted)
+
+
+@check(one_text)
+def finish_reason(context: Context) -> Score:
+    if (found := context.answer.finish_reason) is None:
+        raise EvaluationError("the model gave no finish reason.")
+    passed = found.lower() == context.value.lower()
+    return Score(passed, f"finished with {quote(found)}" + ("" if passed else f", expected {quote(context.value)}"))

@@ -1,0 +1,1 @@
+"""Config, prompts and cases, read from a tree."""

@@ -1,0 +1,98 @@
+"""The four formats of a case file, each read into the same documents."""
+
+import io
+import re
+from typing import Any
+
+from promptreg.errors import ProjectError, suggest
+from promptreg.project.documents import Map, line_of, parse_json, parse_yaml
+from promptreg.project.tables import read_table
+from promptreg.registry import CHECKS
+from promptreg.schema import CASE_ALIASES, CaseFile
+
+SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson", ".csv", ".tsv")
+_COLUMNS = {*CaseFile.__struct_fields__, *CASE_ALIASES} - {"vars", "checks", "turns", "relations", "metadata"}
+_TYPED_CELL = re.compile(r"\s*([A-Za-z-]+)\s*(?:\(([^)]*)\))?\s*(?::\s*(.*))?", re.DOTALL)
+
+
+def read_case_file(text: str, path: str) -> tuple[Any, list[Any]]:
+    """The file's defaults and its cases."""
+    suffix = path[path.rfind(".") :].lower()
+    if not text.strip():
+        return None, []
+    if suffix in (".csv", ".tsv"):
+        return None, [_from_row(row, path) for row in read_table(io.StringIO(text), path)]
+    if suffix in (".jsonl", ".ndjson"):
+        lines = enumerate(text.split("\n"), 1)
+        return None, [_renamed(parse_json(line, path, number), path) for number, line in lines if line.strip()]
+    document = (parse_json if suffix == ".json" else parse_yaml)(text, path) or []
+    defaults = None
+    if isinstance(document, dict):
+        for key in document.keys() - {"defaults", "cases", "$schema"}:
+            raise ProjectError(
+                f'{path}:{line_of(document, key)}: unknown key "{key}". {suggest(key, ["defaults", "cases"])} '
+                "A file of cases is a list, or has them under `cases`."
+            )
+        defaults, document = _renamed(document.get("defaults"), path), document.get("cases") or []
+    if not isinstance(document, list):
+        raise ProjectError(f"{path}:{line_of(document)}: the cases must be a list. Start each with `- `.")
+    return defaults, [_renamed(case, path) for case in document]
+
+
+def _renamed(case: Any, path: str) -> Any:
+    if not isinstance(case, Map) or not CASE_ALIASES.keys() & case.keys():
+        return case
+    renamed = Map(case.line)
+    for key, value in case.items():
+        name = CASE_ALIASES.get(key, key)
+        if name != key and name in case:
+            raise ProjectError(f'{path}:{case.lines[key]}: "{key}" is another name for "{name}". Keep one.')
+        renamed.put(name, value, case.lines[key])
+    return renamed
+
+
+def _from_row(row: Map, path: str) -> Any:
+    case = Map(row.line)
+    case["vars"], case["assert"] = {}, []
+    for column, cell in row.items():
+        name = re.sub(r"[ -]", "_", column.lower())
+        if re.fullmatch(r"__expected\d*", name):
+            case["assert"] += [parse_check_cell(cell, f"{path}:{row.line}")] if cell.strip() else []
+        elif name.startswith("__") or name == "assert":
+            raise ProjectError(f'{path}:1: unknown column "{column}". Checks go in __expected, __expected1 and so on.')
+        elif name == "metadata":
+            case.put(name, {"text": cell} if cell.strip() else None, row.line)
+        elif name not in _COLUMNS:
+            case["vars"][column] = cell
+        elif cell.strip():
+            case.put(name, _cell_value(CASE_ALIASES.get(name, name), cell), row.line)
+    return _renamed(case, path)
+
+
+def _cell_value(name: str, cell: str) -> Any:
+    if name == "tags":
+        return [tag.strip() for tag in re.split("[,;]", cell) if tag.strip()]
+    return cell if name in ("input", "reference") else cell.strip()
+
+
+def parse_check_cell(cell: str, where: str) -> dict[str, Any]:
+    """`contains: Paris`, `similar(0.8): Hello` or `is-json`. A cell with no type is the whole expected answer."""
+    if typed := _TYPED_CELL.fullmatch(cell):
+        name, threshold, value = typed[1].lower(), typed[2], typed[3]
+        bare = name.removeprefix("not-")
+        try:
+            CHECKS.target(bare)
+        except ProjectError as error:
+            if value is not None and typed[1].islower() and _is_misspelt(bare):
+                raise ProjectError(f"{where}: {error} For plain text, start the cell with `equals:`.") from None
+        else:
+            if value is not None or threshold or "-" in name:  # a lone word such as "number" is an answer
+                given = {"threshold": threshold, "value": value.strip() if value else None}
+                return {"type": name} | {key: part for key, part in given.items() if part}
+    return {"type": "equals", "value": cell.strip()}
+
+
+def _is_misspelt(name: str) -> bool:
+    import difflib
+
+    return name == "javascript" or bool(difflib.get_close_matches(name, CHECKS.built_in, cutoff=0.8))

@@ -1,0 +1,247 @@
+"""A case as it is run: with its defaults and category merged in, its files read and its checks rendered."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import UNSET, Struct, structs
+
+from promptreg import checks
+from promptreg.data import as_text, fingerprint, sorted_keys
+from promptreg.errors import ProjectError, suggest
+from promptreg.project.casefiles import read_case_file
+from promptreg.project.convert import convert
+from promptreg.project.documents import Map, line_of
+from promptreg.project.templates import Renderer, TemplateError
+from promptreg.project.transforms import follow_up
+from promptreg.schema import Anchor, CaseFile, Category, Check, Config, Relation, Turn
+
+FILE_PREFIX = "file://"
+
+
+class Case(Struct, frozen=True):
+    """`definition` covers what is asked and how it is scored; `fingerprint` adds the judge and embedding model."""
+
+    id: str
+    path: str
+    line: int
+    spec: CaseFile
+    vars: dict[str, Any]
+    follow_ups: list[dict[str, Any]]
+    needs: frozenset[str]
+    definition: str
+    fingerprint: str
+
+    @property
+    def watched(self) -> bool:
+        """Whether nothing in the case can fail."""
+        firm = any(check.severity == "error" and check.weight for check in all_checks(self.spec))
+        return not (firm or self.spec.relations or self.spec.kind)
+
+    @property
+    def input(self) -> str:
+        return as_text(self.vars["input"] if list(self.vars) == ["input"] else self.vars)
+
+
+def all_checks(spec: CaseFile) -> list[Check]:
+    parts: list[CaseFile | Turn | Anchor] = [spec, *spec.turns, *(one for turn in spec.turns for one in turn.anchors)]
+    return [check for part in parts for check in part.checks]
+
+
+def default_id(variables: dict[str, Any], later_turns: list[str]) -> str:
+    """A few words of the input, to be readable, and a hash of all inputs, to be stable wherever the case stands."""
+    inputs = {name: as_text(value) for name, value in sorted(variables.items())}
+    words = re.findall(r"\w+", inputs.get("input", " ".join(inputs.values()))[:200].lower())
+    return "-".join([*filter(None, ["-".join(words[:4])[:28].rstrip("-")]), fingerprint(inputs, later_turns)[:6]])
+
+
+class CaseReader:
+    """`read` gives a project file's text, and `scorer` the fingerprint of the judge or of the embedding model."""
+
+    def __init__(
+        self, config: Config, config_document: Any, read: Callable[[str], str], scorer: Callable[[str], str]
+    ) -> None:
+        self._config = config
+        self._categories = config_document.get("categories") or {}
+        self._read = read
+        self._scorer = scorer
+        self._renderer = Renderer()
+
+    def cases(self, path: str, config_path: str) -> list[Case]:
+        defaults, documents = read_case_file(self._read(path), path)
+        if defaults is not None:
+            convert(defaults, CaseFile, path, '"defaults"')
+        return [self._case(_merged(defaults, document), path, config_path) for document in documents]
+
+    def _case(self, document: Any, path: str, config_path: str) -> Case:
+        spec = convert(document, CaseFile, path, "each case")
+        where = f"{path}:{line_of(document)}"
+        variables = self._variables(spec, where)
+        spec = structs.replace(spec, reference=self._load(spec.reference, where))
+        category = self._config.categories.get(spec.category or "", Category())
+        if spec.category and (near := _near_category(spec.category, self._config)):
+            raise ProjectError(f'{where}: unknown category "{spec.category}". Did you mean "{near}"?')
+        context = variables if spec.reference is UNSET else {"reference": spec.reference, **variables}
+
+        def prepare(listed: list[Check], source: Any, file: str = path) -> list[Check]:
+            return [
+                self._check(check, context, category, f"{file}:{line_of(written, default=line_of(document))}", where)
+                for check, written in zip(listed, _listed(source, "assert"), strict=True)
+            ]
+
+        own = prepare(spec.checks, document)
+        own += prepare(category.checks, self._categories.get(spec.category) or {}, config_path)
+        turns = [
+            _prepared_turn(turn, written, prepare)
+            for turn, written in zip(spec.turns, _listed(document, "turns"), strict=True)
+        ]
+        threshold = category.threshold if spec.threshold is None else spec.threshold
+        spec = structs.replace(spec, checks=own, turns=turns, threshold=threshold)
+        if spec.reference is not UNSET and not (all_checks(spec) or spec.relations or spec.kind):
+            spec = structs.replace(spec, checks=[Check(type="similar", value=as_text(spec.reference), severity="warn")])
+        _validate_kind(spec, where)
+        follow_ups = [
+            self._follow_up(relation, variables, f"{path}:{line_of(written)}")
+            for relation, written in zip(spec.relations, _listed(document, "relations"), strict=True)
+        ]
+        return self._finish(spec, variables, follow_ups, path, line_of(document))
+
+    def _variables(self, spec: CaseFile, where: str) -> dict[str, Any]:
+        given = [value for value in (spec.input, spec.vars.get("input", UNSET)) if value is not UNSET]
+        given += [turn.user for turn in spec.turns[:1]]
+        if len(given) > 1:
+            raise ProjectError(f'{where}: the input is given twice, in two of "input", "vars" and "turns". Keep one.')
+        variables = spec.vars | ({"input": given[0]} if given else {})
+        return sorted_keys({name: self._load(value, where) for name, value in variables.items()})
+
+    def _load(self, value: Any, where: str) -> Any:
+        if not (isinstance(value, str) and value.startswith(FILE_PREFIX)):
+            return value
+        try:
+            return self._read(value.removeprefix(FILE_PREFIX)).rstrip("\n")
+        except ProjectError as error:
+            raise ProjectError(f"{where}: {error}") from None
+
+    def _check(self, check: Check, context: dict[str, Any], category: Category, where: str, case: str) -> Check:
+        try:
+            kind = checks.kind_of(check)
+            value = self._rendered(check.value, context)
+            if kind.needs != "code" and value == check.value:  # a variable's value never names a file
+                value = self._load(value, "its value")
+            if value is UNSET and kind.takes_reference and check.min is None and check.max is None:
+                value = context.get("reference", UNSET)
+            weight = category.weights.get(check.type, check.weight)
+            return kind.prepare(structs.replace(check, value=value, weight=weight))
+        except ProjectError as error:
+            raise ProjectError(f"{where}: {error}") from None
+        except TemplateError as error:
+            raise ProjectError(f"{where}: {error}{'' if where == case else f' (For the case at {case}.)'}") from None
+        except ValueError as error:
+            raise ProjectError(f"{where}: {check.type} {error}") from None
+
+    def _rendered(self, value: Any, context: dict[str, Any]) -> Any:
+        if isinstance(value, dict):
+            return {key: self._rendered(item, context) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._rendered(item, context) for item in value]
+        is_template = isinstance(value, str) and ("{{" in value or re.search(r"\{%-? *(raw|if|for)\b", value))
+        return self._renderer.render(value, context) if is_template else value
+
+    def _follow_up(self, relation: Relation, variables: dict[str, Any], where: str) -> dict[str, Any]:
+        if (relation.expect == "value") != (relation.value is not UNSET):
+            raise ProjectError(f'{where}: `expect: value` and "value" go together. Give both or neither.')
+        try:
+            changed = sorted_keys(follow_up(relation, variables))
+        except ValueError as error:
+            raise ProjectError(f"{where}: {error}") from None
+        if fingerprint(changed) == fingerprint(variables):
+            raise ProjectError(f"{where}: this relation changes nothing in the input, so it tests nothing. Fix it.")
+        return changed
+
+    def _finish(
+        self, spec: CaseFile, variables: dict[str, Any], follow_ups: list[dict[str, Any]], path: str, line: int
+    ) -> Case:
+        listed = all_checks(spec)
+        needs = {need for check in listed if (need := checks.kind_of(check).needs)}
+        functions = [check.value for check in listed if checks.kind_of(check).needs == "code"]
+        if spec.kind == "safety" and not checks.own_safety_checks(spec):
+            needs.add("code" if self._config.classifier else "judge")
+            functions += filter(None, [self._config.classifier])
+        if "judge" in needs and not self._config.judge:
+            raise ProjectError(
+                f"{path}:{line}: this case needs a judge. Name one of the models as `judge` in the config."
+            )
+        code = [
+            (target, self._load(FILE_PREFIX + checks.function_file(target), f"{path}:{line}")) for target in functions
+        ]
+        relations = [structs.replace(relation, written_by=None) for relation in spec.relations]
+        exam = CaseFile(
+            vars=variables,
+            reference=spec.reference,
+            checks=spec.checks,
+            threshold=spec.threshold,
+            turns=spec.turns,
+            kind=spec.kind,
+            extract=spec.extract,
+            relations=relations,
+        )
+        definition = fingerprint(exam, code)
+        scorers = [self._scorer(need) for need in sorted(needs - {"code"})]
+        case_id = spec.id or default_id(variables, [turn.user for turn in spec.turns[1:]])
+        whole = fingerprint(definition, scorers) if scorers else definition
+        return Case(case_id, path, line, spec, variables, follow_ups, frozenset(needs), definition, whole)
+
+
+def _listed(document: Any, key: str) -> list[Any]:
+    value = document.get(key)
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _merged(defaults: Any, case: Any) -> Any:
+    if not defaults or not isinstance(case, Map):
+        return case
+    merged = Map(case.line)
+    merged.update({**defaults, **case})
+    merged.lines = defaults.lines | case.lines
+    for key in ("assert", "tags", "relations"):
+        merged[key] = _listed(defaults, key) + _listed(case, key)
+    for key in ("vars", "metadata"):
+        if isinstance(defaults.get(key), dict) and isinstance(case.get(key) or {}, dict):
+            merged[key] = defaults[key] | (case.get(key) or {})
+    if "input" in case and "input" in (defaults.get("vars") or {}) and "input" not in (case.get("vars") or {}):
+        del merged["vars"]["input"]
+    return merged
+
+
+def _prepared_turn(turn: Turn, written: Any, prepare: Callable[[list[Check], Any], list[Check]]) -> Turn:
+    anchors = [
+        structs.replace(anchor, checks=prepare(anchor.checks, source))
+        for anchor, source in zip(turn.anchors, _listed(written, "anchors"), strict=True)
+    ]
+    return structs.replace(turn, checks=prepare(turn.checks, written), anchors=anchors)
+
+
+def _near_category(name: str, config: Config) -> str | None:
+    """A category may be a mere label, but one that nearly names a configured one would silently lose its checks."""
+    if name in config.categories or not config.categories:
+        return None
+    import difflib
+
+    known = {other.casefold(): other for other in config.categories}
+    near = difflib.get_close_matches(name.casefold(), known, n=1, cutoff=0.88)
+    return known[near[0]] if near else None
+
+
+def _validate_kind(spec: CaseFile, where: str) -> None:
+    if spec.turns and spec.relations:
+        raise ProjectError(f'{where}: a case has "turns" or "relations", not both. Split it in two.')
+    if spec.risk and not spec.kind:
+        raise ProjectError(f'{where}: "risk" belongs to a safety case. Add `kind: safety`.')
+    if spec.quarantine.lower() in ("true", "false", "no", "yes"):
+        raise ProjectError(f'{where}: "quarantine" takes the reason as text. Give one, or remove it.')
+    anchors: list[str] = []
+    for turn in spec.turns:
+        for name in turn.lifts:
+            if name not in anchors:
+                raise ProjectError(f'{where}: no earlier turn has the anchor "{name}". {suggest(name, anchors)}')
+        anchors += [anchor.id for anchor in turn.anchors]

@@ -1,0 +1,89 @@
+"""Reading promptreg.yaml."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl
+
+from promptreg.errors import ProjectError, suggest
+from promptreg.project.convert import convert
+from promptreg.project.documents import line_of, parse_yaml
+from promptreg.redact import SECRET_NAME, remember_secret
+from promptreg.registry import PROVIDERS
+from promptreg.schema import Config, Model
+
+CONFIG_NAME = "promptreg.yaml"
+_REQUIRED = {"anthropic": "model", "ollama": "model", "http": "url", "python": "function", "openai": "model"}
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+def find_root(start: Path) -> Path:
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        if (folder / CONFIG_NAME).is_file():
+            return folder
+        if (folder / ".git").exists():
+            break
+    raise ProjectError(f"there is no {CONFIG_NAME} in {start} or above it. Run `promptreg init` to start a project.")
+
+
+def parse_config(text: str, path: str) -> tuple[Config, Any]:
+    """The config, and the document that it was read from, for its lines."""
+    document = parse_yaml(text, path) or {}
+    config = convert(document, Config, path)
+    if not config.models:
+        raise ProjectError(f'{path}:{line_of(document, "models")}: "models" is empty. Add one named default.')
+    for name, model in config.models.items():
+        if problem := _model_problem(name, model):
+            raise ProjectError(f'{path}:{line_of(document["models"][name], problem[0])}: model "{name}": {problem[1]}')
+    if config.judge is not None and config.judge not in config.models:
+        remedy = suggest(config.judge, config.models)
+        raise ProjectError(f'{path}:{line_of(document, "judge")}: unknown model "{config.judge}". {remedy}')
+    return config, document
+
+
+def _model_problem(name: str, model: Model) -> tuple[str, str] | None:
+    """The key at fault and what is wrong with it. A message never repeats a value that may be a key."""
+    try:
+        PROVIDERS.target(model.provider)
+    except ProjectError as error:
+        return "provider", str(error)
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        return "provider", "a name becomes part of file names. Use letters, digits, dots and dashes."
+    if (key := _REQUIRED.get(model.provider)) and not getattr(model, key):
+        return "provider", f'the provider {model.provider} needs "{key}". Add it.'
+    if model.provider == "local" and not (model.model or model.model_file):
+        return "provider", 'the provider local needs "model": a GGUF file or a Hugging Face name.'
+    variable = model.api_key_env
+    if variable and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]+\d{0,2}", variable):
+        return "api_key_env", "api_key_env is the name of an environment variable, such as MY_KEY, never the key."
+    for header, value in model.headers.items():
+        if re.search(SECRET_NAME, header) and "${" not in value:
+            return "headers", f"the header {header} holds a secret. Write it as ${{VARIABLE}}."
+    for key, url in (("base_url", model.base_url), ("url", model.url)):
+        if url and has_literal_secret(url):
+            return key, f"{key} holds a secret. Write that part as ${{VARIABLE}}, or use api_key_env."
+    if reserved := {"messages", "stream", "n"} & {key for key, value in model.params.items() if value not in (0, 1)}:
+        return "params", f'promptreg sets "{min(reserved)}" itself. Remove it from params.'
+    return None
+
+
+def has_literal_secret(url: str) -> bool:
+    bare = _VARIABLE.sub("", url)
+    in_query = any(re.search(SECRET_NAME, key) for key, _ in parse_qsl(bare.partition("?")[2]))
+    return in_query or bool(re.search(r"://[^/@:]*:[^/@]+@", bare))
+
+
+def expand(text: str, *, secret: bool = False) -> str:
+    """Fill in ${VAR} and ${VAR:-default}. Values that may be secrets are kept out of all output from then on."""
+
+    def value(match: re.Match[str]) -> str:
+        found = os.environ.get(match[1], "").strip()
+        if not found and match[2] is None:
+            raise ProjectError(f"{CONFIG_NAME} uses ${{{match[1]}}}, which is not set. Set it, or give a default.")
+        if found and (secret or re.search(SECRET_NAME, match[1])):
+            remember_secret(found)
+        return found or match[2]
+
+    return _VARIABLE.sub(value, text)

@@ -1,0 +1,105 @@
+"""Turning a parsed document into the schema's records, with errors that name the file and the line."""
+
+import functools
+import math
+import re
+from typing import Any, TypeVar, cast
+
+from msgspec import inspect
+
+from promptreg.data import as_text
+from promptreg.errors import ProjectError, suggest
+from promptreg.project.documents import line_of
+from promptreg.redact import SECRET_NAME
+
+T = TypeVar("T")
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+@functools.cache
+def _described(kind: type) -> inspect.Type:
+    return inspect.type_info(kind)
+
+
+def convert(value: Any, kind: type[T], path: str, name: str = "the file", line: int = 1) -> T:
+    return cast(T, _convert(value, _described(cast(Any, kind)), path, line_of(value, default=line), name))
+
+
+def _convert(value: Any, kind: inspect.Type, path: str, line: int, name: str) -> Any:
+    def wrong(wanted: str) -> ProjectError:
+        return ProjectError(f"{path}:{line}: {name} must be {wanted}.")
+
+    match kind:
+        case inspect.AnyType():
+            return value
+        case inspect.UnionType():
+            return _convert(value, kind.types[0], path, line, name)  # every union in the schema is `X | None`
+        case inspect.StrType():
+            if value is None or isinstance(value, dict | list):
+                raise wrong("text. If it starts with { or [, put it in quotes")
+            if kind.pattern and not re.search(kind.pattern, as_text(value)):
+                raise wrong(f"text that matches {kind.pattern}")
+            return as_text(value)
+        case inspect.BoolType():
+            if (truth := _TRUTH.get(as_text(value).strip().lower())) is None:
+                raise wrong("true or false")
+            return truth
+        case inspect.IntType() | inspect.FloatType():
+            if (number := _number(value, kind)) is None:
+                raise wrong(_describe_number(kind))
+            return number
+        case inspect.LiteralType():
+            if (word := as_text(value).strip()) not in kind.values:
+                raise ProjectError(f'{path}:{line}: {name} cannot be "{word}". {suggest(word, map(str, kind.values))}')
+            return word
+        case inspect.ListType():
+            items = value if isinstance(value, list) else [value]
+            return [
+                _convert(item, kind.item_type, path, line_of(item, default=line), f"each entry of {name}")
+                for item in items
+            ]
+        case inspect.DictType() if isinstance(value, dict):
+            return {
+                key: _convert(item, kind.value_type, path, line_of(value, key, line), f'"{key}"')
+                for key, item in value.items()
+            }
+        case inspect.StructType() if isinstance(value, dict):
+            return _struct(value, kind, path, line)
+    raise wrong("a mapping of `key: value` lines")
+
+
+def _struct(value: dict[str, Any], kind: inspect.StructType, path: str, line: int) -> Any:
+    fields = {field.encode_name: field for field in kind.fields}
+    given = {}
+    for key, item in value.items():
+        at = line_of(value, key, line)
+        if key not in fields:
+            is_secret = "api_key_env" in fields and re.search(SECRET_NAME, key)
+            remedy = "Keys stay out of files: name its variable with api_key_env." if is_secret else None
+            raise ProjectError(f'{path}:{at}: unknown key "{key}". {remedy or suggest(key, fields)}')
+        if item is not None or key == "value":  # a key with nothing after it is unset, but null can be expected
+            given[fields[key].name] = _convert(item, fields[key].type, path, at, f'"{key}"')
+    for key, field in fields.items():
+        if field.required and field.name not in given:
+            raise ProjectError(f'{path}:{line}: "{key}" is missing. Add it.')
+    return kind.cls(**given)
+
+
+def _number(value: Any, kind: inspect.IntType | inspect.FloatType) -> float | None:
+    try:
+        number = float(as_text(value))
+    except ValueError:
+        return None
+    too_low = (kind.ge is not None and number < kind.ge) or (kind.gt is not None and number <= kind.gt)
+    if too_low or (kind.le is not None and number > kind.le) or not math.isfinite(number):
+        return None
+    if isinstance(kind, inspect.IntType):
+        return int(number) if number.is_integer() else None
+    return number
+
+
+def _describe_number(kind: inspect.IntType | inspect.FloatType) -> str:
+    bounds = {"at least": kind.ge, "above": kind.gt, "at most": kind.le}
+    limits = " and ".join(f"{words} {bound:g}" for words, bound in bounds.items() if bound is not None)
+    noun = "a whole number" if isinstance(kind, inspect.IntType) else "a number (with a decimal point, not a comma)"
+    return f"{noun}, {limits}" if limits else noun

@@ -1,0 +1,239 @@
+"""YAML and JSON as values that remember their lines and keep their spelling."""
+
+import bisect
+import json
+import json.decoder
+import json.scanner
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from promptreg.data import SpelledBool, SpelledFloat
+from promptreg.errors import ProjectError
+from promptreg.text import well_formed
+
+MAX_DEPTH = 64
+MAX_ALIASED_VALUES = 2_000_000
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
+
+
+class Map(dict[str, Any]):
+    """`lines` has each key's line, and `starts` the line on which its text begins."""
+
+    __slots__ = ("line", "lines", "starts")
+
+    def __init__(self, line: int) -> None:
+        self.line = line
+        self.lines: dict[str, int] = {}
+        self.starts: dict[str, int] = {}
+
+    def put(self, key: str, value: Any, line: int) -> None:
+        self[key], self.lines[key] = value, line
+
+
+def line_of(value: Any, key: str | None = None, default: int = 1) -> int:
+    return value.lines.get(key or "", value.line) if isinstance(value, Map) else default
+
+
+def decode(content: bytes, path: str) -> str:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ProjectError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise ProjectError(f"{path}:1: this is not UTF-8 text. Save the file as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def conflict_line(text: str) -> int | None:
+    start = re.search(r"^<{7} ", text, re.MULTILINE) if "<<<<<<< " in text else None
+    return text.count("\n", 0, start.start()) + 1 if start and "\n>>>>>>> " in text else None
+
+
+def _float(spelling: str) -> float:
+    number = float(spelling)
+    if not math.isfinite(number):
+        raise ValueError(f"{spelling} is too large a number")
+    return number if repr(number) == spelling else SpelledFloat(spelling)
+
+
+def _scalar(text: str) -> Any:
+    """Only what JSON would read as a number, a truth value or null is one: `no`, `012` and `12:30` stay text."""
+    if text in _CONSTANTS:
+        return _CONSTANTS[text]
+    if text in ("True", "TRUE", "False", "FALSE"):
+        return SpelledBool(text)
+    if (number := _NUMBER.fullmatch(text)) and text != "-0":
+        return _float(text) if number[2] or number[3] else int(text)
+    return text
+
+
+class _YamlReader:
+    """Builds values from the parser's events, so that depth and aliases are bounded before they cost anything."""
+
+    def __init__(self, text: str, path: str, first_line: int) -> None:
+        self.events = yaml.parse(text, _LOADER)
+        self.path = path
+        self.first_line = first_line
+        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.size = self.aliased = 0
+
+    def line(self, event: Any) -> int:
+        return int(event.start_mark.line) + self.first_line
+
+    def error(self, event: Any, problem: str) -> ProjectError:
+        return ProjectError(f"{self.path}:{self.line(event)}: {problem}")
+
+    def document(self) -> Any:
+        found = None
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent) and (value := self.value(event, 0)) is not None:
+                if found is not None:
+                    raise self.error(event, "a second YAML document starts here. Remove the `---` above it.")
+                found = value
+        return found
+
+    def value(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self.alias(event)
+        if depth > MAX_DEPTH:
+            raise self.error(event, f"values are nested more than {MAX_DEPTH} deep. Flatten them.")
+        if event.tag and not event.tag.endswith((":str", ":int", ":float", ":bool", ":null", ":map", ":seq")):
+            raise self.error(event, f"YAML reads {event.tag} as a tag. Put the text in quotes.")
+        before, value = self.size, None
+        self.size += 1
+        if isinstance(event, yaml.ScalarEvent):
+            self.size += len(event.value) // 32
+            value = event.value if event.style or (event.tag or "").endswith(":str") else _scalar(event.value)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self.value(item, depth + 1) for item in self.until(yaml.SequenceEndEvent)]
+        else:
+            value = self.mapping(event, depth)
+        if event.anchor:
+            self.anchors[event.anchor] = value, self.size - before
+        return value
+
+    def until(self, end: type) -> Iterator[Any]:
+        while not isinstance(event := next(self.events), end):
+            yield event
+
+    def alias(self, event: Any) -> Any:
+        if event.anchor not in self.anchors:
+            raise self.error(event, f"*{event.anchor} names no anchor above it. If it is text, put it in quotes.")
+        value, size = self.anchors[event.anchor]
+        self.size, self.aliased = self.size + size, self.aliased + size
+        if self.aliased > MAX_ALIASED_VALUES:
+            raise self.error(event, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values. Use fewer.")
+        return value
+
+    def mapping(self, start: Any, depth: int) -> Map:
+        mapping, merged = Map(self.line(start)), []
+        for key in self.until(yaml.MappingEndEvent):
+            if not isinstance(key, yaml.ScalarEvent):
+                raise self.error(key, "YAML reads this as a nested key. Put text that starts with {{ in quotes.")
+            if key.value in mapping:
+                raise self.error(key, f'"{key.value}" is repeated from line {mapping.lines[key.value]}. Keep one.')
+            event = next(self.events)
+            value = self.value(event, depth + 1)
+            if key.value == "<<" and not key.style:
+                merged = value if isinstance(value, list) else [value]
+                continue
+            mapping.put(key.value, value, self.line(key))
+            if getattr(event, "style", None) in ("|", ">"):
+                mapping.starts[key.value] = self.line(event) + 1
+        for source in merged:
+            if not isinstance(source, Map):
+                raise self.error(start, "`<<` can only merge mappings.")
+            for name in [name for name in source if name not in mapping]:
+                mapping.put(name, source[name], source.lines[name])
+        return mapping
+
+
+def parse_yaml(text: str, path: str, first_line: int = 1) -> Any:
+    try:
+        return _YamlReader(text, path, first_line).document()
+    except yaml.MarkedYAMLError as error:
+        line = conflict_line(text) or (error.problem_mark.line if error.problem_mark else 0) + first_line
+        remedy = "Check the indentation (spaces, not tabs), and put text that holds : # { or [ in quotes."
+        problem = "a merge conflict. Resolve it." if conflict_line(text) else f"bad YAML: {error.problem}. {remedy}"
+        raise ProjectError(f"{path}:{line}: {problem}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + first_line
+        raise ProjectError(f"{path}:{line}: YAML cannot hold this control character. Remove it.") from None
+
+
+def parse_json(text: str, path: str, first_line: int = 1) -> Any:
+    breaks = [match.start() for match in re.finditer("\n", text)]
+    depth = 0
+
+    def line_at(offset: int) -> int:
+        return bisect.bisect_left(breaks, offset) + first_line
+
+    def nested(parse: Any, position: tuple[str, int], *rest: Any) -> Any:
+        nonlocal depth
+        if (depth := depth + 1) > MAX_DEPTH:
+            raise json.JSONDecodeError(f"values are nested more than {MAX_DEPTH} deep", text, position[1])
+        parsed = parse(position, *rest)
+        depth -= 1
+        return parsed
+
+    def parse_object(position: tuple[str, int], *rest: Any) -> tuple[Map, int]:
+        pairs, end = nested(json.decoder.JSONObject, position, *rest)  # type: ignore[attr-defined]
+        mapping = Map(line_at(position[1]))
+        for key, value in pairs:
+            offset = max(text.find(f'"{key}"', position[1], end), position[1])
+            if key in mapping:
+                raise json.JSONDecodeError(f'"{key}" is repeated', text, offset)
+            mapping.put(key, value, line_at(offset))
+        return mapping, end
+
+    def parse_string(*args: Any) -> tuple[str, int]:
+        string, end = json.decoder.scanstring(*args)  # type: ignore[attr-defined]
+        return well_formed(string), end
+
+    decoder: Any = json.JSONDecoder(object_pairs_hook=list, parse_float=_float, parse_constant=_float)
+    decoder.parse_object, decoder.parse_string = parse_object, parse_string
+    decoder.parse_array = lambda *args: nested(json.decoder.JSONArray, *args)  # type: ignore[attr-defined]
+    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    try:
+        return decoder.decode(text)
+    except ValueError as error:
+        line = conflict_line(text) or line_at(getattr(error, "pos", 0))
+        remedy = "JSON takes straight double quotes, and no comments or trailing commas."
+        problem = f"bad JSON: {getattr(error, 'msg', error)}. {remedy}"
+        raise ProjectError(
+            f"{path}:{line}: {'a merge conflict. Resolve it.' if conflict_line(text) else problem}"
+        ) from None
+
+
+def to_yaml(value: Any) -> str:
+    """YAML that `parse_yaml` reads back as the same value, with long text in blocks."""
+
+    class Dumper(yaml.SafeDumper):
+        def ignore_aliases(self, data: Any) -> bool:
+            return True
+
+        def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+            super().increase_indent(flow, False)
+
+    def text(dumper: yaml.SafeDumper, value: str) -> yaml.Node:
+        needs_quotes = not isinstance(_scalar(value), str) or re.search("[\x85\u2028\u2029]", value)
+        return dumper.represent_scalar(
+            "tag:yaml.org,2002:str", value, '"' if needs_quotes else "|" if "\n" in value else None
+        )
+
+    def spelled(dumper: yaml.SafeDumper, value: Any) -> yaml.Node:
+        tag = dumper.resolve(yaml.ScalarNode, repr(value), (True, False))  # type: ignore[no-untyped-call]
+        return dumper.represent_scalar(tag, repr(value))
+
+    Dumper.add_representer(str, text)
+    Dumper.add_representer(Map, Dumper.represent_dict)
+    Dumper.add_representer(SpelledFloat, spelled)
+    Dumper.add_representer(SpelledBool, spelled)
+    return yaml.dump(value, Dumper=Dumper, allow_unicode=True, sort_keys=False, width=2**20)

@@ -1,0 +1,199 @@
+"""A project in a tree. Files are parsed only when they are asked for."""
+
+import fnmatch
+import functools
+import posixpath
+import re
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from promptreg.data import digest, fingerprint, plain
+from promptreg.errors import ProjectError, suggest
+from promptreg.project.config import CONFIG_NAME, parse_config
+from promptreg.project.documents import decode, line_of
+from promptreg.redact import public_flags
+from promptreg.repo.trees import Tree
+from promptreg.schema import DEFAULT_GATE, NO_EXPECTATIONS, Category, Gate
+
+if TYPE_CHECKING:
+    from promptreg.project.cases import Case, CaseReader
+    from promptreg.project.prompts import Prompt
+
+DEFAULT_EMBEDDINGS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+SAFETY_SAMPLES = 10
+_PROMPT_SUFFIXES = (".yaml", ".yml", ".md", ".txt")
+
+
+def glob_pattern(glob: str) -> re.Pattern[str]:
+    """`*` stays within a folder, `**` crosses folders, and a folder stands for all that is in it."""
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    parts = re.split(r"(\*\*/|\*\*|\*|\?)", "**" if glob == "." else glob)
+    return re.compile("".join(wildcards.get(part, re.escape(part)) for part in parts) + "(?:/.*)?", re.DOTALL)
+
+
+class Project:
+    """`prefix` is the project's folder in the tree. All other paths are relative to the project."""
+
+    def __init__(self, tree: Tree, prefix: str) -> None:
+        self.tree = tree
+        self.prefix = prefix
+        self.config, self._document = parse_config(self.text(CONFIG_NAME), CONFIG_NAME)
+        self._prompts: dict[tuple[str, str | None], Prompt] = {}
+        self._cases: dict[str, list[Case]] = {}
+        self._watched: dict[str, str] = {}
+
+    def in_tree(self, path: str) -> str:
+        return posixpath.normpath(posixpath.join(self.prefix, path))
+
+    def read(self, path: str) -> bytes | None:
+        return self.tree.read(self.in_tree(path))
+
+    def text(self, path: str) -> str:
+        if (content := self.read(path)) is None:
+            raise ProjectError(f"{path} does not exist. Paths start at the folder of {CONFIG_NAME}.")
+        return decode(content, path)
+
+    @functools.cached_property
+    def files(self) -> dict[str, dict[str, str]]:
+        """For "prompts", "cases" and "baselines": each file's name in that folder, and its real path in the tree."""
+        folders = structs.asdict(self.config.paths)
+        return {kind: dict(self.tree.walk(self.in_tree(folder))) for kind, folder in folders.items()}
+
+    def path(self, kind: str, name: str) -> str:
+        return posixpath.normpath(posixpath.join(getattr(self.config.paths, kind), name))
+
+    @functools.cached_property
+    def prompt_files(self) -> dict[str, str]:
+        """Each prompt's name, and its file's name in the prompts folder."""
+        found: dict[str, str] = {}
+        others = {*self.files["cases"].values(), self.in_tree(CONFIG_NAME)}
+        for file, real in self.files["prompts"].items():
+            name, suffix = posixpath.splitext(file)
+            is_readme = posixpath.basename(name).lower().partition(".")[0] == "readme"
+            if suffix.lower() not in _PROMPT_SUFFIXES or is_readme or "/_" in f"/{name}" or real in others:
+                continue
+            if name in found:
+                both = f"{self.path('prompts', found[name])} and {self.path('prompts', file)}"
+                raise ProjectError(f'{both} are both the prompt "{name}". Rename one.')
+            found[name] = file
+        return found
+
+    def prompt_name(self, given: str) -> str:
+        """A prompt's name from what a person types, which may be its file's path."""
+        by_path = {self.path("prompts", file): name for name, file in self.prompt_files.items()}
+        if (name := by_path.get(posixpath.normpath(given), given)) not in self.prompt_files:
+            raise ProjectError(f'unknown prompt "{given}". {suggest(given, self.prompt_files)}')
+        return name
+
+    def prompt(self, name: str, model: str | None = None) -> "Prompt":
+        from promptreg.project.prompts import PromptFolder, parse_prompt  # Jinja is slow to import
+
+        if (name, model) not in self._prompts:
+            paths = self._includable
+            folder = PromptFolder(self.config, self._param_places, paths, lambda file: self.text(paths[file]))
+            self._prompts[name, model] = parse_prompt(name, self.prompt_files[name], folder, model)
+        return self._prompts[name, model]
+
+    @functools.cached_property
+    def _includable(self) -> dict[str, str]:
+        return {file: self.path("prompts", file) for file in self.files["prompts"]}
+
+    def _param_places(self, model: str) -> dict[str, tuple[str, int]]:
+        written = self._document["models"][model].get("params") or {}
+        return {key: (CONFIG_NAME, line_of(written, key)) for key in written}
+
+    @functools.cached_property
+    def case_files(self) -> dict[str | None, list[str]]:
+        """Each prompt's case files. Those that belong to no prompt are under None."""
+        from promptreg.project.casefiles import SUFFIXES
+
+        owned: dict[str | None, list[str]] = {}
+        links = {posixpath.normpath(path): patterns for path, patterns in self.config.links.items()}
+        for file in self.files["cases"]:
+            owner, suffix = posixpath.splitext(file)
+            if suffix.lower() in SUFFIXES and "/_" not in f"/{file}":
+                while owner and owner not in self.prompt_files:
+                    owner = posixpath.dirname(owner)
+                if owner or self.path("cases", file) not in links:
+                    owned.setdefault(owner or None, []).append(self.path("cases", file))
+        for path, patterns in links.items():
+            names: list[str | None] = [name for one in patterns for name in fnmatch.filter(self.prompt_files, one)]
+            if self.read(path) is None:
+                raise ProjectError(f"{CONFIG_NAME}:{line_of(self._document, 'links')}: {path} does not exist. Fix it.")
+            for name in names or [None]:
+                if path not in owned.setdefault(name, []):
+                    owned[name].append(path)
+        return owned
+
+    @functools.cached_property
+    def _case_reader(self) -> "CaseReader":
+        from promptreg.project.cases import CaseReader
+
+        return CaseReader(self.config, self._document, self.text, functools.cache(self._scorer_fingerprint))
+
+    def cases(self, name: str) -> "dict[str, Case]":
+        found: dict[str, Case] = {}
+        for path in self.case_files.get(name, []):
+            if path not in self._cases:
+                self._cases[path] = self._case_reader.cases(path, CONFIG_NAME)
+            for case in self._cases[path]:
+                if (first := found.setdefault(case.id, case)) is not case:
+                    what = f'the id "{case.id}"' if case.spec.id else "the same input"
+                    raise ProjectError(
+                        f"{case.path}:{case.line}: {what} is already at {first.path}:{first.line}. "
+                        "Give each case its own id."
+                    )
+        return found
+
+    def gate(self, prompt: "Prompt") -> Gate:
+        return prompt.settings.gate.over(self.config.gate.over(DEFAULT_GATE))
+
+    def category(self, case: "Case") -> Category:
+        return self.config.categories.get(case.spec.category or "") or Category()
+
+    def samples(self, prompt: "Prompt", case: "Case") -> int:
+        general = prompt.settings.samples or self.config.samples
+        own = case.spec.samples or self.category(case).samples
+        return own or (max(general, SAFETY_SAMPLES) if case.spec.kind == "safety" else general)
+
+    def watch_patterns(self, model: str) -> list[re.Pattern[str]]:
+        settings = self.config.models[model]
+        function = [settings.function.removeprefix("file://").partition(":")[0]] if settings.function else []
+        # A leading slash starts at the repository's top, as in .gitignore.
+        return [glob_pattern(self.in_tree(glob).lstrip("/") or ".") for glob in (*settings.watch, *function)]
+
+    def watched(self, model: str) -> str | None:
+        """The fingerprint of the application's files that a model watches."""
+        if not (patterns := self.watch_patterns(model)):
+            return None
+        if model not in self._watched:
+            baselines = glob_pattern(self.in_tree(self.config.paths.baselines))  # else blessing would make them stale
+            tracked = [path for path in self.tree.tracked() if not baselines.fullmatch(path) and ".pyc" not in path]
+            contents = []
+            for pattern, glob in zip(patterns, [*self.config.models[model].watch, "function"], strict=False):
+                if not (paths := list(filter(pattern.fullmatch, tracked))):
+                    line = line_of(self._document["models"][model], "function" if glob == "function" else "watch")
+                    raise ProjectError(f'{CONFIG_NAME}:{line}: "{glob}" names no file that git sees. Fix the path.')
+                found = ((path, self.tree.read(path)) for path in paths)
+                contents += [(path, digest(data.replace(b"\r\n", b"\n"))) for path, data in found if data is not None]
+            self._watched[model] = fingerprint(sorted(set(contents)))
+        return self._watched[model]
+
+    def model_fingerprint(self, model: str) -> str:
+        """Covers what decides a model's answers, as written, so that it is the same on every machine.
+
+        The parameters are left out, since they count as part of each prompt.
+        """
+        settings = self.config.models[model]
+        flags = settings.server_flags and public_flags(settings.server_flags)
+        deciding = structs.replace(
+            settings, params={}, api_key_env=None, price=None, expect=NO_EXPECTATIONS, cache=None, server_flags=flags
+        )
+        return fingerprint(deciding, self.watched(model))
+
+    def _scorer_fingerprint(self, need: str) -> str:
+        name = self.config.judge if need == "judge" else self.config.embeddings or DEFAULT_EMBEDDINGS
+        if name not in self.config.models:
+            return str(name)
+        return fingerprint(self.model_fingerprint(name), sorted(plain(self.config.models[name].params).items()))

@@ -1,0 +1,200 @@
+"""Reading a prompt with its partials, and rendering its messages."""
+
+import functools
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from promptreg.data import as_text, fingerprint, plain, sorted_keys
+from promptreg.errors import ProjectError, suggest
+from promptreg.project.convert import convert
+from promptreg.project.documents import conflict_line, line_of, parse_yaml
+from promptreg.project.templates import Renderer, TemplateError, analyse, single_brace_names
+from promptreg.project.versions import VERSION
+from promptreg.results import BlessedMessage, PromptText
+from promptreg.schema import Config, PromptFile, Syntax
+
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where a prompt's parts stand in the files, for errors and for blame.
+
+    Each message has the line of its role, the line on which its text starts, and whether that text goes on line by
+    line in the file.
+    """
+
+    path: str
+    messages: list[tuple[int, int, bool]] = field(default_factory=list)
+    partials: dict[str, str] = field(default_factory=dict)
+    params: dict[str, tuple[str, int]] = field(default_factory=dict)
+
+    def line(self, message: int, offset: int) -> int:
+        _, start, is_block = self.messages[message] if message < len(self.messages) else (1, 1, False)
+        return start + offset * is_block
+
+
+class Template:
+    """A prompt's text, ready to render: today's, or the one in a baseline."""
+
+    def __init__(self, text: PromptText, places: Places) -> None:
+        self.text = text
+        self.places = places
+        self._sources = ["\n".join(message.content) for message in text.messages]
+        self._partials = {name: "\n".join(lines) for name, lines in text.partials.items()}
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.text)
+
+    @functools.cached_property
+    def variables(self) -> frozenset[str]:
+        sources = [*self._sources, *self._partials.values()]
+        return frozenset(name for source in sources for name in analyse(source, self.text.template)[0])
+
+    @functools.cached_property
+    def _renderer(self) -> Renderer:
+        return Renderer(self.text.template, self._partials)
+
+    def render(self, variables: Mapping[str, Any]) -> list[dict[str, str]]:
+        messages = []
+        for index, (message, source) in enumerate(zip(self.text.messages, self._sources, strict=True)):
+            try:
+                self._refuse_single_braces(source, variables)
+                messages.append({"role": message.role, "content": self._renderer.render(source, variables)})
+            except TemplateError as error:
+                raise _located(error, self.places, index) from None
+        if messages[0]["role"] != "text":
+            return messages
+        if "input" not in variables or "input" in self.variables:
+            return [{"role": "user", "content": messages[0]["content"]}]
+        system = {"role": "system", "content": messages[0]["content"]}
+        return [system, {"role": "user", "content": as_text(variables["input"])}]
+
+    def _refuse_single_braces(self, source: str, variables: Mapping[str, Any]) -> None:
+        if self.text.template != "jinja":
+            return
+        for partial, text in ((None, source), *self._partials.items()):
+            for name, line in single_brace_names(text).items():
+                if name in variables:
+                    remedy = f"Write {{{{ {name} }}}}, or set `template: format`."
+                    raise TemplateError(f"{{{name}}} is not filled in by Jinja. {remedy}", line, partial)
+
+
+def _located(error: TemplateError, places: Places, message: int) -> ProjectError:
+    if error.source:
+        return ProjectError(f"{places.partials.get(error.source, error.source)}:{error.line}: {error}")
+    return ProjectError(f"{places.path}:{places.line(message, error.line - 1)}: {error}")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    name: str
+    settings: PromptFile
+    version_line: int | None
+    model: str
+    template: Template
+
+    @property
+    def path(self) -> str:
+        return self.template.places.path
+
+
+@dataclass(frozen=True)
+class PromptFolder:
+    """What a prompt can see: the config, and the files it may include, each as its path and a way to read it."""
+
+    config: Config
+    param_places: Callable[[str], dict[str, tuple[str, int]]]
+    paths: Mapping[str, str]
+    read: Callable[[str], str]
+
+
+def is_partial(name: str) -> bool:
+    return any(part.startswith("_") for part in name.split("/"))
+
+
+def parse_prompt(name: str, file: str, folder: PromptFolder, model: str | None = None) -> Prompt:
+    path, source = folder.paths[file], folder.read(file)
+    parse = _yaml_prompt if file.lower().endswith((".yaml", ".yml")) else _text_prompt
+    settings, document, messages, lines = parse(source, path)
+    if settings.version is not None and not re.fullmatch(VERSION, settings.version):
+        raise ProjectError(f'{path}:{line_of(document, "version")}: "version" must have three parts, such as 1.0.0.')
+    models = folder.config.models
+    model = model or settings.model or ("default" if len(models) > 1 else next(iter(models)))
+    if model not in models:
+        raise ProjectError(f'{path}:{line_of(document, "model")}: unknown model "{model}". {suggest(model, models)}')
+    syntax = settings.template or folder.config.template
+    own_params = {key: (path, line_of(document["params"], key)) for key in settings.params}
+    places = Places(path, lines, params=folder.param_places(model) | own_params)
+    partials: dict[str, list[str]] = {}
+    for index, message in enumerate(messages):
+        try:
+            _gather_partials("\n".join(message.content), None, syntax, folder, partials, places)
+        except TemplateError as error:
+            raise _located(error, places, index) from None
+    params = {key: to for key, to in plain(models[model].params | settings.params).items() if to is not None}
+    text = PromptText(template=syntax, messages=messages, partials=sorted_keys(partials), params=sorted_keys(params))
+    version_line = line_of(document, "version") if settings.version else None
+    return Prompt(name, settings, version_line, model, Template(text, places))
+
+
+_Parsed = tuple[PromptFile, Any, list[BlessedMessage], list[tuple[int, int, bool]]]
+
+
+def _yaml_prompt(source: str, path: str) -> _Parsed:
+    document = parse_yaml(source, path) or {}
+    settings = convert(document, PromptFile, path)
+    if not settings.messages:
+        raise ProjectError(
+            f'{path}:1: "messages" is missing. Add it, or start the file\'s name with _ if it is no prompt.'
+        )
+    written = document["messages"] if isinstance(document["messages"], list) else [document["messages"]]
+    lines = [
+        (entry.line, entry.starts.get("content", entry.lines["content"]), "content" in entry.starts)
+        for entry in written
+    ]
+    messages = [BlessedMessage(role=message.role, content=message.content.split("\n")) for message in settings.messages]
+    return settings, document, messages, lines
+
+
+def _text_prompt(source: str, path: str) -> _Parsed:
+    if line := conflict_line(source):
+        raise ProjectError(f"{path}:{line}: a merge conflict. Resolve it.")
+    front = _FRONT_MATTER.match(source)
+    document = (parse_yaml(front[1], path, source.count("\n", 0, front.start(1)) + 1) or {}) if front else {}
+    if not isinstance(document, dict):  # the text merely starts with a rule
+        front, document = None, {}
+    settings = convert(document, PromptFile, path)
+    if settings.messages:
+        raise ProjectError(
+            f'{path}:{line_of(document, "messages")}: only a YAML prompt has "messages". Rename the file.'
+        )
+    body = source[front.end() if front else 0 :].lstrip("\n")
+    if not body.strip():
+        raise ProjectError(f"{path}:1: the prompt is empty. Write it, or delete the file.")
+    start = source.count("\n", 0, len(source) - len(body)) + 1
+    message = BlessedMessage(role="text", content=body.rstrip("\n").split("\n"))
+    return settings, document, [message], [(start, start, True)]
+
+
+def _gather_partials(
+    source: str, name: str | None, syntax: Syntax, folder: PromptFolder, found: dict[str, list[str]], places: Places
+) -> None:
+    try:
+        included = analyse(source, syntax)[1]
+    except TemplateError as error:
+        raise TemplateError(str(error), error.line, name) from None
+    # A computed name could be any partial, so the prompt depends on them all.
+    computed = [file for file in folder.paths if is_partial(file)] if None in included else []
+    for partial in (*filter(None, included), *computed):
+        if partial not in folder.paths:
+            line = source.count("\n", 0, max(source.find(partial), 0)) + 1
+            remedy = suggest(partial, filter(is_partial, folder.paths))
+            raise TemplateError(f'there is no partial "{partial}" in the prompts folder. {remedy}', line, name)
+        if partial not in found:
+            text = folder.read(partial).rstrip("\n")
+            found[partial], places.partials[partial] = text.split("\n"), folder.paths[partial]
+            _gather_partials(text, partial, syntax, folder, found, places)

@@ -1,0 +1,216 @@
+"""Rendering templates: sandboxed Jinja, Python's {name} placeholders, or no syntax at all."""
+
+import functools
+import json
+import re
+import string
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import jinja2
+from jinja2 import meta, nodes
+from jinja2.sandbox import SandboxedEnvironment
+
+from promptreg.data import as_text, plain
+from promptreg.errors import suggest
+from promptreg.schema import Syntax
+
+MAX_OUTPUT = 16_000_000
+MAX_STEPS = 1_000_000
+_PLACEHOLDER = re.compile(r"(?<![{$])\{([^\W\d]\w*)\}")
+
+
+class TemplateError(Exception):
+    """`line` counts from the start of the template, which is the partial `source` when that is set."""
+
+    def __init__(self, problem: str, line: int = 1, source: str | None = None) -> None:
+        super().__init__(problem)
+        self.line = line
+        self.source = source
+
+
+def _bounded(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Refuse a width or count that would fill the memory."""
+
+    @functools.wraps(function)
+    def guarded(*args: Any, **named: Any) -> Any:
+        if any(isinstance(arg, int) and arg > MAX_STEPS for arg in (*args, *named.values())):
+            raise OverflowError(f"a width or count is above {MAX_STEPS:,}")
+        return function(*args, **named)
+
+    return guarded
+
+
+def _printable(value: Any) -> Any:
+    if value is None:
+        raise jinja2.UndefinedError('a variable is empty or null (write "" for empty text)')
+    return as_text(value) if isinstance(value, bool) else value
+
+
+def _to_json(value: Any, indent: int | None = None, separators: tuple[str, str] | None = None) -> str:
+    """Jinja's own filter escapes for HTML and sorts keys, which would change the data."""
+    if isinstance(value, jinja2.Undefined):
+        str(value)  # raises, naming the variable
+    return json.dumps(plain(value), ensure_ascii=False, indent=indent, separators=separators)
+
+
+class _Sandbox(SandboxedEnvironment):
+    intercepted_binops = frozenset({"*", "**", "+"})
+
+    def __init__(self, partials: Mapping[str, str]) -> None:
+        super().__init__(
+            loader=jinja2.FunctionLoader(lambda name: (partials[name], name, None) if name in partials else None),
+            undefined=jinja2.StrictUndefined,
+            keep_trailing_newline=True,
+            finalize=_printable,
+            optimized=False,
+        )
+        self.steps = 0
+        del self.globals["lipsum"], self.filters["random"]  # a request must be the same each time
+        self.filters["tojson"] = _bounded(_to_json)
+        self.filters["_counted"] = self._counted
+        for name in ("center", "indent", "batch", "slice"):
+            self.filters[name] = _bounded(self.filters[name])
+
+    def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
+        tree = super()._parse(source, name, filename)
+        for loop in tree.find_all(nodes.For):
+            loop.iter = nodes.Filter(loop.iter, "_counted", [], [], None, None, lineno=loop.lineno, environment=self)
+        return tree
+
+    def _step(self) -> None:
+        self.steps += 1
+        if self.steps > MAX_STEPS:
+            raise OverflowError(f"the template takes more than {MAX_STEPS:,} steps")
+
+    def _counted(self, items: Any) -> Iterator[Any]:
+        for item in items:
+            self._step()
+            yield item
+
+    def call(self, context: Any, function: Any, /, *args: Any, **named: Any) -> Any:
+        self._step()
+        pads = getattr(function, "__name__", "") in ("center", "ljust", "rjust", "zfill", "expandtabs")
+        return super().call(context, _bounded(function) if pads else function, *args, **named)
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        lengths = [len(side) for side in (left, right) if isinstance(side, str | list | tuple)]
+        numbers = [side for side in (left, right) if isinstance(side, int)]
+        size = sum(lengths) * (max(numbers, default=1) if operator == "*" else 1)
+        if operator == "**" and len(numbers) == 2:
+            size = left.bit_length() * right * 1000
+        if size > MAX_OUTPUT:
+            raise OverflowError(f"the template makes more than {MAX_OUTPUT:,} characters")
+        return super().call_binop(context, operator, left, right)
+
+
+@functools.cache
+def _parser() -> _Sandbox:
+    return _Sandbox({})
+
+
+def _has_jinja(source: str) -> bool:
+    return "{{" in source or "{%" in source or "{#" in source
+
+
+@functools.lru_cache(maxsize=1024)
+def analyse(source: str, syntax: Syntax) -> tuple[frozenset[str], tuple[str | None, ...]]:
+    """The variables that a template uses and the partials it includes; None stands for a computed name."""
+    if syntax == "format":
+        fields = _format_fields(source)
+        return frozenset(_PLACEHOLDER.findall(source) if fields is None else fields), ()
+    if syntax == "none" or not _has_jinja(source):
+        return frozenset(), ()
+    try:
+        tree = _parser().parse(source)
+        return frozenset(meta.find_undeclared_variables(tree)), tuple(meta.find_referenced_templates(tree))
+    except jinja2.TemplateSyntaxError as error:
+        remedy = "For literal braces use {% raw %}…{% endraw %}, or set `template: none`."
+        raise TemplateError(f"bad template: {str(error.message).rstrip('.')}. {remedy}", error.lineno) from None
+    except (RecursionError, SyntaxError):
+        raise TemplateError("the template is nested too deeply. Flatten it.") from None
+
+
+@functools.lru_cache(maxsize=1024)
+def _format_fields(source: str) -> list[str] | None:
+    """The fields of a text that `str.format` takes; None for one with bare braces, such as literal JSON."""
+    try:
+        parts = [part for part in string.Formatter().parse(source) if part[1] is not None]
+    except ValueError:
+        return None
+    sound = all(str(name).isidentifier() and re.fullmatch(r"[^\s{]{0,6}", spec or "") for _, name, spec, _ in parts)
+    return [str(part[1]) for part in parts] if sound else None
+
+
+@functools.lru_cache(maxsize=1024)
+def single_brace_names(source: str) -> dict[str, int]:
+    """Each `{name}` outside a raw block, with its line."""
+    raw = r"(?s)\{%-?\s*raw\s*-?%\}.*?\{%-?\s*endraw\s*-?%\}"
+    outside = re.sub(raw, lambda block: "\n" * block[0].count("\n"), source)
+    return {match[1]: outside.count("\n", 0, match.start()) + 1 for match in _PLACEHOLDER.finditer(outside)}
+
+
+class Renderer:
+    """Renders the templates of one prompt, compiling each once."""
+
+    def __init__(self, syntax: Syntax = "jinja", partials: Mapping[str, str] | None = None) -> None:
+        self._syntax = syntax
+        self._partials = partials or {}
+        self._sandbox = _Sandbox(self._partials)
+        self._compile = functools.cache(self._sandbox.from_string)
+
+    def render(self, source: str, variables: Mapping[str, Any]) -> str:
+        if self._syntax == "format":
+            return self._format(source, variables)
+        if self._syntax == "none" or not _has_jinja(source):
+            return source
+        analyse(source, "jinja")
+        self._sandbox.steps = size = 0
+        pieces = []
+        try:
+            for piece in self._compile(source).generate(variables):
+                if (size := size + len(piece)) > MAX_OUTPUT:
+                    raise OverflowError(f"the template makes more than {MAX_OUTPUT:,} characters")
+                pieces.append(piece)
+        except Exception as error:  # a template is a small program, and can raise anything
+            raise TemplateError(_explain(error, variables), *self._place(error)) from None
+        return "".join(pieces)
+
+    def _place(self, error: Exception) -> tuple[int, str | None]:
+        place: tuple[int, str | None] = (1, None)
+        frame = error.__traceback__
+        while frame:
+            name = frame.tb_frame.f_code.co_filename
+            if name == "<template>" or name in self._partials:
+                place = frame.tb_lineno, name if name in self._partials else None
+            frame = frame.tb_next
+        return place
+
+    def _format(self, source: str, variables: Mapping[str, Any]) -> str:
+        for name in sorted(analyse(source, "format")[0]):
+            if variables.get(name) is None:
+                line = source.count("\n", 0, source.find("{" + name)) + 1
+                raise TemplateError(_undefined(name, variables), line)
+        values = {name: _printable(value) for name, value in variables.items() if value is not None}
+        if _format_fields(source) is None:
+            return _PLACEHOLDER.sub(lambda match: str(values[match[1]]), source)
+        try:
+            return source.format_map(values)
+        except (ValueError, TypeError) as error:
+            raise TemplateError(f"bad placeholder: {error}.") from None
+
+
+def _undefined(name: str, variables: Mapping[str, Any]) -> str:
+    return f'the variable "{name}" is not given. {suggest(name, variables) if variables else "Add it."}'
+
+
+def _explain(error: Exception, variables: Mapping[str, Any]) -> str:
+    if isinstance(error, jinja2.UndefinedError) and (name := re.fullmatch(r"'(\w+)' is undefined", str(error))):
+        return _undefined(name[1], variables)
+    if isinstance(error, jinja2.TemplateNotFound):
+        return f'there is no partial "{error.name}".'
+    if isinstance(error, RecursionError):
+        return "the template includes or calls itself without end."
+    if isinstance(error, MemoryError):
+        return "the template needs too much memory."
+    return f"the template failed: {error}."

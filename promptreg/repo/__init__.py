@@ -1,0 +1,1 @@
+"""Git, trees (a commit or the working tree), the base and the hook."""

@@ -1,0 +1,178 @@
+"""Files of a commit or of a folder, behind one interface that never leaves the repository.
+
+Paths are POSIX and relative to the repository's top.
+"""
+
+import functools
+import os
+import posixpath
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from promptreg.errors import ProjectError
+from promptreg.repo.git import Repo
+
+MAX_FILE_BYTES = 64 * 2**20
+MAX_LINKS = 16
+Kind = Literal["file", "folder", "link"]
+
+
+class Tree(ABC):
+    commit: str | None = None
+
+    def __init__(self, top: Path, repo: Repo | None) -> None:
+        self.top = top
+        self.repo = repo
+
+    @abstractmethod
+    def _entries(self, folder: str) -> dict[str, Kind]: ...
+
+    @abstractmethod
+    def _link(self, path: str) -> str: ...
+
+    @abstractmethod
+    def _read(self, path: str) -> bytes: ...
+
+    @abstractmethod
+    def tracked(self) -> list[str]:
+        """Every file that git does not ignore."""
+
+    @abstractmethod
+    def checkout(self) -> Path:
+        """A folder that holds this tree, to run its code in."""
+
+    def _kind(self, path: str) -> Kind | None:
+        folder, _, name = path.rpartition("/")
+        return self._entries(folder).get(name) if path else "folder"
+
+    def resolve(self, path: str) -> str:
+        """The path with its links followed."""
+        outside = ProjectError(f"{path} leads outside the repository's files. Move the file in.")
+        if posixpath.isabs(path) or os.path.isabs(path):
+            raise outside
+        done: list[str] = []
+        todo, links = path.split("/"), 0
+        while todo:
+            part = todo.pop(0)
+            if part.lower() == ".git" or (part == ".." and not done):
+                raise outside
+            if part == "..":
+                done.pop()
+            elif self._kind(here := "/".join([*done, part])) == "link":
+                target, links = self._link(here), links + 1
+                if os.path.isabs(target):
+                    target, done = Path(os.path.relpath(target, self.top)).as_posix(), []
+                if links > MAX_LINKS:
+                    raise ProjectError(f"{path} is a link that leads in a circle. Remove it.")
+                todo[:0] = target.split("/")
+            elif part not in ("", "."):
+                done.append(part)
+        return "/".join(done)
+
+    def read(self, path: str) -> bytes | None:
+        real = self.resolve(path)
+        if self._kind(real) != "file":
+            return None
+        content = self._read(real)
+        if len(content) > MAX_FILE_BYTES:
+            raise ProjectError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB. Split it.")
+        return content
+
+    def walk(self, folder: str, _above: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+        """Each file below a folder, as its name there and its real path. Hidden files are left out."""
+        real = self.resolve(folder)
+        if real in _above or self._kind(real) != "folder":
+            return
+        for name, kind in sorted(self._entries(real).items()):
+            if name.startswith((".", "~$")):
+                continue
+            path = posixpath.join(real, name)
+            target = self.resolve(path) if kind == "link" else path
+            if self._kind(target) == "file":
+                yield name, target
+            else:
+                yield from ((f"{name}/{below}", at) for below, at in self.walk(path, (*_above, real)))
+
+
+class WorkTree(Tree):
+    def __init__(self, top: Path, repo: Repo | None = None) -> None:
+        super().__init__(top, repo)
+        self._listed: dict[str, dict[str, Kind]] = {}
+
+    def _entries(self, folder: str) -> dict[str, Kind]:
+        if folder not in self._listed:
+            try:
+                entries = list(os.scandir(self.top / folder))
+            except (FileNotFoundError, NotADirectoryError):
+                entries = []
+            self._listed[folder] = {
+                entry.name: "link" if entry.is_symlink() else "folder" if entry.is_dir() else "file"
+                for entry in entries
+            }
+        return self._listed[folder]
+
+    def _link(self, path: str) -> str:
+        return os.readlink(self.top / path)
+
+    def _read(self, path: str) -> bytes:
+        with open(self.top / path, "rb") as file:
+            return file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES + 1))
+
+    def tracked(self) -> list[str]:
+        listed = self.repo.paths("ls-files", "--cached", "--others", "--exclude-standard", "-z") if self.repo else []
+        return sorted(set(listed))
+
+    def checkout(self) -> Path:
+        return self.top
+
+
+class CommitTree(Tree):
+    repo: Repo
+    commit: str
+
+    def __init__(self, repo: Repo, commit: str) -> None:
+        super().__init__(repo.top, repo)
+        self.commit = commit
+        self._objects: dict[str, str] = {}
+
+    @functools.cached_property
+    def _folders(self) -> dict[str, dict[str, Kind]]:
+        kinds: dict[str, Kind] = {"040000": "folder", "160000": "folder", "120000": "link"}
+        folders: dict[str, dict[str, Kind]] = {}
+        for entry in self.repo.paths("ls-tree", "-r", "-t", "-z", self.commit):
+            facts, _, path = entry.partition("\t")
+            mode, _, self._objects[path] = facts.split()
+            folder, _, name = path.rpartition("/")
+            folders.setdefault(folder, {})[name] = kinds.get(mode, "file")
+        return folders
+
+    def _entries(self, folder: str) -> dict[str, Kind]:
+        return self._folders.get(folder, {})
+
+    def _link(self, path: str) -> str:
+        return os.fsdecode(self._read(path))
+
+    def _read(self, path: str) -> bytes:
+        return self.repo.blob(self._objects[path])
+
+    def tracked(self) -> list[str]:
+        return sorted(
+            posixpath.join(folder, name)
+            for folder, entries in self._folders.items()
+            for name, kind in entries.items()
+            if kind != "folder"
+        )
+
+    @functools.cached_property
+    def _export(self) -> tempfile.TemporaryDirectory[str]:
+        export = tempfile.TemporaryDirectory(prefix="promptreg-", ignore_cleanup_errors=True)
+        index = {"GIT_INDEX_FILE": os.path.join(export.name, "index")}
+        self.repo.run("read-tree", self.commit, env=index)
+        self.repo.run("checkout-index", "--all", f"--prefix={export.name}/tree/", env=index)
+        return export
+
+    def checkout(self) -> Path:
+        return Path(self._export.name, "tree")
