@@ -1,0 +1,42 @@
+"""The process behind `Local`: reads its settings, prints its address, and serves until its input closes."""
+
+import json
+import os
+import sys
+import threading
+
+
+def _exit_with_parent() -> None:
+    sys.stdin.read()
+    os._exit(0)
+
+
+def main() -> None:
+    settings = json.loads(sys.stdin.readline())
+    address = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    threading.Thread(target=_exit_with_parent).start()
+    import xllamacpp
+
+    flags, params = settings["flags"], xllamacpp.CommonParams()
+    params.model.path = settings["file"]
+    params.api_keys = [settings["key"]]
+    params.hostnames = ["127.0.0.1"]
+    params.ui = False
+    params.verbosity = 1
+    params.n_ctx, params.n_parallel = flags["-c"], flags["-np"]
+    params.n_gpu_layers = flags.get("-ngl", params.n_gpu_layers)
+    if "-t" in flags:
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = flags["-t"]
+    server = xllamacpp.Server(params)
+    print(server.listening_address, file=address, flush=True)
+    threading.Event().wait()
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except BaseException as error:
+        print(error, file=sys.stderr, flush=True)
+    finally:
+        os._exit(1)

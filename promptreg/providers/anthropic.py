@@ -1,0 +1,62 @@
+"""Anthropic's Messages API."""
+
+from typing import Any
+from urllib.parse import quote
+
+from promptreg.errors import ProjectError
+from promptreg.providers.replies import expecting, text_of
+from promptreg.providers.web import FilteredError, WebProvider
+from promptreg.results import Answer, Identity, Request, ToolCall
+
+API_VERSION = "2026-10-21"  # as the maker's SDK sends it, with the key as a bearer token
+_FINISH = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "tool_use": "tool_calls",
+    "refusal": "content_filter",
+}
+
+
+class Anthropic(WebProvider):
+    default_url = "https://api.anthropic.com"
+
+    def headers(self, url: str) -> dict[str, str]:
+        return {"anthropic-version": API_VERSION, **super().headers(url)}
+
+    def identify(self, known: Identity) -> Identity:
+        served = self.web.probe(f"../v1/models/{quote(self.model)}").get("id")
+        return known.learn("the server's /v1/models", served=served)
+
+    def complete(self, request: Request) -> Answer:
+        if "max_tokens" not in request.params:
+            raise ProjectError(f'model "{self.setup.name}": Anthropic requires max_tokens. Add it under params.')
+        is_system = ("system", "developer").__contains__
+        chat = [message for message in request.messages if not is_system(message["role"])]
+        body: dict[str, Any] = {"model": self.model, "messages": chat, **request.params}
+        if system := [message["content"] for message in request.messages if is_system(message["role"])]:
+            body["system"] = "\n\n".join(system)
+        if request.schema:
+            structured = {"format": {"type": "json_schema", "schema": request.schema}}
+            body["output_config"] = body.get("output_config", {}) | structured
+        try:
+            reply = self.web.json("POST", "../v1/messages", body)
+        except FilteredError:
+            return Answer(refused=True, finish_reason="content_filter")
+        with expecting("a message", reply):
+            stop, usage = reply.get("stop_reason"), reply.get("usage") or {}
+            read = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+            return Answer(
+                output=text_of(reply["content"]),
+                tool_calls=[
+                    ToolCall(name=block["name"], arguments=block["input"])
+                    for block in reply["content"]
+                    if block["type"] == "tool_use"
+                ],
+                refused=stop == "refusal",
+                finish_reason=_FINISH.get(stop, stop),
+                model=reply.get("model"),
+                input_tokens=sum(usage.get(key) or 0 for key in read) if usage else None,
+                output_tokens=usage.get("output_tokens"),
+            )

@@ -1,0 +1,44 @@
+"""A helper process that never outlives promptreg: each one exits when its standard input closes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from promptreg.text import clip
+
+
+class Child:
+    def __init__(self, script: str, folder: Path | None = None) -> None:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
+        # Inside a hook git exports these, and they would point the application's own git calls at the wrong tree.
+        env = {key: to for key, to in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name(script))],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            cwd=folder,
+            env=env,
+        )
+        assert self._process.stdin and self._process.stdout
+        self._input, self.output = self._process.stdin, self._process.stdout
+
+    def send(self, line: str) -> None:
+        try:
+            self._input.write(line.encode() + b"\n")
+            self._input.flush()
+        except (OSError, ValueError):
+            pass  # the reader of its output reports that it has ended
+
+    def last_words(self) -> str:
+        if self._log.closed:
+            return ""
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 2000))
+        return clip(" ".join(self._log.read().decode(errors="replace").strip().splitlines()[-3:]), 400)
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._log.close()

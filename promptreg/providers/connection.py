@@ -1,0 +1,197 @@
+"""A model of the config, ready to be called: checked, retried, counted, and its answers cleaned."""
+
+import contextlib
+import json
+import os
+import re
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from promptreg.data import digest
+from promptreg.errors import BudgetError, EvaluationError, FatalError, PromptregError, RejectedError, TransientError
+from promptreg.project.config import expand
+from promptreg.project.project import Project
+from promptreg.providers.base import Provider, Setup
+from promptreg.providers.retries import Retrier
+from promptreg.providers.weights import with_weights
+from promptreg.redact import public_flags, public_name, scrub
+from promptreg.registry import PROVIDERS
+from promptreg.results import Answer, Identity, Request, Usage
+from promptreg.text import well_formed
+
+UNPINNED_LIFETIME = 24 * 3600.0
+
+
+class Budget:
+    """The calls of one run, over all models."""
+
+    def __init__(self, limit: int | None) -> None:
+        self._limit = limit
+        self._lock = threading.Lock()
+        self.calls = 0
+
+    def spend(self) -> None:
+        with self._lock:
+            if self._limit is not None and self.calls >= self._limit:
+                raise BudgetError(f"--max-calls {self._limit} ran out before a decision. Raise it.")
+            self.calls += 1
+
+
+class Connection:
+    """Making one is the self-check: it raises FatalError unless the model answers and is what `expect` says."""
+
+    def __init__(self, project: Project, name: str, budget: Budget) -> None:
+        config, self.name, self.settings = project.config, name, project.config.models[name]
+        self._budget = budget
+        self._retrier = Retrier(config.concurrency, config.retries)
+        self._lock = threading.Lock()
+        self._calls = self._input_tokens = self._output_tokens = 0
+        self._takes_schemas = True
+        self._served: Counter[tuple[str | None, str | None]] = Counter()
+        self._home = project.tree.top / project.prefix
+        setup = Setup(name, self.settings, config.timeout, self._home, lambda: project.tree.checkout() / project.prefix)
+        with self._named_errors():
+            self.provider: Provider = PROVIDERS.get(self.settings.provider)(setup)
+            known = self._configured(project.watched(name))
+            try:
+                self.identity = Retrier(1, config.retries).run(lambda: self.provider.identify(known))
+            except TransientError as error:
+                raise FatalError(str(error)) from None
+        address = [expand(text or "") for text in (self.settings.base_url, self.settings.url, self.settings.model)]
+        facts = structs.replace(self.identity, name="", sources={})
+        self.key = digest(facts, project.model_fingerprint(name), None if facts.sha256 else address)
+        self.cached = self.provider.cached_by_default if self.settings.cache is None else self.settings.cache
+        self.lifetime = None if facts.sha256 else UNPINNED_LIFETIME
+
+    def _configured(self, watched: str | None) -> Identity:
+        settings = self.settings
+        model = settings.model and public_name(expand(settings.model))
+        known = Identity(name=self.name, provider=settings.provider, model=model)
+        known = known.learn("the files under `watch`", watched=watched)
+        if settings.model_file and settings.provider != "local":
+            path = self._home / Path(os.path.expanduser(expand(settings.model_file)))
+            known = with_weights(known, path, "model_file in the config")
+        return known.learn("server_flags in the config", flags=public_flags(expand(settings.server_flags or "")))
+
+    def verify(self) -> None:
+        expect, identity = self.settings.expect, self.identity
+        if (expect.model and not identity.served) or expect.fingerprint:  # only a reply tells these
+            hello = Request(messages=[{"role": "user", "content": "Say OK."}], params=self.provider.plain_params())
+            reply = self.complete(hello)
+            identity = identity.learn("a reply", served=reply.model, system_fingerprint=reply.system_fingerprint)
+        pins: dict[str, tuple[str | None, str | None, Callable[[str, str], bool]]] = {
+            "sha256": (expect.sha256 and expect.sha256.lower(), identity.sha256, str.startswith),
+            "model": (expect.model, identity.served, str.__eq__),
+            "fingerprint": (expect.fingerprint, identity.system_fingerprint, str.__eq__),
+            "build": (expect.build, identity.build, str.__contains__),
+            "flags": (expect.flags, identity.flags, lambda found, wanted: f" {wanted} " in f" {found} "),
+        }
+        for key, (wanted, found, agrees) in pins.items():
+            if wanted and not (found and agrees(found, wanted)):
+                raise FatalError(
+                    f'model "{self.name}": expect.{key} is {wanted}, but the server\'s is {found or "unknown"}. '
+                    "Serve the expected model, or change `expect`."
+                )
+
+    def complete(self, request: Request) -> Answer:
+        self._budget.spend()
+        with self._named_errors():
+            return self._retrier.run(lambda: self._attempt(request))
+
+    def complete_unretried(self, request: Request) -> Answer:
+        """One attempt, outside the budget and the limit on concurrency, for load tests."""
+        with self._named_errors():
+            return self._attempt(request)
+
+    def complete_structured(self, request: Request) -> Answer:
+        """With the request's schema, unless the server turns out to have no structured output."""
+        if self._takes_schemas:
+            try:
+                return self.complete(request)
+            except RejectedError:
+                pass
+        answer = self.complete(structs.replace(request, schema=None))
+        self._takes_schemas = False
+        return answer
+
+    def saw(self, answer: Answer) -> None:
+        """Note what a reply, fresh or cached, says of the model."""
+        self._served[answer.model, answer.system_fingerprint] += 1
+
+    def observed(self) -> Identity:
+        """The identity with the served name and fingerprint that most replies gave."""
+        if not self._served or self.identity.sha256:  # next to a hash they add nothing, and often name a path
+            return self.identity
+        (served, system), _ = max(self._served.items(), key=lambda seen: (seen[1], str(seen[0])))
+        return self.identity.learn("the replies", served=served, system_fingerprint=system)
+
+    def _attempt(self, request: Request) -> Answer:
+        request = request if self.settings.seed else structs.replace(request, seed=None)
+        began, started = datetime.now(UTC), time.perf_counter()
+        answer = self.provider.complete(request)
+        latency = round(time.perf_counter() - started, 4)
+        answer = structs.replace(
+            _cleaned(answer), latency=latency, time=began.isoformat(timespec="seconds"), seed=request.seed
+        )
+        self._count(answer.input_tokens or 0, answer.output_tokens or 0)
+        return answer
+
+    def embed(self, texts: list[str]) -> list[list[float]]:
+        self._budget.spend()
+        with self._named_errors():
+            vectors, tokens = self._retrier.run(lambda: self.provider.embed(texts))
+        if len(vectors) != len(texts):
+            raise EvaluationError(f'model "{self.name}": it gave {len(vectors)} vectors for {len(texts)} texts.')
+        self._count(tokens, 0)
+        return vectors
+
+    def _count(self, input_tokens: int, output_tokens: int) -> None:
+        with self._lock:
+            self._calls += 1
+            self._input_tokens += input_tokens
+            self._output_tokens += output_tokens
+
+    def usage(self) -> Usage:
+        tokens_in, tokens_out, price = self._input_tokens, self._output_tokens, self.settings.price
+        cost = price.of(tokens_in, tokens_out) if price else None
+        return Usage(model=self.name, calls=self._calls, input_tokens=tokens_in, output_tokens=tokens_out, cost=cost)
+
+    @contextlib.contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except EvaluationError as error:
+            error.args = (well_formed(scrub(f'model "{self.name}": {error}')),)
+            raise
+        except PromptregError:
+            raise
+        except Exception as error:  # a plugin's bug, or a reply of a shape that no server should send
+            problem = scrub(f'model "{self.name}": the provider failed: {type(error).__name__}: {error}')
+            raise EvaluationError(well_formed(problem)) from error
+
+
+def without_reasoning(text: str) -> str:
+    """Some templates open the <think> block themselves, and a token limit can leave it open."""
+    before, closed, after = text.partition("</think>")
+    opened = re.match(r"\s*<think>", text)
+    if closed and (opened or ("<think>" not in before and (before[-1:] in "\n" or after[:1] == "\n"))):
+        return after.lstrip()
+    return "" if opened else text
+
+
+def _cleaned(answer: Answer) -> Answer:
+    """Fit to be stored: no reasoning, no echoed key, no path, and every field of its declared type."""
+    fields = structs.asdict(answer)
+    fields["output"] = well_formed(scrub(without_reasoning(answer.output)))
+    fields["model"] = answer.model and well_formed(scrub(public_name(answer.model)))
+    if answer.tool_calls:
+        calls = [structs.asdict(call) for call in answer.tool_calls]
+        fields["tool_calls"] = json.loads(well_formed(scrub(json.dumps(calls, ensure_ascii=False))))
+    return msgspec.convert(fields, Answer, strict=False)

@@ -1,0 +1,24 @@
+"""`provider: python`: a function of the application."""
+
+from promptreg.providers.base import Provider, Setup
+from promptreg.providers.replies import answer_from
+from promptreg.providers.worker import Worker
+from promptreg.results import Answer, Identity, Request
+
+
+class Function(Provider):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._target = str(self.settings.function)
+        self._worker = Worker(setup.code)
+
+    def identify(self, known: Identity) -> Identity:
+        return known.learn("the config", model=self._target.removeprefix("file://"))
+
+    def complete(self, request: Request) -> Answer:
+        context = {"vars": request.vars, "params": request.params, "seed": request.seed}
+        result = self._worker.call(self._target, "answer", [request.messages, context], self.setup.timeout)
+        return answer_from(result, self._target)
+
+    def close(self) -> None:
+        self._worker.close()

@@ -1,0 +1,61 @@
+"""Ollama's own API, which unlike its /v1 can set the context size and refuse to cut a prompt."""
+
+from typing import Any
+
+from promptreg.errors import FatalError
+from promptreg.providers import servers
+from promptreg.providers.replies import expecting, text_of, tool_call
+from promptreg.providers.web import WebProvider
+from promptreg.results import Answer, Identity, Request
+
+_TOP_LEVEL = ("format", "tools", "think", "keep_alive", "truncate", "shift", "logprobs", "top_logprobs")
+
+
+class Ollama(WebProvider):
+    default_url = "http://127.0.0.1:11434"
+
+    def identify(self, known: Identity) -> Identity:
+        found = servers.ollama(self.web, self.model, known)
+        if found is None:
+            raise FatalError(f"{self.web.origin} has no model {self.model}. Run `ollama pull {self.model}`.")
+        return found
+
+    def complete(self, request: Request) -> Answer:
+        # By default Ollama cuts an over-long prompt and answers 200, so a different prompt would be tested.
+        body: dict[str, Any] = {"model": self.model, "messages": request.messages, "stream": False, "truncate": False}
+        options = body["options"] = dict(request.params.get("options") or {})
+        for key, value in request.params.items():
+            if key in _TOP_LEVEL:
+                body[key] = value
+            elif key == "response_format":
+                body["format"] = _format(value)
+            elif key != "options":
+                options["num_predict" if key == "max_tokens" else key] = value
+        if request.seed is not None:
+            options["seed"] = request.seed
+        if request.schema:
+            body["format"] = request.schema
+        reply = self.web.json("POST", "../api/chat", body)
+        with expecting("a chat reply", reply):
+            calls = [tool_call(call["function"]) for call in reply["message"].get("tool_calls") or []]
+            return Answer(
+                output=text_of(reply["message"].get("content")),
+                tool_calls=calls,
+                finish_reason="tool_calls" if calls else reply.get("done_reason"),
+                model=reply.get("model"),
+                input_tokens=reply.get("prompt_eval_count"),
+                output_tokens=reply.get("eval_count"),
+            )
+
+    def embed(self, texts: list[str]) -> tuple[list[list[float]], int]:
+        reply = self.web.json("POST", "../api/embed", {"model": self.model, "input": texts})
+        with expecting("a list of embeddings", reply):
+            return reply["embeddings"], reply.get("prompt_eval_count") or 0
+
+
+def _format(response_format: Any) -> Any:
+    """OpenAI's spelling of JSON mode, so that one prompt serves both."""
+    if not isinstance(response_format, dict):
+        return response_format
+    schema = (response_format.get("json_schema") or {}).get("schema")
+    return schema or ("json" if response_format.get("type") == "json_object" else None)

@@ -1,0 +1,73 @@
+"""OpenAI's chat protocol, and the many servers that speak it."""
+
+import json
+from typing import Any
+
+from promptreg.providers import servers
+from promptreg.providers.replies import expecting, text_of, tool_call
+from promptreg.providers.web import DeniedError, FilteredError, WebProvider, failure
+from promptreg.results import Answer, Identity, Request
+
+_FILTERED = Answer(refused=True, finish_reason="content_filter")
+
+
+class OpenAI(WebProvider):
+    default_url = "https://api.openai.com/v1"
+
+    def headers(self, url: str) -> dict[str, str]:
+        is_azure = ".azure.com" in url or "api-version=" in url
+        return {"api-key": key} if is_azure and (key := self.api_key()) else super().headers(url)
+
+    def identify(self, known: Identity) -> Identity:
+        try:
+            return servers.recognise(self.web, self.model, known)
+        except DeniedError:  # a restricted key may chat without being allowed to list models
+            self.complete(Request(messages=[{"role": "user", "content": "Say OK."}], params=self.plain_params()))
+            return known
+
+    def complete(self, request: Request) -> Answer:
+        body: dict[str, Any] = {"model": self.model, "messages": request.messages, **request.params}
+        if request.seed is not None:
+            body["seed"] = request.seed
+        if request.schema:
+            named = {"name": "reply", "strict": True, "schema": request.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": named}
+        try:
+            reply = self.web.json("POST", "chat/completions", body)
+            with expecting("a chat completion", reply):
+                _raise_inner_error(reply)
+                return _answer(reply)
+        except FilteredError:
+            return _FILTERED
+
+    def embed(self, texts: list[str]) -> tuple[list[list[float]], int]:
+        reply = self.web.json("POST", "embeddings", {"model": self.model, "input": texts, **self.plain_params()})
+        with expecting("a list of embeddings", reply):
+            rows = sorted(reply["data"], key=lambda row: row.get("index", 0))
+            return [row["embedding"] for row in rows], (reply.get("usage") or {}).get("prompt_tokens") or 0
+
+
+def _raise_inner_error(reply: Any) -> None:
+    """Routers report an upstream failure inside a 200."""
+    first = reply[0] if isinstance(reply, list) else reply
+    if error := first.get("error") or (first.get("choices") or [{}])[0].get("error"):
+        code = str(error.get("code")) if isinstance(error, dict) else ""
+        raise failure(int(code) if code.isdigit() and 400 <= int(code) < 600 else 502, json.dumps({"error": error}))
+
+
+def _answer(reply: dict[str, Any]) -> Answer:
+    choice, usage = reply["choices"][0], reply.get("usage") or {}
+    finish = choice.get("finish_reason")
+    if finish in ("error", "insufficient_system_resource"):
+        raise failure(502, f"the answer broke off with finish_reason {finish}")
+    message = choice.get("message") or {} if finish == "content_filter" else choice["message"]
+    return Answer(
+        output=text_of(message.get("content")) or text_of(message.get("refusal")),
+        tool_calls=[tool_call(call["function"]) for call in message.get("tool_calls") or []],
+        refused=bool(message.get("refusal")) or finish == "content_filter",
+        finish_reason=finish,
+        model=reply.get("model"),
+        system_fingerprint=reply.get("system_fingerprint"),
+        input_tokens=usage.get("prompt_tokens"),
+        output_tokens=usage.get("completion_tokens"),
+    )

@@ -1,0 +1,87 @@
+"""Calling a server patiently but not endlessly, at a concurrency that it can bear."""
+
+import random
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from promptreg.errors import FatalError, TransientError, UnreachableError
+
+T = TypeVar("T")
+LONGEST_WAIT = 60.0
+_FIRST_WAIT, _LONGEST_BACKOFF = 0.25, 8.0
+_FAILURES_IN_A_ROW = 12  # more than the samples of one case, so that one bad case does not end the run
+_RATE_LIMITED_TRIES = 50
+
+
+class Retrier:
+    """One for each model. A 429 narrows the window of calls in flight, and successes widen it again."""
+
+    def __init__(self, concurrency: int, retries: int) -> None:
+        self._most = concurrency
+        self._retries = retries
+        self._state = threading.Condition()
+        self._window = float(concurrency)
+        self._in_flight = self._successes = self._failures = 0
+        self._narrowed = 0.0
+        self._stopped = threading.Event()
+        self._fatal: FatalError | None = None
+
+    def run(self, call: Callable[[], T]) -> T:
+        failed = tries = 0
+        successes = self._successes
+        while True:
+            try:
+                return self._attempt(call)
+            except TransientError as error:
+                tries += 1
+                # While other calls get through, a 429 only means "wait your turn".
+                waiting = error.rate_limited and self._retries and self._successes > successes
+                failed += not (waiting and tries < _RATE_LIMITED_TRIES)
+                successes = self._successes
+                self._stopped.wait(self._wait_or_give_up(error, failed))
+
+    def _wait_or_give_up(self, error: TransientError, failed: int) -> float:
+        if error.wait is not None and error.wait > LONGEST_WAIT:
+            raise self._stop(FatalError(f"{error} The server asks to wait {error.wait:.0f} s; try again then."))
+        unreachable = isinstance(error, UnreachableError)
+        if failed > (min(self._retries, 1) if unreachable and not self._successes else self._retries):
+            self._failures += 1
+            if unreachable or self._failures >= _FAILURES_IN_A_ROW:
+                raise self._stop(FatalError(str(error)))
+            raise error
+        if error.wait is not None:
+            return error.wait
+        return float(min(_FIRST_WAIT * 2 ** max(failed - 1, 0), _LONGEST_BACKOFF) * random.uniform(0.75, 1.25))
+
+    def _attempt(self, call: Callable[[], T]) -> T:
+        with self._state:
+            self._state.wait_for(lambda: self._fatal or self._in_flight < int(self._window))
+            if self._fatal:
+                raise FatalError(str(self._fatal))
+            self._in_flight += 1
+        started = time.monotonic()
+        try:
+            result = call()
+        except FatalError as error:
+            raise self._stop(error) from None
+        except TransientError as error:
+            if error.rate_limited and started > self._narrowed:  # once for all calls that were in flight together
+                self._window, self._narrowed = max(1.0, self._window * 0.75), time.monotonic()
+            raise
+        else:
+            self._successes, self._failures = self._successes + 1, 0
+            self._window = min(self._most, self._window + 1 / self._window)
+            return result
+        finally:
+            with self._state:
+                self._in_flight -= 1
+                self._state.notify(2)
+
+    def _stop(self, error: FatalError) -> FatalError:
+        with self._state:
+            self._fatal = self._fatal or error
+            self._state.notify_all()
+        self._stopped.set()
+        return error

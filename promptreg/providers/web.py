@@ -1,0 +1,194 @@
+"""HTTP for providers: a deadline for the whole request, and each failure sorted by what to do about it."""
+
+import email.utils
+import functools
+import json
+import re
+import ssl
+import time
+from typing import Any
+
+import httpx
+
+from promptreg import __version__
+from promptreg.errors import (
+    EvaluationError,
+    FatalError,
+    ProjectError,
+    RejectedError,
+    TimedOutError,
+    TransientError,
+    UnreachableError,
+)
+from promptreg.project.config import expand
+from promptreg.providers.base import Provider, Setup
+from promptreg.redact import SECRET_NAME, remember_secret, scrub
+from promptreg.text import clip
+
+MAX_REPLY_BYTES = 16 * 2**20
+_FILTERED = r"(?i)content[_ ]?filter|content[_ ](?:management )?policy|ResponsibleAIPolicy|flagged|Content Exists Risk"
+_OUT_OF_QUOTA = r"(?i)insufficient[_ ](?:quota|balance|credits)|billing_(?:hard_limit|error|not)|credit balance"
+
+
+class FilteredError(RejectedError):
+    """A content filter stopped the request. That is a refusal, not an outage."""
+
+
+class DeniedError(FatalError):
+    pass
+
+
+@functools.cache
+def _tls(secure: bool) -> ssl.SSLContext:
+    """Loading the root certificates is slow, so it happens once, and not at all for plain HTTP."""
+    return httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+class Web:
+    def __init__(self, url: str, headers: dict[str, str], timeout: float) -> None:
+        try:
+            self.url = httpx.URL(url)
+        except httpx.InvalidURL as error:
+            raise ProjectError(scrub(f"the address {url} is not valid: {error}.")) from None
+        if self.url.scheme not in ("http", "https") or not self.url.host:
+            raise ProjectError(scrub(f"the address {url} must start with http:// or https://."))
+        for secret in (self.url.password, *(to for key, to in self.url.params.items() if re.search(SECRET_NAME, key))):
+            remember_secret(secret)
+        self.origin = f"{self.url.scheme}://{self.url.netloc.decode()}"
+        self.is_local = self.url.host in ("localhost", "::1", "0.0.0.0") or self.url.host.startswith("127.")
+        self._headers = httpx.Headers({"user-agent": f"promptreg/{__version__}"})
+        self._headers.update(headers)
+        self._timeout = timeout
+        self._idle: list[httpx.Client] = []
+        self._addresses: dict[str, httpx.URL] = {"": self.url}
+
+    def _address(self, path: str) -> httpx.URL:
+        """`path` goes after the URL's own path, and `../` leaves a final /v1. The query stays."""
+        if path not in self._addresses:
+            base = self.url.path.rstrip("/")
+            base = base.removesuffix("/v1") if path.startswith("../") else base
+            self._addresses[path] = self.url.copy_with(path=f"{base}/{path.removeprefix('../')}")
+        return self._addresses[path]
+
+    def send(self, method: str, path: str = "", body: Any = None) -> tuple[int, httpx.Headers, bytes]:
+        # One connection a client: a shared pool scans all its connections under a lock on every request.
+        try:
+            client = self._idle.pop()
+        except IndexError:
+            timeout = httpx.Timeout(self._timeout, connect=min(self._timeout, 10))
+            verify = _tls(self.url.scheme == "https")
+            client = httpx.Client(headers=self._headers, timeout=timeout, verify=verify, trust_env=not self.is_local)
+        deadline = time.monotonic() + self._timeout
+        url = self._address(path).copy_merge_params(body) if method == "GET" and body else self._address(path)
+        try:
+            with client.stream(method, url, json=None if method == "GET" else body) as response:
+                content = bytearray()
+                for chunk in response.iter_bytes():
+                    content += chunk
+                    if time.monotonic() > deadline:  # keep-alive lines never let the read timeout fire
+                        raise httpx.ReadTimeout("")
+                    if len(content) > MAX_REPLY_BYTES:
+                        raise EvaluationError(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MB.")
+                return response.status_code, response.headers, bytes(content)
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            raise UnreachableError(f"{self.origin} cannot be reached ({error}). Is the server running?") from None
+        except httpx.TimeoutException:
+            raise TimedOutError(f"no whole reply within {self._timeout:g} s. Raise `timeout` if it is slow.") from None
+        except httpx.HTTPError as error:
+            raise TransientError(f"the connection to {self.origin} broke: {error}") from None
+        finally:
+            self._idle.append(client)
+
+    def content(self, method: str, path: str = "", body: Any = None) -> bytes:
+        status, headers, content = self.send(method, path, body)
+        if status >= 300:
+            raise failure(status, content.decode(errors="replace"), headers)
+        return content
+
+    def json(self, method: str, path: str = "", body: Any = None) -> Any:
+        content = self.content(method, path, body)
+        try:
+            return json.loads(content)
+        except (ValueError, RecursionError):
+            shown = clip(scrub(content.decode(errors="replace").strip()), 80)
+            raise TransientError(f"the reply is not whole JSON: {shown}") from None
+
+    def probe(self, path: str, body: Any = None) -> dict[str, Any]:
+        """Ask for facts at an address that the server may not have. Waits while a model is loading."""
+        deadline = time.monotonic() + self._timeout
+        while True:
+            status, headers, content = self.send("POST" if body else "GET", path, body)
+            if not (status == 503 and b"loading" in content.lower() and time.monotonic() < deadline):
+                break
+            time.sleep(0.25)
+        if status in (401, 403):
+            raise failure(status, content.decode(errors="replace"), headers)
+        try:
+            facts = json.loads(content) if status == 200 else {}
+        except (ValueError, RecursionError):
+            return {}
+        return facts if isinstance(facts, dict) else {}
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+
+def failure(status: int, body: str, headers: httpx.Headers | None = None) -> EvaluationError:
+    message = f"HTTP {status}: {clip(' '.join(scrub(_error_text(body)).split()), 300)}".rstrip(".: ") + "."
+    if status in (400, 403) and re.search(_FILTERED, body):
+        return FilteredError(message)
+    if status == 402 or (status < 500 and re.search(_OUT_OF_QUOTA, body)):
+        return FatalError(f"{message} The quota is spent; check the account's billing.")
+    if status in (401, 403) or "API_KEY_INVALID" in body:
+        return DeniedError(f"{message} Check the key that api_key_env names.")
+    if status in (404, 405) or 300 <= status < 400:
+        return FatalError(f"{message} Check the address (base_url often ends in /v1) and the model's name.")
+    if status in (408, 409, 429) or status >= 500:
+        return TransientError(message, wait=_retry_after(headers or httpx.Headers()), rate_limited=status == 429)
+    return RejectedError(message)
+
+
+def _error_text(body: str) -> str:
+    try:
+        error = json.loads(body)
+    except (ValueError, RecursionError):
+        return body
+    error = error[0] if isinstance(error, list) and error else error
+    for key in ("error", "message"):
+        error = error.get(key, error) if isinstance(error, dict) else error
+    return error if isinstance(error, str) else body
+
+
+def _retry_after(headers: httpx.Headers) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    date = email.utils.parsedate_tz(headers.get("retry-after", ""))
+    return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
+
+
+class WebProvider(Provider):
+    """A provider with one address."""
+
+    sends_vars = False
+    default_url = ""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.model = expand(self.settings.model or "")
+        self.web = self.connect()
+
+    def connect(self) -> Web:
+        url = expand(self.settings.url or self.settings.base_url or self.default_url)
+        own = {
+            name.lower(): expand(value, secret=bool(re.search(SECRET_NAME, name)))
+            for name, value in self.settings.headers.items()
+        }
+        return Web(url, self.headers(url) | own, self.setup.timeout)
+
+    def headers(self, url: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"} if (key := self.api_key()) else {}
+
+    def close(self) -> None:
+        self.web.close()

@@ -1,0 +1,60 @@
+"""Calling the repository's functions in a process of their own.
+
+That lets the base's code and the head's run side by side, and keeps a crash or a print out of the report.
+"""
+
+import itertools
+import json
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from promptreg.errors import EvaluationError, FatalError, TimedOutError
+from promptreg.providers.child import Child
+from promptreg.redact import scrub
+
+
+class Worker:
+    def __init__(self, folder: Callable[[], Path]) -> None:
+        self._folder = folder
+        self._child: Child | None = None
+        self._lock = threading.Lock()
+        self._ids = itertools.count()
+        self._waiting: dict[int, Future[dict[str, Any]]] = {}
+        self._ended: dict[str, Any] | None = None
+
+    def call(self, target: str, default_name: str, args: list[Any], timeout: float | None) -> Any:
+        path, _, name = target.removeprefix("file://").rpartition(".py")
+        future: Future[dict[str, Any]] = Future()
+        with self._lock:
+            if self._child is None:
+                self._child = Child("_worker.py", self._folder())
+                threading.Thread(target=self._read, args=(self._child,), daemon=True).start()
+            if self._ended:
+                future.set_result(self._ended)
+            else:
+                self._waiting[number := next(self._ids)] = future
+                self._child.send(json.dumps([number, f"{path}.py", name.lstrip(":") or default_name, args]))
+        try:
+            reply = future.result(timeout)
+        except TimeoutError:
+            raise TimedOutError(f"{target} did not return within {timeout:g} s.") from None
+        if "error" in reply:
+            raise (FatalError if reply["fatal"] else EvaluationError)(scrub(reply["error"]))
+        return reply["result"]
+
+    def _read(self, child: Child) -> None:
+        for line in child.output:
+            if line.endswith(b"\n"):
+                reply = json.loads(line)
+                self._waiting.pop(reply["id"]).set_result(reply)
+        with self._lock:
+            self._ended = {"error": f"the Python process ended. {child.last_words()}".strip(), "fatal": True}
+            while self._waiting:
+                self._waiting.popitem()[1].set_result(self._ended)
+
+    def close(self) -> None:
+        if self._child:
+            self._child.stop()
