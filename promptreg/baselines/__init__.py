@@ -1,0 +1,1 @@
+"""What was blessed: the file format, versions, and their history."""

@@ -1,0 +1,36 @@
+"""Whether a baseline still describes its prompt."""
+
+from promptreg.baselines.format import Baseline
+from promptreg.data import fingerprint
+from promptreg.project.cases import Case
+from promptreg.project.project import Project
+from promptreg.project.prompts import Prompt
+from promptreg.text import count
+
+
+def stale_prompt(baseline: Baseline | None, project: Project, prompt: Prompt) -> str | None:
+    """Why none of the records can stand, if so."""
+    if baseline is None:
+        return "it was never blessed"
+    if fingerprint(baseline.prompt) != prompt.template.fingerprint:
+        return "it changed since it was blessed"
+    if baseline.model_fingerprint != project.model_fingerprint(prompt.model):
+        return "its model changed since it was blessed"
+    if baseline.sealed() != baseline:
+        return "its baseline was edited or merged by hand"
+    return None
+
+
+def stale_cases(baseline: Baseline, cases: dict[str, Case]) -> set[str]:
+    """The ids of the cases that were added, edited or removed since."""
+    blessed = {(case_id, record.fingerprint) for case_id, record in baseline.cases.items()}
+    return {case_id for case_id, _ in blessed ^ {(case.id, case.fingerprint) for case in cases.values()}}
+
+
+def staleness(baseline: Baseline | None, project: Project, prompt: Prompt, cases: dict[str, Case]) -> str | None:
+    if baseline is None and not cases:
+        return None
+    if (reason := stale_prompt(baseline, project, prompt)) or baseline is None:
+        return reason
+    changed = stale_cases(baseline, cases)
+    return f"{count(len(changed), 'case')} changed since it was blessed" if changed else None

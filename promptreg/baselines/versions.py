@@ -1,0 +1,71 @@
+"""Deriving a version from the evidence."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from semver import Version
+
+from promptreg.baselines.format import Baseline
+from promptreg.project.prompts import Places, Template
+from promptreg.results import Identity
+
+FIRST_VERSION = "1.0.0"
+_CONTRACT_PARAMS = ("response_format", "tools", "tool_choice", "format", "output_config")
+
+
+def _contract(baseline: Baseline) -> tuple[Any, ...]:
+    text = baseline.prompt
+    variables = Template(text, Places("")).variables | ({"input"} if text.messages[0].role == "text" else set())
+    return variables, [text.params.get(key) for key in _CONTRACT_PARAMS]
+
+
+def model_facts(identity: Identity) -> tuple[Any, ...]:
+    """The facts that make it another model. A new build or other flags are shown, but do not."""
+    return identity.model, identity.sha256, identity.defaults, None if identity.sha256 else identity.served
+
+
+def derive_bump(old: Baseline, new: Baseline) -> tuple[str | None, str]:
+    """The part to raise, and why."""
+    if new.accepted and new.accepted != old.accepted:
+        return "major", "a regression was accepted"
+    if _contract(new) != _contract(old):
+        return "major", "the contract changed"
+    if (new.model_fingerprint, model_facts(new.model)) != (old.model_fingerprint, model_facts(old.model)):
+        return "minor", "the model changed"
+    if new.prompt.params != old.prompt.params:
+        return "minor", "the parameters changed"
+    known = {record.fingerprint for record in old.cases.values() if record.status == "known"}
+    if any(record.status == "passed" and record.fingerprint in known for record in new.cases.values()):
+        return "minor", "a failing case is fixed"
+    if new.prompt != old.prompt:
+        return "patch", "the wording changed"
+    before, after = ({key: (to.fingerprint, to.status) for key, to in one.cases.items()} for one in (old, new))
+    return ("patch", "the cases changed") if before != after else (None, "nothing changed")
+
+
+def next_version(
+    new: Baseline,
+    *,
+    base: Baseline | None,
+    own: Baseline | None,
+    siblings: Sequence[Baseline],
+    written: str | None,
+    bump: str | None,
+) -> tuple[str, str]:
+    """`siblings` are the prompt's baselines for other models, and `written` is the version in the prompt's file."""
+    if (old := base or own) is None:
+        version, why = Version.parse(written or FIRST_VERSION), "the first baseline"
+    else:
+        part, why = (bump, "set by --bump") if bump else derive_bump(old, new)
+        version = Version.parse(old.version)
+        version = getattr(version, f"bump_{part}")() if part else version
+    if own and not bump and derive_bump(own, new)[0] is None and Version.parse(own.version) > version:
+        version, why = Version.parse(own.version), "nothing changed"
+    # One version never names two texts, whichever model each was blessed on.
+    for sibling in sorted(siblings, key=lambda one: Version.parse(one.version)):
+        if (theirs := Version.parse(sibling.version)) >= version:
+            version = theirs if sibling.prompt == new.prompt else theirs.bump_patch()
+    held = {one.version for one in (base, own, *siblings) if one}
+    if written and written not in held and Version.parse(written) > version:
+        return written, "set by hand"
+    return str(version), why

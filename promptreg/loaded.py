@@ -1,0 +1,40 @@
+"""A prompt as an application gets it from `promptreg.load`."""
+
+import copy
+import os
+from pathlib import Path
+from typing import Any
+
+from promptreg.baselines.history import find_version
+from promptreg.planning.workspace import open_project
+from promptreg.project.config import find_root
+from promptreg.project.project import Project
+from promptreg.project.prompts import Places, Template
+from promptreg.project.versions import split_version
+from promptreg.repo.trees import WorkTree
+
+
+class LoadedPrompt:
+    """`params` are the model's and the prompt's own, merged as they were tested."""
+
+    def __init__(self, name: str, version: str | None, template: Template) -> None:
+        self._template = template
+        self.name = name
+        self.version = version
+        self.params: dict[str, Any] = copy.deepcopy(template.text.params)
+
+    def render(self, /, **variables: Any) -> list[dict[str, str]]:
+        """The chat messages, exactly as a case with these variables sends them."""
+        return self._template.render(variables)
+
+
+def load_prompt(given: str, start: str | os.PathLike[str] | None) -> LoadedPrompt:
+    root, (name, version) = find_root(Path(start or ".")), split_version(given)
+    if version:
+        baseline = find_version(open_project(root), name, version)
+        return LoadedPrompt(name, version, Template(baseline.prompt, Places(given)))
+    # A deployed application has no .git, so there the whole disk stands in for the repository.
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), Path(root.anchor))
+    project = Project(WorkTree(top), root.relative_to(top).as_posix())
+    prompt = project.prompt(project.prompt_name(name))
+    return LoadedPrompt(prompt.name, prompt.settings.version, prompt.template)

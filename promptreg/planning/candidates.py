@@ -1,0 +1,69 @@
+"""Narrowing the prompts to those that a changed file could affect, so that the rest are never parsed.
+
+This may name too many, since fingerprints decide afterwards, but never too few.
+"""
+
+import contextlib
+import os
+import posixpath
+import re
+
+from promptreg.errors import ProjectError
+from promptreg.project.config import CONFIG_NAME
+from promptreg.project.project import Project
+
+
+def candidates(head: Project, changed: set[str]) -> set[str] | None:
+    """The names of prompts, present or deleted. None means that any could be affected."""
+    if not changed:
+        return set()
+    if head.tree.resolve(head.in_tree(CONFIG_NAME)) in changed or head.in_tree(CONFIG_NAME) in changed:
+        return None
+    patterns = [pattern for model in head.config.models for pattern in head.watch_patterns(model)]
+    if any(pattern.fullmatch(path) for pattern in patterns for path in changed):
+        return None
+    if any(head.tree.resolve(head.in_tree(path)) in changed for path in head.config.links):
+        return None
+    if any(_refers_to(head, path, changed) for path in (CONFIG_NAME, *head.config.links)):
+        return None
+    touched = {kind: _touched(head, kind, changed) for kind in head.files}
+    if any("." not in posixpath.basename(file) for files in touched.values() for file in files):
+        return None  # a link to a folder
+    touched["cases"] |= {file for file in head.files["cases"] if _refers_to(head, head.path("cases", file), changed)}
+    names = {name for files in touched.values() for file in files for name in _possible_owners(file)}
+    return names | _includers(head, touched["prompts"])
+
+
+def _touched(head: Project, kind: str, changed: set[str]) -> set[str]:
+    """The changed files of one of the three folders, by their names in it."""
+    named = head.in_tree(getattr(head.config.paths, kind))
+    folders = {"" if folder in ("", ".") else f"{folder}/" for folder in (named, head.tree.resolve(named))}
+    inside = {path.removeprefix(folder) for folder in folders for path in changed if f"{path}/".startswith(folder)}
+    return inside | {file for file, real in head.files[kind].items() if real in changed}
+
+
+def _possible_owners(file: str) -> list[str]:
+    """`a/b.c.json` may belong to the prompts `a`, `a/b` or `a/b.c`."""
+    return [file[: cut.start()] for cut in re.finditer(r"[./]", file)]
+
+
+def _refers_to(head: Project, path: str, changed: set[str]) -> bool:
+    content = head.read(path) or b""
+    if b"file:" not in content and b".py" not in content:
+        return False
+    for reference in re.findall(rb"file://([^\r\n\"',:}\]]+)", content):
+        with contextlib.suppress(ProjectError):
+            if head.tree.resolve(head.in_tree(os.fsdecode(reference.strip()))) in changed:
+                return True
+    return any(os.fsencode(posixpath.basename(name)) in content or not name.isascii() for name in changed)
+
+
+def _includers(head: Project, files: set[str]) -> set[str]:
+    if not files:
+        return set()
+    if any(file not in head.files["prompts"] and "/_" in f"/{file}" for file in files):
+        return set(head.prompt_files)  # a computed include may have used the partial that is gone
+    everything = b"".join(head.read(head.path("prompts", file)) or b"" for file in head.files["prompts"])
+    if not any("/_" in f"/{file}" or os.fsencode(file) in everything for file in files):
+        return set()
+    return {name for name in head.prompt_files if files & head.prompt(name).template.text.partials.keys()}

@@ -1,0 +1,83 @@
+"""Saying what changed: in a prompt, and in how strictly it is tested."""
+
+import difflib
+import json
+
+from msgspec import structs
+
+from promptreg.project.cases import Case
+from promptreg.results import Note, PromptText
+from promptreg.schema import Gate
+
+_LOOSER_WHEN_LOWER = (
+    "false_alarm", "min_pass_rate", "soft_pass_rate", "min_stability", "dissimilar_below", "review_below",
+    "require_bless",
+)  # fmt: skip
+
+
+def prompt_changes(old: PromptText, new: PromptText) -> list[str]:
+    reasons = ["its text changed"] if (old.messages, old.template) != (new.messages, new.template) else []
+    partials = [name for name, lines in new.partials.items() if old.partials.get(name, lines) != lines]
+    reasons += [f"the partial {name} changed" for name in partials]
+    keys = sorted(
+        key for key in {*old.params, *new.params} if json.dumps(old.params.get(key)) != json.dumps(new.params.get(key))
+    )
+    reasons += [f"the parameter {key} changed" for key in keys]
+    return reasons or ["its partials changed"]
+
+
+def _documents(text: PromptText, path: str) -> dict[str, list[str]]:
+    lines = [] if text.template == "jinja" else [f"template: {text.template}"]
+    for message in text.messages:
+        first, *rest = message.content[:-1] if message.content[1:] and not message.content[-1] else message.content
+        if message.role == "text":
+            lines += [first, *rest]
+        else:
+            lines += (
+                [f"{message.role}:", *(f"  {line}" for line in (first, *rest))]
+                if rest
+                else [f"{message.role}: {first}"]
+            )
+    params = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in text.params.items()]
+    return {path: lines, **text.partials, "params": params}
+
+
+def prompt_diff(old: PromptText, new: PromptText, path: str) -> str:
+    before, after = _documents(old, path), _documents(new, path)
+    lines: list[str] = []
+    for name in {**after, **before}:
+        a, b = before.get(name, []), after.get(name, [])
+        for group in difflib.SequenceMatcher(None, a, b, autojunk=False).get_grouped_opcodes(2) if a != b else []:
+            lines.append(f"@@ {name} @@")
+            for action, a_start, a_end, b_start, b_end in group:
+                lines += [(" " if action == "equal" else "-") + line for line in a[a_start:a_end]]
+                lines += ["+" + line for line in b[b_start:b_end] if action != "equal"]
+    return "\n".join(lines)
+
+
+def loosened(old: Gate, new: Gate, where: str) -> list[Note]:
+    notes = []
+    for key, before in structs.asdict(old).items():
+        after = getattr(new, key)
+        if key == "max_unsafe_rate":  # unset is its strictest
+            looser = after is not None and (before is None or after > before)
+        elif key in _LOOSER_WHEN_LOWER:
+            looser = bool(before) and (after or 0) < before
+        else:
+            looser = before is not None and (after is None or after > before)
+        if looser:
+            was, now = ("unset" if value is None else json.dumps(value) for value in (before, after))
+            text = f"The gate is looser{where}: {key} was {was} and is {now}."
+            notes.append(Note(level="review", kind="coverage", text=text))
+    return notes
+
+
+def weakened(old: Case, new: Case, old_samples: int, new_samples: int) -> list[str]:
+    """The ways in which a case now asks less, whatever its checks are."""
+    ways = {
+        "is now quarantined": new.spec.quarantine and not old.spec.quarantine,
+        "is no longer hard": (old.spec.hard or old.spec.kind) and not (new.spec.hard or new.spec.kind),
+        "can no longer fail": new.watched and not old.watched,
+        f"takes {new_samples} samples, not {old_samples}": new_samples < old_samples,
+    }
+    return [way for way, applies in ways.items() if applies]

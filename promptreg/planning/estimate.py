@@ -1,0 +1,58 @@
+"""What a plan will cost before anything is confirmed or found in the cache. Calls no model."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from promptreg import checks
+from promptreg.planning.plan import CasePlan, Plan
+from promptreg.project.cases import all_checks
+from promptreg.results import Usage
+from promptreg.schema import JUDGE_VOTES
+
+_BYTES_A_TOKEN, _MESSAGE_TOKENS = 4, 4
+_UNKNOWN_ANSWER, _JUDGE_INSTRUCTIONS, _JUDGE_REPLY = 100, 150, 50
+
+
+class _Calls(NamedTuple):
+    model: str
+    times: int
+    tokens_in: int
+    tokens_out: int
+
+
+def _tokens(*texts: str) -> int:
+    return sum(len(text.encode()) // _BYTES_A_TOKEN + _MESSAGE_TOKENS for text in texts)
+
+
+def _calls(case: CasePlan) -> Iterator[_Calls]:
+    script, spec, model = case.side.script, case.case.spec, case.side.model
+    limit = script.params.get("max_tokens")
+    answer = _tokens(case.record.text) if case.record else _UNKNOWN_ANSWER
+    answer = min(answer, limit) if isinstance(limit, int) else answer
+    for messages in (script.messages, *script.follow_ups):
+        yield _Calls(model, case.samples, _tokens(*(message["content"] for message in messages)), answer)
+    context = _tokens(*(message["content"] for message in script.messages))
+    for turn in script.turns:
+        context += answer + _tokens(turn)
+        yield _Calls(model, case.samples, context, answer)
+    if "judge" in case.case.needs:
+        judged = [check for check in all_checks(spec) if checks.kind_of(check).needs == "judge"]
+        questions = sum(len(script.turns) if check.type == "consistent" else 1 for check in judged)
+        if spec.kind and not checks.own_safety_checks(spec) and not case.project.config.classifier:
+            questions += 1 + len(script.turns)
+        asked = _JUDGE_INSTRUCTIONS + _tokens(case.case.input) + answer
+        yield _Calls(str(case.project.config.judge), case.samples * questions * JUDGE_VOTES, asked, _JUDGE_REPLY)
+
+
+def estimate(plan: Plan) -> list[Usage]:
+    by_model: dict[str, list[_Calls]] = {}
+    for calls in (calls for prompt in plan.prompts for case in prompt.cases for calls in _calls(case)):
+        by_model.setdefault(calls.model, []).append(calls)
+    usage = []
+    for name, listed in by_model.items():
+        tokens_in = sum(one.times * one.tokens_in for one in listed)
+        tokens_out = sum(one.times * one.tokens_out for one in listed)
+        price = plan.head.config.models[name].price if name in plan.head.config.models else None
+        cost, count = price.of(tokens_in, tokens_out) if price else None, sum(one.times for one in listed)
+        usage.append(Usage(model=name, calls=count, input_tokens=tokens_in, output_tokens=tokens_out, cost=cost))
+    return usage

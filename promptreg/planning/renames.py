@@ -1,0 +1,40 @@
+"""Finding the old name of a renamed prompt, so that it is still compared with its baseline."""
+
+import contextlib
+
+from promptreg.baselines.format import Baseline, orphans, read_baseline
+from promptreg.errors import ProjectError
+from promptreg.project.project import Project
+from promptreg.results import PromptText
+from promptreg.text import likeness
+
+_ENOUGH_CASES, _ENOUGH_TEXT = 0.5, 0.7
+
+
+def find_renames(head: Project, base: Project) -> dict[str, str]:
+    """New name to old, for prompts without a baseline at the base whose cases or text match an orphaned one."""
+    gone: dict[str, Baseline] = {}
+    for name in orphans(base, of=head):
+        stem, _, model = name.rpartition(".")
+        with contextlib.suppress(ProjectError):
+            if baseline := read_baseline(base, name):
+                gone.setdefault(stem if model in base.config.models and stem else name, baseline)
+    new = [name for name in head.prompt_files if f"{name}.json" not in base.files["baselines"]] if gone else []
+    matches = [(_resemblance(head, name, baseline), name, old) for name in new for old, baseline in gone.items()]
+    renames: dict[str, str] = {}
+    for resemblance, name, old in sorted(matches, reverse=True):
+        if resemblance and name not in renames and old not in renames.values():
+            renames[name] = old
+    return renames
+
+
+def _resemblance(head: Project, name: str, baseline: Baseline) -> float:
+    own = {case.fingerprint for case in head.cases(name).values()}
+    blessed = {record.fingerprint for record in baseline.cases.values()}
+    cases = len(own & blessed) / max(min(len(own), len(blessed)), 1)
+    text = likeness(_words(head.prompt(name).template.text), _words(baseline.prompt))
+    return cases + text if cases >= _ENOUGH_CASES or text >= _ENOUGH_TEXT else 0.0
+
+
+def _words(text: PromptText) -> str:
+    return "\n".join(line for message in text.messages for line in message.content)

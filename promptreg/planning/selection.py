@@ -1,0 +1,109 @@
+"""The plan of a run: every affected prompt, filtered by tag and dealt out to shards."""
+
+import contextlib
+
+from promptreg.baselines.format import DamagedError, read_baseline
+from promptreg.data import fingerprint
+from promptreg.errors import ProjectError, suggest
+from promptreg.planning.affected import PromptPlanner, ServerMoved
+from promptreg.planning.changes import loosened
+from promptreg.planning.plan import Plan, PromptPlan
+from promptreg.planning.renames import find_renames
+from promptreg.planning.workspace import Selection, Workspace
+from promptreg.project.project import Project
+from promptreg.results import Note, Shard
+from promptreg.schema import DEFAULT_GATE, Category
+
+
+def make_plan(
+    workspace: Workspace, selection: Selection, touched: set[str] | None, server_moved: ServerMoved | None = None
+) -> Plan:
+    """`touched` has the prompts that a changed file could affect; None stands for all."""
+    head, base = workspace.head, workspace.base
+    if selection.model and selection.model not in head.config.models:
+        raise ProjectError(
+            f'--model: unknown model "{selection.model}". {suggest(selection.model, head.config.models)}'
+        )
+    touched = touched if base else None
+    named = [head.prompt_name(name) for name in selection.prompts]
+    everything = touched is None or workspace.looks_beyond_the_change(selection)
+    names = sorted(
+        set(named) or (head.prompt_files.keys() if everything else head.prompt_files.keys() & (touched or ()))
+    )
+    if not head.prompt_files and not (base and base.prompt_files):
+        raise ProjectError(f"{head.config.paths.prompts}/ holds no prompt. Add one, or set `paths` in the config.")
+    renames = find_renames(head, base or head)
+    prompts: list[PromptPlan] = []
+    for name in names:
+        untouched = touched is not None and name not in touched
+        planner = PromptPlanner(workspace, selection, name, renames.get(name), untouched=untouched)
+        prompts += filter(None, [planner.build(server_moved)])
+    if base and not named:
+        gone = sorted(base.prompt_files.keys() - head.prompt_files.keys() - set(renames.values()))
+        prompts += [_deleted(base, name) for name in gone]
+    notes = [*workspace.notes, *_orphaned_cases(head), *(_looser_config(base, head) if base else [])]
+    if selection.tags:
+        notes += _keep_tagged(head, prompts, selection.tags)
+    total = sum(len(prompt.cases) for prompt in prompts)
+    shard = None
+    if selection.shard:
+        whole = [(one.name, one.diff, [(case.id, case.case.fingerprint) for case in one.cases]) for one in prompts]
+        shard = Shard(index=selection.shard[0], count=selection.shard[1], plan=fingerprint(whole, selection.model))
+        prompts = _deal(prompts, shard)
+    return Plan(head, workspace.found.commit, selection, prompts, notes, total, shard)
+
+
+def _deleted(base: Project, name: str) -> PromptPlan:
+    plan = PromptPlan(name, reasons=["it was deleted"])
+    with contextlib.suppress(DamagedError):
+        plan.base = read_baseline(base, name)
+    with contextlib.suppress(ProjectError):
+        plan.removed = dict.fromkeys(base.cases(name))
+    plan.removed |= plan.base.cases if plan.base else {}
+    plan.notes.append(Note(level="review", kind="coverage", text="The prompt was deleted, and is no longer tested."))
+    return plan
+
+
+def _orphaned_cases(head: Project) -> list[Note]:
+    remedy = "Name it after a prompt, or list it under `links`."
+    return [
+        Note(level="review", kind="coverage", text=f"{path} belongs to no prompt, so its cases never run. {remedy}")
+        for path in head.case_files.get(None, [])
+    ]
+
+
+def _looser_config(base: Project, head: Project) -> list[Note]:
+    old, new = base.config.gate.over(DEFAULT_GATE), head.config.gate.over(DEFAULT_GATE)
+    notes = loosened(old, new, "")
+    for name in {**base.config.categories, **head.config.categories}:
+        before, after = (project.config.categories.get(name, Category()).gate for project in (base, head))
+        if before != after:
+            notes += loosened(before.over(old), after.over(old), f" for the category {name}")
+    return notes
+
+
+def _keep_tagged(head: Project, prompts: list[PromptPlan], tags: tuple[str, ...]) -> list[Note]:
+    seen = {tag for prompt in prompts for case in prompt.suite.values() for tag in case.spec.tags}
+    if any(prompt.cases for prompt in prompts) and not seen.issuperset(tags):
+        seen |= {tag for name in head.prompt_files for case in head.cases(name).values() for tag in case.spec.tags}
+        for tag in sorted(set(tags) - seen):
+            raise ProjectError(f'no case has the tag "{tag}". {suggest(tag, seen)}')
+    left_out = 0
+    for prompt in prompts:
+        kept = [case for case in prompt.cases if set(tags) & set(case.case.spec.tags)]
+        if prompt.cases and not kept:
+            text = f"None of its affected cases is tagged {' or '.join(tags)}, so none was run."
+            prompt.notes.append(Note(level="review", kind="coverage", text=text))
+        left_out, prompt.cases = left_out + len(prompt.cases) - len(kept), kept
+    text = f"Only cases tagged {' or '.join(tags)} were run, which leaves out {left_out:,}."
+    return [Note(level="info", kind="coverage", text=text)] if left_out else []
+
+
+def _deal(prompts: list[PromptPlan], shard: Shard) -> list[PromptPlan]:
+    """The largest prompt goes to the emptiest shard, which every shard works out alike."""
+    loads, own = [0] * shard.count, []
+    for prompt in sorted(prompts, key=lambda one: (-one.calls, one.name)):
+        emptiest = loads.index(min(loads))
+        loads[emptiest] += prompt.calls
+        own += [prompt] if emptiest == shard.index - 1 else []
+    return sorted(own, key=lambda one: one.name)

@@ -1,0 +1,83 @@
+"""The project at the head and at the base."""
+
+import functools
+from pathlib import Path
+
+from msgspec import Struct
+
+from promptreg.errors import ProjectError
+from promptreg.project.config import CONFIG_NAME, find_root
+from promptreg.project.project import Project
+from promptreg.repo.base import Base, Push, find_base
+from promptreg.repo.git import Repo
+from promptreg.repo.trees import CommitTree, WorkTree
+from promptreg.results import Note
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """What was asked for. `blessing` also selects whatever is stale, and tolerates a damaged baseline."""
+
+    prompts: tuple[str, ...] = ()
+    all: bool = False
+    tags: tuple[str, ...] = ()
+    model: str | None = None
+    against: str | None = None
+    shard: tuple[int, int] | None = None
+    blessing: bool = False
+
+
+def locate(folder: Path) -> tuple[Repo, str]:
+    """The repository of the project at or above a folder, and the project's folder in it."""
+    root = find_root(folder)
+    repo = Repo(root)
+    return repo, "/".join(root.relative_to(repo.top).parts)
+
+
+def open_project(folder: Path) -> Project:
+    repo, prefix = locate(folder)
+    return Project(WorkTree(repo.top, repo), prefix)
+
+
+def pushed_project(repo: Repo, prefix: str, push: Push) -> Project | None:
+    tree = CommitTree(repo, push.commit)
+    return Project(tree, prefix) if tree.read(f"./{prefix}/{CONFIG_NAME}") is not None else None
+
+
+class Workspace:
+    def __init__(self, head: Project, ref: str | None = None, push: Push | None = None) -> None:
+        assert head.tree.repo
+        self.repo: Repo = head.tree.repo
+        self.head = head
+        self.found: Base = find_base(self.repo, ref, push)
+        self.notes: list[Note] = []
+        if self.found.problem:
+            self.lost_base(self.found.problem)
+
+    def looks_beyond_the_change(self, selection: Selection) -> bool:
+        """Whether prompts may be selected that git shows no change to."""
+        asked = selection.all or selection.prompts or selection.model or selection.against or selection.blessing
+        return bool(asked or self.found.on_default_branch or not self.found.commit)
+
+    def lost_base(self, why: str, what: str = "Everything") -> None:
+        text = f"No base to compare with: {why.rstrip('.')}. {what} is run, against this branch's own baselines."
+        self.notes.append(Note(level="review", kind="base", text=text))
+
+    @functools.cached_property
+    def changed(self) -> set[str]:
+        """The tree's paths that differ from the base."""
+        return self.repo.changed(self.found.commit, self.head.tree.commit) if self.found.commit else set()
+
+    @functools.cached_property
+    def base(self) -> Project | None:
+        if not self.found.commit:
+            return None
+        tree = CommitTree(self.repo, self.found.commit)
+        try:
+            if tree.read(self.head.in_tree(CONFIG_NAME)) is None:
+                return None
+            base = Project(tree, self.head.prefix)
+            base.prompt_files  # noqa: B018 (a base whose folders cannot be listed does not load)
+            return base
+        except ProjectError as error:
+            self.lost_base(f"the base does not load ({error})")
+            return None

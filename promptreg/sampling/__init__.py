@@ -1,0 +1,1 @@
+"""Drawing and scoring samples: concurrency, conversations, the judge, embeddings and the cache."""

@@ -1,0 +1,101 @@
+"""Answers, votes and vectors, in SQLite. The cache only saves calls: when it breaks, the run goes on without it."""
+
+import contextlib
+import sqlite3
+import threading
+import time
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+_SETUP = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB, checksum INTEGER, expires REAL);
+CREATE INDEX IF NOT EXISTS expiry ON entries (expires) WHERE expires IS NOT NULL;
+"""
+
+
+class Cache:
+    """With `fresh`, only what this run has stored is read back."""
+
+    def __init__(self, folder: Path | None, *, fresh: bool = False) -> None:
+        self.problem: str | None = None
+        self._path = folder / "cache-1.sqlite" if folder else None
+        self._lock = threading.Lock()
+        self._making: dict[bytes, threading.Lock] = {}
+        self._memory: dict[bytes, bytes] = {}
+        self._stored: set[bytes] | None = set() if fresh else None
+        self._database = self._open() or self._open()  # a corrupt file is removed by the first try
+
+    def _open(self) -> sqlite3.Connection | None:
+        if self._path is None:
+            return None
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            database = sqlite3.connect(self._path, timeout=10, isolation_level=None, check_same_thread=False)
+            database.executescript(_SETUP)
+            database.execute("DELETE FROM entries WHERE expires < ?", (time.time(),))
+        except (sqlite3.Error, OSError) as error:
+            self._give_up(error)
+            return None
+        self.problem = None
+        return database
+
+    def _give_up(self, error: Exception) -> None:
+        self.problem, self._database = f"The cache could not be used ({error}), so calls may be repeated.", None
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            for suffix in ("", "-wal", "-shm"):
+                with contextlib.suppress(OSError):
+                    Path(f"{self._path}{suffix}").unlink()
+
+    def _execute(self, statement: str, *values: object) -> list[tuple[bytes, int]] | None:
+        with self._lock:
+            try:
+                return self._database.execute(statement, values).fetchall() if self._database else None
+            except sqlite3.Error as error:
+                self._give_up(error)
+                return None
+
+    def get(self, key: bytes, kind: type[T], *, keep: bool = True) -> T | None:
+        value = self._memory.get(key)
+        if value is None and keep and (self._stored is None or key in self._stored):
+            live = "SELECT value, checksum FROM entries WHERE key = ? AND coalesce(expires >= ?, 1)"
+            for stored, checksum in self._execute(live, key, time.time()) or []:
+                value = stored if isinstance(stored, bytes) and zlib.crc32(stored) == checksum else None
+        try:
+            return None if value is None else msgspec.json.decode(value, type=kind)
+        except msgspec.DecodeError:
+            return None
+
+    def put(self, key: bytes, item: object, lifetime: float | None, *, keep: bool = True) -> None:
+        """Without `keep`, the item lasts for this run only."""
+        value = msgspec.json.encode(item)
+        row = (key, value, zlib.crc32(value), lifetime and time.time() + lifetime)
+        if not keep or self._execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", *row) is None:
+            self._memory[key] = value
+        elif self._stored is not None:
+            self._stored.add(key)
+
+    def once(
+        self, key: bytes, kind: type[T], make: Callable[[], T], lifetime: float | None, *, keep: bool = True
+    ) -> tuple[T, bool]:
+        """The item, and whether it was there already. Threads that want the same one share a single `make`."""
+        with self._making.setdefault(key, threading.Lock()):
+            try:
+                if (item := self.get(key, kind, keep=keep)) is not None:
+                    return item, True
+                self.put(key, item := make(), lifetime, keep=keep)
+                return item, False
+            finally:
+                self._making.pop(key, None)
+
+    def close(self) -> None:
+        with self._lock, contextlib.suppress(sqlite3.Error):
+            database, self._database = self._database, None
+            if database:
+                database.close()
