@@ -1,0 +1,69 @@
+"""What is new for a person to look at, though it blocks nothing."""
+
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+
+from promptreg.gate import stats
+from promptreg.results import CaseResult, Note
+
+UNLIKE_BELOW = 0.5
+_LENGTH_SHIFT, _LENGTH_LEAN = 0.25, 2.0
+
+
+def warnings_of(case: CaseResult) -> dict[str, str]:
+    """The warn-only checks that most samples missed, each with a reason."""
+    missed = [{one.type: one.reason for one in sample.checks if one.warn and not one.passed} for sample in case.samples]
+    return {
+        kind: reason
+        for found in missed
+        for kind, reason in found.items()
+        if 2 * sum(kind in other for other in missed) > len(missed)
+    }
+
+
+def review_case(case: CaseResult, review_below: float, *, newly_known: bool) -> Iterator[Note]:
+    def note(kind: str, text: str) -> Note:
+        return Note(level="review", kind=kind, case=case.id, text=text)
+
+    before = case.before
+    if case.blocks or case.status in ("error", "quarantined"):
+        return
+    if case.status == "flaky" and not (before and before.flaky):
+        if case.evidence or not case.passed:
+            yield note("suspect", f"It did worse, but that was not confirmed: {case.reason}")
+        else:
+            yield note("flaky", f"Newly flaky: {case.reason}")
+    elif case.status in ("drifted", "failed"):
+        yield note(case.status, f"The blessed prompt fails too: {case.reason}" if case.evidence else case.reason)
+    elif case.status == "known" and newly_known:
+        yield note("known", f"Blessed as failing on this branch: {case.reason}")
+    is_low = case.passed and not case.watched and (case.score or 0) < review_below
+    if is_low and case.status != "flaky" and not (before and before.score < review_below):
+        yield note("low_score", f"It passes with a low score, {case.score:.2f}.")
+    for kind, reason in warnings_of(case).items():
+        if not (before and kind in before.warnings) or reason.startswith("could not be evaluated"):
+            yield note("warning", f"{kind}: {reason}")
+    if disputed := next((one for sample in case.samples for one in sample.checks if one.disputed), None):
+        yield note("judge", f"The judge's three votes disagree on {disputed.type}.")
+    # Only beyond its own noise: an open-ended answer differs from the blessed one every time.
+    if case.watched and case.similarity is not None and case.similarity < min(UNLIKE_BELOW, (case.agreement or 1) / 2):
+        yield note("changed", f"Its answer changed (similarity {case.similarity:.2f}).")
+
+
+def length_shift(cases: Sequence[CaseResult]) -> Iterator[Note]:
+    """Similarity misses a change of style, and length often shows it."""
+    lengths = [(len(case.before.text), len(case.output)) for case in cases if case.before and case.score is not None]
+    if len(lengths) < 3:
+        return
+    ratios = [math.log((after + 1) / (before + 1)) for before, after in lengths]
+    shift = statistics.median(ratios)
+    signs = [math.copysign(1, ratio) for ratio in ratios if ratio]
+    if (
+        abs(shift) >= math.log1p(_LENGTH_SHIFT)
+        and abs(stats.lean(signs)) >= min(_LENGTH_LEAN, len(ratios) ** 0.5) - 1e-9
+    ):
+        before, after = (statistics.median(column) for column in zip(*lengths, strict=True))
+        change = f"{abs(math.expm1(shift)):.0%} {'longer' if shift > 0 else 'shorter'}"
+        text = f"Answers are {change}: their median length went from {before:.0f} to {after:.0f} characters."
+        yield Note(level="review", kind="length", text=text)

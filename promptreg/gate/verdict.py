@@ -1,0 +1,15 @@
+"""The verdict of a run."""
+
+from collections.abc import Sequence
+
+from promptreg.results import Note, PromptResult, Verdict
+
+
+def verdict_of(prompts: Sequence[PromptResult], notes: Sequence[Note]) -> Verdict:
+    levels = {note.level for note in (*notes, *(note for prompt in prompts for note in prompt.notes))}
+    cases = [case for prompt in prompts for case in prompt.cases]
+    if "block" in levels or any(case.blocks for case in cases):
+        return "fail"
+    if "error" in levels or any(case.status == "error" for case in cases):
+        return "error"
+    return "conditional" if "review" in levels else "pass"
