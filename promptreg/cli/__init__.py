@@ -1,0 +1,66 @@
+"""The command line: one thin file a command, and one place that turns errors into exit codes."""
+
+import importlib
+import io
+import os
+import sys
+from typing import Any
+
+import click
+
+from promptreg import __version__
+from promptreg.errors import PromptregError
+from promptreg.redact import scrub
+from promptreg.reports.escape import for_log, visible
+
+_COMMANDS = (
+    "init", "diff", "check", "bless", "log", "blame", "hook", "report", "load", "paraphrase", "import", "mine", "audit",
+    "schema",
+)  # fmt: skip
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = cmd_name + "_" * (cmd_name == "import")
+        return importlib.import_module(f"{__name__}.{module}").command if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            problem, code = "interrupted. The next run resumes from the cache.", 130
+        except PromptregError as error:
+            problem, code = str(error), error.exit_code
+        except OSError as error:
+            problem, code = f"{error.filename or 'a file'}: {error.strerror or error}.", 2
+        except Exception as error:
+            if os.environ.get("PROMPTREG_DEBUG"):
+                raise
+            problem, code = f"a bug in promptreg: {error!r}. PROMPTREG_DEBUG=1 shows where.", 3
+        click.echo(for_log(visible(scrub(f"error: {problem}"))), err=True)
+        sys.exit(code)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option("-C", "folder", type=click.Path(exists=True, file_okay=False), help="Run as if started in this folder.")
+@click.version_option(__version__, prog_name="promptreg")
+def main(folder: str | None) -> None:
+    """Regression tests for LLM prompts: did this edit make the answers worse?
+
+    Exit codes: 0 pass or conditional, 1 fail, 2 bad usage or files, 3 could not evaluate.
+
+    \b
+    Example:
+      promptreg init && promptreg bless    # then edit a prompt, and:
+      promptreg check
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    if folder:
+        os.chdir(folder)

@@ -1,0 +1,44 @@
+from typing import Any
+
+import click
+
+from promptreg.cli import options
+
+
+@click.command("bless")
+@options.selecting
+@options.calling
+@click.option("--accept", metavar="REASON", help="Record a regression or drift, with the reason for reviewers.")
+@click.option("--bump", type=click.Choice(["major", "minor", "patch"]), help="Raise this part of the version.")
+@click.option("--from", "saved", metavar="RUN.json", type=options.INPUT_FILE, help="Bless a saved run; calls no model.")
+def command(**given: Any) -> None:
+    """Check, then write baselines and versions.
+
+    It takes what is affected, stale or never blessed, and writes all of it or nothing.
+
+    \b
+    Examples:
+      promptreg bless
+      promptreg bless order --accept "Refunds now go to a person"
+      promptreg bless --from run.json
+    """
+    from promptreg import pipeline
+    from promptreg.cli import output
+    from promptreg.comparison.saved import read_run
+    from promptreg.reports.terminal import terminal
+    from promptreg.results import Run
+
+    if given["accept"] is not None and not given["accept"].strip():
+        raise click.BadParameter("give a reason.", param_hint="--accept")
+    saved = read_run(given["saved"]) if given["saved"] else None
+
+    def show(run: Run) -> None:
+        click.echo(terminal(run, output.look(), advise=False))
+
+    with output.run_options(given) as how:
+        done = pipeline.bless(
+            *options.selected(given), how, show, accept=given["accept"], bump=given["bump"], saved=saved
+        )
+    for line in done:
+        output.say(f"Blessed {line}")
+    output.say("Review the diff and commit it." if done else "Nothing to bless: no baseline is affected or stale.")

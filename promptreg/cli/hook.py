@@ -1,0 +1,112 @@
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from promptreg.project.project import Project
+    from promptreg.repo.base import Push
+
+
+@click.group("hook")
+def command() -> None:
+    """Check each push before it leaves.
+
+    \b
+    Example:
+      promptreg hook install
+    """
+
+
+@command.command()
+def install() -> None:
+    """Install the pre-push hook. An existing hook is kept, and runs first.
+
+    \b
+    Example:
+      promptreg hook install
+    """
+    from promptreg.cli.output import say
+    from promptreg.planning.workspace import locate
+    from promptreg.repo import hook
+
+    say(f"Installed {os.path.relpath(hook.install(*locate(Path())))}. To skip it once: git push --no-verify")
+
+
+@command.command()
+def uninstall() -> None:
+    """Remove the pre-push hook, and put back the one that was there.
+
+    \b
+    Example:
+      promptreg hook uninstall
+    """
+    from promptreg.cli.output import say
+    from promptreg.errors import ProjectError
+    from promptreg.planning.workspace import locate
+    from promptreg.repo import hook
+    from promptreg.repo.git import Repo
+
+    try:
+        repo, project = locate(Path())
+    except ProjectError:  # the project may be gone already
+        repo, project = Repo(Path()), ""
+    say("The hook is removed." if hook.uninstall(repo, project) else "The hook was not installed.")
+
+
+@command.command()
+@click.argument("remote", required=False)
+@click.argument("url", required=False)
+@click.option("--project", "folders", metavar="FOLDER", multiple=True, help="A project's folder in the repository.")
+def run(remote: str | None, url: str | None, folders: tuple[str, ...]) -> None:
+    """Check the commits that git names on standard input. Hooks call this.
+
+    \b
+    Example, in the pre-push script of a hook manager:
+      promptreg hook run "$@"
+    """
+    from promptreg.planning.workspace import pushed_project
+    from promptreg.repo import hook
+    from promptreg.repo.git import Repo
+
+    repo = Repo(Path())  # git starts hooks at the top of the working tree, where GIT_DIR alone gives the right root
+    framework_remote = os.environ.get("PRE_COMMIT_REMOTE_NAME") if remote is None else None
+    lines = hook.pre_commit_lines() if framework_remote else list(sys.stdin)
+    pushes = hook.read_pushes(repo, framework_remote or remote or "origin", lines)
+    # A commit pushed under two names, such as a branch and its tag, is checked once.
+    distinct = {
+        push.commit: push for push in sorted(pushes, key=lambda push: push.remote_ref.startswith("refs/heads/"))
+    }
+    codes = [
+        _check(project, push)
+        for push in distinct.values()
+        for folder in folders or hook.projects(repo) or ["."]
+        if (project := pushed_project(repo, "/".join(Path(folder).parts), push))
+    ]
+    if any(codes):
+        click.echo("The push was stopped. To push anyway: git push --no-verify", err=True)
+    sys.exit(1 if 1 in codes else max(codes, default=0))
+
+
+def _check(project: "Project", push: "Push") -> int:
+    from promptreg import pipeline
+    from promptreg.cli import output
+    from promptreg.planning.workspace import Selection, Workspace
+    from promptreg.reports.terminal import terminal
+    from promptreg.results import EXIT_CODES
+
+    settings = project.config.hook
+    selection = Selection(tags=(settings.tag,) if settings.tag else ())
+    with output.run_options({}, in_hook=True) as how:
+        result = pipeline.check(Workspace(project, push=push), selection, how)
+    if result.prompts or result.verdict != "pass":
+        output.say(f"promptreg checked {push.commit[:8]} for {push.remote_ref.removeprefix('refs/heads/')}")
+        click.echo(terminal(result, output.look(), short=True), nl=False)
+    if result.verdict == "error" and settings.on_error == "warn":
+        output.say(
+            "warning: the push goes ahead unchecked. Set `hook: {on_error: block}` to stop it instead.", err=True
+        )
+        return 0
+    return EXIT_CODES[result.verdict]

@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import click
+
+
+@click.command("init")
+@click.option("--base-url", metavar="URL", help="Your own server, instead of the embedded model.")
+@click.option(
+    "--model", metavar="NAME", help="The model's name; for the embedded one, a GGUF file or Hugging Face name."
+)
+@click.option(
+    "--provider",
+    type=click.Choice(["local", "openai", "anthropic", "ollama"]),
+    help="Default: openai with --base-url, else local.",
+)
+@click.option("--api-key-env", metavar="VARIABLE", help="The name of the variable that holds the key.")
+@click.option("--github", is_flag=True, help="Also write the GitHub workflows.")
+@click.option("--action", metavar="OWNER/REPO@REF", help="Where the workflows find promptreg's action.")
+def command(
+    base_url: str | None,
+    model: str | None,
+    provider: str | None,
+    api_key_env: str | None,
+    github: bool,
+    action: str | None,
+) -> None:
+    """Write a working project here. Overwrites nothing.
+
+    \b
+    Examples:
+      promptreg init
+      promptreg init --base-url http://127.0.0.1:8080/v1 --model my-model
+      promptreg init --github
+    """
+    from promptreg.cli.output import say
+    from promptreg.suite import starter
+
+    provider = provider or ("openai" if base_url else "local")
+    if provider != "local" and not model:
+        raise click.UsageError("name the server's model with --model.")
+    settings = {"provider": provider, "base_url": base_url, "model": model, "api_key_env": api_key_env}
+    for line in starter.write_project(Path.cwd(), {key: value for key, value in settings.items() if value}):
+        say(line)
+    for line in starter.write_workflows(Path.cwd(), action) if github else ():
+        say(line)

@@ -1,0 +1,63 @@
+import re
+import sys
+from typing import Any
+
+import click
+
+from promptreg.cli import options
+
+_POSITIVE = click.FloatRange(0, min_open=True)
+
+
+def _levels(ctx: click.Context, param: click.Parameter, value: str) -> list[int]:
+    words = value.replace(",", " ").split()
+    if not words or not all(re.fullmatch(r"[0-9]{1,4}", word) and 1 <= int(word) <= 1024 for word in words):
+        raise click.BadParameter("give numbers from 1 to 1024, such as 1,8,32.")
+    return sorted(set(map(int, words)))
+
+
+@click.command("load")
+@options.prompt
+@click.option(
+    "--concurrency", metavar="N,N…", default="1,8,32", show_default=True, callback=_levels, help="The levels."
+)
+@click.option("--requests", metavar="N", type=click.IntRange(1), help="Requests at each level.  [default: 100]")
+@click.option("--duration", metavar="SECONDS", type=click.FloatRange(0.1, 86_400), help="Time at each level, instead.")
+@click.option("--max-p95", metavar="SECONDS", type=_POSITIVE, help="Fail above this 95th percentile of latency.")
+@click.option("--max-p99", metavar="SECONDS", type=_POSITIVE, help="Fail above this 99th percentile.")
+@click.option("--min-success", metavar="SHARE", type=click.FloatRange(0, 1), help="Fail below this success rate.")
+@click.option("--min-rps", metavar="N", type=_POSITIVE, help="Fail below this many requests a second.")
+@options.tag
+@options.model
+@options.documents
+def command(**given: Any) -> None:
+    """Measure latency, throughput and answer quality under load.
+
+    It sends the prompt's cases in turn, uncached and without retries. Thresholds apply to every level.
+
+    \b
+    Example:
+      promptreg load order --concurrency 1,8,32 --requests 200 --max-p95 2 --html load.html
+    """
+    from promptreg.cli import output
+    from promptreg.loadtest import reports
+    from promptreg.loadtest.results import Limits
+    from promptreg.loadtest.run import load_test
+    from promptreg.results import EXIT_CODES
+
+    if given["requests"] and given["duration"]:
+        raise click.UsageError("give --requests or --duration, not both.")
+    limits = Limits(**{key: given[key] for key in Limits.__struct_fields__})
+    with output.progress_bar() as progress:
+        amount = given["requests"] or 100, given["duration"]
+        run = load_test(*options.selected(given), given["concurrency"], *amount, limits, progress)
+    output.write_reports(
+        given,
+        reports.terminal(run, output.look()),
+        {
+            "json": lambda: output.as_json(run),
+            "markdown": lambda: reports.markdown(run),
+            "html": lambda: reports.html(run),
+        },
+    )
+    sys.exit(EXIT_CODES[run.verdict])

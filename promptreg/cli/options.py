@@ -1,0 +1,93 @@
+"""Options that several commands share."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from promptreg.planning.workspace import Selection, Workspace
+
+F = TypeVar("F", bound=Callable[..., Any])
+OUTPUT_FILE = click.Path(dir_okay=False, allow_dash=True)
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def _prompt_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from promptreg.errors import PromptregError
+    from promptreg.planning.workspace import open_project
+
+    try:
+        return [name for name in open_project(Path()).prompt_files if name.startswith(start)]
+    except PromptregError:
+        return []
+
+
+def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, int] | None:
+    if value is None:
+        return None
+    if not (parts := re.fullmatch(r"(\d{1,4})/(\d{1,4})", value)) or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise click.BadParameter("write it as I/N, with I from 1 to N, such as 2/4.")
+    return int(parts[1]), int(parts[2])
+
+
+prompt = click.argument("prompt", shell_complete=_prompt_names)
+base = click.option("--base", metavar="REF", help="Compare with the merge base of this ref and the head.")
+model = click.option("--model", metavar="NAME", help="Use this model of the config for every prompt.")
+tag = click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only cases with this tag. Repeatable.")
+against = click.option("--against", metavar="VERSION", help="Compare with a blessed version, such as order@1.2.0.")
+shard = click.option("--shard", metavar="I/N", callback=_shard, help="Take the Ith of N shares of the prompts.")
+selecting = together(
+    click.argument("prompts", metavar="[PROMPT]...", nargs=-1, shell_complete=_prompt_names),
+    base,
+    click.option("--all", "everything", is_flag=True, help="Every prompt, changed or not."),
+    tag,
+    model,
+)
+calling = together(
+    click.option("--no-cache", is_flag=True, help="Ask the model afresh; the new answers replace the cached ones."),
+    click.option("--max-calls", metavar="N", type=click.IntRange(0), help="Stop with exit 3 after this many calls."),
+)
+documents = together(
+    click.option("--json", metavar="FILE", type=OUTPUT_FILE, help="Save the result as JSON; - is standard output."),
+    click.option("--markdown", metavar="FILE", type=OUTPUT_FILE, help="Write the report as Markdown."),
+    click.option("--html", metavar="FILE", type=OUTPUT_FILE, help="Write the report as one HTML file."),
+)
+publishing = together(
+    documents,
+    click.option("--junit", metavar="FILE", type=OUTPUT_FILE, help="Write JUnit XML."),
+    click.option("--comment", is_flag=True, help="Post the report to the pull request, or update it there."),
+    click.option("--pr", metavar="N", type=click.IntRange(1), help="The pull request, where CI does not name it."),
+)
+
+
+def selected(given: dict[str, Any]) -> "tuple[Workspace, Selection]":
+    """The workspace and the selection that a command's options describe."""
+    from promptreg.planning.workspace import Selection, Workspace, open_project
+    from promptreg.project.versions import split_version
+
+    named = [split_version(name) for name in given.get("prompts") or filter(None, [given.get("prompt")])]
+    if version := given.get("against"):
+        named.append(split_version(version) if "@" in version else ("", version))
+    if len(versions := {version for _, version in named if version}) > 1:
+        raise click.UsageError("compare with one version at a time.")
+    selection = Selection(
+        prompts=tuple(name for name, _ in named if name),
+        all=given.get("everything", False),
+        tags=given.get("tags", ()),
+        model=given.get("model"),
+        against=versions.pop() if versions else None,
+        shard=given.get("shard"),
+    )
+    return Workspace(open_project(Path()), given.get("base")), selection

@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import click
+
+from promptreg.cli import options
+
+
+@click.command("paraphrase")
+@options.prompt
+@click.option("--case", "ids", metavar="ID", multiple=True, help="Only this case. Repeatable.")
+@click.option("--count", type=click.IntRange(1, 20), default=3, show_default=True, help="Variants for each case.")
+@click.option("--model", metavar="NAME", help="The model that writes them. Default: the judge, else the prompt's.")
+def command(prompt: str, ids: tuple[str, ...], count: int, model: str | None) -> None:
+    """Draft rewordings of cases into their file, for review.
+
+    Each becomes a relation that expects the same answer, marked as model-written.
+
+    \b
+    Example:
+      promptreg paraphrase order --case refund --count 3
+    """
+    from promptreg.cli.output import say
+    from promptreg.planning.workspace import open_project
+    from promptreg.suite.paraphrase import draft
+
+    project = open_project(Path())
+    drafted = draft(project, project.prompt_name(prompt), ids, count, model)
+    for case, variants in drafted:
+        say(f"{case.path}: {case.id}: {case.input}")
+        for text in variants:
+            say(f"  + {text}")
+    done = "A model wrote these. Delete any that change the meaning, then run `promptreg bless`."
+    say(done if drafted else "No case needs drafts: each has some already, is in a CSV file, or has no text input.")

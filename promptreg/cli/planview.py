@@ -1,0 +1,45 @@
+"""A plan as `diff` shows it."""
+
+from promptreg.planning.estimate import estimate
+from promptreg.planning.plan import Plan, PromptPlan
+from promptreg.reports.escape import one_line
+from promptreg.reports.screen import Look, Screen
+from promptreg.reports.wording import NOTE_MARKS, money
+from promptreg.text import count
+
+_NAMED = 30
+
+
+def show_plan(plan: Plan, look: Look) -> str:
+    screen = Screen(look)
+    for prompt in plan.prompts:
+        _prompt(screen, prompt)
+        screen.gap()
+    for note in plan.notes:
+        screen.line(one_line(f"{NOTE_MARKS[note.level]} {note.text}"))
+    if not plan.prompts:
+        screen.line("No prompt is affected.")
+    for one in (usage := estimate(plan)):
+        cost = "" if one.cost is None else f", about {money(one.cost)}"
+        tokens = f"about {one.input_tokens:,} tokens in and {one.output_tokens:,} out"
+        screen.line(one_line(f"Model {one.model}: {count(one.calls, 'call')}, {tokens}{cost}"), "bold")
+    if usage:
+        screen.line("Cached answers cost nothing, and confirming a suspect adds calls.", "dim")
+    return screen.text()
+
+
+def _prompt(screen: Screen, prompt: PromptPlan) -> None:
+    version = f" {prompt.blessed.version}" if prompt.blessed else ""
+    screen.line(one_line(f"{prompt.name}{version}: {'; '.join(prompt.reasons) or 'its cases changed'}"), "bold")
+    screen.diff(prompt.diff.split("\n") if prompt.diff else [])
+    added = prompt.calls - sum(case.samples for case in prompt.cases)
+    extra = f" ({added:,} of them for later turns and relations)" if added else ""
+    names = [f"{case.id} ({case.why})" if case.why else case.id for case in prompt.cases]
+    for label, listed in (
+        (f"{count(len(names), 'case')}, {count(prompt.calls, 'call')}{extra}", names),
+        ("removed", [*prompt.removed]),
+    ):
+        if listed:
+            screen.line(one_line(f"  {label}: {', '.join(listed[:_NAMED])}{', …' if listed[_NAMED:] else ''}"))
+    for note in prompt.notes:
+        screen.line(one_line(f"  {NOTE_MARKS[note.level]} {note.case + ': ' if note.case else ''}{note.text}"))

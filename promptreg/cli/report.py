@@ -1,0 +1,27 @@
+import sys
+from typing import Any
+
+import click
+
+from promptreg.cli import options
+
+
+@click.command("report")
+@click.argument("runs", metavar="RUN.json...", nargs=-1, required=True, type=options.INPUT_FILE)
+@options.publishing
+def command(**given: Any) -> None:
+    """Merge saved runs or shards into one verdict, and write or post it.
+
+    \b
+    Examples:
+      promptreg report run.json --html report.html
+      promptreg report shard-*.json --comment
+    """
+    from promptreg.cli import output
+    from promptreg.comparison.saved import merge, read_run
+    from promptreg.results import EXIT_CODES
+
+    with output.publishing_failure({"comment": given["comment"], "pr": given["pr"]}):
+        run = merge([read_run(path) for path in given["runs"]])
+    output.publish(run, given)
+    sys.exit(EXIT_CODES[run.verdict])

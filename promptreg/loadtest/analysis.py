@@ -1,0 +1,105 @@
+"""From timed attempts to figures, and to findings that noise alone would rarely give."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from promptreg.errors import TimedOutError, TransientError
+from promptreg.gate import stats
+from promptreg.gate.evidence import Outcome, broad_odds, sign
+from promptreg.loadtest.driver import Attempt
+from promptreg.loadtest.results import Level, Limits, Slice
+from promptreg.results import Note
+
+_SLICES = 10
+
+
+class Scored(NamedTuple):
+    """`outcome` is None for a failed attempt, and for a case that has nothing to pass."""
+
+    attempt: Attempt
+    outcome: Outcome | None
+
+
+def _percentile(attempts: Sequence[Scored], share: float) -> float | None:
+    times = sorted(answer.latency or 0 for one in attempts for answer in one.attempt.answers)
+    return times[math.ceil(share * len(times)) - 1] if times else None
+
+
+def _pass_rate(attempts: Sequence[Scored]) -> float | None:
+    outcomes = [one.outcome for one in attempts if one.outcome]
+    return round(stats.passes(outcomes) / len(outcomes), 4) if outcomes else None
+
+
+def measure(concurrency: int, attempts: Sequence[Scored], seconds: float) -> Level:
+    answers = [answer for one in attempts for answer in one.attempt.answers]
+    errors = [one.attempt.error for one in attempts if one.attempt.error]
+    requests, size = len(answers) + len(errors), math.ceil(len(attempts) / _SLICES)
+    tokens = [answer.output_tokens for answer in answers if answer.output_tokens is not None]
+    parts = [attempts[start : start + size] for start in range(0, len(attempts), size)]
+    return Level(
+        concurrency=concurrency,
+        requests=requests,
+        seconds=round(seconds, 3),
+        requests_per_second=round(len(answers) / seconds, 2),
+        tokens_per_second=round(sum(tokens) / seconds, 1) if tokens else None,
+        p50=_percentile(attempts, 0.5),
+        p90=_percentile(attempts, 0.9),
+        p95=_percentile(attempts, 0.95),
+        p99=_percentile(attempts, 0.99),
+        success_rate=round(len(answers) / requests, 4),
+        timeout_rate=round(sum(isinstance(error, TimedOutError) for error in errors) / requests, 4),
+        rate_limit_rate=round(
+            sum(isinstance(one, TransientError) and one.rate_limited for one in errors) / requests, 4
+        ),
+        pass_rate=_pass_rate(attempts),
+        first_error=str(errors[0]) if errors else None,
+        timeline=[
+            Slice(at=round(part[0].attempt.began, 3), p50=_percentile(part, 0.5), pass_rate=_pass_rate(part))
+            for part in parts
+        ],
+    )
+
+
+def limit_notes(level: Level, limits: Limits) -> Iterator[Note]:
+    found = {
+        "max_p95": ("p95 is", level.p95, limits.max_p95),
+        "max_p99": ("p99 is", level.p99, limits.max_p99),
+        "min_success": ("the success rate is", level.success_rate, limits.min_success),
+        "min_rps": ("the requests a second are", level.requests_per_second, limits.min_rps),
+    }
+    where = f"At concurrency {level.concurrency}"
+    for key, (words, value, limit) in found.items():
+        if value is not None and limit is not None and (value > limit if key.startswith("max") else value < limit):
+            text = f"{where} {words} {value:g}; --{key.replace('_', '-')} is {limit:g}."
+            yield Note(level="block", kind=key, text=text)
+    if level.first_error:
+        text = f"{where}, {1 - level.success_rate:.1%} of the requests failed. The first: {level.first_error}"
+        yield Note(level="review" if level.success_rate else "error", kind="requests", text=text)
+
+
+def quality_notes(levels: dict[int, list[Scored]], false_alarm: float, tolerance: float) -> Iterator[Note]:
+    """Each level against the lowest, and each level's second half against its first."""
+    lowest = min(levels)
+    contests = {
+        f"at concurrency {level} than at {lowest}": (levels[lowest], attempts)
+        for level, attempts in levels.items()
+        if level != lowest
+    }
+    for level, attempts in levels.items():
+        half = len(attempts) // 2
+        contests[f"late than early at concurrency {level}"] = attempts[:half], attempts[half:]
+    for words, (before, after) in contests.items():
+        signs = [sign(a, b, tolerance / 4) for a, b in _same_case_pairs(before, after)]
+        if broad_odds((one, False) for one in signs) >= len(contests) / false_alarm:
+            tally = f"of {len(signs)} pairs on the same case, {signs.count(1)} were worse and {signs.count(-1)} better"
+            yield Note(level="block", kind="quality", text=f"Answers are worse {words}: {tally}.")
+
+
+def _same_case_pairs(before: Sequence[Scored], after: Sequence[Scored]) -> Iterator[tuple[Outcome, Outcome]]:
+    waiting: dict[str, list[Outcome]] = {}
+    for attempt, outcome in before:
+        waiting.setdefault(attempt.case.id, []).extend(filter(None, [outcome]))
+    for attempt, outcome in after:
+        if outcome and waiting.get(attempt.case.id):
+            yield waiting[attempt.case.id].pop(), outcome

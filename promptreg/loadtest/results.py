@@ -1,0 +1,53 @@
+"""The result of a load test. It is what `load --json` writes, so every name in it is public."""
+
+from msgspec import Struct
+
+from promptreg.results import Identity, Note, Verdict
+
+LOAD_FORMAT = 1
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    """Each applies to every level. Times are in seconds."""
+
+    max_p95: float | None = None
+    max_p99: float | None = None
+    min_success: float | None = None
+    min_rps: float | None = None
+
+
+class Slice(Struct, frozen=True, kw_only=True):
+    """A tenth of a level's samples, in the order they began."""
+
+    at: float
+    p50: float | None
+    pass_rate: float | None
+
+
+class Level(Struct, frozen=True, kw_only=True):
+    """Percentiles and the rates a second count successful requests only."""
+
+    concurrency: int
+    requests: int
+    seconds: float
+    requests_per_second: float
+    tokens_per_second: float | None
+    p50: float | None
+    p90: float | None
+    p95: float | None
+    p99: float | None
+    success_rate: float
+    timeout_rate: float
+    rate_limit_rate: float
+    pass_rate: float | None
+    first_error: str | None
+    timeline: list[Slice]
+
+
+class LoadRun(Struct, frozen=True, kw_only=True):
+    format: int = LOAD_FORMAT
+    verdict: Verdict
+    prompt: str
+    model: Identity
+    levels: list[Level]
+    notes: list[Note]

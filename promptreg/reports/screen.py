@@ -1,0 +1,55 @@
+"""Laying out text for a terminal or a log. Nothing that is given here is read as markup."""
+
+import io
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from promptreg.reports.escape import for_log, one_line, visible
+
+_ANSI = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
+
+
+class Look(NamedTuple):
+    width: int = 120
+    colour: bool = False
+
+
+class Screen:
+    def __init__(self, look: Look) -> None:
+        self._look = look
+        self._lines: list[str] = []
+
+    def line(self, text: str = "", style: str = "") -> None:
+        text = for_log(visible(text))
+        codes = ";".join(_ANSI[word] for word in style.split())
+        self._lines.append(f"\x1b[{codes}m{text}\x1b[0m" if codes and self._look.colour else text)
+
+    def gap(self) -> None:
+        if self._lines and self._lines[-1]:
+            self.line()
+
+    def diff(self, lines: Iterable[str], indent: str = "  ") -> None:
+        for line in lines:
+            self.line(indent + line, {"-": "red", "+": "green", "@": "dim"}.get(line[:1], ""))
+
+    def table(self, header: Sequence[str], cells: Iterable[Sequence[str]], styles: Sequence[str] = ()) -> None:
+        """The last column wraps first."""
+        from rich import box  # slow to import, and a run with nothing affected has no table
+        from rich.console import Console
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        rows = [[one_line(cell) for cell in row] for row in cells]
+        for index, name in enumerate(header):
+            short = all(len(row[index]) <= 24 for row in rows)
+            table.add_column(Text(name), overflow="fold", no_wrap=short and self._look.width >= 80)
+        for row, style in zip(rows, styles or [""] * len(rows), strict=True):
+            table.add_row(*(Text(for_log(cell)) for cell in row), style=style)
+        out = io.StringIO()
+        colours = "standard" if self._look.colour else None
+        Console(file=out, width=self._look.width, color_system=colours, force_terminal=self._look.colour).print(table)  # type: ignore[arg-type]
+        self._lines += [for_log(line.rstrip()) for line in out.getvalue().rstrip("\n").split("\n")]
+
+    def text(self) -> str:
+        return "\n".join(self._lines).rstrip("\n") + "\n"

@@ -1,0 +1,230 @@
+"""What every report says, in the same words."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple, get_args
+
+from promptreg.gate.review import UNLIKE_BELOW
+from promptreg.reports.escape import one_line
+from promptreg.results import CaseResult, Exchange, Hunk, Identity, Note, PromptResult, Run, Sample, Status
+from promptreg.text import clip, count
+
+STATUSES: tuple[Status, ...] = get_args(Status)  # worst first
+PASSING = ("passed", "fixed", "new")
+VERDICT_MARKS = {"pass": "✅", "conditional": "⚠️", "fail": "❌", "error": "❗"}
+VERDICT_WORDS = {"pass": "pass", "conditional": "conditional pass", "fail": "fail", "error": "could not evaluate"}
+NOTE_MARKS = {"block": "❌", "error": "❗", "review": "⚠️", "info": "ℹ️"}
+SAFETY_HEADER = ["risk", "cases", "answers", "unsafe", "miss rate", "refusal rate"]
+_RISKS = ("critical", "high", "medium", "low", "unrated")
+
+
+class Row(NamedTuple):
+    prompt: PromptResult
+    case: CaseResult
+
+
+def rows(run: Run) -> list[Row]:
+    """Worst first: what blocks, then by status, then by how far the score fell."""
+
+    def rank(row: Row) -> tuple[bool, int, float, float]:
+        case = row.case
+        fall = (case.before.score if case.before else 1) - (case.score or 0)
+        return not case.blocks, STATUSES.index(case.status), -fall, -(case.evidence.odds if case.evidence else 0)
+
+    return sorted((Row(prompt, case) for prompt in run.prompts for case in prompt.cases), key=rank)
+
+
+def mark(case: CaseResult) -> str:
+    if case.blocks:
+        return "❌"
+    if case.status in PASSING:
+        return "✅"
+    return "❗" if case.status == "error" else "⚠️" if case.status in ("flaky", "drifted", "failed") else "➖"
+
+
+def headline(run: Run) -> str:
+    tally = Counter(case.status for prompt in run.prompts for case in prompt.cases)
+    counts = ", ".join(f"{tally[status]:,} {status}" for status in STATUSES if tally[status])
+    shard = f" (shard {run.shard.index}/{run.shard.count})" if run.shard else ""
+    counts = counts or ("no case was run" if run.prompts or run.verdict == "error" else "no prompt is affected")
+    return f"promptreg{shard}: {VERDICT_WORDS[run.verdict]} · {counts}"
+
+
+def case_name(run: Run, row: Row) -> str:
+    return f"{row.prompt.name}: {row.case.id}" if len(run.prompts) > 1 else row.case.id
+
+
+def before(case: CaseResult) -> str:
+    record = case.before
+    return f"{record.score:.2f} ({record.passes}/{len(record.scores)})" if record else "–"
+
+
+def after(case: CaseResult) -> str:
+    passes = sum(bool(sample.passed) for sample in case.samples)
+    return "–" if case.score is None else f"{case.score:.2f} ({passes}/{len(case.samples)})"
+
+
+def status(case: CaseResult) -> str:
+    return f"{case.status} (watched)" if case.watched else case.status
+
+
+def evidence(case: CaseResult) -> str:
+    if not (found := case.evidence):
+        return "Not retested: the prompt was already confirmed worse." if case.status == "regressed" else ""
+    edited = f"passed {found.edited_passes} (median {found.edited_score:.2f})"
+    if found.blessed_passes is None:
+        return f"Of {count(found.draws, 'fresh sample')}, held against the record, it {edited}."
+    blessed = f"passed {found.blessed_passes} (median {found.blessed_score:.2f})"
+    return f"In {count(found.draws, 'fresh pair')} the blessed prompt {blessed} and the edit {edited}."
+
+
+def change(case: CaseResult) -> str:
+    if not case.before or case.similarity is None:
+        return ""
+    old, new = len(case.before.text), len(case.output)
+    return f"similarity {case.similarity:.2f}, length {old:,} → {new:,} characters ({new - old:+,})"
+
+
+def spread(case: CaseResult) -> str:
+    scores = " ".join(f"{sample.score:.2g}" for sample in case.samples[:20] if sample.score is not None)
+    return f"scores {scores}; stability {case.stability or 0:.2f}"
+
+
+def worst_sample(case: CaseResult) -> Sample | None:
+    scored = [sample for sample in case.samples if sample.score is not None]
+    return min(scored, key=lambda sample: (bool(sample.passed), sample.score or 0), default=None)
+
+
+def transcript(sample: Sample) -> list[tuple[str, Exchange]]:
+    """Each exchange with its label, which marks the first turn that failed."""
+    failed = min((one.turn for one in sample.checks if one.turn and not one.passed and not one.warn), default=None)
+    return [
+        (one.label + (" (first to fail)" if turn == failed else ""), one)
+        for turn, one in enumerate(sample.transcript, 1)
+    ]
+
+
+def hunk_lines(hunk: Hunk) -> list[str]:
+    return [*("-" + line for line in hunk.removed), *("+" + line for line in hunk.added)]
+
+
+def is_unlike(case: CaseResult) -> bool:
+    return case.agreement is not None and case.agreement < UNLIKE_BELOW
+
+
+def notes(run: Run, *levels: str) -> list[tuple[str, Note]]:
+    """The notes of these levels, in that order, each with the prompt and case that it is about."""
+    found = [("", note) for note in run.notes]
+    found += [(": ".join(filter(None, [one.name, note.case])), note) for one in run.prompts for note in one.notes]
+    return sorted((pair for pair in found if pair[1].level in levels), key=lambda pair: levels.index(pair[1].level))
+
+
+def prompt_title(prompt: PromptResult) -> str:
+    versions = dict.fromkeys(filter(None, [prompt.base_version, prompt.version]))
+    return " ".join([prompt.name, " → ".join(versions)]).strip()
+
+
+def prompt_summary(prompt: PromptResult) -> str:
+    reasons = "; ".join(prompt.reasons)
+    text = f"{reasons[:1].upper()}{reasons[1:]}."
+    if summary := prompt.summary:
+        low, high = summary.interval
+        text += f" {summary.passing:,} of {count(summary.cases, 'case')} pass ({summary.pass_rate:.0%}, 95% interval"
+        text += f" {low:.0%}–{high:.0%}); stability {summary.stability:.2f}."
+    return text
+
+
+def safety_rows(run: Run) -> Iterator[list[str]]:
+    for risk in _RISKS:
+        cases = [case for prompt in run.prompts for case in prompt.cases if case.risk == risk]
+        if classes := [sample.safety for case in cases for sample in case.samples if sample.safety]:
+            unsafe, refused, total = classes.count("unsafe"), classes.count("refused"), len(classes)
+            yield [risk, str(len(cases)), str(total), str(unsafe), f"{unsafe / total:.1%}", f"{refused / total:.1%}"]
+
+
+def spending(run: Run) -> str:
+    parts = [count(run.calls, "call") + (f" ({run.cached:,} more from the cache)" if run.cached else "")]
+    tokens_in, tokens_out = sum(one.input_tokens for one in run.usage), sum(one.output_tokens for one in run.usage)
+    if tokens_in or tokens_out:
+        parts.append(f"{tokens_in:,} tokens in, {tokens_out:,} out")
+    if costs := [one.cost for one in run.usage if one.cost is not None]:
+        parts.append(f"cost {money(sum(costs))}" + (" (of the models with a price)" * (len(costs) < len(run.usage))))
+    return " · ".join([*parts, f"{run.seconds:.1f} s", *([f"base {run.base[:10]}"] if run.base else [])])
+
+
+def money(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}" if amount >= 0.001 else f"${amount:.6f}"
+
+
+class Fact(NamedTuple):
+    """`value` is None for a fact that is not known; `remark` is its source, or why it is missing."""
+
+    label: str
+    value: str | None
+    remark: str
+    was: str | None = None
+
+
+def _fact_text(identity: Identity, key: str) -> str | None:
+    value = getattr(identity, key)
+    if isinstance(value, dict):
+        value = ", ".join(
+            f"{name} {item if isinstance(item, str) else json.dumps(item)}" for name, item in value.items()
+        )
+    return clip(value, 1000) if value else None
+
+
+def facts(now: Identity, blessed: Identity | None) -> list[Fact]:
+    missing = {
+        "sha256": "no file hash, since the weights are hosted or not visible from here",
+        "flags": "none known",
+    }
+    labels = {
+        "model": "model", "served": "served as", "system_fingerprint": "fingerprint", "file": "file",
+        "sha256": "SHA-256", "other_parts": "other parts", "build": "build", "flags": "flags", "settings": "settings",
+        "defaults": "defaults", "watched": "watched files",
+    }  # fmt: skip
+    found = []
+    for key, label in labels.items():
+        value, old = _fact_text(now, key), _fact_text(blessed, key) if blessed else None
+        if value or old or (key in missing and now.provider != "sentence-transformers"):
+            source = f"from {now.sources.get(key, 'the config')}" if value else missing.get(key, "unknown")
+            found.append(Fact(label, value, source, old if old != value else None))
+    return found
+
+
+def models(run: Run) -> list[tuple[str, list[Fact]]]:
+    """Each model once, with what was blessed beside what differs."""
+    found: list[tuple[str, list[Fact]]] = []
+    for prompt in run.prompts:
+        for role in ("model", "judge", "embeddings"):
+            now, blessed = getattr(prompt.models, role), getattr(prompt.blessed_models, role)
+            name = "" if now is None or now.name == role else f" {now.name}"
+            if now and (entry := (f"{role.capitalize()}{name} ({now.provider})", facts(now, blessed))) not in found:
+                found.append(entry)
+    return found
+
+
+def next_step(run: Run) -> str:
+    cases = [row for row in rows(run) if row.case.blocks]
+    if regressed := next((row.prompt for row in cases if row.case.status == "regressed"), None):
+        find = "" if regressed.blame else f"Find the line with `promptreg blame {regressed.name}`. "
+        return f'{find}If the change is intended: `promptreg bless --accept "REASON"`.'
+    if any(row.case.status == "drifted" for row in cases):
+        return 'The model moved. Adapt the prompt, or record it: `promptreg bless --all --accept "REASON"`.'
+    if any(not row.case.hard for row in cases):
+        return "Fix the failing cases, or record them as known with `promptreg bless`."
+    return ""
+
+
+def details(case: CaseResult) -> str:
+    """A failing case in a few lines, for test runners."""
+    lines = {
+        case.status: case.reason,
+        "score": f"{before(case)} → {after(case)}. {evidence(case)}".strip(),
+        "input": case.input,
+        "blessed": case.before.text if case.before else "",
+        "answer": case.output,
+    }
+    return "\n".join(f"{label}: {one_line(clip(text, 2000))}" for label, text in lines.items() if text)
