@@ -1,0 +1,32 @@
+name: promptreg nightly
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+jobs:
+  drift:
+    name: Every prompt, uncached
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses]
+        with:
+          persist-credentials: false
+      - uses: ./
+        id: promptreg
+        with:
+          working-directory: "."
+          extras: "local"
+          all: true
+          cache: false
+      # To adopt a drift, download this and run: promptreg bless --from run.json --accept "REASON"
+      - uses: actions/upload-artifact@v6 # zizmor: ignore[unpinned-uses]
+        if: ${{ !cancelled() && steps.promptreg.outputs.reports }}
+        with:
+          name: promptreg-run
+          path: ${{ steps.promptreg.outputs.reports }}

@@ -1,0 +1,30 @@
+name: promptreg
+
+on:
+  pull_request:
+  merge_group:
+  push:
+    branches: ["main", "master"]
+
+permissions: {}
+
+# A newer push replaces a pull request's run. Each push to the default branch is checked in full.
+concurrency:
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.sha }}
+  cancel-in-progress: true
+
+jobs:
+  check:
+    name: Affected prompts
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pull-requests: write # for the comment
+    steps:
+      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses]
+        with:
+          persist-credentials: false
+      - uses: ./
+        with:
+          working-directory: "."
+          extras: "local"

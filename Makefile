@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Where .ci/tools puts the real servers and linters that some tests use. Without them those tests skip.
+export PROMPTREG_TOOLS ?= $(HOME)/.cache/promptreg-dev
+
+.PHONY: demo test lint docs benchmarks
+
+demo: .venv/local
+	@$(BIN)/python docs/demo.py
+
+test: lint
+	$(BIN)/pytest -m online
+	$(BIN)/python tests/offline.py $(BIN)/pytest -m "not online" -n 2 --dist loadfile
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/dev
+	$(BIN)/python docs/generate.py
+
+benchmarks: .venv/dev
+	.ci/tools promptfoo
+	$(BIN)/python benchmarks/gate.py
+	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/speed.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/local: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[local]"
+	@touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[local,semantic,dev]" "torch==2.13.0"
+	@touch $@ .venv/local
