@@ -9,7 +9,7 @@ demo: .venv/local
 	@$(BIN)/python docs/demo.py
 
 test: lint
-	$(BIN)/pytest -m online
+	$(BIN)/pytest -m online -n 2
 	$(BIN)/python tests/offline.py $(BIN)/pytest -m "not online" -n 2 --dist loadfile
 
 lint: .venv/dev

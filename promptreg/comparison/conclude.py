@@ -34,7 +34,8 @@ def conclude(
     if evaluated and rows:
         notes += limit_notes(plan.head, prompt, entries, suite, sampler)
     notes += _small_drops(trial, entries)
-    notes += _staleness(plan, prompt, enforce=enforce_bless and evaluated)
+    if not any(row.blocks for row in rows):  # blessing is not the next step after a regression
+        notes += _staleness(plan, prompt, enforce=enforce_bless and evaluated)
     notes += identity_notes(blessed, models, model_changed=prompt.model_changed)
     notes += _what_the_branch_decided(prompt, [*rows, *gone])
     notes += length_shift([row for row in rows if not row.from_base])

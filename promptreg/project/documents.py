@@ -17,6 +17,7 @@ from promptreg.text import well_formed
 
 MAX_DEPTH = 64
 MAX_ALIASED_VALUES = 2_000_000
+_TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep"
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -103,7 +104,7 @@ class _YamlReader:
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event)
         if depth > MAX_DEPTH:
-            raise self.error(event, f"values are nested more than {MAX_DEPTH} deep. Flatten them.")
+            raise self.error(event, f"{_TOO_DEEP}. Flatten them.")
         if event.tag and not event.tag.endswith((":str", ":int", ":float", ":bool", ":null", ":map", ":seq")):
             raise self.error(event, f"YAML reads {event.tag} as a tag. Put the text in quotes.")
         before, value = self.size, None
@@ -159,6 +160,8 @@ def parse_yaml(text: str, path: str, first_line: int = 1) -> Any:
     try:
         return _YamlReader(text, path, first_line).document()
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error):  # libyaml looks ahead, and can meet its own limit first
+            raise ProjectError(f"{path}:{first_line}: {_TOO_DEEP}. Flatten them.") from None
         line = conflict_line(text) or (error.problem_mark.line if error.problem_mark else 0) + first_line
         remedy = "Check the indentation (spaces, not tabs), and put text that holds : # { or [ in quotes."
         problem = "a merge conflict. Resolve it." if conflict_line(text) else f"bad YAML: {error.problem}. {remedy}"
@@ -178,7 +181,7 @@ def parse_json(text: str, path: str, first_line: int = 1) -> Any:
     def nested(parse: Any, position: tuple[str, int], *rest: Any) -> Any:
         nonlocal depth
         if (depth := depth + 1) > MAX_DEPTH:
-            raise json.JSONDecodeError(f"values are nested more than {MAX_DEPTH} deep", text, position[1])
+            raise json.JSONDecodeError(_TOO_DEEP, text, position[1])
         parsed = parse(position, *rest)
         depth -= 1
         return parsed

@@ -33,10 +33,11 @@ class Child:
             pass  # the reader of its output reports that it has ended
 
     def last_words(self) -> str:
-        if self._log.closed:
+        try:
+            self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 2000))
+            return clip(" ".join(self._log.read().decode(errors="replace").strip().splitlines()[-3:]), 400)
+        except ValueError:  # it was stopped on purpose, and its log is closed
             return ""
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 2000))
-        return clip(" ".join(self._log.read().decode(errors="replace").strip().splitlines()[-3:]), 400)
 
     def stop(self) -> None:
         self._process.kill()

@@ -67,7 +67,7 @@ def write_workflows(root: Path, action: str | None) -> Iterator[str]:
     )
     extras = ["local"] * any(model.provider == "local" for model in config.models.values()) + ["semantic"] * semantic
     keys = sorted({model.api_key_env for model in config.models.values() if model.api_key_env})
-    env = "".join(f"\n          {key}: ${{{{ secrets.{key} }}}}" for key in keys)
+    env = "".join(f"\n          {key}: ${{{{ secrets.{key} }}}} # zizmor: ignore[secrets-outside-env]" for key in keys)
     remote_head = project.tree.repo.ask("symbolic-ref", "--short", "refs/remotes/origin/HEAD")
     values = {
         "action": uses,

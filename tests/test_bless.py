@@ -1,0 +1,241 @@
+import json
+import re
+
+import pytest
+from projects import PROMPT, RIGHT
+from servers import Reply, obedient
+
+import promptreg
+
+
+def test_a_baseline_is_stable_readable_and_free_of_volatile_facts(project):
+    project.server.answer = lambda call: "right 你好\nsecond line"
+    project.cases("c", "a")
+    project.bless()
+    text, baseline = project.read("baselines/order.json"), project.baseline()
+    assert list(baseline)[:3] == ["format", "version", "fingerprint"] and baseline["format"] == 1
+    assert list(baseline["cases"]) == ["a", "c"] and baseline["cases"]["a"]["output"] == ["right 你好", "second line"]
+    assert "你好" in text and '"scores": [1.0, 1.0, 1.0]' in text
+    assert not re.search(r"latency|time|127\.0\.0\.1|/tmp", text)
+    project.bless("--all", "--no-cache")
+    assert project.read("baselines/order.json") == text
+
+
+def test_check_then_bless_pay_once(blessed):
+    blessed.edit("Really.")
+    blessed.check(code=0)
+    blessed.bless()
+    assert len(blessed.server.chats) == 9
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "version"),
+    [
+        ("Be helpful.", "Be very helpful.", "1.0.1"),
+        ("messages:", "params: {temperature: 0.2}\nmessages:", "1.1.0"),
+        ("messages:", "params: {response_format: {type: json_object}}\nmessages:", "2.0.0"),
+        ("Be helpful.", "Be helpful. {{ tone | default('') }}", "2.0.0"),
+    ],
+)
+def test_the_version_follows_from_the_change(blessed, old, new, version):
+    blessed.replace("prompts/order.yaml", old, new)
+    blessed.bless()
+    assert blessed.baseline()["version"] == version
+    assert blessed.read("prompts/order.yaml") == PROMPT.replace(old, new).replace("1.0.0", version)
+
+
+def test_blessing_twice_on_a_branch_raises_the_version_once(blessed):
+    for words in ("One.", "Two."):
+        blessed.edit(words)
+        blessed.bless()
+        blessed.commit()
+    assert blessed.baseline()["version"] == "1.0.1"
+
+
+def test_a_higher_version_set_by_hand_is_kept_and_bump_overrides(blessed):
+    blessed.edit("One.")
+    blessed.bless("--bump", "minor")
+    assert blessed.baseline()["version"] == "1.1.0"
+    blessed.replace("prompts/order.yaml", "1.1.0", "4.0.0")
+    blessed.bless()
+    blessed.bless()
+    assert blessed.baseline()["version"] == "4.0.0"
+
+
+def test_the_version_line_is_the_only_byte_that_changes(project):
+    source = '\ufeff---\r\n# version: 1.0.0\r\nversion:  "1.0.0"  # keep\r\n---\r\nBe helpful. version: 1.0.0\r\n'
+    (project.folder / "prompts/order.yaml").unlink()
+    project.write("prompts/order.md", source.encode())
+    project.release().write("prompts/order.md", (source + "More.").encode())
+    project.bless()
+    assert (project.folder / "prompts/order.md").read_bytes() == (
+        source.replace('"1.0.0"', '"1.0.1"') + "More."
+    ).encode()
+
+
+def test_a_case_that_never_passed_is_known_and_later_fixed(project):
+    project.edit("BREAK c.")
+    project.release()
+    assert project.check("--all", code=0).statuses["c"] == "known"
+    project.replace("prompts/order.yaml", "BREAK c.", "")
+    assert project.check(code=0).statuses["c"] == "fixed"
+    project.bless()
+    assert project.baseline()["version"] == "1.1.0"
+
+
+def test_a_first_baseline_in_which_most_cases_fail_is_refused(project):
+    project.edit("BAD")
+    assert "3 of its 3 cases fail" in project.run("bless", code=1).out
+    assert not (project.folder / "baselines").exists()
+    project.bless("--accept", "Work in progress")
+
+
+def test_a_regression_needs_a_reason_which_reviewers_then_see(blessed):
+    before = blessed.read("baselines/order.json")
+    blessed.edit("BREAK c.")
+    assert "--accept" in blessed.run("bless", code=1).out
+    assert blessed.read("baselines/order.json") == before
+    blessed.bless("--accept", "C is retired")
+    result = blessed.check(code=0)
+    assert result.statuses["c"] == "accepted" and result.run["verdict"] == "conditional"
+    assert "C is retired" in result.out and blessed.baseline()["version"] == "2.0.0"
+
+
+def test_a_reason_covers_only_its_cases_and_only_while_the_baseline_is_fresh(blessed):
+    blessed.edit("BREAK c.")
+    blessed.bless("--accept", "C is retired")
+    blessed.edit("BREAK b.")
+    assert blessed.check(code=1).statuses == {"a": "passed", "b": "regressed", "c": "regressed"}
+
+
+def test_a_reason_lapses_once_it_is_merged(blessed):
+    blessed.edit("BREAK c.")
+    blessed.bless("--accept", "C is retired")
+    blessed.commit()
+    blessed.git("switch", "-q", "main")
+    blessed.git("merge", "-q", "change")
+    assert blessed.check("--all", code=0).statuses["c"] == "known"
+    blessed.edit("Reworded.")
+    blessed.bless()
+    assert "accepted" not in blessed.baseline() and blessed.baseline()["version"] == "2.0.1"
+
+
+def test_a_branch_cannot_hide_a_regression_by_editing_its_baseline(blessed):
+    blessed.edit("BREAK c.")
+    blessed.bless("--accept", "x")
+    baseline = blessed.baseline()
+    del baseline["accepted"]
+    blessed.write("baselines/order.json", json.dumps(baseline))
+    assert blessed.check(code=1).statuses["c"] == "regressed"
+
+
+def test_a_run_with_an_error_writes_nothing(blessed):
+    before = blessed.read("baselines/order.json")
+    blessed.edit("Really.")
+    blessed.server.answer = lambda call: Reply("boom", 500) if call.input == "b" else obedient(call)
+    blessed.run("bless", "--accept", "Anyway", code=3)
+    assert blessed.read("baselines/order.json") == before and "version: 1.0.0" in blessed.read("prompts/order.yaml")
+
+
+def test_a_subset_neither_drops_records_nor_passes_them_off_as_new(project):
+    core = {"id": "a", "input": "a", "assert": RIGHT, "tags": ["core"]}
+    project.cases(core, "b")
+    project.release().cases(core | {"input": "other"}, "b")
+    project.bless("--tag", "core")
+    before = project.baseline()
+    assert list(before["cases"]) == ["a", "b"]
+    project.edit("Really.")
+    assert "without --tag" in project.run("bless", "--tag", "core", code=2).out
+    assert project.baseline() == before
+
+
+def test_two_branches_that_bless_one_prompt_conflict_and_bless_mends_it(blessed):
+    blessed.cases("a", "b", "c", "z")
+    blessed.bless()
+    blessed.commit()
+    blessed.git("switch", "-q", "main")
+    blessed.cases("0", "a", "b", "c")
+    blessed.bless()
+    blessed.commit()
+    blessed.git("switch", "-q", "change")
+    assert "CONFLICT (content): Merge conflict in baselines/order.json" in blessed.git("merge", "main", check=False).out
+    assert re.search(
+        r"baselines/order.json:\d+: it has a merge conflict.*promptreg bless", blessed.run("check", code=2).out
+    )
+    blessed.bless()
+    assert list(blessed.baseline()["cases"]) == ["0", "a", "b", "c", "z"]
+
+
+@pytest.mark.parametrize("command", ["check", "bless", "log"])
+def test_a_baseline_of_a_newer_format_is_refused_by_name(blessed, command):
+    blessed.replace("baselines/order.json", '"format": 1', '"format": 2')
+    assert "baselines/order.json: it has format 2" in blessed.run(command, "order", code=2).out
+    assert '"format": 2' in blessed.read("baselines/order.json")
+
+
+def test_disagreeing_samples_are_sampled_further_before_they_are_recorded(project):
+    answers = iter(["right", "wrong", "wrong"])
+    project.server.answer = lambda call: next(answers, "right")
+    project.cases("a")
+    project.bless()
+    record = project.baseline()["cases"]["a"]
+    assert (record["status"], record["passes"], len(record["scores"])) == ("passed", 7, 9)
+
+
+def test_each_model_can_have_a_baseline_of_its_own(project, new_server):
+    other = new_server()
+    other.answer = lambda call: "wrong" if call.input == "c" else "right"
+    project.configure(models={"ci": project.model(base_url=other.url)})
+    project.release()
+    assert project.check("--model", "ci", code=1).statuses["c"] == "regressed"
+    project.bless("--model", "ci")
+    assert project.baseline("order.ci")["cases"]["c"]["status"] == "known"
+    assert project.check("--model", "ci", code=0).statuses["c"] == "known"
+    project.edit("Really.")
+    project.bless()
+    project.bless("--model", "ci")
+    assert project.baseline()["version"] == project.baseline("order.ci")["version"] == "1.0.1"
+
+
+def test_log_against_and_load_name_older_versions(project):
+    project.bless()
+    first = project.commit("First")
+    project.edit("BREAK c.")
+    project.bless("--accept", "Meant")
+    project.commit("Second")
+    rows = project.run("log", "order", code=0).out.splitlines()[2:]
+    assert rows[0].split()[:3] == ["2.0.0", "2/3", "0.67"] and "accepted: Meant" in rows[0]
+    assert rows[1].split()[:5] == ["1.0.0", "3/3", "1.00", "served-1", first[:8]]
+    assert project.check("order", "--against", "1.0.0").cases["c"]["before"]["status"] == "passed"
+    assert "BREAK c." in project.run("diff", "order@1.0.0", code=0).out
+    assert "Choose from: 1.0.0, 2.0.0" in project.run("check", "--against", "order@9.0.0", code=2).out
+    assert promptreg.load("order@1.0.0", root=project.folder).render(input="x")[0]["content"] == "Be helpful.\n"
+
+
+def test_a_saved_run_is_blessed_without_a_model_if_its_fingerprints_match(blessed, tmp_path):
+    blessed.edit("Really.")
+    blessed.run("check", "--json", tmp_path / "ci.json", code=0)
+    blessed.server.stop()
+    blessed.edit("More.")
+    assert "does not match the prompt" in blessed.run("bless", "--from", tmp_path / "ci.json", code=2).out
+    blessed.replace("prompts/order.yaml", " More.", "")
+    blessed.bless("--from", tmp_path / "ci.json")
+    assert blessed.baseline()["version"] == "1.0.1" and blessed.baseline()["model"]["served"] == "served-1"
+
+
+def test_a_nightly_drift_is_blessed_from_its_run(blessed, tmp_path):
+    blessed.server.answer = lambda call: "wrong" if call.input == "c" else "right"
+    blessed.run("check", "--all", "--no-cache", "--json", tmp_path / "night.json", code=1)
+    blessed.run("bless", "--from", tmp_path / "night.json", code=1)
+    blessed.bless("--from", tmp_path / "night.json", "--accept", "The model moved")
+    assert blessed.baseline()["cases"]["c"]["status"] == "known"
+
+
+def test_require_bless_stops_a_stale_baseline_in_ci_only(project, monkeypatch):
+    project.configure(gate={"require_bless": True})
+    project.release().edit("Really.")
+    assert project.check(code=0).run["verdict"] == "pass"
+    monkeypatch.setenv("CI", "true")
+    assert "baseline is stale" in project.check(code=1).out
+    project.bless()
+    project.check(code=0)

@@ -1,0 +1,68 @@
+import itertools
+import json
+import random
+import threading
+import time
+
+import pytest
+from servers import Reply, obedient
+
+
+def load(project, *flags, code):
+    saved = project.folder.parent / "load.json"
+    project.server.requests.clear()
+    out = project.run("load", "order", *flags, "--json", saved, code=code).out
+    return json.loads(saved.read_text()), out
+
+
+def test_each_level_keeps_that_many_requests_in_flight_uncached(blessed, tmp_path):
+    together = threading.Barrier(4, timeout=30)
+    blessed.server.answer = lambda call: (together.wait(), obedient(call))[1]
+    for _ in range(2):
+        run, out = load(blessed, "--concurrency", "4", "--requests", "12", "--markdown", tmp_path / "load.md", code=0)
+        assert sorted(call.input for call in blessed.server.chats) == sorted("abc" * 4)
+    (level,) = run["levels"]
+    assert (level["requests"], level["success_rate"], level["pass_rate"]) == (12, 1, 1)
+    assert 0 < level["p50"] <= level["p90"] <= level["p99"]
+    assert level["tokens_per_second"] == pytest.approx(5 * level["requests_per_second"], rel=0.01)
+    assert "✅ promptreg load order: pass" in out and "| concurrency" in (tmp_path / "load.md").read_text()
+
+
+def test_failures_are_counted_by_kind_and_never_retried(project):
+    project.configure(retries=4, timeout=1)
+    faults = iter([Reply("busy", 429), Reply("busy", 429), Reply("down", 500), "stall"])
+
+    def answer(call):
+        reply = next(faults, "right")
+        return time.sleep(1.5) if reply == "stall" else reply
+
+    project.server.answer = answer
+    run, out = load(project, "--concurrency", "1", "--requests", "10", "--min-success", "0.9", code=1)
+    rates = [run["levels"][0][f"{kind}_rate"] for kind in ("success", "rate_limit", "timeout")]
+    assert rates == [0.6, 0.2, 0.1] and len(project.server.chats) == 10 and "the success rate is 0.6" in out
+
+
+@pytest.mark.parametrize(
+    ("flags", "code"), [(["--max-p95", "0.000001"], 1), (["--min-rps", "1e9"], 1), (["--max-p99", "60"], 0)]
+)
+def test_thresholds_set_the_exit_code(project, flags, code):
+    load(project, "--concurrency", "2", "--duration", "0.1", *flags, code=code)
+
+
+def test_answers_that_get_worse_under_concurrency_or_over_time_fail(project):
+    calls = itertools.count()
+    project.server.answer = lambda call: "right" if next(calls) < 30 else "wrong"
+    assert "worse at concurrency 4 than at 1" in load(project, "--concurrency", "1,4", "--requests", "30", code=1)[1]
+    calls = itertools.count()
+    assert "worse late than early" in load(project, "--concurrency", "1", "--requests", "60", code=1)[1]
+
+
+def test_noise_alone_does_not_fail(project):
+    project.server.answer = lambda call: "right" if random.Random(call.seed).random() < 0.7 else "wrong"
+    run, _ = load(project, "--concurrency", "1,2,4", "--requests", "90", code=0)
+    assert all(0.5 < level["pass_rate"] < 0.9 for level in run["levels"])
+
+
+def test_a_server_that_answers_nothing_is_exit_3(project):
+    project.server.answer = lambda call: Reply("down", 503)
+    load(project, "--concurrency", "2", "--requests", "4", code=3)

@@ -1,0 +1,200 @@
+import html
+import json
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from projects import RIGHT
+
+from promptreg.reports import actions
+from promptreg.reports.html import html as html_report
+from promptreg.reports.junit import junit
+from promptreg.reports.markdown import markdown
+from promptreg.reports.screen import Look
+from promptreg.reports.terminal import terminal
+from promptreg.results import (
+    Blame,
+    CaseResult,
+    CheckResult,
+    Exchange,
+    Hunk,
+    Identity,
+    Models,
+    Note,
+    PromptResult,
+    Record,
+    Run,
+    Sample,
+)
+
+RENDER = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
+HASH = "9f" * 32
+
+
+def written(project, kind, code):
+    project.run("check", f"--{kind}", project.folder.parent / "report", code=code)
+    return (project.folder.parent / "report").read_text()
+
+
+def test_markdown_opens_with_the_verdict_and_the_worst_rows_and_closes_with_the_model(project):
+    project.write("weights.gguf", b"abc")
+    project.configure({"model_file": "weights.gguf", "server_flags": "-c 4096 --api-key hunter2hunter2 -m /srv/x.gguf"})
+    project.release().edit("BREAK c.")
+    text = written(project, "markdown", 1)
+    assert text.startswith("### ❌ promptreg: fail · 1 regressed, 2 passed\n")
+    row = '| ❌ | `c` | regressed | 1.00 (3/3) | 0.00 (0/3) | contains: does not contain "right" |'
+    parts = [
+        row,
+        "promptreg blame order",
+        "<summary>✅ 2 passing cases",
+        "+  Be helpful. BREAK c." if "system:\n" in text else "+system: Be helpful. BREAK c.",
+        "similarity 0.77, length 13 → 13 characters",
+        "<del>right</del><ins>wrong</ins> about c",
+        "`ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad` (from model_file in the config)",
+        "`-c 4096 --api-key [redacted] -m x.gguf`",
+    ]
+    places = [text.index(part) for part in parts]
+    assert places == sorted(places) and places[0] < text.index("<details>")
+
+
+def test_a_hosted_model_shows_its_served_name_and_that_it_has_no_hash(blessed):
+    blessed.edit("Really.")
+    text = written(blessed, "markdown", 0)
+    assert "- served as: `served-1` (from the replies)" in text and "- SHA-256: no file hash" in text
+
+
+def test_the_json_has_the_documented_shape_and_can_take_standard_output(blessed):
+    blessed.edit("BREAK c.")
+    process = blessed.spawn("check", "--json", "-", stderr=None)
+    run = json.loads(process.communicate()[0])
+    assert (run["format"], run["verdict"], run["calls"], process.returncode) == (
+        1,
+        "fail",
+        len(blessed.server.chats),
+        1,
+    )
+    (prompt,) = run["prompts"]
+    assert (prompt["name"], prompt["version"]) == ("order", "1.0.0")
+    assert [(case["id"], case["status"], case["score"], len(case["samples"])) for case in prompt["cases"]] == [
+        ("a", "passed", 1, 3),
+        ("b", "passed", 1, 3),
+        ("c", "regressed", 0, 3),
+    ]
+
+
+def test_junit_has_a_test_for_each_case_and_each_threshold(project):
+    project.cases("a", "b", {"id": "c", "input": "c", "assert": RIGHT, "quarantine": "under repair"})
+    project.configure(gate={"min_pass_rate": 1})
+    project.release().edit("BREAK b.")
+    root = ElementTree.fromstring(written(project, "junit", 1))
+    assert [root.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["4", "2", "0", "1"]
+    found = {test.get("name"): [part.tag for part in test] for test in root.iter("testcase")}
+    assert found == {"a": [], "b": ["failure"], "c": ["skipped"], "gate: min_pass_rate": ["failure"]}
+    assert "blessed: right about b\nanswer: wrong about b" in root.find(".//failure").text
+
+
+def test_reports_give_calls_tokens_and_cost_and_diff_estimates_them(project):
+    project.configure({"price": {"input": 1000, "output": 2000}})
+    assert re.search(r"9 calls, about \d+ tokens in and \d+ out, about \$\d", project.run("diff", code=0).out)
+    result = project.check(code=0)
+    assert "9 calls · 90 tokens in, 45 out · cost $0.1800" in result.out
+    assert result.run["usage"] == [
+        {"model": "default", "calls": 9, "input_tokens": 90, "output_tokens": 45, "cost": 0.18}
+    ]
+
+
+def run_with(text, cases=1):
+    """A run that has the text in every place that a user or a model can fill."""
+    check = CheckResult(type="contains", passed=False, score=0, reason=text, turn=1)
+    turn = Exchange(label="turn 1", input=text, output=text)
+    sample = Sample(output=text, score=0, passed=False, checks=[check], transcript=[turn])
+    record = Record(fingerprint="", status="passed", score=1, scores=[1], passes=1, output=["before"])
+    rows = [
+        CaseResult(
+            id=text + str(number or ""), status="regressed", blocks=True, score=0, reason=text, input=text, output=text,
+            before=record, similarity=0, samples=[sample], path=text, line=1,
+        )
+        for number in range(cases)
+    ]  # fmt: skip
+    hunk = Hunk(path=text, line=1, removed=text.split("\n"), added=[])
+    prompt = PromptResult(
+        name=text,
+        reasons=[text],
+        notes=[Note(level=level, kind="x", text=text, case=text) for level in ("block", "review", "info")],
+        diff="+" + text.replace("\n", "\n+"),
+        blame=Blame(hunks=[hunk], of=1, cases=[text], evidence=text, calls=1),
+        models=Models(
+            model=Identity(name="default", provider="openai", served=text, sha256=HASH, flags=f"-c 1 {text}")
+        ),
+        cases=rows,
+    )
+    return Run(verdict="fail", prompts=[prompt])
+
+
+class Elements(HTMLParser):
+    """The structure of a page, and its text outside code."""
+
+    def __init__(self, page):
+        super().__init__()
+        self.tags, self.prose, self._in_code = [], "", 0
+        self.feed(page)
+
+    def handle_starttag(self, tag, attributes):
+        self._in_code += tag in ("code", "pre")
+        if tag not in ("code", "ins", "del"):
+            self.tags.append((tag, [name for name, _ in attributes]))
+
+    def handle_endtag(self, tag):
+        self._in_code -= tag in ("code", "pre")
+
+    def handle_data(self, data):
+        self.prose += "" if self._in_code else data
+
+
+HOSTILE = [
+    "|", "`", "```", "\n", "\n\n", "\r", "</details>", "</pre>", "<script>", "<!--", "-->", "]]>", "![x](y.png)",
+    "[x](y)", "@name", "#12", "https://example.invalid", "::error::", "##[error]", "/merge", "\x1b[31m", "\x00",
+    "*", "_", "~~", "\\", "&amp;", "$x$", "# ", "- ", "1. ", "> ", "    ", "[bold]", '"', "'", "%0A", "é", "a", " ",
+    "\x85", "\x0c", "\u2028", "\t", "~~~", "---", "===", "\u202e", "订单",
+]  # fmt: skip
+TEXTS = st.lists(st.sampled_from(HOSTILE) | st.text(max_size=3), min_size=1, max_size=6).map("".join)
+
+
+@settings(max_examples=250)
+@given(TEXTS.filter(str.strip))
+@example("\n::error::x")
+@example("x\n/merge")
+@example("`@name`` @name")
+def test_any_text_stays_text_in_every_report(text):
+    run, plain = run_with(text), run_with("x")
+    comment = markdown(run)
+    page = Elements(RENDER(comment))
+    assert page.tags == Elements(RENDER(markdown(plain))).tags
+    assert not re.search(r"@\w|#\d|https://", page.prose)
+    assert not re.search(r"(?m)^\s*/", comment), "GitLab runs such a line as a quick action"
+    assert Elements(html_report(run)).tags == Elements(html_report(plain)).tags
+    assert [one.tag for one in ElementTree.fromstring(junit(run)).iter()] == [
+        one.tag for one in ElementTree.fromstring(junit(plain)).iter()
+    ]
+    for log in (terminal(run, Look(80)), comment):
+        assert not re.search(r"(?m)^\s*::|##\[|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", log)
+    for line in actions.annotations(run):
+        assert re.fullmatch(r"::(error|warning) (\w+=[^:,\r\n]*,?)+::[^\r\n]*", line)
+
+
+def test_escaped_text_is_still_shown_as_it_was_written():
+    text = "a|b `c` </details> *d* <b>&amp; \\e"
+    assert html.unescape(RENDER(markdown(run_with(text)))).count(text) >= 8
+    assert html.unescape(html_report(run_with(text))).count(text) >= 8
+
+
+@pytest.mark.parametrize("limit", [3000, 65_536])
+def test_a_comment_is_cut_to_fit_and_keeps_the_verdict_the_hash_and_the_flags(limit):
+    text = markdown(run_with("订单 | " * 20, cases=2000), limit)
+    assert len(text.encode()) <= limit and text.count("<details>") == text.count("</details>")
+    for part in ("fail · 2,000 regressed", "| ❌ |", "more left out to fit", HASH, "-c 1 订单"):
+        assert part in text
