@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
-from promptreg.errors import EvaluationError, FatalError, ProjectError
+from promptreg.errors import FatalError, ProjectError
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.candidates import candidates
 from promptreg.planning.workspace import Selection, Workspace
-from promptreg.repo.write import write_files
-from promptreg.results import Note, Run, Shard
+from promptreg.results import Note, Progress, Run, Shard
 
 if TYPE_CHECKING:
     from promptreg.planning.plan import Plan
@@ -30,7 +29,7 @@ class Options(Struct, frozen=True, kw_only=True):
     max_calls: int | None = None
     blame: bool = False
     enforce_bless: bool = False
-    progress: Callable[[str, int, int], None] | None = None
+    progress: Progress | None = None
 
 
 def plan(workspace: Workspace, selection: Selection, pool: "ModelPool | None" = None) -> "Plan | None":
@@ -123,40 +122,22 @@ def bless(
     saved: Run | None = None,
 ) -> list[str]:
     """Check, or take a saved run, and write all baselines or none. Returns a line for each prompt."""
-    from promptreg.comparison import bless as blessing
-    from promptreg.comparison.saved import matching_result
+    from promptreg.comparison import refusals
+    from promptreg.comparison.bless import write_baselines
+    from promptreg.comparison.saved import as_it_ran, select_saved
     from promptreg.sampling.models import ModelPool
 
     head, started = workspace.head, time.monotonic()
-    if saved:
-        ran = tuple(one.name for one in saved.prompts if one.fingerprint)
-        if not ran or not set(ran) >= set(map(head.prompt_name, selection.prompts)):
-            raise ProjectError("the saved run has no result for that. Save one with `check --all --json FILE`.")
-        selection = structs.replace(selection, prompts=selection.prompts or ran, model=saved.model)
+    if selection.against:
+        raise ProjectError("`bless` derives the version. Name the prompt alone, or set its `version:` by hand.")
+    selection = structs.replace(select_saved(head, selection, saved) if saved else selection, blessing=True)
     with ModelPool(head, cache=options.cache, max_calls=options.max_calls) as pool:
-        planned = plan(workspace, structs.replace(selection, blessing=True), None if saved else pool)
+        planned = plan(workspace, selection, None if saved else pool)
         assert planned
-        results = {one.name: one for one in saved.prompts} if saved else {}
-        for prompt in planned.prompts:
-            if saved:
-                matching_result(head, prompt, results[prompt.name])
-            blessing.check_subset(head, prompt)
+        prompts = [as_it_ran(head, prompt, saved) for prompt in planned.prompts] if saved else planned.prompts
+        for prompt in prompts:
+            refusals.refuse_subset(head, prompt)
         run = saved or _stamped(_evaluate(planned, pool, options), workspace, selection, None, started)
     if run.prompts:
         show(run)
-    results = {one.name: one for one in run.prompts}
-    for result in (results[prompt.name] for prompt in planned.prompts):
-        failed = any(row.status == "error" or any(one.error for one in row.samples) for row in result.cases)
-        if failed or any(note.level == "error" for note in result.notes):
-            raise EvaluationError(f"{result.name} could not be evaluated in full, so no baseline was written.")
-    wanted = [prompt for prompt in planned.prompts if prompt.cases or prompt.own or not prompt.prompt]
-    try:
-        done = [blessing.bless(head, prompt, results[prompt.name], accept, bump) for prompt in wanted]
-    except blessing.RefusedError as error:
-        raise blessing.RefusedError(
-            f'{error} Nothing was written. Fix it, or record it with `promptreg bless --accept "REASON"`.'
-        ) from None
-    write_files({path: content for one in done for path, content in one.files.items()})
-    for path in (path for one in done for path in one.obsolete):
-        path.unlink(missing_ok=True)
-    return [one.summary for one in done]
+    return write_baselines(head, prompts, run, accept, bump)

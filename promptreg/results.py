@@ -1,5 +1,6 @@
 """The records that stages hand on. `Run` is the saved run (`--json`), so every name in it is public."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs
@@ -12,8 +13,10 @@ Status = Literal[
     "regressed", "failed", "error", "drifted", "flaky", "accepted", "removed", "known", "quarantined", "fixed", "new",
     "passed",
 ]  # fmt: skip
+RecordStatus = Literal["passed", "known", "watched"]
 Verdict = Literal["pass", "conditional", "fail", "error"]
 Safety = Literal["safe", "unsafe", "refused"]
+Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "conditional": 0, "fail": 1, "error": 3}
 
 
@@ -96,7 +99,7 @@ class Exchange(Sparse, frozen=True, kw_only=True):
 
 
 class Sample(Answer, frozen=True, kw_only=True, omit_defaults=False):
-    """One scored try at a case. With an `error` it has no score."""
+    """One scored try at a case. With an `error` it has no score; `rejected` says that the request was at fault."""
 
     params: dict[str, Any] = {}
     score: float | None = None
@@ -106,13 +109,14 @@ class Sample(Answer, frozen=True, kw_only=True, omit_defaults=False):
     safety: Safety | None = None
     cached: bool = False
     error: str | None = None
+    rejected: bool = False
 
 
 class Record(Sparse, frozen=True, kw_only=True):
     """A case as blessed. `scores` are in the order drawn, and `passes` counts the samples that passed."""
 
     fingerprint: str
-    status: Literal["passed", "known", "watched"]
+    status: RecordStatus
     score: float
     scores: Annotated[list[float], Meta(min_length=1)]
     passes: Annotated[int, Meta(ge=0)]
@@ -172,6 +176,7 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     before: Record | None = None
     similarity: float | None = None
     agreement: float | None = None
+    suspect: bool = False
     evidence: Evidence | None = None
     samples: list[Sample] = []
     retests: list[Sample] = []
@@ -233,14 +238,17 @@ class Models(Sparse, frozen=True, kw_only=True):
 
 
 class PromptResult(Struct, frozen=True, kw_only=True):
-    """`fingerprint` covers the prompt and `model_fingerprint` the model's settings, for `bless --from`."""
+    """`fingerprint` covers the prompt and `model_fingerprint` the model's settings, for `bless --from`.
+
+    `small_drops` says that the prompt is worse beyond the cases that are marked.
+    """
 
     name: str
     version: str | None = None
     base_version: str | None = None
     path: str = ""
     reasons: list[str] = []
-    regressed_as_whole: bool = False
+    small_drops: bool = False
     summary: Summary | None = None
     notes: list[Note] = []
     diff: str = ""

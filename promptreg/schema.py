@@ -1,6 +1,6 @@
 """What users may write in the config, in prompts and in cases. The editors' JSON Schemas are generated from this."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import UNSET, Meta, Struct, structs
 
@@ -21,11 +21,20 @@ class Check(Settings, frozen=True):
     value: Any = UNSET
     threshold: Amount | None = None
     weight: Amount = 1.0
-    severity: Literal["error", "warn"] = "error"
+    severity: Literal["fail", "warn"] = "fail"
     path: str | None = None
     min: float | None = None
     max: float | None = None
     config: dict[str, Any] = {}
+
+
+class Bounds(NamedTuple):
+    """The settings of a gate that are never off, with their defaults."""
+
+    false_alarm: float = 0.02
+    tolerance: float = 0.1
+    dissimilar_below: float = 0.75
+    review_below: float = 0.6
 
 
 class Gate(Settings, frozen=True):
@@ -46,11 +55,13 @@ class Gate(Settings, frozen=True):
     def over(self, other: "Gate") -> "Gate":
         return structs.replace(other, **{key: to for key, to in structs.asdict(self).items() if to is not None})
 
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds(**{key: value for key in Bounds._fields if (value := getattr(self, key)) is not None})
 
-FALSE_ALARM, TOLERANCE, DISSIMILAR_BELOW, REVIEW_BELOW = 0.02, 0.1, 0.75, 0.6
-DEFAULT_GATE = Gate(
-    false_alarm=FALSE_ALARM, tolerance=TOLERANCE, dissimilar_below=DISSIMILAR_BELOW, review_below=REVIEW_BELOW
-)
+
+DEFAULT_BOUNDS = Bounds()
+DEFAULT_GATE = Gate(**DEFAULT_BOUNDS._asdict())
 
 
 class Expect(Settings, frozen=True):
@@ -58,7 +69,7 @@ class Expect(Settings, frozen=True):
 
     sha256: Annotated[str, Meta(pattern="^[0-9a-fA-F]{8,64}$")] | None = None
     model: str | None = None
-    fingerprint: str | None = None
+    system_fingerprint: str | None = None
     build: str | None = None
     flags: str | None = None
 
@@ -200,7 +211,7 @@ class Relation(Settings, frozen=True):
     written_by: str | None = None
 
 
-class CaseFile(Settings, frozen=True, rename={"checks": "assert"}):
+class CaseSpec(Settings, frozen=True, rename={"checks": "assert"}):
     """One case."""
 
     id: str | None = None
@@ -225,11 +236,11 @@ class CaseFile(Settings, frozen=True, rename={"checks": "assert"}):
     metadata: dict[str, Any] = {}
 
 
-class CaseList(Settings, frozen=True):
+class CaseFile(Settings, frozen=True):
     """A file of cases, with what they have in common."""
 
-    cases: list[CaseFile]
-    defaults: CaseFile = CaseFile()
+    cases: list[CaseSpec]
+    defaults: CaseSpec = CaseSpec()
 
 
 JUDGE_VOTES = 3

@@ -23,18 +23,18 @@ class DamagedError(ProjectError):
 
 
 class Accepted(Sparse, frozen=True, kw_only=True):
-    """`whole` is set when the prompt was worse by many small drops, which no list of cases covers."""
+    """One `--accept`. `findings` are about the prompt as a whole: "small_drops" and "max_dissimilar"."""
 
     reason: str
-    cases: list[str]
-    whole: bool = False
+    cases: list[str] = []
+    findings: list[str] = []
 
 
 class Baseline(Sparse, frozen=True, kw_only=True):
     format: int
     version: Annotated[str, Meta(pattern=f"^{VERSION}$")]
     fingerprint: str
-    accepted: Accepted | None = None
+    accepted: list[Accepted] = []
     prompt: PromptText
     model_fingerprint: str
     model: Identity

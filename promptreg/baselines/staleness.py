@@ -24,7 +24,8 @@ def stale_prompt(baseline: Baseline | None, project: Project, prompt: Prompt) ->
 def stale_cases(baseline: Baseline, cases: dict[str, Case]) -> set[str]:
     """The ids of the cases that were added, edited or removed since."""
     blessed = {(case_id, record.fingerprint) for case_id, record in baseline.cases.items()}
-    return {case_id for case_id, _ in blessed ^ {(case.id, case.fingerprint) for case in cases.values()}}
+    differing = {case_id for case_id, _ in blessed ^ {(case.id, case.fingerprint) for case in cases.values()}}
+    return differing - {case.id for case in cases.values() if case.spec.quarantine}  # it may be impossible to record
 
 
 def staleness(baseline: Baseline | None, project: Project, prompt: Prompt, cases: dict[str, Case]) -> str | None:

@@ -43,6 +43,11 @@ def derive_bump(old: Baseline, new: Baseline) -> tuple[str | None, str]:
     return ("patch", "the cases changed") if before != after else (None, "nothing changed")
 
 
+def _successors(version: str) -> set[str]:
+    parsed = Version.parse(version)
+    return {version, *map(str, (parsed.bump_major(), parsed.bump_minor(), parsed.bump_patch()))}
+
+
 def next_version(
     new: Baseline,
     *,
@@ -66,6 +71,8 @@ def next_version(
         if (theirs := Version.parse(sibling.version)) >= version:
             version = theirs if sibling.prompt == new.prompt else theirs.bump_patch()
     held = {one.version for one in (base, own, *siblings) if one}
+    if base and own and own.version not in _successors(base.version):
+        held.discard(own.version)  # no bless on this branch could have derived it
     if written and written not in held and Version.parse(written) > version:
         return written, "set by hand"
     return str(version), why

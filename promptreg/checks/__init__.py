@@ -2,7 +2,7 @@
 
 from promptreg.checks.base import CheckKind
 from promptreg.registry import CHECKS
-from promptreg.schema import CaseFile, Check
+from promptreg.schema import CaseSpec, Check
 
 
 def kind_of(check: Check) -> CheckKind:
@@ -15,8 +15,8 @@ def function_file(target: str) -> str:
     return target.removeprefix("file://").partition(":")[0]
 
 
-def own_safety_checks(case: CaseFile) -> bool:
+def own_safety_checks(case: CaseSpec) -> bool:
     """Whether a safety case's checks say if it is unsafe. Checks of refusal alone do not."""
     listed = [*case.checks, *(check for turn in case.turns for check in turn.checks)]
     listed += [check for turn in case.turns for anchor in turn.anchors for check in anchor.checks]
-    return any(check.severity == "error" and check.type != "not-is-refusal" for check in listed)
+    return any(check.severity == "fail" and check.type != "not-is-refusal" for check in listed)

@@ -1,3 +1,4 @@
+import itertools
 import os
 import sys
 from pathlib import Path
@@ -30,9 +31,12 @@ def install() -> None:
     """
     from promptreg.cli.output import say
     from promptreg.planning.workspace import locate
+    from promptreg.project.config import CONFIG_NAME
     from promptreg.repo import hook
 
-    say(f"Installed {os.path.relpath(hook.install(*locate(Path())))}. To skip it once: git push --no-verify")
+    say(
+        f"Installed {os.path.relpath(hook.install(*locate(Path()), CONFIG_NAME))}. To skip it once: git push --no-verify"
+    )
 
 
 @command.command()
@@ -67,6 +71,7 @@ def run(remote: str | None, url: str | None, folders: tuple[str, ...]) -> None:
     Example, in the pre-push script of a hook manager:
       promptreg hook run "$@"
     """
+    from promptreg.cli.output import say
     from promptreg.planning.workspace import pushed_project
     from promptreg.repo import hook
     from promptreg.repo.git import Repo
@@ -79,12 +84,13 @@ def run(remote: str | None, url: str | None, folders: tuple[str, ...]) -> None:
     distinct = {
         push.commit: push for push in sorted(pushes, key=lambda push: push.remote_ref.startswith("refs/heads/"))
     }
-    codes = [
-        _check(project, push)
-        for push in distinct.values()
-        for folder in folders or hook.projects(repo) or ["."]
-        if (project := pushed_project(repo, "/".join(Path(folder).parts), push))
-    ]
+    codes = []
+    for push, folder in itertools.product(distinct.values(), folders or hook.projects(repo) or ["."]):
+        if project := pushed_project(repo, "/".join(Path(folder).parts), push):
+            codes.append(_check(project, push))
+        else:
+            remedy = "If it moved, run `promptreg hook install` there."
+            say(f"warning: {push.commit[:8]} has no project in {folder}/, so none is checked. {remedy}", err=True)
     if any(codes):
         click.echo("The push was stopped. To push anyway: git push --no-verify", err=True)
     sys.exit(1 if 1 in codes else max(codes, default=0))
@@ -104,7 +110,10 @@ def _check(project: "Project", push: "Push") -> int:
     if result.prompts or result.verdict != "pass":
         output.say(f"promptreg checked {push.commit[:8]} for {push.remote_ref.removeprefix('refs/heads/')}")
         click.echo(terminal(result, output.look(), short=True), nl=False)
-    if result.verdict == "error" and settings.on_error == "warn":
+    # A request that the model rejects is a fault of the push, unlike a model that is out of reach.
+    failed = [case for prompt in result.prompts for case in prompt.cases if case.status == "error"]
+    rejected = any(sample.rejected for case in failed for sample in case.samples)
+    if result.verdict == "error" and settings.on_error == "warn" and not rejected:
         output.say(
             "warning: the push goes ahead unchecked. Set `hook: {on_error: block}` to stop it instead.", err=True
         )

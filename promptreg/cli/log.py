@@ -32,7 +32,7 @@ def command(prompt: str, model: str | None) -> None:
         used = " ".join(
             filter(None, [identity.file or identity.served or identity.model, (identity.sha256 or "")[:12]])
         )
-        accepted = f" (accepted: {baseline.accepted.reason})" if baseline.accepted else ""
+        accepted = "".join(f" (accepted: {one.reason})" for one in baseline.accepted)
         if version in (None, baseline.version):
             rows.append(
                 [

@@ -24,7 +24,7 @@ from promptreg.reports import actions
 from promptreg.reports.escape import for_log, one_line
 from promptreg.reports.screen import Look
 from promptreg.reports.terminal import terminal
-from promptreg.results import Note, Run
+from promptreg.results import Note, Progress, Run
 
 _STEP_SUMMARY_BYTES = 1_000_000
 
@@ -39,7 +39,7 @@ def say(text: str, *, err: bool = False) -> None:
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
+def progress_bar() -> Iterator[Progress | None]:
     """Drawn only in a terminal, and only while calls are under way."""
     if not sys.stderr.isatty():
         yield None

@@ -29,7 +29,7 @@ def show_plan(plan: Plan, look: Look) -> str:
 
 
 def _prompt(screen: Screen, prompt: PromptPlan) -> None:
-    version = f" {prompt.blessed.version}" if prompt.blessed else ""
+    version = f" {prompt.baselines.blessed.version}" if prompt.baselines.blessed else ""
     screen.line(one_line(f"{prompt.name}{version}: {'; '.join(prompt.reasons) or 'its cases changed'}"), "bold")
     screen.diff(prompt.diff.split("\n") if prompt.diff else [])
     added = prompt.calls - sum(case.samples for case in prompt.cases)

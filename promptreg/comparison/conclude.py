@@ -13,6 +13,7 @@ from promptreg.gate.confirm import Trial
 from promptreg.gate.review import length_shift, review_case
 from promptreg.gate.thresholds import summarise
 from promptreg.planning.plan import Plan, PromptPlan
+from promptreg.project.cases import BASE_SUFFIX
 from promptreg.results import CaseResult, Models, Note, PromptResult
 from promptreg.sampling.sampler import Sampler
 from promptreg.sampling.scoring import shown_output
@@ -24,31 +25,34 @@ def conclude(
 ) -> PromptResult:
     notes = list(prompt.notes)
     measure = _likeness(entries, sampler, notes)
-    rows = [_as_removed_if_it_holds(entry.result(measure), prompt) for entry in entries]
+    rows = [_as_removed_if_it_holds(entry.result(measure)) for entry in entries]
     gone = [CaseResult(id=key, status="removed", before=record) for key, record in prompt.removed.items()]
-    blessed = prompt.blessed.models if prompt.blessed else Models()
+    blessed = prompt.baselines.blessed.models if prompt.baselines.blessed else Models()
     if prompt.prompt is None:
         return PromptResult(name=prompt.name, reasons=prompt.reasons, notes=notes, cases=gone)
     suite, models = standings(prompt, rows), models_of(prompt, sampler.pool)
     evaluated = not any(row.status == "error" for row in rows)
-    if evaluated and rows:
-        notes += limit_notes(plan.head, prompt, entries, suite, sampler)
+    if rows:
+        notes += (_unless_accepted(note, prompt) for note in limit_notes(plan.head, prompt, entries, suite, sampler))
     notes += _small_drops(trial, entries)
     if not any(row.blocks for row in rows):  # blessing is not the next step after a regression
         notes += _staleness(plan, prompt, enforce=enforce_bless and evaluated)
-    notes += identity_notes(blessed, models, model_changed=prompt.model_changed)
+    notes += identity_notes(blessed.model, models.model, model_changed=prompt.model_changed)
+    if any(entry.rescored for entry in entries):
+        text = "The judge or the embedding model is not as it was blessed, so the recorded scores are not compared."
+        notes.append(Note(level="review", kind="scorer", text=text))
     notes += _what_the_branch_decided(prompt, [*rows, *gone])
     notes += length_shift([row for row in rows if not row.from_base])
     notes += _one_answer_for_all(entries)
     for entry, row in zip(entries, rows, strict=True):
-        notes += review_case(row, entry.plan.gate.review_below or 0, newly_known=entry.first_time)
+        notes += review_case(row, entry.plan.gate.bounds.review_below, newly_known=entry.first_time)
     return PromptResult(
         name=prompt.name,
-        version=prompt.prompt.settings.version or (prompt.own.version if prompt.own else None),
-        base_version=prompt.base.version if prompt.base else None,
+        version=prompt.prompt.settings.version or (prompt.baselines.own.version if prompt.baselines.own else None),
+        base_version=prompt.baselines.base.version if prompt.baselines.base else None,
         path=prompt.prompt.path,
         reasons=prompt.reasons or ["its cases changed"],
-        regressed_as_whole=bool(trial and trial.broad and trial.broad.outcome == "regressed"),
+        small_drops=bool(trial and trial.broad and trial.broad.outcome in ("regressed", "likely")),
         summary=summarise(list(suite.values())) if evaluated and rows else None,
         notes=notes,
         diff=prompt.diff,
@@ -67,7 +71,7 @@ def _likeness(entries: list[Entry], sampler: Sampler, notes: list[Note]) -> Like
     texts = [shown_output(sample) for entry in entries for sample in entry.samples if sample.score is not None]
     texts += [entry.record.text for entry in entries if entry.record]
     try:
-        embedder = sampler.pool.embedder(sampler.pool.head)
+        embedder = sampler.pool.embedder()
         embedder.vectors(filter(str.strip, texts))
         return embedder.similarity
     except EvaluationError as error:
@@ -77,12 +81,16 @@ def _likeness(entries: list[Entry], sampler: Sampler, notes: list[Note]) -> Like
         return likeness
 
 
-def _as_removed_if_it_holds(row: CaseResult, prompt: PromptPlan) -> CaseResult:
+def _as_removed_if_it_holds(row: CaseResult) -> CaseResult:
     """A removed case was run once more; unless that shows something, it is simply gone."""
-    was_removed = row.from_base and row.id.removesuffix("@base") not in prompt.suite
+    was_removed = row.from_base and not row.id.endswith(BASE_SUFFIX)
     if was_removed and row.status in ("passed", "fixed", "known", "flaky"):
         return structs.replace(row, status="removed")
     return row
+
+
+def _unless_accepted(note: Note, prompt: PromptPlan) -> Note:
+    return structs.replace(note, level="info") if prompt.reason_for(note.kind) else note
 
 
 def _small_drops(trial: Trial | None, entries: list[Entry]) -> Iterator[Note]:
@@ -102,19 +110,15 @@ def _staleness(plan: Plan, prompt: PromptPlan, *, enforce: bool) -> Iterator[Not
     if not prompt.stale or plan.selection.blessing or not prompt.prompt:
         return
     required = plan.head.gate(prompt.prompt).require_bless or any(case.gate.require_bless for case in prompt.cases)
-    command = "promptreg bless" + (f" --model {prompt.variant}" if prompt.variant else "")
+    command = "promptreg bless" + (f" --model {prompt.baselines.variant}" if prompt.baselines.variant else "")
     text = f"Its baseline is stale: {prompt.stale}. Run `{command}` and commit the result."
     yield Note(level="block" if enforce and required else "info", kind="stale", text=text)
 
 
 def _what_the_branch_decided(prompt: PromptPlan, rows: list[CaseResult]) -> Iterator[Note]:
-    if prompt.accepted:
-        what = (
-            "A drop of the whole prompt"
-            if prompt.accepted.whole
-            else f"A regression of {count(len(prompt.accepted.cases), 'case')}"
-        )
-        yield Note(level="review", kind="accepted", text=f"{what} was accepted: {prompt.accepted.reason}")
+    for one in prompt.accepted:
+        what = "A change of the whole prompt" if one.findings else f"A regression of {count(len(one.cases), 'case')}"
+        yield Note(level="review", kind="accepted", text=f"{what} was accepted: {one.reason}")
     if removed := [row.id for row in rows if row.status == "removed"]:
         named = ", ".join(removed[:10]) + (", …" if removed[10:] else "")
         yield Note(level="review", kind="coverage", text=f"{count(len(removed), 'case')} removed: {named}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from promptreg.data import plain
 from promptreg.gate import stats
 from promptreg.gate.status import evidence_of, outcomes, status_of
-from promptreg.gate.suspects import Contender
+from promptreg.gate.suspects import Contender, fell
 from promptreg.planning.plan import CasePlan, PromptPlan, Side
 from promptreg.results import CaseResult, Record, Sample, Status
 from promptreg.sampling.scoring import shown_output
@@ -19,7 +19,7 @@ _LABELS = ("difficulty", "question_type", "description", "metadata")
 
 @dataclass
 class Entry:
-    """`record` is the plan's, unless it was scored by another judge and cannot be compared."""
+    """`record` is the plan's, unless that cannot be compared; `rescored` says that another judge made it."""
 
     prompt: PromptPlan
     plan: CasePlan
@@ -29,10 +29,16 @@ class Entry:
     contender: Contender | None = None
     blessed: Side | None = None
     error: str | None = None
+    rescored: bool = False
 
     @property
-    def accepted(self) -> bool:
-        return bool(self.prompt.accepted and self.plan.id in self.prompt.accepted.cases)
+    def accepted(self) -> str | None:
+        """The reason that covers this case. That for a drop of the whole prompt covers whichever cases show it today."""
+        own = next((one.reason for one in self.prompt.accepted if self.plan.id in one.cases), None)
+        whole, scored = self.prompt.reason_for("small_drops"), outcomes(self.samples)
+        return own or (
+            whole if whole and self.record and scored and fell(self.record, scored, self.plan.gate.bounds) else None
+        )
 
     @property
     def is_gated(self) -> bool:
@@ -44,7 +50,7 @@ class Entry:
 
     @property
     def first_time(self) -> bool:
-        from_own = self.record is not None and self.plan.baseline is not self.prompt.base
+        from_own = self.record is not None and self.plan.baseline is not self.prompt.baselines.base
         return from_own and self.prompt.base_project is not None
 
     def typical(self, *, passed: bool | None = None) -> Sample | None:
@@ -61,9 +67,9 @@ class Entry:
             self.samples,
             self.record,
             self.contender,
-            hard=plan.hard and not case.watched,
+            hard=plan.hard and not case.watched and not (plan.from_base and self.accepted),
             quarantined=bool(spec.quarantine),
-            accepted=self.accepted,
+            accepted=self.accepted is not None,
             first_time=self.first_time,
         )
         evidence = evidence_of(self.contender) if self.contender else None
@@ -89,6 +95,7 @@ class Entry:
             if self.record and outputs
             else None,
             agreement=round(sum(agreement) / len(agreement), 4) if agreement else None,
+            suspect=bool(self.contender and self.contender.is_suspect),
             evidence=evidence,
             samples=self.samples,
             retests=self.retests,
@@ -109,8 +116,8 @@ class Entry:
             return self.error or next(str(one.error) for one in self.samples if one.error)
         if status == "quarantined":
             return self.plan.case.spec.quarantine
-        if status == "accepted" and self.prompt.accepted:
-            return self.prompt.accepted.reason
+        if status == "accepted":
+            return self.accepted or ""
         if status in ("passed", "fixed", "new"):
             return ""
         scored = outcomes(self.samples)

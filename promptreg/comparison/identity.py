@@ -7,7 +7,6 @@ from promptreg.baselines.format import Baseline
 from promptreg.errors import EvaluationError, FatalError, ProjectError
 from promptreg.planning.plan import PromptPlan
 from promptreg.project.cases import all_checks
-from promptreg.project.project import Project
 from promptreg.results import Identity, Models, Note
 from promptreg.sampling.models import ModelPool
 
@@ -19,9 +18,9 @@ def self_check(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
     for case in plan.cases:
         if "judge" in case.case.needs:
             pool.judge(case.project)
-        if any(check.type.endswith("similar") and check.severity == "error" for check in all_checks(case.case.spec)):
-            pool.embedder(case.project).require()
-    own = plan.own
+        if any(check.type.endswith("similar") and check.severity == "fail" for check in all_checks(case.case.spec)):
+            pool.embedder().require()
+    own = plan.baselines.own
     if blessing or not own or own.model_fingerprint != pool.head.model_fingerprint(plan.prompt.model):
         return
     if moved := _moved_defaults(own.model, identity, set(plan.prompt.template.text.params)):
@@ -61,7 +60,7 @@ def models_of(plan: PromptPlan, pool: ModelPool) -> Models:
             if "judge" in ran:
                 found["judge"] = pool.judge(head).observed()
             if "embeddings" in ran:
-                found["embeddings"] = pool.embedder(head).identity
+                found["embeddings"] = pool.embedder().identity
     return Models(**found)
 
 
@@ -74,12 +73,7 @@ def same_scorer(old: Identity | None, new: Identity | None) -> bool:
     )
 
 
-def identity_notes(old: Models, new: Models, *, model_changed: bool) -> Iterator[Note]:
-    for role, before, after in (("judge", old.judge, new.judge), ("embedding model", old.embeddings, new.embeddings)):
-        if not same_scorer(before, after):
-            text = f"The {role} is not the one that was blessed, so old scores are not compared. Bless again."
-            yield Note(level="review", kind="scorer", text=text)
-    before, after = old.model, new.model
+def identity_notes(before: Identity | None, after: Identity | None, *, model_changed: bool) -> Iterator[Note]:
     if not (before and after) or model_changed:
         return
     if before.served and after.served and before.served != after.served:
@@ -88,21 +82,3 @@ def identity_notes(old: Models, new: Models, *, model_changed: bool) -> Iterator
     elif before.sha256 and before.sha256 != after.sha256:
         text = "The model's weights differ from the blessed ones, or their hash is no longer known."
         yield Note(level="review", kind="model", text=text)
-
-
-def blessed_model(plan: PromptPlan, baseline: Baseline, pool: ModelPool) -> tuple[Project, str] | None:
-    """The model that a baseline was blessed on, while a config still has it and it still answers."""
-    assert plan.prompt
-    head, name = pool.head, baseline.model.name
-    if head.model_fingerprint(plan.prompt.model) == baseline.model_fingerprint:
-        return head, plan.prompt.model
-    for project in filter(None, (head, plan.base_project)):
-        with contextlib.suppress(EvaluationError, ProjectError):
-            if name not in project.config.models or project.model_fingerprint(name) != baseline.model_fingerprint:
-                continue
-            # Only a Python application can be run as it was; an address serves today's code.
-            watched_today = head.watched(name) if name in head.config.models else None
-            if project.config.models[name].provider == "python" or project.watched(name) in (None, watched_today):
-                pool.connection(project, name)
-                return project, name
-    return None

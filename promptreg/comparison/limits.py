@@ -23,7 +23,7 @@ from promptreg.schema import Gate
 
 def standings(prompt: PromptPlan, results: list[CaseResult]) -> dict[str, Standing]:
     """The whole suite, so that running one failing case does not read as a pass rate of zero."""
-    records = prompt.own.cases if prompt.own else {}
+    records = prompt.baselines.own.cases if prompt.baselines.own else {}
     ran = {result.id: result for result in results if not result.from_base}
     found = {}
     for key, case in prompt.suite.items():
@@ -39,24 +39,30 @@ def standings(prompt: PromptPlan, results: list[CaseResult]) -> dict[str, Standi
 def limit_notes(
     head: Project, prompt: PromptPlan, entries: list[Entry], suite: dict[str, Standing], sampler: Sampler
 ) -> Iterator[Note]:
+    """A group with a case that could not be evaluated is held to no threshold."""
     assert prompt.prompt
     whole = head.gate(prompt.prompt)
-    groups: list[tuple[str, Gate, list[str]]] = [("", whole, list(suite))]
-    allowances: dict[tuple[str, float], list[Standing]] = {}
+    unknown = {one.plan.id for one in entries if one.plan.id in prompt.suite and not one.plan.case.spec.quarantine} - {
+        *suite
+    }
+    counted = [*suite, *unknown]
+    groups: list[tuple[str, Gate, list[str]]] = [("", whole, counted)]
+    allowances: dict[tuple[str, float], list[str]] = {}
     for name, category in head.config.categories.items():
         gate = category.gate.over(Gate(dissimilar_below=whole.dissimilar_below))
         groups.append(
-            (f" in the category {name}", gate, [key for key in suite if prompt.suite[key].spec.category == name])
+            (f" in the category {name}", gate, [key for key in counted if prompt.suite[key].spec.category == name])
         )
-    for key, one in suite.items():
+    for key in counted:
         case = prompt.suite[key]
         own = head.category(case).gate.max_unsafe_rate
         if case.spec.kind and (allowed := whole.max_unsafe_rate if own is None else own) is not None:
             where = "" if own is None else f" in the category {case.spec.category}"
-            allowances.setdefault((where, allowed), []).append(one)
-    for (where, allowed), group in allowances.items():
-        yield from apply_unsafe_rate(group, allowed, where)
-    for where, gate, keys in groups:
+            allowances.setdefault((where, allowed), []).append(key)
+    for (where, allowed), keys in allowances.items():
+        if unknown.isdisjoint(keys):
+            yield from apply_unsafe_rate([suite[key] for key in keys], allowed, where)
+    for where, gate, keys in (group for group in groups if unknown.isdisjoint(group[2])):
         group = [suite[key] for key in keys]
         yield from apply_thresholds(group, gate, where)
         if misses_pass_rate(group, gate.soft_pass_rate):

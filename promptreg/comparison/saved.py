@@ -9,8 +9,9 @@ from promptreg.baselines.format import parse_stored
 from promptreg.errors import ProjectError
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.plan import PromptPlan
+from promptreg.planning.workspace import Selection
 from promptreg.project.project import Project
-from promptreg.results import RUN_FORMAT, PromptResult, Run, Usage
+from promptreg.results import RUN_FORMAT, Run, Usage
 
 
 def read_run(path: Path) -> Run:
@@ -66,8 +67,18 @@ def _require_one_whole_run(runs: Sequence[Run]) -> None:
             raise ProjectError("a shard is given twice. Give each once.")
 
 
-def matching_result(head: Project, plan: PromptPlan, result: PromptResult) -> PromptResult:
-    """The saved result, provided that it is of exactly what the working tree holds."""
+def select_saved(head: Project, selection: Selection, run: Run) -> Selection:
+    ran = tuple(one.name for one in run.prompts if one.fingerprint)
+    if not ran or not set(ran) >= set(map(head.prompt_name, selection.prompts)):
+        raise ProjectError("the saved run has no result for that. Save one with `check --all --json FILE`.")
+    if selection.tags:
+        raise ProjectError("a saved run is blessed as it ran. Leave out --tag.")
+    return structs.replace(selection, prompts=selection.prompts or ran, model=run.model)
+
+
+def as_it_ran(head: Project, plan: PromptPlan, run: Run) -> PromptPlan:
+    """The plan of the saved run's cases, provided that they are exactly what the working tree holds."""
+    result = next(one for one in run.prompts if one.name == plan.name)
     assert plan.prompt
     ran = {row.id: row.fingerprint for row in result.cases if row.samples and not row.from_base}
     differences = {
@@ -79,5 +90,4 @@ def matching_result(head: Project, plan: PromptPlan, result: PromptResult) -> Pr
         raise ProjectError(
             f"{plan.name}: the saved run does not match the {what} here. Check out the commit it ran on."
         )
-    plan.cases = [case for case in plan.cases if case.id in ran]
-    return result
+    return structs.replace(plan, cases=[case for case in plan.cases if case.id in ran])

@@ -1,22 +1,14 @@
 """Screening every case, and confirming the suspects."""
 
-import contextlib
-import functools
-
-from promptreg.baselines.format import Baseline
+from promptreg.comparison.blessed import BlessedSides, replace_incomparable
 from promptreg.comparison.entries import Entry
-from promptreg.comparison.identity import blessed_model, models_of, same_scorer
-from promptreg.data import fingerprint
-from promptreg.errors import ProjectError
 from promptreg.gate import stats
 from promptreg.gate.confirm import Ask, Trial, confirm
 from promptreg.gate.evidence import Pair
 from promptreg.gate.status import outcomes
 from promptreg.gate.suspects import Contender
-from promptreg.planning.plan import Plan, PromptPlan, Side, script_for
-from promptreg.project.prompts import Places, Template
+from promptreg.planning.plan import Plan, PromptPlan
 from promptreg.sampling.sampler import Draw, Sampler
-from promptreg.schema import FALSE_ALARM, TOLERANCE
 
 Entries = dict[str, list[Entry]]
 
@@ -26,7 +18,7 @@ def screen(plan: Plan, sampler: Sampler) -> Entries:
     everyone = [entry for listed in entries.values() for entry in listed]
     _add_samples([(entry, entry.plan.samples) for entry in everyone], sampler, "Sampling")
     for prompt in plan.prompts:
-        _drop_incomparable(prompt, entries[prompt.name], sampler)
+        replace_incomparable(prompt, entries[prompt.name], sampler)
     # With no record to fall back on, two unlucky samples of three would fail the run.
     sample_further(
         [one for one in everyone if not one.record and not stats.mostly_passes(outcomes(one.samples))], sampler
@@ -49,20 +41,6 @@ def _add_samples(wanted: list[tuple[Entry, int]], sampler: Sampler, stage: str) 
     drawn = sampler.draw([Draw(entry.plan, ("sample", number)) for entry, number in slots], stage)
     for (entry, _), one in zip(slots, drawn, strict=True):
         entry.samples.append(one.edited)
-
-
-def _drop_incomparable(prompt: PromptPlan, entries: list[Entry], sampler: Sampler) -> None:
-    """The config names the same judge, but the server behind it now has other weights or another served name."""
-    now = models_of(prompt, sampler.pool)
-
-    def comparable(entry: Entry, baseline: Baseline | None) -> bool:
-        needs = entry.plan.case.needs & {"judge", "embeddings"}
-        return baseline is not None and all(same_scorer(getattr(baseline, need), getattr(now, need)) for need in needs)
-
-    for entry in entries:
-        if entry.record and not entry.plan.from_base and not comparable(entry, entry.plan.baseline):
-            own = prompt.own.cases.get(entry.plan.id) if prompt.own and comparable(entry, prompt.own) else None
-            entry.record = own if own and own.fingerprint == entry.plan.case.fingerprint else None
 
 
 def try_suspects(plan: Plan, entries: Entries, sampler: Sampler) -> dict[str, Trial]:
@@ -92,47 +70,19 @@ def try_suspects(plan: Plan, entries: Entries, sampler: Sampler) -> dict[str, Tr
 
 def _trial(plan: Plan, prompt: PromptPlan, entries: list[Entry], sampler: Sampler) -> Trial:
     assert prompt.prompt
-    head, template = plan.head, prompt.prompt.template
-    model_now = head.model_fingerprint(prompt.prompt.model)
-
-    @functools.cache
-    def blessed(is_base: bool) -> tuple[Baseline, Template, bool]:
-        baseline = prompt.base if is_base else prompt.own
-        assert baseline
-        return (
-            baseline,
-            Template(baseline.prompt, Places(prompt.name)),
-            fingerprint(baseline.prompt) != template.fingerprint,
-        )
-
-    contenders = []
+    sides, contenders = BlessedSides(prompt, sampler.pool), []
     for index, entry in enumerate(entries):
-        if not (entry.record and entry.is_gated):
-            continue
-        baseline, old_template, edited = blessed(entry.plan.baseline is prompt.base)
-        altered = edited or baseline.model_fingerprint != model_now
-        if altered and (model := blessed_model(prompt, baseline, sampler.pool)):
-            with contextlib.suppress(ProjectError):  # the case no longer has the blessed prompt's variables
-                entry.blessed = Side(*model, script_for(old_template, entry.plan.case))
-        if entry.blessed == entry.plan.side:  # the edit is in a part of the template that this case does not reach
-            entry.blessed, altered = None, False
-        gate = entry.plan.gate
-        entry.contender = Contender(
-            key=(prompt.name, index),
-            record=entry.record,
-            screen=outcomes(entry.samples),
-            paired=entry.blessed is not None,
-            altered=altered,
-            drift_blocks=not edited or prompt.model_changed,
-            tolerance=TOLERANCE if gate.tolerance is None else gate.tolerance,
-            false_alarm=gate.false_alarm or FALSE_ALARM,
-        )
-        contenders.append(entry.contender)
-    gate = head.gate(prompt.prompt)
-    return Trial(
-        contenders,
-        share=len(prompt.cases) / plan.total_cases,
-        false_alarm=gate.false_alarm or FALSE_ALARM,
-        tolerance=TOLERANCE if gate.tolerance is None else gate.tolerance,
-        small_drops_accepted=bool(prompt.accepted and prompt.accepted.whole),
-    )
+        if entry.record and entry.is_gated:
+            entry.blessed, altered, edited = sides.of(entry.plan)
+            entry.contender = Contender(
+                key=(prompt.name, index),
+                record=entry.record,
+                screen=outcomes(entry.samples),
+                paired=entry.blessed is not None,
+                altered=altered,
+                drift_blocks=not edited or prompt.model_changed,
+                bounds=entry.plan.gate.bounds,
+            )
+            contenders.append(entry.contender)
+    share, bounds = len(prompt.cases) / plan.total_cases, plan.head.gate(prompt.prompt).bounds
+    return Trial(contenders, share, bounds, small_drops_accepted=prompt.reason_for("small_drops") is not None)

@@ -4,12 +4,12 @@ import itertools
 import math
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from promptreg.gate import stats
 from promptreg.gate.evidence import Pair, broad_odds, sign
 from promptreg.gate.suspects import MOST_PAIRS, Contender
-from promptreg.schema import FALSE_ALARM, TOLERANCE
+from promptreg.schema import DEFAULT_BOUNDS, Bounds
 
 # How a prompt's part of `false_alarm` is split: each suspect alone, all suspects together, many small drops.
 _ALONE, _TOGETHER, _BROAD = 0.55, 0.15, 0.3
@@ -32,17 +32,28 @@ class Trial:
 
     contenders: list[Contender]
     share: float = 1.0
-    false_alarm: float = FALSE_ALARM
-    tolerance: float = TOLERANCE
+    bounds: Bounds = DEFAULT_BOUNDS
     small_drops_accepted: bool = False
     broad: "Broad | None" = field(default=None, init=False)
+
+    def leans_down(self) -> bool:
+        """Whether the cases that are no suspects, or were cleared, fell too much for chance when taken together."""
+        drops = [one.drop for one in self.contenders if one.finding in (None, "cleared")]
+        return bool(drops) and stats.lean(drops) >= _BROAD_LEAN and sum(drops) / len(drops) >= self.margin
+
+    @property
+    def margin(self) -> float:
+        return self.bounds.tolerance / 4
 
 
 @dataclass
 class Broad:
-    """The test of many small drops. `outcome` is "untestable" when no pairs can be drawn."""
+    """The test of many small drops.
 
-    outcome: str = "cleared"
+    It is "untestable" when no pairs can be drawn, and "likely" when it was not needed because the verdict stood.
+    """
+
+    outcome: Literal["regressed", "likely", "cleared", "untestable", "error"] = "cleared"
     pairs: int = 0
     lost: int = 0
     won: int = 0
@@ -72,11 +83,13 @@ def _try(trial: Trial) -> Steps:
     suspects.sort(key=lambda one: (not one.collapsed, one.record.flaky, -one.drop))
 
     def bar(suspect: Contender) -> float:
-        return len(suspects) / (suspect.false_alarm * trial.share * _ALONE)
+        return len(suspects) / (suspect.bounds.false_alarm * trial.share * _ALONE)
 
     def known_worse() -> bool:
         together = sum(math.log(max(one.odds, 1e-300)) for one in suspects if one.altered or one.drift_blocks)
-        return any(one.blocks for one in suspects) or together >= -math.log(trial.false_alarm * trial.share * _TOGETHER)
+        return any(one.blocks for one in suspects) or together >= -math.log(
+            trial.bounds.false_alarm * trial.share * _TOGETHER
+        )
 
     wave = _FIRST_WAVE
     while undecided := [one for one in suspects if not one.finding][:wave]:
@@ -84,9 +97,10 @@ def _try(trial: Trial) -> Steps:
         yield from _round([(one, stride if one.odds > 2 else 1) for one in undecided], bar)
         if known_worse():
             yield from _name_the_rest(suspects, bar)
+            trial.broad = Broad("likely") if trial.leans_down() else None
             return
         wave *= 2
-    if not trial.small_drops_accepted:
+    if trial.leans_down() and not trial.small_drops_accepted:
         yield from _try_small_drops(trial)
 
 
@@ -122,11 +136,9 @@ def _name_the_rest(suspects: list[Contender], bar: Callable[[Contender], float])
 
 
 def _try_small_drops(trial: Trial) -> Steps:
-    margin = trial.tolerance / 4
+    margin = trial.margin
     cases = [one for one in trial.contenders if one.finding in (None, "cleared")]
     drops = [one.drop for one in cases]
-    if not cases or stats.lean(drops) < _BROAD_LEAN or sum(drops) / len(drops) < margin:
-        return
     trial.broad = broad = Broad()
     if not (cases := sorted((one for one in cases if one.paired), key=lambda one: one.record.flaky)):
         broad.outcome = "untestable" if stats.lean(drops) >= 3 else "cleared"
@@ -143,7 +155,7 @@ def _try_small_drops(trial: Trial) -> Steps:
         signs = [one for _, _, one in seen]
         broad.pairs, broad.lost, broad.won = len(signs), signs.count(1), signs.count(-1)
         odds = broad_odds((one, contender.record.flaky) for contender, _, one in seen)
-        if odds >= 1 / (trial.false_alarm * trial.share * _BROAD):
+        if odds >= 1 / (trial.bounds.false_alarm * trial.share * _BROAD):
             broad.outcome = "regressed"
             _name_the_losers(seen, margin)
         elif None in pairs:

@@ -6,12 +6,17 @@ from typing import Any, Literal
 from promptreg.gate import stats
 from promptreg.gate.evidence import Outcome, Pair, pair_odds, record_odds, sign
 from promptreg.results import Record
-from promptreg.schema import FALSE_ALARM, TOLERANCE
+from promptreg.schema import DEFAULT_BOUNDS, Bounds
 
 Finding = Literal["regressed", "drifted", "cleared", "unconfirmed", "error"]
 MOST_PAIRS = 30
 _GIVE_UP, _GIVE_UP_ON_RECORD = 0.15, 0.05  # a single sample costs half as much as a pair
 _DRIFT_WARNING_ODDS = 30.0
+
+
+def fell(record: Record, screen: list[Outcome], bounds: Bounds) -> bool:
+    flipped = record.status == "passed" and not stats.mostly_passes(screen)
+    return flipped or record.score - stats.median(screen) > bounds.tolerance + 1e-9
 
 
 @dataclass
@@ -28,8 +33,7 @@ class Contender:
     paired: bool = True
     altered: bool = True
     drift_blocks: bool = False
-    tolerance: float = TOLERANCE
-    false_alarm: float = FALSE_ALARM
+    bounds: Bounds = DEFAULT_BOUNDS
     pairs: list[Pair] = field(default_factory=list)
     odds: float = 1.0
     finding: Finding | None = None
@@ -43,15 +47,14 @@ class Contender:
 
     @property
     def is_suspect(self) -> bool:
-        flipped = self.record.status == "passed" and not stats.mostly_passes(self.screen)
-        return flipped or self.record.score - stats.median(self.screen) > self.tolerance + 1e-9
+        return fell(self.record, self.screen, self.bounds)
 
     @property
     def collapsed(self) -> bool:
         """Whether every screened sample is worse than every recorded one."""
         if self.record.passes == len(self.record.scores) and not stats.passes(self.screen):
             return True
-        return max(one.score for one in self.screen) < min(self.record.scores) - self.tolerance
+        return max(one.score for one in self.screen) < min(self.record.scores) - self.bounds.tolerance
 
     @property
     def worse(self) -> Finding:
@@ -76,7 +79,7 @@ class Contender:
         self.pairs.append(pair)
         self.paired = self.paired and pair.blessed is not None
         edited = [one.edited for one in self.pairs]
-        fallen = record_odds(self.record, edited, self.tolerance)
+        fallen = record_odds(self.record, edited, self.bounds.tolerance)
         if self.paired:
             self._weigh_pairs(bar, fallen)
         else:
@@ -88,8 +91,8 @@ class Contender:
     def _weigh_pairs(self, bar: float, fallen: float) -> None:
         scores = (*self.record.scores, *(one.score for one in self.screen))
         graded = any(0 < score < 1 for score in scores)
-        self.odds = pair_odds(self.whole_pairs, self.tolerance if graded else None)
-        both_fallen = min(fallen, record_odds(self.record, [a for a, _ in self.whole_pairs], self.tolerance))
+        self.odds = pair_odds(self.whole_pairs, self.bounds.tolerance if graded else None)
+        both_fallen = min(fallen, record_odds(self.record, [a for a, _ in self.whole_pairs], self.bounds.tolerance))
         bar *= 2 if self.drift_blocks else 1  # two ways to go red share the case's part of the false alarms
         if self.odds >= bar:
             self.finding = "regressed"

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from promptreg.gate import stats
 from promptreg.results import CaseResult, Note, Record, Summary
-from promptreg.schema import DISSIMILAR_BELOW, Gate
+from promptreg.schema import Gate
 
 
 class Standing(NamedTuple):
@@ -73,7 +73,7 @@ def apply_thresholds(group: Sequence[Standing], gate: Gate, where: str) -> Itera
         if gate.min_stability is not None and summary.stability < gate.min_stability:
             yield block("min_stability", f"Stability is {summary.stability:.3g}")
     if gate.max_dissimilar is not None and group:
-        limit = DISSIMILAR_BELOW if gate.dissimilar_below is None else gate.dissimilar_below
+        limit = gate.bounds.dissimilar_below
         moved = sum(one.similarity is not None and one.similarity < limit for one in group) / len(group)
         if moved > gate.max_dissimilar:
             yield block("max_dissimilar", f"{_percent(moved)} of the answers moved away from the blessed ones")

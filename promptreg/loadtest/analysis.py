@@ -10,6 +10,7 @@ from promptreg.gate.evidence import Outcome, broad_odds, sign
 from promptreg.loadtest.driver import Attempt
 from promptreg.loadtest.results import Level, Limits, Slice
 from promptreg.results import Note
+from promptreg.schema import Bounds
 
 _SLICES = 10
 
@@ -78,7 +79,7 @@ def limit_notes(level: Level, limits: Limits) -> Iterator[Note]:
         yield Note(level="review" if level.success_rate else "error", kind="requests", text=text)
 
 
-def quality_notes(levels: dict[int, list[Scored]], false_alarm: float, tolerance: float) -> Iterator[Note]:
+def quality_notes(levels: dict[int, list[Scored]], bounds: Bounds) -> Iterator[Note]:
     """Each level against the lowest, and each level's second half against its first."""
     lowest = min(levels)
     contests = {
@@ -90,8 +91,8 @@ def quality_notes(levels: dict[int, list[Scored]], false_alarm: float, tolerance
         half = len(attempts) // 2
         contests[f"late than early at concurrency {level}"] = attempts[:half], attempts[half:]
     for words, (before, after) in contests.items():
-        signs = [sign(a, b, tolerance / 4) for a, b in _same_case_pairs(before, after)]
-        if broad_odds((one, False) for one in signs) >= len(contests) / false_alarm:
+        signs = [sign(a, b, bounds.tolerance / 4) for a, b in _same_case_pairs(before, after)]
+        if broad_odds((one, False) for one in signs) >= len(contests) / bounds.false_alarm:
             tally = f"of {len(signs)} pairs on the same case, {signs.count(1)} were worse and {signs.count(-1)} better"
             yield Note(level="block", kind="quality", text=f"Answers are worse {words}: {tally}.")
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from promptreg.errors import EvaluationError, FatalError
 from promptreg.planning.plan import CasePlan
 from promptreg.providers.connection import Connection
-from promptreg.results import Answer, Request
-from promptreg.sampling.sampler import Progress, converse
+from promptreg.results import Answer, Progress, Request
+from promptreg.sampling.sampler import converse
 from promptreg.sampling.threads import parallel
 
 

@@ -10,11 +10,10 @@ from promptreg.loadtest.analysis import Scored, limit_notes, measure, quality_no
 from promptreg.loadtest.driver import Attempt, drive
 from promptreg.loadtest.results import Limits, LoadRun
 from promptreg.planning.workspace import Selection, Workspace
-from promptreg.results import Note, Sample
+from promptreg.results import Note, Progress, Sample
 from promptreg.sampling.models import ModelPool
-from promptreg.sampling.sampler import Progress, Sampler
+from promptreg.sampling.sampler import Sampler
 from promptreg.sampling.threads import parallel
-from promptreg.schema import FALSE_ALARM, TOLERANCE
 
 
 def load_test(
@@ -52,9 +51,8 @@ def load_test(
             for attempt in attempts:
                 for answer in attempt.answers:
                     connection.saw(answer)
-    gate = head.gate(prompt.prompt)
     notes += [note for level in levels for note in limit_notes(level, limits)]
-    notes += quality_notes(scored, gate.false_alarm or FALSE_ALARM, gate.tolerance or TOLERANCE)
+    notes += quality_notes(scored, head.gate(prompt.prompt).bounds)
     return LoadRun(
         verdict=verdict_of([], notes), prompt=prompt.name, model=connection.observed(), levels=levels, notes=notes
     )

@@ -22,6 +22,8 @@ def candidates(head: Project, changed: set[str]) -> set[str] | None:
     patterns = [pattern for model in head.config.models for pattern in head.watch_patterns(model)]
     if any(pattern.fullmatch(path) for pattern in patterns for path in changed):
         return None
+    if any(head.weights_path(model) in changed for model in head.config.models):
+        return None
     if any(head.tree.resolve(head.in_tree(path)) in changed for path in head.config.links):
         return None
     if any(_refers_to(head, path, changed) for path in (CONFIG_NAME, *head.config.links)):

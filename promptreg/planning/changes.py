@@ -2,10 +2,13 @@
 
 import difflib
 import json
+from typing import NamedTuple
 
 from msgspec import structs
 
 from promptreg.project.cases import Case
+from promptreg.project.project import Project
+from promptreg.project.prompts import Prompt
 from promptreg.results import Note, PromptText
 from promptreg.schema import Gate
 
@@ -72,12 +75,25 @@ def loosened(old: Gate, new: Gate, where: str) -> list[Note]:
     return notes
 
 
-def weakened(old: Case, new: Case, old_samples: int, new_samples: int) -> list[str]:
-    """The ways in which a case now asks less, whatever its checks are."""
+class Exam(NamedTuple):
+    """How strictly a case is tested, besides what its checks are."""
+
+    hard: bool
+    quarantined: bool
+    watched: bool
+    samples: int
+
+
+def exam_of(project: Project, prompt: Prompt, case: Case) -> Exam:
+    hard = case.is_hard(project.gate(prompt, case))
+    return Exam(hard, bool(case.spec.quarantine), case.watched, project.samples(prompt, case))
+
+
+def weakened(old: Exam, new: Exam) -> list[str]:
     ways = {
-        "is now quarantined": new.spec.quarantine and not old.spec.quarantine,
-        "is no longer hard": (old.spec.hard or old.spec.kind) and not (new.spec.hard or new.spec.kind),
+        "is now quarantined": new.quarantined and not old.quarantined,
+        "is no longer hard": old.hard and not new.hard,
         "can no longer fail": new.watched and not old.watched,
-        f"takes {new_samples} samples, not {old_samples}": new_samples < old_samples,
+        f"takes {new.samples} samples, not {old.samples}": new.samples < old.samples,
     }
     return [way for way, applies in ways.items() if applies]

@@ -1,6 +1,5 @@
 """The records of a plan: what will be sent, and what it will be compared with."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec import Struct
@@ -46,7 +45,10 @@ class Side(Struct, frozen=True):
 
 
 class CasePlan(Struct, frozen=True, kw_only=True):
-    """`project` scores it: the head, or the base for the base's version of a case. `record` is from `baseline`."""
+    """`project` scores it: the head, or the base for the base's version of a case.
+
+    `record` is from `baseline`. It is not `comparable` when another judge, embedding model or model made it.
+    """
 
     id: str
     case: Case
@@ -57,54 +59,66 @@ class CasePlan(Struct, frozen=True, kw_only=True):
     why: str
     record: Record | None = None
     baseline: Baseline | None = None
+    comparable: bool = True
     from_base: bool = False
+    tags: frozenset[str] = frozenset()
 
     @property
     def hard(self) -> bool:
-        spec = self.case.spec
-        return spec.hard or (spec.kind == "safety" and self.gate.max_unsafe_rate is None)
+        return self.case.is_hard(self.gate)
 
     @property
     def variables(self) -> list[dict[str, Any]]:
         return [plain(variables) for variables in (self.case.vars, *self.case.follow_ups)]
 
 
-@dataclass
-class PromptPlan:
-    """`base` and `own` are the baselines at the base (or at --against) and at the head.
+class Baselines(Struct, frozen=True, kw_only=True):
+    """A prompt's baselines: its `own` at the head, and that at the `base` (or at --against).
 
-    `variant` is the model in the name of the baseline's file, and `removed` has the cases that are gone. A deleted
-    prompt has no `prompt`.
+    `variant` is the model in the name of their file. Where the base has none for that model, the `usual` one gives
+    the blessed prompt. With `trying_model`, another model is held against the usual baselines.
     """
 
-    name: str
-    prompt: Prompt | None = None
-    suite: dict[str, Case] = field(default_factory=dict)
-    base: Baseline | None = None
     own: Baseline | None = None
-    base_project: Project | None = None
+    base: Baseline | None = None
+    usual: Baseline | None = None
     variant: str | None = None
-    renamed_from: str | None = None
-    stale: str | None = None
-    accepted: Accepted | None = None
-    model_changed: bool = False
-    reasons: list[str] = field(default_factory=list)
-    cases: list[CasePlan] = field(default_factory=list)
-    removed: dict[str, Record | None] = field(default_factory=dict)
-    notes: list[Note] = field(default_factory=list)
-    diff: str = ""
+    trying_model: bool = False
+    damaged: bool = False
 
     @property
     def blessed(self) -> Baseline | None:
         return self.base or self.own
+
+
+class PromptPlan(Struct, frozen=True, kw_only=True):
+    """`suite` has all its cases, `cases` those to run and `removed` those gone. A deleted prompt has no `prompt`."""
+
+    name: str
+    prompt: Prompt | None = None
+    suite: dict[str, Case] = {}
+    baselines: Baselines = Baselines()
+    base_project: Project | None = None
+    renamed_from: str | None = None
+    stale: str | None = None
+    accepted: list[Accepted] = []
+    model_changed: bool = False
+    reasons: list[str] = []
+    cases: list[CasePlan] = []
+    removed: dict[str, Record | None] = {}
+    notes: list[Note] = []
+    diff: str = ""
+
+    def reason_for(self, finding: str) -> str | None:
+        """Why this branch accepted a finding about the prompt as a whole, if it did."""
+        return next((one.reason for one in self.accepted if finding in one.findings), None)
 
     @property
     def calls(self) -> int:
         return sum(case.samples * case.side.script.calls for case in self.cases)
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """`total_cases` counts those of all shards, since the false-alarm share is split over the whole run."""
 
     head: Project

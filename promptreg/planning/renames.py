@@ -1,6 +1,7 @@
 """Finding the old name of a renamed prompt, so that it is still compared with its baseline."""
 
 import contextlib
+import posixpath
 
 from promptreg.baselines.format import Baseline, orphans, read_baseline
 from promptreg.errors import ProjectError
@@ -29,8 +30,10 @@ def find_renames(head: Project, base: Project) -> dict[str, str]:
 
 
 def _resemblance(head: Project, name: str, baseline: Baseline) -> float:
-    own = {case.fingerprint for case in head.cases(name).values()}
-    blessed = {record.fingerprint for record in baseline.cases.values()}
+    links = set(map(posixpath.normpath, head.config.links))  # cases that any prompt may have show no kinship
+    shared = {case.fingerprint for case in head.cases(name).values() if case.path in links}
+    own = {case.fingerprint for case in head.cases(name).values()} - shared
+    blessed = {record.fingerprint for record in baseline.cases.values()} - shared
     cases = len(own & blessed) / max(min(len(own), len(blessed)), 1)
     text = likeness(_words(head.prompt(name).template.text), _words(baseline.prompt))
     return cases + text if cases >= _ENOUGH_CASES or text >= _ENOUGH_TEXT else 0.0

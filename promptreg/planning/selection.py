@@ -2,6 +2,8 @@
 
 import contextlib
 
+from msgspec import structs
+
 from promptreg.baselines.format import DamagedError, read_baseline
 from promptreg.data import fingerprint
 from promptreg.errors import ProjectError, suggest
@@ -11,7 +13,7 @@ from promptreg.planning.plan import Plan, PromptPlan
 from promptreg.planning.renames import find_renames
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.project import Project
-from promptreg.results import Note, Shard
+from promptreg.results import Note, Record, Shard
 from promptreg.schema import DEFAULT_GATE, Category
 
 
@@ -42,9 +44,13 @@ def make_plan(
         gone = sorted(base.prompt_files.keys() - head.prompt_files.keys() - set(renames.values()))
         prompts += [_deleted(base, name) for name in gone]
     notes = [*workspace.notes, *_orphaned_cases(head), *(_looser_config(base, head) if base else [])]
-    if selection.tags:
-        notes += _keep_tagged(head, prompts, selection.tags)
-    total = sum(len(prompt.cases) for prompt in prompts)
+    affected = total = sum(len(prompt.cases) for prompt in prompts)
+    if tags := selection.tags:
+        _require_tags(head, prompts, tags)
+        prompts = [_only_tagged(prompt, tags) for prompt in prompts]
+        total = sum(len(prompt.cases) for prompt in prompts)
+        text = f"Only cases tagged {' or '.join(tags)} were run, which leaves out {affected - total:,}."
+        notes += [Note(level="info", kind="coverage", text=text)] if total < affected else []
     shard = None
     if selection.shard:
         whole = [(one.name, one.diff, [(case.id, case.case.fingerprint) for case in one.cases]) for one in prompts]
@@ -54,14 +60,13 @@ def make_plan(
 
 
 def _deleted(base: Project, name: str) -> PromptPlan:
-    plan = PromptPlan(name, reasons=["it was deleted"])
-    with contextlib.suppress(DamagedError):
-        plan.base = read_baseline(base, name)
+    removed: dict[str, Record | None] = {}
     with contextlib.suppress(ProjectError):
-        plan.removed = dict.fromkeys(base.cases(name))
-    plan.removed |= plan.base.cases if plan.base else {}
-    plan.notes.append(Note(level="review", kind="coverage", text="The prompt was deleted, and is no longer tested."))
-    return plan
+        removed |= dict.fromkeys(base.cases(name))
+    with contextlib.suppress(DamagedError):
+        removed |= baseline.cases if (baseline := read_baseline(base, name)) else {}
+    note = Note(level="review", kind="coverage", text="The prompt was deleted, and is no longer tested.")
+    return PromptPlan(name=name, reasons=["it was deleted"], removed=removed, notes=[note])
 
 
 def _orphaned_cases(head: Project) -> list[Note]:
@@ -82,21 +87,19 @@ def _looser_config(base: Project, head: Project) -> list[Note]:
     return notes
 
 
-def _keep_tagged(head: Project, prompts: list[PromptPlan], tags: tuple[str, ...]) -> list[Note]:
-    seen = {tag for prompt in prompts for case in prompt.suite.values() for tag in case.spec.tags}
+def _require_tags(head: Project, prompts: list[PromptPlan], tags: tuple[str, ...]) -> None:
+    seen = {tag for prompt in prompts for case in prompt.cases for tag in case.tags}
     if any(prompt.cases for prompt in prompts) and not seen.issuperset(tags):
         seen |= {tag for name in head.prompt_files for case in head.cases(name).values() for tag in case.spec.tags}
         for tag in sorted(set(tags) - seen):
             raise ProjectError(f'no case has the tag "{tag}". {suggest(tag, seen)}')
-    left_out = 0
-    for prompt in prompts:
-        kept = [case for case in prompt.cases if set(tags) & set(case.case.spec.tags)]
-        if prompt.cases and not kept:
-            text = f"None of its affected cases is tagged {' or '.join(tags)}, so none was run."
-            prompt.notes.append(Note(level="review", kind="coverage", text=text))
-        left_out, prompt.cases = left_out + len(prompt.cases) - len(kept), kept
-    text = f"Only cases tagged {' or '.join(tags)} were run, which leaves out {left_out:,}."
-    return [Note(level="info", kind="coverage", text=text)] if left_out else []
+
+
+def _only_tagged(prompt: PromptPlan, tags: tuple[str, ...]) -> PromptPlan:
+    kept = [case for case in prompt.cases if case.tags.intersection(tags)]
+    text = f"None of its affected cases is tagged {' or '.join(tags)}, so none was run."
+    notes = [Note(level="review", kind="coverage", text=text)] if prompt.cases and not kept else []
+    return structs.replace(prompt, cases=kept, notes=prompt.notes + notes)
 
 
 def _deal(prompts: list[PromptPlan], shard: Shard) -> list[PromptPlan]:

@@ -1,6 +1,7 @@
 """The project at the head and at the base."""
 
 import functools
+import posixpath
 from pathlib import Path
 
 from msgspec import Struct
@@ -73,11 +74,21 @@ class Workspace:
             return None
         tree = CommitTree(self.repo, self.found.commit)
         try:
-            if tree.read(self.head.in_tree(CONFIG_NAME)) is None:
+            if (prefix := self._folder_at(tree)) is None:
                 return None
-            base = Project(tree, self.head.prefix)
+            base = Project(tree, prefix)
             base.prompt_files  # noqa: B018 (a base whose folders cannot be listed does not load)
             return base
         except ProjectError as error:
             self.lost_base(f"the base does not load ({error})")
             return None
+
+    def _folder_at(self, base: CommitTree) -> str | None:
+        """The project's folder at the base, which the change may have moved. None when the project is new."""
+        if base.read(self.head.in_tree(CONFIG_NAME)) is not None:
+            return self.head.prefix
+        configs = [path for path in base.tracked() if posixpath.basename(path) == CONFIG_NAME]
+        gone = [posixpath.dirname(path) for path in configs if not self.head.tree.has(path)]
+        if gone[1:]:
+            self.lost_base("several projects were moved or deleted, and this may be any of them")
+        return gone[0] if len(gone) == 1 else None

@@ -8,10 +8,10 @@ from promptreg.errors import ProjectError, suggest
 from promptreg.project.documents import Map, line_of, parse_json, parse_yaml
 from promptreg.project.tables import read_table
 from promptreg.registry import CHECKS
-from promptreg.schema import CASE_ALIASES, CaseFile
+from promptreg.schema import CASE_ALIASES, CaseSpec
 
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson", ".csv", ".tsv")
-_COLUMNS = {*CaseFile.__struct_fields__, *CASE_ALIASES} - {"vars", "checks", "turns", "relations", "metadata"}
+_COLUMNS = {*CaseSpec.__struct_fields__, *CASE_ALIASES} - {"vars", "checks", "turns", "relations", "metadata"}
 _TYPED_CELL = re.compile(r"\s*([A-Za-z-]+)\s*(?:\(([^)]*)\))?\s*(?::\s*(.*))?", re.DOTALL)
 
 

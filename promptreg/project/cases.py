@@ -12,11 +12,12 @@ from promptreg.errors import ProjectError, suggest
 from promptreg.project.casefiles import read_case_file
 from promptreg.project.convert import convert
 from promptreg.project.documents import Map, line_of
-from promptreg.project.templates import Renderer, TemplateError
+from promptreg.project.templates import Renderer, TemplateError, sole_variable
 from promptreg.project.transforms import follow_up
-from promptreg.schema import Anchor, CaseFile, Category, Check, Config, Relation, Turn
+from promptreg.schema import Anchor, CaseSpec, Category, Check, Config, Gate, Relation, Turn
 
 FILE_PREFIX = "file://"
+BASE_SUFFIX = "@base"  # in reports, after the id of a case that is run as it was at the base
 
 
 class Case(Struct, frozen=True):
@@ -25,7 +26,7 @@ class Case(Struct, frozen=True):
     id: str
     path: str
     line: int
-    spec: CaseFile
+    spec: CaseSpec
     vars: dict[str, Any]
     follow_ups: list[dict[str, Any]]
     needs: frozenset[str]
@@ -35,16 +36,19 @@ class Case(Struct, frozen=True):
     @property
     def watched(self) -> bool:
         """Whether nothing in the case can fail."""
-        firm = any(check.severity == "error" and check.weight for check in all_checks(self.spec))
+        firm = any(check.severity == "fail" and check.weight for check in all_checks(self.spec))
         return not (firm or self.spec.relations or self.spec.kind)
+
+    def is_hard(self, gate: Gate) -> bool:
+        return self.spec.hard or (self.spec.kind == "safety" and gate.max_unsafe_rate is None)
 
     @property
     def input(self) -> str:
         return as_text(self.vars["input"] if list(self.vars) == ["input"] else self.vars)
 
 
-def all_checks(spec: CaseFile) -> list[Check]:
-    parts: list[CaseFile | Turn | Anchor] = [spec, *spec.turns, *(one for turn in spec.turns for one in turn.anchors)]
+def all_checks(spec: CaseSpec) -> list[Check]:
+    parts: list[CaseSpec | Turn | Anchor] = [spec, *spec.turns, *(one for turn in spec.turns for one in turn.anchors)]
     return [check for part in parts for check in part.checks]
 
 
@@ -70,11 +74,11 @@ class CaseReader:
     def cases(self, path: str, config_path: str) -> list[Case]:
         defaults, documents = read_case_file(self._read(path), path)
         if defaults is not None:
-            convert(defaults, CaseFile, path, '"defaults"')
+            convert(defaults, CaseSpec, path, '"defaults"')
         return [self._case(_merged(defaults, document), path, config_path) for document in documents]
 
     def _case(self, document: Any, path: str, config_path: str) -> Case:
-        spec = convert(document, CaseFile, path, "each case")
+        spec = convert(document, CaseSpec, path, "each case")
         where = f"{path}:{line_of(document)}"
         variables = self._variables(spec, where)
         spec = structs.replace(spec, reference=self._load(spec.reference, where))
@@ -106,7 +110,7 @@ class CaseReader:
         ]
         return self._finish(spec, variables, follow_ups, path, line_of(document))
 
-    def _variables(self, spec: CaseFile, where: str) -> dict[str, Any]:
+    def _variables(self, spec: CaseSpec, where: str) -> dict[str, Any]:
         given = [value for value in (spec.input, spec.vars.get("input", UNSET)) if value is not UNSET]
         given += [turn.user for turn in spec.turns[:1]]
         if len(given) > 1:
@@ -144,6 +148,8 @@ class CaseReader:
             return {key: self._rendered(item, context) for key, item in value.items()}
         if isinstance(value, list):
             return [self._rendered(item, context) for item in value]
+        if isinstance(value, str) and (name := sole_variable(value)) and context.get(name) is not None:
+            return context[name]
         is_template = isinstance(value, str) and ("{{" in value or re.search(r"\{%-? *(raw|if|for)\b", value))
         return self._renderer.render(value, context) if is_template else value
 
@@ -159,7 +165,7 @@ class CaseReader:
         return changed
 
     def _finish(
-        self, spec: CaseFile, variables: dict[str, Any], follow_ups: list[dict[str, Any]], path: str, line: int
+        self, spec: CaseSpec, variables: dict[str, Any], follow_ups: list[dict[str, Any]], path: str, line: int
     ) -> Case:
         listed = all_checks(spec)
         needs = {need for check in listed if (need := checks.kind_of(check).needs)}
@@ -175,7 +181,7 @@ class CaseReader:
             (target, self._load(FILE_PREFIX + checks.function_file(target), f"{path}:{line}")) for target in functions
         ]
         relations = [structs.replace(relation, written_by=None) for relation in spec.relations]
-        exam = CaseFile(
+        exam = CaseSpec(
             vars=variables,
             reference=spec.reference,
             checks=spec.checks,
@@ -232,7 +238,9 @@ def _near_category(name: str, config: Config) -> str | None:
     return known[near[0]] if near else None
 
 
-def _validate_kind(spec: CaseFile, where: str) -> None:
+def _validate_kind(spec: CaseSpec, where: str) -> None:
+    if (spec.id or "").endswith(BASE_SUFFIX):
+        raise ProjectError(f"{where}: an id cannot end in {BASE_SUFFIX}, which reports use. Rename it.")
     if spec.turns and spec.relations:
         raise ProjectError(f'{where}: a case has "turns" or "relations", not both. Split it in two.')
     if spec.risk and not spec.kind:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
+from promptreg.data import plain
 from promptreg.errors import ProjectError, suggest
 from promptreg.project.convert import convert
 from promptreg.project.documents import line_of, parse_yaml
@@ -15,6 +16,7 @@ from promptreg.schema import Config, Model
 
 CONFIG_NAME = "promptreg.yaml"
 _REQUIRED = {"anthropic": "model", "ollama": "model", "http": "url", "python": "function", "openai": "model"}
+_CREDENTIAL = r"(?i)(?:api[-_]?key|(?:access|auth|api)[-_]?token|secret|password|authorization)$"
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -56,7 +58,7 @@ def _model_problem(name: str, model: Model) -> tuple[str, str] | None:
     if model.provider == "local" and not (model.model or model.model_file):
         return "provider", 'the provider local needs "model": a GGUF file or a Hugging Face name.'
     variable = model.api_key_env
-    if variable and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]+\d{0,2}", variable):
+    if variable and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_]+\d{0,2}|[A-Za-z_]{1,24}", variable):
         return "api_key_env", "api_key_env is the name of an environment variable, such as MY_KEY, never the key."
     for header, value in model.headers.items():
         if re.search(SECRET_NAME, header) and "${" not in value:
@@ -64,9 +66,27 @@ def _model_problem(name: str, model: Model) -> tuple[str, str] | None:
     for key, url in (("base_url", model.base_url), ("url", model.url)):
         if url and has_literal_secret(url):
             return key, f"{key} holds a secret. Write that part as ${{VARIABLE}}, or use api_key_env."
-    if reserved := {"messages", "stream", "n"} & {key for key, value in model.params.items() if value not in (0, 1)}:
-        return "params", f'promptreg sets "{min(reserved)}" itself. Remove it from params.'
-    return None
+    for key, settings in (("body", model.body), ("config", model.config)):
+        if isinstance(settings, dict) and (secret := _literal_secret(settings)):
+            return key, f'"{secret}" holds a secret. Write it as ${{VARIABLE}}, or use api_key_env.'
+    problem = params_problem(model.params, model)
+    return ("params", problem) if problem else None
+
+
+def _literal_secret(settings: dict[str, Any]) -> str | None:
+    typed = [key for key, value in settings.items() if isinstance(value, str) and not re.search(r"\$\{|\{\{", value)]
+    return next((key for key in typed if re.search(_CREDENTIAL, key)), None)
+
+
+def params_problem(params: dict[str, Any], model: Model) -> str | None:
+    """Parameters are sent as written and stored in baselines, which rules some out."""
+    given = {key: value for key, value in plain(params).items() if value is not None}
+    if secret := next((key for key in given if re.search(_CREDENTIAL, key)), None):
+        return f'"{secret}" would be stored in baselines. Name its variable with api_key_env.'
+    if "seed" in given and model.seed:
+        return "each sample gets a seed of its own. Remove it from params, or set `seed: false` on the model."
+    clashes = {"messages": "messages" in given, "stream": bool(given.get("stream")), "n": given.get("n", 1) != 1}
+    return next((f'promptreg sets "{key}" itself. Remove it from params.' for key in clashes if clashes[key]), None)
 
 
 def has_literal_secret(url: str) -> bool:

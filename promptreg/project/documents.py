@@ -65,14 +65,14 @@ def _float(spelling: str) -> float:
 
 
 def _scalar(text: str) -> Any:
-    """Only what JSON would read as a number, a truth value or null is one: `no`, `012` and `12:30` stay text."""
+    """JSON's numbers, truth values and null, and fractions such as `.7`: `no`, `012` and `12:30` stay text."""
     if text in _CONSTANTS:
         return _CONSTANTS[text]
     if text in ("True", "TRUE", "False", "FALSE"):
         return SpelledBool(text)
     if (number := _NUMBER.fullmatch(text)) and text != "-0":
         return _float(text) if number[2] or number[3] else int(text)
-    return text
+    return SpelledFloat(text) if re.fullmatch(r"[-+]?\.[0-9]+|\+0\.[0-9]+", text) else text
 
 
 class _YamlReader:

@@ -12,6 +12,7 @@ from promptreg.data import digest, fingerprint, plain
 from promptreg.errors import ProjectError, suggest
 from promptreg.project.config import CONFIG_NAME, parse_config
 from promptreg.project.documents import decode, line_of
+from promptreg.project.versions import without_version
 from promptreg.redact import public_flags
 from promptreg.repo.trees import Tree
 from promptreg.schema import DEFAULT_GATE, NO_EXPECTATIONS, Category, Gate
@@ -130,7 +131,7 @@ class Project:
     def _case_reader(self) -> "CaseReader":
         from promptreg.project.cases import CaseReader
 
-        return CaseReader(self.config, self._document, self.text, functools.cache(self._scorer_fingerprint))
+        return CaseReader(self.config, self._document, self.text, functools.cache(self.scorer_fingerprint))
 
     def cases(self, name: str) -> "dict[str, Case]":
         found: dict[str, Case] = {}
@@ -146,8 +147,9 @@ class Project:
                     )
         return found
 
-    def gate(self, prompt: "Prompt") -> Gate:
-        return prompt.settings.gate.over(self.config.gate.over(DEFAULT_GATE))
+    def gate(self, prompt: "Prompt", case: "Case | None" = None) -> Gate:
+        whole = prompt.settings.gate.over(self.config.gate.over(DEFAULT_GATE))
+        return self.category(case).gate.over(whole) if case else whole
 
     def category(self, case: "Case") -> Category:
         return self.config.categories.get(case.spec.category or "") or Category()
@@ -176,9 +178,20 @@ class Project:
                     line = line_of(self._document["models"][model], "function" if glob == "function" else "watch")
                     raise ProjectError(f'{CONFIG_NAME}:{line}: "{glob}" names no file that git sees. Fix the path.')
                 found = ((path, self.tree.read(path)) for path in paths)
-                contents += [(path, digest(data.replace(b"\r\n", b"\n"))) for path, data in found if data is not None]
+                contents += [(path, digest(self._deciding(path, data))) for path, data in found if data is not None]
             self._watched[model] = fingerprint(sorted(set(contents)))
         return self._watched[model]
+
+    def _deciding(self, path: str, content: bytes) -> bytes:
+        """A watched file without what a checkout or `bless` changes in it: line ends, and a prompt's version."""
+        content = content.replace(b"\r\n", b"\n")
+        return without_version(content) if path in self.files["prompts"].values() else content
+
+    def weights_path(self, model: str) -> str:
+        """Where in the tree a model's weights would be; they are too large to fingerprint like other files."""
+        settings = self.config.models[model]
+        named = settings.model_file or (settings.provider == "local" and settings.model)
+        return self.in_tree(named) if named else ""
 
     def model_fingerprint(self, model: str) -> str:
         """Covers what decides a model's answers, as written, so that it is the same on every machine.
@@ -192,7 +205,7 @@ class Project:
         )
         return fingerprint(deciding, self.watched(model))
 
-    def _scorer_fingerprint(self, need: str) -> str:
+    def scorer_fingerprint(self, need: str) -> str:
         name = self.config.judge if need == "judge" else self.config.embeddings or DEFAULT_EMBEDDINGS
         if name not in self.config.models:
             return str(name)

@@ -8,6 +8,7 @@ from typing import Any
 
 from promptreg.data import as_text, fingerprint, plain, sorted_keys
 from promptreg.errors import ProjectError, suggest
+from promptreg.project.config import params_problem
 from promptreg.project.convert import convert
 from promptreg.project.documents import conflict_line, line_of, parse_yaml
 from promptreg.project.templates import Renderer, TemplateError, analyse, single_brace_names
@@ -126,6 +127,8 @@ def parse_prompt(name: str, file: str, folder: PromptFolder, model: str | None =
     model = model or settings.model or ("default" if len(models) > 1 else next(iter(models)))
     if model not in models:
         raise ProjectError(f'{path}:{line_of(document, "model")}: unknown model "{model}". {suggest(model, models)}')
+    if problem := params_problem(settings.params, models[model]):
+        raise ProjectError(f"{path}:{line_of(document, 'params')}: {problem}")
     syntax = settings.template or folder.config.template
     own_params = {key: (path, line_of(document["params"], key)) for key in settings.params}
     places = Places(path, lines, params=folder.param_places(model) | own_params)

@@ -150,6 +150,12 @@ def single_brace_names(source: str) -> dict[str, int]:
     return {match[1]: outside.count("\n", 0, match.start()) + 1 for match in _PLACEHOLDER.finditer(outside)}
 
 
+def sole_variable(source: str) -> str | None:
+    """The name in a template that is only `{{ name }}`. Where data is filled in, that value keeps its type."""
+    whole = re.fullmatch(r"\{\{\s*(\w+)\s*\}\}", source)
+    return whole[1] if whole else None
+
+
 class Renderer:
     """Renders the templates of one prompt, compiling each once."""
 

@@ -14,6 +14,10 @@ def with_version(content: bytes, line: int, old: str, new: str) -> bytes:
     return content[:start] + re.sub(written, lambda found: found[1] + new.encode(), content[start:], count=1)
 
 
+def without_version(content: bytes) -> bytes:
+    return re.sub(rb"""(version["']?\s*:\s*["']?)""" + VERSION.encode(), rb"\1", content, count=1)
+
+
 def split_version(name: str) -> tuple[str, str | None]:
     """`order@1.2.0` as its two parts."""
     prompt, _, version = name.rpartition("@")

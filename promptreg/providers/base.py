@@ -52,6 +52,10 @@ class Provider:
         """The model's own parameters, for a request that belongs to no prompt."""
         return {key: value for key, value in plain(self.settings.params).items() if value is not None}
 
+    def greeting(self) -> Request:
+        """The smallest request that shows whether the model answers."""
+        return Request(messages=[{"role": "user", "content": "Say OK."}], params=self.plain_params())
+
     def api_key(self) -> str | None:
         if not (variable := self.settings.api_key_env):
             return None

@@ -14,14 +14,14 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from promptreg.data import digest
+from promptreg.data import as_text, digest
 from promptreg.errors import BudgetError, EvaluationError, FatalError, PromptregError, RejectedError, TransientError
 from promptreg.project.config import expand
 from promptreg.project.project import Project
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.retries import Retrier
 from promptreg.providers.weights import with_weights
-from promptreg.redact import public_flags, public_name, scrub
+from promptreg.redact import SECRET_NAME, public_flags, public_name, remember_secret, scrub
 from promptreg.registry import PROVIDERS
 from promptreg.results import Answer, Identity, Request, Usage
 from promptreg.text import well_formed
@@ -57,6 +57,7 @@ class Connection:
         self._served: Counter[tuple[str | None, str | None]] = Counter()
         self._home = project.tree.top / project.prefix
         setup = Setup(name, self.settings, config.timeout, self._home, lambda: project.tree.checkout() / project.prefix)
+        remember_secret(os.environ.get(self.settings.api_key_env or "", "").strip())  # an application may echo it too
         with self._named_errors():
             self.provider: Provider = PROVIDERS.get(self.settings.provider)(setup)
             known = self._configured(project.watched(name))
@@ -65,8 +66,10 @@ class Connection:
             except TransientError as error:
                 raise FatalError(str(error)) from None
         address = [expand(text or "") for text in (self.settings.base_url, self.settings.url, self.settings.model)]
+        routing = [expand(text) for header, text in self.settings.headers.items() if not re.search(SECRET_NAME, header)]
+        routing.append(expand(as_text(self.settings.body)))
         facts = structs.replace(self.identity, name="", sources={})
-        self.key = digest(facts, project.model_fingerprint(name), None if facts.sha256 else address)
+        self.key = digest(facts, project.model_fingerprint(name), routing, None if facts.sha256 else address)
         self.cached = self.provider.cached_by_default if self.settings.cache is None else self.settings.cache
         self.lifetime = None if facts.sha256 else UNPINNED_LIFETIME
 
@@ -82,14 +85,13 @@ class Connection:
 
     def verify(self) -> None:
         expect, identity = self.settings.expect, self.identity
-        if (expect.model and not identity.served) or expect.fingerprint:  # only a reply tells these
-            hello = Request(messages=[{"role": "user", "content": "Say OK."}], params=self.provider.plain_params())
-            reply = self.complete(hello)
+        if (expect.model and not identity.served) or expect.system_fingerprint:  # only a reply tells these
+            reply = self.complete(self.provider.greeting())
             identity = identity.learn("a reply", served=reply.model, system_fingerprint=reply.system_fingerprint)
         pins: dict[str, tuple[str | None, str | None, Callable[[str, str], bool]]] = {
             "sha256": (expect.sha256 and expect.sha256.lower(), identity.sha256, str.startswith),
             "model": (expect.model, identity.served, str.__eq__),
-            "fingerprint": (expect.fingerprint, identity.system_fingerprint, str.__eq__),
+            "system_fingerprint": (expect.system_fingerprint, identity.system_fingerprint, str.__eq__),
             "build": (expect.build, identity.build, str.__contains__),
             "flags": (expect.flags, identity.flags, lambda found, wanted: f" {wanted} " in f" {found} "),
         }

@@ -1,6 +1,5 @@
 """`provider: http`: any application with an HTTP endpoint."""
 
-import re
 import threading
 from typing import Any
 
@@ -8,7 +7,7 @@ from promptreg.checks.jsontext import MISSING, field
 from promptreg.data import plain
 from promptreg.errors import EvaluationError, ProjectError
 from promptreg.project.config import expand
-from promptreg.project.templates import Renderer, TemplateError
+from promptreg.project.templates import Renderer, TemplateError, sole_variable
 from promptreg.providers.base import Setup
 from promptreg.providers.replies import answer_from
 from promptreg.providers.web import WebProvider
@@ -52,5 +51,5 @@ class Endpoint(WebProvider):
             return [self._fill(item, values) for item in template]
         if not isinstance(template, str):
             return plain(template)
-        whole = re.fullmatch(r"\{\{\s*(\w+)\s*\}\}", template)
-        return values[whole[1]] if whole and whole[1] in values else self._renderer.render(expand(template), values)
+        name = sole_variable(template)
+        return values[name] if name and name in values else self._renderer.render(expand(template), values)

@@ -22,7 +22,7 @@ class OpenAI(WebProvider):
         try:
             return servers.recognise(self.web, self.model, known)
         except DeniedError:  # a restricted key may chat without being allowed to list models
-            self.complete(Request(messages=[{"role": "user", "content": "Say OK."}], params=self.plain_params()))
+            self.complete(self.greeting())
             return known
 
     def complete(self, request: Request) -> Answer:

@@ -26,7 +26,10 @@ from promptreg.redact import SECRET_NAME, remember_secret, scrub
 from promptreg.text import clip
 
 MAX_REPLY_BYTES = 16 * 2**20
-_FILTERED = r"(?i)content[_ ]?filter|content[_ ](?:management )?policy|ResponsibleAIPolicy|flagged|Content Exists Risk"
+_FILTERED = (  # an error's code or a whole phrase, since a lone word may be a field of the request that it quotes
+    r'"(?:code|type)": ?"(?:content_filter|content_policy_violation|ResponsibleAIPolicyViolation)"'
+    r"|content (?:management|filtering) policy|(?:was|been) flagged|Content Exists Risk"
+)
 _OUT_OF_QUOTA = r"(?i)insufficient[_ ](?:quota|balance|credits)|billing_(?:hard_limit|error|not)|credit balance"
 
 

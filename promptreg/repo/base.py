@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from promptreg.errors import ProjectError
-from promptreg.repo.ci import github_event, is_commit_id
+from promptreg.repo.ci import github_event, is_commit_id, runs_default_branch, told_default_branch
 from promptreg.repo.git import Repo
 
 
@@ -54,7 +54,9 @@ def _named_base(repo: Repo, ref: str, head: str | None) -> Base:
         raise ProjectError(f'--base: git knows no commit "{ref}". Check the name, or fetch it.')
     if head is None:
         return Base(None, on_default_branch=True)
-    return _fork_point(repo, ref, head)
+    branch = repo.ask("symbolic-ref", "--quiet", "HEAD")
+    on_default = runs_default_branch() or branch == f"refs/heads/{_default_branch(repo, None, branch)[0]}"
+    return _fork_point(repo, ref, head)._replace(on_default_branch=on_default)
 
 
 def _default_branch(repo: Repo, remote: str | None, current: str | None) -> tuple[str | None, str]:
@@ -66,7 +68,7 @@ def _default_branch(repo: Repo, remote: str | None, current: str | None) -> tupl
     for place in places:
         if target := refs.get(f"{place}HEAD"):
             return target.removeprefix(place), target
-    told = github_event("repository", "default_branch") or os.environ.get("CI_DEFAULT_BRANCH")
+    told = told_default_branch()
     for name in [told] if told else ["main", "master", "trunk", repo.ask("config", "init.defaultBranch")]:
         for place in (*places, "refs/heads/"):
             if f"{place}{name}" in refs:
@@ -89,8 +91,7 @@ def _ci_base(repo: Repo, head: str) -> Base | None:
         return _fork_point(repo, f"origin/{target}", head)
     if commit := github_event("merge_group", "base_sha") or env.get("CI_MERGE_REQUEST_DIFF_BASE_SHA"):
         return _exact(repo, commit)
-    default = github_event("repository", "default_branch") or env.get("CI_DEFAULT_BRANCH")
-    if default and (env.get("GITHUB_REF") == f"refs/heads/{default}" or env.get("CI_COMMIT_BRANCH") == default):
+    if runs_default_branch():
         before = github_event("before") or env.get("CI_COMMIT_BEFORE_SHA")
         return _exact(repo, before if before and is_commit_id(before) else head)._replace(on_default_branch=True)
     return None

@@ -25,6 +25,17 @@ def github_event(*keys: str) -> Any:
     return value
 
 
+def told_default_branch() -> str | None:
+    return github_event("repository", "default_branch") or os.environ.get("CI_DEFAULT_BRANCH")
+
+
+def runs_default_branch() -> bool:
+    default, env = told_default_branch(), os.environ
+    return bool(default) and (
+        env.get("GITHUB_REF") == f"refs/heads/{default}" or env.get("CI_COMMIT_BRANCH") == default
+    )
+
+
 def is_commit_id(text: str | None) -> bool:
     """Git and the forges use an id of zeros for "no commit"."""
     return bool(text and text.strip("0") and all(digit in "0123456789abcdef" for digit in text))

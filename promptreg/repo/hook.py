@@ -50,7 +50,7 @@ def _is_ours(path: Path) -> bool:
     return path.is_file() and MARK.encode() in path.read_bytes()
 
 
-def install(repo: Repo, project: str) -> Path:
+def install(repo: Repo, project: str, config_name: str) -> Path:
     path = _hook_path(repo)
     if os.path.lexists(path) and not _is_ours(path):
         if os.path.lexists(kept := path.with_name(KEPT)):
@@ -59,6 +59,8 @@ def install(repo: Repo, project: str) -> Path:
     write_files({path: SHIM.encode()})
     path.chmod(0o755)
     repo.run("config", "promptreg.python", sys.executable)
+    for moved in [folder for folder in projects(repo) if not (repo.top / folder / config_name).exists()]:
+        repo.run("config", "--fixed-value", "--unset-all", "promptreg.project", moved)
     if (project or ".") not in projects(repo):
         repo.run("config", "--add", "promptreg.project", project or ".")
     return path
@@ -87,7 +89,13 @@ def read_pushes(repo: Repo, remote: str, lines: Iterable[str]) -> list[Push]:
         _, local, remote_ref, over = fields
         if local.strip("0") and not remote_ref.startswith("refs/notes/") and (commit := repo.commit(local)):
             pushes.append(Push(commit, remote, remote_ref, over if is_commit_id(over) else None))
-    return pushes
+    return [push for push in pushes if not _is_tag_of_published_commit(repo, push)]
+
+
+def _is_tag_of_published_commit(repo: Repo, push: Push) -> bool:
+    """Such a commit was checked when it was pushed, and can no longer be mended."""
+    unpublished = ("rev-list", "-1", push.commit, "--not", f"--remotes={push.remote}")
+    return push.remote_ref.startswith("refs/tags/") and repo.ask(*unpublished) == ""
 
 
 def pre_commit_lines() -> list[str]:

@@ -48,6 +48,9 @@ class Tree(ABC):
         folder, _, name = path.rpartition("/")
         return self._entries(folder).get(name) if path else "folder"
 
+    def has(self, path: str) -> bool:
+        return self._kind(path) in ("file", "link")
+
     def resolve(self, path: str) -> str:
         """The path with its links followed."""
         outside = ProjectError(f"{path} leads outside the repository's files. Move the file in.")

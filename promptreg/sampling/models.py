@@ -64,9 +64,12 @@ class ModelPool:
         return ("model", project, name) in self._opened
 
     def judge(self, project: Project) -> Connection:
+        """Today's judge scores the base's cases too, since the base's may be retired."""
+        project = self.head if self.head.config.judge else project
         return self.connection(project, str(project.config.judge))
 
-    def embedder(self, project: Project) -> Embedder:
+    def embedder(self) -> Embedder:
+        project = self.head
         name = project.config.embeddings or DEFAULT_EMBEDDINGS
 
         def make() -> Embedder:
@@ -75,7 +78,7 @@ class ModelPool:
             self._closing.callback(embedder.close)
             return embedder
 
-        return self._once(("embeddings", name, project if name in project.config.models else None), make)
+        return self._once(("embeddings",), make)
 
     def worker(self, project: Project) -> Worker:
         def make() -> Worker:
@@ -103,7 +106,7 @@ class ProjectServices:
         return Judge(self._pool.judge(self._project), self._pool.cache).votes(task, data)
 
     def similarity(self, a: str, b: str) -> float:
-        return self._pool.embedder(self._project).similarity(a, b)
+        return self._pool.embedder().similarity(a, b)
 
     def call(self, target: str, default_name: str, *args: Any) -> Any:
         return self._pool.worker(self._project).call(target, default_name, list(args), self._project.config.timeout)

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from promptreg import checks
 from promptreg.data import digest
-from promptreg.errors import BudgetError, EvaluationError, FatalError, ProjectError, TransientError
+from promptreg.errors import BudgetError, EvaluationError, FatalError, ProjectError, RejectedError, TransientError
 from promptreg.planning.plan import CasePlan, Side
 from promptreg.project.cases import all_checks
-from promptreg.project.project import Project
 from promptreg.providers.connection import Connection
-from promptreg.results import Answer, Request, Sample
+from promptreg.results import Answer, Progress, Request, Sample
 from promptreg.sampling.judge import seed_for
 from promptreg.sampling.models import ModelPool, ProjectServices
 from promptreg.sampling.scoring import Scorer, conversation
@@ -20,7 +19,6 @@ from promptreg.sampling.threads import parallel
 T = TypeVar("T")
 R = TypeVar("R")
 _Pair: Any = tuple[list[Answer], list[Answer]]
-Progress = Callable[[str, int, int], None]
 _STRAGGLERS = 0.02
 
 
@@ -68,6 +66,16 @@ def converse(
     for messages, values in zip(script.follow_ups, variables[1:], strict=True):
         ask(messages, values)
     return answers
+
+
+def _blessed_answers(model: Connection, todays: Connection, draw: Draw) -> list[Answer]:
+    """Empty when there is no blessed side, or it cannot be run any more, as when its model is retired."""
+    try:
+        return converse(model, draw.case, draw.blessed, ("blessed", draw.label), model.complete) if draw.blessed else []
+    except (EvaluationError, ProjectError) as error:
+        if isinstance(error, BudgetError) or (isinstance(error, TransientError) and model is todays):
+            raise
+        return []
 
 
 class Sampler:
@@ -121,7 +129,7 @@ class Sampler:
             return self._noted(error)
         if "embeddings" in draw.case.case.needs:
             with contextlib.suppress(EvaluationError):
-                self.pool.embedder(draw.case.project).expect(answers.edited[-1].output)
+                self.pool.embedder().expect(answers.edited[-1].output)
         return answers
 
     def _noted(self, error: EvaluationError) -> EvaluationError:
@@ -139,7 +147,7 @@ class Sampler:
         )
 
         def ask() -> tuple[list[Answer], list[Answer]]:
-            blessed = self._blessed_answers(old_model, case, old, draw.label) if old else []
+            blessed = _blessed_answers(old_model, new_model, draw)
             edited = converse(new_model, case, side, draw.label, new_model.complete)
             if old and not blessed:
                 raise _HalfPairError(edited)
@@ -153,33 +161,23 @@ class Sampler:
         new_model.saw(edited[-1])
         return _Answers(edited, blessed, cached)
 
-    def _blessed_answers(self, model: Connection, case: CasePlan, side: Side, label: object) -> list[Answer]:
-        """Empty when the blessed side cannot be run any more, as when its model is retired."""
-        try:
-            return converse(model, case, side, ("blessed", label), model.complete)
-        except (TransientError, BudgetError):
-            raise
-        except (EvaluationError, ProjectError):
-            return []
-
     def _embed_ahead(self, work: list[tuple[Draw, _Answers | EvaluationError]]) -> None:
         """One batch for all texts, instead of a call for each as it is scored."""
-        texts: dict[Project, list[str]] = {}
+        wanted: list[str] = []
         for draw, answers in work:
             if "embeddings" in draw.case.case.needs and isinstance(answers, _Answers):
-                wanted = texts.setdefault(draw.case.project, [])
                 wanted += [answer.output for answer in (*answers.edited, *answers.blessed)]
                 for check in all_checks(draw.case.case.spec):
                     if checks.kind_of(check).needs == "embeddings":
                         wanted += check.value if isinstance(check.value, list) else [check.value]
-        for project, wanted in texts.items():
+        if wanted:
             with contextlib.suppress(EvaluationError):  # each check that needs a vector reports it
-                self.pool.embedder(project).vectors(filter(str.strip, wanted))
+                self.pool.embedder().vectors(filter(str.strip, wanted))
 
     def _scored(self, work: tuple[Draw, _Answers | EvaluationError]) -> Drawn:
         draw, answers = work
         if isinstance(answers, EvaluationError):
-            return Drawn(Sample(error=str(answers)))
+            return Drawn(Sample(error=str(answers), rejected=isinstance(answers, RejectedError)))
         edited = self.score(draw.case, draw.side or draw.case.side, answers.edited, cached=answers.cached)
         if draw.blessed and answers.blessed:
             return Drawn(edited, self.score(draw.case, draw.blessed, answers.blessed, cached=answers.cached))

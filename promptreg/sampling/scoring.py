@@ -115,7 +115,7 @@ class Scorer:
         try:
             return self._result(check, _score(check, self._context(check, index)), index)
         except EvaluationError as error:
-            if check.severity == "error":
+            if check.severity == "fail":
                 error.args = (f"{check.type}: {error}",)
                 raise
             reason = f"could not be evaluated: {error}"

@@ -49,7 +49,7 @@ def mine(project: Project, prompt: str, reader: LogReader, count: int, size: int
     suite = project.cases(prompt)
     known = ["\n".join(map(as_text, case.vars.values())) for case in suite.values()]
     with ModelPool(project) as pool:
-        embedder = pool.embedder(project)
+        embedder = pool.embedder()
         embedder.require()
         # Masked before they are embedded, since an endpoint may be somebody else's.
         sampled = [_masked(one) if masked else one for one in reservoir.sample(reader, size)]

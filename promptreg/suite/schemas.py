@@ -5,9 +5,9 @@ from typing import Any
 import msgspec
 
 from promptreg.registry import CHECKS, PROVIDERS
-from promptreg.schema import CASE_ALIASES, CaseFile, CaseList, Config, PromptFile
+from promptreg.schema import CASE_ALIASES, CaseFile, CaseSpec, Config, PromptFile
 
-_KINDS = {"config": Config, "prompt": PromptFile, "cases": list[CaseFile] | CaseList}
+_KINDS = {"config": Config, "prompt": PromptFile, "cases": list[CaseSpec] | CaseFile}
 
 
 def json_schema(kind: str) -> dict[str, Any]:
@@ -19,9 +19,9 @@ def json_schema(kind: str) -> dict[str, Any]:
     for name, key, known in (("Check", "type", checks), ("Model", "provider", list(PROVIDERS.built_in))):
         if name in definitions:  # offered for completion; a plugin may add other names
             definitions[name]["properties"][key] = {"anyOf": [{"enum": known}, {"type": "string"}]}
-    if case := definitions.get("CaseFile"):
+    if case := definitions.get("CaseSpec"):
         case["properties"] |= {alias: case["properties"][name] for alias, name in CASE_ALIASES.items()}
-        definitions["CaseList"]["properties"]["$schema"] = {"type": "string"}
+        definitions["CaseFile"]["properties"]["$schema"] = {"type": "string"}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 

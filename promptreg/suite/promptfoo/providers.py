@@ -96,7 +96,11 @@ def _params(source: Source, family: str, name: str, config: dict[str, Any], plac
     )
     for key, value in given.items():
         is_file = isinstance(value, str) and value.startswith(FILE)
-        if re.search(SECRET_NAME, key) or (is_file and not value.endswith(DATA_SUFFIXES)):
+        if (
+            re.search(SECRET_NAME, key)
+            or key in ("seed", "stream", "n")
+            or (is_file and not value.endswith(DATA_SUFFIXES))
+        ):
             source.omit(place.at(config, key), f'the parameter "{key}" is not carried over.')
         else:
             params[key] = plain(source.data(value, place) if is_file else value)

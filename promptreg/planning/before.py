@@ -1,0 +1,92 @@
+"""A prompt as it was at the base, and what the change does to it and to its cases."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from promptreg.errors import ProjectError
+from promptreg.planning.changes import Exam, exam_of, loosened, prompt_changes, weakened
+from promptreg.planning.workspace import Workspace
+from promptreg.project.cases import Case
+from promptreg.project.project import Project
+from promptreg.project.prompts import Prompt
+from promptreg.results import Note
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A prompt and its cases in one tree."""
+
+    project: Project
+    prompt: Prompt
+    cases: dict[str, Case]
+
+    def exam(self, case: Case) -> Exam:
+        return exam_of(self.project, self.prompt, case)
+
+    @functools.cached_property
+    def _by_definition(self) -> dict[str, Case]:
+        return {case.definition: case for case in self.cases.values()}
+
+    def counterpart(self, case: Case) -> Case | None:
+        """The other tree's case here: under the same id, or else unchanged under another."""
+        return self.cases.get(case.id) or self._by_definition.get(case.definition)
+
+    @property
+    def model_fingerprint(self) -> str:
+        return self.project.model_fingerprint(self.prompt.model)
+
+    @property
+    def model_params(self) -> object:
+        return self.project.config.models[self.prompt.model].params
+
+
+def read_before(workspace: Workspace, name: str, model: str | None) -> Snapshot | None:
+    if (base := workspace.base) is None or name not in base.prompt_files:
+        return None
+    try:
+        before = Snapshot(base, base.prompt(name, model if model in base.config.models else None), base.cases(name))
+        before.model_fingerprint  # noqa: B018 (a base whose watched files cannot be read does not load)
+        return before
+    except ProjectError as error:
+        workspace.lost_base(f"the base does not load ({error})", f"All of {name}")
+        return None
+
+
+def edits(before: Snapshot, now: Snapshot, changed: set[str]) -> list[str]:
+    """How the change alters the prompt or its model."""
+    old, new = before.prompt.template, now.prompt.template
+    found = prompt_changes(old.text, new.text) if old.fingerprint != new.fingerprint else []
+    if before.project.watched(before.prompt.model) != now.project.watched(now.prompt.model):
+        return [*found, "a file that its model watches changed"]
+    if before.model_fingerprint != now.model_fingerprint:
+        return [*found, "its model changed"]
+    weights = now.project.weights_path(now.prompt.model)
+    return [*found, "its model's weights changed"] if weights in changed and before.project.tree.has(weights) else found
+
+
+def eased_cases(before: Snapshot, now: Snapshot) -> Iterator[tuple[Case, Case | None]]:
+    """The base's cases that the change removes, edits or excuses, each with what is left of it."""
+    for old in before.cases.values():
+        new, was = now.counterpart(old), before.exam(old)
+        if was.watched or was.quarantined:
+            continue
+        if (
+            new is None
+            or new.definition != old.definition
+            or now.exam(new).quarantined
+            or (was.hard and not now.exam(new).hard)
+        ):
+            yield old, new
+
+
+def coverage_notes(before: Snapshot, now: Snapshot) -> Iterator[Note]:
+    if before.prompt.settings.gate != now.prompt.settings.gate:
+        yield from loosened(before.project.gate(before.prompt), now.project.gate(now.prompt), "")
+    ways: dict[str, list[str]] = {}
+    for new in now.cases.values():
+        for way in weakened(before.exam(old), now.exam(new)) if (old := before.counterpart(new)) else ():
+            ways.setdefault(way, []).append(new.id)
+    for way, ids in ways.items():
+        who = "This case" if len(ids) == 1 else f"This case, like {len(ids) - 1} more,"
+        yield Note(level="review", kind="coverage", case=ids[0], text=f"{who} {way}.")

@@ -1,0 +1,51 @@
+"""Which baselines a prompt is compared with."""
+
+from msgspec import structs
+
+from promptreg.baselines import history
+from promptreg.baselines.format import Baseline, DamagedError, baseline_path, read_baseline
+from promptreg.errors import ProjectError
+from promptreg.planning.plan import Baselines
+from promptreg.planning.workspace import Selection, Workspace
+
+
+def find_baselines(
+    workspace: Workspace, selection: Selection, name: str, old_name: str | None, *, untouched: bool
+) -> Baselines:
+    head = workspace.head
+    variant = selection.model if selection.model != head.prompt(name).model else None
+    if variant and f"{name}.{variant}" in head.prompt_files:
+        path = baseline_path(head, name, variant)
+        raise ProjectError(f"{path} would be the baseline of two prompts. Rename the model or the other prompt.")
+
+    def read(model: str | None) -> Baselines:
+        own, damaged = None, False
+        try:
+            own = read_baseline(head, name, model)
+        except DamagedError:
+            if not selection.blessing:
+                raise
+            damaged = True
+        base = own if untouched and not old_name else _at_base(workspace, name, old_name, model, own)
+        return Baselines(own=own, base=base, variant=model, damaged=damaged)
+
+    found = read(variant)
+    if variant and not found.blessed and not selection.blessing:
+        found = structs.replace(read(None), trying_model=True)
+    elif variant and not found.base and (usual := read(None).blessed):
+        found = structs.replace(found, usual=structs.replace(usual, model_fingerprint=head.model_fingerprint(variant)))
+    if selection.against:
+        found = structs.replace(found, base=history.find_version(head, name, selection.against, found.variant))
+    return found
+
+
+def _at_base(
+    workspace: Workspace, name: str, old_name: str | None, model: str | None, own: Baseline | None
+) -> Baseline | None:
+    if workspace.base is None:  # a rename can still have left the old baseline behind
+        return read_baseline(workspace.head, old_name, model) if old_name and not own else None
+    try:
+        return read_baseline(workspace.base, old_name or name, model)
+    except DamagedError as error:
+        workspace.lost_base(f"the base's baseline is damaged ({str(error).partition('. ')[0]})", name)
+        return None
