@@ -5,14 +5,14 @@ import re
 from typing import Annotated, TypeVar
 
 import msgspec
-from msgspec import Meta, structs
+from msgspec import Meta, Struct, structs
 
 from promptreg.data import fingerprint
 from promptreg.errors import ProjectError
 from promptreg.project.documents import conflict_line, decode
 from promptreg.project.project import Project
 from promptreg.project.versions import VERSION
-from promptreg.results import Identity, Models, PromptText, Record, Sparse
+from promptreg.results import Identity, Models, PromptText, Record
 
 T = TypeVar("T")
 BASELINE_FORMAT = 1
@@ -22,7 +22,7 @@ class DamagedError(ProjectError):
     """Blessing again mends it."""
 
 
-class Accepted(Sparse, frozen=True, kw_only=True):
+class Accepted(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One `--accept`. `findings` are about the prompt as a whole: "small_drops" and "max_dissimilar"."""
 
     reason: str
@@ -30,7 +30,7 @@ class Accepted(Sparse, frozen=True, kw_only=True):
     findings: list[str] = []
 
 
-class Baseline(Sparse, frozen=True, kw_only=True):
+class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int
     version: Annotated[str, Meta(pattern=f"^{VERSION}$")]
     fingerprint: str

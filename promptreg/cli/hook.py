@@ -34,9 +34,8 @@ def install() -> None:
     from promptreg.project.config import CONFIG_NAME
     from promptreg.repo import hook
 
-    say(
-        f"Installed {os.path.relpath(hook.install(*locate(Path()), CONFIG_NAME))}. To skip it once: git push --no-verify"
-    )
+    path = hook.install(*locate(Path()), CONFIG_NAME)
+    say(f"Installed {os.path.relpath(path)}. To skip it once: git push --no-verify")
 
 
 @command.command()

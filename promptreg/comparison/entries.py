@@ -33,7 +33,7 @@ class Entry:
 
     @property
     def accepted(self) -> str | None:
-        """The reason that covers this case. That for a drop of the whole prompt covers whichever cases show it today."""
+        """The reason that covers this case. One for a drop of the whole prompt covers any case that fell today."""
         own = next((one.reason for one in self.prompt.accepted if self.plan.id in one.cases), None)
         whole, scored = self.prompt.reason_for("small_drops"), outcomes(self.samples)
         return own or (
