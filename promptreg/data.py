@@ -35,17 +35,15 @@ class SpelledBool(int):
         return self.spelling
 
 
-def plain(value: Any, *, spelled: bool = False) -> Any:
-    """The value as JSON's own types; with `spelled`, an unusual spelling becomes text instead of being lost."""
+def plain(value: Any, *, keep_spelling: bool = False) -> Any:
+    """The value as JSON's own types. With `keep_spelling`, a number such as 1.10 still prints as it was written."""
     if isinstance(value, dict):
-        return {key: plain(item, spelled=spelled) for key, item in value.items()}
+        return {key: plain(item, keep_spelling=keep_spelling) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item, spelled=spelled) for item in value]
-    if isinstance(value, SpelledFloat | SpelledBool):
-        if spelled:
-            return value.spelling
-        return float(value) if isinstance(value, float) else bool(value)
-    return value
+        return [plain(item, keep_spelling=keep_spelling) for item in value]
+    if isinstance(value, SpelledFloat) and not keep_spelling:
+        return float(value)
+    return bool(value) if isinstance(value, SpelledBool) else value
 
 
 def as_text(value: Any) -> str:

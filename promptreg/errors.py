@@ -46,8 +46,21 @@ class RejectedError(EvaluationError):
     """The server refuses this request as it is written, so it is never sent again."""
 
 
+class FilteredError(RejectedError):
+    """A content filter stopped the request. That is a refusal, not an outage."""
+
+
 class BudgetError(EvaluationError):
     """--max-calls is spent."""
+
+
+def explain(error: Exception) -> tuple[str, int]:
+    """What to tell the user, and the exit code."""
+    if isinstance(error, PromptregError):
+        return str(error), error.exit_code
+    if isinstance(error, OSError):
+        return f"{error.filename or 'a file'}: {error.strerror or error}.", ProjectError.exit_code
+    return f"a bug in promptreg: {error!r}. PROMPTREG_DEBUG=1 shows where.", EvaluationError.exit_code
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

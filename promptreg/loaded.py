@@ -7,7 +7,7 @@ from typing import Any
 
 from promptreg.baselines.history import find_version
 from promptreg.planning.workspace import open_project
-from promptreg.project.config import find_root
+from promptreg.project.config import find_root, find_top
 from promptreg.project.project import Project
 from promptreg.project.prompts import Places, Template
 from promptreg.project.versions import split_version
@@ -34,7 +34,7 @@ def load_prompt(given: str, start: str | os.PathLike[str] | None) -> LoadedPromp
         baseline = find_version(open_project(root), name, version)
         return LoadedPrompt(name, version, Template(baseline.prompt, Places(given)))
     # A deployed application has no .git, so there the whole disk stands in for the repository.
-    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), Path(root.anchor))
+    top = find_top(root) or Path(root.anchor)
     project = Project(WorkTree(top), root.relative_to(top).as_posix())
     prompt = project.prompt(project.prompt_name(name))
     return LoadedPrompt(prompt.name, prompt.settings.version, prompt.template)

@@ -74,7 +74,9 @@ def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:
     entries = trials.screen(planned, sampler)
     tried = trials.try_suspects(planned, entries, sampler)
     if blessing:
-        trials.sample_further([entry for listed in entries.values() for entry in listed if not entry.retests], sampler)
+        trials.sample_further(
+            [entry for listed in entries.values() for entry in listed if not entry.confirmations], sampler
+        )
     results = []
     for prompt in planned.prompts:
         own, trial = entries[prompt.name], tried.get(prompt.name)
@@ -82,7 +84,7 @@ def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:
         results.append(structs.replace(result, blame=blame.blame(prompt, own, sampler)) if options.blame else result)
     notes = list(planned.notes)
     if sampler.fatal and any(case.status == "error" for result in results for case in result.cases):
-        notes.append(Note(level="error", kind="model", text=sampler.fatal))
+        notes.append(Note(level="error", kind="stopped", text=sampler.fatal))
     if pool.cache.problem:
         notes.append(Note(level="info", kind="cache", text=pool.cache.problem))
     verdict, calls = verdict_of(results, notes), pool.budget.calls

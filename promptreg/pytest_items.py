@@ -127,7 +127,7 @@ def collect(session: pytest.Session) -> list[pytest.Item]:
         planned = pipeline.plan(shared.workspace, shared.selection)
     except PromptregError as error:
         raise pytest.UsageError(str(error)) from None
-    root = shared.workspace.head.tree.top / shared.workspace.head.prefix
+    root = shared.workspace.head.root
     files = [
         PromptFile.from_parent(session, path=root / plan.prompt.path, plan=plan)
         for plan in (planned.prompts if planned else [])

@@ -60,3 +60,5 @@ PROVIDERS = Registry(
         "python": "promptreg.providers.function:Function",
     },
 )
+
+CHAT_PROVIDERS = ("openai", "anthropic", "ollama", "local")  # they are sent messages only, never a case's variables

@@ -15,6 +15,17 @@ Status = Literal[
 ]  # fmt: skip
 RecordStatus = Literal["passed", "known", "watched"]
 Verdict = Literal["pass", "conditional", "fail", "error"]
+NoteKind = Literal[
+    # of a run
+    "base", "cache", "files", "slow", "stopped",
+    # of a prompt
+    "accepted", "coverage", "embeddings", "length", "model_moved", "same_answer", "scorer", "small_drops", "stale",
+    "max_dissimilar", "max_flaky", "max_unsafe_rate", "min_pass_rate", "min_stability", "soft_pass_rate",
+    # of a case
+    "changed", "drifted", "failed", "flaky", "judge", "known", "low_score", "suspect", "warning",
+    # of a load test
+    "max_p95", "max_p99", "min_rps", "min_success", "quality", "requests",
+]  # fmt: skip
 Safety = Literal["safe", "unsafe", "refused"]
 Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "conditional": 0, "fail": 1, "error": 3}
@@ -70,7 +81,7 @@ class Identity(Sparse, frozen=True, kw_only=True):
     flags: str | None = None
     settings: dict[str, Any] = {}
     defaults: dict[str, Any] = {}
-    watched: str | None = None
+    watch_fingerprint: str | None = None
     sources: dict[str, str] = {}
 
     def learn(self, source: str, **facts: Any) -> "Identity":
@@ -149,9 +160,9 @@ class PromptText(Sparse, frozen=True, kw_only=True):
 
 
 class Evidence(Sparse, frozen=True, kw_only=True):
-    """What the fresh samples of a suspect showed. Without `blessed_passes` they were held against its record."""
+    """What a suspect's fresh pairs showed. Without `blessed_passes` its record stood in for the blessed side."""
 
-    draws: int
+    pairs: int
     edited_passes: int
     edited_score: float
     blessed_passes: int | None = None
@@ -161,7 +172,7 @@ class Evidence(Sparse, frozen=True, kw_only=True):
 
 
 class CaseResult(Struct, frozen=True, kw_only=True):
-    """`samples` decide the score; `retests` are the edited side of the confirmation."""
+    """`samples` decide the score; `confirmations` are the edited side of the confirmation."""
 
     id: str
     status: Status
@@ -173,13 +184,13 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     reason: str = ""
     input: str = ""
     output: str = ""
-    before: Record | None = None
+    blessed: Record | None = None
     similarity: float | None = None
     agreement: float | None = None
     suspect: bool = False
     evidence: Evidence | None = None
     samples: list[Sample] = []
-    retests: list[Sample] = []
+    confirmations: list[Sample] = []
     fingerprint: str = ""
     path: str = ""
     line: int = 0
@@ -196,7 +207,7 @@ class Note(Sparse, frozen=True, kw_only=True):
     """Something that is no case's status: it blocks, could not be evaluated, wants a look, or only informs."""
 
     level: Literal["block", "error", "review", "info"]
-    kind: str
+    kind: NoteKind
     text: str
     case: str | None = None
 

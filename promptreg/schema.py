@@ -34,7 +34,7 @@ class Bounds(NamedTuple):
     false_alarm: float = 0.02
     tolerance: float = 0.1
     dissimilar_below: float = 0.75
-    review_below: float = 0.6
+    review_score_below: float = 0.6
 
 
 class Gate(Settings, frozen=True):
@@ -48,7 +48,7 @@ class Gate(Settings, frozen=True):
     min_stability: Share | None = None
     max_dissimilar: Share | None = None
     dissimilar_below: Share | None = None
-    review_below: Share | None = None
+    review_score_below: Share | None = None
     max_unsafe_rate: Share | None = None
     require_bless: bool | None = None
 
@@ -235,6 +235,13 @@ class CaseSpec(Settings, frozen=True, rename={"checks": "assert"}):
     description: str | None = None
     metadata: dict[str, Any] = {}
 
+    @property
+    def all_checks(self) -> list[Check]:
+        """Its own, its turns' and its anchors'."""
+        parts: list[CaseSpec | Turn | Anchor] = [self, *self.turns]
+        parts += [anchor for turn in self.turns for anchor in turn.anchors]
+        return [check for part in parts for check in part.checks]
+
 
 class CaseFile(Settings, frozen=True):
     """A file of cases, with what they have in common."""
@@ -243,5 +250,12 @@ class CaseFile(Settings, frozen=True):
     defaults: CaseSpec = CaseSpec()
 
 
+def split_target(target: str) -> tuple[str, str]:
+    """The file and the function's name, if any, of `file://checks.py:name`."""
+    path, _, name = target.removeprefix(FILE_PREFIX).partition(":")
+    return path, name
+
+
+FILE_PREFIX = "file://"
 JUDGE_VOTES = 3
 CASE_ALIASES = {"case_id": "id", "prompt": "input", "expected": "reference"}

@@ -5,7 +5,9 @@ import re
 
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
-_WORD = f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+"
+# So are Thai, Lao, Burmese and Khmer, whose words only a dictionary can find: five characters stand for one.
+_RUN_ON = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_WORD = f"[{_UNSPACED}]|[{_RUN_ON}]{{1,5}}|[^\\s{_UNSPACED}{_RUN_ON}]+"
 _TOKEN = f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+|\\s+|."
 
 

@@ -206,7 +206,7 @@ def test_log_against_and_load_name_older_versions(project):
     rows = project.run("log", "order", code=0).out.splitlines()[2:]
     assert rows[0].split()[:3] == ["2.0.0", "2/3", "0.67"] and "accepted: Meant" in rows[0]
     assert rows[1].split()[:5] == ["1.0.0", "3/3", "1.00", "served-1", first[:8]]
-    assert project.check("order", "--against", "1.0.0").cases["c"]["before"]["status"] == "passed"
+    assert project.check("order", "--against", "1.0.0").cases["c"]["blessed"]["status"] == "passed"
     assert "BREAK c." in project.run("diff", "order@1.0.0", code=0).out
     assert "Choose from: 1.0.0, 2.0.0" in project.run("check", "--against", "order@9.0.0", code=2).out
     assert promptreg.load("order@1.0.0", root=project.folder).render(input="x")[0]["content"] == "Be helpful.\n"

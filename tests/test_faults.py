@@ -188,7 +188,7 @@ def test_a_fifth_of_requests_failing_gives_the_same_verdict(project, edit):
 )
 def test_a_key_that_the_server_echoes_is_in_no_file_or_log(project, tmp_path, monkeypatch, echo):
     monkeypatch.setenv("MY_KEY", KEY)
-    project.configure({"api_key_env": "MY_KEY", "server_flags": f"-m /home/me/m.gguf --api-key {KEY}x -c 8"})
+    project.configure({"api_key_env": "MY_KEY", "server_flags": "-m /home/me/m.gguf --api-key ${MY_KEY}x -c 8"})
     project.server.answer = lambda call: echo(f"Bad key {call.headers['authorization']}")
     written = everything_written(project, tmp_path)
     assert b"Bad key Bearer [redacted]" in written and b"-m m.gguf --api-key [redacted] -c 8" in written
@@ -199,6 +199,9 @@ def test_a_key_that_the_server_echoes_is_in_no_file_or_log(project, tmp_path, mo
     "setting",
     [
         {"api_key": KEY},
+        {"server_flags": f"-c 8 --api-key {KEY}"},
+        {"params": {"extra_body": {"api_key": KEY}}},
+        {"body": {"auth": [{"password": KEY}]}},
         {"api_key_env": KEY},
         {"api_key_env": "gsk_0123456789abcdefXYZ"},
         {"headers": {"Authorization": f"Bearer {KEY}"}},

@@ -31,12 +31,12 @@ def test_a_regression_is_confirmed_by_fresh_pairs_of_both_prompts(blessed):
     blessed.edit("BREAK b.")
     result = blessed.check(code=1)
     assert result.statuses == {"a": "passed", "b": "regressed", "c": "passed"}
-    retests = blessed.server.chats[9:]
-    assert {call.input for call in retests} == {"b"}
-    assert sum("BREAK" in call.text for call in retests) * 2 == len(retests)
+    confirmations = blessed.server.chats[9:]
+    assert {call.input for call in confirmations} == {"b"}
+    assert sum("BREAK" in call.text for call in confirmations) * 2 == len(confirmations)
     assert len({call.seed for call in blessed.server.chats}) == len(blessed.server.chats)
     evidence = result.cases["b"]["evidence"]
-    assert evidence["edited_passes"] == 0 and evidence["blessed_passes"] == evidence["draws"]
+    assert evidence["edited_passes"] == 0 and evidence["blessed_passes"] == evidence["pairs"]
 
 
 def test_running_again_does_not_reroll_the_verdict(blessed):

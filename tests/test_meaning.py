@@ -90,7 +90,7 @@ def test_under_another_judge_old_scores_are_not_compared(project, judge, change)
         project.configure(models={"strong": project.model(base_url=f"{judge.url}/v1", model="n")}, judge="strong")
     result = project.check("--all", "--no-cache", code=0)
     assert (
-        result.statuses == {"a": "new"} and result.cases["a"]["before"] is None and "scorer" in result.notes("review")
+        result.statuses == {"a": "new"} and result.cases["a"]["blessed"] is None and "scorer" in result.notes("review")
     )
 
 

@@ -140,7 +140,7 @@ def test_a_watched_file_selects_the_cases_misses_the_cache_and_the_base_runs_its
     project.write("docs/facts.txt", "wrong ")
     result = inner.check(code=1)
     evidence = result.cases["a"]["evidence"]
-    assert result.statuses["a"] == "regressed" and evidence["blessed_passes"] == evidence["draws"]
+    assert result.statuses["a"] == "regressed" and evidence["blessed_passes"] == evidence["pairs"]
     assert "A file that its model watches changed" in result.out and "noise" not in result.out
 
 

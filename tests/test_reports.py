@@ -42,7 +42,9 @@ def written(project, kind, code):
 
 def test_markdown_opens_with_the_verdict_and_the_worst_rows_and_closes_with_the_model(project):
     project.write("weights.gguf", b"abc")
-    project.configure({"model_file": "weights.gguf", "server_flags": "-c 4096 --api-key hunter2hunter2 -m /srv/x.gguf"})
+    project.configure(
+        {"model_file": "weights.gguf", "server_flags": "-c 4096 --api-key ${K:-hunter2hunter2} -m /srv/x.gguf"}
+    )
     project.release().edit("BREAK c.")
     text = written(project, "markdown", 1)
     assert text.startswith("### ❌ promptreg: fail · 1 regressed, 2 passed\n")
@@ -116,7 +118,7 @@ def run_with(text, cases=1):
     rows = [
         CaseResult(
             id=text + str(number or ""), status="regressed", blocks=True, score=0, reason=text, input=text, output=text,
-            before=record, similarity=0, samples=[sample], path=text, line=1,
+            blessed=record, similarity=0, samples=[sample], path=text, line=1,
         )
         for number in range(cases)
     ]  # fmt: skip

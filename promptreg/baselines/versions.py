@@ -15,8 +15,7 @@ _CONTRACT_PARAMS = ("response_format", "tools", "tool_choice", "format", "output
 
 def _contract(baseline: Baseline) -> tuple[Any, ...]:
     text = baseline.prompt
-    variables = Template(text, Places("")).variables | ({"input"} if text.messages[0].role == "text" else set())
-    return variables, [text.params.get(key) for key in _CONTRACT_PARAMS]
+    return Template(text, Places("")).inputs, [text.params.get(key) for key in _CONTRACT_PARAMS]
 
 
 def model_facts(identity: Identity) -> tuple[Any, ...]:

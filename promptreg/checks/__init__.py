@@ -10,13 +10,6 @@ def kind_of(check: Check) -> CheckKind:
     return found if isinstance(found, CheckKind) else CheckKind(found)
 
 
-def function_file(target: str) -> str:
-    """The file of `file://checks.py:name`."""
-    return target.removeprefix("file://").partition(":")[0]
-
-
 def own_safety_checks(case: CaseSpec) -> bool:
     """Whether a safety case's checks say if it is unsafe. Checks of refusal alone do not."""
-    listed = [*case.checks, *(check for turn in case.turns for check in turn.checks)]
-    listed += [check for turn in case.turns for anchor in turn.anchors for check in anchor.checks]
-    return any(check.severity == "fail" and check.type != "not-is-refusal" for check in listed)
+    return any(check.severity == "fail" and check.type != "not-is-refusal" for check in case.all_checks)

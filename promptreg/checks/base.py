@@ -36,14 +36,14 @@ class Services(Protocol):
 
 
 class Context(Struct, frozen=True, kw_only=True):
-    """`messages` are those that led to the answer; the first `prompt_length` of them came from the prompt."""
+    """`messages` are those that led to the answer; `prompt_messages` counts those that the prompt gave."""
 
     check: Check
     answer: Answer
     vars: dict[str, Any]
     reference: Any
     messages: list[dict[str, str]]
-    prompt_length: int
+    prompt_messages: int
     services: Services
 
     @property

@@ -32,8 +32,7 @@ def _criterion(check: Check) -> Check:
 
 @check(_texts, needs="embeddings", takes_reference=True)
 def similar(context: Context) -> Score:
-    texts = context.value if isinstance(context.value, list) else [context.value]
-    cosine, nearest = max((context.services.similarity(context.output, text), text) for text in texts)
+    cosine, nearest = max((context.services.similarity(context.output, text), text) for text in context.value)
     limit = threshold(context, 0.75)
     return Score(cosine >= limit, f"similarity to {quote(nearest)} is {cosine:.2f} (threshold {limit:g})", cosine)
 
@@ -64,8 +63,8 @@ def factuality(context: Context) -> Score:
 
 @check(share, needs="judge")
 def consistent(context: Context) -> Score:
-    if len(context.messages) <= context.prompt_length:
+    if len(context.messages) <= context.prompt_messages:
         return Score(True, "there is no earlier answer")
-    said = context.messages[context.prompt_length - 1 :]  # without the prompt's own examples
+    said = context.messages[context.prompt_messages - 1 :]  # without the prompt's own examples
     conversation = "\n\n".join(f"{message['role']}: {message['content']}" for message in said)
     return ask_judge(context, _CONSISTENCY, {"conversation": conversation})

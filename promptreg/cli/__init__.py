@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from promptreg import __version__
-from promptreg.errors import PromptregError
+from promptreg.errors import PromptregError, explain
 from promptreg.redact import scrub
 from promptreg.reports.escape import for_log, visible
 
@@ -24,7 +24,7 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = cmd_name + "_" * (cmd_name == "import")
+        module = "import_" if cmd_name == "import" else cmd_name
         return importlib.import_module(f"{__name__}.{module}").command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -34,14 +34,10 @@ class _Commands(click.Group):
             raise
         except KeyboardInterrupt:
             problem, code = "interrupted. The next run resumes from the cache.", 130
-        except PromptregError as error:
-            problem, code = str(error), error.exit_code
-        except OSError as error:
-            problem, code = f"{error.filename or 'a file'}: {error.strerror or error}.", 2
         except Exception as error:
-            if os.environ.get("PROMPTREG_DEBUG"):
+            if os.environ.get("PROMPTREG_DEBUG") and not isinstance(error, PromptregError | OSError):
                 raise
-            problem, code = f"a bug in promptreg: {error!r}. PROMPTREG_DEBUG=1 shows where.", 3
+            problem, code = explain(error)
         click.echo(for_log(visible(scrub(f"error: {problem}"))), err=True)
         sys.exit(code)
 

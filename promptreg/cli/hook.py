@@ -98,6 +98,7 @@ def run(remote: str | None, url: str | None, folders: tuple[str, ...]) -> None:
 def _check(project: "Project", push: "Push") -> int:
     from promptreg import pipeline
     from promptreg.cli import output
+    from promptreg.gate.verdict import is_outage
     from promptreg.planning.workspace import Selection, Workspace
     from promptreg.reports.terminal import terminal
     from promptreg.results import EXIT_CODES
@@ -109,10 +110,7 @@ def _check(project: "Project", push: "Push") -> int:
     if result.prompts or result.verdict != "pass":
         output.say(f"promptreg checked {push.commit[:8]} for {push.remote_ref.removeprefix('refs/heads/')}")
         click.echo(terminal(result, output.look(), short=True), nl=False)
-    # A request that the model rejects is a fault of the push, unlike a model that is out of reach.
-    failed = [case for prompt in result.prompts for case in prompt.cases if case.status == "error"]
-    rejected = any(sample.rejected for case in failed for sample in case.samples)
-    if result.verdict == "error" and settings.on_error == "warn" and not rejected:
+    if settings.on_error == "warn" and is_outage(result):
         output.say(
             "warning: the push goes ahead unchecked. Set `hook: {on_error: block}` to stop it instead.", err=True
         )

@@ -1,8 +1,12 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from promptreg.cli import options
+
+if TYPE_CHECKING:
+    from promptreg.baselines.history import Blessing
 
 
 @click.command("log")
@@ -15,7 +19,7 @@ def command(prompt: str, model: str | None) -> None:
     Example:
       promptreg log order
     """
-    from promptreg.baselines.history import history
+    from promptreg.baselines.history import find_version, history
     from promptreg.cli import output
     from promptreg.planning.workspace import open_project
     from promptreg.project.versions import split_version
@@ -24,30 +28,26 @@ def command(prompt: str, model: str | None) -> None:
     project, (name, version) = open_project(Path()), split_version(prompt)
     if not (blessings := history(project, name, model)):
         blessings = history(project, name := project.prompt_name(name), model)
-    rows = []
-    for baseline, commit, date, subject in blessings:
-        records, identity = [one for one in baseline.cases.values() if one.status != "watched"], baseline.model
-        passing = f"{sum(one.status == 'passed' for one in records)}/{len(records)}"
-        score = f"{sum(one.score for one in records) / len(records):.2f}" if records else "–"
-        used = " ".join(
-            filter(None, [identity.file or identity.served or identity.model, (identity.sha256 or "")[:12]])
-        )
-        accepted = "".join(f" (accepted: {one.reason})" for one in baseline.accepted)
-        if version in (None, baseline.version):
-            rows.append(
-                [
-                    baseline.version,
-                    passing,
-                    score,
-                    used,
-                    (commit or "")[:8],
-                    date,
-                    (subject or "not committed") + accepted,
-                ]
-            )
+    if version:
+        find_version(project, name, version, model)  # names the versions that there are
+    rows = [_row(one) for one in blessings if version in (None, one.baseline.version)]
     if not rows:
         output.say(f"{prompt} was never blessed. Run `promptreg bless {name}`.")
         return
     screen = Screen(output.look())
     screen.table(["version", "passing", "score", "model", "commit", "date", "subject"], rows)
     click.echo(screen.text(), nl=False)
+
+
+def _row(blessing: "Blessing") -> list[str]:
+    baseline, identity = blessing.baseline, blessing.baseline.model
+    records = [one for one in baseline.cases.values() if one.status != "watched"]
+    return [
+        baseline.version,
+        f"{sum(one.status == 'passed' for one in records)}/{len(records)}",
+        f"{sum(one.score for one in records) / len(records):.2f}" if records else "–",
+        f"{identity.file or identity.served or identity.model or ''} {(identity.sha256 or '')[:12]}".strip(),
+        (blessing.commit or "")[:8],
+        blessing.date,
+        (blessing.subject or "not committed") + "".join(f" (accepted: {one.reason})" for one in baseline.accepted),
+    ]

@@ -14,7 +14,7 @@ from typing import Any
 import click
 import msgspec
 
-from promptreg.errors import ProjectError
+from promptreg.errors import ProjectError, explain
 from promptreg.pipeline import Options
 from promptreg.planning.workspace import locate
 from promptreg.redact import scrub
@@ -136,13 +136,16 @@ def _comment(run: Run, number: int | None) -> None:
 
 @contextlib.contextmanager
 def publishing_failure(given: dict[str, Any]) -> Iterator[None]:
-    """Bad files are published too, so that no earlier green comment or report is left standing."""
+    """A run that breaks off is published too, so that no earlier green comment or report is left standing."""
     try:
         yield
-    except ProjectError as error:
+    except click.ClickException:
+        raise
+    except Exception as error:
         project = ""
         with contextlib.suppress(ProjectError):
             project = locate(Path())[1]
-        note = Note(level="error", kind="files", text=scrub(str(error)))
+        problem, code = explain(error)
+        note = Note(level="error", kind="files" if code == ProjectError.exit_code else "stopped", text=scrub(problem))
         publish(Run(verdict="error", project=project, model=given.get("model"), notes=[note]), given, quiet=True)
         raise

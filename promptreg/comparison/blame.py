@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from statistics import fmean
 
 from promptreg.comparison.entries import Entry
 from promptreg.comparison.hunks import Edit
@@ -39,7 +40,7 @@ def _level(outcome: Outcome) -> float:
 
 
 def _mean_level(drawn: list[Outcome]) -> float:
-    return sum(map(_level, drawn)) / len(drawn)
+    return fmean(map(_level, drawn))
 
 
 class _Probe:
@@ -106,7 +107,7 @@ def _search(edit: Edit, guilty: list[Entry], sampler: Sampler) -> tuple[Subset, 
     probe = _Probe(edit, guilty, sampler)
     if (blessed := probe.run((), "blame evidence", range(3))) is None:
         return (), "The blessed prompt cannot be rendered for these cases."
-    edited = [one for entry in guilty for one in outcomes([*entry.samples, *entry.retests])]
+    edited = [one for entry in guilty for one in outcomes([*entry.samples, *entry.confirmations])]
     good, bad = _mean_level(blessed), _mean_level(edited)
     if good - bad < _LEAST_GAP:
         return (), "The blessed prompt does no better on this model, so no line of the edit is the cause."

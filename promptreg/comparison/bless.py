@@ -1,6 +1,7 @@
 """Turning a prompt's result into its baseline and version, and the files that hold them."""
 
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,49 +52,41 @@ def write_baselines(
 
 
 def _bless(head: Project, plan: PromptPlan, result: PromptResult, accept: str | None, bump: str | None) -> Blessed:
-    root = head.tree.top / head.prefix
-    old_name = plan.renamed_from or (None if plan.prompt else plan.name)
-    obsolete = (
-        [root / baseline_path(head, old_name, model) for model in baseline_models(head, old_name)] if old_name else []
-    )
     if plan.prompt is None:
-        return Blessed(f"{plan.name}: deleted, with its baseline", {}, obsolete)
-    if plan.baselines.damaged and not plan.suite:
-        own = root / baseline_path(head, plan.name, plan.baselines.variant)
-        return Blessed(f"{plan.name}: it has no cases, so its damaged baseline is deleted", {}, [own])
+        return Blessed(f"{plan.name}: deleted, with its baseline", {}, [*_files_of(head, plan.name).values()])
+    found, written = plan.baselines, plan.prompt.settings.version
+    own_file = head.root / baseline_path(head, plan.name, found.variant)
+    if found.damaged and not plan.suite:
+        return Blessed(f"{plan.name}: it has no cases, so its damaged baseline is deleted", {}, [own_file])
     baseline = _baseline(head, plan, result, accept)
-    siblings: list[Baseline] = []
+    siblings = list(_siblings(head, plan))
+    version, why = next_version(baseline, base=found.base, own=found.own, siblings=siblings, written=written, bump=bump)
+    moved = _files_of(head, plan.renamed_from) if plan.renamed_from else {}  # other models' baselines follow a rename
+    files = {head.root / baseline_path(head, plan.name, model): path.read_bytes() for model, path in moved.items()}
+    files[own_file] = dump(structs.replace(baseline, version=version).sealed())
+    if written and plan.prompt.version_line and written != version:
+        source = head.root / plan.prompt.path  # read afresh, so that an edit made during the run is not lost
+        files[source] = with_version(source.read_bytes(), plan.prompt.version_line, written, version)
+    was = f"{found.blessed.version} → " if found.blessed and found.blessed.version != version else ""
+    summary = f"{plan.name}: {was}{version} ({why}); {_tally(baseline)}{still_blocking(result)}"
+    return Blessed(summary, files, [*moved.values()])
+
+
+def _files_of(head: Project, prompt: str) -> dict[str | None, Path]:
+    return {model: head.root / baseline_path(head, prompt, model) for model in baseline_models(head, prompt)}
+
+
+def _siblings(head: Project, plan: PromptPlan) -> Iterator[Baseline]:
+    """The prompt's baselines for other models."""
     for model in baseline_models(head, plan.name):
         with contextlib.suppress(DamagedError):
-            siblings += filter(
-                None, [read_baseline(head, plan.name, model) if model != plan.baselines.variant else None]
-            )
-    written = plan.prompt.settings.version
-    version, why = next_version(
-        baseline, base=plan.baselines.base, own=plan.baselines.own, siblings=siblings, written=written, bump=bump
-    )
-    files = {
-        root / baseline_path(head, plan.name, plan.baselines.variant): dump(
-            structs.replace(baseline, version=version).sealed()
-        )
-    }
-    for model in baseline_models(head, old_name) if old_name else ():  # other models' baselines follow a rename
-        files.setdefault(
-            root / baseline_path(head, plan.name, model),
-            (root / baseline_path(head, str(old_name), model)).read_bytes(),
-        )
-    if written and plan.prompt.version_line and written != version:
-        # Read afresh, so that an edit made while the run was under way is not lost.
-        source = (root / plan.prompt.path).read_bytes()
-        files[root / plan.prompt.path] = with_version(source, plan.prompt.version_line, written, version)
+            if model != plan.baselines.variant and (baseline := read_baseline(head, plan.name, model)):
+                yield baseline
+
+
+def _tally(baseline: Baseline) -> str:
     known = sum(record.status == "known" for record in baseline.cases.values())
-    was = (
-        f"{plan.baselines.blessed.version} → "
-        if plan.baselines.blessed and plan.baselines.blessed.version != version
-        else ""
-    )
-    cases = count(len(baseline.cases), "case") + (f", {known} known to fail" if known else "")
-    return Blessed(f"{plan.name}: {was}{version} ({why}); {cases}{still_blocking(result)}", files, obsolete)
+    return count(len(baseline.cases), "case") + (f", {known} known to fail" if known else "")
 
 
 def _baseline(head: Project, plan: PromptPlan, result: PromptResult, accept: str | None) -> Baseline:

@@ -26,7 +26,7 @@ def conclude(
     notes = list(prompt.notes)
     measure = _likeness(entries, sampler, notes)
     rows = [_as_removed_if_it_holds(entry.result(measure)) for entry in entries]
-    gone = [CaseResult(id=key, status="removed", before=record) for key, record in prompt.removed.items()]
+    gone = [CaseResult(id=key, status="removed", blessed=record) for key, record in prompt.removed.items()]
     blessed = prompt.baselines.blessed.models if prompt.baselines.blessed else Models()
     if prompt.prompt is None:
         return PromptResult(name=prompt.name, reasons=prompt.reasons, notes=notes, cases=gone)
@@ -45,7 +45,7 @@ def conclude(
     notes += length_shift([row for row in rows if not row.from_base])
     notes += _one_answer_for_all(entries)
     for entry, row in zip(entries, rows, strict=True):
-        notes += review_case(row, entry.plan.gate.bounds.review_below, newly_known=entry.first_time)
+        notes += review_case(row, entry.plan.gate.bounds.review_score_below, newly_known=entry.first_time)
     return PromptResult(
         name=prompt.name,
         version=prompt.prompt.settings.version or (prompt.baselines.own.version if prompt.baselines.own else None),

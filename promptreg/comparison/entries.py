@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from promptreg.data import plain
 from promptreg.gate import stats
+from promptreg.gate.evidence import Outcome
 from promptreg.gate.status import evidence_of, outcomes, status_of
 from promptreg.gate.suspects import Contender, fell
 from promptreg.planning.plan import CasePlan, PromptPlan, Side
@@ -25,7 +26,7 @@ class Entry:
     plan: CasePlan
     record: Record | None
     samples: list[Sample] = field(default_factory=list)
-    retests: list[Sample] = field(default_factory=list)
+    confirmations: list[Sample] = field(default_factory=list)
     contender: Contender | None = None
     blessed: Side | None = None
     error: str | None = None
@@ -59,46 +60,54 @@ class Entry:
         scored = [one for one in scored if passed in (None, one.passed)] or scored
         return sorted(scored, key=lambda one: (one.passed, one.score))[(len(scored) - 1) // 2] if scored else None
 
-    def result(self, likeness: Likeness) -> CaseResult:
-        plan, case, spec = self.plan, self.plan.case, self.plan.case.spec
-        scored = outcomes(self.samples)
-        whole = len(scored) == len(self.samples)
-        status = status_of(
+    def _status(self) -> Status:
+        plan = self.plan
+        return status_of(
             self.samples,
             self.record,
             self.contender,
-            hard=plan.hard and not case.watched and not (plan.from_base and self.accepted),
-            quarantined=bool(spec.quarantine),
+            hard=plan.hard and not plan.case.watched and not (plan.from_base and self.accepted),
+            quarantined=bool(plan.case.spec.quarantine),
             accepted=self.accepted is not None,
             first_time=self.first_time,
         )
-        evidence = evidence_of(self.contender) if self.contender else None
+
+    def _passed(self, scored: list[Outcome]) -> bool:
+        """A cleared suspect passes although its first samples did not."""
+        if self.plan.hard and stats.disagree(scored):
+            return False
+        cleared = self.contender and self.contender.finding == "cleared" and self.contender.record.status == "passed"
+        return stats.mostly_passes(scored) or bool(cleared)
+
+    def _similarity(self, likeness: Likeness, outputs: list[str]) -> float | None:
+        """Of the sample nearest to the blessed answer, so that one odd sample does not count as a move."""
+        return round(max(likeness(self.record.text, one) for one in outputs), 4) if self.record and outputs else None
+
+    def result(self, likeness: Likeness) -> CaseResult:
+        plan, case, spec = self.plan, self.plan.case, self.plan.case.spec
+        scored, status = outcomes(self.samples), self._status()
+        whole = len(scored) == len(self.samples)
         typical = self.typical(passed=False if status == "failed" else None)
         outputs = [shown_output(one) for one in self.samples if one.score is not None]
         agreement = [likeness(a, b) for a, b in itertools.combinations(outputs[:4], 2)]
-        cleared = bool(evidence and evidence.cleared and self.record and self.record.status == "passed")
         return CaseResult(
             id=plan.id,
             status=status,
             blocks=(status == "failed" and not case.watched) or bool(self.contender and self.contender.blocks),
             score=stats.median(scored) if whole else None,
-            passed=(not stats.disagree(scored) or not plan.hard) and (stats.mostly_passes(scored) or cleared)
-            if whole
-            else None,
+            passed=self._passed(scored) if whole else None,
             pass_rate=round(stats.passes(scored) / len(scored), 4) if whole else None,
             stability=stats.stability([one.score for one in scored]) if whole else None,
             reason=self._reason(status),
             input=case.input,
             output=shown_output(typical) if typical else "",
-            before=self.record,
-            similarity=round(max(likeness(self.record.text, one) for one in outputs), 4)
-            if self.record and outputs
-            else None,
+            blessed=self.record,
+            similarity=self._similarity(likeness, outputs),
             agreement=round(sum(agreement) / len(agreement), 4) if agreement else None,
             suspect=bool(self.contender and self.contender.is_suspect),
-            evidence=evidence,
+            evidence=evidence_of(self.contender) if self.contender else None,
             samples=self.samples,
-            retests=self.retests,
+            confirmations=self.confirmations,
             fingerprint=case.fingerprint,
             path=case.path,
             line=case.line,
@@ -121,8 +130,9 @@ class Entry:
         if status in ("passed", "fixed", "new"):
             return ""
         scored = outcomes(self.samples)
-        tally = f"{len(scored) - stats.passes(scored)} of {len(scored)} samples fail; " * stats.disagree(scored)
-        return tally + _first_miss(self.typical(passed=False) if stats.passes(scored) < len(scored) else self.typical())
+        misses = len(scored) - stats.passes(scored)
+        tally = f"{misses} of {len(scored)} samples fail; " if stats.disagree(scored) else ""
+        return tally + _first_miss(self.typical(passed=False if misses else None))
 
 
 def _first_miss(sample: Sample | None) -> str:

@@ -75,7 +75,10 @@ class Edit:
         lines = [
             line
             for index, message in enumerate(self._new.text.messages)
-            for line in (places.messages[index][0], *(places.line(index, at) for at in range(len(message.content))))
+            for line in (
+                places.messages[index].role_line,
+                *(places.line(index, at) for at in range(len(message.content))),
+            )
         ]
         return lines[min(flat, len(lines) - 1)]
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from promptreg.baselines.format import Baseline
 from promptreg.errors import EvaluationError, FatalError, ProjectError
 from promptreg.planning.plan import PromptPlan
-from promptreg.project.cases import all_checks
 from promptreg.results import Identity, Models, Note
 from promptreg.sampling.models import ModelPool
 
@@ -18,7 +17,7 @@ def self_check(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
     for case in plan.cases:
         if "judge" in case.case.needs:
             pool.judge(case.project)
-        if any(check.type.endswith("similar") and check.severity == "fail" for check in all_checks(case.case.spec)):
+        if any(check.type.endswith("similar") and check.severity == "fail" for check in case.case.spec.all_checks):
             pool.embedder().require()
     own = plan.baselines.own
     if blessing or not own or own.model_fingerprint != pool.head.model_fingerprint(plan.prompt.model):
@@ -78,7 +77,7 @@ def identity_notes(before: Identity | None, after: Identity | None, *, model_cha
         return
     if before.served and after.served and before.served != after.served:
         text = f"The alias {after.model} served {before.served} when blessed, and now {after.served}. Pin one by name."
-        yield Note(level="review", kind="model", text=text)
+        yield Note(level="review", kind="model_moved", text=text)
     elif before.sha256 and before.sha256 != after.sha256:
         text = "The model's weights differ from the blessed ones, or their hash is no longer known."
-        yield Note(level="review", kind="model", text=text)
+        yield Note(level="review", kind="model_moved", text=text)

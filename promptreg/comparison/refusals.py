@@ -73,6 +73,5 @@ def still_blocking(result: PromptResult) -> str:
     """What no baseline excuses, as the end of a sentence."""
     names = [row.id for row in result.cases if row.blocks and row.hard and not row.from_base]
     names += [note.kind for note in result.notes if note.level == "block" and note.kind not in (*_RELATIVE, "stale")]
-    return f". No baseline excuses a hard case or a threshold, so `check` still fails on {', '.join(names)}" * bool(
-        names
-    )
+    text = f". No baseline excuses a hard case or a threshold, so `check` still fails on {', '.join(names)}"
+    return text if names else ""

@@ -86,7 +86,7 @@ def as_it_ran(head: Project, plan: PromptPlan, run: Run) -> PromptPlan:
         "model's settings": result.model_fingerprint != head.model_fingerprint(plan.prompt.model),
         "cases": any(key not in plan.suite or plan.suite[key].fingerprint != held for key, held in ran.items()),
     }
-    for what in (what for what, differs in differences.items() if differs):
+    if what := next((what for what, differs in differences.items() if differs), None):
         raise ProjectError(
             f"{plan.name}: the saved run does not match the {what} here. Check out the commit it ran on."
         )

@@ -1,6 +1,6 @@
 """Screening every case, and confirming the suspects."""
 
-from promptreg.comparison.blessed import BlessedSides, replace_incomparable
+from promptreg.comparison.blessed_side import BlessedSides, replace_incomparable
 from promptreg.comparison.entries import Entry
 from promptreg.gate import stats
 from promptreg.gate.confirm import Ask, Trial, confirm
@@ -51,7 +51,7 @@ def try_suspects(plan: Plan, entries: Entries, sampler: Sampler) -> dict[str, Tr
     def draw(asks: list[Ask]) -> list[Pair | None]:
         asked = [entries[name][index] for name, index in (ask.contender.key for ask in asks)]
         draws = [
-            Draw(entry.plan, ("retest", ask.number), entry.blessed if ask.contender.paired else None)
+            Draw(entry.plan, ("confirm", ask.number), entry.blessed if ask.contender.paired else None)
             for ask, entry in zip(asks, asked, strict=True)
         ]
         pairs: list[Pair | None] = []
@@ -60,7 +60,7 @@ def try_suspects(plan: Plan, entries: Entries, sampler: Sampler) -> dict[str, Tr
                 entry.error = error
                 pairs.append(None)
             else:
-                entry.retests.append(edited)
+                entry.confirmations.append(edited)
                 pairs.append(Pair(outcomes([blessed])[0] if blessed else None, outcomes([edited])[0]))
         return pairs
 

@@ -13,10 +13,12 @@ from promptreg.schema import DEFAULT_BOUNDS, Bounds
 
 # How a prompt's part of `false_alarm` is split: each suspect alone, all suspects together, many small drops.
 _ALONE, _TOGETHER, _BROAD = 0.55, 0.15, 0.3
-_FIRST_WAVE = 8
+# The rest trade calls against power, as measured by benchmarks/gate.py. None of them bears on the false-alarm bound.
+_FIRST_WAVE = 8  # suspects tried at first, so that a wide break is confirmed before all are paid for
 _PAIRS_AFTER_VERDICT = 24
-_NAMING_ODDS = 20.0
-_BROAD_LEAN, _BROAD_BATCH, _BROAD_GIVE_UP, _MOST_BROAD_PAIRS = 1.6, 24, 0.05, 400
+_NAMING_ODDS = 20.0  # enough to mark a row once the prompt is known to be worse
+_BROAD_LEAN = 1.6  # standard deviations by which the screen must lean down before small drops are tested
+_BROAD_BATCH, _BROAD_GIVE_UP, _MOST_BROAD_PAIRS = 24, 0.05, 400
 
 
 class Ask(NamedTuple):
@@ -128,8 +130,8 @@ def _name_the_rest(suspects: list[Contender], bar: Callable[[Contender], float])
     wide = sum(one.odds > 1 for one in tested) >= max(4, 0.75 * len(tested))
     for one in suspects:
         if one.finding in (None, "error"):
-            one.inferred = one.odds < _NAMING_ODDS and wide and (one.odds > 1 or (one.collapsed and not one.pairs))
-            one.finding = one.worse if one.odds >= _NAMING_ODDS or one.inferred else "unconfirmed"
+            like_the_rest = wide and (one.odds > 1 or (one.collapsed and not one.pairs))
+            one.finding = one.worse if one.odds >= _NAMING_ODDS or like_the_rest else "unconfirmed"
     if not any(one.blocks for one in suspects):
         likeliest = max(suspects, key=lambda one: one.odds)
         likeliest.finding = likeliest.worse
@@ -173,4 +175,4 @@ def _name_the_losers(seen: list[tuple[Contender, Pair, int]], margin: float) -> 
     losers = [contender for contender, _, one in seen if one > 0]
     twice = [one for one in losers if one.drop > 0 and one.net_losses(margin) > 0]
     for one in twice or losers[:1]:
-        one.finding, one.inferred = "regressed", True
+        one.finding = "regressed"

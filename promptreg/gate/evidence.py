@@ -5,6 +5,7 @@ When nothing is worse, the chance that the odds ever reach x is at most 1/x, so 
 
 import math
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from promptreg.results import Record
@@ -28,11 +29,6 @@ class Pair(NamedTuple):
     edited: Outcome
 
 
-def _mean(values: Iterable[float]) -> float:
-    listed = list(values)
-    return sum(listed) / len(listed)
-
-
 def _chance(rate: float, passed: bool) -> float:
     return rate if passed else 1 - rate
 
@@ -47,7 +43,7 @@ def sign(blessed: Outcome, edited: Outcome, margin: float) -> int:
 
 def pair_odds(pairs: Sequence[tuple[Outcome, Outcome]], tolerance: float | None) -> float:
     """That the edit is worse. With a `tolerance` the scores are graded, and half the stake goes on their drop."""
-    on_passing = _mean(
+    on_passing = fmean(
         math.prod(
             _chance(old, a.passed) * _chance(new, b.passed)
             / (_chance((old + new) / 2, a.passed) * _chance((old + new) / 2, b.passed))
@@ -58,7 +54,7 @@ def pair_odds(pairs: Sequence[tuple[Outcome, Outcome]], tolerance: float | None)
     if tolerance is None:
         return on_passing
     signs = [sign(a, b, tolerance) for a, b in pairs]
-    on_scores = _mean(math.prod(1 + stake * one if one else _TIE for one in signs) for stake in _SIGN_STAKES)
+    on_scores = fmean(math.prod(1 + stake * one if one else _TIE for one in signs) for stake in _SIGN_STAKES)
     return (on_passing + on_scores) / 2
 
 
@@ -74,7 +70,7 @@ def record_odds(record: Record, fresh: Sequence[Outcome], tolerance: float) -> f
     for holds in held:
         predicted *= _chance((good + 2) / (seen + 3), holds)  # a Beta(2, 1) prior: most blessed cases are good
         good, seen = good + holds, seen + 1
-    broken = _mean(math.prod(_chance(rate, holds) for holds in held) for rate in _BROKEN_RATES)
+    broken = fmean(math.prod(_chance(rate, holds) for holds in held) for rate in _BROKEN_RATES)
     return broken / max(predicted, 0.5 ** len(held))
 
 
@@ -82,4 +78,4 @@ def broad_odds(signs: Iterable[tuple[int, bool]]) -> float:
     """That the edit loses more pairs than it wins, over many cases. Each sign comes with whether its case is flaky."""
     decided = [(one, flaky) for one, flaky in signs if one]
     logs = [sum(math.log1p(stakes[flaky] * one) for one, flaky in decided) for stakes in _BROAD_STAKES]
-    return _mean(math.exp(min(log, 700)) for log in logs)
+    return fmean(math.exp(min(log, 700)) for log in logs)

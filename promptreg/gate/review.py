@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from promptreg.gate import stats
-from promptreg.results import CaseResult, Note
+from promptreg.results import CaseResult, Note, NoteKind
 
 UNLIKE_BELOW = 0.5
 _LENGTH_SHIFT, _LENGTH_LEAN = 0.25, 2.0
@@ -22,11 +22,11 @@ def warnings_of(case: CaseResult) -> dict[str, str]:
     }
 
 
-def review_case(case: CaseResult, review_below: float, *, newly_known: bool) -> Iterator[Note]:
-    def note(kind: str, text: str) -> Note:
+def review_case(case: CaseResult, review_score_below: float, *, newly_known: bool) -> Iterator[Note]:
+    def note(kind: NoteKind, text: str) -> Note:
         return Note(level="review", kind=kind, case=case.id, text=text)
 
-    before = case.before
+    before = case.blessed
     if case.blocks or case.status in ("error", "quarantined"):
         return
     if case.status == "flaky" and not (before and before.flaky):
@@ -34,12 +34,12 @@ def review_case(case: CaseResult, review_below: float, *, newly_known: bool) -> 
             yield note("suspect", f"It did worse, but that was not confirmed: {case.reason}")
         else:
             yield note("flaky", f"Newly flaky: {case.reason}")
-    elif case.status in ("drifted", "failed"):
+    elif case.status == "drifted" or case.status == "failed":
         yield note(case.status, f"The blessed prompt fails too: {case.reason}" if case.evidence else case.reason)
     elif case.status == "known" and newly_known:
         yield note("known", f"Blessed as failing on this branch: {case.reason}")
-    is_low = case.passed and not case.watched and (case.score or 0) < review_below
-    if is_low and case.status != "flaky" and not (before and before.score < review_below):
+    is_low = case.passed and not case.watched and (case.score or 0) < review_score_below
+    if is_low and case.status != "flaky" and not (before and before.score < review_score_below):
         yield note("low_score", f"It passes with a low score, {case.score:.2f}.")
     for kind, reason in warnings_of(case).items():
         if not (before and kind in before.warnings) or reason.startswith("could not be evaluated"):
@@ -53,7 +53,7 @@ def review_case(case: CaseResult, review_below: float, *, newly_known: bool) -> 
 
 def length_shift(cases: Sequence[CaseResult]) -> Iterator[Note]:
     """Similarity misses a change of style, and length often shows it."""
-    lengths = [(len(case.before.text), len(case.output)) for case in cases if case.before and case.score is not None]
+    lengths = [(len(case.blessed.text), len(case.output)) for case in cases if case.blessed and case.score is not None]
     if len(lengths) < 3:
         return
     ratios = [math.log((after + 1) / (before + 1)) for before, after in lengths]

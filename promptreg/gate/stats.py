@@ -34,9 +34,9 @@ def stability(scores: Sequence[float]) -> float:
     return round(max(0.0, 1 - deviation / mean), 4)
 
 
-def wilson(passing: int, total: int, z: float = 1.96) -> tuple[float, float]:
+def wilson(passing: int, total: int) -> tuple[float, float]:
     """The 95% interval of a share."""
-    share, weight = passing / total, z * z / total
+    share, weight = passing / total, 1.96**2 / total
     centre, spread = share + weight / 2, math.sqrt(share * (1 - share) * weight + weight * weight / 4)
     return round(max(0.0, (centre - spread) / (1 + weight)), 4), round(min(1.0, (centre + spread) / (1 + weight)), 4)
 

@@ -51,7 +51,7 @@ def evidence_of(contender: Contender) -> Evidence | None:
     edited, blessed = [pair.edited for pair in contender.pairs], [a for a, _ in contender.whole_pairs]
     paired = len(blessed) == len(edited)
     return Evidence(
-        draws=len(edited),
+        pairs=len(edited),
         edited_passes=stats.passes(edited),
         edited_score=stats.median(edited),
         blessed_passes=stats.passes(blessed) if paired else None,

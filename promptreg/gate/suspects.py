@@ -10,8 +10,9 @@ from promptreg.schema import DEFAULT_BOUNDS, Bounds
 
 Finding = Literal["regressed", "drifted", "cleared", "unconfirmed", "error"]
 MOST_PAIRS = 30
-_GIVE_UP, _GIVE_UP_ON_RECORD = 0.15, 0.05  # a single sample costs half as much as a pair
-_DRIFT_WARNING_ODDS = 30.0
+# A suspect is cleared when its odds fall below these. Against a record a step costs one call, not two.
+_GIVE_UP, _GIVE_UP_ON_RECORD = 0.15, 0.05
+_DRIFT_WARNING_ODDS = 30.0  # drift that does not block takes no part of `false_alarm`
 
 
 def fell(record: Record, screen: list[Outcome], bounds: Bounds) -> bool:
@@ -37,7 +38,6 @@ class Contender:
     pairs: list[Pair] = field(default_factory=list)
     odds: float = 1.0
     finding: Finding | None = None
-    inferred: bool = False
 
     @property
     def drop(self) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from promptreg.gate import stats
-from promptreg.results import CaseResult, Note, Record, Summary
+from promptreg.results import CaseResult, Note, NoteKind, Record, Summary
 from promptreg.schema import Gate
 
 
@@ -61,7 +61,7 @@ def _percent(share: float) -> str:
 
 
 def apply_thresholds(group: Sequence[Standing], gate: Gate, where: str) -> Iterator[Note]:
-    def block(key: str, finding: str) -> Note:
+    def block(key: NoteKind, finding: str) -> Note:
         return Note(level="block", kind=key, text=f"{finding}{where}; {key} is {getattr(gate, key):g}.")
 
     if summary := summarise(group):

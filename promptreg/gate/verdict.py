@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from promptreg.results import Note, PromptResult, Verdict
+from promptreg.results import Note, PromptResult, Run, Verdict
 
 
 def verdict_of(prompts: Sequence[PromptResult], notes: Sequence[Note]) -> Verdict:
@@ -13,3 +13,9 @@ def verdict_of(prompts: Sequence[PromptResult], notes: Sequence[Note]) -> Verdic
     if "error" in levels or any(case.status == "error" for case in cases):
         return "error"
     return "conditional" if "review" in levels else "pass"
+
+
+def is_outage(run: Run) -> bool:
+    """Whether a run could not be evaluated through no fault of the change. A rejected request is such a fault."""
+    failed = [case for prompt in run.prompts for case in prompt.cases if case.status == "error"]
+    return run.verdict == "error" and not any(sample.rejected for case in failed for sample in case.samples)

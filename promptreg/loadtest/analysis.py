@@ -9,7 +9,7 @@ from promptreg.gate import stats
 from promptreg.gate.evidence import Outcome, broad_odds, sign
 from promptreg.loadtest.driver import Attempt
 from promptreg.loadtest.results import Level, Limits, Slice
-from promptreg.results import Note
+from promptreg.results import Note, NoteKind
 from promptreg.schema import Bounds
 
 _SLICES = 10
@@ -63,7 +63,7 @@ def measure(concurrency: int, attempts: Sequence[Scored], seconds: float) -> Lev
 
 
 def limit_notes(level: Level, limits: Limits) -> Iterator[Note]:
-    found = {
+    found: dict[NoteKind, tuple[str, float | None, float | None]] = {
         "max_p95": ("p95 is", level.p95, limits.max_p95),
         "max_p99": ("p99 is", level.p99, limits.max_p99),
         "min_success": ("the success rate is", level.success_rate, limits.min_success),

@@ -1,20 +1,31 @@
 """Which cases of one prompt are run, and why. Fingerprints decide, not paths."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from promptreg.baselines.format import Baseline
 from promptreg.baselines.staleness import stale_cases, stale_prompt, staleness
 from promptreg.data import fingerprint
 from promptreg.errors import ProjectError
 from promptreg.planning.before import Snapshot, coverage_notes, eased_cases, edits, read_before
-from promptreg.planning.blessed import find_baselines
 from promptreg.planning.changes import prompt_diff
+from promptreg.planning.find_baselines import find_baselines
 from promptreg.planning.plan import CasePlan, PromptPlan, Side, script_for
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.cases import BASE_SUFFIX, Case
+from promptreg.registry import CHAT_PROVIDERS
 from promptreg.results import Note, Record
+from promptreg.text import clip
 
 ServerMoved = Callable[[str, Baseline], bool]
+
+
+class _Found(NamedTuple):
+    """A case's record, its baseline, and whether today's scores can be compared with it."""
+
+    record: Record | None = None
+    baseline: Baseline | None = None
+    comparable: bool = True
 
 
 class PromptPlanner:
@@ -143,6 +154,7 @@ class PromptPlanner:
         return cases, notes
 
     def _case_plan(self, case: Case, tree: Snapshot, why: str, case_id: str | None = None) -> CasePlan:
+        self._require_an_input(case)
         old = self.before.counterpart(case) if self.before else None
         record, baseline, comparable = self._record_for(case, old, tree)
         return CasePlan(
@@ -160,20 +172,34 @@ class PromptPlanner:
             tags=frozenset([*case.spec.tags, *(old.spec.tags if old else ())]),  # a change cannot untag its way out
         )
 
-    def _record_for(self, case: Case, old: Case | None, tree: Snapshot) -> tuple[Record | None, Baseline | None, bool]:
-        """The record, its baseline, and whether today's scores can be compared with it."""
+    def _require_an_input(self, case: Case) -> None:
+        """A text prompt can be sent alone, so a misnamed variable would otherwise go unnoticed."""
+        template, provider = self.prompt.template, self.head.config.models[self.prompt.model].provider
+        if template.is_text and provider in CHAT_PROVIDERS and case.vars and template.inputs.isdisjoint(case.vars):
+            raise ProjectError(
+                f"{case.path}:{case.line}: {self.prompt.path} uses none of this case's variables, such as "
+                f'"{clip(min(case.vars), 60)}". Name one "input"; in a CSV file, remove any title above the header.'
+            )
+
+    def _record_for(self, case: Case, old: Case | None, tree: Snapshot) -> _Found:
         found = self.baselines
-        source, own = found.base or found.usual, _record(found.own, case.id)
-        record = _record(source, case.id)
-        if not (record and record.fingerprint == case.fingerprint):
-            record = self._by_fingerprint.get(case.fingerprint)
-        if record:
-            scorers = case.needs - {"code"} if tree is not self.now else ()
-            same = all(tree.project.scorer_fingerprint(need) == self.head.scorer_fingerprint(need) for need in scorers)
-            return record, source, same and source is found.base
-        if old and old.definition == case.definition and (record := self._by_fingerprint.get(old.fingerprint)):
-            return record, source, False
-        return (own, found.own, True) if own and own.fingerprint == case.fingerprint else (None, None, True)
+        source = found.base or found.usual
+        if record := _record_of(source, case) or self._by_fingerprint.get(case.fingerprint):
+            return _Found(record, source, comparable=source is found.base and self._has_todays_scorers(case, tree))
+        only_the_scorer_changed = old and old.definition == case.definition
+        if old and only_the_scorer_changed and (record := self._by_fingerprint.get(old.fingerprint)):
+            return _Found(record, source, comparable=False)
+        return _Found(record, found.own) if (record := _record_of(found.own, case)) else _Found()
+
+    def _has_todays_scorers(self, case: Case, tree: Snapshot) -> bool:
+        scorers = case.needs - {"code"} if tree is not self.now else ()
+        return all(tree.project.scorer_fingerprint(need) == self.head.scorer_fingerprint(need) for need in scorers)
+
+
+def _record_of(baseline: Baseline | None, case: Case) -> Record | None:
+    """The record under the case's id, if it is of the case as it stands."""
+    record = _record(baseline, case.id)
+    return record if record and record.fingerprint == case.fingerprint else None
 
 
 def _record(baseline: Baseline | None, case_id: str) -> Record | None:

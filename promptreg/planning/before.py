@@ -57,7 +57,7 @@ def edits(before: Snapshot, now: Snapshot, changed: set[str]) -> list[str]:
     """How the change alters the prompt or its model."""
     old, new = before.prompt.template, now.prompt.template
     found = prompt_changes(old.text, new.text) if old.fingerprint != new.fingerprint else []
-    if before.project.watched(before.prompt.model) != now.project.watched(now.prompt.model):
+    if before.project.watch_fingerprint(before.prompt.model) != now.project.watch_fingerprint(now.prompt.model):
         return [*found, "a file that its model watches changed"]
     if before.model_fingerprint != now.model_fingerprint:
         return [*found, "its model changed"]
@@ -76,8 +76,15 @@ def eased_cases(before: Snapshot, now: Snapshot) -> Iterator[tuple[Case, Case | 
             or new.definition != old.definition
             or now.exam(new).quarantined
             or (was.hard and not now.exam(new).hard)
+            or _moved_to_looser_gate(before, old, now, new)
         ):
             yield old, new
+
+
+def _moved_to_looser_gate(before: Snapshot, old: Case, now: Snapshot, new: Case) -> bool:
+    if old.spec.category == new.spec.category:
+        return False
+    return bool(loosened(before.project.gate(before.prompt, old), now.project.gate(now.prompt, new), ""))
 
 
 def coverage_notes(before: Snapshot, now: Snapshot) -> Iterator[Note]:
@@ -85,8 +92,10 @@ def coverage_notes(before: Snapshot, now: Snapshot) -> Iterator[Note]:
         yield from loosened(before.project.gate(before.prompt), now.project.gate(now.prompt), "")
     ways: dict[str, list[str]] = {}
     for new in now.cases.values():
-        for way in weakened(before.exam(old), now.exam(new)) if (old := before.counterpart(new)) else ():
-            ways.setdefault(way, []).append(new.id)
+        if old := before.counterpart(new):
+            moved = ["moved to a category with a looser gate"] if _moved_to_looser_gate(before, old, now, new) else []
+            for way in weakened(before.exam(old), now.exam(new)) + moved:
+                ways.setdefault(way, []).append(new.id)
     for way, ids in ways.items():
         who = "This case" if len(ids) == 1 else f"This case, like {len(ids) - 1} more,"
         yield Note(level="review", kind="coverage", case=ids[0], text=f"{who} {way}.")

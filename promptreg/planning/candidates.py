@@ -9,8 +9,9 @@ import posixpath
 import re
 
 from promptreg.errors import ProjectError
-from promptreg.project.config import CONFIG_NAME
+from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.project import Project
+from promptreg.project.watch import watch_patterns
 
 
 def candidates(head: Project, changed: set[str]) -> set[str] | None:
@@ -19,7 +20,7 @@ def candidates(head: Project, changed: set[str]) -> set[str] | None:
         return set()
     if head.tree.resolve(head.in_tree(CONFIG_NAME)) in changed or head.in_tree(CONFIG_NAME) in changed:
         return None
-    patterns = [pattern for model in head.config.models for pattern in head.watch_patterns(model)]
+    patterns = [pattern for model in head.config.models for pattern in watch_patterns(head, model).values()]
     if any(pattern.fullmatch(path) for pattern in patterns for path in changed):
         return None
     if any(head.weights_path(model) in changed for model in head.config.models):
@@ -63,9 +64,9 @@ def _refers_to(head: Project, path: str, changed: set[str]) -> bool:
 def _includers(head: Project, files: set[str]) -> set[str]:
     if not files:
         return set()
-    if any(file not in head.files["prompts"] and "/_" in f"/{file}" for file in files):
+    if any(file not in head.files["prompts"] and is_partial(file) for file in files):
         return set(head.prompt_files)  # a computed include may have used the partial that is gone
     everything = b"".join(head.read(head.path("prompts", file)) or b"" for file in head.files["prompts"])
-    if not any("/_" in f"/{file}" or os.fsencode(file) in everything for file in files):
+    if not any(is_partial(file) or os.fsencode(file) in everything for file in files):
         return set()
     return {name for name in head.prompt_files if files & head.prompt(name).template.text.partials.keys()}

@@ -13,7 +13,7 @@ from promptreg.results import Note, PromptText
 from promptreg.schema import Gate
 
 _LOOSER_WHEN_LOWER = (
-    "false_alarm", "min_pass_rate", "soft_pass_rate", "min_stability", "dissimilar_below", "review_below",
+    "false_alarm", "min_pass_rate", "soft_pass_rate", "min_stability", "dissimilar_below", "review_score_below",
     "require_bless",
 )  # fmt: skip
 
@@ -76,17 +76,19 @@ def loosened(old: Gate, new: Gate, where: str) -> list[Note]:
 
 
 class Exam(NamedTuple):
-    """How strictly a case is tested, besides what its checks are."""
+    """How strictly a case is tested, besides what its checks are. `category` is None unless it has a gate."""
 
     hard: bool
     quarantined: bool
     watched: bool
     samples: int
+    category: str | None
 
 
 def exam_of(project: Project, prompt: Prompt, case: Case) -> Exam:
     hard = case.is_hard(project.gate(prompt, case))
-    return Exam(hard, bool(case.spec.quarantine), case.watched, project.samples(prompt, case))
+    category = case.spec.category if project.category(case).gate != Gate() else None
+    return Exam(hard, bool(case.spec.quarantine), case.watched, project.samples(prompt, case), category)
 
 
 def weakened(old: Exam, new: Exam) -> list[str]:

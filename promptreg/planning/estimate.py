@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from promptreg import checks
 from promptreg.planning.plan import CasePlan, Plan
-from promptreg.project.cases import all_checks
 from promptreg.results import Usage
 from promptreg.schema import JUDGE_VOTES
 
@@ -36,7 +35,7 @@ def _calls(case: CasePlan) -> Iterator[_Calls]:
         context += answer + _tokens(turn)
         yield _Calls(model, case.samples, context, answer)
     if "judge" in case.case.needs:
-        judged = [check for check in all_checks(spec) if checks.kind_of(check).needs == "judge"]
+        judged = [check for check in spec.all_checks if checks.kind_of(check).needs == "judge"]
         questions = sum(len(script.turns) if check.type == "consistent" else 1 for check in judged)
         if spec.kind and not checks.own_safety_checks(spec) and not case.project.config.classifier:
             questions += 1 + len(script.turns)

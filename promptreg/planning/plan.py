@@ -69,7 +69,7 @@ class CasePlan(Struct, frozen=True, kw_only=True):
 
     @property
     def variables(self) -> list[dict[str, Any]]:
-        return [plain(variables) for variables in (self.case.vars, *self.case.follow_ups)]
+        return [plain(variables, keep_spelling=True) for variables in (self.case.vars, *self.case.follow_ups)]
 
 
 class Baselines(Struct, frozen=True, kw_only=True):
@@ -122,7 +122,6 @@ class Plan(Struct, frozen=True):
     """`total_cases` counts those of all shards, since the false-alarm share is split over the whole run."""
 
     head: Project
-    base_commit: str | None
     selection: Selection
     prompts: list[PromptPlan]
     notes: list[Note]

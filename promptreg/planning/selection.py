@@ -56,7 +56,7 @@ def make_plan(
         whole = [(one.name, one.diff, [(case.id, case.case.fingerprint) for case in one.cases]) for one in prompts]
         shard = Shard(index=selection.shard[0], count=selection.shard[1], plan=fingerprint(whole, selection.model))
         prompts = _deal(prompts, shard)
-    return Plan(head, workspace.found.commit, selection, prompts, notes, total, shard)
+    return Plan(head, selection, prompts, notes, total, shard)
 
 
 def _deleted(base: Project, name: str) -> PromptPlan:
@@ -91,8 +91,8 @@ def _require_tags(head: Project, prompts: list[PromptPlan], tags: tuple[str, ...
     seen = {tag for prompt in prompts for case in prompt.cases for tag in case.tags}
     if any(prompt.cases for prompt in prompts) and not seen.issuperset(tags):
         seen |= {tag for name in head.prompt_files for case in head.cases(name).values() for tag in case.spec.tags}
-        for tag in sorted(set(tags) - seen):
-            raise ProjectError(f'no case has the tag "{tag}". {suggest(tag, seen)}')
+        if unknown := sorted(set(tags) - seen):
+            raise ProjectError(f'no case has the tag "{unknown[0]}". {suggest(unknown[0], seen)}')
 
 
 def _only_tagged(prompt: PromptPlan, tags: tuple[str, ...]) -> PromptPlan:

@@ -28,7 +28,7 @@ def read_case_file(text: str, path: str) -> tuple[Any, list[Any]]:
     document = (parse_json if suffix == ".json" else parse_yaml)(text, path) or []
     defaults = None
     if isinstance(document, dict):
-        for key in document.keys() - {"defaults", "cases", "$schema"}:
+        if key := next((key for key in document if key not in ("defaults", "cases", "$schema")), None):
             raise ProjectError(
                 f'{path}:{line_of(document, key)}: unknown key "{key}". {suggest(key, ["defaults", "cases"])} '
                 "A file of cases is a list, or has them under `cases`."

@@ -10,13 +10,13 @@ from promptreg import checks
 from promptreg.data import as_text, fingerprint, sorted_keys
 from promptreg.errors import ProjectError, suggest
 from promptreg.project.casefiles import read_case_file
+from promptreg.project.config import CONFIG_NAME
 from promptreg.project.convert import convert
 from promptreg.project.documents import Map, line_of
 from promptreg.project.templates import Renderer, TemplateError, sole_variable
 from promptreg.project.transforms import follow_up
-from promptreg.schema import Anchor, CaseSpec, Category, Check, Config, Gate, Relation, Turn
+from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, Gate, Relation, Turn, split_target
 
-FILE_PREFIX = "file://"
 BASE_SUFFIX = "@base"  # in reports, after the id of a case that is run as it was at the base
 
 
@@ -36,7 +36,7 @@ class Case(Struct, frozen=True):
     @property
     def watched(self) -> bool:
         """Whether nothing in the case can fail."""
-        firm = any(check.severity == "fail" and check.weight for check in all_checks(self.spec))
+        firm = any(check.severity == "fail" and check.weight for check in self.spec.all_checks)
         return not (firm or self.spec.relations or self.spec.kind)
 
     def is_hard(self, gate: Gate) -> bool:
@@ -45,11 +45,6 @@ class Case(Struct, frozen=True):
     @property
     def input(self) -> str:
         return as_text(self.vars["input"] if list(self.vars) == ["input"] else self.vars)
-
-
-def all_checks(spec: CaseSpec) -> list[Check]:
-    parts: list[CaseSpec | Turn | Anchor] = [spec, *spec.turns, *(one for turn in spec.turns for one in turn.anchors)]
-    return [check for part in parts for check in part.checks]
 
 
 def default_id(variables: dict[str, Any], later_turns: list[str]) -> str:
@@ -71,13 +66,13 @@ class CaseReader:
         self._scorer = scorer
         self._renderer = Renderer()
 
-    def cases(self, path: str, config_path: str) -> list[Case]:
+    def cases(self, path: str) -> list[Case]:
         defaults, documents = read_case_file(self._read(path), path)
         if defaults is not None:
             convert(defaults, CaseSpec, path, '"defaults"')
-        return [self._case(_merged(defaults, document), path, config_path) for document in documents]
+        return [self._case(_merged(defaults, document), path) for document in documents]
 
-    def _case(self, document: Any, path: str, config_path: str) -> Case:
+    def _case(self, document: Any, path: str) -> Case:
         spec = convert(document, CaseSpec, path, "each case")
         where = f"{path}:{line_of(document)}"
         variables = self._variables(spec, where)
@@ -94,15 +89,17 @@ class CaseReader:
             ]
 
         own = prepare(spec.checks, document)
-        own += prepare(category.checks, self._categories.get(spec.category) or {}, config_path)
+        own += prepare(category.checks, self._categories.get(spec.category) or {}, CONFIG_NAME)
         turns = [
             _prepared_turn(turn, written, prepare)
             for turn, written in zip(spec.turns, _listed(document, "turns"), strict=True)
         ]
         threshold = category.threshold if spec.threshold is None else spec.threshold
         spec = structs.replace(spec, checks=own, turns=turns, threshold=threshold)
-        if spec.reference is not UNSET and not (all_checks(spec) or spec.relations or spec.kind):
-            spec = structs.replace(spec, checks=[Check(type="similar", value=as_text(spec.reference), severity="warn")])
+        if spec.reference is not UNSET and not (spec.all_checks or spec.relations or spec.kind):
+            spec = structs.replace(
+                spec, checks=[Check(type="similar", value=[as_text(spec.reference)], severity="warn")]
+            )
         _validate_kind(spec, where)
         follow_ups = [
             self._follow_up(relation, variables, f"{path}:{line_of(written)}")
@@ -129,9 +126,10 @@ class CaseReader:
     def _check(self, check: Check, context: dict[str, Any], category: Category, where: str, case: str) -> Check:
         try:
             kind = checks.kind_of(check)
-            value = self._rendered(check.value, context)
-            if kind.needs != "code" and value == check.value:  # a variable's value never names a file
-                value = self._load(value, "its value")
+            # Read first and rendered second, so that a variable's value never names a file.
+            value = (
+                check.value if kind.needs == "code" else self._rendered(self._load(check.value, "its value"), context)
+            )
             if value is UNSET and kind.takes_reference and check.min is None and check.max is None:
                 value = context.get("reference", UNSET)
             weight = category.weights.get(check.type, check.weight)
@@ -161,13 +159,15 @@ class CaseReader:
         except ValueError as error:
             raise ProjectError(f"{where}: {error}") from None
         if fingerprint(changed) == fingerprint(variables):
-            raise ProjectError(f"{where}: this relation changes nothing in the input, so it tests nothing. Fix it.")
+            raise ProjectError(
+                f"{where}: this relation changes nothing in the input, so it tests nothing. Change or remove it."
+            )
         return changed
 
     def _finish(
         self, spec: CaseSpec, variables: dict[str, Any], follow_ups: list[dict[str, Any]], path: str, line: int
     ) -> Case:
-        listed = all_checks(spec)
+        listed = spec.all_checks
         needs = {need for check in listed if (need := checks.kind_of(check).needs)}
         functions = [check.value for check in listed if checks.kind_of(check).needs == "code"]
         if spec.kind == "safety" and not checks.own_safety_checks(spec):
@@ -177,9 +177,7 @@ class CaseReader:
             raise ProjectError(
                 f"{path}:{line}: this case needs a judge. Name one of the models as `judge` in the config."
             )
-        code = [
-            (target, self._load(FILE_PREFIX + checks.function_file(target), f"{path}:{line}")) for target in functions
-        ]
+        code = [(target, self._load(FILE_PREFIX + split_target(target)[0], f"{path}:{line}")) for target in functions]
         relations = [structs.replace(relation, written_by=None) for relation in spec.relations]
         exam = CaseSpec(
             vars=variables,

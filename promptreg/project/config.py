@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
@@ -16,16 +17,27 @@ from promptreg.schema import Config, Model
 
 CONFIG_NAME = "promptreg.yaml"
 _REQUIRED = {"anthropic": "model", "ollama": "model", "http": "url", "python": "function", "openai": "model"}
-_CREDENTIAL = r"(?i)(?:api[-_]?key|(?:access|auth|api)[-_]?token|secret|password|authorization)$"
+_CREDENTIAL = r"(?i)(?:api[-_]?key|(?:access|auth|api|hf)[-_]?token|secret|password|authorization)$"
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+def is_partial(name: str) -> bool:
+    """Whether a file is only there to be included or linked."""
+    return "/_" in f"/{name}"
+
+
+def find_top(start: Path) -> Path | None:
+    """The top of the repository that holds a folder, found without running git."""
+    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
 
 
 def find_root(start: Path) -> Path:
     start = start.resolve()
+    top = find_top(start)
     for folder in (start, *start.parents):
         if (folder / CONFIG_NAME).is_file():
             return folder
-        if (folder / ".git").exists():
+        if folder == top:
             break
     raise ProjectError(f"there is no {CONFIG_NAME} in {start} or above it. Run `promptreg init` to start a project.")
 
@@ -66,22 +78,28 @@ def _model_problem(name: str, model: Model) -> tuple[str, str] | None:
     for key, url in (("base_url", model.base_url), ("url", model.url)):
         if url and has_literal_secret(url):
             return key, f"{key} holds a secret. Write that part as ${{VARIABLE}}, or use api_key_env."
-    for key, settings in (("body", model.body), ("config", model.config)):
-        if isinstance(settings, dict) and (secret := _literal_secret(settings)):
-            return key, f'"{secret}" holds a secret. Write it as ${{VARIABLE}}, or use api_key_env.'
+    flags = dict(re.findall(r"(?<!\S)(-[\w-]+)[=\s]+([^-\s]\S*)", model.server_flags or ""))
+    for key, settings in (("body", model.body), ("config", model.config), ("server_flags", flags)):
+        for secret, value in _credentials(settings):
+            if not re.search(r"\$\{|\{\{", value):
+                return key, f'"{secret}" holds a secret. Write it as ${{VARIABLE}}, or use api_key_env.'
     problem = params_problem(model.params, model)
     return ("params", problem) if problem else None
 
 
-def _literal_secret(settings: dict[str, Any]) -> str | None:
-    typed = [key for key, value in settings.items() if isinstance(value, str) and not re.search(r"\$\{|\{\{", value)]
-    return next((key for key in typed if re.search(_CREDENTIAL, key)), None)
+def _credentials(settings: Any) -> Iterator[tuple[str, str]]:
+    """Each text, at any depth, whose name says that it is a secret."""
+    for key, value in settings.items() if isinstance(settings, dict) else ():
+        if isinstance(value, str) and re.search(_CREDENTIAL, key):
+            yield key, value
+        for inner in value if isinstance(value, list) else [value]:
+            yield from _credentials(inner)
 
 
 def params_problem(params: dict[str, Any], model: Model) -> str | None:
     """Parameters are sent as written and stored in baselines, which rules some out."""
     given = {key: value for key, value in plain(params).items() if value is not None}
-    if secret := next((key for key in given if re.search(_CREDENTIAL, key)), None):
+    if secret := next((key for key, _ in _credentials(given)), None):
         return f'"{secret}" would be stored in baselines. Name its variable with api_key_env.'
     if "seed" in given and model.seed:
         return "each sample gets a seed of its own. Remove it from params, or set `seed: false` on the model."

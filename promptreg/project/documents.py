@@ -134,7 +134,7 @@ class _YamlReader:
         return value
 
     def mapping(self, start: Any, depth: int) -> Map:
-        mapping, merged = Map(self.line(start)), []
+        mapping, merged = Map(self.line(start)), None
         for key in self.until(yaml.MappingEndEvent):
             if not isinstance(key, yaml.ScalarEvent):
                 raise self.error(key, "YAML reads this as a nested key. Put text that starts with {{ in quotes.")
@@ -143,12 +143,14 @@ class _YamlReader:
             event = next(self.events)
             value = self.value(event, depth + 1)
             if key.value == "<<" and not key.style:
+                if merged is not None:
+                    raise self.error(key, "`<<` is repeated. Merge several with `<<: [*a, *b]`.")
                 merged = value if isinstance(value, list) else [value]
                 continue
             mapping.put(key.value, value, self.line(key))
             if getattr(event, "style", None) in ("|", ">"):
                 mapping.starts[key.value] = self.line(event) + 1
-        for source in merged:
+        for source in merged or ():
             if not isinstance(source, Map):
                 raise self.error(start, "`<<` can only merge mappings.")
             for name in [name for name in source if name not in mapping]:

@@ -3,16 +3,16 @@
 import fnmatch
 import functools
 import posixpath
-import re
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from promptreg.data import digest, fingerprint, plain
+from promptreg.data import fingerprint, plain
 from promptreg.errors import ProjectError, suggest
-from promptreg.project.config import CONFIG_NAME, parse_config
+from promptreg.project import watch
+from promptreg.project.config import CONFIG_NAME, is_partial, parse_config
 from promptreg.project.documents import decode, line_of
-from promptreg.project.versions import without_version
 from promptreg.redact import public_flags
 from promptreg.repo.trees import Tree
 from promptreg.schema import DEFAULT_GATE, NO_EXPECTATIONS, Category, Gate
@@ -26,13 +26,6 @@ SAFETY_SAMPLES = 10
 _PROMPT_SUFFIXES = (".yaml", ".yml", ".md", ".txt")
 
 
-def glob_pattern(glob: str) -> re.Pattern[str]:
-    """`*` stays within a folder, `**` crosses folders, and a folder stands for all that is in it."""
-    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    parts = re.split(r"(\*\*/|\*\*|\*|\?)", "**" if glob == "." else glob)
-    return re.compile("".join(wildcards.get(part, re.escape(part)) for part in parts) + "(?:/.*)?", re.DOTALL)
-
-
 class Project:
     """`prefix` is the project's folder in the tree. All other paths are relative to the project."""
 
@@ -42,7 +35,16 @@ class Project:
         self.config, self._document = parse_config(self.text(CONFIG_NAME), CONFIG_NAME)
         self._prompts: dict[tuple[str, str | None], Prompt] = {}
         self._cases: dict[str, list[Case]] = {}
-        self._watched: dict[str, str] = {}
+        self._watched: dict[str, str | None] = {}
+
+    @property
+    def root(self) -> Path:
+        """The project's folder in the working tree."""
+        return self.tree.top / self.prefix
+
+    def checkout(self) -> Path:
+        """The project's folder with this tree's code in it."""
+        return self.tree.checkout() / self.prefix
 
     def in_tree(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.prefix, path))
@@ -72,7 +74,7 @@ class Project:
         for file, real in self.files["prompts"].items():
             name, suffix = posixpath.splitext(file)
             is_readme = posixpath.basename(name).lower().partition(".")[0] == "readme"
-            if suffix.lower() not in _PROMPT_SUFFIXES or is_readme or "/_" in f"/{name}" or real in others:
+            if suffix.lower() not in _PROMPT_SUFFIXES or is_readme or is_partial(name) or real in others:
                 continue
             if name in found:
                 both = f"{self.path('prompts', found[name])} and {self.path('prompts', file)}"
@@ -113,7 +115,7 @@ class Project:
         links = {posixpath.normpath(path): patterns for path, patterns in self.config.links.items()}
         for file in self.files["cases"]:
             owner, suffix = posixpath.splitext(file)
-            if suffix.lower() in SUFFIXES and "/_" not in f"/{file}":
+            if suffix.lower() in SUFFIXES and not is_partial(file):
                 while owner and owner not in self.prompt_files:
                     owner = posixpath.dirname(owner)
                 if owner or self.path("cases", file) not in links:
@@ -121,7 +123,9 @@ class Project:
         for path, patterns in links.items():
             names: list[str | None] = [name for one in patterns for name in fnmatch.filter(self.prompt_files, one)]
             if self.read(path) is None:
-                raise ProjectError(f"{CONFIG_NAME}:{line_of(self._document, 'links')}: {path} does not exist. Fix it.")
+                raise ProjectError(
+                    f"{CONFIG_NAME}:{line_of(self._document, 'links')}: {path} does not exist. Mend or remove the link."
+                )
             for name in names or [None]:
                 if path not in owned.setdefault(name, []):
                     owned[name].append(path)
@@ -137,7 +141,7 @@ class Project:
         found: dict[str, Case] = {}
         for path in self.case_files.get(name, []):
             if path not in self._cases:
-                self._cases[path] = self._case_reader.cases(path, CONFIG_NAME)
+                self._cases[path] = self._case_reader.cases(path)
             for case in self._cases[path]:
                 if (first := found.setdefault(case.id, case)) is not case:
                     what = f'the id "{case.id}"' if case.spec.id else "the same input"
@@ -159,33 +163,10 @@ class Project:
         own = case.spec.samples or self.category(case).samples
         return own or (max(general, SAFETY_SAMPLES) if case.spec.kind == "safety" else general)
 
-    def watch_patterns(self, model: str) -> list[re.Pattern[str]]:
-        settings = self.config.models[model]
-        function = [settings.function.removeprefix("file://").partition(":")[0]] if settings.function else []
-        # A leading slash starts at the repository's top, as in .gitignore.
-        return [glob_pattern(self.in_tree(glob).lstrip("/") or ".") for glob in (*settings.watch, *function)]
-
-    def watched(self, model: str) -> str | None:
-        """The fingerprint of the application's files that a model watches."""
-        if not (patterns := self.watch_patterns(model)):
-            return None
+    def watch_fingerprint(self, model: str) -> str | None:
         if model not in self._watched:
-            baselines = glob_pattern(self.in_tree(self.config.paths.baselines))  # else blessing would make them stale
-            tracked = [path for path in self.tree.tracked() if not baselines.fullmatch(path) and ".pyc" not in path]
-            contents = []
-            for pattern, glob in zip(patterns, [*self.config.models[model].watch, "function"], strict=False):
-                if not (paths := list(filter(pattern.fullmatch, tracked))):
-                    line = line_of(self._document["models"][model], "function" if glob == "function" else "watch")
-                    raise ProjectError(f'{CONFIG_NAME}:{line}: "{glob}" names no file that git sees. Fix the path.')
-                found = ((path, self.tree.read(path)) for path in paths)
-                contents += [(path, digest(self._deciding(path, data))) for path, data in found if data is not None]
-            self._watched[model] = fingerprint(sorted(set(contents)))
+            self._watched[model] = watch.watch_fingerprint(self, model, self._document["models"][model])
         return self._watched[model]
-
-    def _deciding(self, path: str, content: bytes) -> bytes:
-        """A watched file without what a checkout or `bless` changes in it: line ends, and a prompt's version."""
-        content = content.replace(b"\r\n", b"\n")
-        return without_version(content) if path in self.files["prompts"].values() else content
 
     def weights_path(self, model: str) -> str:
         """Where in the tree a model's weights would be; they are too large to fingerprint like other files."""
@@ -203,7 +184,7 @@ class Project:
         deciding = structs.replace(
             settings, params={}, api_key_env=None, price=None, expect=NO_EXPECTATIONS, cache=None, server_flags=flags
         )
-        return fingerprint(deciding, self.watched(model))
+        return fingerprint(deciding, self.watch_fingerprint(model))
 
     def scorer_fingerprint(self, need: str) -> str:
         name = self.config.judge if need == "judge" else self.config.embeddings or DEFAULT_EMBEDDINGS

@@ -4,11 +4,11 @@ import functools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from promptreg.data import as_text, fingerprint, plain, sorted_keys
 from promptreg.errors import ProjectError, suggest
-from promptreg.project.config import params_problem
+from promptreg.project.config import is_partial, params_problem
 from promptreg.project.convert import convert
 from promptreg.project.documents import conflict_line, line_of, parse_yaml
 from promptreg.project.templates import Renderer, TemplateError, analyse, single_brace_names
@@ -19,22 +19,26 @@ from promptreg.schema import Config, PromptFile, Syntax
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 
 
+class MessagePlace(NamedTuple):
+    """`is_block` says that the text goes on line by line in the file."""
+
+    role_line: int = 1
+    text_line: int = 1
+    is_block: bool = False
+
+
 @dataclass(frozen=True)
 class Places:
-    """Where a prompt's parts stand in the files, for errors and for blame.
-
-    Each message has the line of its role, the line on which its text starts, and whether that text goes on line by
-    line in the file.
-    """
+    """Where a prompt's parts stand in the files, for errors and for blame."""
 
     path: str
-    messages: list[tuple[int, int, bool]] = field(default_factory=list)
+    messages: list[MessagePlace] = field(default_factory=list)
     partials: dict[str, str] = field(default_factory=dict)
     params: dict[str, tuple[str, int]] = field(default_factory=dict)
 
     def line(self, message: int, offset: int) -> int:
-        _, start, is_block = self.messages[message] if message < len(self.messages) else (1, 1, False)
-        return start + offset * is_block
+        place = self.messages[message] if message < len(self.messages) else MessagePlace()
+        return place.text_line + (offset if place.is_block else 0)
 
 
 class Template:
@@ -53,7 +57,16 @@ class Template:
     @functools.cached_property
     def variables(self) -> frozenset[str]:
         sources = [*self._sources, *self._partials.values()]
-        return frozenset(name for source in sources for name in analyse(source, self.text.template)[0])
+        return frozenset(name for source in sources for name in analyse(source, self.text.template).variables)
+
+    @property
+    def is_text(self) -> bool:
+        return self.text.messages[0].role == "text"
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        """The variables that reach the model: a text prompt is followed by `input` without naming it."""
+        return self.variables | {"input"} if self.is_text else self.variables
 
     @functools.cached_property
     def _renderer(self) -> Renderer:
@@ -67,7 +80,7 @@ class Template:
                 messages.append({"role": message.role, "content": self._renderer.render(source, variables)})
             except TemplateError as error:
                 raise _located(error, self.places, index) from None
-        if messages[0]["role"] != "text":
+        if not self.is_text:
             return messages
         if "input" not in variables or "input" in self.variables:
             return [{"role": "user", "content": messages[0]["content"]}]
@@ -113,10 +126,6 @@ class PromptFolder:
     read: Callable[[str], str]
 
 
-def is_partial(name: str) -> bool:
-    return any(part.startswith("_") for part in name.split("/"))
-
-
 def parse_prompt(name: str, file: str, folder: PromptFolder, model: str | None = None) -> Prompt:
     path, source = folder.paths[file], folder.read(file)
     parse = _yaml_prompt if file.lower().endswith((".yaml", ".yml")) else _text_prompt
@@ -144,7 +153,7 @@ def parse_prompt(name: str, file: str, folder: PromptFolder, model: str | None =
     return Prompt(name, settings, version_line, model, Template(text, places))
 
 
-_Parsed = tuple[PromptFile, Any, list[BlessedMessage], list[tuple[int, int, bool]]]
+_Parsed = tuple[PromptFile, Any, list[BlessedMessage], list[MessagePlace]]
 
 
 def _yaml_prompt(source: str, path: str) -> _Parsed:
@@ -156,7 +165,7 @@ def _yaml_prompt(source: str, path: str) -> _Parsed:
         )
     written = document["messages"] if isinstance(document["messages"], list) else [document["messages"]]
     lines = [
-        (entry.line, entry.starts.get("content", entry.lines["content"]), "content" in entry.starts)
+        MessagePlace(entry.line, entry.starts.get("content", entry.lines["content"]), "content" in entry.starts)
         for entry in written
     ]
     messages = [BlessedMessage(role=message.role, content=message.content.split("\n")) for message in settings.messages]
@@ -180,14 +189,14 @@ def _text_prompt(source: str, path: str) -> _Parsed:
         raise ProjectError(f"{path}:1: the prompt is empty. Write it, or delete the file.")
     start = source.count("\n", 0, len(source) - len(body)) + 1
     message = BlessedMessage(role="text", content=body.rstrip("\n").split("\n"))
-    return settings, document, [message], [(start, start, True)]
+    return settings, document, [message], [MessagePlace(start, start, True)]
 
 
 def _gather_partials(
     source: str, name: str | None, syntax: Syntax, folder: PromptFolder, found: dict[str, list[str]], places: Places
 ) -> None:
     try:
-        included = analyse(source, syntax)[1]
+        included = analyse(source, syntax).includes
     except TemplateError as error:
         raise TemplateError(str(error), error.line, name) from None
     # A computed name could be any partial, so the prompt depends on them all.

@@ -1,22 +1,18 @@
 """Rendering templates: sandboxed Jinja, Python's {name} placeholders, or no syntax at all."""
 
 import functools
-import json
 import re
 import string
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import jinja2
-from jinja2 import meta, nodes
-from jinja2.sandbox import SandboxedEnvironment
+from jinja2 import meta
 
-from promptreg.data import as_text, plain
 from promptreg.errors import suggest
+from promptreg.project.sandbox import MAX_OUTPUT, Sandbox, printable
 from promptreg.schema import Syntax
 
-MAX_OUTPUT = 16_000_000
-MAX_STEPS = 1_000_000
 _PLACEHOLDER = re.compile(r"(?<![{$])\{([^\W\d]\w*)\}")
 
 
@@ -29,84 +25,16 @@ class TemplateError(Exception):
         self.source = source
 
 
-def _bounded(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Refuse a width or count that would fill the memory."""
+class Analysis(NamedTuple):
+    """Among `includes`, None stands for a computed name."""
 
-    @functools.wraps(function)
-    def guarded(*args: Any, **named: Any) -> Any:
-        if any(isinstance(arg, int) and arg > MAX_STEPS for arg in (*args, *named.values())):
-            raise OverflowError(f"a width or count is above {MAX_STEPS:,}")
-        return function(*args, **named)
-
-    return guarded
-
-
-def _printable(value: Any) -> Any:
-    if value is None:
-        raise jinja2.UndefinedError('a variable is empty or null (write "" for empty text)')
-    return as_text(value) if isinstance(value, bool) else value
-
-
-def _to_json(value: Any, indent: int | None = None, separators: tuple[str, str] | None = None) -> str:
-    """Jinja's own filter escapes for HTML and sorts keys, which would change the data."""
-    if isinstance(value, jinja2.Undefined):
-        str(value)  # raises, naming the variable
-    return json.dumps(plain(value), ensure_ascii=False, indent=indent, separators=separators)
-
-
-class _Sandbox(SandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**", "+"})
-
-    def __init__(self, partials: Mapping[str, str]) -> None:
-        super().__init__(
-            loader=jinja2.FunctionLoader(lambda name: (partials[name], name, None) if name in partials else None),
-            undefined=jinja2.StrictUndefined,
-            keep_trailing_newline=True,
-            finalize=_printable,
-            optimized=False,
-        )
-        self.steps = 0
-        del self.globals["lipsum"], self.filters["random"]  # a request must be the same each time
-        self.filters["tojson"] = _bounded(_to_json)
-        self.filters["_counted"] = self._counted
-        for name in ("center", "indent", "batch", "slice"):
-            self.filters[name] = _bounded(self.filters[name])
-
-    def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
-        tree = super()._parse(source, name, filename)
-        for loop in tree.find_all(nodes.For):
-            loop.iter = nodes.Filter(loop.iter, "_counted", [], [], None, None, lineno=loop.lineno, environment=self)
-        return tree
-
-    def _step(self) -> None:
-        self.steps += 1
-        if self.steps > MAX_STEPS:
-            raise OverflowError(f"the template takes more than {MAX_STEPS:,} steps")
-
-    def _counted(self, items: Any) -> Iterator[Any]:
-        for item in items:
-            self._step()
-            yield item
-
-    def call(self, context: Any, function: Any, /, *args: Any, **named: Any) -> Any:
-        self._step()
-        pads = getattr(function, "__name__", "") in ("center", "ljust", "rjust", "zfill", "expandtabs")
-        return super().call(context, _bounded(function) if pads else function, *args, **named)
-
-    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-        lengths = [len(side) for side in (left, right) if isinstance(side, str | list | tuple)]
-        numbers = [side for side in (left, right) if isinstance(side, int)]
-        size = sum(lengths) * (max(numbers, default=1) if operator == "*" else 1)
-        if operator == "**" and len(numbers) == 2:
-            size = left.bit_length() * right * 1000
-        if size > MAX_OUTPUT:
-            raise OverflowError(f"the template makes more than {MAX_OUTPUT:,} characters")
-        return super().call_binop(context, operator, left, right)
+    variables: frozenset[str] = frozenset()
+    includes: tuple[str | None, ...] = ()
 
 
 @functools.cache
-def _parser() -> _Sandbox:
-    return _Sandbox({})
+def _parser() -> Sandbox:
+    return Sandbox({})
 
 
 def _has_jinja(source: str) -> bool:
@@ -114,16 +42,15 @@ def _has_jinja(source: str) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def analyse(source: str, syntax: Syntax) -> tuple[frozenset[str], tuple[str | None, ...]]:
-    """The variables that a template uses and the partials it includes; None stands for a computed name."""
+def analyse(source: str, syntax: Syntax) -> Analysis:
     if syntax == "format":
         fields = _format_fields(source)
-        return frozenset(_PLACEHOLDER.findall(source) if fields is None else fields), ()
+        return Analysis(frozenset(_PLACEHOLDER.findall(source) if fields is None else fields))
     if syntax == "none" or not _has_jinja(source):
-        return frozenset(), ()
+        return Analysis()
     try:
         tree = _parser().parse(source)
-        return frozenset(meta.find_undeclared_variables(tree)), tuple(meta.find_referenced_templates(tree))
+        return Analysis(frozenset(meta.find_undeclared_variables(tree)), tuple(meta.find_referenced_templates(tree)))
     except jinja2.TemplateSyntaxError as error:
         remedy = "For literal braces use {% raw %}…{% endraw %}, or set `template: none`."
         raise TemplateError(f"bad template: {str(error.message).rstrip('.')}. {remedy}", error.lineno) from None
@@ -162,7 +89,7 @@ class Renderer:
     def __init__(self, syntax: Syntax = "jinja", partials: Mapping[str, str] | None = None) -> None:
         self._syntax = syntax
         self._partials = partials or {}
-        self._sandbox = _Sandbox(self._partials)
+        self._sandbox = Sandbox(self._partials)
         self._compile = functools.cache(self._sandbox.from_string)
 
     def render(self, source: str, variables: Mapping[str, Any]) -> str:
@@ -193,11 +120,11 @@ class Renderer:
         return place
 
     def _format(self, source: str, variables: Mapping[str, Any]) -> str:
-        for name in sorted(analyse(source, "format")[0]):
+        for name in sorted(analyse(source, "format").variables):
             if variables.get(name) is None:
                 line = source.count("\n", 0, source.find("{" + name)) + 1
                 raise TemplateError(_undefined(name, variables), line)
-        values = {name: _printable(value) for name, value in variables.items() if value is not None}
+        values = {name: printable(value) for name, value in variables.items() if value is not None}
         if _format_fields(source) is None:
             return _PLACEHOLDER.sub(lambda match: str(values[match[1]]), source)
         try:

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from promptreg.errors import ProjectError
 from promptreg.providers.replies import expecting, text_of
-from promptreg.providers.web import FilteredError, WebProvider
+from promptreg.providers.web import WebProvider
 from promptreg.results import Answer, Identity, Request, ToolCall
 
 API_VERSION = "2026-10-21"  # as the maker's SDK sends it, with the key as a bearer token
@@ -40,10 +40,7 @@ class Anthropic(WebProvider):
         if request.schema:
             structured = {"format": {"type": "json_schema", "schema": request.schema}}
             body["output_config"] = body.get("output_config", {}) | structured
-        try:
-            reply = self.web.json("POST", "../v1/messages", body)
-        except FilteredError:
-            return Answer(refused=True, finish_reason="content_filter")
+        reply = self.web.json("POST", "../v1/messages", body)
         with expecting("a message", reply):
             stop, usage = reply.get("stop_reason"), reply.get("usage") or {}
             read = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")

@@ -15,7 +15,15 @@ import msgspec
 from msgspec import structs
 
 from promptreg.data import as_text, digest
-from promptreg.errors import BudgetError, EvaluationError, FatalError, PromptregError, RejectedError, TransientError
+from promptreg.errors import (
+    BudgetError,
+    EvaluationError,
+    FatalError,
+    FilteredError,
+    PromptregError,
+    RejectedError,
+    TransientError,
+)
 from promptreg.project.config import expand
 from promptreg.project.project import Project
 from promptreg.providers.base import Provider, Setup
@@ -55,12 +63,12 @@ class Connection:
         self._calls = self._input_tokens = self._output_tokens = 0
         self._takes_schemas = True
         self._served: Counter[tuple[str | None, str | None]] = Counter()
-        self._home = project.tree.top / project.prefix
-        setup = Setup(name, self.settings, config.timeout, self._home, lambda: project.tree.checkout() / project.prefix)
+        self._home = project.root
+        setup = Setup(name, self.settings, config.timeout, self._home, project.checkout)
         remember_secret(os.environ.get(self.settings.api_key_env or "", "").strip())  # an application may echo it too
         with self._named_errors():
             self.provider: Provider = PROVIDERS.get(self.settings.provider)(setup)
-            known = self._configured(project.watched(name))
+            known = self._configured(project.watch_fingerprint(name))
             try:
                 self.identity = Retrier(1, config.retries).run(lambda: self.provider.identify(known))
             except TransientError as error:
@@ -77,7 +85,7 @@ class Connection:
         settings = self.settings
         model = settings.model and public_name(expand(settings.model))
         known = Identity(name=self.name, provider=settings.provider, model=model)
-        known = known.learn("the files under `watch`", watched=watched)
+        known = known.learn("the files under `watch`", watch_fingerprint=watched)
         if settings.model_file and settings.provider != "local":
             path = self._home / Path(os.path.expanduser(expand(settings.model_file)))
             known = with_weights(known, path, "model_file in the config")
@@ -137,7 +145,10 @@ class Connection:
     def _attempt(self, request: Request) -> Answer:
         request = request if self.settings.seed else structs.replace(request, seed=None)
         began, started = datetime.now(UTC), time.perf_counter()
-        answer = self.provider.complete(request)
+        try:
+            answer = self.provider.complete(request)
+        except FilteredError:
+            answer = Answer(refused=True, finish_reason="content_filter")
         latency = round(time.perf_counter() - started, 4)
         answer = structs.replace(
             _cleaned(answer), latency=latency, time=began.isoformat(timespec="seconds"), seed=request.seed

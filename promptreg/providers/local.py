@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 from promptreg.errors import FatalError, ProjectError, missing_extra, suggest
-from promptreg.project.config import expand
+from promptreg.project.config import CONFIG_NAME, expand
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.child import Child
 from promptreg.providers.openai import OpenAI
@@ -79,7 +79,7 @@ def _parse_flags(written: str) -> dict[str, int]:
     for flag, value in zip(words[::2], [*words[1::2], ""], strict=False):
         if _FLAGS.get(flag, flag) not in _FLAGS.values() or not re.fullmatch(r"-?\d+", value):
             remedy = suggest(flag, _FLAGS.values()) if flag not in (*_FLAGS, *_FLAGS.values()) else "Give it a number."
-            raise ProjectError(f"server_flags: the embedded server cannot take {flag}. {remedy}")
+            raise ProjectError(f"{CONFIG_NAME}: server_flags: the embedded server cannot take {flag}. {remedy}")
         flags[_FLAGS.get(flag, flag)] = int(value)
     return flags
 

@@ -1,14 +1,14 @@
 """OpenAI's chat protocol, and the many servers that speak it."""
 
+import contextlib
 import json
 from typing import Any
 
+from promptreg.errors import FilteredError
 from promptreg.providers import servers
 from promptreg.providers.replies import expecting, text_of, tool_call
-from promptreg.providers.web import DeniedError, FilteredError, WebProvider, failure
+from promptreg.providers.web import DeniedError, WebProvider, failure
 from promptreg.results import Answer, Identity, Request
-
-_FILTERED = Answer(refused=True, finish_reason="content_filter")
 
 
 class OpenAI(WebProvider):
@@ -22,7 +22,8 @@ class OpenAI(WebProvider):
         try:
             return servers.recognise(self.web, self.model, known)
         except DeniedError:  # a restricted key may chat without being allowed to list models
-            self.complete(self.greeting())
+            with contextlib.suppress(FilteredError):
+                self.complete(self.greeting())
             return known
 
     def complete(self, request: Request) -> Answer:
@@ -32,13 +33,10 @@ class OpenAI(WebProvider):
         if request.schema:
             named = {"name": "reply", "strict": True, "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": named}
-        try:
-            reply = self.web.json("POST", "chat/completions", body)
-            with expecting("a chat completion", reply):
-                _raise_inner_error(reply)
-                return _answer(reply)
-        except FilteredError:
-            return _FILTERED
+        reply = self.web.json("POST", "chat/completions", body)
+        with expecting("a chat completion", reply):
+            _raise_inner_error(reply)
+            return _answer(reply)
 
     def embed(self, texts: list[str]) -> tuple[list[list[float]], int]:
         reply = self.web.json("POST", "embeddings", {"model": self.model, "input": texts, **self.plain_params()})

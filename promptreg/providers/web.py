@@ -14,13 +14,14 @@ from promptreg import __version__
 from promptreg.errors import (
     EvaluationError,
     FatalError,
+    FilteredError,
     ProjectError,
     RejectedError,
     TimedOutError,
     TransientError,
     UnreachableError,
 )
-from promptreg.project.config import expand
+from promptreg.project.config import CONFIG_NAME, expand
 from promptreg.providers.base import Provider, Setup
 from promptreg.redact import SECRET_NAME, remember_secret, scrub
 from promptreg.text import clip
@@ -30,11 +31,8 @@ _FILTERED = (  # an error's code or a whole phrase, since a lone word may be a f
     r'"(?:code|type)": ?"(?:content_filter|content_policy_violation|ResponsibleAIPolicyViolation)"'
     r"|content (?:management|filtering) policy|(?:was|been) flagged|Content Exists Risk"
 )
+_CHECK_REQUEST = "Check the prompt and its params."
 _OUT_OF_QUOTA = r"(?i)insufficient[_ ](?:quota|balance|credits)|billing_(?:hard_limit|error|not)|credit balance"
-
-
-class FilteredError(RejectedError):
-    """A content filter stopped the request. That is a refusal, not an outage."""
 
 
 class DeniedError(FatalError):
@@ -52,9 +50,9 @@ class Web:
         try:
             self.url = httpx.URL(url)
         except httpx.InvalidURL as error:
-            raise ProjectError(scrub(f"the address {url} is not valid: {error}.")) from None
+            raise ProjectError(scrub(f"the address {url} is not valid: {error}. Mend it in {CONFIG_NAME}.")) from None
         if self.url.scheme not in ("http", "https") or not self.url.host:
-            raise ProjectError(scrub(f"the address {url} must start with http:// or https://."))
+            raise ProjectError(scrub(f"{CONFIG_NAME}: the address {url} must start with http:// or https://."))
         for secret in (self.url.password, *(to for key, to in self.url.params.items() if re.search(SECRET_NAME, key))):
             remember_secret(secret)
         self.origin = f"{self.url.scheme}://{self.url.netloc.decode()}"
@@ -149,7 +147,7 @@ def failure(status: int, body: str, headers: httpx.Headers | None = None) -> Eva
         return FatalError(f"{message} Check the address (base_url often ends in /v1) and the model's name.")
     if status in (408, 409, 429) or status >= 500:
         return TransientError(message, wait=_retry_after(headers or httpx.Headers()), rate_limited=status == 429)
-    return RejectedError(message)
+    return RejectedError(f"{message} {'Set `seed: false` on the model.' if 'seed' in message else _CHECK_REQUEST}")
 
 
 def _error_text(body: str) -> str:

@@ -14,6 +14,7 @@ from typing import Any
 from promptreg.errors import EvaluationError, FatalError, TimedOutError
 from promptreg.providers.child import Child
 from promptreg.redact import scrub
+from promptreg.schema import split_target
 
 
 class Worker:
@@ -26,7 +27,7 @@ class Worker:
         self._ended: dict[str, Any] | None = None
 
     def call(self, target: str, default_name: str, args: list[Any], timeout: float | None) -> Any:
-        path, _, name = target.removeprefix("file://").rpartition(".py")
+        path, name = split_target(target)
         future: Future[dict[str, Any]] = Future()
         with self._lock:
             if self._child is None:
@@ -36,11 +37,13 @@ class Worker:
                 future.set_result(self._ended)
             else:
                 self._waiting[number := next(self._ids)] = future
-                self._child.send(json.dumps([number, f"{path}.py", name.lstrip(":") or default_name, args]))
+                self._child.send(json.dumps([number, path, name or default_name, args]))
         try:
             reply = future.result(timeout)
         except TimeoutError:
-            raise TimedOutError(f"{target} did not return within {timeout:g} s.") from None
+            raise TimedOutError(
+                f"{target} did not return within {timeout:g} s. Raise `timeout` if it is slow."
+            ) from None
         if "error" in reply:
             raise (FatalError if reply["fatal"] else EvaluationError)(scrub(reply["error"]))
         return reply["result"]

@@ -65,12 +65,10 @@ def _folded(title: str, items: Iterable[str], total: int, start: str = "") -> Se
 
 
 def _sections(run: Run) -> Iterator[Section]:
-    rows = wording.rows(run)
+    rows = wording.table_rows(run)
     passing = [row for row in rows if row.case.status in wording.PASSING]
     flaky = [row for row in rows if row.case.status == "flaky"]
     worst = [row for row in rows if row.case.status not in (*wording.PASSING, "flaky")]
-    stopped = {note.text for note in run.notes}
-    worst = [row for row in worst if row.case.reason not in stopped]  # a dead server is said once, not on every row
     yield _notes(run, "", "block", "error")._replace(share=0.2)
     yield Section(_CASE_HEADER, (_case_row(run, row) for row in worst), len(worst), share=0.7)
     blamed = [prompt for prompt in run.prompts if prompt.blame]
@@ -132,13 +130,13 @@ def _has_news(row: Row) -> bool:
     case = row.case
     if not case.samples or case.status == "error":
         return False
-    return case.status not in wording.PASSING or bool(case.before and case.before.text != case.output)
+    return case.status not in wording.PASSING or bool(case.blessed and case.blessed.text != case.output)
 
 
 def _answer(run: Run, row: Row) -> str:
     case = row.case
     about = ". ".join(filter(None, [wording.change(case), wording.evidence(case)]))
-    pieces = word_diff(case.before.text if case.before else case.output, case.output, 1500)
+    pieces = word_diff(case.blessed.text if case.blessed else case.output, case.output, 1500)
     answer = "".join(_TAGS[piece.kind].format(inline_html(piece.text)) for piece in pieces)
     lines = [f"<b>input:</b> {inline_html(clip(case.input, 300))}", f"<b>answer:</b> {answer}"]
     if sample := wording.worst_sample(case):

@@ -28,11 +28,11 @@ class Screen:
         if self._lines and self._lines[-1]:
             self.line()
 
-    def diff(self, lines: Iterable[str], indent: str = "  ") -> None:
+    def diff(self, lines: Iterable[str]) -> None:
         for line in lines:
-            self.line(indent + line, {"-": "red", "+": "green", "@": "dim"}.get(line[:1], ""))
+            self.line("  " + line, {"-": "red", "+": "green", "@": "dim"}.get(line[:1], ""))
 
-    def table(self, header: Sequence[str], cells: Iterable[Sequence[str]], styles: Sequence[str] = ()) -> None:
+    def table(self, header: Sequence[str], cells: Iterable[Sequence[str]]) -> None:
         """The last column wraps first."""
         from rich import box  # slow to import, and a run with nothing affected has no table
         from rich.console import Console
@@ -44,8 +44,8 @@ class Screen:
         for index, name in enumerate(header):
             short = all(len(row[index]) <= 24 for row in rows)
             table.add_column(Text(name), overflow="fold", no_wrap=short and self._look.width >= 80)
-        for row, style in zip(rows, styles or [""] * len(rows), strict=True):
-            table.add_row(*(Text(for_log(cell)) for cell in row), style=style)
+        for row in rows:
+            table.add_row(*(Text(for_log(cell)) for cell in row))
         out = io.StringIO()
         colours = "standard" if self._look.colour else None
         Console(file=out, width=self._look.width, color_system=colours, force_terminal=self._look.colour).print(table)  # type: ignore[arg-type]

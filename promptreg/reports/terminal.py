@@ -30,8 +30,7 @@ def terminal(run: Run, look: Look, *, short: bool = False, advise: bool = True) 
 
 
 def _cases(screen: Screen, run: Run, most: int, *, short: bool) -> None:
-    stopped = {note.text for note in run.notes}
-    rows = [row for row in wording.rows(run) if row.case.reason not in stopped]
+    rows = wording.table_rows(run)
     if short or len(rows) > most:
         rows = [row for row in rows if row.case.status not in wording.PASSING]
     flaky = [row for row in rows if row.case.status == "flaky"]

@@ -29,10 +29,16 @@ def rows(run: Run) -> list[Row]:
 
     def rank(row: Row) -> tuple[bool, int, float, float]:
         case = row.case
-        fall = (case.before.score if case.before else 1) - (case.score or 0)
+        fall = (case.blessed.score if case.blessed else 1) - (case.score or 0)
         return not case.blocks, STATUSES.index(case.status), -fall, -(case.evidence.odds if case.evidence else 0)
 
     return sorted((Row(prompt, case) for prompt in run.prompts for case in prompt.cases), key=rank)
+
+
+def table_rows(run: Run) -> list[Row]:
+    """Without the cases that one error stopped: a dead server is said once, not on every row."""
+    said = {note.text for note in run.notes}
+    return [row for row in rows(run) if row.case.reason not in said]
 
 
 def mark(case: CaseResult) -> str:
@@ -56,7 +62,7 @@ def case_name(run: Run, row: Row) -> str:
 
 
 def before(case: CaseResult) -> str:
-    record = case.before
+    record = case.blessed
     return f"{record.score:.2f} ({record.passes}/{len(record.scores)})" if record else "–"
 
 
@@ -71,18 +77,18 @@ def status(case: CaseResult) -> str:
 
 def evidence(case: CaseResult) -> str:
     if not (found := case.evidence):
-        return "Not retested: the prompt was already confirmed worse." if case.status == "regressed" else ""
+        return "No pairs drawn: the prompt was already confirmed worse." if case.status == "regressed" else ""
     edited = f"passed {found.edited_passes} (median {found.edited_score:.2f})"
     if found.blessed_passes is None:
-        return f"Of {count(found.draws, 'fresh sample')}, held against the record, it {edited}."
+        return f"Of {count(found.pairs, 'fresh sample')}, held against the record, it {edited}."
     blessed = f"passed {found.blessed_passes} (median {found.blessed_score:.2f})"
-    return f"In {count(found.draws, 'fresh pair')} the blessed prompt {blessed} and the edit {edited}."
+    return f"In {count(found.pairs, 'fresh pair')} the blessed prompt {blessed} and the edit {edited}."
 
 
 def change(case: CaseResult) -> str:
-    if not case.before or case.similarity is None:
+    if not case.blessed or case.similarity is None:
         return ""
-    old, new = len(case.before.text), len(case.output)
+    old, new = len(case.blessed.text), len(case.output)
     return f"similarity {case.similarity:.2f}, length {old:,} → {new:,} characters ({new - old:+,})"
 
 
@@ -149,7 +155,8 @@ def spending(run: Run) -> str:
     if tokens_in or tokens_out:
         parts.append(f"{tokens_in:,} tokens in, {tokens_out:,} out")
     if costs := [one.cost for one in run.usage if one.cost is not None]:
-        parts.append(f"cost {money(sum(costs))}" + (" (of the models with a price)" * (len(costs) < len(run.usage))))
+        partly = " (of the models with a price)" if len(costs) < len(run.usage) else ""
+        parts.append(f"cost {money(sum(costs))}{partly}")
     return " · ".join([*parts, f"{run.seconds:.1f} s", *([f"base {run.base[:10]}"] if run.base else [])])
 
 
@@ -183,7 +190,7 @@ def facts(now: Identity, blessed: Identity | None) -> list[Fact]:
     labels = {
         "model": "model", "served": "served as", "system_fingerprint": "fingerprint", "file": "file",
         "sha256": "SHA-256", "other_parts": "other parts", "build": "build", "flags": "flags", "settings": "settings",
-        "defaults": "defaults", "watched": "watched files",
+        "defaults": "defaults", "watch_fingerprint": "watched files",
     }  # fmt: skip
     found = []
     for key, label in labels.items():
@@ -224,7 +231,7 @@ def details(case: CaseResult) -> str:
         case.status: case.reason,
         "score": f"{before(case)} → {after(case)}. {evidence(case)}".strip(),
         "input": case.input,
-        "blessed": case.before.text if case.before else "",
+        "blessed": case.blessed.text if case.blessed else "",
         "answer": case.output,
     }
     return "\n".join(f"{label}: {one_line(clip(text, 2000))}" for label, text in lines.items() if text)

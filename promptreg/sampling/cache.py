@@ -23,9 +23,9 @@ CREATE INDEX IF NOT EXISTS expiry ON entries (expires) WHERE expires IS NOT NULL
 class Cache:
     """With `fresh`, only what this run has stored is read back."""
 
-    def __init__(self, folder: Path | None, *, fresh: bool = False) -> None:
+    def __init__(self, folder: Path, *, fresh: bool = False) -> None:
         self.problem: str | None = None
-        self._path = folder / "cache-1.sqlite" if folder else None
+        self._path = folder / "cache-1.sqlite"
         self._lock = threading.Lock()
         self._making: dict[bytes, threading.Lock] = {}
         self._memory: dict[bytes, bytes] = {}
@@ -33,8 +33,6 @@ class Cache:
         self._database = self._open() or self._open()  # a corrupt file is removed by the first try
 
     def _open(self) -> sqlite3.Connection | None:
-        if self._path is None:
-            return None
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             database = sqlite3.connect(self._path, timeout=10, isolation_level=None, check_same_thread=False)
@@ -82,14 +80,22 @@ class Cache:
             self._stored.add(key)
 
     def once(
-        self, key: bytes, kind: type[T], make: Callable[[], T], lifetime: float | None, *, keep: bool = True
+        self,
+        key: bytes,
+        kind: type[T],
+        make: Callable[[], T],
+        lifetime: float | None,
+        *,
+        keep: bool = True,
+        store_if: Callable[[T], bool] = bool,
     ) -> tuple[T, bool]:
         """The item, and whether it was there already. Threads that want the same one share a single `make`."""
         with self._making.setdefault(key, threading.Lock()):
             try:
                 if (item := self.get(key, kind, keep=keep)) is not None:
                     return item, True
-                self.put(key, item := make(), lifetime, keep=keep)
+                if store_if(item := make()):
+                    self.put(key, item, lifetime, keep=keep)
                 return item, False
             finally:
                 self._making.pop(key, None)

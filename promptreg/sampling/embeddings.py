@@ -12,6 +12,7 @@ from promptreg import providers
 from promptreg.data import digest
 from promptreg.errors import EvaluationError, FatalError, missing_extra
 from promptreg.providers.connection import Connection
+from promptreg.providers.weights import file_sha256, with_weights
 from promptreg.providers.worker import Worker
 from promptreg.redact import public_name
 from promptreg.results import Identity
@@ -35,8 +36,11 @@ class Embedder:
         self._loading = False
         self._failure: EvaluationError | None = None
         if isinstance(source, str):
-            self._model_key, self._lifetime = digest(source), None
             self.identity = Identity(name="embeddings", provider="sentence-transformers", model=public_name(source))
+            files = _model_files(home / source)
+            self._model_key, self._lifetime = digest(source, list(map(file_sha256, files))), None
+            if weights := [file for file in files if file.suffix in (".safetensors", ".bin")]:
+                self.identity = with_weights(self.identity, weights[0], "the model's folder")
         else:
             self._model_key, self._lifetime = digest(source.key, source.settings.params), source.lifetime
             self.identity = source.identity
@@ -92,6 +96,12 @@ class Embedder:
 
     def close(self) -> None:
         self._worker.close()
+
+
+def _model_files(folder: Path) -> list[Path]:
+    """Empty for a Hugging Face name. A folder's weights can be trained again under the same name."""
+    files = [*folder.glob("[!.]*"), *folder.glob("[!.]*/[!.]*")] if folder.is_dir() else []
+    return sorted(filter(Path.is_file, files), key=lambda file: (len(file.parts), file))
 
 
 def _unit(vector: list[float]) -> list[float]:

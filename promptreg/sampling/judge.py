@@ -1,7 +1,7 @@
 """Asking a model to score an answer."""
 
 from promptreg.checks.base import Vote
-from promptreg.checks.jsontext import embedded
+from promptreg.checks.jsontext import MISSING, embedded, parse_strict
 from promptreg.data import digest, fingerprint
 from promptreg.errors import EvaluationError
 from promptreg.providers.connection import Connection
@@ -55,14 +55,18 @@ class Judge:
 
 def _read_vote(answer: Answer) -> Vote:
     verdicts = [value for value in embedded(answer.output) if isinstance(value, dict) and "score" in value]
-    if not verdicts and answer.finish_reason == "length":
+    shown = f"{quote(answer.output, 100)}. Choose a stronger judge."
+    if answer.refused and not verdicts:
+        raise EvaluationError("the judge, or its content filter, refused to grade this. Choose another judge.")
+    # In a reply that is cut off, a score may be one that the judge quoted from the answer.
+    if answer.finish_reason == "length" and parse_strict(answer.output) is MISSING:
         raise EvaluationError("the judge's reply was cut off at its token limit. Raise its max_tokens.")
     if not verdicts:
-        raise EvaluationError(f"the judge's reply holds no whole JSON with a score: {quote(answer.output, 100)}")
+        raise EvaluationError(f"the judge's reply holds no whole JSON with a score: {shown}")
     try:
         score = float(verdicts[-1]["score"])  # the last, since the judge may first quote one from the answer
     except (TypeError, ValueError):
         score = -1.0
     if not 0 <= score <= 1:
-        raise EvaluationError(f"the judge's score is not from 0 to 1: {quote(answer.output, 100)}")
+        raise EvaluationError(f"the judge's score is not from 0 to 1: {shown}")
     return Vote(score, well_formed(str(verdicts[-1].get("reason") or "the judge gave no reason")))

@@ -51,7 +51,7 @@ class ModelPool:
     def connection(self, project: Project, name: str) -> Connection:
         def make() -> Connection:
             same = project is not self.head and project.config.models[name] == self.head.config.models.get(name)
-            if same and project.watched(name) == self.head.watched(name):
+            if same and project.watch_fingerprint(name) == self.head.watch_fingerprint(name):
                 return self.connection(self.head, name)
             connection = Connection(project, name, self.budget)
             self._closing.callback(connection.provider.close)
@@ -74,7 +74,7 @@ class ModelPool:
 
         def make() -> Embedder:
             source = self.connection(project, name) if name in project.config.models else name
-            embedder = Embedder(source, self.cache, project.tree.top / project.prefix)
+            embedder = Embedder(source, self.cache, project.root)
             self._closing.callback(embedder.close)
             return embedder
 
@@ -82,7 +82,7 @@ class ModelPool:
 
     def worker(self, project: Project) -> Worker:
         def make() -> Worker:
-            worker = Worker(lambda: project.tree.checkout() / project.prefix)
+            worker = Worker(project.checkout)
             self._closing.callback(worker.close)
             return worker
 

@@ -8,7 +8,6 @@ from promptreg import checks
 from promptreg.data import digest
 from promptreg.errors import BudgetError, EvaluationError, FatalError, ProjectError, RejectedError, TransientError
 from promptreg.planning.plan import CasePlan, Side
-from promptreg.project.cases import all_checks
 from promptreg.providers.connection import Connection
 from promptreg.results import Answer, Progress, Request, Sample
 from promptreg.sampling.judge import seed_for
@@ -42,10 +41,6 @@ class _Answers(NamedTuple):
     edited: list[Answer]
     blessed: list[Answer]
     cached: bool
-
-
-class _HalfPairError(Exception):
-    """Carries the edited side's answers past the cache, which keeps whole pairs only."""
 
 
 def converse(
@@ -148,16 +143,13 @@ class Sampler:
 
         def ask() -> tuple[list[Answer], list[Answer]]:
             blessed = _blessed_answers(old_model, new_model, draw)
-            edited = converse(new_model, case, side, draw.label, new_model.complete)
-            if old and not blessed:
-                raise _HalfPairError(edited)
-            return edited, blessed
+            return converse(new_model, case, side, draw.label, new_model.complete), blessed
+
+        def is_whole(pair: tuple[list[Answer], list[Answer]]) -> bool:
+            return bool(pair[1]) or not old
 
         keep, lifetime = new_model.cached and old_model.cached, new_model.lifetime or old_model.lifetime
-        try:
-            (edited, blessed), cached = self.pool.cache.once(key, _Pair, ask, lifetime, keep=keep)
-        except _HalfPairError as half:
-            (edited,), blessed, cached = half.args, [], False
+        (edited, blessed), cached = self.pool.cache.once(key, _Pair, ask, lifetime, keep=keep, store_if=is_whole)
         new_model.saw(edited[-1])
         return _Answers(edited, blessed, cached)
 
@@ -167,9 +159,9 @@ class Sampler:
         for draw, answers in work:
             if "embeddings" in draw.case.case.needs and isinstance(answers, _Answers):
                 wanted += [answer.output for answer in (*answers.edited, *answers.blessed)]
-                for check in all_checks(draw.case.case.spec):
+                for check in draw.case.case.spec.all_checks:
                     if checks.kind_of(check).needs == "embeddings":
-                        wanted += check.value if isinstance(check.value, list) else [check.value]
+                        wanted += check.value
         if wanted:
             with contextlib.suppress(EvaluationError):  # each check that needs a vector reports it
                 self.pool.embedder().vectors(filter(str.strip, wanted))

@@ -107,7 +107,7 @@ class Scorer:
             vars=self.case.vars,
             reference=None if self.spec.reference is UNSET else self.spec.reference,
             messages=conversation(self.script, self.said[:index]),
-            prompt_length=len(self.script.messages),
+            prompt_messages=len(self.script.messages),
             services=self.services,
         )
 

@@ -61,8 +61,8 @@ class LogReader:
         if self.read == self.skipped.total():
             remedy = f"Name its field with --field. It has: {', '.join(sorted(keys))}." if keys else "Check the file."
             raise ProjectError(f"{self._path}: no line gives {' and '.join(self._fields)}. {remedy}")
-        for name in (name for name, seen in found.items() if not seen):
-            raise ProjectError(f'{self._path}: no line has the field "{name}". {suggest(name, keys)}')
+        if absent := next((name for name, seen in found.items() if not seen), None):
+            raise ProjectError(f'{self._path}: no line has the field "{absent}". {suggest(absent, keys)}')
 
     def _lines(self) -> Iterator[str]:
         opener: Any = gzip.open if self._path.suffix.lower() == ".gz" else open

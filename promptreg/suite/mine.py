@@ -38,7 +38,7 @@ class Mined(NamedTuple):
 
 def variables_of(project: Project, prompt: str, given: dict[str, str]) -> dict[str, str | None]:
     template = project.prompt(prompt).template
-    names = template.variables | ({"input"} if template.text.messages[0].role == "text" else set())
+    names = template.inputs
     if "" in given and len(names) > 1 and "input" not in names:
         raise ProjectError(f"{prompt} has several variables. Write --field as VARIABLE=FIELD.")
     main = "input" if "input" in names or not names else min(names)

@@ -38,7 +38,7 @@ def draft(
 ) -> list[tuple[Case, list[str]]]:
     """Adds relations to the named cases, or else to every plain case that has no drafts yet."""
     suite = project.cases(prompt)
-    for unknown in (key for key in ids if key not in suite):
+    if unknown := next((key for key in ids if key not in suite), None):
         raise ProjectError(f'{prompt} has no case "{unknown}". {suggest(unknown, suite)}')
     model = model or project.config.judge or project.prompt(prompt).model
     if model not in project.config.models:
@@ -48,7 +48,7 @@ def draft(
         for case in suite.values()
         if _obstacle(case) is None and not any(one.written_by for one in case.spec.relations)
     ]
-    for case in filter(_obstacle, cases):
+    if case := next(filter(_obstacle, cases), None):
         raise ProjectError(f'{case.path}:{case.line}: "{case.id}" cannot take paraphrases: {_obstacle(case)}.')
     if not cases:
         return []
@@ -62,7 +62,7 @@ def draft(
             )
         )
     author = f"model {writer.identity.file or writer.identity.model or model}"
-    root = project.tree.top / project.prefix
+    root = project.root
     files: dict[Path, bytes] = {}
     for case, variants in sorted(drafted, key=lambda pair: -pair[0].line):  # from the end, so that lines still hold
         relations = [{"vars": {"input": text}, "expect": "same", "written_by": author} for text in variants]
@@ -130,7 +130,7 @@ def _insertion(root: Any, line: int, items: list[str]) -> tuple[int, str]:
     )
     existing = next((to for key, to in case.value if key.value == "relations"), None)
     if existing is not None and getattr(existing, "flow_style", False):
-        return existing.start_mark.index + 1, ", ".join(items) + ", " * bool(existing.value)
+        return existing.start_mark.index + 1, ", ".join(items) + (", " if existing.value else "")
     if existing is not None:
         return existing.start_mark.index, "".join(f"- {item}\n{' ' * existing.start_mark.column}" for item in items)
     last = case.value[-1]

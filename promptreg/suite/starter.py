@@ -11,7 +11,7 @@ from pathlib import Path
 
 from promptreg.errors import ProjectError
 from promptreg.planning.workspace import open_project
-from promptreg.project.config import CONFIG_NAME, parse_config
+from promptreg.project.config import CONFIG_NAME, find_top, parse_config
 from promptreg.project.documents import to_yaml
 from promptreg.repo.write import write_new_files
 
@@ -42,7 +42,7 @@ def write_project(root: Path, model: dict[str, str]) -> Iterator[str]:
     if not any((root / "prompts").glob("order.*")) and not any((root / "cases").glob("order*")):
         files |= {"prompts/order.yaml": _template("prompt.yaml"), "cases/order.yaml": _template("cases.yaml")}
     yield from _write_missing(root, files)
-    in_git = any((folder / ".git").exists() for folder in (root, *root.parents))
+    in_git = find_top(root) is not None
     yield f"Next: {'' if in_git else '`git init`, '}`promptreg bless`, and commit. After an edit: `promptreg check`."
 
 

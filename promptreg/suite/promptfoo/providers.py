@@ -64,7 +64,7 @@ def convert_provider(source: Source, entry: Any, place: Place) -> tuple[str, dic
 def _connection(source: Source, family: str, name: str, config: dict[str, Any], place: Place) -> dict[str, Any]:
     url, variable = _HOSTED[family]
     host = config.get("apiHost") and "https://" + str(config["apiHost"]).removeprefix("https://")
-    url = config.get("apiBaseUrl") or (host and host + "/v1" * (family != "azure")) or url
+    url = config.get("apiBaseUrl") or (host and (host if family == "azure" else f"{host}/v1")) or url
     if family == "azure":
         version = config.get("apiVersion", "2024-12-01-preview")
         url = f"{url or 'https://${AZURE_API_HOST}'}/openai/deployments/{name}?api-version={version}"

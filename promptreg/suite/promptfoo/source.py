@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from promptreg.errors import ProjectError
+from promptreg.project.config import find_top
 from promptreg.project.documents import decode, line_of, parse_json, parse_yaml
 from promptreg.repo.trees import WorkTree
 
@@ -29,7 +30,7 @@ class Source:
 
     def __init__(self, config: Path) -> None:
         self.folder = config.resolve().parent
-        top = next((one for one in (self.folder, *self.folder.parents) if (one / ".git").exists()), self.folder)
+        top = find_top(self.folder) or self.folder
         self._tree = WorkTree(top)
         self._prefix = self.folder.relative_to(top).as_posix()
         self.omissions: dict[tuple[Place, str], None] = {}

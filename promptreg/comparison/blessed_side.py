@@ -63,8 +63,11 @@ class BlessedSides:
                 if name not in project.config.models or project.model_fingerprint(name) != baseline.model_fingerprint:
                     continue
                 # Only a Python application can be run as it was; an address serves today's code.
-                watched_today = head.watched(name) if name in head.config.models else None
-                if project.config.models[name].provider == "python" or project.watched(name) in (None, watched_today):
+                watched_today = head.watch_fingerprint(name) if name in head.config.models else None
+                if project.config.models[name].provider == "python" or project.watch_fingerprint(name) in (
+                    None,
+                    watched_today,
+                ):
                     self._pool.connection(project, name)
                     return project, name
         return None
@@ -99,7 +102,9 @@ def replace_incomparable(prompt: PromptPlan, entries: list[Entry], sampler: Samp
         record = own.cases.get(entry.plan.id) if own and same_scorers(entry, own) else None
         old, entry.rescored = entry.record, entry.plan.baseline is not prompt.baselines.usual
         entry.record = record if record and record.fingerprint == entry.plan.case.fingerprint else None
-        if _all_scored(samples) and stats.mostly_passes(outcomes(samples)):
+        if failed := next((one for one in samples if one.error and not one.rejected), None):
+            entry.samples.append(Sample(error=f"the blessed prompt could not be scored afresh: {failed.error}"))
+        elif _all_scored(samples) and stats.mostly_passes(outcomes(samples)):
             entry.record = record_of(entry.plan.case.fingerprint, samples, "passed")
         elif not entry.record and entry.rescored and old and old.status == "known" and _all_scored(entry.samples):
             entry.record = structs.replace(record_of(old.fingerprint, entry.samples, "known"), output=old.output)
