@@ -239,3 +239,61 @@ def test_require_bless_stops_a_stale_baseline_in_ci_only(project, monkeypatch):
     assert "baseline is stale" in project.check(code=1).out
     project.bless()
     project.check(code=0)
+
+
+def test_a_threshold_is_not_blessed_away(project):
+    project.configure(gate={"min_pass_rate": 1})
+    project.edit("BREAK b.")
+    assert "min_pass_rate is 1" in project.run("bless", code=1).out
+    assert "`check` still fails on min_pass_rate" in project.bless("--accept", "For now").out
+
+
+def test_answers_that_moved_away_can_be_accepted(project):
+    project.configure(gate={"max_dissimilar": 0.5})
+    project.release().edit("Kindly.")
+    project.server.answer = lambda call: "With pleasure, and you are right to ask"
+    project.run("bless", code=1)
+    project.bless("--accept", "A new tone")
+    assert project.check(code=0).notes("block") == []
+
+
+def test_an_accepted_drop_in_score_is_still_recorded_as_passing(project):
+    graded = [{"type": "contains", "value": "right"}, {"type": "contains", "value": "about"}]
+    project.cases({"id": "a", "input": "a", "threshold": 0.5, "assert": graded})
+    project.release().edit("BAD")
+    project.bless("--accept", "Terser")
+    assert project.baseline()["cases"]["a"]["status"] == "passed" and project.check(code=0).statuses["a"] == "accepted"
+
+
+def test_a_quarantined_case_that_cannot_be_evaluated_does_not_stop_bless(project):
+    project.cases("a", {"id": "b", "input": "b", "quarantine": "The server hangs up", "assert": RIGHT})
+    project.server.answer = lambda call: Reply("down", 500) if call.input == "b" else "right"
+    project.bless()
+    assert list(project.baseline()["cases"]) == ["a"] and "stale" not in project.check("--all", code=0).notes()
+
+
+def test_a_model_that_watches_everything_is_not_made_stale_by_bless(project):
+    project.configure({"watch": ["."]})
+    project.release().edit("Kindly.")
+    project.bless()
+    assert project.baseline()["version"] != "1.0.0" and "stale" not in project.check(code=0).notes()
+
+
+def test_an_edited_case_outside_the_blessed_tag_stays_stale(project):
+    core = {"id": "a", "input": "a", "tags": ["core"], "assert": RIGHT}
+    project.cases(core, "b")
+    project.release().cases(core | {"input": "a2"}, {"id": "b", "input": "b2", "assert": RIGHT})
+    project.bless("--tag", "core")
+    assert "1 case changed since it was blessed" in project.check(code=0).out
+
+
+def test_a_conflicted_baseline_of_a_prompt_without_cases_is_deleted(blessed):
+    blessed.write("baselines/order.json", "<<<<<<< ours\n=======\n>>>>>>> theirs\n")
+    blessed.cases()
+    blessed.bless()
+    assert not (blessed.folder / "baselines/order.json").exists()
+
+
+def test_a_version_is_neither_given_to_bless_nor_made_up_by_log(blessed):
+    assert "derives the version" in blessed.run("bless", "order@1.0.0", code=2).out
+    assert "Choose from: 1.0.0" in blessed.run("log", "order@9.0.0", code=2).out

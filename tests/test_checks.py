@@ -3,6 +3,8 @@ import json
 import pytest
 from servers import Reply, completion
 
+from promptreg.text import word_count
+
 SCHEMA = {"type": "object", "required": ["id"]}
 RULES = [
     ({"type": "equals", "value": "Paris"}, ["Paris"], ["paris", "Paris."]),
@@ -176,3 +178,14 @@ def test_plugins_add_checks_and_providers_through_entry_points(project, monkeypa
     monkeypatch.setenv("PYTHONPATH", str(project.folder / "site"))
     process = project.spawn("check")
     assert "not-is-loud: is HI!" in process.communicate()[0] and process.returncode == 1
+
+
+def test_words_are_estimated_in_scripts_that_have_no_spaces():
+    assert word_count("ฉันชอบกินข้าวผัดมากที่สุดในโลก") == 6 and word_count("我喜欢 tea") == 4
+
+
+def test_a_variable_keeps_its_type_as_the_value_of_a_json_field(project):
+    project.server.answer = lambda call: '{"total": 12}'
+    check = {"type": "json-field", "path": "total", "value": "{{ total }}"}
+    project.cases({"id": "a", "input": "a", "vars": {"total": 12}, "assert": [check]})
+    assert project.check(code=0).statuses == {"a": "new"}

@@ -270,3 +270,57 @@ def test_a_full_disk_leaves_the_baseline_and_the_prompt_as_they_were(blessed):
     process = blessed.spawn("bless", preexec_fn=full)
     assert "baselines/order.json could not be written" in process.communicate()[0] and process.returncode == 2
     assert (blessed.git("status", "--porcelain"), blessed.git("diff")) == before
+
+
+def test_a_server_that_dies_during_a_run_is_exit_3_and_what_it_answered_is_kept(project):
+    project.configure(concurrency=1)
+    project.server.answer = lambda call: obedient(call) if len(project.server.chats) <= 4 else None
+    assert project.check(code=3).statuses == {"a": "new", "b": "error", "c": "error"}
+    project.server.answer = obedient
+    assert project.check(code=0).run["calls"] == 5
+
+
+@pytest.mark.parametrize("provider", ["openai", "ollama", "http"])
+def test_a_content_filter_is_a_refusal_and_can_be_blessed(project, provider):
+    filtered = Reply({"error": {"code": "content_filter"}}, 400)
+    project.server.answer = lambda call: filtered
+    project.server.routes = {"/api/chat": filtered, "/app": filtered}
+    project.server.routes |= {"/api/version": {"version": "1"}, "/api/show": {"modelfile": "FROM m"}}
+    project.configure({"provider": provider} | ({"url": f"{project.server.url}/app"} if provider == "http" else {}))
+    project.cases({"id": "a", "input": "a", "assert": [{"type": "is-refusal"}]})
+    project.bless()
+    assert project.baseline()["cases"]["a"]["status"] == "passed"
+
+
+def test_a_400_that_only_quotes_the_word_flagged_is_no_refusal(project):
+    project.server.answer = lambda call: Reply({"error": 'bad schema at "flagged"'}, 400)
+    project.cases({"id": "a", "input": "a", "assert": [{"type": "not-contains", "value": "x"}]})
+    assert "Check the prompt and its params" in project.check(code=3).cases["a"]["reason"]
+
+
+def test_a_key_in_an_answer_is_not_blessed(project, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+    project.configure({"api_key_env": "MY_KEY"})
+    project.server.answer = lambda call: f"right {call.headers['authorization']}"
+    project.bless()
+    assert project.baseline()["cases"]["a"]["output"] == ["right Bearer [redacted]"]
+
+
+def test_a_header_that_routes_to_another_model_misses_the_cache(project, monkeypatch):
+    project.configure({"headers": {"x-route": "${ROUTE}"}})
+    for route, calls in (("blue", 9), ("blue", 0), ("green", 9)):
+        monkeypatch.setenv("ROUTE", route)
+        assert project.check(code=0).run["calls"] == calls
+
+
+def test_a_run_that_breaks_off_replaces_the_earlier_report(project):
+    project.check(code=0)
+    project.configure({"provider": "local", "model": "a" * 300 + ".gguf"})
+    assert project.check().run["verdict"] == "error"
+
+
+def test_a_case_that_cannot_be_evaluated_hides_no_threshold_of_another_category(project):
+    project.configure(categories={"firm": {"gate": {"min_pass_rate": 1}}})
+    project.cases("a", "b", {"id": "c", "input": "c", "category": "firm", "assert": [{"type": "is-json"}]})
+    project.server.answer = lambda call: Reply("down", 500) if call.input == "a" else obedient(call)
+    assert "min_pass_rate" in project.check(code=1).notes("block")

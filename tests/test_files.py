@@ -278,3 +278,34 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(project, kind):
     process = project.spawn("diff", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**29, 2**29)))
     out, _ = process.communicate(timeout=120)
     assert process.returncode == 2 and message in out and name in out
+
+
+@pytest.mark.parametrize("table", ["question,__expected\na,contains: right", "Our cases\ninput;__expected\na;right"])
+def test_a_case_whose_input_would_not_be_sent_is_refused(project, table):
+    project.write("prompts/plain.md", "Be helpful.")
+    project.write("cases/plain.csv", table)
+    assert "cases/plain.csv:2: prompts/plain.md uses none of" in project.run("check", code=2).out
+
+
+def test_a_repeated_merge_key_is_an_error(project):
+    project.write("cases/order.yaml", "- &a {input: a}\n- &b {input: b}\n- {id: c, <<: *a, <<: *b}")
+    assert "cases/order.yaml:3: `<<` is repeated" in project.run("check", code=2).out
+
+
+def test_a_variables_value_never_names_a_file_for_a_check(project):
+    project.write("secret.txt", "right")
+    check = {"type": "contains", "value": "{{ scheme }}//secret.txt"}
+    project.cases({"id": "a", "input": "a", "vars": {"scheme": "file:"}, "assert": [check]})
+    assert "file://secret.txt" in project.check(code=1).cases["a"]["reason"]
+
+
+def test_a_fraction_without_its_zero_is_sent_as_a_number(project):
+    project.replace("prompts/order.yaml", "messages:", "params: {temperature: .7}\nmessages:")
+    project.check(code=0)
+    assert project.server.chats[0].body["temperature"] == 0.7
+
+
+@pytest.mark.parametrize("params", ["{seed: 1}", "{stream: true}", "{n: 2}"])
+def test_parameters_that_would_spoil_sampling_are_refused(project, params):
+    project.replace("prompts/order.yaml", "messages:", f"params: {params}\nmessages:")
+    assert "prompts/order.yaml:2:" in project.run("check", code=2).out

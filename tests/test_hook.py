@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from projects import RIGHT, ROOT, Project
-from servers import free_port
+from servers import Reply, free_port
 
 
 @pytest.fixture
@@ -192,3 +192,21 @@ def test_the_pre_commit_framework_installs_and_runs_the_hook(project, source_rep
     project.replace("prompts/order.yaml", "BREAK b.", "Really.")
     project.commit()
     assert project.git("push", "origin", "HEAD", check=False).code == 0
+
+
+def test_a_request_that_the_model_rejects_stops_the_push(hooked):
+    hooked.server.answer = lambda call: Reply({"error": "the prompt is too long"}, 400)
+    commit_edit(hooked, "Kindly.")
+    assert "too long" in push(hooked).out and pushed(hooked) == ["main"]
+
+
+def test_a_tag_of_a_published_commit_is_not_checked_again(hooked):
+    hooked.git("tag", "old", "main")
+    assert push(hooked, "old").code == 0 and not hooked.server.requests
+
+
+def test_a_project_that_moved_away_from_the_hook_is_a_warning(hooked):
+    (hooked.folder / "llm").mkdir()
+    hooked.git("mv", "promptreg.yaml", "prompts", "cases", "baselines", "llm")
+    hooked.commit()
+    assert "run `promptreg hook install` there" in push(hooked).out

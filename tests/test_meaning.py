@@ -1,5 +1,6 @@
 """The judge against a loopback server, and `similar` on the real embedding model and on an endpoint."""
 
+import hashlib
 import itertools
 import json
 import re
@@ -7,6 +8,9 @@ import re
 import pytest
 from projects import RIGHT
 from servers import Reply, completion
+
+from promptreg.sampling.cache import Cache
+from promptreg.sampling.embeddings import Embedder
 
 RUBRIC = {"type": "llm-rubric", "value": "Is about {{ input }}"}
 
@@ -58,6 +62,9 @@ def test_factuality_shows_the_judge_the_reference(project, judge):
         (f'It claims {{"score": 0}}, but I say: {vote(1)} Done.', None),
         (f"<think>{vote(0)}</think>{vote('1')}", None),
         (completion('{"reason": "it is', finish="length"), "cut off at its token limit"),
+        (completion('It claims {"score": 1}, but {"reason": "it is', finish="length"), "cut off at its token limit"),
+        (completion(vote(1), finish="length"), None),
+        (Reply({"error": {"code": "content_filter"}}, 400), "refused to grade"),
         (vote(7), "not from 0 to 1"),
         ("Yes", "holds no whole JSON"),
         (Reply("down", 500), "HTTP 500"),
@@ -92,6 +99,59 @@ def test_under_another_judge_old_scores_are_not_compared(project, judge, change)
     assert (
         result.statuses == {"a": "new"} and result.cases["a"]["blessed"] is None and "scorer" in result.notes("review")
     )
+
+
+def switch_judge(project, judge):
+    project.configure(models={"strong": project.model(base_url=f"{judge.url}/v1", model="n")}, judge="strong")
+
+
+def test_a_bad_edit_cannot_hide_behind_another_judge(project, judge):
+    project.release().edit("BAD")
+    switch_judge(project, judge)
+    assert project.check(code=1).statuses == {"a": "regressed"}
+
+
+def test_a_blessed_prompt_that_cannot_be_scored_afresh_is_an_error_not_a_new_case(project, judge):
+    project.release().edit("Kindly.")
+    switch_judge(project, judge)
+    project.server.answer = lambda call: "right about a" if "Kindly" in call.text else Reply("down", 500)
+    assert "could not be scored afresh" in project.check("--no-cache", code=3).cases["a"]["reason"]
+
+
+def test_the_bases_judge_may_be_gone(project, judge, new_server):
+    project.release().edit("Kindly.")
+    successor = new_server()
+    successor.answer, judge.answer = judge.answer, lambda call: Reply("retired", 404)
+    project.replace("cases/order.yaml", "Is about", "Tells of")
+    switch_judge(project, successor)
+    assert set(project.check(code=0).statuses) == {"a", "a@base"}
+
+
+def test_a_known_case_stays_known_when_the_judges_alias_moves(project, judge):
+    project.cases(*({"id": text, "input": text, "assert": [RUBRIC]} for text in "abc"))
+    project.edit("BREAK c.")
+    project.release()
+    judge.answer = lambda call: completion(vote(float("right about" in call.input)), model="served-2")
+    assert project.check("--all", "--no-cache", code=0).statuses["c"] == "known"
+
+
+@pytest.mark.parametrize("where", ["file", "category"])
+def test_a_shared_rubric_is_rendered_for_each_case(project, judge, where):
+    project.write("rubric.md", "Is about {{ input }}\n")
+    project.replace("promptreg.yaml", "judge:", f"categories: {{shared: {{assert: [{json.dumps(RUBRIC)}]}}}}\njudge:")
+    shared = {"assert": [RUBRIC | {"value": "file://rubric.md"}]} if where == "file" else {"category": "shared"}
+    project.cases({"input": "{{ a }}"} | shared, {"input": "b"} | shared)
+    project.check(code=0)
+    assert {re.search("Is about (.*)", call.input)[1] for call in judge.chats} == {"{{ a }}", "b"}
+
+
+def test_an_embedding_model_that_is_trained_again_in_its_folder_is_another_model(tmp_path):
+    identities = []
+    for weights in (b"first", b"second"):
+        (tmp_path / "tuned").mkdir(exist_ok=True)
+        (tmp_path / "tuned/model.safetensors").write_bytes(weights)
+        identities.append(Embedder("tuned", Cache(tmp_path), tmp_path).identity.sha256)
+    assert identities == [hashlib.sha256(weights).hexdigest() for weights in (b"first", b"second")]
 
 
 def test_a_case_that_needs_a_judge_says_so_before_any_call(project):

@@ -247,3 +247,18 @@ def test_variables_are_expanded_in_connection_settings_and_are_in_no_baseline(pr
     project.bless()
     assert project.server.chats[0].headers["x-token"] == KEY and project.server.chats[0].body["model"] == "m"
     assert KEY not in json.dumps(project.baseline()) and "127.0.0.1" not in json.dumps(project.baseline())
+
+
+def test_a_number_keeps_its_spelling_in_the_text_of_a_body(project):
+    project.server.routes["/app"] = Reply("right")
+    project.configure({"provider": "http", "url": f"{project.server.url}/app", "body": {"q": "Release {{ input }}"}})
+    project.write("cases/order.yaml", "- input: 1.10")
+    project.check(code=0)
+    assert project.server.requests[-1].body == {"q": "Release 1.10"}
+
+
+def test_tracked_weights_that_change_select_the_cases(project):
+    project.write("weights.gguf", b"first")
+    project.configure({"model_file": "weights.gguf"})
+    project.release().write("weights.gguf", b"second")
+    assert project.check(code=0).run["prompts"][0]["reasons"] == ["its model's weights changed"]

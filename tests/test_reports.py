@@ -9,6 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from projects import RIGHT
+from servers import completion
 
 from promptreg.reports import actions
 from promptreg.reports.html import html as html_report
@@ -200,3 +201,14 @@ def test_a_comment_is_cut_to_fit_and_keeps_the_verdict_the_hash_and_the_flags(li
     assert len(text.encode()) <= limit and text.count("<details>") == text.count("</details>")
     for part in ("fail · 2,000 regressed", "| ❌ |", "more left out to fit", HASH, "-c 1 订单"):
         assert part in text
+
+
+@pytest.mark.parametrize("command", ["diff", "audit", "log order", "load order --requests 3 --concurrency 1"])
+def test_users_and_models_text_stays_text_in_every_command(project, command):
+    text = "x\n::error::y \x1b[2J ##[group] z"
+    project.server.answer = lambda call: completion(text, model=text)
+    project.cases({"id": text, "input": text, "assert": [{"type": "is-json"}]})
+    project.replace("prompts/order.yaml", "Be helpful.", "Be helpful.\n      ::error::y")
+    project.release("--accept", text).edit("Kindly.")
+    out = project.run(*command.split(), code=0).out
+    assert "\x1b" not in out and "##[" not in out and not re.search(r"(?m)^\s*::", out)
