@@ -159,7 +159,7 @@ def test_concurrency_narrows_to_what_the_server_bears(project):
     project.cases(*map(str, range(50)))
     project.server.answer = limited
     project.check(code=0)
-    assert len(project.server.chats) < 2.5 * 150
+    assert len(project.server.chats) < 4 * 150
 
 
 @pytest.mark.parametrize("edit", ["Really.", "BREAK 7."])

@@ -16,17 +16,30 @@ _RATE_LIMITED_TRIES = 50
 
 
 class Retrier:
-    """One for each model. A 429 narrows the window of calls in flight, and successes widen it again."""
+    """One for each model. A 429 narrows the window of calls in flight, and successes widen it again.
+
+    While it is narrowed, calls start evenly spaced, since a limit on the rate refuses bursts.
+    """
 
     def __init__(self, concurrency: int, retries: int) -> None:
         self._most = concurrency
         self._retries = retries
         self._state = threading.Condition()
         self._window = float(concurrency)
-        self._in_flight = self._successes = self._failures = 0
-        self._narrowed = 0.0
+        self._successes = self._failures = 0
+        self._narrowed = self._mean_latency = self._next_start = 0.0
+        self._starts: list[float] = []  # of the calls in flight
         self._stopped = threading.Event()
         self._fatal: FatalError | None = None
+
+    @property
+    def _longest_under_way(self) -> float:
+        with self._state:
+            return max(0.0, time.monotonic() - self._starts[0]) if self._starts else 0.0
+
+    @property
+    def _latency(self) -> float:
+        return self._mean_latency or self._longest_under_way
 
     def run(self, call: Callable[[], T]) -> T:
         failed = tries = 0
@@ -36,8 +49,9 @@ class Retrier:
                 return self._attempt(call)
             except TransientError as error:
                 tries += 1
-                # While other calls get through, a 429 only means "wait your turn".
-                waiting = error.rate_limited and self._retries and self._successes > successes
+                # While other calls get through or are under way, a 429 only means "wait your turn".
+                moving = self._successes > successes or self._longest_under_way > _FIRST_WAIT
+                waiting = error.rate_limited and self._retries and moving
                 failed += not (waiting and tries < _RATE_LIMITED_TRIES)
                 successes = self._successes
                 self._stopped.wait(self._wait_or_give_up(error, failed))
@@ -57,27 +71,39 @@ class Retrier:
 
     def _attempt(self, call: Callable[[], T]) -> T:
         with self._state:
-            self._state.wait_for(lambda: self._fatal or self._in_flight < int(self._window))
+            self._state.wait_for(lambda: self._fatal or len(self._starts) < int(self._window))
             if self._fatal:
                 raise FatalError(str(self._fatal))
-            self._in_flight += 1
-        started = time.monotonic()
+            started = max(now := time.monotonic(), self._next_start)
+            self._starts.append(started)
+            self._next_start = started + (self._latency / self._window if self._window < self._most else 0)
         try:
+            if started > now:
+                self._stopped.wait(started - now)
             result = call()
         except FatalError as error:
             raise self._stop(error) from None
         except TransientError as error:
-            if error.rate_limited and started > self._narrowed:  # once for all calls that were in flight together
-                self._window, self._narrowed = max(1.0, self._window * 0.75), time.monotonic()
+            if error.rate_limited and started > self._narrowed + self._latency:  # the last one has had its effect
+                self._narrow()
             raise
         else:
             self._successes, self._failures = self._successes + 1, 0
-            self._window = min(self._most, self._window + 1 / self._window)
+            latency = time.monotonic() - started
+            self._mean_latency = 0.8 * (self._mean_latency or latency) + 0.2 * latency
+            self._window = min(self._most, self._window + max(1 / self._window, 0.1))
             return result
         finally:
             with self._state:
-                self._in_flight -= 1
+                self._starts.remove(started)
                 self._state.notify(2)
+
+    def _narrow(self) -> None:
+        """By a fifth, or, once answers have come, to near the number of calls that the server is working on."""
+        with self._state:
+            self._narrowed = time.monotonic()
+            served = sum(start <= self._narrowed for start in self._starts) if self._mean_latency else self._most
+            self._window = max(1.0, min(self._window * 0.8, served * 1.5))
 
     def _stop(self, error: FatalError) -> FatalError:
         with self._state:
