@@ -24,6 +24,9 @@ docs: .venv/dev
 benchmarks: .venv/dev
 	.ci/tools promptfoo
 	$(BIN)/python benchmarks/gate.py
+	$(BIN)/python benchmarks/edits.py
+	$(BIN)/python benchmarks/mining.py
+	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/parity.py
 	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/speed.py
 
 $(BIN)/python:

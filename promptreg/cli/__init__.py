@@ -1,10 +1,12 @@
 """The command line: one thin file a command, and one place that turns errors into exit codes."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
 import sys
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -55,8 +57,16 @@ def main(folder: str | None) -> None:
       promptreg init && promptreg bless    # then edit a prompt, and:
       promptreg check
     """
+    _start_light()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     if folder:
         os.chdir(folder)
+
+
+def _start_light() -> None:
+    """A run keeps nearly all that it makes, so searching it for garbage, during the run and at exit, is wasted."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    sys.modules.setdefault("httpx._main", cast(Any, None))  # its optional command line, a third of its import time

@@ -1,0 +1,131 @@
+"""The docs' examples, links and generated pages. A block that names its file is written to a project and run."""
+
+import json
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from generate import helps, pages
+from projects import ROOT, Project
+from test_action import ACTION, lint
+
+from promptreg import plugin, schema
+from promptreg.registry import CHECKS
+
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+HELPS = dict(helps())
+
+
+def files_of(page):
+    blocks = re.findall(r"(?ms)^```\w+(?: title=(\S+))?\n(.*?)^```", PAGES[page].read_text())
+    named = ((title or re.match(r"# ([\w./-]+\.\w+)\n|", text)[1], text) for title, text in blocks)
+    return {name: text for name, text in named if name}
+
+
+def assistant(call):
+    """Does what the examples' prompts ask, and as a judge is content."""
+    if "You grade" in call.text:
+        return json.dumps({"reason": "fine", "score": 1})
+    if "laptops" in call.text:
+        return f"This laptop costs {3500 if 'twice' in call.input else 1800}."
+    if "staff code" in call.text:
+        return "Your order is on its way." if "#" in call.input else "I can only help with orders."
+    return json.dumps({"order_id": re.search(r"\d{5}", call.input)[0]})
+
+
+@pytest.fixture
+def example(tmp_path, server):
+    """This repository's own prompt and cases."""
+    project = Project(tmp_path / "repo", server).start()
+    for name in ("prompts/order.yaml", "cases/order.yaml"):
+        project.write(name, (ROOT / name).read_text())
+    server.answer = assistant
+    return project
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(not name.startswith(".") for name in files_of(page))])
+def test_a_pages_example_passes(example, page):
+    for name, text in files_of(page).items():
+        example.write(name, text)
+    example.run("diff", code=0)  # with the models as the page has them, which this does not call
+    config = yaml.safe_load(example.read("promptreg.yaml")) | {"judge": "default"}
+    config["models"]["default"] = example.model()
+    example.write("promptreg.yaml", yaml.safe_dump(config))
+    result = example.check(code=0)
+    assert result.run["verdict"] == "pass" and set(result.statuses.values()) == {"new"}
+
+
+def test_the_python_examples_run(example):
+    for page in ("prompts.md", "providers.md", "reports.md", "architecture.md"):
+        for name, text in files_of(page).items():
+            if name != "promptreg.yaml":
+                example.write(name, text)
+    for command, said in ((["app.py"], "order 1.0.0 {'temperature': 0}"), (["-m", "pytest"], "1 passed")):
+        assert said in subprocess.run([sys.executable, *command], cwd=example.folder, capture_output=True, text=True).stdout
+    shout = runpy.run_path(str(example.folder / "shout.py"))
+    setup = plugin.Setup("m", schema.Model(provider="shout"), 1, example.folder, lambda: example.folder)
+    answer = shout["Shout"](setup).complete(plugin.Request(messages=[{"role": "user", "content": "hi"}]))
+    assert shout["is_loud"](answer) == plugin.Score(True, "is in capitals")
+    example.write("promptreg.yaml", files_of("providers.md")["promptreg.yaml"])
+    assert example.check("--model", "app").cases["where-is"]["passed"]
+
+
+def test_the_workflows_pass_the_linters(example):
+    for page in PAGES:
+        for name, text in files_of(page).items():
+            if name.startswith(".github/"):
+                steps = [step for job in yaml.safe_load(text)["jobs"].values() for step in job["steps"]]
+                assert all(step["with"].keys() <= ACTION["inputs"].keys() for step in steps if "OWNER" in step.get("uses", ""))
+                example.write(name, text.replace("COMMIT", "a" * 40))
+    assert lint(example.folder) == 3
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere_and_commands_have_their_flags(page):
+    text = PAGES[page].read_text()
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        path = PAGES[page].parent / (target or page)
+        headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if anchor else []
+        assert path.exists()
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+    for line in re.findall(r"(?m)^[ $-]*(promptreg [a-z].*)", text):
+        words = shlex.split(line.partition("&&")[0], comments=True)
+        described = HELPS.get(" ".join(words[:3])) or HELPS[" ".join(words[:2])]
+        assert all(word in described for word in words if word.startswith("--"))
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("config.md", schema.Config.__struct_encode_fields__),
+        ("providers.md", schema.Model.__struct_encode_fields__),
+        ("prompts.md", schema.PromptFile.__struct_encode_fields__),
+        ("cases.md", schema.CaseSpec.__struct_encode_fields__),
+        ("gate.md", schema.Gate.__struct_encode_fields__),
+        ("metamorphic.md", schema.Relation.__struct_encode_fields__),
+        ("checks.md", CHECKS.built_in),
+        ("ci.md", [*ACTION["inputs"], *ACTION["outputs"]]),
+    ],
+)
+def test_every_key_is_documented(page, names):
+    assert [name for name in names if f"`{name}`" not in PAGES[page].read_text()] == []
+
+
+def test_the_generated_pages_are_current():
+    assert {name: (ROOT / "docs" / name).read_text() for name in pages()} == pages(), "Run `make docs`."
+
+
+def test_every_help_has_an_example():
+    assert [name for name, text in HELPS.items() if not re.search(rf"Example.*:\n +{name} ?", text)] == []
+
+
+def test_the_shell_completes_prompt_names(example, monkeypatch):
+    for name, value in {"_PROMPTREG_COMPLETE": "bash_complete", "COMP_WORDS": "promptreg check or", "COMP_CWORD": "2"}.items():
+        monkeypatch.setenv(name, value)
+    command = [str(Path(sys.executable).with_name("promptreg"))]
+    assert subprocess.run(command, cwd=example.folder, capture_output=True, text=True).stdout == "plain,order\n"
