@@ -5,10 +5,20 @@ import os
 import sys
 import threading
 
+import psutil
+
 
 def _exit_with_parent() -> None:
     sys.stdin.read()
     os._exit(0)
+
+
+def _idle_cores() -> int | None:
+    """None when all are free. The server's threads spin while they wait, so one too many slows it many times over."""
+    cores = psutil.cpu_count(logical=False) or 1
+    busy = round(sum(psutil.cpu_percent(0.1, percpu=True)) / 100)
+    usable = min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
+    return max(1, min(usable, cores - busy)) if busy or usable < cores else None
 
 
 def main() -> None:
@@ -16,6 +26,7 @@ def main() -> None:
     address = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     threading.Thread(target=_exit_with_parent).start()
+    threads = settings["flags"].get("-t") or _idle_cores()
     import xllamacpp
 
     flags, params = settings["flags"], xllamacpp.CommonParams()
@@ -26,8 +37,8 @@ def main() -> None:
     params.verbosity = 1
     params.n_ctx, params.n_parallel = flags["-c"], flags["-np"]
     params.n_gpu_layers = flags.get("-ngl", params.n_gpu_layers)
-    if "-t" in flags:
-        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = flags["-t"]
+    if threads:
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     server = xllamacpp.Server(params)
     print(server.listening_address, file=address, flush=True)
     threading.Event().wait()
