@@ -33,7 +33,9 @@ def helps(command: click.Command = main, parent: click.Context | None = None) ->
 
 
 def pages() -> dict[str, str]:
-    schemas = {kind: json.dumps(json_schema(kind), indent=2, ensure_ascii=False) for kind in ("config", "prompt", "cases")}
+    schemas = {
+        kind: json.dumps(json_schema(kind), indent=2, ensure_ascii=False) for kind in ("config", "prompt", "cases")
+    }
     commands = HEAD + "".join(f"\n## {name}\n\n```text\n{text}\n```\n" for name, text in helps())
     return {"commands.md": commands} | {f"schemas/{kind}.json": f"{text}\n" for kind, text in schemas.items()}
 

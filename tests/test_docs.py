@@ -42,6 +42,7 @@ def assistant(call):
 def example(tmp_path, server):
     """This repository's own prompt and cases."""
     project = Project(tmp_path / "repo", server).start()
+    project.configure(judge="default")
     for name in ("prompts/order.yaml", "cases/order.yaml"):
         project.write(name, (ROOT / name).read_text())
     server.answer = assistant
@@ -66,7 +67,10 @@ def test_the_python_examples_run(example):
             if name != "promptreg.yaml":
                 example.write(name, text)
     for command, said in ((["app.py"], "order 1.0.0 {'temperature': 0}"), (["-m", "pytest"], "1 passed")):
-        assert said in subprocess.run([sys.executable, *command], cwd=example.folder, capture_output=True, text=True).stdout
+        assert (
+            said
+            in subprocess.run([sys.executable, *command], cwd=example.folder, capture_output=True, text=True).stdout
+        )
     shout = runpy.run_path(str(example.folder / "shout.py"))
     setup = plugin.Setup("m", schema.Model(provider="shout"), 1, example.folder, lambda: example.folder)
     answer = shout["Shout"](setup).complete(plugin.Request(messages=[{"role": "user", "content": "hi"}]))
@@ -80,7 +84,9 @@ def test_the_workflows_pass_the_linters(example):
         for name, text in files_of(page).items():
             if name.startswith(".github/"):
                 steps = [step for job in yaml.safe_load(text)["jobs"].values() for step in job["steps"]]
-                assert all(step["with"].keys() <= ACTION["inputs"].keys() for step in steps if "OWNER" in step.get("uses", ""))
+                assert all(
+                    step["with"].keys() <= ACTION["inputs"].keys() for step in steps if "OWNER" in step.get("uses", "")
+                )
                 example.write(name, text.replace("COMMIT", "a" * 40))
     assert lint(example.folder) == 3
 
@@ -93,7 +99,7 @@ def test_links_lead_somewhere_and_commands_have_their_flags(page):
         headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if anchor else []
         assert path.exists()
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
-    for line in re.findall(r"(?m)^[ $-]*(promptreg [a-z].*)", text):
+    for line in re.findall(r"(?m)^[ $-]*(promptreg [a-z].*)", "".join(text.split("```")[1::2])):
         words = shlex.split(line.partition("&&")[0], comments=True)
         described = HELPS.get(" ".join(words[:3])) or HELPS[" ".join(words[:2])]
         assert all(word in described for word in words if word.startswith("--"))
@@ -125,7 +131,11 @@ def test_every_help_has_an_example():
 
 
 def test_the_shell_completes_prompt_names(example, monkeypatch):
-    for name, value in {"_PROMPTREG_COMPLETE": "bash_complete", "COMP_WORDS": "promptreg check or", "COMP_CWORD": "2"}.items():
+    for name, value in {
+        "_PROMPTREG_COMPLETE": "bash_complete",
+        "COMP_WORDS": "promptreg check or",
+        "COMP_CWORD": "2",
+    }.items():
         monkeypatch.setenv(name, value)
     command = [str(Path(sys.executable).with_name("promptreg"))]
     assert subprocess.run(command, cwd=example.folder, capture_output=True, text=True).stdout == "plain,order\n"
