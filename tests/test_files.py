@@ -305,7 +305,29 @@ def test_a_fraction_without_its_zero_is_sent_as_a_number(project):
     assert project.server.chats[0].body["temperature"] == 0.7
 
 
-@pytest.mark.parametrize("params", ["{seed: 1}", "{stream: true}", "{n: 2}"])
+@pytest.mark.parametrize("params", ["{seed: 1}", "{stream: true}", "{n: 2}", "{temperature: '0.3'}"])
 def test_parameters_that_would_spoil_sampling_are_refused(project, params):
     project.replace("prompts/order.yaml", "messages:", f"params: {params}\nmessages:")
     assert "prompts/order.yaml:2:" in project.run("check", code=2).out
+
+
+def test_a_tables_columns_may_have_their_other_names(project):
+    project.write("cases/order/more.csv", "Case ID,Prompt,Expected,__expected\nd,where,right about where,not-is-json")
+    case = project.check(code=0).cases["d"]
+    assert (case["input"], case["passed"]) == ("where", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("more.yaml", "```yaml\n- input: d\n```", "1: a Markdown fence"),
+        ("more.json", "```json\n[]\n```", "1: a Markdown fence"),
+        ("more.yaml", "- id: d\n  vars:\xa0\n    input: d\n  tags: []", "2: a no-break space"),
+        ("more.json", '[\n{"threshold": NaN}]', "2: NaN is no number"),
+        ("more.jsonl", '[\n{"input": "d"}\n]', "1: this is one JSON list"),
+        ("more.csv", "input\nd\0", "2: a NUL character"),
+    ],
+)
+def test_what_pasting_and_exporting_leave_behind_is_named(project, name, text, said):
+    project.write(f"cases/order/{name}", text)
+    assert f"cases/order/{name}:{said}" in project.run("check", code=2).out

@@ -23,6 +23,8 @@ def read_case_file(text: str, path: str) -> tuple[Any, list[Any]]:
     if suffix in (".csv", ".tsv"):
         return None, [_from_row(row, path) for row in read_table(io.StringIO(text), path)]
     if suffix in (".jsonl", ".ndjson"):
+        if text.lstrip().startswith("["):
+            raise ProjectError(f"{path}:1: this is one JSON list, not a case a line. Rename the file to .json.")
         lines = enumerate(text.split("\n"), 1)
         return None, [_renamed(parse_json(line, path, number), path) for number, line in lines if line.strip()]
     document = (parse_json if suffix == ".json" else parse_yaml)(text, path) or []
@@ -53,7 +55,8 @@ def _renamed(case: Any, path: str) -> Any:
 
 def _from_row(row: Map, path: str) -> Any:
     case = Map(row.line)
-    case["vars"], case["assert"] = {}, []
+    case.put("vars", {}, row.line)
+    case.put("assert", [], row.line)
     for column, cell in row.items():
         name = re.sub(r"[ -]", "_", column.lower())
         if re.fullmatch(r"__expected\d*", name):

@@ -76,7 +76,9 @@ class CaseReader:
         spec = convert(document, CaseSpec, path, "each case")
         where = f"{path}:{line_of(document)}"
         variables = self._variables(spec, where)
-        spec = structs.replace(spec, reference=self._load(spec.reference, where))
+        spec = structs.replace(
+            spec, reference=self._load(spec.reference, where), tags=[tag.strip() for tag in spec.tags]
+        )
         category = self._config.categories.get(spec.category or "", Category())
         if spec.category and (near := _near_category(spec.category, self._config)):
             raise ProjectError(f'{where}: unknown category "{spec.category}". Did you mean "{near}"?')

@@ -18,6 +18,7 @@ from promptreg.schema import Config, Model
 CONFIG_NAME = "promptreg.yaml"
 _REQUIRED = {"anthropic": "model", "ollama": "model", "http": "url", "python": "function", "openai": "model"}
 _CREDENTIAL = r"(?i)(?:api[-_]?key|(?:access|auth|api|hf)[-_]?token|secret|password|authorization)$"
+_NUMERIC_PARAMS = ("temperature", "top_p", "top_k", "min_p", "max_tokens", "max_completion_tokens", "num_ctx")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -101,6 +102,8 @@ def params_problem(params: dict[str, Any], model: Model) -> str | None:
     given = {key: value for key, value in plain(params).items() if value is not None}
     if secret := next((key for key, _ in _credentials(given)), None):
         return f'"{secret}" would be stored in baselines. Name its variable with api_key_env.'
+    if quoted := next((key for key in _NUMERIC_PARAMS if isinstance(given.get(key), str)), None):
+        return f'"{quoted}" would be sent as text. Write a number, with a decimal point and without quotes.'
     if "seed" in given and model.seed:
         return "each sample gets a seed of its own. Remove it from params, or set `seed: false` on the model."
     clashes = {"messages": "messages" in given, "stream": bool(given.get("stream")), "n": given.get("n", 1) != 1}

@@ -48,7 +48,8 @@ def decode(content: bytes, path: str) -> str:
         line = content.count(b"\n", 0, error.start) + 1
         raise ProjectError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
     if "\0" in text:
-        raise ProjectError(f"{path}:1: this is not UTF-8 text. Save the file as UTF-8.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ProjectError(f"{path}:{line}: a NUL character. Remove it, or save the file as UTF-8 if it is UTF-16.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -57,10 +58,21 @@ def conflict_line(text: str) -> int | None:
     return text.count("\n", 0, start.start()) + 1 if start and "\n>>>>>>> " in text else None
 
 
+def _pasted(text: str, path: str, first_line: int) -> ProjectError | None:
+    """What a merge, a chat window or a web page left in a file that does not parse."""
+    if line := conflict_line(text):
+        return ProjectError(f"{path}:{line + first_line - 1}: a merge conflict. Resolve it.")
+    for pattern, problem in (
+        (r"\A\s*```", "a Markdown fence. Remove the lines with ```."),
+        (r"(?m)^[ -]*(?:[\w\"]+:)?\xa0", "a no-break space. Type an ordinary one."),
+    ):
+        if found := re.search(pattern, text):
+            return ProjectError(f"{path}:{text.count(chr(10), 0, found.end()) + first_line}: {problem}")
+    return None
+
+
 def _float(spelling: str) -> float:
     number = float(spelling)
-    if not math.isfinite(number):
-        raise ValueError(f"{spelling} is too large a number")
     return number if repr(number) == spelling else SpelledFloat(spelling)
 
 
@@ -164,10 +176,10 @@ def parse_yaml(text: str, path: str, first_line: int = 1) -> Any:
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in str(error):  # libyaml looks ahead, and can meet its own limit first
             raise ProjectError(f"{path}:{first_line}: {_TOO_DEEP}. Flatten them.") from None
-        line = conflict_line(text) or (error.problem_mark.line if error.problem_mark else 0) + first_line
+        line = (error.problem_mark.line if error.problem_mark else 0) + first_line
         remedy = "Check the indentation (spaces, not tabs), and put text that holds : # { or [ in quotes."
-        problem = "a merge conflict. Resolve it." if conflict_line(text) else f"bad YAML: {error.problem}. {remedy}"
-        raise ProjectError(f"{path}:{line}: {problem}") from None
+        problem = ProjectError(f"{path}:{line}: bad YAML: {error.problem}. {remedy}")
+        raise _pasted(text, path, first_line) or problem from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + first_line
         raise ProjectError(f"{path}:{line}: YAML cannot hold this control character. Remove it.") from None
@@ -202,19 +214,22 @@ def parse_json(text: str, path: str, first_line: int = 1) -> Any:
         string, end = json.decoder.scanstring(*args)  # type: ignore[attr-defined]
         return well_formed(string), end
 
-    decoder: Any = json.JSONDecoder(object_pairs_hook=list, parse_float=_float, parse_constant=_float)
+    def parse_float(spelling: str) -> float:
+        if not math.isfinite(float(spelling)):
+            raise ProjectError(f"{path}:{line_at(text.find(spelling))}: {spelling} is no number in JSON. Write null.")
+        return _float(spelling)
+
+    decoder: Any = json.JSONDecoder(object_pairs_hook=list, parse_float=parse_float, parse_constant=parse_float)
     decoder.parse_object, decoder.parse_string = parse_object, parse_string
     decoder.parse_array = lambda *args: nested(json.decoder.JSONArray, *args)  # type: ignore[attr-defined]
     decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
     try:
         return decoder.decode(text)
     except ValueError as error:
-        line = conflict_line(text) or line_at(getattr(error, "pos", 0))
+        line = line_at(getattr(error, "pos", 0))
         remedy = "JSON takes straight double quotes, and no comments or trailing commas."
-        problem = f"bad JSON: {getattr(error, 'msg', error)}. {remedy}"
-        raise ProjectError(
-            f"{path}:{line}: {'a merge conflict. Resolve it.' if conflict_line(text) else problem}"
-        ) from None
+        problem = ProjectError(f"{path}:{line}: bad JSON: {getattr(error, 'msg', error)}. {remedy}")
+        raise _pasted(text, path, first_line) or problem from None
 
 
 def to_yaml(value: Any) -> str:

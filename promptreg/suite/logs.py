@@ -89,7 +89,7 @@ class LogReader:
         lines = ((number, line.strip()) for number, line in enumerate(self._lines(), 1) if line.strip())
         for number, first in itertools.islice(lines, 1):
             is_json = suffix in (".jsonl", ".ndjson", ".json") or (suffix != ".txt" and first.startswith('{"'))
-            if is_json and (first == "{" or (first.startswith("[") and suffix == ".json")):
+            if is_json and (first == "{" or first == "[" or first.startswith("[{")):
                 raise ProjectError(f"{self._path}:{number}: a log has one JSON record a line. Convert it: jq -c '.[]'")
             yield from (
                 (at, _parsed(line) if is_json else line) for at, line in itertools.chain([(number, first)], lines)
@@ -144,7 +144,7 @@ def _find(record: Any, place: str | None, name: str, is_only: bool) -> str | Non
 
 
 def _last_user_message(messages: list[Any]) -> str | None:
-    said = [one.get("content") for one in messages if isinstance(one, dict) and one.get("role") == "user"]
+    said = [one.get("content") for one in messages if isinstance(one, dict) and str(one.get("role")).lower() == "user"]
     if said and isinstance(said[-1], list):
         return "\n".join(str(part["text"]) for part in said[-1] if isinstance(part, dict) and "text" in part)
     return said[-1] if said and isinstance(said[-1], str) else None

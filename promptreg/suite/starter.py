@@ -65,7 +65,8 @@ def write_workflows(root: Path, action: str | None) -> Iterator[str]:
         not config.embeddings
         and any("embeddings" in case.needs for name in project.prompt_files for case in project.cases(name).values())
     )
-    extras = ["local"] * any(model.provider == "local" for model in config.models.values()) + ["semantic"] * semantic
+    local = any(model.provider == "local" for model in config.models.values())
+    extras = [extra for extra, needed in (("local", local), ("semantic", semantic)) if needed]
     keys = sorted({model.api_key_env for model in config.models.values() if model.api_key_env})
     env = "".join(f"\n          {key}: ${{{{ secrets.{key} }}}} # zizmor: ignore[secrets-outside-env]" for key in keys)
     remote_head = project.tree.repo.ask("symbolic-ref", "--short", "refs/remotes/origin/HEAD")
