@@ -1,6 +1,7 @@
 """One self-contained HTML file. It has no script: the filter is CSS, and its policy forbids loading anything."""
 
 import functools
+import re
 from collections import Counter
 from typing import Any
 
@@ -11,6 +12,25 @@ from promptreg.reports import wording
 from promptreg.reports.escape import visible
 from promptreg.reports.worddiff import word_diff
 from promptreg.results import Run
+
+# Not every machine has an emoji font.
+_MARKS = {
+    "✅": ("pass", "✓"),
+    "❌": ("fail", "✗"),
+    "❗": ("error", "!"),
+    "⚠️": ("conditional", "!"),
+    "➖": ("soft", "–"),
+}
+
+
+def _mark(emoji: str) -> Markup:
+    return Markup('<b class="{}">{}</b>').format(*_MARKS.get(emoji, ("soft", "i")))
+
+
+def _prose(text: str) -> Markup:
+    """A message of ours, with commands in backticks."""
+    parts = enumerate(re.split(r"`([^`\n]+)`", visible(text)))
+    return Markup().join(Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in parts)
 
 
 @functools.cache
@@ -26,7 +46,7 @@ def _templates() -> jinja2.Environment:
 
 
 def page(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render(wording=wording, **values)
+    return _templates().get_template(template).render(wording=wording, mark=_mark, prose=_prose, **values)
 
 
 def html(run: Run) -> str:
