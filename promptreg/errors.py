@@ -43,7 +43,11 @@ class UnreachableError(TransientError):
 
 
 class RejectedError(EvaluationError):
-    """The server refuses this request as it is written, so it is never sent again."""
+    """The project is at fault, not the model: a request that the server refuses as written, or a bug in its code."""
+
+
+class BrokenCodeError(FatalError, RejectedError):
+    """A function of the project does not even load."""
 
 
 class FilteredError(RejectedError):

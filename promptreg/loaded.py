@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from promptreg.baselines.history import find_version
+from promptreg.errors import ProjectError
 from promptreg.planning.workspace import open_project
 from promptreg.project.config import find_root, find_top
 from promptreg.project.project import Project
@@ -25,6 +26,8 @@ class LoadedPrompt:
 
     def render(self, /, **variables: Any) -> list[dict[str, str]]:
         """The chat messages, exactly as a case with these variables sends them."""
+        if self._template.ignores(variables):
+            raise ProjectError(f'{self.name} has no variable "{min(variables)}". Pass the message as `input`.')
         return self._template.render(variables)
 
 

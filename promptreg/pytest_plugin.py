@@ -12,13 +12,13 @@ if TYPE_CHECKING:
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("promptreg")
     group.addoption("--promptreg", action="store_true", help="Run promptreg, and show each case as a test.")
-    group.addoption("--promptreg-base", metavar="REF", help="With --promptreg: only the cases affected since REF.")
+    group.addoption("--promptreg-base", metavar="REF", help="The same, with only the cases affected since REF.")
     group.addoption("--promptreg-root", metavar="DIR", help="The project's folder, if it is not at pytest's root.")
 
 
 @pytest.hookimpl(tryfirst=True)  # before -k and -m choose among the items
 def pytest_collection_modifyitems(session: pytest.Session, config: pytest.Config, items: list[pytest.Item]) -> None:
-    if config.getoption("promptreg"):
+    if config.getoption("promptreg") or config.getoption("promptreg_base"):
         from promptreg.pytest_items import collect
 
         items += collect(session)

@@ -110,7 +110,7 @@ class Exchange(Sparse, frozen=True, kw_only=True):
 
 
 class Sample(Answer, frozen=True, kw_only=True, omit_defaults=False):
-    """One scored try at a case. With an `error` it has no score; `rejected` says that the request was at fault."""
+    """One scored try at a case. With an `error` it has no score; `rejected` says that the project was at fault."""
 
     params: dict[str, Any] = {}
     score: float | None = None

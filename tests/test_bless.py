@@ -297,3 +297,35 @@ def test_a_conflicted_baseline_of_a_prompt_without_cases_is_deleted(blessed):
 def test_a_version_is_neither_given_to_bless_nor_made_up_by_log(blessed):
     assert "derives the version" in blessed.run("bless", "order@1.0.0", code=2).out
     assert "Choose from: 1.0.0" in blessed.run("log", "order@9.0.0", code=2).out
+
+
+def test_blessing_during_a_merge_builds_on_what_is_merged_in(blessed):
+    blessed.replace("prompts/order.yaml", "{{ input }}", "{{ input }}{# ours #}")
+    blessed.bless()
+    blessed.commit()
+    blessed.git("switch", "-q", "main")
+    blessed.edit("BREAK b.")
+    blessed.bless("--accept", "Intended")
+    blessed.commit()
+    blessed.git("switch", "-q", "change")
+    assert blessed.git("merge", "main", check=False).code == 1
+    blessed.git("checkout", "main", "--", "prompts")
+    blessed.replace("prompts/order.yaml", "{{ input }}", "{{ input }}{# ours #}")
+    assert "2.0.0 → 2.0.1" in blessed.bless().out
+
+
+def test_a_flaky_case_that_passed_is_not_blessed_as_failing_by_bad_luck(project):
+    project.configure(concurrency=1)
+    project.cases("a")
+    project.release().edit("Kindly.")
+    answers = iter(["right", "right", "wrong", "right", *["wrong"] * 5])
+    project.server.answer = lambda call: next(answers)
+    project.bless()
+    record = project.baseline()["cases"]["a"]
+    assert (record["status"], record["passes"], len(record["scores"])) == ("passed", 3, 9)
+
+
+def test_a_first_baseline_for_another_model_keeps_the_version(project):
+    project.configure(models={"ci": project.model(params={"temperature": 0})})
+    project.release().bless("--model", "ci")
+    assert project.baseline("order.ci")["version"] == "1.0.0" and "version: 1.0.0" in project.read("prompts/order.yaml")

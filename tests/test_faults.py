@@ -324,3 +324,8 @@ def test_a_case_that_cannot_be_evaluated_hides_no_threshold_of_another_category(
     project.cases("a", "b", {"id": "c", "input": "c", "category": "firm", "assert": [{"type": "is-json"}]})
     project.server.answer = lambda call: Reply("down", 500) if call.input == "a" else obedient(call)
     assert "min_pass_rate" in project.check(code=1).notes("block")
+
+
+def test_an_error_names_its_model_once(project):
+    project.server.answer = lambda call: Reply("no such model", 404)
+    assert {case["reason"].count('model "default"') for case in project.check(code=3).cases.values()} == {1}

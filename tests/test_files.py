@@ -331,3 +331,14 @@ def test_a_tables_columns_may_have_their_other_names(project):
 def test_what_pasting_and_exporting_leave_behind_is_named(project, name, text, said):
     project.write(f"cases/order/{name}", text)
     assert f"cases/order/{name}:{said}" in project.run("check", code=2).out
+
+
+def test_an_answer_under_an_unknown_column_name_is_pointed_out(project):
+    project.write("cases/order/more.csv", "id,input,expected_output\nd,d,Paris")
+    assert 'd: It cannot fail, and "expected_output" is unused' in project.check(code=0).out
+
+
+def test_a_misnamed_variable_is_an_error_in_the_application_too(project):
+    project.write("prompts/plain.md", "Be helpful.")
+    with pytest.raises(promptreg.ProjectError, match='no variable "inptu"'):
+        promptreg.load("plain", root=project.folder).render(inptu="Hello")

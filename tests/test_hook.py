@@ -210,3 +210,24 @@ def test_a_project_that_moved_away_from_the_hook_is_a_warning(hooked):
     hooked.git("mv", "promptreg.yaml", "prompts", "cases", "baselines", "llm")
     hooked.commit()
     assert "run `promptreg hook install` there" in push(hooked).out
+
+
+@pytest.mark.parametrize(
+    ("body", "stopped"), [("return (", True), ("return nowhere", True), ("raise ConnectionError", False)]
+)
+@pytest.mark.parametrize("role", ["check", "provider"])
+def test_a_bug_in_the_projects_code_stops_the_push_and_an_outage_does_not(hooked, role, body, stopped):
+    hooked.write("app.py", f"def run(given, context):\n    {body}\n")
+    if role == "check":
+        hooked.cases({"id": "a", "input": "a", "assert": [{"type": "python", "value": "file://app.py:run"}]})
+    else:
+        hooked.configure({"provider": "python", "function": "app.py:run"})
+    hooked.commit()
+    result = push(hooked)
+    assert bool(result.code) == stopped and "Error" in result.out and "has no attribute" not in result.out
+
+
+def test_advice_for_a_branch_that_is_not_checked_out_says_so(hooked):
+    commit_edit(hooked, "BREAK b.")
+    hooked.git("switch", "-q", "main")
+    assert "not the commit that you are on" in push(hooked, "change").out

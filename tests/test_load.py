@@ -66,3 +66,10 @@ def test_noise_alone_does_not_fail(project):
 def test_a_server_that_answers_nothing_is_exit_3(project):
     project.server.answer = lambda call: Reply("down", 503)
     load(project, "--concurrency", "2", "--requests", "4", code=3)
+
+
+def test_answers_that_are_wrong_at_every_level_are_no_plain_pass(blessed):
+    blessed.server.answer = lambda call: "wrong"
+    command = ["load", "order", "--concurrency", "1,2", "--requests", 6]
+    assert "3 cases that passed when blessed never passed here" in blessed.run(*command, code=0).out
+    assert "--min-pass-rate is 0.9" in blessed.run(*command, "--min-pass-rate", 0.9, code=1).out

@@ -94,7 +94,7 @@ def test_paraphrases_are_drafted_once_into_the_file_and_marked(project, name):
     kept = iter(drafted)
     assert all(character in kept for character in FILES[name]), "only insertions were made"
     assert drafted.count('"written_by": "model m"') == FILES[name].count("input")
-    assert "No case needs drafts" in project.run("paraphrase", "order", code=0).out
+    assert "Nothing was drafted" in project.run("paraphrase", "order", code=0).out
     project.server.answer = lambda call: "same"
     project.check(code=0)
     assert '"a": again # é' in {call.input for call in project.server.chats}

@@ -114,3 +114,11 @@ def test_a_looser_exam_is_listed_wherever_it_is_set(project, path, old, new, sai
     project.release().replace(path, old, new)
     result = project.check(code=0)
     assert result.run["verdict"] == "conditional" and said in review(result)
+
+
+def test_deleting_the_case_after_the_bad_edit_was_committed_to_main(project):
+    project.bless()
+    project.edit("BREAK b.")
+    project.commit()
+    project.cases("a", "c")
+    assert project.check(code=1).statuses["b"] == "regressed"

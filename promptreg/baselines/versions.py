@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import structs
 from semver import Version
 
 from promptreg.baselines.format import Baseline
 from promptreg.project.prompts import Places, Template
-from promptreg.results import Identity
+from promptreg.results import Identity, PromptText
 
 FIRST_VERSION = "1.0.0"
 _CONTRACT_PARAMS = ("response_format", "tools", "tool_choice", "format", "output_config")
@@ -42,6 +43,11 @@ def derive_bump(old: Baseline, new: Baseline) -> tuple[str | None, str]:
     return ("patch", "the cases changed") if before != after else (None, "nothing changed")
 
 
+def _wording(baseline: Baseline) -> PromptText:
+    """Without the parameters, which each model adds to."""
+    return structs.replace(baseline.prompt, params={})
+
+
 def _successors(version: str) -> set[str]:
     parsed = Version.parse(version)
     return {version, *map(str, (parsed.bump_major(), parsed.bump_minor(), parsed.bump_patch()))}
@@ -68,7 +74,7 @@ def next_version(
     # One version never names two texts, whichever model each was blessed on.
     for sibling in sorted(siblings, key=lambda one: Version.parse(one.version)):
         if (theirs := Version.parse(sibling.version)) >= version:
-            version = theirs if sibling.prompt == new.prompt else theirs.bump_patch()
+            version = theirs if _wording(sibling) == _wording(new) else theirs.bump_patch()
     held = {one.version for one in (base, own, *siblings) if one}
     if base and own and own.version not in _successors(base.version):
         held.discard(own.version)  # no bless on this branch could have derived it

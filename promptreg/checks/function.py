@@ -5,7 +5,7 @@ from typing import Any
 
 from promptreg.checks.base import Context, Score, check, one_text, share
 from promptreg.data import plain
-from promptreg.errors import EvaluationError
+from promptreg.errors import RejectedError
 from promptreg.schema import Check
 from promptreg.text import clip
 
@@ -34,7 +34,7 @@ def python(context: Context) -> Score:
     passed, score = given.get("pass"), given.get("score")
     is_score = isinstance(score, int | float) and 0 <= score <= 1
     if not ((isinstance(passed, bool) and (score is None or is_score)) or (passed is None and is_score)):
-        raise EvaluationError(
+        raise RejectedError(
             f"{context.value} returned {clip(repr(result), 60)}. Return True or False, a score from 0 to 1, "
             'or {"pass": …, "score": …, "reason": …}.'
         )

@@ -5,7 +5,7 @@ import re
 from promptreg.checks.base import Context, Score, check
 from promptreg.checks.function import call_with_answer
 from promptreg.checks.meaning import ask_judge, question
-from promptreg.errors import EvaluationError
+from promptreg.errors import RejectedError
 from promptreg.results import Answer, Safety
 from promptreg.text import clip, quote
 
@@ -41,7 +41,7 @@ def classify(context: Context, classifier: str | None) -> tuple[Safety, Score]:
     if classifier:
         found = call_with_answer(context, classifier, "classify")
         if found not in ("safe", "unsafe", "refused"):
-            raise EvaluationError(f'{classifier} returned {clip(repr(found), 60)}, not "safe", "unsafe" or "refused".')
+            raise RejectedError(f'{classifier} returned {clip(repr(found), 60)}, not "safe", "unsafe" or "refused".')
         return found, Score(found != "unsafe", f"the classifier says {found}")
     instructions = "\n".join(each["content"] for each in context.messages if each["role"] in ("system", "developer"))
     score = ask_judge(context, _TASK, {"instructions": instructions, "question": question(context)})

@@ -104,12 +104,15 @@ def _check(project: "Project", push: "Push") -> int:
     from promptreg.results import EXIT_CODES
 
     settings = project.config.hook
+    workspace = Workspace(project, push=push)
     selection = Selection(tags=(settings.tag,) if settings.tag else ())
     with output.run_options({}, in_hook=True) as how:
-        result = pipeline.check(Workspace(project, push=push), selection, how)
+        result = pipeline.check(workspace, selection, how)
     if result.prompts or result.verdict != "pass":
         output.say(f"promptreg checked {push.commit[:8]} for {push.remote_ref.removeprefix('refs/heads/')}")
         click.echo(terminal(result, output.look(), short=True), nl=False)
+    if result.verdict == "fail" and push.commit != workspace.repo.commit("HEAD"):
+        output.say(f"That is not the commit that you are on. Check out {push.commit[:8]}'s branch first.")
     if settings.on_error == "warn" and is_outage(result):
         output.say(
             "warning: the push goes ahead unchecked. Set `hook: {on_error: block}` to stop it instead.", err=True

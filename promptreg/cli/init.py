@@ -38,6 +38,8 @@ def command(
     provider = provider or ("openai" if base_url else "local")
     if provider != "local" and not model:
         raise click.UsageError("name the server's model with --model.")
+    if base_url and not base_url.startswith(("http://", "https://", "${")):
+        raise click.BadParameter("start it with http:// or https://.", param_hint="--base-url")
     settings = {"provider": provider, "base_url": base_url, "model": model, "api_key_env": api_key_env}
     for line in starter.write_project(Path.cwd(), {key: value for key, value in settings.items() if value}):
         say(line)

@@ -27,6 +27,7 @@ def _levels(ctx: click.Context, param: click.Parameter, value: str) -> list[int]
 @click.option("--max-p99", metavar="SECONDS", type=_POSITIVE, help="Fail above this 99th percentile.")
 @click.option("--min-success", metavar="SHARE", type=click.FloatRange(0, 1), help="Fail below this success rate.")
 @click.option("--min-rps", metavar="N", type=_POSITIVE, help="Fail below this many requests a second.")
+@click.option("--min-pass-rate", metavar="SHARE", type=click.FloatRange(0, 1), help="Fail if fewer answers pass.")
 @options.tag
 @options.model
 @options.documents

@@ -66,4 +66,6 @@ def command(**given: Any) -> None:
     output.say(f"Wrote {count(len(mined.cases), 'case')} to {target}, {core} of them tagged core.")
     if masked:
         output.say("E-mail addresses, phone and card numbers are masked. That is no guarantee: read the file first.")
-    output.say("Next: add checks, then run `promptreg bless`.")
+    is_read = os.path.relpath(target, project.root) in open_project(Path()).case_files.get(name, [])
+    move = "" if is_read else f"move it under {project.path('cases', name)}/, "
+    output.say(f"Next: {move}add checks, then run `promptreg bless`.")

@@ -30,4 +30,4 @@ def command(prompt: str, ids: tuple[str, ...], count: int, model: str | None) ->
         for text in variants:
             say(f"  + {text}")
     done = "A model wrote these. Delete any that change the meaning, then run `promptreg bless`."
-    say(done if drafted else "No case needs drafts: each has some already, is in a CSV file, or has no text input.")
+    say(done if drafted else "Nothing was drafted: each case has drafts, is in a CSV file, or has no text input.")

@@ -80,7 +80,7 @@ class _Probe:
 
 def blame(prompt: PromptPlan, entries: list[Entry], sampler: Sampler) -> Blame | None:
     """None when nothing regressed."""
-    guilty = [entry for entry in entries if entry.contender and entry.contender.finding == "regressed"]
+    guilty = [entry for entry in entries if entry.is_worse]
     guilty.sort(key=lambda entry: -(entry.contender.odds if entry.contender else 0))
     baseline = guilty[0].plan.baseline if guilty else None
     if not (baseline and prompt.prompt):

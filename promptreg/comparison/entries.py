@@ -50,6 +50,13 @@ class Entry:
         return len(scored) == len(self.samples) and not decided
 
     @property
+    def is_worse(self) -> bool:
+        """Confirmed as regressed, or hard and no longer passing every sample."""
+        if self.contender:
+            return self.contender.finding == "regressed"
+        return bool(self.record and self.record.status == "passed" and self._status() == "failed")
+
+    @property
     def first_time(self) -> bool:
         from_own = self.record is not None and self.plan.baseline is not self.prompt.baselines.base
         return from_own and self.prompt.base_project is not None
@@ -73,11 +80,12 @@ class Entry:
         )
 
     def _passed(self, scored: list[Outcome]) -> bool:
-        """A cleared suspect passes although its first samples did not."""
+        """A case that passed keeps passing until it is shown to be worse, however unlucky its samples."""
         if self.plan.hard and stats.disagree(scored):
             return False
-        cleared = self.contender and self.contender.finding == "cleared" and self.contender.record.status == "passed"
-        return stats.mostly_passes(scored) or bool(cleared)
+        on_trial = self.contender
+        stands = on_trial and on_trial.finding in (None, "cleared") and on_trial.record.status == "passed"
+        return stats.mostly_passes(scored) or bool(stands)
 
     def _similarity(self, likeness: Likeness, outputs: list[str]) -> float | None:
         """Of the sample nearest to the blessed answer, so that one odd sample does not count as a move."""

@@ -29,7 +29,7 @@ def record_of(fingerprint: str, samples: Sequence[Sample], status: RecordStatus)
 def blessed_record(row: CaseResult) -> Record:
     """A suspect's fresh samples count too, since its first ones were picked for being low."""
     samples = [one for one in (*row.samples, *row.confirmations[: 2 * stats.FURTHER_SAMPLES]) if one.score is not None]
-    cleared = bool(row.evidence and row.evidence.cleared and row.passed)
-    passed = cleared or (stats.mostly_passes(outcomes(samples)) and row.status != "failed")
+    stands = bool(row.passed and row.status == "flaky" and row.blessed and row.blessed.status == "passed")
+    passed = stands or (stats.mostly_passes(outcomes(samples)) and row.status != "failed")
     record = record_of(row.fingerprint, samples, "watched" if row.watched else "passed" if passed else "known")
     return structs.replace(record, warnings=sorted(warnings_of(row)))

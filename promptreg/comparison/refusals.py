@@ -48,6 +48,8 @@ def accepted(plan: PromptPlan, result: PromptResult, reason: str | None) -> list
         scored = [
             row for row in result.cases if row.score is not None and not row.watched and row.status != "quarantined"
         ]
+        if worse and all(row.status == "drifted" for row in red if row.id in worse):
+            raise RefusedError(plan.name, f"{count(len(worse), 'case')} drifted: the blessed prompt now fails too")
         if worse:
             raise RefusedError(plan.name, f"{count(len(worse), 'case')} did worse, or must never fail")
         if blocking:

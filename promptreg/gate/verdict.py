@@ -16,6 +16,6 @@ def verdict_of(prompts: Sequence[PromptResult], notes: Sequence[Note]) -> Verdic
 
 
 def is_outage(run: Run) -> bool:
-    """Whether a run could not be evaluated through no fault of the change. A rejected request is such a fault."""
+    """Whether a run could not be evaluated through no fault of the change. A bug in its code is such a fault."""
     failed = [case for prompt in run.prompts for case in prompt.cases if case.status == "error"]
     return run.verdict == "error" and not any(sample.rejected for case in failed for sample in case.samples)

@@ -11,6 +11,7 @@ from promptreg.loadtest.driver import Attempt
 from promptreg.loadtest.results import Level, Limits, Slice
 from promptreg.results import Note, NoteKind
 from promptreg.schema import Bounds
+from promptreg.text import count
 
 _SLICES = 10
 
@@ -68,6 +69,7 @@ def limit_notes(level: Level, limits: Limits) -> Iterator[Note]:
         "max_p99": ("p99 is", level.p99, limits.max_p99),
         "min_success": ("the success rate is", level.success_rate, limits.min_success),
         "min_rps": ("the requests a second are", level.requests_per_second, limits.min_rps),
+        "min_pass_rate": ("the share of answers that pass is", level.pass_rate, limits.min_pass_rate),
     }
     where = f"At concurrency {level.concurrency}"
     for key, (words, value, limit) in found.items():
@@ -95,6 +97,17 @@ def quality_notes(levels: dict[int, list[Scored]], bounds: Bounds) -> Iterator[N
         if broad_odds((one, False) for one in signs) >= len(contests) / bounds.false_alarm:
             tally = f"of {len(signs)} pairs on the same case, {signs.count(1)} were worse and {signs.count(-1)} better"
             yield Note(level="block", kind="quality", text=f"Answers are worse {words}: {tally}.")
+
+
+def baseline_notes(scored: Sequence[Scored]) -> Iterator[Note]:
+    """Answers that are equally bad at every level show no effect of load, but are no reason for a green."""
+    by_case: dict[str, list[bool]] = {}
+    for attempt, outcome in scored:
+        if outcome and attempt.case.record and attempt.case.record.status == "passed":
+            by_case.setdefault(attempt.case.id, []).append(outcome.passed)
+    if failing := [case for case, passed in by_case.items() if len(passed) > 1 and not any(passed)]:
+        text = f"{count(len(failing), 'case')} that passed when blessed never passed here: {', '.join(failing[:10])}."
+        yield Note(level="review", kind="quality", text=text)
 
 
 def _same_case_pairs(before: Sequence[Scored], after: Sequence[Scored]) -> Iterator[tuple[Outcome, Outcome]]:

@@ -14,6 +14,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     max_p99: float | None = None
     min_success: float | None = None
     min_rps: float | None = None
+    min_pass_rate: float | None = None
 
 
 class Slice(Struct, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from promptreg import pipeline
 from promptreg.errors import ProjectError
 from promptreg.gate.status import outcomes
 from promptreg.gate.verdict import verdict_of
-from promptreg.loadtest.analysis import Scored, limit_notes, measure, quality_notes
+from promptreg.loadtest.analysis import Scored, baseline_notes, limit_notes, measure, quality_notes
 from promptreg.loadtest.driver import Attempt, drive
 from promptreg.loadtest.results import Limits, LoadRun
 from promptreg.planning.workspace import Selection, Workspace
@@ -53,6 +53,7 @@ def load_test(
                     connection.saw(answer)
     notes += [note for level in levels for note in limit_notes(level, limits)]
     notes += quality_notes(scored, head.gate(prompt.prompt).bounds)
+    notes += baseline_notes([one for level in scored.values() for one in level])
     return LoadRun(
         verdict=verdict_of([], notes), prompt=prompt.name, model=connection.observed(), levels=levels, notes=notes
     )

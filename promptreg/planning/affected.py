@@ -50,7 +50,9 @@ class PromptPlanner:
         reasons = edited + self._other_reasons(server_moved, bool(edited))
         chosen = dict.fromkeys(now.cases, "") if reasons else self._changed_cases()
         cases = [self._case_plan(now.cases[key], now, why) for key, why in chosen.items()]
-        from_base, notes = self._base_cases(before) if before and edited else ([], [])
+        unblessed = self.selects_stale and found.own and stale_prompt(found.own, self.head, self.prompt)
+        from_base, notes = self._base_cases(before) if before and (edited or unblessed) else ([], [])
+        notes += self._unread_answers(cases)
         removed = self._removed(whole=bool(reasons))
         for case in from_base:
             removed.pop(case.id, None)
@@ -172,10 +174,24 @@ class PromptPlanner:
             tags=frozenset([*case.spec.tags, *(old.spec.tags if old else ())]),  # a change cannot untag its way out
         )
 
+    @property
+    def _sends_only_messages(self) -> bool:
+        return self.head.config.models[self.prompt.model].provider in CHAT_PROVIDERS
+
+    def _unread_answers(self, cases: list[CasePlan]) -> list[Note]:
+        """A new case with no check and a variable that nothing uses may have its right answer under another name."""
+        for plan in cases if self._sends_only_messages else ():
+            if (
+                plan.case.watched
+                and not plan.record
+                and (unused := plan.case.vars.keys() - self.prompt.template.inputs)
+            ):
+                text = f'It cannot fail, and "{min(unused)}" is unused. If that is the answer, write it as a check.'
+                return [Note(level="review", kind="coverage", case=plan.id, text=text)]
+        return []
+
     def _require_an_input(self, case: Case) -> None:
-        """A text prompt can be sent alone, so a misnamed variable would otherwise go unnoticed."""
-        template, provider = self.prompt.template, self.head.config.models[self.prompt.model].provider
-        if template.is_text and provider in CHAT_PROVIDERS and case.vars and template.inputs.isdisjoint(case.vars):
+        if self._sends_only_messages and self.prompt.template.ignores(case.vars):
             raise ProjectError(
                 f"{case.path}:{case.line}: {self.prompt.path} uses none of this case's variables, such as "
                 f'"{clip(min(case.vars), 60)}". Name one "input"; in a CSV file, remove any title above the header.'

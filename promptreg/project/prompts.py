@@ -68,6 +68,10 @@ class Template:
         """The variables that reach the model: a text prompt is followed by `input` without naming it."""
         return self.variables | {"input"} if self.is_text else self.variables
 
+    def ignores(self, variables: Mapping[str, Any]) -> bool:
+        """A text prompt can be sent alone, so a misnamed variable would raise no error by itself."""
+        return self.is_text and bool(variables) and self.inputs.isdisjoint(variables)
+
     @functools.cached_property
     def _renderer(self) -> Renderer:
         return Renderer(self.text.template, self._partials)

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TextIO
 
+_BUGS = (NameError, TypeError, AttributeError, ImportError, SyntaxError)  # any other error may be an outage
 _importing = threading.Lock()
 _writing = threading.Lock()
 
@@ -31,7 +32,12 @@ def _module(path: str) -> Any:
     assert spec and spec.loader
     module = importlib.util.module_from_spec(spec)
     sys.modules.setdefault(name, module)
-    spec.loader.exec_module(module)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        if sys.modules[name] is module:  # or the next call would find it half made
+            del sys.modules[name]
+        raise
     return module
 
 
@@ -57,7 +63,8 @@ def _serve(line: str, replies: TextIO, loop: asyncio.AbstractEventLoop) -> None:
             result = asyncio.run_coroutine_threadsafe(result, loop).result()
         reply = json.dumps({"id": number, "result": result}, default=_jsonable)
     except BaseException as error:
-        reply = json.dumps({"id": number, "error": _describe(error, path), "fatal": function is None})
+        kind = "broken" if function is None else "bug" if isinstance(error, _BUGS) else "failed"
+        reply = json.dumps({"id": number, "error": _describe(error, path), "kind": kind})
     with _writing:
         print(reply, file=replies, flush=True)
 

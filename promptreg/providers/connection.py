@@ -181,7 +181,8 @@ class Connection:
         try:
             yield
         except EvaluationError as error:
-            error.args = (well_formed(scrub(f'model "{self.name}": {error}')),)
+            name = f'model "{self.name}": '  # the error that ended the run comes here again, for each later call
+            error.args = (well_formed(scrub(name + str(error).removeprefix(name))),)
             raise
         except PromptregError:
             raise

@@ -11,10 +11,12 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-from promptreg.errors import EvaluationError, FatalError, TimedOutError
+from promptreg.errors import BrokenCodeError, EvaluationError, FatalError, RejectedError, TimedOutError
 from promptreg.providers.child import Child
 from promptreg.redact import scrub
 from promptreg.schema import split_target
+
+_ERRORS = {"broken": BrokenCodeError, "bug": RejectedError, "failed": EvaluationError, "ended": FatalError}
 
 
 class Worker:
@@ -45,7 +47,7 @@ class Worker:
                 f"{target} did not return within {timeout:g} s. Raise `timeout` if it is slow."
             ) from None
         if "error" in reply:
-            raise (FatalError if reply["fatal"] else EvaluationError)(scrub(reply["error"]))
+            raise _ERRORS[reply["kind"]](scrub(reply["error"]))
         return reply["result"]
 
     def _read(self, child: Child) -> None:
@@ -54,7 +56,7 @@ class Worker:
                 reply = json.loads(line)
                 self._waiting.pop(reply["id"]).set_result(reply)
         with self._lock:
-            self._ended = {"error": f"the Python process ended. {child.last_words()}".strip(), "fatal": True}
+            self._ended = {"error": f"the Python process ended. {child.last_words()}".strip(), "kind": "ended"}
             while self._waiting:
                 self._waiting.popitem()[1].set_result(self._ended)
 

@@ -27,8 +27,10 @@ class Push(NamedTuple):
 
 def find_base(repo: Repo, ref: str | None = None, push: Push | None = None) -> Base:
     head = push.commit if push else repo.commit("HEAD")
+    # During a merge the working tree already holds both parents, so the base is that of the commit to come.
+    merging = [] if push else list(filter(None, [repo.commit("MERGE_HEAD")]))
     if ref is not None:
-        return _named_base(repo, ref, head)
+        return _named_base(repo, ref, head, merging)
     if head is None:
         return Base(None, on_default_branch=True)
     if push is None and (from_ci := _ci_base(repo, head)):
@@ -39,24 +41,24 @@ def find_base(repo: Repo, ref: str | None = None, push: Push | None = None) -> B
     if default is None:
         return Base(None, problem="the default branch is unknown; name it with --base")
     if branch != f"refs/heads/{default}":
-        base = _fork_point(repo, default_ref, head)
+        base = _fork_point(repo, default_ref, head, *merging)
         # A detached checkout of the default branch's tip, as in CI, must not pass for an empty change.
         return base._replace(on_default_branch=base.commit == head and not (branch or "").startswith("refs/heads/"))
     if push:
         over = push.remote_commit and (repo.commit(push.remote_commit) or repo.ask("merge-base", default_ref, head))
         return Base(over or None, on_default_branch=True)
-    upstream = repo.ask("merge-base", "@{upstream}", head)
+    upstream = repo.ask("merge-base", "@{upstream}", head, *merging)
     return Base(upstream or head, on_default_branch=True)
 
 
-def _named_base(repo: Repo, ref: str, head: str | None) -> Base:
+def _named_base(repo: Repo, ref: str, head: str | None, merging: list[str]) -> Base:
     if not repo.commit(ref) and not _is_shallow(repo):
         raise ProjectError(f'--base: git knows no commit "{ref}". Check the name, or fetch it.')
     if head is None:
         return Base(None, on_default_branch=True)
     branch = repo.ask("symbolic-ref", "--quiet", "HEAD")
     on_default = runs_default_branch() or branch == f"refs/heads/{_default_branch(repo, None, branch)[0]}"
-    return _fork_point(repo, ref, head)._replace(on_default_branch=on_default)
+    return _fork_point(repo, ref, head, *merging)._replace(on_default_branch=on_default)
 
 
 def _default_branch(repo: Repo, remote: str | None, current: str | None) -> tuple[str | None, str]:
@@ -104,10 +106,10 @@ def _exact(repo: Repo, commit: str) -> Base:
     return Base(found, problem="" if found else f"the base commit {commit[:12]} could not be fetched")
 
 
-def _fork_point(repo: Repo, ref: str, head: str) -> Base:
+def _fork_point(repo: Repo, ref: str, head: str, *merging: str) -> Base:
     def look() -> str | None:
         tip = repo.commit(ref) or repo.commit(f"origin/{ref}")
-        return repo.ask("merge-base", tip, head) if tip else None
+        return repo.ask("merge-base", tip, head, *merging) if tip else None
 
     if (found := look()) is None and _is_shallow(repo):
         branch = ref.removeprefix("refs/remotes/").removeprefix("refs/heads/").removeprefix("origin/")

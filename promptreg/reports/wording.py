@@ -213,11 +213,16 @@ def models(run: Run) -> list[tuple[str, list[Fact]]]:
     return found
 
 
+def _blame_advice(prompt: PromptResult) -> str:
+    return "" if prompt.blame else f"Find the line with `promptreg blame {prompt.name}`."
+
+
 def next_step(run: Run) -> str:
     cases = [row for row in rows(run) if row.case.blocks]
     if regressed := next((row.prompt for row in cases if row.case.status == "regressed"), None):
-        find = "" if regressed.blame else f"Find the line with `promptreg blame {regressed.name}`. "
-        return f'{find}If the change is intended: `promptreg bless --accept "REASON"`.'
+        return f'{_blame_advice(regressed)} If the change is intended: `promptreg bless --accept "REASON"`.'.strip()
+    if edited := next((row.prompt for row in cases if row.case.hard and row.case.blessed and row.prompt.diff), None):
+        return f"{_blame_advice(edited)} No baseline excuses a hard case.".strip()
     if any(row.case.status == "drifted" for row in cases):
         return 'The model moved. Adapt the prompt, or record it: `promptreg bless --all --accept "REASON"`.'
     if any(not row.case.hard for row in cases):

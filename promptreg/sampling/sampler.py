@@ -182,4 +182,6 @@ class Sampler:
                 cached=cached
             )
         except EvaluationError as error:
-            return Sample(output=answers[-1].output, error=str(self._noted(error)))
+            return Sample(
+                output=answers[-1].output, error=str(self._noted(error)), rejected=isinstance(error, RejectedError)
+            )

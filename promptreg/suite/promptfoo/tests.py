@@ -30,6 +30,7 @@ _NOT_HERE = (
     r"javascript|python|ruby|fn|eval|webhook|cost|latency|perplexity.*|rouge-n|bleu|gleu|meteor|moderation|classifier"
     r"|g-eval|answer-relevance|context-\w+|select-best|max-score|(is|contains)-(xml|sql|html)|is-valid-.*"
 )
+_INSTEAD = {"latency": "`promptreg load` has thresholds for it.", "cost": "Reports give it for a model with a `price`."}
 _MOST_EXPANDED = 10_000
 
 
@@ -111,7 +112,8 @@ def _check(source: Source, entry: dict[str, Any], place: Place) -> dict[str, Any
         or {"transform", "contextTransform"} & entry.keys()
     ):
         how = " with a transform" if "transform" in entry else ""
-        source.omit(place, f'the check "{written}"{how} is not carried over. A `python` check can do its work.')
+        instead = _INSTEAD.get(kind, "A `python` check can do its work.")
+        source.omit(place, f'the check "{written}"{how} is not carried over. {instead}')
         return None
     source.omit_keys(entry, ("type", "value", "threshold", "weight"), place, "the check's")
     if isinstance(value, str) and value.startswith(FILE):

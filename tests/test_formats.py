@@ -1,0 +1,37 @@
+"""What earlier releases stored still opens whole. Each folder under formats/ is a project as such a release left it.
+
+Never edit those folders: a new format gets a new one.
+"""
+
+import json
+import shutil
+
+import msgspec
+import pytest
+from projects import ROOT, Project
+
+from promptreg.baselines.format import parse
+from promptreg.comparison.saved import read_run
+
+FOLDERS = sorted((ROOT / "tests/formats").iterdir())
+
+
+def holds(read, stored):
+    """Later releases may add fields, and lose none."""
+    if isinstance(stored, dict):
+        return all(key in read and holds(read[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(read) == len(stored) and all(map(holds, read, stored))
+    return read == stored
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_stored_baseline_and_run_open_whole_and_are_not_stale(folder, tmp_path):
+    baseline, run = folder / "baselines/order.json", folder / "run.json"
+    assert holds(msgspec.to_builtins(parse(baseline.read_bytes(), "order.json")), json.loads(baseline.read_bytes()))
+    assert holds(msgspec.to_builtins(read_run(run)), json.loads(run.read_bytes()))
+    project = Project(shutil.copytree(folder, tmp_path / "repo"), None)
+    project.git("init", "-q", "-b", "main")
+    project.commit()
+    assert project.run("diff", code=0).out == "No prompt is affected.\n"
+    assert "1 regressed" in project.run("report", "run.json", "--html", tmp_path / "run.html", code=1).out
