@@ -84,7 +84,7 @@ class Server:
                     self.end_headers()
                     self.wfile.write(body)
 
-            do_GET = do_POST = do_PATCH = do_PUT = serve
+            do_HEAD = do_GET = do_POST = do_PATCH = do_PUT = serve
 
             def log_message(self, *args):
                 pass

@@ -1,11 +1,13 @@
 """A new user's first steps. The tests marked `online` also fetch the models that the others use."""
 
+import os
 import re
 import subprocess
 import sys
 
 import pytest
 from projects import Project
+from servers import Reply
 
 from promptreg.project.project import DEFAULT_EMBEDDINGS
 from promptreg.providers._sentences import embed
@@ -54,6 +56,16 @@ def test_init_bless_and_check_work_from_an_installed_copy(source_repository, emp
 @pytest.mark.online
 def test_the_default_embedding_model_can_be_fetched():
     assert [len(vector) for vector in embed(DEFAULT_EMBEDDINGS, ["Hello"])] == [384]
+
+
+def test_the_embedded_model_is_asked_for_by_file_name_without_a_listing(empty, tmp_path):
+    empty.server.fallback = lambda call: Reply("", 404)
+    empty.run("init", code=0)
+    mirror = {"HF_ENDPOINT": empty.server.url, "HF_HOME": str(tmp_path / "hub"), "XDG_CACHE_HOME": str(tmp_path)}
+    process = empty.spawn("bless", env=os.environ | mirror)
+    assert "could not be fetched" in process.communicate()[0] and process.returncode == 3
+    asked = {call.path for call in empty.server.requests}
+    assert asked == {"/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main/config.json"}
 
 
 def test_init_for_ones_own_server_gives_a_project_that_blesses(empty):

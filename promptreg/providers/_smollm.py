@@ -1,6 +1,7 @@
 """Writes SmolLM2, which its makers publish as safetensors, as a Q8_0 GGUF. The bytes are the same each time."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,15 @@ import numpy as np
 import safetensors
 
 
-def convert(source: Path, target: Path, name: str) -> None:
+def convert(source: Callable[[str], Path], target: Path, name: str) -> None:
     config, tokenizer, about = (
-        json.loads((source / file).read_bytes()) for file in ("config.json", "tokenizer.json", "tokenizer_config.json")
+        json.loads(source(file).read_bytes()) for file in ("config.json", "tokenizer.json", "tokenizer_config.json")
     )
     writer = gguf.GGUFWriter(target, "llama")
     writer.add_name(name)
     _add_shape(writer, config)
     _add_vocabulary(writer, config, tokenizer, about)
-    _add_tensors(writer, config, source / "model.safetensors")
+    _add_tensors(writer, config, source("model.safetensors"))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -69,12 +69,14 @@ def _convert(repository: str, target: Path) -> Path:
 
     from promptreg.providers._smollm import convert
 
-    wanted = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-    source = Path(huggingface_hub.snapshot_download(repository, allow_patterns=wanted))
+    def download(file: str) -> Path:
+        """By name, since a mirror of the hub may serve a repository's files without listing them."""
+        return Path(huggingface_hub.hf_hub_download(repository, file))
+
     target.parent.mkdir(parents=True, exist_ok=True)
     aside = target.with_suffix(f".{os.getpid()}.tmp")
     try:
-        convert(source, aside, repository.partition("/")[2])
+        convert(download, aside, repository.partition("/")[2])
         aside.replace(target)
     finally:
         aside.unlink(missing_ok=True)
