@@ -12,6 +12,7 @@ from projects import ROOT, Project
 
 from promptreg.baselines.format import parse
 from promptreg.comparison.saved import read_run
+from promptreg.loadtest.results import LoadRun
 
 FOLDERS = sorted((ROOT / "tests/formats").iterdir())
 
@@ -35,3 +36,9 @@ def test_a_stored_baseline_and_run_open_whole_and_are_not_stale(folder, tmp_path
     project.commit()
     assert project.run("diff", code=0).out == "No prompt is affected.\n"
     assert "1 regressed" in project.run("report", "run.json", "--html", tmp_path / "run.html", code=1).out
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_load_result_keeps_every_field(folder):
+    stored = (folder / "load.json").read_bytes()
+    assert holds(msgspec.to_builtins(msgspec.json.decode(stored, type=LoadRun)), json.loads(stored))

@@ -7,7 +7,7 @@ import re
 
 import pytest
 from projects import RIGHT
-from servers import Reply, completion
+from servers import Reply, completion, wait_until
 
 from promptreg.sampling.cache import Cache
 from promptreg.sampling.embeddings import Embedder
@@ -205,3 +205,22 @@ def test_the_real_model_tells_meaning_in_english_and_chinese_and_reads_long_text
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert project.check(code=1).statuses == result.statuses
     assert "ImportError: loaded" in project.check("--no-cache", code=3).out
+
+
+def test_the_embedding_model_starts_to_load_while_sampling_is_under_way(project, tmp_path, monkeypatch):
+    loading, seen_loading = tmp_path / "loading", []
+    (tmp_path / "sentence_transformers.py").write_text(f"open({str(loading)!r}, 'w').close()\nraise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    calls = itertools.count(1)
+
+    def answer(call):
+        if next(calls) == 3:
+            wait_until(loading.exists)
+            seen_loading.append(loading.exists())
+        return "sent"
+
+    project.server.answer = answer
+    project.configure(concurrency=1)
+    project.cases({"id": "a", "input": "a", "assert": [{"type": "similar", "value": "shipped"}]})
+    project.check(code=3)
+    assert seen_loading == [True] and len(project.server.chats) == 3

@@ -1,5 +1,8 @@
+import contextlib
 import html
 import json
+import os
+import pty
 import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -212,3 +215,16 @@ def test_users_and_models_text_stays_text_in_every_command(project, command):
     project.release("--accept", text).edit("Kindly.")
     out = project.run(*command.split(), code=0).out
     assert "\x1b" not in out and "##[" not in out and not re.search(r"(?m)^\s*::", out)
+
+
+def test_the_progress_bar_is_drawn_in_a_terminal_and_not_in_a_pipe(project, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    screen, device = pty.openpty()
+    process, drawn = project.spawn("check", stderr=device), b""
+    os.close(device)
+    with open(screen, "rb", buffering=0) as shown, contextlib.suppress(OSError):  # Linux ends a terminal with EIO
+        while more := shown.read(4096):
+            drawn += more
+    assert "9/9" not in process.communicate()[0] and b"9/9" in drawn
+    piped = project.spawn("check", "--no-cache").communicate()[0]
+    assert "9 calls" in piped and "9/9" not in piped
