@@ -1,0 +1,1 @@
+- {id: hello, input: Hello, assert: [{type: word-count, min: 1}]}

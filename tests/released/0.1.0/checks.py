@@ -1,0 +1,5 @@
+from helpers import LIMIT
+
+
+def is_short(output, context):
+    return {"pass": len(output) < LIMIT, "reason": f"was given {sorted(context)} and {context['messages'][-1]}"}
