@@ -16,6 +16,7 @@ from promptreg.gate.confirm import Ask, Trial, confirm
 from promptreg.gate.evidence import Outcome, Pair
 from promptreg.gate.suspects import Contender
 from promptreg.results import Record
+from promptreg.schema import DEFAULT_BOUNDS, Bounds
 
 Change = Callable[[list[float]], list[float]]
 
@@ -33,6 +34,7 @@ class Scenario:
     flaky: float = 0.2
     prompts: int = 1
     graded: bool = False
+    false_alarm: float = DEFAULT_BOUNDS.false_alarm
 
 
 SCENARIOS = [
@@ -69,18 +71,18 @@ def simulate(scenario: Scenario, rng: random.Random) -> tuple[bool, bool, bool, 
         scores, passes = [one.score for one in drawn], stats.passes(drawn)
         return Record(fingerprint="", status=status, score=stats.median(drawn), scores=scores, passes=passes, output=[])
 
-    trials, edited = [], scenario.edit is not None
+    trials, edited, bounds = [], scenario.edit is not None, Bounds(scenario.false_alarm)
     for _ in range(scenario.prompts):
         flaky = round(scenario.cases * scenario.flaky)
         levels = [0.99] * (scenario.cases - flaky) + [rng.uniform(0.6, 0.9) for _ in range(flaky)]
         levels = [rng.uniform(0.7, 0.95) for _ in levels] if scenario.graded else levels
         today = scenario.drift(levels)
         contenders = [
-            Contender((old, new), bless(level), [sample(new) for _ in range(3)], edited, edited, not edited)
+            Contender((old, new), bless(level), [sample(new) for _ in range(3)], edited, edited, not edited, bounds)
             for level, old, new in zip(levels, today, (scenario.edit or list)(today), strict=True)
         ]
         rng.shuffle(contenders)
-        trials.append(Trial(contenders, share=1 / scenario.prompts))
+        trials.append(Trial(contenders, 1 / scenario.prompts, bounds))
     everyone = [one for trial in trials for one in trial.contenders]
     calls = screened = 3 * len(everyone)
 
@@ -95,15 +97,15 @@ def simulate(scenario: Scenario, rng: random.Random) -> tuple[bool, bool, bool, 
     return red, plain, any(one.finding == "drifted" for one in everyone), calls / screened
 
 
-def measure(index: int, runs: int) -> list[float]:
-    results = [simulate(SCENARIOS[index], random.Random(f"{index}/{run}")) for run in range(runs)]
+def measure(scenario: Scenario, runs: int) -> list[float]:
+    results = [simulate(scenario, random.Random(f"{scenario.name}/{run}")) for run in range(runs)]
     return [sum(column) / runs for column in zip(*results, strict=True)]
 
 
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if sys.argv[1:] else 1000
     with ProcessPoolExecutor() as pool:
-        measured = pool.map(measure, range(len(SCENARIOS)), [runs] * len(SCENARIOS))
+        measured = pool.map(measure, SCENARIOS, [runs] * len(SCENARIOS))
     rows = [
         [scenario.name, f"{red:.1%}", f"{plain:.1%}", f"{drift:.1%}", f"{calls:.2f}×"]
         for scenario, (red, plain, drift, calls) in zip(SCENARIOS, measured, strict=True)

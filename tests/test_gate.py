@@ -256,8 +256,15 @@ def test_the_interval_is_wilsons():
     ],
 )
 def test_the_gates_error_rates_in_a_short_seeded_simulation(name, low, high):
-    index = [scenario.name for scenario in simulation.SCENARIOS].index(name)
-    assert low <= simulation.measure(index, 150)[0] <= high
+    scenario = next(scenario for scenario in simulation.SCENARIOS if scenario.name == name)
+    assert low <= simulation.measure(scenario, 150)[0] <= high
+
+
+@pytest.mark.parametrize(("cases", "prompts"), [(1500, 1), (1, 1500)], ids=["many suspects", "many prompts"])
+def test_the_bound_on_false_alarms_holds_however_much_is_tested(cases, prompts):
+    """Every case is flaky. Without the correction for their number, most of these runs go red."""
+    scenario = simulation.Scenario("harmless", cases=cases, prompts=prompts, flaky=1, false_alarm=0.1)
+    assert simulation.measure(scenario, 20)[0] <= 0.1
 
 
 @pytest.fixture
