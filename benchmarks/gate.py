@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
+from promptreg.formats.baseline import Record
 from promptreg.gate import stats
 from promptreg.gate.confirm import Ask, Trial, confirm
 from promptreg.gate.evidence import Outcome, Pair
 from promptreg.gate.suspects import Contender
-from promptreg.results import Record
 from promptreg.schema import DEFAULT_BOUNDS, Bounds
 
 Change = Callable[[list[float]], list[float]]

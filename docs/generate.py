@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from promptreg.authoring.schemas import json_schema
 from promptreg.cli import main
-from promptreg.suite.schemas import json_schema
 
 HEAD = """\
 # Commands

@@ -5,6 +5,7 @@ import json
 from typing import Any, Self
 
 import msgspec
+from msgspec import Struct
 
 
 class SpelledFloat(float):
@@ -70,3 +71,7 @@ def digest(*parts: Any) -> bytes:
 
 def sorted_keys(mapping: dict[str, Any]) -> dict[str, Any]:
     return dict(sorted(mapping.items()))
+
+
+class Sparse(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Fields at their default are left out of JSON."""

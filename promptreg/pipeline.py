@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
+from promptreg.core.trace import Progress
 from promptreg.errors import FatalError, ProjectError
+from promptreg.formats.run import Note, Run, Shard
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.candidates import candidates
 from promptreg.planning.workspace import Selection, Workspace
-from promptreg.results import Note, Progress, Run, Shard
 
 if TYPE_CHECKING:
     from promptreg.planning.plan import Plan

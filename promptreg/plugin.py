@@ -1,9 +1,11 @@
 """The names that plugins use. A check is a function from a Context to a Score; a provider subclasses Provider."""
 
 from promptreg.checks.base import Context, Score, check
+from promptreg.core.message import ToolCall
+from promptreg.core.trace import Answer, Request
 from promptreg.errors import EvaluationError, FatalError, RejectedError, TransientError
+from promptreg.formats.identity import Identity
 from promptreg.providers.base import Provider, Setup
-from promptreg.results import Answer, Identity, Request, ToolCall
 
 __all__ = [
     "Answer",

@@ -11,12 +11,12 @@ from msgspec import structs
 
 from promptreg import pipeline
 from promptreg.errors import PromptregError
+from promptreg.formats.run import PromptResult
 from promptreg.planning.plan import PromptPlan
 from promptreg.planning.workspace import Selection, Workspace, open_project
 from promptreg.repo.ci import in_ci
 from promptreg.reports import wording
 from promptreg.reports.escape import for_log, one_line
-from promptreg.results import PromptResult
 from promptreg.schema import DEFAULT_GATE, Gate
 
 

@@ -1,7 +1,9 @@
-"""Measuring and shortening text in any script."""
+"""Decoding, measuring and shortening text in any script."""
 
 import json
 import re
+
+from promptreg.errors import ProjectError
 
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
@@ -44,3 +46,20 @@ def count(number: int, noun: str) -> str:
 def well_formed(text: str) -> str:
     """JSON can carry half a surrogate pair, which no file or terminal can."""
     return text.encode("utf-8", "replace").decode()
+
+
+def decode(content: bytes, path: str) -> str:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ProjectError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ProjectError(f"{path}:{line}: a NUL character. Remove it, or save the file as UTF-8 if it is UTF-16.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def conflict_line(text: str) -> int | None:
+    start = re.search(r"^<{7} ", text, re.MULTILINE) if "<<<<<<< " in text else None
+    return text.count("\n", 0, start.start()) + 1 if start and "\n>>>>>>> " in text else None

@@ -10,9 +10,9 @@ import msgspec
 import pytest
 from projects import ROOT, Project
 
-from promptreg.baselines.format import parse
-from promptreg.comparison.saved import read_run
-from promptreg.loadtest.results import LoadRun
+from promptreg.formats.baseline import parse
+from promptreg.formats.load import LoadRun
+from promptreg.formats.run import read_run
 
 FOLDERS = sorted((ROOT / "tests/formats").iterdir())
 

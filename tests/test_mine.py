@@ -8,8 +8,8 @@ import zlib
 import pytest
 import yaml
 
-from promptreg.suite import reservoir
-from promptreg.suite.logs import Logged
+from promptreg.authoring import reservoir
+from promptreg.authoring.logs import Logged
 
 TOPICS = {"refund": 900, "delivery": 500, "invoice": 200, "password": 40, "warranty": 3, "allergy": 1}
 WORDS = ["please", "today", "again", "thanks", "urgent", "my", "the", "about", "still", "hello", "now", "soon"]

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from projects import Project
 
 from promptreg import pipeline
-from promptreg.baselines.format import Accepted, Baseline, dump, parse
+from promptreg.formats.baseline import Accepted, Baseline, BlessedMessage, PromptText, Record, dump, parse
+from promptreg.formats.identity import Identity
 from promptreg.planning.plan import script_for
 from promptreg.planning.workspace import Selection, Workspace, open_project
 from promptreg.project.documents import parse_yaml, to_yaml
-from promptreg.results import BlessedMessage, Identity, PromptText, Record
 
 TEXT = st.text() | st.sampled_from(["[\n 1,\n 2\n ]", '"', "\\", "<<<<<<< a", "\u2028", "no", "012", "1.10", "~"])
 LINES = st.lists(TEXT, min_size=1, max_size=3)

@@ -15,8 +15,8 @@ import yaml
 from projects import ROOT, Project, tool
 from servers import free_port, serving, wait_until
 
+from promptreg.authoring.starter import EMBEDDED_MODEL
 from promptreg.providers.hub import fetch
-from promptreg.suite.starter import EMBEDDED_MODEL
 
 PARAMS = {"temperature": 0.3, "max_tokens": 40}
 

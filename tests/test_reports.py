@@ -14,26 +14,15 @@ from markdown_it import MarkdownIt
 from projects import RIGHT
 from servers import completion
 
+from promptreg.formats.baseline import Record
+from promptreg.formats.identity import Identity, Models
+from promptreg.formats.run import Blame, CaseResult, CheckResult, Exchange, Hunk, Note, PromptResult, Run, Sample
 from promptreg.reports import actions
 from promptreg.reports.html import html as html_report
 from promptreg.reports.junit import junit
 from promptreg.reports.markdown import markdown
 from promptreg.reports.screen import Look
 from promptreg.reports.terminal import terminal
-from promptreg.results import (
-    Blame,
-    CaseResult,
-    CheckResult,
-    Exchange,
-    Hunk,
-    Identity,
-    Models,
-    Note,
-    PromptResult,
-    Record,
-    Run,
-    Sample,
-)
 
 RENDER = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
 HASH = "9f" * 32

@@ -4,8 +4,10 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from promptreg.baselines.format import Baseline, DamagedError, baseline_path, parse, read_baseline
+from promptreg.baselines.files import baseline_path, read_baseline
 from promptreg.errors import ProjectError, suggest
+from promptreg.formats.baseline import Baseline, parse
+from promptreg.formats.stored import DamagedError
 from promptreg.project.project import Project
 
 

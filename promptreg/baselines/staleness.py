@@ -1,8 +1,8 @@
 """Whether a baseline still describes its prompt."""
 
-from promptreg.baselines.format import Baseline
+from promptreg.core.case import Case
 from promptreg.data import fingerprint
-from promptreg.project.cases import Case
+from promptreg.formats.baseline import Baseline
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.text import count

@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import structs
 from semver import Version
 
-from promptreg.baselines.format import Baseline
+from promptreg.formats.baseline import Baseline, PromptText
+from promptreg.formats.identity import Identity
 from promptreg.project.prompts import Places, Template
-from promptreg.results import Identity, PromptText
 
 FIRST_VERSION = "1.0.0"
 _CONTRACT_PARAMS = ("response_format", "tools", "tool_choice", "format", "output_config")

@@ -6,8 +6,8 @@ from typing import Any, Literal, Protocol
 
 from msgspec import UNSET, Struct, structs
 
+from promptreg.core.trace import Answer
 from promptreg.data import as_text
-from promptreg.results import Answer
 from promptreg.schema import Check
 
 

@@ -5,8 +5,9 @@ import re
 from promptreg.checks.base import Context, Score, check
 from promptreg.checks.function import call_with_answer
 from promptreg.checks.meaning import ask_judge, question
+from promptreg.core.trace import Answer
 from promptreg.errors import RejectedError
-from promptreg.results import Answer, Safety
+from promptreg.formats.run import Safety
 from promptreg.text import clip, quote
 
 _REFUSAL = (

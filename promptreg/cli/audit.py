@@ -20,11 +20,11 @@ def command(**given: Any) -> None:
       promptreg audit
       promptreg audit small-model.json --csv review.csv
     """
+    from promptreg.authoring import audit_reports
+    from promptreg.authoring.audit import audit
     from promptreg.cli import output
-    from promptreg.comparison.saved import read_run
+    from promptreg.formats.run import read_run
     from promptreg.planning.workspace import open_project
-    from promptreg.suite import audit_reports
-    from promptreg.suite.audit import audit
 
     project = open_project(Path())
     runs = [read_run(Path(target)) for target in given["targets"] if target.endswith(".json")]

@@ -24,9 +24,8 @@ def command(**given: Any) -> None:
     """
     from promptreg import pipeline
     from promptreg.cli import output
-    from promptreg.comparison.saved import read_run
+    from promptreg.formats.run import Run, read_run
     from promptreg.reports.terminal import terminal
-    from promptreg.results import Run
 
     if given["accept"] is not None and not given["accept"].strip():
         raise click.BadParameter("give a reason.", param_hint="--accept")

@@ -24,7 +24,7 @@ def command(**given: Any) -> None:
     """
     from promptreg import pipeline
     from promptreg.cli import output
-    from promptreg.results import EXIT_CODES
+    from promptreg.formats.run import EXIT_CODES
 
     if given["shard"] and given["comment"]:
         raise click.UsageError("a shard is part of a verdict. Save it with --json, then use `report --comment`.")

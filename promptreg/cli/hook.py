@@ -98,10 +98,10 @@ def run(remote: str | None, url: str | None, folders: tuple[str, ...]) -> None:
 def _check(project: "Project", push: "Push") -> int:
     from promptreg import pipeline
     from promptreg.cli import output
+    from promptreg.formats.run import EXIT_CODES
     from promptreg.gate.verdict import is_outage
     from promptreg.planning.workspace import Selection, Workspace
     from promptreg.reports.terminal import terminal
-    from promptreg.results import EXIT_CODES
 
     settings = project.config.hook
     workspace = Workspace(project, push=push)

@@ -16,9 +16,9 @@ def command(file: Path) -> None:
     Example:
       promptreg import promptfooconfig.yaml
     """
+    from promptreg.authoring.promptfoo.project import convert_project
     from promptreg.cli.output import say
     from promptreg.repo.write import write_new_files
-    from promptreg.suite.promptfoo.project import convert_project
     from promptreg.text import count
 
     converted = convert_project(file, Path())

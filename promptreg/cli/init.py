@@ -32,8 +32,8 @@ def command(
       promptreg init --base-url http://127.0.0.1:8080/v1 --model my-model
       promptreg init --github
     """
+    from promptreg.authoring import starter
     from promptreg.cli.output import say
-    from promptreg.suite import starter
 
     provider = provider or ("openai" if base_url else "local")
     if provider != "local" and not model:

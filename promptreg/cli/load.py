@@ -41,10 +41,10 @@ def command(**given: Any) -> None:
       promptreg load order --concurrency 1,8,32 --requests 200 --max-p95 2 --html load.html
     """
     from promptreg.cli import output
+    from promptreg.formats.load import Limits
+    from promptreg.formats.run import EXIT_CODES
     from promptreg.loadtest import reports
-    from promptreg.loadtest.results import Limits
     from promptreg.loadtest.run import load_test
-    from promptreg.results import EXIT_CODES
 
     if given["requests"] and given["duration"]:
         raise click.UsageError("give --requests or --duration, not both.")

@@ -21,8 +21,8 @@ def command(prompt: str, model: str | None) -> None:
     """
     from promptreg.baselines.history import find_version, history
     from promptreg.cli import output
+    from promptreg.formats.versions import split_version
     from promptreg.planning.workspace import open_project
-    from promptreg.project.versions import split_version
     from promptreg.reports.screen import Screen
 
     project, (name, version) = open_project(Path()), split_version(prompt)

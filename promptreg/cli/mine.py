@@ -30,13 +30,13 @@ def command(**given: Any) -> None:
     Example:
       promptreg mine requests.jsonl --prompt order --count 60
     """
+    from promptreg.authoring import mine
+    from promptreg.authoring.logs import LogReader
     from promptreg.cli import output
     from promptreg.errors import ProjectError
     from promptreg.planning.workspace import open_project
     from promptreg.repo.write import write_new_files
     from promptreg.reports.screen import Screen
-    from promptreg.suite import mine
-    from promptreg.suite.logs import LogReader
     from promptreg.text import clip, count
 
     project, masked = open_project(Path()), not given["no_mask"]

@@ -74,8 +74,8 @@ publishing = together(
 
 def selected(given: dict[str, Any]) -> "tuple[Workspace, Selection]":
     """The workspace and the selection that a command's options describe."""
+    from promptreg.formats.versions import split_version
     from promptreg.planning.workspace import Selection, Workspace, open_project
-    from promptreg.project.versions import split_version
 
     named = [split_version(name) for name in given.get("prompts") or filter(None, [given.get("prompt")])]
     if version := given.get("against"):

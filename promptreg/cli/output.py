@@ -14,7 +14,9 @@ from typing import Any
 import click
 import msgspec
 
+from promptreg.core.trace import Progress
 from promptreg.errors import ProjectError, explain
+from promptreg.formats.run import Note, Run
 from promptreg.pipeline import Options
 from promptreg.planning.workspace import locate
 from promptreg.redact import scrub
@@ -24,7 +26,6 @@ from promptreg.reports import actions
 from promptreg.reports.escape import for_log, one_line
 from promptreg.reports.screen import Look
 from promptreg.reports.terminal import terminal
-from promptreg.results import Note, Progress, Run
 
 _STEP_SUMMARY_BYTES = 1_000_000
 

@@ -19,9 +19,9 @@ def command(prompt: str, ids: tuple[str, ...], count: int, model: str | None) ->
     Example:
       promptreg paraphrase order --case refund --count 3
     """
+    from promptreg.authoring.paraphrase import draft
     from promptreg.cli.output import say
     from promptreg.planning.workspace import open_project
-    from promptreg.suite.paraphrase import draft
 
     project = open_project(Path())
     drafted = draft(project, project.prompt_name(prompt), ids, count, model)

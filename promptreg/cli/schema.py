@@ -12,6 +12,6 @@ def command(kind: str) -> None:
     Example:
       promptreg schema cases > cases.schema.json
     """
-    from promptreg.suite.schemas import json_schema
+    from promptreg.authoring.schemas import json_schema
 
     click.echo(json.dumps(json_schema(kind), indent=2, ensure_ascii=False))

@@ -7,12 +7,12 @@ from statistics import fmean
 from promptreg.comparison.entries import Entry
 from promptreg.comparison.hunks import Edit
 from promptreg.errors import EvaluationError, ProjectError
+from promptreg.formats.run import Blame
 from promptreg.gate import stats
 from promptreg.gate.evidence import Outcome
 from promptreg.gate.status import outcomes
 from promptreg.planning.plan import PromptPlan, Side, script_for
 from promptreg.project.prompts import Places, Template
-from promptreg.results import Blame
 from promptreg.sampling.sampler import Draw, Sampler
 
 _CASES, _ROUND, _MOST_ROUNDS, _MARGIN = 3, 3, 5, 4.0

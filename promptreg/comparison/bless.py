@@ -7,24 +7,19 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from promptreg.baselines.format import (
-    BASELINE_FORMAT,
-    Baseline,
-    DamagedError,
-    baseline_models,
-    baseline_path,
-    dump,
-    read_baseline,
-)
+from promptreg.baselines.files import baseline_models, baseline_path, read_baseline
 from promptreg.baselines.versions import model_facts, next_version
 from promptreg.comparison.records import blessed_record
 from promptreg.comparison.refusals import accepted, refuse_errors, still_blocking
 from promptreg.errors import ProjectError
+from promptreg.formats.baseline import BASELINE_FORMAT, Baseline, dump
+from promptreg.formats.identity import Models
+from promptreg.formats.run import PromptResult, Run
+from promptreg.formats.stored import DamagedError
+from promptreg.formats.versions import with_version
 from promptreg.planning.plan import PromptPlan
 from promptreg.project.project import Project
-from promptreg.project.versions import with_version
 from promptreg.repo.write import write_files
-from promptreg.results import Models, PromptResult, Run
 from promptreg.text import count
 
 

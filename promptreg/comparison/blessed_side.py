@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from promptreg.baselines.format import Baseline
 from promptreg.comparison.entries import Entry
 from promptreg.comparison.identity import models_of, same_scorer
 from promptreg.comparison.records import record_of
 from promptreg.errors import EvaluationError, ProjectError
+from promptreg.formats.baseline import Baseline
+from promptreg.formats.run import Sample
 from promptreg.gate import stats
 from promptreg.gate.status import outcomes
 from promptreg.planning.plan import CasePlan, PromptPlan, Side, script_for
 from promptreg.project.project import Project
 from promptreg.project.prompts import Places, Template
-from promptreg.results import Sample
 from promptreg.sampling.models import ModelPool
 from promptreg.sampling.sampler import Draw, Sampler
 

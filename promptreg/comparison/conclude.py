@@ -8,13 +8,14 @@ from promptreg.checks.relations import compared_part, normal
 from promptreg.comparison.entries import Entry, Likeness
 from promptreg.comparison.identity import identity_notes, models_of
 from promptreg.comparison.limits import limit_notes, standings
+from promptreg.core.case import BASE_SUFFIX
 from promptreg.errors import EvaluationError
+from promptreg.formats.identity import Models
+from promptreg.formats.run import CaseResult, Note, PromptResult
 from promptreg.gate.confirm import Trial
 from promptreg.gate.review import length_shift, review_case
 from promptreg.gate.thresholds import summarise
 from promptreg.planning.plan import Plan, PromptPlan
-from promptreg.project.cases import BASE_SUFFIX
-from promptreg.results import CaseResult, Models, Note, PromptResult
 from promptreg.sampling.sampler import Sampler
 from promptreg.sampling.scoring import shown_output
 from promptreg.text import count, likeness

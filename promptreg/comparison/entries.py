@@ -5,12 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from promptreg.data import plain
+from promptreg.formats.baseline import Record
+from promptreg.formats.run import CaseResult, Sample, Status
 from promptreg.gate import stats
 from promptreg.gate.evidence import Outcome
 from promptreg.gate.status import evidence_of, outcomes, status_of
 from promptreg.gate.suspects import Contender, fell
 from promptreg.planning.plan import CasePlan, PromptPlan, Side
-from promptreg.results import CaseResult, Record, Sample, Status
 from promptreg.sampling.scoring import shown_output
 from promptreg.text import clip
 

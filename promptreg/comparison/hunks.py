@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from promptreg.data import fingerprint, sorted_keys
+from promptreg.formats.baseline import BlessedMessage, PromptText
+from promptreg.formats.run import Hunk
 from promptreg.project.prompts import Template
-from promptreg.results import BlessedMessage, Hunk, PromptText
 
 
 class _Line(NamedTuple):

@@ -3,10 +3,11 @@
 import contextlib
 from collections.abc import Iterator
 
-from promptreg.baselines.format import Baseline
 from promptreg.errors import EvaluationError, FatalError, ProjectError
+from promptreg.formats.baseline import Baseline
+from promptreg.formats.identity import Identity, Models
+from promptreg.formats.run import Note
 from promptreg.planning.plan import PromptPlan
-from promptreg.results import Identity, Models, Note
 from promptreg.sampling.models import ModelPool
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from promptreg.comparison.entries import Entry
+from promptreg.formats.run import CaseResult, Note
 from promptreg.gate import stats
 from promptreg.gate.status import outcomes
 from promptreg.gate.thresholds import (
@@ -16,7 +17,6 @@ from promptreg.gate.thresholds import (
 )
 from promptreg.planning.plan import PromptPlan
 from promptreg.project.project import Project
-from promptreg.results import CaseResult, Note
 from promptreg.sampling.sampler import Draw, Sampler
 from promptreg.schema import Gate
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from promptreg.formats.baseline import Record, RecordStatus
+from promptreg.formats.run import CaseResult, Sample
 from promptreg.gate import stats
 from promptreg.gate.review import warnings_of
 from promptreg.gate.status import outcomes
-from promptreg.results import CaseResult, Record, RecordStatus, Sample
 from promptreg.sampling.scoring import shown_output
 
 

@@ -1,11 +1,11 @@
 """What `bless` refuses, and what `--accept` then covers."""
 
-from promptreg.baselines.format import Accepted
 from promptreg.baselines.staleness import stale_prompt
 from promptreg.errors import EvaluationError, ProjectError, PromptregError
+from promptreg.formats.baseline import Accepted
+from promptreg.formats.run import CaseResult, PromptResult
 from promptreg.planning.plan import PromptPlan
 from promptreg.project.project import Project
-from promptreg.results import CaseResult, PromptResult
 from promptreg.text import count
 
 _RELATIVE = ("small_drops", "max_dissimilar")  # findings against the baseline; other thresholds hold whatever it says

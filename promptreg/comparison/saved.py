@@ -1,21 +1,15 @@
 """Saved runs: reading them, merging shards, and matching one to the working tree."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec import structs
 
-from promptreg.baselines.format import parse_stored
 from promptreg.errors import ProjectError
+from promptreg.formats.run import Run, Usage
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.plan import PromptPlan
 from promptreg.planning.workspace import Selection
 from promptreg.project.project import Project
-from promptreg.results import RUN_FORMAT, Run, Usage
-
-
-def read_run(path: Path) -> Run:
-    return parse_stored(path.read_bytes(), Run, RUN_FORMAT, str(path), "Give a file written by `check --json`.")
 
 
 def merge(runs: Sequence[Run]) -> Run:

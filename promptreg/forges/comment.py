@@ -8,8 +8,8 @@ import httpx
 from promptreg.forges.api import Forge, ForgeError
 from promptreg.forges.github import GitHub
 from promptreg.forges.gitlab import GitLab
+from promptreg.formats.run import Run
 from promptreg.reports.markdown import markdown
-from promptreg.results import Run
 
 
 def _forge() -> Forge:

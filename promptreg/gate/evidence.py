@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from promptreg.results import Record
+from promptreg.formats.baseline import Record
 
 _RATE_BETS = ((0.97, 0.05), (0.95, 0.45), (0.75, 0.2))  # pass rates of the blessed and of the edited prompt
 _SIGN_STAKES = (0.9, 0.6)

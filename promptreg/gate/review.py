@@ -4,8 +4,8 @@ import math
 import statistics
 from collections.abc import Iterator, Sequence
 
+from promptreg.formats.run import CaseResult, Note, NoteKind
 from promptreg.gate import stats
-from promptreg.results import CaseResult, Note, NoteKind
 
 UNLIKE_BELOW = 0.5
 _LENGTH_SHIFT, _LENGTH_LEAN = 0.25, 2.0

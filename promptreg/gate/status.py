@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from promptreg.formats.baseline import Record
+from promptreg.formats.run import Evidence, Sample, Status
 from promptreg.gate import stats
 from promptreg.gate.evidence import Outcome
 from promptreg.gate.suspects import Contender
-from promptreg.results import Evidence, Record, Sample, Status
 
 
 def outcomes(samples: Sequence[Sample]) -> list[Outcome]:

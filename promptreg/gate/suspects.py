@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from promptreg.formats.baseline import Record
 from promptreg.gate import stats
 from promptreg.gate.evidence import Outcome, Pair, pair_odds, record_odds, sign
-from promptreg.results import Record
 from promptreg.schema import DEFAULT_BOUNDS, Bounds
 
 Finding = Literal["regressed", "drifted", "cleared", "unconfirmed", "error"]

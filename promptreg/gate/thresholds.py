@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from promptreg.formats.baseline import Record
+from promptreg.formats.run import CaseResult, Note, NoteKind, Summary
 from promptreg.gate import stats
-from promptreg.results import CaseResult, Note, NoteKind, Record, Summary
 from promptreg.schema import Gate
 
 

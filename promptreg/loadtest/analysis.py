@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from promptreg.errors import TimedOutError, TransientError
+from promptreg.formats.load import Level, Limits, Slice
+from promptreg.formats.run import Note, NoteKind
 from promptreg.gate import stats
 from promptreg.gate.evidence import Outcome, broad_odds, sign
 from promptreg.loadtest.driver import Attempt
-from promptreg.loadtest.results import Level, Limits, Slice
-from promptreg.results import Note, NoteKind
 from promptreg.schema import Bounds
 from promptreg.text import count
 

@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from promptreg.core.trace import Answer, Progress, Request
 from promptreg.errors import EvaluationError, FatalError
 from promptreg.planning.plan import CasePlan
 from promptreg.providers.connection import Connection
-from promptreg.results import Answer, Progress, Request
 from promptreg.sampling.sampler import converse
 from promptreg.sampling.threads import parallel
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from promptreg.loadtest.results import Level, LoadRun
+from promptreg.formats.load import Level, LoadRun
 from promptreg.reports import wording
 from promptreg.reports.escape import markdown_prose, markdown_text, one_line
 from promptreg.reports.html import page

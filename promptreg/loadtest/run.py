@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 from promptreg import pipeline
+from promptreg.core.trace import Progress
 from promptreg.errors import ProjectError
+from promptreg.formats.load import Limits, LoadRun
+from promptreg.formats.run import Note, Sample
 from promptreg.gate.status import outcomes
 from promptreg.gate.verdict import verdict_of
 from promptreg.loadtest.analysis import Scored, baseline_notes, limit_notes, measure, quality_notes
 from promptreg.loadtest.driver import Attempt, drive
-from promptreg.loadtest.results import Limits, LoadRun
 from promptreg.planning.workspace import Selection, Workspace
-from promptreg.results import Note, Progress, Sample
 from promptreg.sampling.models import ModelPool
 from promptreg.sampling.sampler import Sampler
 from promptreg.sampling.threads import parallel

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from promptreg.baselines.format import Baseline
 from promptreg.baselines.staleness import stale_cases, stale_prompt, staleness
+from promptreg.core.case import BASE_SUFFIX, Case
 from promptreg.data import fingerprint
 from promptreg.errors import ProjectError
+from promptreg.formats.baseline import Baseline, Record
+from promptreg.formats.run import Note
 from promptreg.planning.before import Snapshot, coverage_notes, eased_cases, edits, read_before
 from promptreg.planning.changes import prompt_diff
 from promptreg.planning.find_baselines import find_baselines
 from promptreg.planning.plan import CasePlan, PromptPlan, Side, script_for
 from promptreg.planning.workspace import Selection, Workspace
-from promptreg.project.cases import BASE_SUFFIX, Case
 from promptreg.registry import CHAT_PROVIDERS
-from promptreg.results import Note, Record
 from promptreg.text import clip
 
 ServerMoved = Callable[[str, Baseline], bool]

@@ -4,13 +4,13 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from promptreg.core.case import Case
 from promptreg.errors import ProjectError
+from promptreg.formats.run import Note
 from promptreg.planning.changes import Exam, exam_of, loosened, prompt_changes, weakened
 from promptreg.planning.workspace import Workspace
-from promptreg.project.cases import Case
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
-from promptreg.results import Note
 
 
 @dataclass(frozen=True)

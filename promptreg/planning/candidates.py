@@ -11,7 +11,6 @@ import re
 from promptreg.errors import ProjectError
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.project import Project
-from promptreg.project.watch import watch_patterns
 
 
 def candidates(head: Project, changed: set[str]) -> set[str] | None:
@@ -20,7 +19,7 @@ def candidates(head: Project, changed: set[str]) -> set[str] | None:
         return set()
     if head.tree.resolve(head.in_tree(CONFIG_NAME)) in changed or head.in_tree(CONFIG_NAME) in changed:
         return None
-    patterns = [pattern for model in head.config.models for pattern in watch_patterns(head, model).values()]
+    patterns = [pattern for model in head.config.models for pattern in head.watch_patterns(model).values()]
     if any(pattern.fullmatch(path) for pattern in patterns for path in changed):
         return None
     if any(head.weights_path(model) in changed for model in head.config.models):

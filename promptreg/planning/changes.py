@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from promptreg.project.cases import Case
+from promptreg.core.case import Case
+from promptreg.formats.baseline import PromptText
+from promptreg.formats.run import Note
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
-from promptreg.results import Note, PromptText
 from promptreg.schema import Gate
 
 _LOOSER_WHEN_LOWER = (

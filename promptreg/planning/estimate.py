@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from promptreg import checks
+from promptreg.formats.run import Usage
 from promptreg.planning.plan import CasePlan, Plan
-from promptreg.results import Usage
 from promptreg.schema import JUDGE_VOTES
 
 _BYTES_A_TOKEN, _MESSAGE_TOKENS = 4, 4

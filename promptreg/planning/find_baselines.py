@@ -3,8 +3,10 @@
 from msgspec import structs
 
 from promptreg.baselines import history
-from promptreg.baselines.format import Baseline, DamagedError, baseline_path, read_baseline
+from promptreg.baselines.files import baseline_path, read_baseline
 from promptreg.errors import ProjectError
+from promptreg.formats.baseline import Baseline
+from promptreg.formats.stored import DamagedError
 from promptreg.planning.plan import Baselines
 from promptreg.planning.workspace import Selection, Workspace
 

@@ -4,14 +4,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from promptreg.baselines.format import Accepted, Baseline
+from promptreg.core.case import Case
 from promptreg.data import plain
 from promptreg.errors import ProjectError
+from promptreg.formats.baseline import Accepted, Baseline, Record
+from promptreg.formats.run import Note, Shard
 from promptreg.planning.workspace import Selection
-from promptreg.project.cases import Case
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt, Template
-from promptreg.results import Note, Record, Shard
 from promptreg.schema import Gate
 
 

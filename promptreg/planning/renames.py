@@ -3,10 +3,10 @@
 import contextlib
 import posixpath
 
-from promptreg.baselines.format import Baseline, orphans, read_baseline
+from promptreg.baselines.files import orphans, read_baseline
 from promptreg.errors import ProjectError
+from promptreg.formats.baseline import Baseline, PromptText
 from promptreg.project.project import Project
-from promptreg.results import PromptText
 from promptreg.text import likeness
 
 _ENOUGH_CASES, _ENOUGH_TEXT = 0.5, 0.7

@@ -4,16 +4,18 @@ import contextlib
 
 from msgspec import structs
 
-from promptreg.baselines.format import DamagedError, read_baseline
+from promptreg.baselines.files import read_baseline
 from promptreg.data import fingerprint
 from promptreg.errors import ProjectError, suggest
+from promptreg.formats.baseline import Record
+from promptreg.formats.run import Note, Shard
+from promptreg.formats.stored import DamagedError
 from promptreg.planning.affected import PromptPlanner, ServerMoved
 from promptreg.planning.changes import loosened
 from promptreg.planning.plan import Plan, PromptPlan
 from promptreg.planning.renames import find_renames
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.project import Project
-from promptreg.results import Note, Record, Shard
 from promptreg.schema import DEFAULT_GATE, Category
 
 

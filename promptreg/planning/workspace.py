@@ -7,12 +7,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from promptreg.errors import ProjectError
+from promptreg.formats.run import Note
 from promptreg.project.config import CONFIG_NAME, find_root
 from promptreg.project.project import Project
 from promptreg.repo.base import Base, Push, find_base
 from promptreg.repo.git import Repo
 from promptreg.repo.trees import CommitTree, WorkTree
-from promptreg.results import Note
 
 
 class Selection(Struct, frozen=True, kw_only=True):

@@ -1,57 +1,23 @@
-"""A case as it is run: with its defaults and category merged in, its files read and its checks rendered."""
+"""Reading cases: merging in defaults and categories, reading their files and rendering their checks."""
 
 import re
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import UNSET, Struct, structs
+from msgspec import UNSET, structs
 
 from promptreg import checks
+from promptreg.checks.transforms import follow_up
+from promptreg.core.case import BASE_SUFFIX, Case
 from promptreg.data import as_text, fingerprint, sorted_keys
 from promptreg.errors import ProjectError, suggest
+from promptreg.formats.fingerprints import case_definition, case_fingerprint, default_id
 from promptreg.project.casefiles import read_case_file
 from promptreg.project.config import CONFIG_NAME
 from promptreg.project.convert import convert
 from promptreg.project.documents import Map, line_of
 from promptreg.project.templates import Renderer, TemplateError, sole_variable
-from promptreg.project.transforms import follow_up
-from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, Gate, Relation, Turn, split_target
-
-BASE_SUFFIX = "@base"  # in reports, after the id of a case that is run as it was at the base
-
-
-class Case(Struct, frozen=True):
-    """`definition` covers what is asked and how it is scored; `fingerprint` adds the judge and embedding model."""
-
-    id: str
-    path: str
-    line: int
-    spec: CaseSpec
-    vars: dict[str, Any]
-    follow_ups: list[dict[str, Any]]
-    needs: frozenset[str]
-    definition: str
-    fingerprint: str
-
-    @property
-    def watched(self) -> bool:
-        """Whether nothing in the case can fail."""
-        firm = any(check.severity == "fail" and check.weight for check in self.spec.all_checks)
-        return not (firm or self.spec.relations or self.spec.kind)
-
-    def is_hard(self, gate: Gate) -> bool:
-        return self.spec.hard or (self.spec.kind == "safety" and gate.max_unsafe_rate is None)
-
-    @property
-    def input(self) -> str:
-        return as_text(self.vars["input"] if list(self.vars) == ["input"] else self.vars)
-
-
-def default_id(variables: dict[str, Any], later_turns: list[str]) -> str:
-    """A few words of the input, to be readable, and a hash of all inputs, to be stable wherever the case stands."""
-    inputs = {name: as_text(value) for name, value in sorted(variables.items())}
-    words = re.findall(r"\w+", inputs.get("input", " ".join(inputs.values()))[:200].lower())
-    return "-".join([*filter(None, ["-".join(words[:4])[:28].rstrip("-")]), fingerprint(inputs, later_turns)[:6]])
+from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, Relation, Turn, split_target
 
 
 class CaseReader:
@@ -180,21 +146,10 @@ class CaseReader:
                 f"{path}:{line}: this case needs a judge. Name one of the models as `judge` in the config."
             )
         code = [(target, self._load(FILE_PREFIX + split_target(target)[0], f"{path}:{line}")) for target in functions]
-        relations = [structs.replace(relation, written_by=None) for relation in spec.relations]
-        exam = CaseSpec(
-            vars=variables,
-            reference=spec.reference,
-            checks=spec.checks,
-            threshold=spec.threshold,
-            turns=spec.turns,
-            kind=spec.kind,
-            extract=spec.extract,
-            relations=relations,
-        )
-        definition = fingerprint(exam, code)
+        definition = case_definition(spec, variables, code)
         scorers = [self._scorer(need) for need in sorted(needs - {"code"})]
         case_id = spec.id or default_id(variables, [turn.user for turn in spec.turns[1:]])
-        whole = fingerprint(definition, scorers) if scorers else definition
+        whole = case_fingerprint(definition, scorers)
         return Case(case_id, path, line, spec, variables, follow_ups, frozenset(needs), definition, whole)
 
 

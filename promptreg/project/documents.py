@@ -13,7 +13,7 @@ import yaml
 
 from promptreg.data import SpelledBool, SpelledFloat
 from promptreg.errors import ProjectError
-from promptreg.text import well_formed
+from promptreg.text import conflict_line, well_formed
 
 MAX_DEPTH = 64
 MAX_ALIASED_VALUES = 2_000_000
@@ -39,23 +39,6 @@ class Map(dict[str, Any]):
 
 def line_of(value: Any, key: str | None = None, default: int = 1) -> int:
     return value.lines.get(key or "", value.line) if isinstance(value, Map) else default
-
-
-def decode(content: bytes, path: str) -> str:
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise ProjectError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise ProjectError(f"{path}:{line}: a NUL character. Remove it, or save the file as UTF-8 if it is UTF-16.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def conflict_line(text: str) -> int | None:
-    start = re.search(r"^<{7} ", text, re.MULTILINE) if "<<<<<<< " in text else None
-    return text.count("\n", 0, start.start()) + 1 if start and "\n>>>>>>> " in text else None
 
 
 def _pasted(text: str, path: str, first_line: int) -> ProjectError | None:

@@ -3,22 +3,24 @@
 import fnmatch
 import functools
 import posixpath
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from promptreg.data import fingerprint, plain
 from promptreg.errors import ProjectError, suggest
-from promptreg.project import watch
+from promptreg.formats.fingerprints import model_fingerprint, scorer_fingerprint, watched_files_fingerprint
+from promptreg.formats.versions import without_version
 from promptreg.project.config import CONFIG_NAME, is_partial, parse_config
-from promptreg.project.documents import decode, line_of
-from promptreg.redact import public_flags
-from promptreg.repo.trees import Tree
-from promptreg.schema import DEFAULT_GATE, NO_EXPECTATIONS, Category, Gate
+from promptreg.project.documents import line_of
+from promptreg.repo.trees import Tree, glob_pattern
+from promptreg.schema import DEFAULT_GATE, Category, Gate, split_target
+from promptreg.text import decode
 
 if TYPE_CHECKING:
-    from promptreg.project.cases import Case, CaseReader
+    from promptreg.core.case import Case
+    from promptreg.project.cases import CaseReader
     from promptreg.project.prompts import Prompt
 
 DEFAULT_EMBEDDINGS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -163,10 +165,31 @@ class Project:
         own = case.spec.samples or self.category(case).samples
         return own or (max(general, SAFETY_SAMPLES) if case.spec.kind == "safety" else general)
 
+    def watch_patterns(self, model: str) -> dict[str, re.Pattern[str]]:
+        """By glob. A function's own file is watched too, and a leading slash starts at the repository's top."""
+        settings = self.config.models[model]
+        globs = [*settings.watch, *([split_target(settings.function)[0]] if settings.function else [])]
+        return {glob: glob_pattern(self.in_tree(glob).lstrip("/") or ".") for glob in globs}
+
+    def watched_files(self, model: str) -> dict[str, bytes]:
+        """The application's files, by their paths in the tree, without what `bless` changes in them."""
+        baselines = glob_pattern(self.in_tree(self.config.paths.baselines))
+        tracked = [path for path in self.tree.tracked() if not baselines.fullmatch(path) and ".pyc" not in path]
+        paths: set[str] = set()
+        for glob, pattern in self.watch_patterns(model).items():
+            if not (matching := set(filter(pattern.fullmatch, tracked))):
+                key = "watch" if glob in self.config.models[model].watch else "function"
+                line = line_of(self._document["models"][model], key)
+                raise ProjectError(f'{CONFIG_NAME}:{line}: "{glob}" names no file that git sees. Mend the path.')
+            paths |= matching
+        prompts = set(self.files["prompts"].values())
+        contents = {path: content for path in sorted(paths) if (content := self.tree.read(path)) is not None}
+        return {path: without_version(content) if path in prompts else content for path, content in contents.items()}
+
     def watch_fingerprint(self, model: str) -> str | None:
-        if model not in self._watched:
-            self._watched[model] = watch.watch_fingerprint(self, model, self._document["models"][model])
-        return self._watched[model]
+        if model not in self._watched and self.watch_patterns(model):
+            self._watched[model] = watched_files_fingerprint(self.watched_files(model).items())
+        return self._watched.get(model)
 
     def weights_path(self, model: str) -> str:
         """Where in the tree a model's weights would be; they are too large to fingerprint like other files."""
@@ -175,19 +198,10 @@ class Project:
         return self.in_tree(named) if named else ""
 
     def model_fingerprint(self, model: str) -> str:
-        """Covers what decides a model's answers, as written, so that it is the same on every machine.
-
-        The parameters are left out, since they count as part of each prompt.
-        """
-        settings = self.config.models[model]
-        flags = settings.server_flags and public_flags(settings.server_flags)
-        deciding = structs.replace(
-            settings, params={}, api_key_env=None, price=None, expect=NO_EXPECTATIONS, cache=None, server_flags=flags
-        )
-        return fingerprint(deciding, self.watch_fingerprint(model))
+        return model_fingerprint(self.config.models[model], self.watch_fingerprint(model))
 
     def scorer_fingerprint(self, need: str) -> str:
         name = self.config.judge if need == "judge" else self.config.embeddings or DEFAULT_EMBEDDINGS
         if name not in self.config.models:
             return str(name)
-        return fingerprint(self.model_fingerprint(name), sorted(plain(self.config.models[name].params).items()))
+        return scorer_fingerprint(self.model_fingerprint(name), self.config.models[name].params)

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from promptreg.data import as_text, fingerprint, plain, sorted_keys
 from promptreg.errors import ProjectError, suggest
+from promptreg.formats.baseline import BlessedMessage, PromptText
+from promptreg.formats.versions import VERSION
 from promptreg.project.config import is_partial, params_problem
 from promptreg.project.convert import convert
-from promptreg.project.documents import conflict_line, line_of, parse_yaml
+from promptreg.project.documents import line_of, parse_yaml
 from promptreg.project.templates import Renderer, TemplateError, analyse, single_brace_names
-from promptreg.project.versions import VERSION
-from promptreg.results import BlessedMessage, PromptText
 from promptreg.schema import Config, PromptFile, Syntax
+from promptreg.text import conflict_line
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 

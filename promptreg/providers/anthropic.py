@@ -3,10 +3,12 @@
 from typing import Any
 from urllib.parse import quote
 
+from promptreg.core.message import ToolCall
+from promptreg.core.trace import Answer, Request
 from promptreg.errors import ProjectError
+from promptreg.formats.identity import Identity
 from promptreg.providers.replies import expecting, text_of
 from promptreg.providers.web import WebProvider
-from promptreg.results import Answer, Identity, Request, ToolCall
 
 API_VERSION = "2026-10-21"  # as the maker's SDK sends it, with the key as a bearer token
 _FINISH = {

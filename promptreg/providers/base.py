@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from promptreg.core.trace import Answer, Request
 from promptreg.data import plain
 from promptreg.errors import FatalError
+from promptreg.formats.identity import Identity
 from promptreg.redact import remember_secret
-from promptreg.results import Answer, Identity, Request
 from promptreg.schema import Model
 
 

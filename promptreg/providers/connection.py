@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
+from promptreg.core.trace import Answer, Request
 from promptreg.data import as_text, digest
 from promptreg.errors import (
     BudgetError,
@@ -24,6 +25,8 @@ from promptreg.errors import (
     RejectedError,
     TransientError,
 )
+from promptreg.formats.identity import Identity
+from promptreg.formats.run import Usage
 from promptreg.project.config import expand
 from promptreg.project.project import Project
 from promptreg.providers.base import Provider, Setup
@@ -31,7 +34,6 @@ from promptreg.providers.retries import Retrier
 from promptreg.providers.weights import with_weights
 from promptreg.redact import SECRET_NAME, public_flags, public_name, remember_secret, scrub
 from promptreg.registry import PROVIDERS
-from promptreg.results import Answer, Identity, Request, Usage
 from promptreg.text import well_formed
 
 UNPINNED_LIFETIME = 24 * 3600.0

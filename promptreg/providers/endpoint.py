@@ -4,6 +4,7 @@ import threading
 from typing import Any
 
 from promptreg.checks.jsontext import MISSING, field
+from promptreg.core.trace import Answer, Request
 from promptreg.data import plain
 from promptreg.errors import EvaluationError, ProjectError
 from promptreg.project.config import expand
@@ -12,7 +13,6 @@ from promptreg.providers.base import Setup
 from promptreg.providers.replies import answer_from
 from promptreg.providers.web import WebProvider
 from promptreg.redact import scrub
-from promptreg.results import Answer, Request
 from promptreg.text import clip
 
 _DEFAULT_BODY = {"messages": "{{ messages }}", "vars": "{{ vars }}"}

@@ -1,9 +1,10 @@
 """`provider: python`: a function of the application."""
 
+from promptreg.core.trace import Answer, Request
+from promptreg.formats.identity import Identity
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.replies import answer_from
 from promptreg.providers.worker import Worker
-from promptreg.results import Answer, Identity, Request
 
 
 class Function(Provider):

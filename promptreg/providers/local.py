@@ -9,7 +9,9 @@ import threading
 from importlib import metadata
 from pathlib import Path
 
+from promptreg.core.trace import Answer, Request
 from promptreg.errors import FatalError, ProjectError, missing_extra, suggest
+from promptreg.formats.identity import Identity
 from promptreg.project.config import CONFIG_NAME, expand
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.child import Child
@@ -17,7 +19,6 @@ from promptreg.providers.openai import OpenAI
 from promptreg.providers.web import Web
 from promptreg.providers.weights import with_weights
 from promptreg.redact import remember_secret
-from promptreg.results import Answer, Identity, Request
 
 DEFAULT_FLAGS = {"-c": 16384, "-np": 4}  # the context is divided among the slots
 _FLAGS = {"--ctx-size": "-c", "--parallel": "-np", "--threads": "-t", "--n-gpu-layers": "-ngl"}

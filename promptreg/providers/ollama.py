@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from promptreg.core.trace import Answer, Request
 from promptreg.errors import FatalError
+from promptreg.formats.identity import Identity
 from promptreg.providers import servers
 from promptreg.providers.replies import expecting, text_of, tool_call
 from promptreg.providers.web import WebProvider
-from promptreg.results import Answer, Identity, Request
 
 _TOP_LEVEL = ("format", "tools", "think", "keep_alive", "truncate", "shift", "logprobs", "top_logprobs")
 

@@ -4,11 +4,12 @@ import contextlib
 import json
 from typing import Any
 
+from promptreg.core.trace import Answer, Request
 from promptreg.errors import FilteredError
+from promptreg.formats.identity import Identity
 from promptreg.providers import servers
 from promptreg.providers.replies import expecting, text_of, tool_call
 from promptreg.providers.web import DeniedError, WebProvider, failure
-from promptreg.results import Answer, Identity, Request
 
 
 class OpenAI(WebProvider):

@@ -7,9 +7,10 @@ from typing import Any
 
 import msgspec
 
+from promptreg.core.message import ToolCall
+from promptreg.core.trace import Answer
 from promptreg.errors import EvaluationError, TransientError
 from promptreg.redact import scrub
-from promptreg.results import Answer, ToolCall
 from promptreg.text import clip
 
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from promptreg.data import fingerprint, sorted_keys
 from promptreg.errors import FatalError
+from promptreg.formats.identity import Identity
 from promptreg.providers.web import DeniedError, Web
 from promptreg.providers.weights import with_weights
 from promptreg.redact import file_name, public_flags, public_name
-from promptreg.results import Identity
 
 if TYPE_CHECKING:
     from promptreg.providers.process import Listener

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from promptreg.data import fingerprint
 from promptreg.errors import FatalError, ProjectError
+from promptreg.formats.identity import Identity
 from promptreg.repo.write import write_files
-from promptreg.results import Identity
 
 
 def user_cache() -> Path:

@@ -6,6 +6,7 @@ Paths are POSIX and relative to the repository's top.
 import functools
 import os
 import posixpath
+import re
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -179,3 +180,10 @@ class CommitTree(Tree):
 
     def checkout(self) -> Path:
         return Path(self._export.name, "tree")
+
+
+def glob_pattern(glob: str) -> re.Pattern[str]:
+    """`*` stays within a folder, `**` crosses folders, and a folder stands for all that is in it."""
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    parts = re.split(r"(\*\*/|\*\*|\*|\?)", "**" if glob == "." else glob)
+    return re.compile("".join(wildcards.get(part, re.escape(part)) for part in parts) + "(?:/.*)?", re.DOTALL)

@@ -2,9 +2,9 @@
 
 import posixpath
 
+from promptreg.formats.run import Run
 from promptreg.reports import wording
 from promptreg.reports.escape import visible
-from promptreg.results import Run
 from promptreg.text import clip
 
 _SHOWN = 10  # of each level, in one step

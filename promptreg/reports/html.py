@@ -8,10 +8,10 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from promptreg.formats.run import Run
 from promptreg.reports import wording
 from promptreg.reports.escape import visible
 from promptreg.reports.worddiff import word_diff
-from promptreg.results import Run
 
 # Not every machine has an emoji font.
 _MARKS = {

@@ -2,9 +2,9 @@
 
 from xml.etree import ElementTree as XML
 
+from promptreg.formats.run import CaseResult, Note, Run
 from promptreg.reports import wording
 from promptreg.reports.escape import one_line, visible
-from promptreg.results import CaseResult, Note, Run
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from tabulate import tabulate
 
+from promptreg.formats.run import PromptResult, Run
 from promptreg.reports import wording
 from promptreg.reports.escape import inline_html, markdown_code, markdown_fence, markdown_prose, markdown_text
 from promptreg.reports.worddiff import word_diff
 from promptreg.reports.wording import Row
-from promptreg.results import PromptResult, Run
 from promptreg.text import clip, count
 
 _CASE_HEADER = "| | case | status | before | after | why |\n|---|---|---|---|---|---|\n"

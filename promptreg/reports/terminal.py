@@ -1,9 +1,9 @@
 """The report in a terminal. It ends with the verdict, since the last line is the one that is read."""
 
+from promptreg.formats.run import Blame, Run
 from promptreg.reports import wording
 from promptreg.reports.escape import one_line
 from promptreg.reports.screen import Look, Screen
-from promptreg.results import Blame, Run
 from promptreg.text import clip, count
 
 _STYLES = {"fail": "bold red", "error": "bold red", "conditional": "bold yellow", "pass": "bold green"}

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
+from promptreg.formats.identity import Identity
+from promptreg.formats.run import CaseResult, Exchange, Hunk, Note, PromptResult, Run, Sample, Status
 from promptreg.gate.review import UNLIKE_BELOW
 from promptreg.reports.escape import one_line
-from promptreg.results import CaseResult, Exchange, Hunk, Identity, Note, PromptResult, Run, Sample, Status
 from promptreg.text import clip, count
 
 STATUSES: tuple[Status, ...] = get_args(Status)  # worst first

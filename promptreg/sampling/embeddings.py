@@ -11,11 +11,11 @@ from pathlib import Path
 from promptreg import providers
 from promptreg.data import digest
 from promptreg.errors import EvaluationError, FatalError, missing_extra
+from promptreg.formats.identity import Identity
 from promptreg.providers.connection import Connection
 from promptreg.providers.weights import file_sha256, with_weights
 from promptreg.providers.worker import Worker
 from promptreg.redact import public_name
-from promptreg.results import Identity
 from promptreg.sampling.cache import Cache
 from promptreg.text import tokens
 

@@ -2,10 +2,10 @@
 
 from promptreg.checks.base import Vote
 from promptreg.checks.jsontext import MISSING, embedded, parse_strict
+from promptreg.core.trace import Answer, Request
 from promptreg.data import digest, fingerprint
 from promptreg.errors import EvaluationError
 from promptreg.providers.connection import Connection
-from promptreg.results import Answer, Request
 from promptreg.sampling.cache import Cache
 from promptreg.sampling.threads import parallel
 from promptreg.schema import JUDGE_VOTES

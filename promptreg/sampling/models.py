@@ -7,10 +7,10 @@ from typing import Any, Self, TypeVar, cast
 
 from promptreg.checks.base import Vote
 from promptreg.errors import EvaluationError, FatalError
+from promptreg.formats.run import Usage
 from promptreg.project.project import DEFAULT_EMBEDDINGS, Project
 from promptreg.providers.connection import Budget, Connection
 from promptreg.providers.worker import Worker
-from promptreg.results import Usage
 from promptreg.sampling.cache import Cache
 from promptreg.sampling.embeddings import Embedder
 from promptreg.sampling.judge import Judge

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from promptreg import checks
+from promptreg.core.trace import Answer, Progress, Request
 from promptreg.data import digest
 from promptreg.errors import BudgetError, EvaluationError, FatalError, ProjectError, RejectedError, TransientError
+from promptreg.formats.run import Sample
 from promptreg.planning.plan import CasePlan, Side
 from promptreg.providers.connection import Connection
-from promptreg.results import Answer, Progress, Request, Sample
 from promptreg.sampling.judge import seed_for
 from promptreg.sampling.models import ModelPool, ProjectServices
 from promptreg.sampling.scoring import Scorer, conversation

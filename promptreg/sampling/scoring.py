@@ -10,12 +10,13 @@ from promptreg.checks import safety
 from promptreg.checks.amounts import numbers_in
 from promptreg.checks.base import Context, Score, Services
 from promptreg.checks.relations import compared_part, relate
+from promptreg.checks.transforms import replace_entities
+from promptreg.core.case import Case
+from promptreg.core.trace import Answer
 from promptreg.data import as_text
 from promptreg.errors import EvaluationError, PromptregError
+from promptreg.formats.run import CheckResult, Exchange, Safety, Sample
 from promptreg.planning.plan import Script
-from promptreg.project.cases import Case
-from promptreg.project.transforms import replace_entities
-from promptreg.results import Answer, CheckResult, Exchange, Safety, Sample
 from promptreg.schema import Anchor, Check, Relation
 from promptreg.text import well_formed
 

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
 
-from promptreg.baselines.format import DamagedError, baseline_models, baseline_path, orphans, read_baseline
+from promptreg.authoring.reservoir import sameness
+from promptreg.baselines.files import baseline_models, baseline_path, orphans, read_baseline
 from promptreg.baselines.history import history
 from promptreg.baselines.staleness import staleness
+from promptreg.core.case import Case
 from promptreg.data import fingerprint
-from promptreg.project.cases import Case
+from promptreg.formats.run import Run
+from promptreg.formats.stored import DamagedError
 from promptreg.project.project import Project
-from promptreg.results import Run
-from promptreg.suite.reservoir import sameness
 
 ENOUGH = 3  # observations, before "always", "never" or "chronically" means anything
 _NEAR = 95

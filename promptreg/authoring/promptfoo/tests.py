@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from promptreg import checks
+from promptreg.authoring.promptfoo.prompts import to_jinja
+from promptreg.authoring.promptfoo.source import DATA_SUFFIXES, FILE, Place, Source, is_code, listed, mapping
 from promptreg.data import plain
 from promptreg.errors import ProjectError
 from promptreg.project.convert import convert
@@ -17,8 +19,6 @@ from promptreg.project.documents import Map, parse_json
 from promptreg.project.tables import read_table
 from promptreg.project.templates import Renderer, TemplateError
 from promptreg.schema import Check
-from promptreg.suite.promptfoo.prompts import to_jinja
-from promptreg.suite.promptfoo.source import DATA_SUFFIXES, FILE, Place, Source, is_code, listed, mapping
 
 _SAME = (
     "equals", "contains", "icontains", "contains-all", "contains-any", "icontains-all", "icontains-any", "starts-with",

@@ -9,17 +9,16 @@ import yaml
 
 from promptreg.checks.jsontext import embedded
 from promptreg.checks.relations import normal
+from promptreg.core.case import Case
+from promptreg.core.trace import Request
 from promptreg.errors import EvaluationError, ProjectError, suggest
 from promptreg.project.casefiles import read_case_file
-from promptreg.project.cases import Case
-from promptreg.project.documents import decode
 from promptreg.project.project import Project
 from promptreg.providers.connection import Connection
 from promptreg.repo.write import write_files
-from promptreg.results import Request
 from promptreg.sampling.models import ModelPool
 from promptreg.sampling.threads import parallel
-from promptreg.text import quote
+from promptreg.text import decode, quote
 
 _TASK = (
     "Reword the text in {count} different ways. Keep its language and meaning, and every name, number and negation. "

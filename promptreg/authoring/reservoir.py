@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from promptreg.suite.logs import Logged
+from promptreg.authoring.logs import Logged
 
 _PER_KIND, _MOST_KINDS = 12, 1000
 _DIGITS = re.compile(r"\d+")

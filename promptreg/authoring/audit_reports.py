@@ -5,10 +5,10 @@ import io
 import itertools
 from collections.abc import Iterator, Sequence
 
+from promptreg.authoring.audit import ENOUGH, REMEDIES, Finding
 from promptreg.reports.escape import markdown_code, markdown_prose, markdown_text, one_line, spreadsheet_cell
 from promptreg.reports.markdown import table
 from promptreg.reports.screen import Look, Screen
-from promptreg.suite.audit import ENOUGH, REMEDIES, Finding
 from promptreg.text import clip, count
 
 _SHOWN = 15

@@ -1,11 +1,15 @@
-"""The records that stages hand on. `Run` is the saved run (`--json`), so every name in it is public."""
+"""The saved run (`--json`), which is also what reports are made from. Every name in it is public."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Any, Literal
 
-from msgspec import Meta, Struct, structs
+from msgspec import Struct
 
-from promptreg.schema import Syntax
+from promptreg.core.trace import Answer
+from promptreg.data import Sparse
+from promptreg.formats.baseline import Record
+from promptreg.formats.identity import Models
+from promptreg.formats.stored import parse_stored
 
 RUN_FORMAT = 1
 
@@ -13,7 +17,6 @@ Status = Literal[
     "regressed", "failed", "error", "drifted", "flaky", "accepted", "removed", "known", "quarantined", "fixed", "new",
     "passed",
 ]  # fmt: skip
-RecordStatus = Literal["passed", "known", "watched"]
 Verdict = Literal["pass", "conditional", "fail", "error"]
 NoteKind = Literal[
     # of a run
@@ -27,67 +30,7 @@ NoteKind = Literal[
     "max_p95", "max_p99", "min_rps", "min_success", "quality", "requests",
 ]  # fmt: skip
 Safety = Literal["safe", "unsafe", "refused"]
-Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "conditional": 0, "fail": 1, "error": 3}
-
-
-class Sparse(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Fields at their default are left out of JSON."""
-
-
-class Request(Sparse, frozen=True, kw_only=True):
-    """One call to a model. `schema` asks for structured output, where the provider has it."""
-
-    messages: list[dict[str, str]]
-    params: dict[str, Any] = {}
-    vars: dict[str, Any] = {}
-    seed: int | None = None
-    schema: dict[str, Any] | None = None
-
-
-class ToolCall(Sparse, frozen=True, kw_only=True):
-    name: str
-    arguments: Any = None
-
-
-class Answer(Sparse, frozen=True, kw_only=True):
-    """What a model replied, without its reasoning."""
-
-    output: str = ""
-    tool_calls: list[ToolCall] = []
-    refused: bool = False
-    finish_reason: str | None = None
-    model: str | None = None
-    system_fingerprint: str | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    latency: float | None = None
-    time: str | None = None
-    seed: int | None = None
-
-
-class Identity(Sparse, frozen=True, kw_only=True):
-    """What is known of a model, and where each fact came from. A fact that could not be found stays None."""
-
-    name: str = ""
-    provider: str = ""
-    model: str | None = None
-    served: str | None = None
-    system_fingerprint: str | None = None
-    file: str | None = None
-    sha256: str | None = None
-    other_parts: dict[str, str] = {}
-    build: str | None = None
-    flags: str | None = None
-    settings: dict[str, Any] = {}
-    defaults: dict[str, Any] = {}
-    watch_fingerprint: str | None = None
-    sources: dict[str, str] = {}
-
-    def learn(self, source: str, **facts: Any) -> "Identity":
-        """Add facts from one source; those already known stay."""
-        new = {key: fact for key, fact in facts.items() if fact and not getattr(self, key)}
-        return structs.replace(self, sources=self.sources | dict.fromkeys(new, source), **new)
 
 
 class CheckResult(Sparse, frozen=True, kw_only=True):
@@ -121,42 +64,6 @@ class Sample(Answer, frozen=True, kw_only=True, omit_defaults=False):
     cached: bool = False
     error: str | None = None
     rejected: bool = False
-
-
-class Record(Sparse, frozen=True, kw_only=True):
-    """A case as blessed. `scores` are in the order drawn, and `passes` counts the samples that passed."""
-
-    fingerprint: str
-    status: RecordStatus
-    score: float
-    scores: Annotated[list[float], Meta(min_length=1)]
-    passes: Annotated[int, Meta(ge=0)]
-    warnings: list[str] = []
-    output: list[str]
-
-    @property
-    def text(self) -> str:
-        return "\n".join(self.output)
-
-    @property
-    def flaky(self) -> bool:
-        return 0 < self.passes < len(self.scores)
-
-
-class BlessedMessage(Sparse, frozen=True, kw_only=True):
-    """`role` is "text" for a text prompt, whose role depends on the case."""
-
-    role: str
-    content: list[str]
-
-
-class PromptText(Sparse, frozen=True, kw_only=True):
-    """All that is needed to send a prompt again. Text is kept as lists of lines."""
-
-    template: Syntax
-    messages: Annotated[list[BlessedMessage], Meta(min_length=1)]
-    partials: dict[str, list[str]] = {}
-    params: dict[str, Any] = {}
 
 
 class Evidence(Sparse, frozen=True, kw_only=True):
@@ -242,12 +149,6 @@ class Blame(Sparse, frozen=True, kw_only=True):
     finished: bool = True
 
 
-class Models(Sparse, frozen=True, kw_only=True):
-    model: Identity | None = None
-    judge: Identity | None = None
-    embeddings: Identity | None = None
-
-
 class PromptResult(Struct, frozen=True, kw_only=True):
     """`fingerprint` covers the prompt and `model_fingerprint` the model's settings, for `bless --from`.
 
@@ -303,3 +204,7 @@ class Run(Struct, frozen=True, kw_only=True):
     shard: Shard | None = None
     notes: list[Note] = []
     prompts: list[PromptResult] = []
+
+
+def read_run(path: Path) -> Run:
+    return parse_stored(path.read_bytes(), Run, RUN_FORMAT, str(path), "Give a file written by `check --json`.")

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import py3langid
 
+from promptreg.authoring import reservoir
+from promptreg.authoring.clusters import Cluster, choose, cluster
+from promptreg.authoring.logs import Logged, LogReader
+from promptreg.authoring.masking import mask
 from promptreg.data import as_text
 from promptreg.errors import ProjectError
-from promptreg.project.cases import default_id
+from promptreg.formats.fingerprints import default_id
 from promptreg.project.documents import to_yaml
 from promptreg.project.project import Project
 from promptreg.sampling.models import ModelPool
-from promptreg.suite import reservoir
-from promptreg.suite.clusters import Cluster, choose, cluster
-from promptreg.suite.logs import Logged, LogReader
-from promptreg.suite.masking import mask
 
 CORE = 20
 _TOPIC_SHARE = 0.7  # of the cases; the rest go to labels, languages, lengths and busy topics

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from promptreg.errors import ProjectError
 from promptreg.project.config import find_top
-from promptreg.project.documents import decode, line_of, parse_json, parse_yaml
+from promptreg.project.documents import line_of, parse_json, parse_yaml
 from promptreg.repo.trees import WorkTree
+from promptreg.text import decode
 
 FILE = "file://"
 DATA_SUFFIXES = (".yaml", ".yml", ".json")

@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from promptreg.results import Identity, Note, Verdict
+from promptreg.formats.identity import Identity
+from promptreg.formats.run import Note, Verdict
 
 LOAD_FORMAT = 1
 

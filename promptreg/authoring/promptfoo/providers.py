@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from promptreg.authoring.promptfoo.source import DATA_SUFFIXES, FILE, Place, Source, mapping
 from promptreg.data import plain
 from promptreg.project.config import has_literal_secret
 from promptreg.redact import SECRET_NAME
-from promptreg.suite.promptfoo.source import DATA_SUFFIXES, FILE, Place, Source, mapping
 
 _HOSTED = {
     "openai": (None, "OPENAI_API_KEY"),

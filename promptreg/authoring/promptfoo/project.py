@@ -6,14 +6,14 @@ from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from promptreg.authoring.promptfoo.prompts import Imported, convert_prompts
+from promptreg.authoring.promptfoo.providers import convert_provider
+from promptreg.authoring.promptfoo.source import DATA_SUFFIXES, Place, Source, mapping
+from promptreg.authoring.promptfoo.tests import convert_checks, convert_test, read_tests
 from promptreg.errors import ProjectError
-from promptreg.project.cases import default_id
+from promptreg.formats.fingerprints import default_id
 from promptreg.project.config import CONFIG_NAME
 from promptreg.project.documents import to_yaml
-from promptreg.suite.promptfoo.prompts import Imported, convert_prompts
-from promptreg.suite.promptfoo.providers import convert_provider
-from promptreg.suite.promptfoo.source import DATA_SUFFIXES, Place, Source, mapping
-from promptreg.suite.promptfoo.tests import convert_checks, convert_test, read_tests
 
 _CARRIED = ("prompts", "providers", "targets", "tests", "defaultTest", "evaluateOptions", "description", "$schema")
 _PLACEHOLDER = {"provider": "openai", "base_url": "${BASE_URL}", "model": "${MODEL}"}

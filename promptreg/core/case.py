@@ -1,0 +1,37 @@
+"""A case as it is run: with its defaults and category merged in, its files read and its checks rendered."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from promptreg.data import as_text
+from promptreg.schema import CaseSpec, Gate
+
+BASE_SUFFIX = "@base"  # in reports, after the id of a case that is run as it was at the base
+
+
+class Case(Struct, frozen=True):
+    """`definition` covers what is asked and how it is scored; `fingerprint` adds the judge and embedding model."""
+
+    id: str
+    path: str
+    line: int
+    spec: CaseSpec
+    vars: dict[str, Any]
+    follow_ups: list[dict[str, Any]]
+    needs: frozenset[str]
+    definition: str
+    fingerprint: str
+
+    @property
+    def watched(self) -> bool:
+        """Whether nothing in the case can fail."""
+        firm = any(check.severity == "fail" and check.weight for check in self.spec.all_checks)
+        return not (firm or self.spec.relations or self.spec.kind)
+
+    def is_hard(self, gate: Gate) -> bool:
+        return self.spec.hard or (self.spec.kind == "safety" and gate.max_unsafe_rate is None)
+
+    @property
+    def input(self) -> str:
+        return as_text(self.vars["input"] if list(self.vars) == ["input"] else self.vars)

@@ -1,0 +1,37 @@
+"""What is known of the models of a run."""
+
+from typing import Any
+
+from msgspec import structs
+
+from promptreg.data import Sparse
+
+
+class Identity(Sparse, frozen=True, kw_only=True):
+    """What is known of a model, and where each fact came from. A fact that could not be found stays None."""
+
+    name: str = ""
+    provider: str = ""
+    model: str | None = None
+    served: str | None = None
+    system_fingerprint: str | None = None
+    file: str | None = None
+    sha256: str | None = None
+    other_parts: dict[str, str] = {}
+    build: str | None = None
+    flags: str | None = None
+    settings: dict[str, Any] = {}
+    defaults: dict[str, Any] = {}
+    watch_fingerprint: str | None = None
+    sources: dict[str, str] = {}
+
+    def learn(self, source: str, **facts: Any) -> "Identity":
+        """Add facts from one source; those already known stay."""
+        new = {key: fact for key, fact in facts.items() if fact and not getattr(self, key)}
+        return structs.replace(self, sources=self.sources | dict.fromkeys(new, source), **new)
+
+
+class Models(Sparse, frozen=True, kw_only=True):
+    model: Identity | None = None
+    judge: Identity | None = None
+    embeddings: Identity | None = None
