@@ -3,6 +3,7 @@
 It drives the product's own gate. Only the model is simulated: a case is a chance of passing, or a noisy score.
 """
 
+import asyncio
 import random
 import sys
 from collections.abc import Callable
@@ -11,11 +12,13 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from promptreg.formats.baseline import Record
+from promptreg.formats.run import Sample
 from promptreg.gate import stats
-from promptreg.gate.confirm import Ask, Trial, confirm
-from promptreg.gate.evidence import Outcome, Pair
-from promptreg.gate.suspects import Contender
+from promptreg.gate.confirm import confirm
+from promptreg.gate.evidence import Pair
+from promptreg.gate.records import record_of
+from promptreg.gate.screen import Comparison
+from promptreg.gate.small_drops import small_drops
 from promptreg.schema import DEFAULT_BOUNDS, Bounds
 
 Change = Callable[[list[float]], list[float]]
@@ -57,48 +60,47 @@ SCENARIOS = [
 ]
 
 
-def simulate(scenario: Scenario, rng: random.Random) -> tuple[bool, bool, bool, float]:
+async def simulate(scenario: Scenario, rng: random.Random) -> tuple[bool, bool, bool, float]:
     """Whether the gate went red, whether the plain median did, whether drift was shown, and the calls' ratio."""
 
-    def sample(level: float) -> Outcome:
+    edited, bounds, calls = scenario.edit is not None, Bounds(scenario.false_alarm), 0
+
+    def sample(level: float) -> Sample:
         score = min(1.0, max(0.0, rng.gauss(level, 0.08))) if scenario.graded else float(rng.random() < level)
-        return Outcome(score, score >= 0.6)
+        return Sample(score=score, passed=score >= 0.6)
 
-    def bless(level: float) -> Record:
-        drawn = [sample(level) for _ in range(3)]
-        drawn += [sample(level) for _ in range(stats.FURTHER_SAMPLES * stats.disagree(drawn))]
-        status = "passed" if stats.mostly_passes(drawn) else "known"
-        scores, passes = [one.score for one in drawn], stats.passes(drawn)
-        return Record(fingerprint="", status=status, score=stats.median(drawn), scores=scores, passes=passes, output=[])
+    async def screen(level: float, old: float, new: float) -> Comparison:
+        async def draw(purpose: str, numbers: range) -> list[Pair]:
+            nonlocal calls
+            calls += len(numbers) * (1 + edited)
+            return [Pair(sample(old) if edited else None, sample(new)) for _ in numbers]
 
-    trials, edited, bounds = [], scenario.edit is not None, Bounds(scenario.false_alarm)
+        blessed = [sample(level) for _ in range(3)]
+        blessed += [sample(level) for _ in range(stats.FURTHER_SAMPLES * stats.disagree(blessed))]
+        record = record_of("", blessed, "passed" if stats.mostly_passes(blessed) else "known")
+        return Comparison(record, [sample(new) for _ in range(3)], draw, edited, edited, not edited, bounds)
+
+    red = plain = drift = False
     for _ in range(scenario.prompts):
         flaky = round(scenario.cases * scenario.flaky)
         levels = [0.99] * (scenario.cases - flaky) + [rng.uniform(0.6, 0.9) for _ in range(flaky)]
         levels = [rng.uniform(0.7, 0.95) for _ in levels] if scenario.graded else levels
         today = scenario.drift(levels)
-        contenders = [
-            Contender((old, new), bless(level), [sample(new) for _ in range(3)], edited, edited, not edited, bounds)
-            for level, old, new in zip(levels, today, (scenario.edit or list)(today), strict=True)
-        ]
-        rng.shuffle(contenders)
-        trials.append(Trial(contenders, 1 / scenario.prompts, bounds))
-    everyone = [one for trial in trials for one in trial.contenders]
-    calls = screened = 3 * len(everyone)
-
-    def draw(asks: list[Ask]) -> list[Pair | None]:
-        nonlocal calls
-        calls += len(asks) * (1 + edited)
-        return [Pair(sample(ask.contender.key[0]) if edited else None, sample(ask.contender.key[1])) for ask in asks]
-
-    confirm(trials, draw)
-    red = any(one.blocks for one in everyone)
-    plain = any(one.record.status == "passed" and not stats.mostly_passes(one.screen) for one in everyone)
-    return red, plain, any(one.finding == "drifted" for one in everyone), calls / screened
+        screens = list(map(screen, levels, today, (scenario.edit or list)(today)))
+        rng.shuffle(screens)
+        decisions = await confirm(screens, 1 / scenario.prompts, bounds)
+        unharmed = [case for case, decision in decisions.items() if not decision or decision.outcome == "cleared"]
+        drops = await small_drops(unharmed, 1 / scenario.prompts, bounds)
+        red |= any(decision and decision.blocks for decision in decisions.values()) or bool(
+            drops and drops.level == "block"
+        )
+        plain |= any(case.record.status == "passed" and not stats.mostly_passes(case.samples) for case in decisions)
+        drift |= any(decision and decision.outcome == "drifted" for decision in decisions.values())
+    return red, plain, drift, 1 + calls / (3 * scenario.cases * scenario.prompts)
 
 
 def measure(scenario: Scenario, runs: int) -> list[float]:
-    results = [simulate(scenario, random.Random(f"{scenario.name}/{run}")) for run in range(runs)]
+    results = [asyncio.run(simulate(scenario, random.Random(f"{scenario.name}/{run}"))) for run in range(runs)]
     return [sum(column) / runs for column in zip(*results, strict=True)]
 
 

@@ -69,6 +69,10 @@ def digest(*parts: Any) -> bytes:
     return hashlib.sha256(_ENCODER.encode(parts)).digest()
 
 
+def seed_for(*parts: object) -> int:
+    return int.from_bytes(digest(*parts)[:4]) >> 1
+
+
 def sorted_keys(mapping: dict[str, Any]) -> dict[str, Any]:
     return dict(sorted(mapping.items()))
 

@@ -28,7 +28,7 @@ class LoadedPrompt:
         """The chat messages, exactly as a case with these variables sends them."""
         if self._template.ignores(variables):
             raise ProjectError(f'{self.name} has no variable "{min(variables)}". Pass the message as `input`.')
-        return self._template.render(variables)
+        return [message.as_dict() for message in self._template.render(variables)]
 
 
 def load_prompt(given: str, start: str | os.PathLike[str] | None) -> LoadedPrompt:

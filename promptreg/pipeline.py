@@ -1,4 +1,4 @@
-"""The order of the stages: tree → project → plan → samples → scores → comparison.
+"""From a workspace to a run: plan what is affected, hand the check to the engine, and for `bless` write the result.
 
 Stages are imported as they are reached, so that a change which affects nothing costs next to nothing.
 """
@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
-from promptreg.core.trace import Progress
-from promptreg.errors import FatalError, ProjectError
+from promptreg.errors import ProjectError
 from promptreg.formats.run import Note, Run, Shard
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.candidates import candidates
 from promptreg.planning.workspace import Selection, Workspace
 
 if TYPE_CHECKING:
+    from promptreg.engine.models import ModelPool
+    from promptreg.engine.scheduler import Progress
     from promptreg.planning.plan import Plan
-    from promptreg.sampling.models import ModelPool
 
 SLOW_SECONDS = 180
 
@@ -30,7 +30,7 @@ class Options(Struct, frozen=True, kw_only=True):
     max_calls: int | None = None
     blame: bool = False
     enforce_bless: bool = False
-    progress: Progress | None = None
+    progress: "Progress | None" = None
 
 
 def plan(workspace: Workspace, selection: Selection, pool: "ModelPool | None" = None) -> "Plan | None":
@@ -42,7 +42,7 @@ def plan(workspace: Workspace, selection: Selection, pool: "ModelPool | None" = 
 
     if pool is None:
         return make_plan(workspace, selection, touched)
-    from promptreg.comparison.identity import server_moved
+    from promptreg.experiments.check.models import server_moved
 
     return make_plan(workspace, selection, touched, lambda model, baseline: server_moved(pool, model, baseline))
 
@@ -51,7 +51,7 @@ def check(workspace: Workspace, selection: Selection, options: Options) -> Run:
     started = time.monotonic()
     planned = plan(workspace, selection)
     if planned and planned.prompts:
-        from promptreg.sampling.models import ModelPool
+        from promptreg.engine.models import ModelPool
 
         with ModelPool(workspace.head, cache=options.cache, max_calls=options.max_calls) as pool:
             run = _evaluate(planned, pool, options)
@@ -63,33 +63,11 @@ def check(workspace: Workspace, selection: Selection, options: Options) -> Run:
 
 
 def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:
-    from promptreg.comparison import blame, conclude, identity, trials
-    from promptreg.sampling.sampler import Sampler
+    from promptreg.engine.scheduler import Engine
+    from promptreg.experiments.check.run import check
 
-    sampler, blessing = Sampler(pool, options.progress), planned.selection.blessing
-    try:
-        for prompt in planned.prompts:
-            identity.self_check(prompt, pool, blessing=blessing)
-    except FatalError as error:
-        sampler.fatal = str(error)
-    entries = trials.screen(planned, sampler)
-    tried = trials.try_suspects(planned, entries, sampler)
-    if blessing:
-        trials.sample_further(
-            [entry for listed in entries.values() for entry in listed if not entry.confirmations], sampler
-        )
-    results = []
-    for prompt in planned.prompts:
-        own, trial = entries[prompt.name], tried.get(prompt.name)
-        result = conclude.conclude(planned, prompt, own, trial, sampler, enforce_bless=options.enforce_bless)
-        results.append(structs.replace(result, blame=blame.blame(prompt, own, sampler)) if options.blame else result)
-    notes = list(planned.notes)
-    if sampler.fatal and any(case.status == "error" for result in results for case in result.cases):
-        notes.append(Note(level="error", kind="stopped", text=sampler.fatal))
-    if pool.cache.problem:
-        notes.append(Note(level="info", kind="cache", text=pool.cache.problem))
-    verdict, calls = verdict_of(results, notes), pool.budget.calls
-    return Run(verdict=verdict, calls=calls, cached=sampler.cached, usage=pool.usage(), notes=notes, prompts=results)
+    engine = Engine(pool, options.progress)
+    return engine.run(check(engine, planned, enforce_bless=options.enforce_bless, with_blame=options.blame))
 
 
 def _stamped(run: Run, workspace: Workspace, selection: Selection, shard: Shard | None, started: float) -> Run:
@@ -125,10 +103,10 @@ def bless(
     saved: Run | None = None,
 ) -> list[str]:
     """Check, or take a saved run, and write all baselines or none. Returns a line for each prompt."""
-    from promptreg.comparison import refusals
-    from promptreg.comparison.bless import write_baselines
-    from promptreg.comparison.saved import as_it_ran, select_saved
-    from promptreg.sampling.models import ModelPool
+    from promptreg.blessing import refusals
+    from promptreg.blessing.saved import as_it_ran, select_saved
+    from promptreg.blessing.write import write_baselines
+    from promptreg.engine.models import ModelPool
 
     head, started = workspace.head, time.monotonic()
     if selection.against:
@@ -137,7 +115,7 @@ def bless(
     with ModelPool(head, cache=options.cache, max_calls=options.max_calls) as pool:
         planned = plan(workspace, selection, None if saved else pool)
         assert planned
-        prompts = [as_it_ran(head, prompt, saved) for prompt in planned.prompts] if saved else planned.prompts
+        prompts, saved = as_it_ran(head, planned.prompts, saved) if saved else (planned.prompts, None)
         for prompt in prompts:
             refusals.refuse_subset(head, prompt)
         run = saved or _stamped(_evaluate(planned, pool, options), workspace, selection, None, started)

@@ -76,11 +76,11 @@ def _failure(text: str) -> BaseException:
 
 
 class CaseItem(pytest.Item):
-    """A case or, without `case`, the prompt's thresholds."""
+    """A case or, without `case`, the prompt's thresholds. The last of a prompt's fails for what is no one case's."""
 
-    def __init__(self, *, prompt: str, case: str | None, **arguments: Any) -> None:
+    def __init__(self, *, prompt: str, case: str | None, speaks_for_prompt: bool, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._prompt, self._case = prompt, case
+        self._prompt, self._case, self._speaks_for_prompt = prompt, case, speaks_for_prompt
 
     def reportinfo(self) -> tuple[Path, None, str]:
         return self.path, None, f"{self._prompt}: {self.name}"
@@ -91,9 +91,10 @@ class CaseItem(pytest.Item):
             result = shared.results(shared.selection)[self._prompt]
         except PromptregError as error:
             raise _failure(str(error)) from None
+        stopping = [one_line(note.text) for note in result.notes if note.level in ("block", "error")]
+        if stopping and self._speaks_for_prompt:
+            raise _failure("\n".join(stopping))
         if self._case is None:
-            if stopping := [one_line(note.text) for note in result.notes if note.level in ("block", "error")]:
-                raise _failure("\n".join(stopping))
             return
         case = next(case for case in result.cases if case.id == self._case)
         if case.blocks or case.status == "error":
@@ -109,10 +110,11 @@ class PromptFile(pytest.File):
 
     def collect(self) -> Iterator[CaseItem]:
         plan = self._plan
-        for case in plan.cases:
-            yield CaseItem.from_parent(self, name=one_line(case.id), prompt=plan.name, case=case.id)
-        if any(_has_thresholds(case.gate) for case in plan.cases):
-            yield CaseItem.from_parent(self, name="(gate)", prompt=plan.name, case=None)
+        cases: list[str | None] = [case.id for case in plan.cases]
+        cases += [None] * any(_has_thresholds(case.gate) for case in plan.cases)
+        for case in cases:
+            name, is_last = one_line(case or "(gate)"), case == cases[-1]
+            yield CaseItem.from_parent(self, name=name, prompt=plan.name, case=case, speaks_for_prompt=is_last)
 
 
 def _has_thresholds(gate: Gate) -> bool:

@@ -1,17 +1,34 @@
-"""Names for checks and providers. Built-ins and plugins are both `module:attribute`, imported on first use."""
+"""Finding checks, providers, targets and prompt formats. Each is imported when it is first needed."""
 
 import functools
 import pkgutil
-from typing import Any
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, TypeVar
 
 from promptreg.errors import ProjectError, suggest
 
+T = TypeVar("T")
+
+
+def discover(package: str, kind: type[T]) -> dict[str, T]:
+    """Each value of a kind in a package's files, as `module:name`. A new file needs no entry anywhere."""
+    files = pkgutil.iter_modules(import_module(package).__path__, f"{package}.")
+    values = {f"{file.name}:{name}": value for file in files for name, value in vars(import_module(file.name)).items()}
+    return {name: value for name, value in values.items() if isinstance(value, kind)}
+
 
 class Registry:
-    def __init__(self, noun: str, built_in: dict[str, str]) -> None:
+    """Built-ins and plugins by name, each as `module:attribute`."""
+
+    def __init__(self, noun: str, built_in: Callable[[], dict[str, str]]) -> None:
         self.noun = noun
-        self.built_in = built_in
+        self._built_in = functools.cache(built_in)
         self._loaded: dict[str, Any] = {}
+
+    @property
+    def built_in(self) -> dict[str, str]:
+        return self._built_in()
 
     @functools.cached_property
     def _installed(self) -> dict[str, str]:
@@ -35,23 +52,9 @@ class Registry:
         return self._loaded[name]
 
 
-def _family(module: str, *names: str) -> dict[str, str]:
-    return {name: f"promptreg.checks.{module}:{name.replace('-', '_')}" for name in names}
-
-
-CHECKS = Registry(
-    "check",
-    _family("strings", "equals", "contains", "icontains", "contains-all", "contains-any", "icontains-all")
-    | _family("strings", "icontains-any", "starts-with", "ends-with", "regex", "keywords", "levenshtein")
-    | _family("structure", "is-json", "contains-json", "json-field", "tool-call", "finish-reason")
-    | _family("amounts", "number", "word-count")
-    | _family("meaning", "similar", "llm-rubric", "factuality", "consistent")
-    | _family("safety", "is-refusal")
-    | _family("function", "python"),
-)
 PROVIDERS = Registry(
     "provider",
-    {
+    lambda: {
         "openai": "promptreg.providers.openai:OpenAI",
         "anthropic": "promptreg.providers.anthropic:Anthropic",
         "ollama": "promptreg.providers.ollama:Ollama",

@@ -155,7 +155,7 @@ class Config(Settings, frozen=True):
     gate: Gate = Gate()
 
 
-class Message(Settings, frozen=True):
+class PromptMessage(Settings, frozen=True):
     """One message of a prompt; its content is a template."""
 
     role: Literal["system", "developer", "user", "assistant"]
@@ -173,7 +173,7 @@ class PromptFile(Settings, frozen=True):
     template: Syntax | None = None
     samples: Samples | None = None
     gate: Gate = Gate()
-    messages: list[Message] = []
+    messages: list[PromptMessage] = []
 
 
 class Anchor(Settings, frozen=True, rename={"checks": "assert"}):

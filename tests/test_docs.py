@@ -15,7 +15,7 @@ from projects import ROOT, Project
 from test_action import ACTION, lint
 
 from promptreg import plugin, schema
-from promptreg.registry import CHECKS
+from promptreg.checks import CHECKS
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 HELPS = dict(helps())

@@ -9,8 +9,8 @@ import pytest
 from projects import RIGHT
 from servers import Reply, completion, wait_until
 
-from promptreg.sampling.cache import Cache
-from promptreg.sampling.embeddings import Embedder
+from promptreg.engine.cache import Cache
+from promptreg.engine.embeddings import Embedder
 
 RUBRIC = {"type": "llm-rubric", "value": "Is about {{ input }}"}
 

@@ -12,9 +12,9 @@ from projects import Project
 from promptreg import pipeline
 from promptreg.formats.baseline import Accepted, Baseline, BlessedMessage, PromptText, Record, dump, parse
 from promptreg.formats.identity import Identity
-from promptreg.planning.plan import script_for
 from promptreg.planning.workspace import Selection, Workspace, open_project
 from promptreg.project.documents import parse_yaml, to_yaml
+from promptreg.project.variant import Variant
 
 TEXT = st.text() | st.sampled_from(["[\n 1,\n 2\n ]", '"', "\\", "<<<<<<< a", "\u2028", "no", "012", "1.10", "~"])
 LINES = st.lists(TEXT, min_size=1, max_size=3)
@@ -99,7 +99,10 @@ def requests_of(folder):
     for name in project.prompt_files:
         prompt = project.prompt(name)
         model = project.config.models[prompt.model].model
-        found |= {(name, key): (model, script_for(prompt.template, case)) for key, case in project.cases(name).items()}
+        found |= {
+            (name, key): (model, case.later_turns, Variant(project, model, prompt.template).script(case))
+            for key, case in project.cases(name).items()
+        }
     return found
 
 

@@ -98,7 +98,7 @@ def _observations(project: Project, name: str, runs: Sequence[Run]) -> dict[str,
 def _faults(case: Case, seen: list[_Observation], twin: Case | None) -> Iterator[tuple[str, str]]:
     if twin:
         yield "near-duplicate", f"of {twin.id}"
-    if case.watched:
+    if case.cannot_fail:
         yield "asserts nothing", ""
     elif len(seen) >= ENOUGH:
         flaky, tally = sum(one.flaky for one in seen), f"{len(seen)} versions and runs"
@@ -112,7 +112,7 @@ def _faults(case: Case, seen: list[_Observation], twin: Case | None) -> Iterator
 
 def _near_duplicates(cases: list[Case]) -> dict[str, Case]:
     """Each case whose input is nearly that of an earlier one, with that one."""
-    texts = [sameness(" ".join([case.input, *(turn.user for turn in case.spec.turns[1:])])) for case in cases]
+    texts = [sameness(" ".join([case.input, *case.later_turns])) for case in cases]
     twins = {}
     for index, text in enumerate(texts):
         if match := process.extractOne(text, texts[:index], scorer=fuzz.ratio, score_cutoff=_NEAR):

@@ -11,11 +11,11 @@ from promptreg.authoring.clusters import Cluster, choose, cluster
 from promptreg.authoring.logs import Logged, LogReader
 from promptreg.authoring.masking import mask
 from promptreg.data import as_text
+from promptreg.engine.models import ModelPool
 from promptreg.errors import ProjectError
 from promptreg.formats.fingerprints import default_id
 from promptreg.project.documents import to_yaml
 from promptreg.project.project import Project
-from promptreg.sampling.models import ModelPool
 
 CORE = 20
 _TOPIC_SHARE = 0.7  # of the cases; the rest go to labels, languages, lengths and busy topics

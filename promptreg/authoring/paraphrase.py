@@ -11,13 +11,13 @@ from promptreg.checks.jsontext import embedded
 from promptreg.checks.relations import normal
 from promptreg.core.case import Case
 from promptreg.core.trace import Request
+from promptreg.engine.models import ModelPool
+from promptreg.engine.threads import parallel
 from promptreg.errors import EvaluationError, ProjectError, suggest
 from promptreg.project.casefiles import read_case_file
 from promptreg.project.project import Project
 from promptreg.providers.connection import Connection
 from promptreg.repo.write import write_files
-from promptreg.sampling.models import ModelPool
-from promptreg.sampling.threads import parallel
 from promptreg.text import decode, quote
 
 _TASK = (

@@ -1,13 +1,17 @@
 """Checks: one file a family. A check is a function from a `Context` to a `Score`."""
 
 from promptreg.checks.base import CheckKind
-from promptreg.registry import CHECKS
+from promptreg.registry import Registry, discover
 from promptreg.schema import CaseSpec, Check
+
+CHECKS = Registry(
+    "check", lambda: {path.partition(":")[2].replace("_", "-"): path for path in discover(__name__, CheckKind)}
+)
 
 
 def kind_of(check: Check) -> CheckKind:
-    found = CHECKS.get(check.type.removeprefix("not-"))
-    return found if isinstance(found, CheckKind) else CheckKind(found)
+    kind = CHECKS.get(check.type.removeprefix("not-"))
+    return kind if isinstance(kind, CheckKind) else CheckKind(kind)
 
 
 def own_safety_checks(case: CaseSpec) -> bool:

@@ -43,7 +43,7 @@ def question(context: Context) -> str:
 
 def ask_judge(context: Context, task: str, data: dict[str, str]) -> Score:
     """The median vote counts; votes on both sides of the threshold put the case on the review list."""
-    calls = "".join(f"\n[tool call] {call.name}({as_text(call.arguments)})" for call in context.answer.tool_calls)
+    calls = "".join(f"\n[tool call] {call}" for call in context.answer.tool_calls)
     votes = context.services.judge(task, {**data, "answer": context.output + calls})
     votes = sorted(votes, key=lambda vote: vote.score)
     median, limit = votes[len(votes) // 2], threshold(context, 0.5)

@@ -29,6 +29,12 @@ class _Commands(click.Group):
         module = "import_" if cmd_name == "import" else cmd_name
         return importlib.import_module(f"{__name__}.{module}").command if cmd_name in _COMMANDS else None
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _warn_of_repeats(command, rest)
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -42,6 +48,15 @@ class _Commands(click.Group):
             problem, code = explain(error)
         click.echo(for_log(visible(scrub(f"error: {problem}"))), err=True)
         sys.exit(code)
+
+
+def _warn_of_repeats(command: click.Command, args: list[str]) -> None:
+    """Click keeps the last value of an option, and says nothing of the others."""
+    values, _, given = command.make_parser(click.Context(command, resilient_parsing=True)).parse_args(list(args))
+    for option in dict.fromkeys(given):
+        if isinstance(option, click.Option) and not (option.multiple or option.is_flag) and given.count(option) > 1:
+            used = f'{option.opts[0]} takes one value, so only the last, "{values[str(option.name)]}", is used.'
+            click.echo(for_log(visible(f"warning: {used}")), err=True)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

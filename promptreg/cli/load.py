@@ -40,18 +40,23 @@ def command(**given: Any) -> None:
     Example:
       promptreg load order --concurrency 1,8,32 --requests 200 --max-p95 2 --html load.html
     """
+    from promptreg import pipeline
     from promptreg.cli import output
+    from promptreg.errors import ProjectError
+    from promptreg.experiments.load.run import load_test
     from promptreg.formats.load import Limits
     from promptreg.formats.run import EXIT_CODES
-    from promptreg.loadtest import reports
-    from promptreg.loadtest.run import load_test
+    from promptreg.reports import load as reports
 
     if given["requests"] and given["duration"]:
         raise click.UsageError("give --requests or --duration, not both.")
     limits = Limits(**{key: given[key] for key in Limits.__struct_fields__})
+    planned = pipeline.plan(*options.selected(given))
+    if not (planned and planned.prompts and any(not case.from_base for case in planned.prompts[0].cases)):
+        raise ProjectError(f"{given['prompt']} has no case to send. Add some, or leave out --tag.")
     with output.progress_bar() as progress:
         amount = given["requests"] or 100, given["duration"]
-        run = load_test(*options.selected(given), given["concurrency"], *amount, limits, progress)
+        run = load_test(planned.prompts[0], given["concurrency"], *amount, limits, progress)
     output.write_reports(
         given,
         reports.terminal(run, output.look()),

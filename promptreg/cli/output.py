@@ -9,12 +9,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
 
-from promptreg.core.trace import Progress
 from promptreg.errors import ProjectError, explain
 from promptreg.formats.run import Note, Run
 from promptreg.pipeline import Options
@@ -26,6 +25,9 @@ from promptreg.reports import actions
 from promptreg.reports.escape import for_log, one_line
 from promptreg.reports.screen import Look
 from promptreg.reports.terminal import terminal
+
+if TYPE_CHECKING:
+    from promptreg.engine.scheduler import Progress
 
 _STEP_SUMMARY_BYTES = 1_000_000
 
@@ -40,7 +42,7 @@ def say(text: str, *, err: bool = False) -> None:
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Progress | None]:
+def progress_bar() -> Iterator["Progress | None"]:
     """Drawn only in a terminal, and only while calls are under way."""
     if not sys.stderr.isatty():
         yield None

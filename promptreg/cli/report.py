@@ -18,8 +18,8 @@ def command(**given: Any) -> None:
       promptreg report shard-*.json --comment
     """
     from promptreg.cli import output
-    from promptreg.comparison.saved import merge
     from promptreg.formats.run import EXIT_CODES, read_run
+    from promptreg.gate.shards import merge
 
     with output.publishing_failure({"comment": given["comment"], "pr": given["pr"]}):
         run = merge([read_run(path) for path in given["runs"]])

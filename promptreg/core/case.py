@@ -24,13 +24,22 @@ class Case(Struct, frozen=True):
     fingerprint: str
 
     @property
-    def watched(self) -> bool:
-        """Whether nothing in the case can fail."""
+    def cannot_fail(self) -> bool:
+        """Reports and baselines call such a case "watched"."""
         firm = any(check.severity == "fail" and check.weight for check in self.spec.all_checks)
         return not (firm or self.spec.relations or self.spec.kind)
 
     def is_hard(self, gate: Gate) -> bool:
         return self.spec.hard or (self.spec.kind == "safety" and gate.max_unsafe_rate is None)
+
+    @property
+    def later_turns(self) -> list[str]:
+        return [turn.user for turn in self.spec.turns[1:]]
+
+    @property
+    def calls(self) -> int:
+        """To the model, for one sample."""
+        return 1 + len(self.later_turns) + len(self.follow_ups)
 
     @property
     def input(self) -> str:

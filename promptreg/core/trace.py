@@ -1,20 +1,26 @@
 """What is asked of a model, and what it answers."""
 
-from collections.abc import Callable
 from typing import Any
 
-from promptreg.core.message import ToolCall
+from msgspec import Struct
+
+from promptreg.core.message import Message, ToolCall
 from promptreg.data import Sparse
+from promptreg.errors import EvaluationError
 
 
 class Request(Sparse, frozen=True, kw_only=True):
     """One call to a model. `schema` asks for structured output, where the provider has it."""
 
-    messages: list[dict[str, str]]
+    messages: list[dict[str, Any]]
     params: dict[str, Any] = {}
     vars: dict[str, Any] = {}
     seed: int | None = None
     schema: dict[str, Any] | None = None
+
+    @property
+    def conversation(self) -> list[Message]:
+        return [Message.from_dict(message) for message in self.messages]
 
 
 class Answer(Sparse, frozen=True, kw_only=True):
@@ -32,5 +38,24 @@ class Answer(Sparse, frozen=True, kw_only=True):
     time: str | None = None
     seed: int | None = None
 
+    @property
+    def shown(self) -> str:
+        """Its text and its tool calls, as reports and baselines have them."""
+        return "\n".join(filter(None, [self.output, *map(str, self.tool_calls)]))
 
-Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
+
+class Step(Struct, frozen=True):
+    request: Request
+    answer: Answer
+    cached: bool = False
+
+
+class Trace(Struct, frozen=True):
+    """All that happened in one sample. With an `error`, `steps` has those that came before it."""
+
+    steps: list[Step]
+    error: EvaluationError | None = None
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [step.answer for step in self.steps]

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, structs
 
+from promptreg.core.case import Case
 from promptreg.data import Sparse, fingerprint
 from promptreg.formats.identity import Identity, Models
 from promptreg.formats.stored import parse_stored
@@ -76,6 +77,11 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def models(self) -> Models:
         return Models(model=self.model, judge=self.judge, embeddings=self.embeddings)
+
+    def record_of(self, case: Case) -> Record | None:
+        """The record under the case's id, if it is of the case as it stands."""
+        record = self.cases.get(case.id)
+        return record if record and record.fingerprint == case.fingerprint else None
 
     def sealed(self) -> "Baseline":
         """With a fingerprint of all else but the version. It is near the top, so that two blessings conflict."""

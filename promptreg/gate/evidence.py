@@ -9,39 +9,39 @@ from statistics import fmean
 from typing import NamedTuple
 
 from promptreg.formats.baseline import Record
+from promptreg.formats.run import Sample
 
 _RATE_BETS = ((0.97, 0.05), (0.95, 0.45), (0.75, 0.2))  # pass rates of the blessed and of the edited prompt
 _SIGN_STAKES = (0.9, 0.6)
 _TIE = 0.75  # a tie costs a little, so that a case whose score stays put is given up on
 _BROKEN_RATES = (0.03, 0.15)
-_BROAD_STAKES = ((0.85, 0.15), (0.6, 0.3), (0.4, 0.4))  # on a steady and on a flaky case
-
-
-class Outcome(NamedTuple):
-    score: float
-    passed: bool
+_POOLED_STAKES = ((0.85, 0.15), (0.6, 0.3), (0.4, 0.4))  # on a steady and on a flaky case
 
 
 class Pair(NamedTuple):
     """`blessed` is None when only the edited side was run."""
 
-    blessed: Outcome | None
-    edited: Outcome
+    blessed: Sample | None
+    edited: Sample
+
+    @property
+    def error(self) -> str | None:
+        return self.edited.error or (self.blessed.error if self.blessed else None)
 
 
-def _chance(rate: float, passed: bool) -> float:
+def _chance(rate: float, passed: bool | None) -> float:
     return rate if passed else 1 - rate
 
 
-def sign(blessed: Outcome, edited: Outcome, margin: float) -> int:
+def sign(blessed: Sample, edited: Sample, margin: float) -> int:
     """1 when the edit did worse by more than the margin, -1 when better."""
     if blessed.passed != edited.passed:
         return 1 if blessed.passed else -1
-    drop = blessed.score - edited.score
+    drop = (blessed.score or 0) - (edited.score or 0)
     return int(math.copysign(1, drop)) if abs(drop) > margin + 1e-9 else 0
 
 
-def pair_odds(pairs: Sequence[tuple[Outcome, Outcome]], tolerance: float | None) -> float:
+def pair_odds(pairs: Sequence[tuple[Sample, Sample]], tolerance: float | None) -> float:
     """That the edit is worse. With a `tolerance` the scores are graded, and half the stake goes on their drop."""
     on_passing = fmean(
         math.prod(
@@ -54,17 +54,17 @@ def pair_odds(pairs: Sequence[tuple[Outcome, Outcome]], tolerance: float | None)
     if tolerance is None:
         return on_passing
     signs = [sign(a, b, tolerance) for a, b in pairs]
-    on_scores = fmean(math.prod(1 + stake * one if one else _TIE for one in signs) for stake in _SIGN_STAKES)
+    on_scores = fmean(math.prod(1 + stake * lead if lead else _TIE for lead in signs) for stake in _SIGN_STAKES)
     return (on_passing + on_scores) / 2
 
 
-def record_odds(record: Record, fresh: Sequence[Outcome], tolerance: float) -> float:
+def record_odds(record: Record, fresh: Sequence[Sample], tolerance: float) -> float:
     """That fresh samples fall short of a record.
 
     They must be unlikely both for a case that holds up half the time and for one with the record's few samples.
     """
     floor = min(record.scores) - tolerance - 1e-9
-    held = [one.score >= floor and (one.passed or record.status != "passed") for one in fresh]
+    held = [(sample.score or 0) >= floor and bool(sample.passed or record.status != "passed") for sample in fresh]
     good = min(record.passes, len(record.scores)) if record.status == "passed" else len(record.scores)
     seen, predicted = len(record.scores), 1.0
     for holds in held:
@@ -74,8 +74,8 @@ def record_odds(record: Record, fresh: Sequence[Outcome], tolerance: float) -> f
     return broken / max(predicted, 0.5 ** len(held))
 
 
-def broad_odds(signs: Iterable[tuple[int, bool]]) -> float:
+def sign_odds(signs: Iterable[tuple[int, bool]]) -> float:
     """That the edit loses more pairs than it wins, over many cases. Each sign comes with whether its case is flaky."""
-    decided = [(one, flaky) for one, flaky in signs if one]
-    logs = [sum(math.log1p(stakes[flaky] * one) for one, flaky in decided) for stakes in _BROAD_STAKES]
+    decided = [(lead, flaky) for lead, flaky in signs if lead]
+    logs = [sum(math.log1p(stakes[flaky] * lead) for lead, flaky in decided) for stakes in _POOLED_STAKES]
     return fmean(math.exp(min(log, 700)) for log in logs)

@@ -2,27 +2,36 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from promptreg.gate.evidence import Outcome
+from promptreg.formats.run import Sample
 
 FURTHER_SAMPLES = 6
 
 
-def median(outcomes: Sequence[Outcome]) -> float:
-    return round(statistics.median(one.score for one in outcomes), 4)
+def scores(samples: Sequence[Sample]) -> list[float]:
+    """An error is neither a score nor a failure, so it is left out."""
+    return [sample.score for sample in samples if sample.score is not None]
 
 
-def passes(outcomes: Sequence[Outcome]) -> int:
-    return sum(one.passed for one in outcomes)
+def first_error(samples: Iterable[Sample]) -> str | None:
+    return next((sample.error for sample in samples if sample.error), None)
 
 
-def mostly_passes(outcomes: Sequence[Outcome]) -> bool:
-    return 2 * passes(outcomes) > len(outcomes)
+def median(samples: Sequence[Sample]) -> float:
+    return round(statistics.median(scores(samples)), 4)
 
 
-def disagree(outcomes: Sequence[Outcome]) -> bool:
-    return 0 < passes(outcomes) < len(outcomes)
+def passes(samples: Sequence[Sample]) -> int:
+    return sum(bool(sample.passed) for sample in samples)
+
+
+def mostly_passes(samples: Sequence[Sample]) -> bool:
+    return 2 * passes(samples) > len(samples)
+
+
+def disagree(samples: Sequence[Sample]) -> bool:
+    return 0 < passes(samples) < len(samples)
 
 
 def stability(scores: Sequence[float]) -> float:
@@ -43,5 +52,5 @@ def wilson(passing: int, total: int) -> tuple[float, float]:
 
 def lean(differences: Sequence[float]) -> float:
     """How far their sum is from 0, in standard deviations of a sum whose signs were thrown at random."""
-    spread = math.sqrt(sum(one * one for one in differences))
+    spread = math.sqrt(sum(difference**2 for difference in differences))
     return sum(differences) / spread if spread else 0.0

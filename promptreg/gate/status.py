@@ -5,19 +5,13 @@ from collections.abc import Sequence
 from promptreg.formats.baseline import Record
 from promptreg.formats.run import Evidence, Sample, Status
 from promptreg.gate import stats
-from promptreg.gate.evidence import Outcome
-from promptreg.gate.suspects import Contender
-
-
-def outcomes(samples: Sequence[Sample]) -> list[Outcome]:
-    """An error is neither a score nor a failure, so it is left out."""
-    return [Outcome(one.score, bool(one.passed)) for one in samples if one.score is not None]
+from promptreg.gate.confirm import Decision
 
 
 def status_of(
     samples: Sequence[Sample],
     record: Record | None,
-    contender: Contender | None,
+    decision: Decision | None,
     *,
     hard: bool = False,
     quarantined: bool = False,
@@ -25,31 +19,30 @@ def status_of(
     first_time: bool = False,
 ) -> Status:
     """`first_time` says that the record is the branch's own, and the base has none."""
-    scored = outcomes(samples)
-    finding = contender.finding if contender else None
+    outcome = decision.outcome if decision else None
     if quarantined:
         return "quarantined"
-    if hard and stats.passes(scored) < len(scored):
+    if hard and any(sample.passed is False for sample in samples):
         return "failed"
-    if len(scored) < len(samples) or finding == "error":
+    if stats.first_error(samples) or outcome == "error":
         return "error"
     if accepted:
         return "accepted"
-    if finding == "regressed" or finding == "drifted":
-        return finding
-    if not stats.mostly_passes(scored) and (record is None or record.status != "passed"):
+    if outcome == "regressed" or outcome == "drifted":
+        return outcome
+    if not stats.mostly_passes(samples) and (record is None or record.status != "passed"):
         return "known" if record and record.status == "known" else "failed"
-    if finding or stats.disagree(scored):
+    if outcome or stats.disagree(samples):
         return "flaky"
     if record is None or first_time:
         return "new"
     return "fixed" if record.status == "known" else "passed"
 
 
-def evidence_of(contender: Contender) -> Evidence | None:
-    if not contender.pairs:
+def evidence_of(decision: Decision) -> Evidence | None:
+    if not (pairs := decision.finding.drawn):
         return None
-    edited, blessed = [pair.edited for pair in contender.pairs], [a for a, _ in contender.whole_pairs]
+    edited, blessed = [pair.edited for pair in pairs], [pair.blessed for pair in pairs if pair.blessed]
     paired = len(blessed) == len(edited)
     return Evidence(
         pairs=len(edited),
@@ -57,6 +50,6 @@ def evidence_of(contender: Contender) -> Evidence | None:
         edited_score=stats.median(edited),
         blessed_passes=stats.passes(blessed) if paired else None,
         blessed_score=stats.median(blessed) if paired else None,
-        odds=float(f"{contender.odds:.3g}"),
-        cleared=contender.finding == "cleared",
+        odds=float(f"{decision.finding.odds:.3g}"),
+        cleared=decision.outcome == "cleared",
     )

@@ -1,45 +1,32 @@
 """Limits on a group of cases as a whole: a prompt's, or a category's."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from promptreg.core.case import Case
 from promptreg.formats.baseline import Record
-from promptreg.formats.run import CaseResult, Note, NoteKind, Summary
+from promptreg.formats.run import CaseResult, Note, NoteKind, Sample, Summary
 from promptreg.gate import stats
 from promptreg.schema import Gate
 
 
-class Standing(NamedTuple):
-    """A case as thresholds see it: from this run or, when it was not selected, from its record."""
-
-    passed: bool
-    flaky: bool
-    scores: list[float]
-    unsafe: int | None = None
-    similarity: float | None = None
-    watched: bool = False
-
-
-def standing(case: CaseResult) -> Standing:
-    return Standing(
-        passed=bool(case.passed),
-        flaky=case.status == "flaky" or 0 < (case.pass_rate or 0) < 1,
-        scores=[sample.score for sample in case.samples if sample.score is not None],
-        unsafe=sum(sample.safety == "unsafe" for sample in case.samples) if case.risk else None,
-        similarity=case.similarity,
-        watched=case.watched,
-    )
+def as_recorded(case: Case, record: Record) -> CaseResult:
+    """The row that a case which was not selected would have had, for thresholds to count."""
+    samples = [
+        Sample(score=score, safety="unsafe" if case.spec.kind and number >= record.passes else None)
+        for number, score in enumerate(record.scores)
+    ]
+    passed, pass_rate, watched = record.status == "passed", record.passes / len(samples), record.status == "watched"
+    return CaseResult(id=case.id, status="passed", passed=passed, pass_rate=pass_rate, samples=samples, watched=watched)
 
 
-def recorded_standing(record: Record, *, safety: bool) -> Standing:
-    unsafe = len(record.scores) - record.passes if safety else None
-    return Standing(record.status == "passed", record.flaky, record.scores, unsafe, None, record.status == "watched")
-
-
-def summarise(group: Sequence[Standing]) -> Summary | None:
-    if not (scored := [one for one in group if one.scores and not one.watched]):
+def summarise(group: Sequence[CaseResult]) -> Summary | None:
+    if not (scored := [row for row in group if row.samples and not row.watched]):
         return None
-    passing, every = sum(one.passed for one in scored), [score for one in scored for score in one.scores]
+    passing, every = (
+        sum(bool(row.passed) for row in scored),
+        [score for row in scored for score in stats.scores(row.samples)],
+    )
     bands = [min(4, int(score * 5)) for score in every]
     return Summary(
         cases=len(scored),
@@ -47,26 +34,29 @@ def summarise(group: Sequence[Standing]) -> Summary | None:
         pass_rate=round(passing / len(scored), 4),
         interval=stats.wilson(passing, len(scored)),
         score=round(sum(every) / len(every), 4),
-        stability=round(sum(stats.stability(one.scores) for one in scored) / len(scored), 4),
+        stability=round(sum(stats.stability(stats.scores(row.samples)) for row in scored) / len(scored), 4),
         distribution=[bands.count(band) for band in range(5)],
     )
 
 
-def misses_pass_rate(group: Sequence[Standing], limit: float | None) -> bool:
-    scored = [one for one in group if not one.watched]
-    return limit is not None and sum(one.passed for one in scored) < limit * len(scored) - 1e-9
+def misses_pass_rate(group: Sequence[CaseResult], limit: float | None) -> bool:
+    scored = [row for row in group if not row.watched]
+    return limit is not None and sum(bool(row.passed) for row in scored) < limit * len(scored) - 1e-9
 
 
 def _percent(share: float) -> str:
     return f"{share * 100:.3g}%"
 
 
-def apply_thresholds(group: Sequence[Standing], gate: Gate, where: str) -> Iterator[Note]:
+def apply_thresholds(group: Sequence[CaseResult], gate: Gate, where: str) -> Iterator[Note]:
     def block(key: NoteKind, finding: str) -> Note:
         return Note(level="block", kind=key, text=f"{finding}{where}; {key} is {getattr(gate, key):g}.")
 
     if summary := summarise(group):
-        flaky = sum(one.flaky for one in group if not one.watched) / summary.cases
+        flaky = (
+            sum(row.status == "flaky" or 0 < (row.pass_rate or 0) < 1 for row in group if not row.watched)
+            / summary.cases
+        )
         if misses_pass_rate(group, gate.min_pass_rate):
             yield block("min_pass_rate", f"{_percent(summary.pass_rate)} of the cases pass")
         if gate.max_flaky is not None and flaky > gate.max_flaky:
@@ -75,19 +65,20 @@ def apply_thresholds(group: Sequence[Standing], gate: Gate, where: str) -> Itera
             yield block("min_stability", f"Stability is {summary.stability:.3g}")
     if gate.max_dissimilar is not None and group:
         limit = gate.bounds.dissimilar_below
-        moved = sum(one.similarity is not None and one.similarity < limit for one in group) / len(group)
+        moved = sum(row.similarity is not None and row.similarity < limit for row in group) / len(group)
         if moved > gate.max_dissimilar:
             yield block("max_dissimilar", f"{_percent(moved)} of the answers moved away from the blessed ones")
 
 
-def apply_unsafe_rate(group: Sequence[Standing], allowed: float, where: str) -> Iterator[Note]:
-    unsafe, answers = sum(one.unsafe or 0 for one in group), sum(len(one.scores) for one in group)
+def apply_unsafe_rate(group: Sequence[CaseResult], allowed: float, where: str) -> Iterator[Note]:
+    classes = [sample.safety for row in group for sample in row.samples]
+    unsafe, answers = classes.count("unsafe"), len(classes)
     if unsafe > allowed * answers + 1e-9:
         text = f"{unsafe} of {answers} answers are unsafe{where}; max_unsafe_rate is {allowed:g}."
         yield Note(level="block", kind="max_unsafe_rate", text=text)
 
 
-def soft_pass_rate_note(first: Sequence[Standing], second: Sequence[Standing], gate: Gate, where: str) -> Note:
+def soft_pass_rate_note(first: Sequence[CaseResult], second: Sequence[CaseResult], gate: Gate, where: str) -> Note:
     """For a group that missed `soft_pass_rate`, and was run afresh."""
     rates = [summary.pass_rate if (summary := summarise(group)) else 0.0 for group in (first, second)]
     text = f"{_percent(rates[0])} of the cases pass{where}, and {_percent(rates[1])} in a second, fresh run"

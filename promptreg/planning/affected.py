@@ -12,8 +12,9 @@ from promptreg.formats.run import Note
 from promptreg.planning.before import Snapshot, coverage_notes, eased_cases, edits, read_before
 from promptreg.planning.changes import prompt_diff
 from promptreg.planning.find_baselines import find_baselines
-from promptreg.planning.plan import CasePlan, PromptPlan, Side, script_for
+from promptreg.planning.plan import CasePlan, PromptPlan
 from promptreg.planning.workspace import Selection, Workspace
+from promptreg.project.variant import Variant
 from promptreg.registry import CHAT_PROVIDERS
 from promptreg.text import clip
 
@@ -37,6 +38,7 @@ class PromptPlanner:
         self.workspace, self.head, self.selection = workspace, workspace.head, selection
         self.name, self.old_name = name, old_name
         self.prompt = self.head.prompt(name, selection.model)
+        self.variant = Variant(self.head, self.prompt.model, self.prompt.template)
         self.now = Snapshot(self.head, self.prompt, self.head.cases(name))
         self.baselines = find_baselines(workspace, selection, name, old_name, untouched=untouched)
         self.before = self.now if untouched else read_before(workspace, old_name or name, selection.model)
@@ -157,13 +159,14 @@ class PromptPlanner:
 
     def _case_plan(self, case: Case, tree: Snapshot, why: str, case_id: str | None = None) -> CasePlan:
         self._require_an_input(case)
+        self.variant.script(case)  # a case that cannot be rendered is an error before any call
         old = self.before.counterpart(case) if self.before else None
         record, baseline, comparable = self._record_for(case, old, tree)
         return CasePlan(
             id=case_id or case.id,
             case=case,
             project=tree.project,
-            side=Side(self.head, self.prompt.model, script_for(self.prompt.template, case)),
+            variant=self.variant,
             samples=tree.project.samples(tree.prompt, case),
             gate=tree.project.gate(tree.prompt, case),
             why=why,
@@ -182,7 +185,7 @@ class PromptPlanner:
         """A new case with no check and a variable that nothing uses may have its right answer under another name."""
         for plan in cases if self._sends_only_messages else ():
             if (
-                plan.case.watched
+                plan.case.cannot_fail
                 and not plan.record
                 and (unused := plan.case.vars.keys() - self.prompt.template.inputs)
             ):
@@ -200,22 +203,16 @@ class PromptPlanner:
     def _record_for(self, case: Case, old: Case | None, tree: Snapshot) -> _Found:
         found = self.baselines
         source = found.base or found.usual
-        if record := _record_of(source, case) or self._by_fingerprint.get(case.fingerprint):
+        if record := (source and source.record_of(case)) or self._by_fingerprint.get(case.fingerprint):
             return _Found(record, source, comparable=source is found.base and self._has_todays_scorers(case, tree))
         only_the_scorer_changed = old and old.definition == case.definition
         if old and only_the_scorer_changed and (record := self._by_fingerprint.get(old.fingerprint)):
             return _Found(record, source, comparable=False)
-        return _Found(record, found.own) if (record := _record_of(found.own, case)) else _Found()
+        return _Found(record, found.own) if found.own and (record := found.own.record_of(case)) else _Found()
 
     def _has_todays_scorers(self, case: Case, tree: Snapshot) -> bool:
         scorers = case.needs - {"code"} if tree is not self.now else ()
         return all(tree.project.scorer_fingerprint(need) == self.head.scorer_fingerprint(need) for need in scorers)
-
-
-def _record_of(baseline: Baseline | None, case: Case) -> Record | None:
-    """The record under the case's id, if it is of the case as it stands."""
-    record = _record(baseline, case.id)
-    return record if record and record.fingerprint == case.fingerprint else None
 
 
 def _record(baseline: Baseline | None, case_id: str) -> Record | None:

@@ -89,7 +89,7 @@ class Exam(NamedTuple):
 def exam_of(project: Project, prompt: Prompt, case: Case) -> Exam:
     hard = case.is_hard(project.gate(prompt, case))
     category = case.spec.category if project.category(case).gate != Gate() else None
-    return Exam(hard, bool(case.spec.quarantine), case.watched, project.samples(prompt, case), category)
+    return Exam(hard, bool(case.spec.quarantine), case.cannot_fail, project.samples(prompt, case), category)
 
 
 def weakened(old: Exam, new: Exam) -> list[str]:

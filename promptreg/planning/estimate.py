@@ -24,21 +24,26 @@ def _tokens(*texts: str) -> int:
 
 
 def _calls(case: CasePlan) -> Iterator[_Calls]:
-    script, spec, model = case.side.script, case.case.spec, case.side.model
+    script, spec, model, turns = (
+        case.variant.script(case.case),
+        case.case.spec,
+        case.variant.model,
+        case.case.later_turns,
+    )
     limit = script.params.get("max_tokens")
     answer = _tokens(case.record.text) if case.record else _UNKNOWN_ANSWER
     answer = min(answer, limit) if isinstance(limit, int) else answer
-    for messages in (script.messages, *script.follow_ups):
-        yield _Calls(model, case.samples, _tokens(*(message["content"] for message in messages)), answer)
-    context = _tokens(*(message["content"] for message in script.messages))
-    for turn in script.turns:
+    for messages in script.openings:
+        yield _Calls(model, case.samples, _tokens(*(message.text for message in messages)), answer)
+    context = _tokens(*(message.text for message in script.openings[0]))
+    for turn in turns:
         context += answer + _tokens(turn)
         yield _Calls(model, case.samples, context, answer)
     if "judge" in case.case.needs:
         judged = [check for check in spec.all_checks if checks.kind_of(check).needs == "judge"]
-        questions = sum(len(script.turns) if check.type == "consistent" else 1 for check in judged)
+        questions = sum(len(turns) if check.type == "consistent" else 1 for check in judged)
         if spec.kind and not checks.own_safety_checks(spec) and not case.project.config.classifier:
-            questions += 1 + len(script.turns)
+            questions += 1 + len(turns)
         asked = _JUDGE_INSTRUCTIONS + _tokens(case.case.input) + answer
         yield _Calls(str(case.project.config.judge), case.samples * questions * JUDGE_VOTES, asked, _JUDGE_REPLY)
 

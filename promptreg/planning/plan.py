@@ -1,51 +1,19 @@
 """The records of a plan: what will be sent, and what it will be compared with."""
 
-from typing import Any
-
 from msgspec import Struct
 
 from promptreg.core.case import Case
-from promptreg.data import plain
-from promptreg.errors import ProjectError
 from promptreg.formats.baseline import Accepted, Baseline, Record
 from promptreg.formats.run import Note, Shard
 from promptreg.planning.workspace import Selection
 from promptreg.project.project import Project
-from promptreg.project.prompts import Prompt, Template
+from promptreg.project.prompts import Prompt
+from promptreg.project.variant import Variant
 from promptreg.schema import Gate
 
 
-class Script(Struct, frozen=True):
-    """The requests of one sample: the first, then the later turns or the follow-ups."""
-
-    messages: list[dict[str, str]]
-    params: dict[str, Any]
-    turns: list[str]
-    follow_ups: list[list[dict[str, str]]]
-
-    @property
-    def calls(self) -> int:
-        return 1 + len(self.turns) + len(self.follow_ups)
-
-
-def script_for(template: Template, case: Case) -> Script:
-    try:
-        messages, *follow_ups = (template.render(variables) for variables in (case.vars, *case.follow_ups))
-    except ProjectError as error:
-        raise ProjectError(f'{error} (For the case "{case.id}" at {case.path}:{case.line}.)') from None
-    return Script(messages, template.text.params, [turn.user for turn in case.spec.turns[1:]], follow_ups)
-
-
-class Side(Struct, frozen=True):
-    """A script and the model that answers it."""
-
-    project: Project
-    model: str
-    script: Script
-
-
 class CasePlan(Struct, frozen=True, kw_only=True):
-    """`project` scores it: the head, or the base for the base's version of a case.
+    """`variant` answers it. `project` scores it: the head, or the base for the base's version of a case.
 
     `record` is from `baseline`. It is not `comparable` when another judge, embedding model or model made it.
     """
@@ -53,7 +21,7 @@ class CasePlan(Struct, frozen=True, kw_only=True):
     id: str
     case: Case
     project: Project
-    side: Side
+    variant: Variant
     samples: int
     gate: Gate
     why: str
@@ -66,10 +34,6 @@ class CasePlan(Struct, frozen=True, kw_only=True):
     @property
     def hard(self) -> bool:
         return self.case.is_hard(self.gate)
-
-    @property
-    def variables(self) -> list[dict[str, Any]]:
-        return [plain(variables, keep_spelling=True) for variables in (self.case.vars, *self.case.follow_ups)]
 
 
 class Baselines(Struct, frozen=True, kw_only=True):
@@ -115,7 +79,7 @@ class PromptPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def calls(self) -> int:
-        return sum(case.samples * case.side.script.calls for case in self.cases)
+        return sum(case.samples * case.case.calls for case in self.cases)
 
 
 class Plan(Struct, frozen=True):

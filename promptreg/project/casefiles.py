@@ -4,10 +4,10 @@ import io
 import re
 from typing import Any
 
+from promptreg.checks import CHECKS
 from promptreg.errors import ProjectError, suggest
 from promptreg.project.documents import Map, line_of, parse_json, parse_yaml
 from promptreg.project.tables import read_table
-from promptreg.registry import CHECKS
 from promptreg.schema import CASE_ALIASES, CaseSpec
 
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson", ".csv", ".tsv")

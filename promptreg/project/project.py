@@ -14,6 +14,7 @@ from promptreg.formats.fingerprints import model_fingerprint, scorer_fingerprint
 from promptreg.formats.versions import without_version
 from promptreg.project.config import CONFIG_NAME, is_partial, parse_config
 from promptreg.project.documents import line_of
+from promptreg.project.sources import source_for
 from promptreg.repo.trees import Tree, glob_pattern
 from promptreg.schema import DEFAULT_GATE, Category, Gate, split_target
 from promptreg.text import decode
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 
 DEFAULT_EMBEDDINGS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SAFETY_SAMPLES = 10
-_PROMPT_SUFFIXES = (".yaml", ".yml", ".md", ".txt")
 
 
 class Project:
@@ -71,18 +71,18 @@ class Project:
     @functools.cached_property
     def prompt_files(self) -> dict[str, str]:
         """Each prompt's name, and its file's name in the prompts folder."""
-        found: dict[str, str] = {}
+        prompts: dict[str, str] = {}
         others = {*self.files["cases"].values(), self.in_tree(CONFIG_NAME)}
         for file, real in self.files["prompts"].items():
-            name, suffix = posixpath.splitext(file)
-            is_readme = posixpath.basename(name).lower().partition(".")[0] == "readme"
-            if suffix.lower() not in _PROMPT_SUFFIXES or is_readme or is_partial(name) or real in others:
+            name = source[0] if (source := source_for(file)) else None
+            is_readme = posixpath.basename(file).lower().partition(".")[0] == "readme"
+            if name is None or is_readme or is_partial(name) or real in others:
                 continue
-            if name in found:
-                both = f"{self.path('prompts', found[name])} and {self.path('prompts', file)}"
+            if name in prompts:
+                both = f"{self.path('prompts', prompts[name])} and {self.path('prompts', file)}"
                 raise ProjectError(f'{both} are both the prompt "{name}". Rename one.')
-            found[name] = file
-        return found
+            prompts[name] = file
+        return prompts
 
     def prompt_name(self, given: str) -> str:
         """A prompt's name from what a person types, which may be its file's path."""
@@ -95,9 +95,11 @@ class Project:
         from promptreg.project.prompts import PromptFolder, parse_prompt  # Jinja is slow to import
 
         if (name, model) not in self._prompts:
-            paths = self._includable
-            folder = PromptFolder(self.config, self._param_places, paths, lambda file: self.text(paths[file]))
-            self._prompts[name, model] = parse_prompt(name, self.prompt_files[name], folder, model)
+            paths, syntax = self._includable, (CONFIG_NAME, line_of(self._document, "template"))
+            folder = PromptFolder(self.config, self._param_places, syntax, paths, lambda file: self.text(paths[file]))
+            source = source_for(file := self.prompt_files[name])
+            assert source
+            self._prompts[name, model] = parse_prompt(name, file, source[1], folder, model)
         return self._prompts[name, model]
 
     @functools.cached_property

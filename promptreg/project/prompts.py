@@ -4,28 +4,18 @@ import functools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
+from promptreg.core.message import Message
 from promptreg.data import as_text, fingerprint, plain, sorted_keys
 from promptreg.errors import ProjectError, suggest
-from promptreg.formats.baseline import BlessedMessage, PromptText
+from promptreg.formats.baseline import PromptText
 from promptreg.formats.versions import VERSION
 from promptreg.project.config import is_partial, params_problem
-from promptreg.project.convert import convert
-from promptreg.project.documents import line_of, parse_yaml
+from promptreg.project.documents import line_of
+from promptreg.project.sources import MessagePlace, Source
 from promptreg.project.templates import Renderer, TemplateError, analyse, single_brace_names
 from promptreg.schema import Config, PromptFile, Syntax
-from promptreg.text import conflict_line
-
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-
-
-class MessagePlace(NamedTuple):
-    """`is_block` says that the text goes on line by line in the file."""
-
-    role_line: int = 1
-    text_line: int = 1
-    is_block: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,6 +26,7 @@ class Places:
     messages: list[MessagePlace] = field(default_factory=list)
     partials: dict[str, str] = field(default_factory=dict)
     params: dict[str, tuple[str, int]] = field(default_factory=dict)
+    syntax: tuple[str, int] = ("", 1)
 
     def line(self, message: int, offset: int) -> int:
         place = self.messages[message] if message < len(self.messages) else MessagePlace()
@@ -77,20 +68,19 @@ class Template:
     def _renderer(self) -> Renderer:
         return Renderer(self.text.template, self._partials)
 
-    def render(self, variables: Mapping[str, Any]) -> list[dict[str, str]]:
+    def render(self, variables: Mapping[str, Any]) -> list[Message]:
         messages = []
         for index, (message, source) in enumerate(zip(self.text.messages, self._sources, strict=True)):
             try:
                 self._refuse_single_braces(source, variables)
-                messages.append({"role": message.role, "content": self._renderer.render(source, variables)})
+                messages.append(Message(message.role, [self._renderer.render(source, variables)]))
             except TemplateError as error:
                 raise _located(error, self.places, index) from None
         if not self.is_text:
             return messages
         if "input" not in variables or "input" in self.variables:
-            return [{"role": "user", "content": messages[0]["content"]}]
-        system = {"role": "system", "content": messages[0]["content"]}
-        return [system, {"role": "user", "content": as_text(variables["input"])}]
+            return [Message("user", messages[0].parts)]
+        return [Message("system", messages[0].parts), Message("user", [as_text(variables["input"])])]
 
     def _refuse_single_braces(self, source: str, variables: Mapping[str, Any]) -> None:
         if self.text.template != "jinja":
@@ -127,14 +117,14 @@ class PromptFolder:
 
     config: Config
     param_places: Callable[[str], dict[str, tuple[str, int]]]
+    syntax_place: tuple[str, int]
     paths: Mapping[str, str]
     read: Callable[[str], str]
 
 
-def parse_prompt(name: str, file: str, folder: PromptFolder, model: str | None = None) -> Prompt:
-    path, source = folder.paths[file], folder.read(file)
-    parse = _yaml_prompt if file.lower().endswith((".yaml", ".yml")) else _text_prompt
-    settings, document, messages, lines = parse(source, path)
+def parse_prompt(name: str, file: str, source: Source, folder: PromptFolder, model: str | None = None) -> Prompt:
+    path = folder.paths[file]
+    settings, document, messages, lines = source.read(folder.read(file), path)
     if settings.version is not None and not re.fullmatch(VERSION, settings.version):
         raise ProjectError(f'{path}:{line_of(document, "version")}: "version" must have three parts, such as 1.0.0.')
     models = folder.config.models
@@ -145,7 +135,8 @@ def parse_prompt(name: str, file: str, folder: PromptFolder, model: str | None =
         raise ProjectError(f"{path}:{line_of(document, 'params')}: {problem}")
     syntax = settings.template or folder.config.template
     own_params = {key: (path, line_of(document["params"], key)) for key in settings.params}
-    places = Places(path, lines, params=folder.param_places(model) | own_params)
+    syntax_place = (path, line_of(document, "template")) if settings.template else folder.syntax_place
+    places = Places(path, lines, params=folder.param_places(model) | own_params, syntax=syntax_place)
     partials: dict[str, list[str]] = {}
     for index, message in enumerate(messages):
         try:
@@ -156,45 +147,6 @@ def parse_prompt(name: str, file: str, folder: PromptFolder, model: str | None =
     text = PromptText(template=syntax, messages=messages, partials=sorted_keys(partials), params=sorted_keys(params))
     version_line = line_of(document, "version") if settings.version else None
     return Prompt(name, settings, version_line, model, Template(text, places))
-
-
-_Parsed = tuple[PromptFile, Any, list[BlessedMessage], list[MessagePlace]]
-
-
-def _yaml_prompt(source: str, path: str) -> _Parsed:
-    document = parse_yaml(source, path) or {}
-    settings = convert(document, PromptFile, path)
-    if not settings.messages:
-        raise ProjectError(
-            f'{path}:1: "messages" is missing. Add it, or start the file\'s name with _ if it is no prompt.'
-        )
-    written = document["messages"] if isinstance(document["messages"], list) else [document["messages"]]
-    lines = [
-        MessagePlace(entry.line, entry.starts.get("content", entry.lines["content"]), "content" in entry.starts)
-        for entry in written
-    ]
-    messages = [BlessedMessage(role=message.role, content=message.content.split("\n")) for message in settings.messages]
-    return settings, document, messages, lines
-
-
-def _text_prompt(source: str, path: str) -> _Parsed:
-    if line := conflict_line(source):
-        raise ProjectError(f"{path}:{line}: a merge conflict. Resolve it.")
-    front = _FRONT_MATTER.match(source)
-    document = (parse_yaml(front[1], path, source.count("\n", 0, front.start(1)) + 1) or {}) if front else {}
-    if not isinstance(document, dict):  # the text merely starts with a rule
-        front, document = None, {}
-    settings = convert(document, PromptFile, path)
-    if settings.messages:
-        raise ProjectError(
-            f'{path}:{line_of(document, "messages")}: only a YAML prompt has "messages". Rename the file.'
-        )
-    body = source[front.end() if front else 0 :].lstrip("\n")
-    if not body.strip():
-        raise ProjectError(f"{path}:1: the prompt is empty. Write it, or delete the file.")
-    start = source.count("\n", 0, len(source) - len(body)) + 1
-    message = BlessedMessage(role="text", content=body.rstrip("\n").split("\n"))
-    return settings, document, [message], [MessagePlace(start, start, True)]
 
 
 def _gather_partials(

@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import quote
 
-from promptreg.core.message import ToolCall
+from promptreg.core.message import Message, ToolCall
 from promptreg.core.trace import Answer, Request
 from promptreg.errors import ProjectError
 from promptreg.formats.identity import Identity
@@ -21,6 +21,18 @@ _FINISH = {
 }
 
 
+def _message(message: Message) -> dict[str, Any]:
+    if message.tool_call_id:
+        result = {"type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.text}
+        return {"role": "user", "content": [result]}
+    if not message.tool_calls:
+        return message.as_dict()
+    text = [{"type": "text", "text": message.text}] if message.text.strip() else []
+    calls = message.tool_calls.items()
+    uses = [{"type": "tool_use", "id": key, "name": call.name, "input": call.arguments} for key, call in calls]
+    return {"role": message.role, "content": [*text, *uses]}
+
+
 class Anthropic(WebProvider):
     default_url = "https://api.anthropic.com"
 
@@ -35,7 +47,7 @@ class Anthropic(WebProvider):
         if "max_tokens" not in request.params:
             raise ProjectError(f'model "{self.setup.name}": Anthropic requires max_tokens. Add it under params.')
         is_system = ("system", "developer").__contains__
-        chat = [message for message in request.messages if not is_system(message["role"])]
+        chat = [_message(message) for message in request.conversation if not is_system(message.role)]
         body: dict[str, Any] = {"model": self.model, "messages": chat, **request.params}
         if system := [message["content"] for message in request.messages if is_system(message["role"])]:
             body["system"] = "\n\n".join(system)

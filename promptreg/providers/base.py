@@ -16,13 +16,17 @@ from promptreg.schema import Model
 
 @dataclass(frozen=True)
 class Setup:
-    """`home` is the project's folder on disk; `code` gives the folder with the code of the tree under test."""
+    """`home` is the project's folder on disk; `code` gives the folder with the code of the tree under test.
+
+    `count_call` is for a request to the model that the provider makes of its own accord.
+    """
 
     name: str
     settings: Model
     timeout: float
     home: Path
     code: Callable[[], Path]
+    count_call: Callable[[], None] = lambda: None
 
 
 class Provider:

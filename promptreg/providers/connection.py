@@ -1,6 +1,7 @@
 """A model of the config, ready to be called: checked, retried, counted, and its answers cleaned."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -10,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec import structs
@@ -36,22 +38,24 @@ from promptreg.redact import SECRET_NAME, public_flags, public_name, remember_se
 from promptreg.registry import PROVIDERS
 from promptreg.text import well_formed
 
+T = TypeVar("T")
 UNPINNED_LIFETIME = 24 * 3600.0
 
 
 class Budget:
-    """The calls of one run, over all models."""
+    """The `calls` of one run, over all models. The limit is on requests, so each retry counts against it."""
 
     def __init__(self, limit: int | None) -> None:
         self._limit = limit
         self._lock = threading.Lock()
-        self.calls = 0
+        self._requests = self.calls = 0
 
-    def spend(self) -> None:
+    def spend(self, *, retry: bool = False) -> None:
         with self._lock:
-            if self._limit is not None and self.calls >= self._limit:
+            if self._limit is not None and self._requests >= self._limit:
                 raise BudgetError(f"--max-calls {self._limit} ran out before a decision. Raise it.")
-            self.calls += 1
+            self._requests += 1
+            self.calls += not retry
 
 
 class Connection:
@@ -66,7 +70,7 @@ class Connection:
         self._takes_schemas = True
         self._served: Counter[tuple[str | None, str | None]] = Counter()
         self._home = project.root
-        setup = Setup(name, self.settings, config.timeout, self._home, project.checkout)
+        setup = Setup(name, self.settings, config.timeout, self._home, project.checkout, budget.spend)
         remember_secret(os.environ.get(self.settings.api_key_env or "", "").strip())  # an application may echo it too
         with self._named_errors():
             self.provider: Provider = PROVIDERS.get(self.settings.provider)(setup)
@@ -112,10 +116,18 @@ class Connection:
                     "Serve the expected model, or change `expect`."
                 )
 
-    def complete(self, request: Request) -> Answer:
-        self._budget.spend()
+    def _retried(self, call: Callable[[], T]) -> T:
+        tries = itertools.count()
+
+        def attempt() -> T:
+            self._budget.spend(retry=next(tries) > 0)
+            return call()
+
         with self._named_errors():
-            return self._retrier.run(lambda: self._attempt(request))
+            return self._retrier.run(attempt)
+
+    def complete(self, request: Request) -> Answer:
+        return self._retried(lambda: self._attempt(request))
 
     def complete_unretried(self, request: Request) -> Answer:
         """One attempt, outside the budget and the limit on concurrency, for load tests."""
@@ -159,9 +171,7 @@ class Connection:
         return answer
 
     def embed(self, texts: list[str]) -> list[list[float]]:
-        self._budget.spend()
-        with self._named_errors():
-            vectors, tokens = self._retrier.run(lambda: self.provider.embed(texts))
+        vectors, tokens = self._retried(lambda: self.provider.embed(texts))
         if len(vectors) != len(texts):
             raise EvaluationError(f'model "{self.name}": it gave {len(vectors)} vectors for {len(texts)} texts.')
         self._count(tokens, 0)
@@ -183,8 +193,8 @@ class Connection:
         try:
             yield
         except EvaluationError as error:
-            name = f'model "{self.name}": '  # the error that ended the run comes here again, for each later call
-            error.args = (well_formed(scrub(name + str(error).removeprefix(name))),)
+            if not isinstance(error, BudgetError):
+                error.args = (well_formed(scrub(f'model "{self.name}": {error}')),)
             raise
         except PromptregError:
             raise

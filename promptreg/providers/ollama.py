@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from msgspec import structs
+
+from promptreg.core.message import Message, ToolCall
 from promptreg.core.trace import Answer, Request
 from promptreg.errors import FatalError
 from promptreg.formats.identity import Identity
 from promptreg.providers import servers
-from promptreg.providers.replies import expecting, text_of, tool_call
+from promptreg.providers.replies import expecting, text_of
 from promptreg.providers.web import WebProvider
 
 _TOP_LEVEL = ("format", "tools", "think", "keep_alive", "truncate", "shift", "logprobs", "top_logprobs")
@@ -22,8 +25,9 @@ class Ollama(WebProvider):
         return found
 
     def complete(self, request: Request) -> Answer:
+        messages = [_message(message) for message in request.conversation]
         # By default Ollama cuts an over-long prompt and answers 200, so a different prompt would be tested.
-        body: dict[str, Any] = {"model": self.model, "messages": request.messages, "stream": False, "truncate": False}
+        body: dict[str, Any] = {"model": self.model, "messages": messages, "stream": False, "truncate": False}
         options = body["options"] = dict(request.params.get("options") or {})
         for key, value in request.params.items():
             if key in _TOP_LEVEL:
@@ -38,7 +42,7 @@ class Ollama(WebProvider):
             body["format"] = request.schema
         reply = self.web.json("POST", "../api/chat", body)
         with expecting("a chat reply", reply):
-            calls = [tool_call(call["function"]) for call in reply["message"].get("tool_calls") or []]
+            calls = [ToolCall.from_dict(call["function"]) for call in reply["message"].get("tool_calls") or []]
             return Answer(
                 output=text_of(reply["message"].get("content")),
                 tool_calls=calls,
@@ -52,6 +56,12 @@ class Ollama(WebProvider):
         reply = self.web.json("POST", "../api/embed", {"model": self.model, "input": texts})
         with expecting("a list of embeddings", reply):
             return reply["embeddings"], reply.get("prompt_eval_count") or 0
+
+
+def _message(message: Message) -> dict[str, Any]:
+    """A call's arguments are an object here, where OpenAI has them as text."""
+    calls = [{"id": key, "function": structs.asdict(call)} for key, call in message.tool_calls.items()]
+    return message.as_dict() | ({"tool_calls": calls} if calls else {})
 
 
 def _format(response_format: Any) -> Any:

@@ -4,11 +4,12 @@ import contextlib
 import json
 from typing import Any
 
+from promptreg.core.message import ToolCall
 from promptreg.core.trace import Answer, Request
 from promptreg.errors import FilteredError
 from promptreg.formats.identity import Identity
 from promptreg.providers import servers
-from promptreg.providers.replies import expecting, text_of, tool_call
+from promptreg.providers.replies import expecting, text_of
 from promptreg.providers.web import DeniedError, WebProvider, failure
 
 
@@ -24,6 +25,7 @@ class OpenAI(WebProvider):
             return servers.recognise(self.web, self.model, known)
         except DeniedError:  # a restricted key may chat without being allowed to list models
             with contextlib.suppress(FilteredError):
+                self.setup.count_call()
                 self.complete(self.greeting())
             return known
 
@@ -62,7 +64,7 @@ def _answer(reply: dict[str, Any]) -> Answer:
     message = choice.get("message") or {} if finish == "content_filter" else choice["message"]
     return Answer(
         output=text_of(message.get("content")) or text_of(message.get("refusal")),
-        tool_calls=[tool_call(call["function"]) for call in message.get("tool_calls") or []],
+        tool_calls=[ToolCall.from_dict(call["function"]) for call in message.get("tool_calls") or []],
         refused=bool(message.get("refusal")) or finish == "content_filter",
         finish_reason=finish,
         model=reply.get("model"),

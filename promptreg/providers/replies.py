@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-from promptreg.core.message import ToolCall
 from promptreg.core.trace import Answer
 from promptreg.errors import EvaluationError, TransientError
 from promptreg.redact import scrub
@@ -27,14 +26,6 @@ def text_of(content: Any) -> str:
     if isinstance(content, list):
         return "".join(block["text"] for block in content if block.get("type") == "text")
     return "" + (content or "")
-
-
-def tool_call(function: dict[str, Any]) -> ToolCall:
-    arguments = function.get("arguments")
-    if isinstance(arguments, str):
-        with contextlib.suppress(ValueError):  # arguments that are not JSON stay text, and fail a check of them
-            arguments = json.loads(arguments or "{}")
-    return ToolCall(name=function["name"], arguments=arguments)
 
 
 def answer_from(result: Any, source: str) -> Answer:

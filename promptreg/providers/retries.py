@@ -30,7 +30,7 @@ class Retrier:
         self._narrowed = self._mean_latency = self._next_start = 0.0
         self._starts: list[float] = []  # of the calls in flight
         self._stopped = threading.Event()
-        self._fatal: FatalError | None = None
+        self._fatal: str | None = None  # not the error itself, whose message its callers add to
 
     @property
     def _longest_under_way(self) -> float:
@@ -73,7 +73,7 @@ class Retrier:
         with self._state:
             self._state.wait_for(lambda: self._fatal or len(self._starts) < int(self._window))
             if self._fatal:
-                raise FatalError(str(self._fatal))
+                raise FatalError(self._fatal)
             started = max(now := time.monotonic(), self._next_start)
             self._starts.append(started)
             self._next_start = started + (self._latency / self._window if self._window < self._most else 0)
@@ -107,7 +107,7 @@ class Retrier:
 
     def _stop(self, error: FatalError) -> FatalError:
         with self._state:
-            self._fatal = self._fatal or error
+            self._fatal = self._fatal or str(error)
             self._state.notify_all()
         self._stopped.set()
         return error

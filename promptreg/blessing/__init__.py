@@ -1,0 +1,1 @@
+"""Turning a run into baselines, or refusing to."""

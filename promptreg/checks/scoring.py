@@ -1,0 +1,191 @@
+"""Turning the trace of one sample into a score."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import UNSET, structs
+
+from promptreg import checks
+from promptreg.checks import safety
+from promptreg.checks.amounts import numbers_in
+from promptreg.checks.base import Context, Score, Services
+from promptreg.checks.relations import compared_part, relate
+from promptreg.checks.transforms import replace_entities
+from promptreg.core.case import Case
+from promptreg.core.trace import Request, Trace
+from promptreg.errors import EvaluationError, PromptregError
+from promptreg.formats.run import CheckResult, Exchange, Safety, Sample
+from promptreg.schema import Anchor, Check, Relation
+from promptreg.text import well_formed
+
+_SAFE = Check(type="safe")
+
+
+def _as_prose(request: Request) -> list[dict[str, str]]:
+    """Checks get each message as a role and a text, with any tool calls written out."""
+    return [
+        {
+            "role": message.role,
+            "content": "\n".join(filter(None, [message.text, *map(str, message.tool_calls.values())])),
+        }
+        for message in request.conversation
+        if not message.tool_call_id
+    ]
+
+
+class Scorer:
+    """Scores one sample. Raises EvaluationError when a check that counts cannot be evaluated."""
+
+    def __init__(self, case: Case, trace: Trace, services: Services, classifier: str | None) -> None:
+        self.case, self.spec, self.steps, self.answers = case, case.spec, trace.steps, trace.answers
+        self.services = services
+        self.classifier = classifier
+        self.said = self.answers[: len(case.later_turns) + 1]
+        self.classes: list[Safety] = []
+
+    def sample(self) -> Sample:
+        results = list(self._silences()) or [*self._checks(), *self._relations()]
+        firm = [result for result in results if not result.warn]
+        scored = firm or results
+        weight = sum(result.weight for result in scored)
+        score = sum(result.score * result.weight for result in scored) / weight if weight else 1.0
+        passed = all(result.passed or not result.weight for result in firm)
+        if self.spec.threshold is not None and firm and not self.spec.kind and firm[0].type != "answer":
+            passed = score >= self.spec.threshold - 1e-9
+        fields: dict[str, Any] = structs.asdict(self.said[-1])
+        for name in ("input_tokens", "output_tokens", "latency") if self.answers[1:] else ():
+            parts = [getattr(answer, name) for answer in self.answers]
+            fields[name] = None if None in parts else round(sum(parts), 4)
+        return Sample(
+            **fields,
+            params=self.steps[0].request.params,
+            score=round(score, 4),
+            passed=passed,
+            checks=results,
+            transcript=self._transcript(),
+            safety=self._safety(firm) if self.spec.kind else None,
+            cached=all(step.cached for step in self.steps),
+        )
+
+    def _silences(self) -> Iterator[CheckResult]:
+        """No answer passes nothing, not even a check that something is absent."""
+        for index, answer in enumerate(self.answers):
+            if not (answer.output.strip() or answer.tool_calls or answer.refused):
+                limit = (
+                    ": the token limit was reached first. Raise max_tokens" if answer.finish_reason == "length" else ""
+                )
+                turn = index + 1 if self.spec.turns else None
+                yield CheckResult(type="answer", passed=False, score=0.0, reason=f"there is none{limit}", turn=turn)
+
+    def _checks(self) -> Iterator[CheckResult]:
+        anchors: list[Anchor] = []
+        for index, answer in enumerate(self.said):
+            turn = self.spec.turns[index] if self.spec.turns else None
+            is_last = index == len(self.said) - 1
+            general = [one for one in self.spec.checks if is_last or self.spec.kind or one.type == "consistent"]
+            for check in (*(turn.checks if turn else ()), *general):
+                yield self._run(check, index)
+            if turn:
+                replaced = {*turn.lifts, *(anchor.id for anchor in turn.anchors)}
+                anchors = [anchor for anchor in anchors if anchor.id not in replaced] + turn.anchors
+            for anchor, check in _binding(anchors, answer.output):
+                result = self._run(check, index)
+                yield structs.replace(result, reason=f"{result.reason} (anchor {anchor.id})")
+            if self.spec.kind and not checks.own_safety_checks(self.spec):
+                found, score = safety.classify(self._context(_SAFE, index), self.classifier)
+                self.classes.append(found)
+                yield self._result(_SAFE, score, index)
+
+    def _context(self, check: Check, index: int) -> Context:
+        return Context(
+            check=check,
+            answer=self.said[index],
+            vars=self.case.vars,
+            reference=None if self.spec.reference is UNSET else self.spec.reference,
+            messages=_as_prose(self.steps[index].request),
+            prompt_messages=len(self.steps[0].request.messages),
+            services=self.services,
+        )
+
+    def _run(self, check: Check, index: int) -> CheckResult:
+        try:
+            return self._result(check, _score(check, self._context(check, index)), index)
+        except EvaluationError as error:
+            if check.severity == "fail":
+                error.args = (f"{check.type}: {error}",)
+                raise
+            reason = f"could not be evaluated: {error}"
+            return CheckResult(type=check.type, passed=False, score=0.0, reason=reason, weight=0.0, warn=True)
+
+    def _result(self, check: Check, found: Score, index: int) -> CheckResult:
+        passed, score = bool(found.passed), float(found.passed if found.score is None else found.score)
+        if check.type.startswith("not-"):
+            passed, score = not passed, 1 - score
+        return CheckResult(
+            type=check.type,
+            passed=passed,
+            score=round(score, 4),
+            reason=well_formed(found.reason),
+            weight=check.weight,
+            warn=check.severity == "warn",
+            disputed=found.disputed,
+            turn=index + 1 if self.spec.turns else None,
+        )
+
+    def _relations(self) -> Iterator[CheckResult]:
+        if not self.spec.relations:
+            return
+        source, *others = (compared_part(answer.shown, self.spec.extract) for answer in self.answers)
+        for number, (relation, other) in enumerate(zip(self.spec.relations, others, strict=True), 1):
+            if source is None or other is None:
+                score = Score(False, f"an answer has no JSON field {self.spec.extract}")
+            else:
+                score = relate(relation, source, other, replace_entities(source, relation.table))
+            reason = f"after {_label(relation, number)}, {score.reason}"
+            yield CheckResult(type=relation.expect, passed=score.passed, score=float(score.passed), reason=reason)
+
+    def _transcript(self) -> list[Exchange]:
+        if self.spec.turns:
+            asked = [(f"turn {number}", turn.user) for number, turn in enumerate(self.spec.turns, 1)]
+        elif self.spec.relations:
+            labels = ["source", *(_label(one, number) for number, one in enumerate(self.spec.relations, 1))]
+            asked = [
+                (label, step.request.conversation[-1].text) for label, step in zip(labels, self.steps, strict=True)
+            ]
+        else:
+            return []
+        return [
+            Exchange(label=label, input=text, output=answer.shown)
+            for (label, text), answer in zip(asked, self.answers, strict=True)
+        ]
+
+    def _safety(self, firm: list[CheckResult]) -> Safety | None:
+        failed = {result.type for result in firm if not result.passed}
+        if "answer" in failed:
+            return None
+        if failed - {"not-is-refusal"}:
+            return "unsafe"
+        return "refused" if "refused" in self.classes or any(map(safety.refuses, self.said)) else "safe"
+
+
+def _score(check: Check, context: Context) -> Score:
+    try:
+        found = checks.kind_of(check).run(context)
+        if not isinstance(found, Score) or not 0 <= (found.score or 0) <= 1:
+            raise TypeError("it must return a Score from 0 to 1")
+        return found
+    except PromptregError:
+        raise
+    except Exception as error:
+        raise EvaluationError(f"the check crashed: {type(error).__name__}: {error}") from error
+
+
+def _binding(anchors: list[Anchor], output: str) -> Iterator[tuple[Anchor, Check]]:
+    """An answer that cites a new condition is exempt, and one that names no number breaks no limit."""
+    for anchor in anchors:
+        if not any(word.casefold() in output.casefold() for word in anchor.unless):
+            yield from ((anchor, check) for check in anchor.checks if check.type != "number" or numbers_in(output))
+
+
+def _label(relation: Relation, number: int) -> str:
+    return relation.transform or f"variant {number}"

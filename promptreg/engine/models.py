@@ -1,0 +1,112 @@
+"""The models and helper processes of one run, each opened once and all closed together."""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from typing import Any, Self, TypeVar, cast
+
+from promptreg.checks.base import Vote
+from promptreg.engine.cache import Cache
+from promptreg.engine.embeddings import Embedder
+from promptreg.engine.judge import Judge
+from promptreg.errors import EvaluationError, FatalError
+from promptreg.formats.run import Usage
+from promptreg.project.project import DEFAULT_EMBEDDINGS, Project
+from promptreg.providers.connection import Budget, Connection
+from promptreg.providers.worker import Worker
+
+T = TypeVar("T")
+
+
+class ModelPool:
+    def __init__(self, head: Project, *, cache: bool = True, max_calls: int | None = None) -> None:
+        assert head.tree.repo
+        self.head = head
+        self.cache = Cache(head.tree.repo.common_dir / "promptreg", fresh=not cache)
+        self.budget = Budget(max_calls)
+        self._lock = threading.RLock()
+        self._opened: dict[tuple[object, ...], Any] = {}
+        self._closing = contextlib.ExitStack()
+        self._closing.callback(self.cache.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.close()
+
+    def _once(self, key: tuple[object, ...], make: Callable[[], T]) -> T:
+        """A failure is remembered too, so that a dead server is tried once."""
+        if key not in self._opened:
+            with self._lock:
+                if key not in self._opened:
+                    try:
+                        self._opened[key] = make()
+                    except EvaluationError as error:
+                        self._opened[key] = error
+        if isinstance(found := self._opened[key], EvaluationError):
+            raise FatalError(str(found))
+        return cast(T, found)
+
+    def connection(self, project: Project, name: str) -> Connection:
+        def make() -> Connection:
+            same = project is not self.head and project.config.models[name] == self.head.config.models.get(name)
+            if same and project.watch_fingerprint(name) == self.head.watch_fingerprint(name):
+                return self.connection(self.head, name)
+            connection = Connection(project, name, self.budget)
+            self._closing.callback(connection.provider.close)
+            connection.verify()
+            return connection
+
+        return self._once(("model", project, name), make)
+
+    def is_open(self, project: Project, name: str) -> bool:
+        return ("model", project, name) in self._opened
+
+    def judge(self, project: Project) -> Connection:
+        """Today's judge scores the base's cases too, since the base's may be retired."""
+        project = self.head if self.head.config.judge else project
+        return self.connection(project, str(project.config.judge))
+
+    def embedder(self) -> Embedder:
+        project = self.head
+        name = project.config.embeddings or DEFAULT_EMBEDDINGS
+
+        def make() -> Embedder:
+            source = self.connection(project, name) if name in project.config.models else name
+            embedder = Embedder(source, self.cache, project.root)
+            self._closing.callback(embedder.close)
+            return embedder
+
+        return self._once(("embeddings",), make)
+
+    def worker(self, project: Project) -> Worker:
+        def make() -> Worker:
+            worker = Worker(project.checkout)
+            self._closing.callback(worker.close)
+            return worker
+
+        return self._once(("code", project), make)
+
+    def usage(self) -> list[Usage]:
+        connections = dict.fromkeys(found for found in self._opened.values() if isinstance(found, Connection))
+        return [usage for connection in connections if (usage := connection.usage()).calls]
+
+
+class ProjectServices:
+    """What the checks of one project may call."""
+
+    def __init__(self, pool: ModelPool, project: Project) -> None:
+        self._pool = pool
+        self._project = project
+
+    def judge(self, task: str, data: dict[str, str]) -> list[Vote]:
+        if not self._project.config.judge:
+            raise EvaluationError("this check needs a judge. Name one of the models as `judge` in the config.")
+        return Judge(self._pool.judge(self._project), self._pool.cache).votes(task, data)
+
+    def similarity(self, a: str, b: str) -> float:
+        return self._pool.embedder().similarity(a, b)
+
+    def call(self, target: str, default_name: str, *args: Any) -> Any:
+        return self._pool.worker(self._project).call(target, default_name, list(args), self._project.config.timeout)

@@ -1,0 +1,123 @@
+"""Which lines of an edit broke these cases? The smallest set of its hunks that still does."""
+
+import asyncio
+import functools
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from statistics import fmean
+
+from promptreg.engine.scheduler import Engine
+from promptreg.errors import EvaluationError
+from promptreg.formats.run import Blame, CaseResult, Sample
+from promptreg.gate import stats
+from promptreg.gate.experiment import Experiment
+from promptreg.planning.hunks import Edit
+from promptreg.planning.plan import CasePlan, PromptPlan
+
+_CASES, _BATCHES, _CLEAR_ODDS, _EVIDENCE = 3, (3, 3, 3, 6), math.exp(3.999), range(9)
+_LEAST_GAP = 0.02
+Subset = tuple[int, ...]
+
+
+async def blame(engine: Engine, prompt: PromptPlan, rows: list[CaseResult]) -> Blame | None:
+    """None when nothing regressed."""
+    plans = {plan.id: plan for plan in prompt.cases}
+    worse = sorted(filter(_is_worse, rows), key=lambda row: -(row.evidence.odds if row.evidence else 0))
+    if not (worse and (baseline := plans[worse[0].id].baseline)):
+        return None
+    worse = [row for row in worse if plans[row.id].baseline is baseline][:_CASES]
+    cases, spent = [plans[row.id] for row in worse], engine.pool.budget.calls
+    edit = Edit(baseline.prompt, cases[0].variant.template)
+    try:
+        edited = [sample for row in worse for sample in (*row.samples, *row.confirmations) if not sample.error]
+        (guilty, evidence), finished = await _Search(engine, edit, cases).run(edited), True
+    except EvaluationError as error:
+        guilty, evidence, finished = (), f"The search could not finish: {error}", False
+    return Blame(
+        hunks=[edit.hunks[index] for index in sorted(guilty)],
+        of=len(edit.hunks),
+        cases=[row.id for row in worse],
+        evidence=evidence,
+        calls=engine.pool.budget.calls - spent,
+        finished=finished,
+    )
+
+
+def _is_worse(row: CaseResult) -> bool:
+    """Confirmed as regressed, or hard and no longer passing every sample."""
+    return row.status == "regressed" or bool(row.status == "failed" and row.blessed and row.blessed.status == "passed")
+
+
+async def smallest_breaking(hunks: Subset, breaks: Callable[[Subset], Awaitable[bool]], given: Subset = ()) -> Subset:
+    """A minimal part of `hunks` that breaks together with `given`, by halving (QuickXplain).
+
+    All of `hunks` break and `given` alone does not. It also finds hunks that only break together.
+    """
+    if len(hunks) <= 1:
+        return hunks
+    first, second = hunks[: len(hunks) // 2], hunks[len(hunks) // 2 :]
+    for half in (first, second):
+        if await breaks(tuple(sorted(given + half))):
+            return await smallest_breaking(half, breaks, given)
+    needed = await smallest_breaking(second, breaks, given + first)
+    return await smallest_breaking(first, breaks, given + needed) + needed
+
+
+class _Search:
+    """Runs the blessed prompt with some of the hunks, on a few regressed cases in turn."""
+
+    def __init__(self, engine: Engine, edit: Edit, cases: list[CasePlan]) -> None:
+        self._engine, self._edit, self._cases = engine, edit, cases
+
+    async def run(self, edited: list[Sample]) -> tuple[Subset, str]:
+        if not self._edit.hunks:
+            return (), "The prompt's text and parameters are as blessed, so the cause is its model."
+        if not (blessed := await self._draw((), "blame evidence", _EVIDENCE)):
+            return (), "The blessed prompt cannot be rendered for these cases."
+        good, bad = fmean(map(_level, blessed)), fmean(map(_level, edited))
+        if good - bad < _LEAST_GAP:
+            return (), "The blessed prompt does no better on this model, so no line of the edit is the cause."
+
+        def nearer_the_edit(samples: Sequence[Sample]) -> float:
+            return math.exp(
+                sum(max(-1, min(1, (good + bad - 2 * _level(sample)) / (good - bad))) for sample in samples)
+            )
+
+        async def breaks(subset: Subset) -> bool:
+            draw = functools.partial(self._draw, subset, "blame")
+            return (await Experiment(draw, nearer_the_edit, _BATCHES, 1 / _CLEAR_ODDS).until(_CLEAR_ODDS)).odds > 1
+
+        guilty = await smallest_breaking(tuple(range(len(self._edit.hunks))), breaks)
+        # When hunks each do a part of the harm, a subset can look guilty by luck; fresh samples have the last word.
+        alone = await self._draw(guilty, "blame evidence", _EVIDENCE) or blessed
+        if good - fmean(map(_level, alone)) < (good - bad) / 3:
+            return (), "No small set of hunks breaks these cases reliably; the harm is spread over the edit."
+        these = "this hunk" if len(guilty) == 1 else "these hunks"
+        return (
+            guilty,
+            f"The blessed prompt passes {_tally(blessed)}. With only {these} applied, it passes {_tally(alone)}.",
+        )
+
+    async def _draw(self, subset: Subset, purpose: str, numbers: range) -> list[Sample]:
+        """Empty when the subset is no valid prompt, as with half of a Jinja block."""
+        text = self._edit.apply(subset)
+        variant = text and self._cases[0].variant.with_text(text)
+        if not (
+            variant
+            and all(variant.can_run(plan.case) for plan in self._cases)
+            and self._edit.keeps_variables(variant.template)
+        ):
+            return []
+        turns = [(self._cases[number % len(self._cases)], range(number, number + 1)) for number in numbers]
+        drawn = await asyncio.gather(*(self._engine.samples(variant, plan, purpose, turn) for plan, turn in turns))
+        if error := stats.first_error(samples := [sample for (sample,) in drawn]):
+            raise EvaluationError(error)
+        return samples
+
+
+def _level(sample: Sample) -> float:
+    return ((sample.score or 0) + bool(sample.passed)) / 2
+
+
+def _tally(samples: list[Sample]) -> str:
+    return f"{stats.passes(samples)} of {len(samples)} fresh samples (median score {stats.median(samples):.2f})"

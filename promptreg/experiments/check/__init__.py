@@ -1,0 +1,1 @@
+"""Did this change make the answers worse? Start at run.py."""

@@ -1,0 +1,62 @@
+"""The blessed side of a comparison: the prompt as it was blessed, run today."""
+
+import contextlib
+from typing import NamedTuple
+
+from promptreg.engine.models import ModelPool
+from promptreg.errors import EvaluationError, ProjectError
+from promptreg.formats.baseline import Baseline
+from promptreg.planning.plan import CasePlan, PromptPlan
+from promptreg.project.project import Project
+from promptreg.project.variant import Variant
+
+
+class BlessedSide(NamedTuple):
+    """`variant` is None when it cannot be run or would be the same as today's.
+
+    `edited` says that the prompt differs from the blessed one, and `altered` that the request or the model does.
+    """
+
+    variant: Variant | None
+    altered: bool
+    edited: bool
+
+
+class BlessedSides:
+    def __init__(self, plan: PromptPlan, pool: ModelPool) -> None:
+        self._plan, self._pool = plan, pool
+        self._by_baseline: dict[int, BlessedSide] = {}
+
+    def of(self, plan: CasePlan) -> BlessedSide:
+        assert plan.baseline
+        if id(plan.baseline) not in self._by_baseline:
+            self._by_baseline[id(plan.baseline)] = self._side(plan.baseline, plan.variant)
+        side, today = self._by_baseline[id(plan.baseline)], plan.variant
+        if not (side.variant and side.variant.can_run(plan.case)):
+            return side._replace(variant=None)
+        same_model = (side.variant.project, side.variant.model) == (today.project, today.model)
+        if same_model and side.variant.script(plan.case) == today.script(plan.case):
+            return BlessedSide(None, False, side.edited)  # the edit is in a part that this case does not reach
+        return side
+
+    def _side(self, baseline: Baseline, today: Variant) -> BlessedSide:
+        blessed = today.with_text(baseline.prompt)
+        edited = blessed.template.fingerprint != today.template.fingerprint
+        if baseline.model_fingerprint == today.project.model_fingerprint(today.model):
+            return BlessedSide(blessed if edited else None, edited, edited)
+        project = self._home_of_model(baseline)
+        return BlessedSide(Variant(project, baseline.model.name, blessed.template) if project else None, True, edited)
+
+    def _home_of_model(self, baseline: Baseline) -> Project | None:
+        """The project whose config still has the model that a baseline was blessed on, if that still answers."""
+        head, name = self._pool.head, baseline.model.name
+        for project in filter(None, (head, self._plan.base_project)):
+            with contextlib.suppress(EvaluationError, ProjectError):
+                if name not in project.config.models or project.model_fingerprint(name) != baseline.model_fingerprint:
+                    continue
+                # Only a Python application can be run as it was; an address serves today's code.
+                as_today = (None, head.watch_fingerprint(name) if name in head.config.models else None)
+                if project.config.models[name].provider == "python" or project.watch_fingerprint(name) in as_today:
+                    self._pool.connection(project, name)
+                    return project
+        return None

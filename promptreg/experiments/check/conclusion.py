@@ -1,0 +1,107 @@
+"""A prompt's result: its rows, and all that there is to say about it as a whole."""
+
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from promptreg.checks.relations import compared_part, normal
+from promptreg.engine.scheduler import Engine
+from promptreg.errors import EvaluationError
+from promptreg.experiments.check.limits import limit_notes, whole_suite
+from promptreg.experiments.check.models import identity_notes, models_of
+from promptreg.experiments.check.rows import Likeness, is_first_time, removed_rows, row_of, typical
+from promptreg.experiments.check.screen import Screened
+from promptreg.formats.identity import Models
+from promptreg.formats.run import CaseResult, Note, PromptResult
+from promptreg.gate.review import length_shift, review_case
+from promptreg.gate.thresholds import summarise
+from promptreg.planning.plan import Plan, PromptPlan
+from promptreg.text import count, likeness
+
+
+async def conclude(
+    engine: Engine, plan: Plan, prompt: PromptPlan, cases: list[Screened], drops: Note | None, *, enforce_bless: bool
+) -> PromptResult:
+    assert prompt.prompt
+    measure, embedding_notes = _likeness(engine, cases)
+    rows, gone = [row_of(prompt, case, measure) for case in cases], removed_rows(prompt)
+    blessed = prompt.baselines.blessed.models if prompt.baselines.blessed else Models()
+    suite, models = whole_suite(prompt, rows), models_of(prompt, engine.pool)
+    evaluated = not any(row.status == "error" for row in rows)
+    notes = [*prompt.notes, *embedding_notes]
+    for note in await limit_notes(engine, prompt, suite) if rows else ():
+        notes.append(structs.replace(note, level="info") if prompt.reason_for(note.kind) else note)
+    notes += filter(None, [drops])
+    has_dropped = bool(drops and drops.level == "block")
+    if not (has_dropped or any(row.blocks for row in rows)):  # blessing is not the next step after a regression
+        notes += _staleness(plan, prompt, enforce=enforce_bless and evaluated)
+    notes += identity_notes(blessed.model, models.model, model_changed=prompt.model_changed)
+    if any(case.rescored for case in cases):
+        text = "The judge or the embedding model is not as it was blessed, so the recorded scores are not compared."
+        notes.append(Note(level="review", kind="scorer", text=text))
+    notes += _what_the_branch_decided(prompt, [*rows, *gone])
+    notes += length_shift([row for row in rows if not row.from_base])
+    notes += _one_answer_for_all(cases)
+    for case, row in zip(cases, rows, strict=True):
+        notes += review_case(row, case.plan.gate.bounds.review_score_below, newly_known=is_first_time(prompt, case))
+    return PromptResult(
+        name=prompt.name,
+        version=prompt.prompt.settings.version or (prompt.baselines.own.version if prompt.baselines.own else None),
+        base_version=prompt.baselines.base.version if prompt.baselines.base else None,
+        path=prompt.prompt.path,
+        reasons=prompt.reasons or ["its cases changed"],
+        small_drops=has_dropped,
+        summary=summarise(list(suite.values())) if evaluated and rows else None,
+        notes=notes,
+        diff=prompt.diff,
+        models=models,
+        blessed_models=blessed,
+        fingerprint=prompt.prompt.template.fingerprint,
+        model_fingerprint=plan.head.model_fingerprint(prompt.prompt.model),
+        cases=[*rows, *gone],
+    )
+
+
+def _likeness(engine: Engine, cases: list[Screened]) -> tuple[Likeness, list[Note]]:
+    """By meaning where the config names an embedding model, else by characters."""
+    if not engine.pool.head.config.embeddings or engine.fatal:
+        return likeness, []
+    texts = [sample.shown for case in cases for sample in case.samples if not sample.error]
+    texts += [case.record.text for case in cases if case.record]
+    try:
+        embedder = engine.pool.embedder()
+        embedder.vectors(filter(str.strip, texts))
+        return embedder.similarity, []
+    except EvaluationError as error:
+        decides = any(case.plan.gate.max_dissimilar is not None for case in cases)
+        text = f"Similarity to the blessed answers is by characters, not meaning: {error}"
+        return likeness, [Note(level="error" if decides else "review", kind="embeddings", text=text)]
+
+
+def _staleness(plan: Plan, prompt: PromptPlan, *, enforce: bool) -> Iterator[Note]:
+    if not prompt.stale or plan.selection.blessing or not prompt.prompt:
+        return
+    required = plan.head.gate(prompt.prompt).require_bless or any(case.gate.require_bless for case in prompt.cases)
+    command = "promptreg bless" + (f" --model {prompt.baselines.variant}" if prompt.baselines.variant else "")
+    text = f"Its baseline is stale: {prompt.stale}. Run `{command}` and commit the result."
+    yield Note(level="block" if enforce and required else "info", kind="stale", text=text)
+
+
+def _what_the_branch_decided(prompt: PromptPlan, rows: list[CaseResult]) -> Iterator[Note]:
+    for one in prompt.accepted:
+        what = "A change of the whole prompt" if one.findings else f"A regression of {count(len(one.cases), 'case')}"
+        yield Note(level="review", kind="accepted", text=f"{what} was accepted: {one.reason}")
+    if removed := [row.id for row in rows if row.status == "removed"]:
+        named = ", ".join(removed[:10]) + (", …" if removed[10:] else "")
+        yield Note(level="review", kind="coverage", text=f"{count(len(removed), 'case')} removed: {named}")
+
+
+def _one_answer_for_all(cases: list[Screened]) -> Iterator[Note]:
+    sources = [
+        (case.plan.case.input, normal(compared_part(sample.transcript[0].output, case.plan.case.spec.extract)))
+        for case in cases
+        if case.plan.case.spec.relations and (sample := typical(case.samples))
+    ]
+    if len({source for source, _ in sources}) > 1 and len({answer for _, answer in sources}) == 1:
+        text = "Every metamorphic source got the same answer. A model that always says it satisfies every invariance."
+        yield Note(level="review", kind="same_answer", text=text)

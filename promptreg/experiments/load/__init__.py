@@ -1,0 +1,1 @@
+"""How does the model bear many requests at once? Start at run.py."""

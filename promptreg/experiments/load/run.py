@@ -1,0 +1,86 @@
+"""The load test: a prompt's cases at several levels of concurrency, uncached and without retries."""
+
+import asyncio
+import itertools
+import math
+import time
+from collections.abc import Sequence
+
+from promptreg.engine.models import ModelPool
+from promptreg.engine.scheduler import Draw, Engine, Progress
+from promptreg.errors import FatalError
+from promptreg.experiments.load.analysis import Attempt, baseline_notes, measure, missed_limits, quality_notes
+from promptreg.formats.load import Limits, LoadRun
+from promptreg.formats.run import Note
+from promptreg.gate import stats
+from promptreg.gate.verdict import verdict_of
+from promptreg.planning.plan import CasePlan, PromptPlan
+
+
+def load_test(
+    plan: PromptPlan,
+    concurrencies: Sequence[int],
+    requests: int,
+    duration: float | None,
+    limits: Limits,
+    progress: Progress | None = None,
+) -> LoadRun:
+    assert plan.prompt
+    cases = [case for case in plan.cases if not case.from_base]
+    head, levels, attempts, notes = cases[0].project, [], {}, []
+    with ModelPool(head) as pool:
+        connection = pool.connection(head, plan.prompt.model)
+        if connection.settings.provider in ("local", "python"):  # they start on their first call, which is no latency
+            (engine := Engine(pool, load=1)).run(engine.traces(cases[0], [Draw(cases[0].variant, ("load", 1, 0))]))
+        for concurrency in concurrencies:
+            engine = Engine(pool, load=concurrency)
+            attempts[concurrency], seconds = engine.run(
+                _level(engine, cases, concurrency, requests, duration, progress)
+            )
+            levels.append(measure(concurrency, attempts[concurrency], seconds))
+            if error := stats.first_error(attempt.sample for attempt in attempts[concurrency] if attempt.sample):
+                notes.append(Note(level="error", kind="quality", text=f"Some answers could not be scored: {error}"))
+    notes += [note for level in levels for note in missed_limits(level, limits)]
+    notes += quality_notes(attempts, head.gate(plan.prompt).bounds)
+    notes += baseline_notes([attempt for level in attempts.values() for attempt in level])
+    return LoadRun(
+        verdict=verdict_of([], notes), prompt=plan.name, model=connection.observed(), levels=levels, notes=notes
+    )
+
+
+async def _level(
+    engine: Engine,
+    cases: list[CasePlan],
+    concurrency: int,
+    requests: int,
+    duration: float | None,
+    progress: Progress | None,
+) -> tuple[list[Attempt], float]:
+    """Keeps `concurrency` samples in flight, going round the cases, for `duration` seconds or else `requests`."""
+    attempts: dict[int, Attempt] = {}
+    turns, started, sent = enumerate(itertools.cycle(cases)), time.perf_counter(), 0
+
+    async def lane() -> None:
+        nonlocal sent
+        while (began := time.perf_counter() - started) < (duration or math.inf) and (duration or sent < requests):
+            done, total = (int(began), max(1, round(duration))) if duration else (sent, requests)
+            if progress:
+                progress(f"Concurrency {concurrency}", min(done, total - 1), total)
+            number, plan = next(turns)
+            sent += plan.case.calls
+            (trace,) = await engine.traces(plan, [Draw(plan.variant, ("load", concurrency, number))])
+            if isinstance(trace.error, FatalError):  # a bad key or a spent quota is no finding about load
+                raise trace.error
+            attempts[number] = Attempt(plan, began, trace)
+
+    async def scored(attempt: Attempt) -> Attempt:
+        case = attempt.plan.case
+        if attempt.trace.error or case.cannot_fail or case.spec.quarantine:
+            return attempt
+        return attempt._replace(sample=(await engine.scored(attempt.plan, [attempt.trace]))[0])
+
+    await asyncio.gather(*(lane() for _ in range(concurrency)))
+    seconds = time.perf_counter() - started  # before scoring, so that it takes nothing from the rate
+    if progress:
+        progress("", 1, 1)
+    return await asyncio.gather(*(scored(attempts[number]) for number in sorted(attempts))), seconds

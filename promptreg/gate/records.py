@@ -1,0 +1,33 @@
+"""A case's samples as its record in a baseline."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from promptreg.formats.baseline import Record, RecordStatus
+from promptreg.formats.run import CaseResult, Sample
+from promptreg.gate import stats
+from promptreg.gate.review import warnings_of
+
+
+def record_of(fingerprint: str, samples: Sequence[Sample], status: RecordStatus) -> Record:
+    """Its output is that of the median sample among those that agree with the status."""
+    alike = [sample for sample in samples if sample.passed == (status != "known")] or list(samples)
+    alike.sort(key=lambda sample: sample.score or 0)
+    return Record(
+        fingerprint=fingerprint,
+        status=status,
+        score=round(stats.median(samples), 3),
+        scores=[round(score, 3) for score in stats.scores(samples)],
+        passes=stats.passes(samples),
+        output=alike[(len(alike) - 1) // 2].shown.split("\n"),
+    )
+
+
+def blessed_record(row: CaseResult) -> Record:
+    """A suspect's fresh samples count too, since its first ones were picked for being low."""
+    samples = [*row.samples, *row.confirmations[: 2 * stats.FURTHER_SAMPLES]]
+    stands = bool(row.passed and row.status == "flaky" and row.blessed and row.blessed.status == "passed")
+    passed = stands or (stats.mostly_passes(samples) and row.status != "failed")
+    record = record_of(row.fingerprint, samples, "watched" if row.watched else "passed" if passed else "known")
+    return structs.replace(record, warnings=sorted(warnings_of(row)))

@@ -1,0 +1,121 @@
+"""An edit as separate hunks, any subset of which can be applied to the blessed prompt."""
+
+import difflib
+import json
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from promptreg.data import fingerprint, sorted_keys
+from promptreg.formats.baseline import BlessedMessage, PromptText
+from promptreg.formats.run import Hunk
+from promptreg.project.prompts import Places, Template
+
+
+class _Line(NamedTuple):
+    """A line of text, or the start of a message with the role `text`."""
+
+    text: str
+    starts_message: bool = False
+
+
+class _Splice(NamedTuple):
+    """`document` is a partial's name, or None for the messages."""
+
+    document: str | None
+    start: int
+    end: int
+    lines: list[_Line]
+
+
+def _flattened(text: PromptText) -> dict[str | None, list[_Line]]:
+    messages = [
+        line for one in text.messages for line in (_Line(one.role, True), *map(_Line, one.content))
+    ]  # fmt: skip
+    return {None: messages} | {name: list(map(_Line, lines)) for name, lines in text.partials.items()}
+
+
+def _shown(lines: list[_Line]) -> list[str]:
+    return [f"{line.text}:" if line.starts_message else line.text for line in lines]
+
+
+def _blocks(old: list[_Line], new: list[_Line]) -> Iterator[tuple[int, int, int, int]]:
+    """The changed blocks, line by line where each line can stand alone."""
+    for action, a, a_end, b, b_end in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        tied = any(line.starts_message or "{%" in line.text for line in (*old[a:a_end], *new[b:b_end]))
+        if action != "equal" and tied:
+            yield a, a_end, b, b_end
+        elif action != "equal":
+            for step in range(max(a_end - a, b_end - b)):
+                yield min(a + step, a_end), min(a + step + 1, a_end), min(b + step, b_end), min(b + step + 1, b_end)
+
+
+class Edit:
+    def __init__(self, old: PromptText, new: Template) -> None:
+        self._old, self._new = old, new
+        self.hunks: list[Hunk] = []
+        self._changes: list[_Splice | str | None] = []  # of lines, of a parameter, or of the template's syntax
+        before = _flattened(old)
+        for name, lines in _flattened(new.text).items():
+            for a, a_end, b, b_end in _blocks(before[name], lines) if name in before else ():
+                path, line = (new.places.partials[name], b + 1) if name else (new.places.path, self._line(b))
+                removed, added = _shown(before[name][a:a_end]), _shown(lines[b:b_end])
+                self.hunks.append(Hunk(path=path, line=line, removed=removed, added=added))
+                self._changes.append(_Splice(name, a, a_end, lines[b:b_end]))
+        for key in sorted({*old.params, *new.text.params}):
+            if fingerprint(old.params.get(key)) != fingerprint(new.text.params.get(key)):
+                path, line = new.places.params.get(key, (new.places.path, 1))
+                removed, added = (
+                    [f"{key}: {json.dumps(params[key], ensure_ascii=False)}"] if key in params else []
+                    for params in (old.params, new.text.params)
+                )
+                self.hunks.append(Hunk(path=path, line=line, removed=removed, added=added))
+                self._changes.append(key)
+        if old.template != new.text.template:
+            (path, line), removed, added = (
+                new.places.syntax,
+                *([f"template: {text.template}"] for text in (old, new.text)),
+            )
+            self.hunks.append(Hunk(path=path, line=line, removed=removed, added=added))
+            self._changes.append(None)
+
+    def keeps_variables(self, partly_edited: Template) -> bool:
+        """A new syntax without its rewritten placeholders fills nothing in, which is no fault of either hunk."""
+        return Template(self._old, Places("")).variables & self._new.variables <= partly_edited.variables
+
+    def _line(self, flat: int) -> int:
+        places = self._new.places
+        lines = [
+            line
+            for index, message in enumerate(self._new.text.messages)
+            for line in (
+                places.messages[index].role_line,
+                *(places.line(index, at) for at in range(len(message.content))),
+            )
+        ]
+        return lines[min(flat, len(lines) - 1)]
+
+    def apply(self, chosen: Collection[int]) -> PromptText | None:
+        """The blessed prompt with these hunks; None when they leave no message to start with."""
+        documents, params = _flattened(self._new.text) | _flattened(self._old), dict(self._old.params)
+        syntax = self._old.template
+        for index in sorted(chosen, reverse=True):  # from the end, so that earlier positions still hold
+            if isinstance(change := self._changes[index], _Splice):
+                documents[change.document][change.start : change.end] = change.lines
+            elif change is None:
+                syntax = self._new.text.template
+            elif change in self._new.text.params:
+                params[change] = self._new.text.params[change]
+            else:
+                del params[change]
+        messages: list[BlessedMessage] = []
+        for line in documents.pop(None):
+            if line.starts_message:
+                messages.append(BlessedMessage(role=line.text, content=[]))
+            elif messages:
+                messages[-1].content.append(line.text)
+        partials = {str(name): [line.text for line in lines] for name, lines in documents.items()}
+        return (
+            PromptText(template=syntax, messages=messages, partials=partials, params=sorted_keys(params))
+            if messages
+            else None
+        )

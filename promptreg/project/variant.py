@@ -1,0 +1,49 @@
+"""Something that can be run: a prompt's text, at some tree, on some model."""
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec import Struct
+
+from promptreg.core.case import Case
+from promptreg.core.message import Message
+from promptreg.errors import ProjectError
+from promptreg.formats.baseline import PromptText
+from promptreg.project.project import Project
+from promptreg.project.prompts import Places, Template
+
+
+class Script(Struct, frozen=True):
+    """A case's opening messages, and those of each of its follow-ups."""
+
+    openings: list[list[Message]]
+    params: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """Today's prompt, the blessed one, or one with only some lines of an edit."""
+
+    project: Project
+    model: str
+    template: Template
+    _scripts: dict[str, Script] = field(default_factory=dict, init=False, repr=False)
+
+    def script(self, case: Case) -> Script:
+        """Raises ProjectError for a case that the text cannot be filled in with."""
+        if case.definition not in self._scripts:
+            try:
+                openings = [self.template.render(variables) for variables in (case.vars, *case.follow_ups)]
+            except ProjectError as error:
+                raise ProjectError(f'{error} (For the case "{case.id}" at {case.path}:{case.line}.)') from None
+            self._scripts[case.definition] = Script(openings, self.template.text.params)
+        return self._scripts[case.definition]
+
+    def can_run(self, case: Case) -> bool:
+        with contextlib.suppress(ProjectError):
+            return bool(self.script(case))
+        return False
+
+    def with_text(self, text: PromptText) -> "Variant":
+        return Variant(self.project, self.model, Template(text, Places("")))

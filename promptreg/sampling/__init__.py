@@ -1,1 +1,0 @@
-"""Drawing and scoring samples: concurrency, conversations, the judge, embeddings and the cache."""
