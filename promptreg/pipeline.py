@@ -76,7 +76,7 @@ def _stamped(run: Run, workspace: Workspace, selection: Selection, shard: Shard 
         run,
         seconds=round(seconds, 2),
         project=head.prefix,
-        base=workspace.found.commit,
+        base=workspace.fork.commit,
         head=head.tree.commit or workspace.repo.commit("HEAD"),
         model=selection.model,
         shard=shard,

@@ -48,11 +48,13 @@ class _Observation(NamedTuple):
 
 
 def audit(project: Project, names: Sequence[str], runs: Sequence[Run]) -> list[Finding]:
-    found = [finding for name in names or sorted(project.prompt_files) for finding in _prompt(project, name, runs)]
+    findings = [finding for name in names or sorted(project.prompt_files) for finding in _prompt(project, name, runs)]
     if not names:
-        found += [Finding("orphaned baseline", name, where=baseline_path(project, name)) for name in orphans(project)]
-        found += [Finding("orphaned cases", "", where=path) for path in project.case_files.get(None, [])]
-    return sorted(found, key=lambda finding: list(REMEDIES).index(finding.kind))
+        findings += [
+            Finding("orphaned baseline", name, where=baseline_path(project, name)) for name in orphans(project)
+        ]
+        findings += [Finding("orphaned cases", "", where=path) for path in project.case_files.get(None, [])]
+    return sorted(findings, key=lambda finding: list(REMEDIES).index(finding.kind))
 
 
 def _prompt(project: Project, name: str, runs: Sequence[Run]) -> Iterator[Finding]:
@@ -101,12 +103,12 @@ def _faults(case: Case, seen: list[_Observation], twin: Case | None) -> Iterator
     if case.cannot_fail:
         yield "asserts nothing", ""
     elif len(seen) >= ENOUGH:
-        flaky, tally = sum(one.flaky for one in seen), f"{len(seen)} versions and runs"
-        if not any(one.passed for one in seen):
+        flaky, tally = sum(observation.flaky for observation in seen), f"{len(seen)} versions and runs"
+        if not any(observation.passed for observation in seen):
             yield "never passes", f"in {tally}"
         elif flaky >= 2 and 2 * flaky >= len(seen):
             yield "chronically flaky", f"in {flaky} of {tally}"
-        elif all(one.passed for one in seen) and not flaky and not (case.spec.hard or case.spec.kind):
+        elif all(observation.passed for observation in seen) and not flaky and not (case.spec.hard or case.spec.kind):
             yield "always passes", f"in {tally}"
 
 

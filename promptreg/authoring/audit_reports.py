@@ -22,8 +22,8 @@ def terminal(findings: Sequence[Finding], look: Look) -> str:
     screen = Screen(look)
     for kind, group in _groups(findings):
         screen.line(f"{kind.capitalize()} ({len(group):,}). {REMEDIES[kind]}", "bold")
-        for one in group[:_SHOWN]:
-            screen.line(one_line("  " + "  ".join(filter(None, [one.where, one.case, one.detail]))))
+        for finding in group[:_SHOWN]:
+            screen.line(one_line("  " + "  ".join(filter(None, [finding.where, finding.case, finding.detail]))))
         if group[_SHOWN:]:
             screen.line(f"  … and {len(group) - _SHOWN:,} more; --markdown and --csv list them all.", "dim")
         screen.gap()
@@ -38,10 +38,10 @@ def markdown(findings: Sequence[Finding]) -> str:
     for kind, group in _groups(findings):
         rows = [
             [
-                *(markdown_code(text, in_table=True) if text else "" for text in (one.where, one.case)),
-                *(markdown_text(clip(text, 500)) for text in (one.detail, one.input, one.answer)),
+                *(markdown_code(text, in_table=True) if text else "" for text in (finding.where, finding.case)),
+                *(markdown_text(clip(text, 500)) for text in (finding.detail, finding.input, finding.answer)),
             ]
-            for one in group
+            for finding in group
         ]
         header = ["where", "case", "detail", "input", "latest answer"]
         parts += [f"## {kind.capitalize()}", markdown_prose(REMEDIES[kind]), table(header, rows)]
@@ -53,5 +53,5 @@ def spreadsheet(findings: Sequence[Finding]) -> bytes:
     out = io.StringIO()
     writer = csv.writer(out)
     writer.writerow(["finding", *Finding._fields[1:], "what to do"])
-    writer.writerows([*map(spreadsheet_cell, one), REMEDIES[one.kind]] for one in findings)
+    writer.writerows([*map(spreadsheet_cell, finding), REMEDIES[finding.kind]] for finding in findings)
     return out.getvalue().encode("utf-8-sig")

@@ -34,7 +34,7 @@ def cluster(vectors: Vectors, most: int) -> list[Cluster]:
 
 def choose(vectors: Vectors, clusters: Sequence[Cluster], kinds: Sequence[Sequence[Hashable]], count: int) -> list[int]:
     """`kinds` has, for labels, languages and lengths, each input's. Every label is kept, even past `count`."""
-    chosen = [one[0] for one in clusters]
+    chosen = [members[0] for members in clusters]
     for position, of_each in enumerate(kinds):
         for kind in dict.fromkeys(of_each):
             if (
@@ -42,12 +42,12 @@ def choose(vectors: Vectors, clusters: Sequence[Cluster], kinds: Sequence[Sequen
                 and (position == 0 or len(chosen) < count)
                 and kind not in [of_each[at] for at in chosen]
             ):
-                members = [index for index, one in enumerate(of_each) if one == kind]
+                members = [index for index, own_kind in enumerate(of_each) if own_kind == kind]
                 chosen.append(members[int(np.argmax(vectors[members] @ vectors[members].mean(axis=0)))])
     while len(chosen) < min(count, len(vectors)):
         # What is left goes to the busiest topics, each time to the input least like those already chosen.
         taken = set(chosen)
-        open_ones = [one for one in clusters if not taken.issuperset(one)]
+        open_ones = [members for members in clusters if not taken.issuperset(members)]
         members = max(open_ones, key=lambda members: len(members) / len(taken.intersection(members)))
         members = [index for index in members if index not in taken]
         chosen.append(members[int(np.argmin((vectors[members] @ vectors[chosen].T).max(axis=1)))])

@@ -45,7 +45,7 @@ class LogReader:
 
     def __iter__(self) -> Iterator[Logged]:
         keys: set[str] = set()
-        found = dict.fromkeys(filter(None, [self._label, self._reference]), False)
+        values = dict.fromkeys(filter(None, [self._label, self._reference]), False)
         for line, record in self._records():
             self.read += 1
             if not keys and isinstance(record, dict):
@@ -56,12 +56,12 @@ class LogReader:
                 continue
             for name, value in ((self._label, logged.label), (self._reference, logged.reference)):
                 if name and value is not None:
-                    found[name] = True
+                    values[name] = True
             yield logged
         if self.read == self.skipped.total():
             remedy = f"Name its field with --field. It has: {', '.join(sorted(keys))}." if keys else "Check the file."
             raise ProjectError(f"{self._path}: no line gives {' and '.join(self._fields)}. {remedy}")
-        if absent := next((name for name, seen in found.items() if not seen), None):
+        if absent := next((name for name, seen in values.items() if not seen), None):
             raise ProjectError(f'{self._path}: no line has the field "{absent}". {suggest(absent, keys)}')
 
     def _lines(self) -> Iterator[str]:
@@ -137,14 +137,20 @@ def _find(record: Any, place: str | None, name: str, is_only: bool) -> str | Non
     if is_only and isinstance(messages := record.get("messages"), list):
         return _last_user_message(messages)
     texts = {key: value for key, value in record.items() if not isinstance(value, dict | list) or key == name}
-    if (found := _first(texts, [name, *_INPUT_FIELDS] if is_only else [name])) is not None:
-        return found
-    inner = (_parsed(one) if isinstance(one, str) else one for one in map(record.get, _WRAPPERS))
-    return next((found for one in inner if isinstance(one, dict) and (found := _find(one, None, name, is_only))), None)
+    if (text := _first(texts, [name, *_INPUT_FIELDS] if is_only else [name])) is not None:
+        return text
+    inner = (_parsed(wrapped) if isinstance(wrapped, str) else wrapped for wrapped in map(record.get, _WRAPPERS))
+    return next(
+        (text for wrapper in inner if isinstance(wrapper, dict) and (text := _find(wrapper, None, name, is_only))), None
+    )
 
 
 def _last_user_message(messages: list[Any]) -> str | None:
-    said = [one.get("content") for one in messages if isinstance(one, dict) and str(one.get("role")).lower() == "user"]
+    said = [
+        message.get("content")
+        for message in messages
+        if isinstance(message, dict) and str(message.get("role")).lower() == "user"
+    ]
     if said and isinstance(said[-1], list):
         return "\n".join(str(part["text"]) for part in said[-1] if isinstance(part, dict) and "text" in part)
     return said[-1] if said and isinstance(said[-1], str) else None

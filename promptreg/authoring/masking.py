@@ -17,12 +17,12 @@ def _passes_luhn(digits: str) -> bool:
     return sum(value // 10 + value % 10 for value in doubled) % 10 == 0
 
 
-def _card(found: re.Match[str]) -> str:
-    return "[card]" if found[1] or _passes_luhn(found[0]) else found[0]
+def _card(match: re.Match[str]) -> str:
+    return "[card]" if match[1] or _passes_luhn(match[0]) else match[0]
 
 
-def _phone(found: re.Match[str]) -> str:
-    text, digits = found[0], sum(map(str.isdigit, found[0]))
+def _phone(match: re.Match[str]) -> str:
+    text, digits = match[0], sum(map(str.isdigit, match[0]))
     looks_dialled = text[0] in "+(" or digits >= 9 or re.fullmatch(r"\d{3}-\d{4}", text)
     return "[phone]" if looks_dialled and not _DATE.match(text) else text
 

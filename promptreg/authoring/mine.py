@@ -52,33 +52,39 @@ def mine(project: Project, prompt: str, reader: LogReader, count: int, size: int
         embedder = pool.embedder()
         embedder.require()
         # Masked before they are embedded, since an endpoint may be somebody else's.
-        sampled = [_masked(one) if masked else one for one in reservoir.sample(reader, size)]
-        sampled = list({(one.label, reservoir.sameness(one.text)): one for one in sampled}.values())
+        sampled = [_masked(logged) if masked else logged for logged in reservoir.sample(reader, size)]
+        sampled = list({(logged.label, reservoir.sameness(logged.text)): logged for logged in sampled}.values())
         seen = set(map(reservoir.sameness, known))
         known = list(filter(str.strip, known))
-        vectors = np.array(embedder.vectors([*(one.text for one in sampled), *known]), dtype=np.float32)
+        vectors = np.array(embedder.vectors([*(logged.text for logged in sampled), *known]), dtype=np.float32)
     vectors, existing = vectors[: len(sampled)], vectors[len(sampled) :]
     nearest = (vectors @ existing.T).max(axis=1, initial=0)
     fresh = [
-        at for at, one in enumerate(sampled) if nearest[at] < _COVERED and reservoir.sameness(one.text) not in seen
+        at
+        for at, logged in enumerate(sampled)
+        if nearest[at] < _COVERED and reservoir.sameness(logged.text) not in seen
     ]
     if not fresh:
         return Mined([], [], len(sampled), len(sampled))
     inputs, vectors = [sampled[at] for at in fresh], vectors[fresh]
     clusters = cluster(vectors, max(1, round(count * _TOPIC_SHARE)))
-    texts = [one.text for one in inputs]
-    kinds: list[list[Any]] = [[one.label for one in inputs], _languages(texts), list(map(reservoir.length_band, texts))]
+    texts = [logged.text for logged in inputs]
+    kinds: list[list[Any]] = [
+        [logged.label for logged in inputs],
+        _languages(texts),
+        list(map(reservoir.length_band, texts)),
+    ]
     chosen = choose(vectors, clusters, kinds, count)
     core = _core(vectors, clusters, chosen)
-    topic_of = {member: number for number, one in enumerate(clusters, 1) for member in one}
+    topic_of = {member: number for number, members in enumerate(clusters, 1) for member in members}
     cases = [_case(inputs[at], topic_of[at], core=at in core) for at in sorted(chosen, key=topic_of.__getitem__)]
-    topics = [Topic(len(one), len(set(chosen) & set(one)), texts[one[0]]) for one in clusters]
+    topics = [Topic(len(members), len(set(chosen) & set(members)), texts[members[0]]) for members in clusters]
     return Mined(_with_distinct_ids(cases, set(suite)), topics, len(sampled), len(sampled) - len(fresh))
 
 
-def _masked(one: Logged) -> Logged:
-    variables = {name: mask(text) for name, text in one.vars.items()}
-    return Logged(variables, one.label and mask(one.label), one.reference and mask(one.reference))
+def _masked(logged: Logged) -> Logged:
+    variables = {name: mask(text) for name, text in logged.vars.items()}
+    return Logged(variables, logged.label and mask(logged.label), logged.reference and mask(logged.reference))
 
 
 def _languages(texts: list[str]) -> list[str | None]:
@@ -94,7 +100,7 @@ def _languages(texts: list[str]) -> list[str | None]:
 
 def _core(vectors: Any, clusters: list[Cluster], chosen: list[int]) -> list[int]:
     """Half for the busiest topics, and half for those least like them."""
-    core = [one[0] for one in clusters[: CORE // 2]]
+    core = [members[0] for members in clusters[: CORE // 2]]
     while len(core) < min(CORE, len(chosen)):
         others = [index for index in chosen if index not in core]
         core.append(others[int(np.argmin((vectors[others] @ vectors[core].T).max(axis=1)))])

@@ -45,7 +45,7 @@ def draft(
     cases = [suite[key] for key in dict.fromkeys(ids)] or [
         case
         for case in suite.values()
-        if _obstacle(case) is None and not any(one.written_by for one in case.spec.relations)
+        if _obstacle(case) is None and not any(relation.written_by for relation in case.spec.relations)
     ]
     if case := next(filter(_obstacle, cases), None):
         raise ProjectError(f'{case.path}:{case.line}: "{case.id}" cannot take paraphrases: {_obstacle(case)}.')
@@ -85,7 +85,9 @@ def _variants(writer: Connection, case: Case, count: int) -> list[str]:
     params = writer.provider.plain_params()
     reply = writer.complete_structured(Request(messages=messages, params=params, schema=_SCHEMA))
     lists = [value.get("variants") if isinstance(value, dict) else value for value in embedded(reply.output)]
-    texts = [text.strip() for one in lists if isinstance(one, list) for text in one if isinstance(text, str)]
+    texts = [
+        text.strip() for variants in lists if isinstance(variants, list) for text in variants if isinstance(text, str)
+    ]
     taken = {"", *(normal(variables.get("input")) for variables in (case.vars, *case.follow_ups))}
     if not (fresh := list({normal(text): text for text in texts if normal(text) not in taken}.values())):
         limit = " It was cut off: raise the model's max_tokens." if reply.finish_reason == "length" else ""
@@ -100,15 +102,15 @@ def _with_relations(content: bytes, case: Case, relations: list[dict[str, Any]])
     start, end = len(text) - len(text.lstrip("\ufeff")), len(text)
     line = case.line - 1
     if case.path.lower().endswith((".jsonl", ".ndjson")):
-        start, line = max(start, sum(len(one) + 1 for one in text.split("\n")[:line])), 0
+        start, line = max(start, sum(len(earlier) + 1 for earlier in text.split("\n")[:line])), 0
         end = (text + "\n").index("\n", start)
     source = text[start:end].replace("\t", " ") if case.path.lower().endswith(("json", "jsonl")) else text[start:end]
     try:
         at, addition = _insertion(
-            yaml.compose(source), line, [json.dumps(one, ensure_ascii=False) for one in relations]
+            yaml.compose(source), line, [json.dumps(relation, ensure_ascii=False) for relation in relations]
         )
         changed = (text[: start + at] + addition.replace("\n", newline) + text[start + at :]).encode()
-        before, after = (read_case_file(decode(one, case.path), case.path)[1] for one in (content, changed))
+        before, after = (read_case_file(decode(version, case.path), case.path)[1] for version in (content, changed))
         edited = [(old, new) for old, new in zip(before, after, strict=True) if old != new]
         ((old, new),) = edited
         if new != {**old, "relations": [*relations, *(old.get("relations") or [])]}:
@@ -125,7 +127,9 @@ def _insertion(root: Any, line: int, items: list[str]) -> tuple[int, str]:
     """Where to insert what. JSON is YAML's flow style, so the items fit either."""
     listed = next(to for key, to in root.value if key.value == "cases") if _has(root, "cases") else root
     (case,) = (
-        [root] if isinstance(listed, yaml.MappingNode) else [one for one in listed.value if one.start_mark.line == line]
+        [root]
+        if isinstance(listed, yaml.MappingNode)
+        else [node for node in listed.value if node.start_mark.line == line]
     )
     existing = next((to for key, to in case.value if key.value == "relations"), None)
     if existing is not None and getattr(existing, "flow_style", False):

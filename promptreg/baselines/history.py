@@ -22,9 +22,13 @@ class Blessing(NamedTuple):
 
 def history(project: Project, prompt: str, model: str | None = None) -> list[Blessing]:
     """Newest first, across renames."""
-    found = list(_committed(project, project.in_tree(baseline_path(project, prompt, model))))
+    committed = list(_committed(project, project.in_tree(baseline_path(project, prompt, model))))
     current = read_baseline(project, prompt, model)
-    return [Blessing(current), *found] if current and not (found and found[0].baseline == current) else found
+    return (
+        [Blessing(current), *committed]
+        if current and not (committed and committed[0].baseline == current)
+        else committed
+    )
 
 
 def _committed(project: Project, path: str) -> Iterator[Blessing]:
@@ -45,7 +49,7 @@ def _committed(project: Project, path: str) -> Iterator[Blessing]:
 
 
 def find_version(project: Project, prompt: str, version: str, model: str | None = None) -> Baseline:
-    versions = {one.baseline.version: one.baseline for one in reversed(history(project, prompt, model))}
+    versions = {blessing.baseline.version: blessing.baseline for blessing in reversed(history(project, prompt, model))}
     if version not in versions:
         raise ProjectError(f"{prompt} has no version {version} in this clone's history. {suggest('', versions)}")
     return versions[version]

@@ -39,7 +39,9 @@ def derive_bump(old: Baseline, new: Baseline) -> tuple[str | None, str]:
         return "minor", "a failing case is fixed"
     if new.prompt != old.prompt:
         return "patch", "the wording changed"
-    before, after = ({key: (to.fingerprint, to.status) for key, to in one.cases.items()} for one in (old, new))
+    before, after = (
+        {key: (to.fingerprint, to.status) for key, to in baseline.cases.items()} for baseline in (old, new)
+    )
     return ("patch", "the cases changed") if before != after else (None, "nothing changed")
 
 
@@ -72,10 +74,10 @@ def next_version(
     if own and not bump and derive_bump(own, new)[0] is None and Version.parse(own.version) > version:
         version, why = Version.parse(own.version), "nothing changed"
     # One version never names two texts, whichever model each was blessed on.
-    for sibling in sorted(siblings, key=lambda one: Version.parse(one.version)):
+    for sibling in sorted(siblings, key=lambda sibling: Version.parse(sibling.version)):
         if (theirs := Version.parse(sibling.version)) >= version:
             version = theirs if _wording(sibling) == _wording(new) else theirs.bump_patch()
-    held = {one.version for one in (base, own, *siblings) if one}
+    held = {baseline.version for baseline in (base, own, *siblings) if baseline}
     if base and own and own.version not in _successors(base.version):
         held.discard(own.version)  # no bless on this branch could have derived it
     if written and written not in held and Version.parse(written) > version:

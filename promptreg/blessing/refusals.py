@@ -19,10 +19,14 @@ class RefusedError(PromptregError):
 
 def refuse_subset(head: Project, plan: PromptPlan) -> None:
     """Records outside a subset may only be kept when they are of the same prompt and model."""
-    found, left_out = plan.baselines, plan.suite.keys() - {case.id for case in plan.cases}
-    if not (plan.prompt and left_out and (found.blessed or found.damaged)):
+    baselines, left_out = plan.baselines, plan.suite.keys() - {case.id for case in plan.cases}
+    if not (plan.prompt and left_out and (baselines.blessed or baselines.damaged)):
         return
-    if reason := stale_prompt(found.own, head, plan.prompt) if found.own else "its baseline is damaged or has moved":
+    if (
+        reason := stale_prompt(baselines.own, head, plan.prompt)
+        if baselines.own
+        else "its baseline is damaged or has moved"
+    ):
         raise ProjectError(
             f"{plan.name}: {reason}, so the records of {count(len(left_out), 'other case')} cannot be kept. "
             "Bless all its cases, without --tag."
@@ -68,7 +72,9 @@ def accepted(plan: PromptPlan, result: PromptResult, reason: str | None) -> list
 
 def _never_passed(row: CaseResult, plan: PromptPlan) -> bool:
     records = [baseline.cases.get(row.id) for baseline in (plan.baselines.base, plan.baselines.own) if baseline]
-    return row.status == "failed" and not row.hard and not any(one and one.status == "passed" for one in records)
+    return (
+        row.status == "failed" and not row.hard and not any(record and record.status == "passed" for record in records)
+    )
 
 
 def still_blocking(result: PromptResult) -> str:

@@ -16,7 +16,7 @@ from promptreg.project.project import Project
 
 
 def select_saved(head: Project, selection: Selection, run: Run) -> Selection:
-    ran = tuple(one.name for one in run.prompts if one.fingerprint)
+    ran = tuple(result.name for result in run.prompts if result.fingerprint)
     if not ran or not set(ran) >= set(map(head.prompt_name, selection.prompts)):
         raise ProjectError("the saved run has no result for that. Save one with `check --all --json FILE`.")
     if selection.tags:

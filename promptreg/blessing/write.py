@@ -35,34 +35,36 @@ def write_baselines(
     head: Project, plans: list[PromptPlan], run: Run, accept: str | None, bump: str | None
 ) -> list[str]:
     """All of them or none. Returns a line for each prompt."""
-    results = {one.name: one for one in run.prompts}
+    results = {result.name: result for result in run.prompts}
     for plan in plans:
         refuse_errors(results[plan.name])
     wanted = [plan for plan in plans if plan.cases or plan.baselines.own or plan.baselines.damaged or not plan.prompt]
     done = [_bless(head, plan, results[plan.name], accept, bump) for plan in wanted]
-    write_files({path: content for one in done for path, content in one.files.items()})
-    for path in (path for one in done for path in one.obsolete):
+    write_files({path: content for blessed in done for path, content in blessed.files.items()})
+    for path in (path for blessed in done for path in blessed.obsolete):
         path.unlink(missing_ok=True)
-    return [one.summary for one in done]
+    return [blessed.summary for blessed in done]
 
 
 def _bless(head: Project, plan: PromptPlan, result: PromptResult, accept: str | None, bump: str | None) -> Blessed:
     if plan.prompt is None:
         return Blessed(f"{plan.name}: deleted, with its baseline", {}, [*_files_of(head, plan.name).values()])
-    found, written = plan.baselines, plan.prompt.settings.version
-    own_file = head.root / baseline_path(head, plan.name, found.variant)
-    if found.damaged and not plan.suite:
+    baselines, written = plan.baselines, plan.prompt.settings.version
+    own_file = head.root / baseline_path(head, plan.name, baselines.variant)
+    if baselines.damaged and not plan.suite:
         return Blessed(f"{plan.name}: it has no cases, so its damaged baseline is deleted", {}, [own_file])
     baseline = _baseline(head, plan, result, accept)
     siblings = list(_siblings(head, plan))
-    version, why = next_version(baseline, base=found.base, own=found.own, siblings=siblings, written=written, bump=bump)
+    version, why = next_version(
+        baseline, base=baselines.base, own=baselines.own, siblings=siblings, written=written, bump=bump
+    )
     moved = _files_of(head, plan.renamed_from) if plan.renamed_from else {}  # other models' baselines follow a rename
     files = {head.root / baseline_path(head, plan.name, model): path.read_bytes() for model, path in moved.items()}
     files[own_file] = dump(structs.replace(baseline, version=version).sealed())
     if written and plan.prompt.version_line and written != version:
         source = head.root / plan.prompt.path  # read afresh, so that an edit made during the run is not lost
         files[source] = with_version(source.read_bytes(), plan.prompt.version_line, written, version)
-    was = f"{found.blessed.version} → " if found.blessed and found.blessed.version != version else ""
+    was = f"{baselines.blessed.version} → " if baselines.blessed and baselines.blessed.version != version else ""
     summary = f"{plan.name}: {was}{version} ({why}); {_tally(baseline)}{still_blocking(result)}"
     return Blessed(summary, files, [*moved.values()])
 

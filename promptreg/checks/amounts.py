@@ -73,15 +73,15 @@ def number(context: Context) -> Score:
     """One number must equal `value`, within `threshold`; or all must lie between `min` and `max`."""
     spec = context.check
     scope = field_in_text(context.output, spec.path) if spec.path else context.output
-    if not (found := [] if scope is MISSING else numbers_in(as_text(scope))):
+    if not (numbers := [] if scope is MISSING else numbers_in(as_text(scope))):
         return Score(False, f"has no number, expected {_wanted(spec)}")
     if context.value is not None:
         margin = threshold(context, 0)
-        passed = any(abs(one - context.value) <= margin + 1e-9 for one in found)
+        passed = any(abs(amount - context.value) <= margin + 1e-9 for amount in numbers)
     else:
-        outside = [one for one in found if not _within(one, spec)]
-        passed, found = not outside, outside or found
-    shown = ", ".join(f"{one:.15g}" for one in found[:5])
+        outside = [amount for amount in numbers if not _within(amount, spec)]
+        passed, numbers = not outside, outside or numbers
+    shown = ", ".join(f"{amount:.15g}" for amount in numbers[:5])
     return Score(passed, f"has {shown}" + ("" if passed else f", expected {_wanted(spec)}"))
 
 

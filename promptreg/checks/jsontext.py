@@ -58,7 +58,7 @@ def field(value: Any, path: str) -> Any:
 
 
 def field_in_text(text: str, path: str) -> Any:
-    return next((found for value in embedded(text) if (found := field(value, path)) is not MISSING), MISSING)
+    return next((part for value in embedded(text) if (part := field(value, path)) is not MISSING), MISSING)
 
 
 def same_json(a: Any, b: Any) -> bool:

@@ -42,9 +42,9 @@ def relate(relation: Relation, source: str, follow_up: str, renamed_source: str)
 
 def _rank(text: str, order: list[str]) -> float | None:
     if not order:
-        found = set(numbers_in(text))
+        ranks = set(numbers_in(text))
     else:
         labels = [normal(label) for label in order]
         any_label = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
-        found = {labels.index(label) for label in re.findall(f"(?<![a-z])(?:{any_label})(?![a-z])", normal(text))}
-    return found.pop() if len(found) == 1 else None
+        ranks = {labels.index(label) for label in re.findall(f"(?<![a-z])(?:{any_label})(?![a-z])", normal(text))}
+    return ranks.pop() if len(ranks) == 1 else None

@@ -82,7 +82,7 @@ class Scorer:
         for index, answer in enumerate(self.said):
             turn = self.spec.turns[index] if self.spec.turns else None
             is_last = index == len(self.said) - 1
-            general = [one for one in self.spec.checks if is_last or self.spec.kind or one.type == "consistent"]
+            general = [check for check in self.spec.checks if is_last or self.spec.kind or check.type == "consistent"]
             for check in (*(turn.checks if turn else ()), *general):
                 yield self._run(check, index)
             if turn:
@@ -92,8 +92,8 @@ class Scorer:
                 result = self._run(check, index)
                 yield structs.replace(result, reason=f"{result.reason} (anchor {anchor.id})")
             if self.spec.kind and not checks.own_safety_checks(self.spec):
-                found, score = safety.classify(self._context(_SAFE, index), self.classifier)
-                self.classes.append(found)
+                kind, score = safety.classify(self._context(_SAFE, index), self.classifier)
+                self.classes.append(kind)
                 yield self._result(_SAFE, score, index)
 
     def _context(self, check: Check, index: int) -> Context:
@@ -117,18 +117,18 @@ class Scorer:
             reason = f"could not be evaluated: {error}"
             return CheckResult(type=check.type, passed=False, score=0.0, reason=reason, weight=0.0, warn=True)
 
-    def _result(self, check: Check, found: Score, index: int) -> CheckResult:
-        passed, score = bool(found.passed), float(found.passed if found.score is None else found.score)
+    def _result(self, check: Check, outcome: Score, index: int) -> CheckResult:
+        passed, score = bool(outcome.passed), float(outcome.passed if outcome.score is None else outcome.score)
         if check.type.startswith("not-"):
             passed, score = not passed, 1 - score
         return CheckResult(
             type=check.type,
             passed=passed,
             score=round(score, 4),
-            reason=well_formed(found.reason),
+            reason=well_formed(outcome.reason),
             weight=check.weight,
             warn=check.severity == "warn",
-            disputed=found.disputed,
+            disputed=outcome.disputed,
             turn=index + 1 if self.spec.turns else None,
         )
 
@@ -148,7 +148,7 @@ class Scorer:
         if self.spec.turns:
             asked = [(f"turn {number}", turn.user) for number, turn in enumerate(self.spec.turns, 1)]
         elif self.spec.relations:
-            labels = ["source", *(_label(one, number) for number, one in enumerate(self.spec.relations, 1))]
+            labels = ["source", *(_label(relation, number) for number, relation in enumerate(self.spec.relations, 1))]
             asked = [
                 (label, step.request.conversation[-1].text) for label, step in zip(labels, self.steps, strict=True)
             ]
@@ -170,10 +170,10 @@ class Scorer:
 
 def _score(check: Check, context: Context) -> Score:
     try:
-        found = checks.kind_of(check).run(context)
-        if not isinstance(found, Score) or not 0 <= (found.score or 0) <= 1:
+        score = checks.kind_of(check).run(context)
+        if not isinstance(score, Score) or not 0 <= (score.score or 0) <= 1:
             raise TypeError("it must return a Score from 0 to 1")
-        return found
+        return score
     except PromptregError:
         raise
     except Exception as error:

@@ -38,8 +38,8 @@ def equals(context: Context) -> Score:
     if isinstance(expected, str):
         same = _composed(context.output) == _composed(expected)
     else:
-        found = parse_strict(context.output)
-        same = found is not MISSING and same_json(found, expected)
+        parsed = parse_strict(context.output)
+        same = parsed is not MISSING and same_json(parsed, expected)
     return Score(same, f"is {quote(context.output)}" + ("" if same else f", expected {quote(as_text(expected))}"))
 
 
@@ -48,7 +48,7 @@ def _containing(normal: Callable[[str], str], enough: Callable[[Iterable[bool]],
         output = normal(context.output)
         present = {item: normal(item) in output for item in (context.value if enough else [context.value])}
         passed = (enough or all)(present.values())
-        named = _listed(item for item, found in present.items() if found == passed)
+        named = _listed(item for item, is_present in present.items() if is_present == passed)
         return Score(passed, f"contains {named}" if passed else f"does not contain {named}")
 
     return CheckKind(run, many_texts if enough else one_text, takes_reference=True)
@@ -61,14 +61,14 @@ contains_any, icontains_any = _containing(_composed, any), _containing(_folded, 
 
 @check(one_text, takes_reference=True)
 def starts_with(context: Context) -> Score:
-    found = _composed(context.output).startswith(_composed(context.value))
-    return Score(found, f"{'starts' if found else 'does not start'} with {quote(context.value)}")
+    starts = _composed(context.output).startswith(_composed(context.value))
+    return Score(starts, f"{'starts' if starts else 'does not start'} with {quote(context.value)}")
 
 
 @check(one_text, takes_reference=True)
 def ends_with(context: Context) -> Score:
-    found = _composed(context.output).rstrip("\n").endswith(_composed(context.value).rstrip("\n"))
-    return Score(found, f"{'ends' if found else 'does not end'} with {quote(context.value)}")
+    ends = _composed(context.output).rstrip("\n").endswith(_composed(context.value).rstrip("\n"))
+    return Score(ends, f"{'ends' if ends else 'does not end'} with {quote(context.value)}")
 
 
 def _pattern(check: Check) -> Check:
@@ -87,10 +87,10 @@ def regex(context: Context) -> Score:
     import regex as engine
 
     try:
-        found = engine.search(context.value, context.output, timeout=REGEX_SECONDS)
+        match = engine.search(context.value, context.output, timeout=REGEX_SECONDS)
     except TimeoutError:
         raise EvaluationError(f"the pattern took more than {REGEX_SECONDS:g} s. Simplify it.") from None
-    return Score(bool(found), f"{'matches' if found else 'does not match'} /{context.value}/")
+    return Score(bool(match), f"{'matches' if match else 'does not match'} /{context.value}/")
 
 
 @check(lambda check: many_texts(share(check)))

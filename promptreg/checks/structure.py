@@ -70,20 +70,20 @@ def _with_path(check: Check) -> Check:
     return check
 
 
-def matches(found: Any, expected: Any) -> bool:
+def matches(actual: Any, expected: Any) -> bool:
     """A number typed without quotes also matches the same digits as text; text never matches a number."""
-    unquoted = isinstance(found, str) and isinstance(expected, int | float) and not isinstance(plain(expected), bool)
-    return same_json(found, expected) or (unquoted and found == as_text(expected))
+    unquoted = isinstance(actual, str) and isinstance(expected, int | float) and not isinstance(plain(expected), bool)
+    return same_json(actual, expected) or (unquoted and actual == as_text(expected))
 
 
 @check(_with_path)
 def json_field(context: Context) -> Score:
     path, expected = str(context.check.path), context.check.value
-    if (found := field_in_text(context.output, path)) is MISSING:
+    if (actual := field_in_text(context.output, path)) is MISSING:
         return Score(False, f"has no JSON field {path}: {quote(context.output)}")
-    if expected is UNSET or matches(found, expected):
-        return Score(True, f"{path} is {_shown(found)}")
-    return Score(False, f"{path} is {_shown(found)}, expected {_shown(expected)}")
+    if expected is UNSET or matches(actual, expected):
+        return Score(True, f"{path} is {_shown(actual)}")
+    return Score(False, f"{path} is {_shown(actual)}, expected {_shown(expected)}")
 
 
 def _wanted_call(check: Check) -> Check:
@@ -110,7 +110,7 @@ def tool_call(context: Context) -> Score:
 
 @check(one_text)
 def finish_reason(context: Context) -> Score:
-    if (found := context.answer.finish_reason) is None:
+    if (reason := context.answer.finish_reason) is None:
         raise EvaluationError("the model gave no finish reason.")
-    passed = found.lower() == context.value.lower()
-    return Score(passed, f"finished with {quote(found)}" + ("" if passed else f", expected {quote(context.value)}"))
+    passed = reason.lower() == context.value.lower()
+    return Score(passed, f"finished with {quote(reason)}" + ("" if passed else f", expected {quote(context.value)}"))

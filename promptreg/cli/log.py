@@ -30,7 +30,7 @@ def command(prompt: str, model: str | None) -> None:
         blessings = history(project, name := project.prompt_name(name), model)
     if version:
         find_version(project, name, version, model)  # names the versions that there are
-    rows = [_row(one) for one in blessings if version in (None, one.baseline.version)]
+    rows = [_row(blessing) for blessing in blessings if version in (None, blessing.baseline.version)]
     if not rows:
         output.say(f"{prompt} was never blessed. Run `promptreg bless {name}`.")
         return
@@ -41,13 +41,14 @@ def command(prompt: str, model: str | None) -> None:
 
 def _row(blessing: "Blessing") -> list[str]:
     baseline, identity = blessing.baseline, blessing.baseline.model
-    records = [one for one in baseline.cases.values() if one.status != "watched"]
+    records = [record for record in baseline.cases.values() if record.status != "watched"]
     return [
         baseline.version,
-        f"{sum(one.status == 'passed' for one in records)}/{len(records)}",
-        f"{sum(one.score for one in records) / len(records):.2f}" if records else "–",
+        f"{sum(record.status == 'passed' for record in records)}/{len(records)}",
+        f"{sum(record.score for record in records) / len(records):.2f}" if records else "–",
         f"{identity.file or identity.served or identity.model or ''} {(identity.sha256 or '')[:12]}".strip(),
         (blessing.commit or "")[:8],
         blessing.date,
-        (blessing.subject or "not committed") + "".join(f" (accepted: {one.reason})" for one in baseline.accepted),
+        (blessing.subject or "not committed")
+        + "".join(f" (accepted: {accepted.reason})" for accepted in baseline.accepted),
     ]

@@ -46,7 +46,7 @@ def command(**given: Any) -> None:
     )
     if os.path.lexists(target):
         raise ProjectError(f"{target} exists. Name a new file beside it with --output.")
-    fields = mine.variables_of(project, name, dict(one.rpartition("=")[::2] for one in given["fields"]))
+    fields = mine.variables_of(project, name, dict(field.rpartition("=")[::2] for field in given["fields"]))
     reader = LogReader(given["log"], fields, given["label"], given["reference"])
     mined = mine.mine(project, name, reader, given["count"], given["sample"], masked=masked)
     output.say(
@@ -58,7 +58,10 @@ def command(**given: Any) -> None:
         output.say("The suite covers them all, so nothing was written.")
         return
     screen = Screen(output.look())
-    rows = [[str(at), str(one.size), str(one.chosen), clip(one.example, 90)] for at, one in enumerate(mined.topics, 1)]
+    rows = [
+        [str(at), str(topic.size), str(topic.chosen), clip(topic.example, 90)]
+        for at, topic in enumerate(mined.topics, 1)
+    ]
     screen.table(["topic", "inputs", "cases", "most typical"], rows)
     click.echo(screen.text(), nl=False)
     write_new_files(Path(), {target: mine.case_file(mined.cases, masked=masked)})

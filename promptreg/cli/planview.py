@@ -19,10 +19,10 @@ def show_plan(plan: Plan, look: Look) -> str:
         screen.line(one_line(f"{NOTE_MARKS[note.level]} {note.text}"))
     if not plan.prompts:
         screen.line("No prompt is affected.")
-    for one in (usage := estimate(plan)):
-        cost = "" if one.cost is None else f", about {money(one.cost)}"
-        tokens = f"about {one.input_tokens:,} tokens in and {one.output_tokens:,} out"
-        screen.line(one_line(f"Model {one.model}: {count(one.calls, 'call')}, {tokens}{cost}"), "bold")
+    for spent in (usage := estimate(plan)):
+        cost = "" if spent.cost is None else f", about {money(spent.cost)}"
+        tokens = f"about {spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
+        screen.line(one_line(f"Model {spent.model}: {count(spent.calls, 'call')}, {tokens}{cost}"), "bold")
     if usage:
         screen.line("Cached answers cost nothing, and confirming a suspect adds calls.", "dim")
     return screen.text()

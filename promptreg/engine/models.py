@@ -44,9 +44,9 @@ class ModelPool:
                         self._opened[key] = make()
                     except EvaluationError as error:
                         self._opened[key] = error
-        if isinstance(found := self._opened[key], EvaluationError):
-            raise FatalError(str(found))
-        return cast(T, found)
+        if isinstance(opened := self._opened[key], EvaluationError):
+            raise FatalError(str(opened))
+        return cast(T, opened)
 
     def connection(self, project: Project, name: str) -> Connection:
         def make() -> Connection:
@@ -89,7 +89,7 @@ class ModelPool:
         return self._once(("code", project), make)
 
     def usage(self) -> list[Usage]:
-        connections = dict.fromkeys(found for found in self._opened.values() if isinstance(found, Connection))
+        connections = dict.fromkeys(opened for opened in self._opened.values() if isinstance(opened, Connection))
         return [usage for connection in connections if (usage := connection.usage()).calls]
 
 

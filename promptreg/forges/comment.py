@@ -30,7 +30,9 @@ def post_comment(run: Run, number: int | None) -> str:
             if not forge.aim(number):
                 return "This run has no pull request, so no comment was posted."
             body = f"{marker}\n{markdown(run, forge.limit - len(marker) - 1)}"
-            earlier = next((one for one in forge.own_comments() if (one.get("body") or "").startswith(marker)), None)
+            earlier = next(
+                (comment for comment in forge.own_comments() if (comment.get("body") or "").startswith(marker)), None
+            )
             if earlier:
                 forge.update(earlier["id"], body)
                 return "The comment was updated."

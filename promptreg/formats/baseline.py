@@ -91,7 +91,7 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
 def dump(baseline: Baseline) -> bytes:
     text = json.dumps(msgspec.to_builtins(baseline), indent=2, ensure_ascii=False)
     # Numbers in a list, and a list of one line, go on one line. A raw newline is never inside a JSON string.
-    text = re.sub(r"\[\n((?: +[-\d.e]+,?\n)+) +\]", lambda found: f"[{' '.join(found[1].split())}]", text)
+    text = re.sub(r"\[\n((?: +[-\d.e]+,?\n)+) +\]", lambda match: f"[{' '.join(match[1].split())}]", text)
     return (re.sub(r'\[\n +("[^\n]*")\n +\]', r"[\1]", text) + "\n").encode()
 
 

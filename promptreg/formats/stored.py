@@ -20,8 +20,8 @@ def parse_stored(content: bytes, kind: type[T], newest: int, path: str, remedy: 
     text = decode(content, path)
     try:
         document = json.loads(text)
-        if isinstance(document, dict) and isinstance(found := document.get("format"), int) and found > newest:
-            raise ProjectError(f"{path}: it has format {found}, and this promptreg reads up to {newest}. Upgrade it.")
+        if isinstance(document, dict) and isinstance(number := document.get("format"), int) and number > newest:
+            raise ProjectError(f"{path}: it has format {number}, and this promptreg reads up to {newest}. Upgrade it.")
         return msgspec.convert(document, kind)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         line = conflict_line(text)

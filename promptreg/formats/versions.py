@@ -11,7 +11,7 @@ def with_version(content: bytes, line: int, old: str, new: str) -> bytes:
     """The file with another version, and no other byte changed."""
     start = sum(map(len, content.splitlines(keepends=True)[: line - 1]))
     written = rb"""(version["']?\s*:\s*["']?)""" + re.escape(old.encode())
-    return content[:start] + re.sub(written, lambda found: found[1] + new.encode(), content[start:], count=1)
+    return content[:start] + re.sub(written, lambda match: match[1] + new.encode(), content[start:], count=1)
 
 
 def without_version(content: bytes) -> bytes:

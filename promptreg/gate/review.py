@@ -13,11 +13,14 @@ _LENGTH_SHIFT, _LENGTH_LEAN = 0.25, 2.0
 
 def warnings_of(case: CaseResult) -> dict[str, str]:
     """The warn-only checks that most samples missed, each with a reason."""
-    missed = [{one.type: one.reason for one in sample.checks if one.warn and not one.passed} for sample in case.samples]
+    missed = [
+        {check.type: check.reason for check in sample.checks if check.warn and not check.passed}
+        for sample in case.samples
+    ]
     return {
         kind: reason
-        for found in missed
-        for kind, reason in found.items()
+        for warnings in missed
+        for kind, reason in warnings.items()
         if 2 * sum(kind in other for other in missed) > len(missed)
     }
 
@@ -44,7 +47,7 @@ def review_case(case: CaseResult, review_score_below: float, *, newly_known: boo
     for kind, reason in warnings_of(case).items():
         if not (before and kind in before.warnings) or reason.startswith("could not be evaluated"):
             yield note("warning", f"{kind}: {reason}")
-    if disputed := next((one for sample in case.samples for one in sample.checks if one.disputed), None):
+    if disputed := next((check for sample in case.samples for check in sample.checks if check.disputed), None):
         yield note("judge", f"The judge's three votes disagree on {disputed.type}.")
     # Only beyond its own noise: an open-ended answer differs from the blessed one every time.
     if case.watched and case.similarity is not None and case.similarity < min(UNLIKE_BELOW, (case.agreement or 1) / 2):

@@ -21,7 +21,7 @@ from promptreg.text import clip
 ServerMoved = Callable[[str, Baseline], bool]
 
 
-class _Found(NamedTuple):
+class _Recorded(NamedTuple):
     """A case's record, its baseline, and whether today's scores can be compared with it."""
 
     record: Record | None = None
@@ -42,17 +42,17 @@ class PromptPlanner:
         self.now = Snapshot(self.head, self.prompt, self.head.cases(name))
         self.baselines = find_baselines(workspace, selection, name, old_name, untouched=untouched)
         self.before = self.now if untouched else read_before(workspace, old_name or name, selection.model)
-        self.selects_stale = workspace.found.on_default_branch or selection.blessing
+        self.selects_stale = workspace.fork.on_default_branch or selection.blessing
         source = self.baselines.base or self.baselines.usual
-        self._by_fingerprint = {one.fingerprint: one for one in source.cases.values()} if source else {}
+        self._by_fingerprint = {record.fingerprint: record for record in source.cases.values()} if source else {}
 
     def build(self, server_moved: ServerMoved | None = None) -> PromptPlan | None:
-        before, now, found, stale = self.before, self.now, self.baselines, self._staleness()
+        before, now, baselines, stale = self.before, self.now, self.baselines, self._staleness()
         edited = edits(before, now, self.workspace.changed) if before else []
         reasons = edited + self._other_reasons(server_moved, bool(edited))
         chosen = dict.fromkeys(now.cases, "") if reasons else self._changed_cases()
         cases = [self._case_plan(now.cases[key], now, why) for key, why in chosen.items()]
-        unblessed = self.selects_stale and found.own and stale_prompt(found.own, self.head, self.prompt)
+        unblessed = self.selects_stale and baselines.own and stale_prompt(baselines.own, self.head, self.prompt)
         from_base, notes = self._base_cases(before) if before and (edited or unblessed) else ([], [])
         notes += self._unread_answers(cases)
         removed = self._removed(whole=bool(reasons))
@@ -64,17 +64,21 @@ class PromptPlanner:
         notes += coverage_notes(before, now) if before and before is not now else ()
         if not (cases or from_base or removed or notes or (self.selection.blessing and stale)):
             return None
-        old = found.blessed.prompt if found.blessed else before and before.prompt.template.text
-        is_news = found.own and not stale and not (found.base and found.base.fingerprint == found.own.fingerprint)
+        old = baselines.blessed.prompt if baselines.blessed else before and before.prompt.template.text
+        is_news = (
+            baselines.own
+            and not stale
+            and not (baselines.base and baselines.base.fingerprint == baselines.own.fingerprint)
+        )
         return PromptPlan(
             name=self.name,
             prompt=self.prompt,
             suite=now.cases,
-            baselines=found,
+            baselines=baselines,
             base_project=self.workspace.base,
             renamed_from=self.old_name,
             stale=stale,
-            accepted=found.own.accepted if found.own and is_news else [],
+            accepted=baselines.own.accepted if baselines.own and is_news else [],
             model_changed=self._model_changed(),
             reasons=reasons,
             cases=cases + from_base,
@@ -96,29 +100,29 @@ class PromptPlanner:
         return params_changed or blessed.model_fingerprint != self.now.model_fingerprint
 
     def _other_reasons(self, server_moved: ServerMoved | None, edited: bool) -> list[str]:
-        found, selection = self.baselines, self.selection
+        baselines, selection = self.baselines, self.selection
         reasons = [f"it was renamed from {self.old_name}"] if self.old_name else []
-        if found.trying_model:
+        if baselines.trying_model:
             reasons.append(f"the model {selection.model} has no baseline of its own")
         if reasons or edited:
             return reasons
         if selection.against:
             return [f"it is compared with {selection.against}"]
-        if self.selects_stale and (reason := stale_prompt(found.own, self.head, self.prompt)):
+        if self.selects_stale and (reason := stale_prompt(baselines.own, self.head, self.prompt)):
             return [reason]
         if self.before is None and not selection.blessing:
             return ["it is new" if self.workspace.base else "there is no base"]
-        if self.before and _header(found.base) != _header(found.own):
+        if self.before and _header(baselines.base) != _header(baselines.own):
             return ["its baseline changed"]
         if selection.all or selection.prompts:
             return ["it was asked for"]
-        if found.own and server_moved and server_moved(self.prompt.model, found.own):
+        if baselines.own and server_moved and server_moved(self.prompt.model, baselines.own):
             return ["its server changed since it was blessed"]
         return []
 
     def _changed_cases(self) -> dict[str, str]:
-        before, now, found = self.before, self.now, self.baselines
-        stale = stale_cases(found.own, now.cases) if found.own and self.selects_stale else set()
+        before, now, baselines = self.before, self.now, self.baselines
+        stale = stale_cases(baselines.own, now.cases) if baselines.own and self.selects_stale else set()
         chosen = {}
         for key, case in now.cases.items():
             old = before.cases.get(key) if before else case
@@ -127,12 +131,12 @@ class PromptPlanner:
             elif (
                 before
                 and before is not now
-                and (old.fingerprint, before.exam(old)) != (case.fingerprint, now.exam(case))
+                and (old.fingerprint, before.strictness(old)) != (case.fingerprint, now.strictness(case))
             ):
                 chosen[key] = "changed"
             elif key in stale:
                 chosen[key] = "not blessed"
-            elif before and _record(found.base, key) != _record(found.own, key):
+            elif before and _record(baselines.base, key) != _record(baselines.own, key):
                 chosen[key] = "its record changed"
         return chosen
 
@@ -145,7 +149,7 @@ class PromptPlanner:
         return {key: _record(blessed, key) for key, held in gone.items() if key not in suite and held not in kept}
 
     def _base_cases(self, before: Snapshot) -> tuple[list[CasePlan], list[Note]]:
-        """A change does not set its own exam: the base's version of what it edits or removes is run too."""
+        """When a change edits a prompt and its cases together, the old cases run too."""
         cases, notes = [], []
         for old, new in eased_cases(before, self.now):
             if old.fingerprint not in self._by_fingerprint:
@@ -200,15 +204,21 @@ class PromptPlanner:
                 f'"{clip(min(case.vars), 60)}". Name one "input"; in a CSV file, remove any title above the header.'
             )
 
-    def _record_for(self, case: Case, old: Case | None, tree: Snapshot) -> _Found:
-        found = self.baselines
-        source = found.base or found.usual
+    def _record_for(self, case: Case, old: Case | None, tree: Snapshot) -> _Recorded:
+        baselines = self.baselines
+        source = baselines.base or baselines.usual
         if record := (source and source.record_of(case)) or self._by_fingerprint.get(case.fingerprint):
-            return _Found(record, source, comparable=source is found.base and self._has_todays_scorers(case, tree))
+            return _Recorded(
+                record, source, comparable=source is baselines.base and self._has_todays_scorers(case, tree)
+            )
         only_the_scorer_changed = old and old.definition == case.definition
         if old and only_the_scorer_changed and (record := self._by_fingerprint.get(old.fingerprint)):
-            return _Found(record, source, comparable=False)
-        return _Found(record, found.own) if found.own and (record := found.own.record_of(case)) else _Found()
+            return _Recorded(record, source, comparable=False)
+        return (
+            _Recorded(record, baselines.own)
+            if baselines.own and (record := baselines.own.record_of(case))
+            else _Recorded()
+        )
 
     def _has_todays_scorers(self, case: Case, tree: Snapshot) -> bool:
         scorers = case.needs - {"code"} if tree is not self.now else ()

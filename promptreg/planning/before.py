@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from promptreg.core.case import Case
 from promptreg.errors import ProjectError
 from promptreg.formats.run import Note
-from promptreg.planning.changes import Exam, exam_of, loosened, prompt_changes, weakened
+from promptreg.planning.changes import Strictness, loosened, prompt_changes, strictness_of, weakened
 from promptreg.planning.workspace import Workspace
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
@@ -21,8 +21,8 @@ class Snapshot:
     prompt: Prompt
     cases: dict[str, Case]
 
-    def exam(self, case: Case) -> Exam:
-        return exam_of(self.project, self.prompt, case)
+    def strictness(self, case: Case) -> Strictness:
+        return strictness_of(self.project, self.prompt, case)
 
     @functools.cached_property
     def _by_definition(self) -> dict[str, Case]:
@@ -56,26 +56,30 @@ def read_before(workspace: Workspace, name: str, model: str | None) -> Snapshot 
 def edits(before: Snapshot, now: Snapshot, changed: set[str]) -> list[str]:
     """How the change alters the prompt or its model."""
     old, new = before.prompt.template, now.prompt.template
-    found = prompt_changes(old.text, new.text) if old.fingerprint != new.fingerprint else []
+    reasons = prompt_changes(old.text, new.text) if old.fingerprint != new.fingerprint else []
     if before.project.watch_fingerprint(before.prompt.model) != now.project.watch_fingerprint(now.prompt.model):
-        return [*found, "a file that its model watches changed"]
+        return [*reasons, "a file that its model watches changed"]
     if before.model_fingerprint != now.model_fingerprint:
-        return [*found, "its model changed"]
+        return [*reasons, "its model changed"]
     weights = now.project.weights_path(now.prompt.model)
-    return [*found, "its model's weights changed"] if weights in changed and before.project.tree.has(weights) else found
+    return (
+        [*reasons, "its model's weights changed"]
+        if weights in changed and before.project.tree.has(weights)
+        else reasons
+    )
 
 
 def eased_cases(before: Snapshot, now: Snapshot) -> Iterator[tuple[Case, Case | None]]:
     """The base's cases that the change removes, edits or excuses, each with what is left of it."""
     for old in before.cases.values():
-        new, was = now.counterpart(old), before.exam(old)
-        if was.watched or was.quarantined:
+        new, was = now.counterpart(old), before.strictness(old)
+        if was.cannot_fail or was.quarantined:
             continue
         if (
             new is None
             or new.definition != old.definition
-            or now.exam(new).quarantined
-            or (was.hard and not now.exam(new).hard)
+            or now.strictness(new).quarantined
+            or (was.hard and not now.strictness(new).hard)
             or _moved_to_looser_gate(before, old, now, new)
         ):
             yield old, new
@@ -94,7 +98,7 @@ def coverage_notes(before: Snapshot, now: Snapshot) -> Iterator[Note]:
     for new in now.cases.values():
         if old := before.counterpart(new):
             moved = ["moved to a category with a looser gate"] if _moved_to_looser_gate(before, old, now, new) else []
-            for way in weakened(before.exam(old), now.exam(new)) + moved:
+            for way in weakened(before.strictness(old), now.strictness(new)) + moved:
                 ways.setdefault(way, []).append(new.id)
     for way, ids in ways.items():
         who = "This case" if len(ids) == 1 else f"This case, like {len(ids) - 1} more,"

@@ -76,27 +76,27 @@ def loosened(old: Gate, new: Gate, where: str) -> list[Note]:
     return notes
 
 
-class Exam(NamedTuple):
+class Strictness(NamedTuple):
     """How strictly a case is tested, besides what its checks are. `category` is None unless it has a gate."""
 
     hard: bool
     quarantined: bool
-    watched: bool
+    cannot_fail: bool
     samples: int
     category: str | None
 
 
-def exam_of(project: Project, prompt: Prompt, case: Case) -> Exam:
+def strictness_of(project: Project, prompt: Prompt, case: Case) -> Strictness:
     hard = case.is_hard(project.gate(prompt, case))
     category = case.spec.category if project.category(case).gate != Gate() else None
-    return Exam(hard, bool(case.spec.quarantine), case.cannot_fail, project.samples(prompt, case), category)
+    return Strictness(hard, bool(case.spec.quarantine), case.cannot_fail, project.samples(prompt, case), category)
 
 
-def weakened(old: Exam, new: Exam) -> list[str]:
+def weakened(old: Strictness, new: Strictness) -> list[str]:
     ways = {
         "is now quarantined": new.quarantined and not old.quarantined,
         "is no longer hard": old.hard and not new.hard,
-        "can no longer fail": new.watched and not old.watched,
+        "can no longer fail": new.cannot_fail and not old.cannot_fail,
         f"takes {new.samples} samples, not {old.samples}": new.samples < old.samples,
     }
     return [way for way, applies in ways.items() if applies]

@@ -54,9 +54,9 @@ def estimate(plan: Plan) -> list[Usage]:
         by_model.setdefault(calls.model, []).append(calls)
     usage = []
     for name, listed in by_model.items():
-        tokens_in = sum(one.times * one.tokens_in for one in listed)
-        tokens_out = sum(one.times * one.tokens_out for one in listed)
+        tokens_in = sum(calls.times * calls.tokens_in for calls in listed)
+        tokens_out = sum(calls.times * calls.tokens_out for calls in listed)
         price = plan.head.config.models[name].price if name in plan.head.config.models else None
-        cost, count = price.of(tokens_in, tokens_out) if price else None, sum(one.times for one in listed)
+        cost, count = price.of(tokens_in, tokens_out) if price else None, sum(calls.times for calls in listed)
         usage.append(Usage(model=name, calls=count, input_tokens=tokens_in, output_tokens=tokens_out, cost=cost))
     return usage

@@ -31,14 +31,18 @@ def find_baselines(
         base = own if untouched and not old_name else _at_base(workspace, name, old_name, model, own)
         return Baselines(own=own, base=base, variant=model, damaged=damaged)
 
-    found = read(variant)
-    if variant and not found.blessed and not selection.blessing:
-        found = structs.replace(read(None), trying_model=True)
-    elif variant and not found.base and (usual := read(None).blessed):
-        found = structs.replace(found, usual=structs.replace(usual, model_fingerprint=head.model_fingerprint(variant)))
+    baselines = read(variant)
+    if variant and not baselines.blessed and not selection.blessing:
+        baselines = structs.replace(read(None), trying_model=True)
+    elif variant and not baselines.base and (usual := read(None).blessed):
+        baselines = structs.replace(
+            baselines, usual=structs.replace(usual, model_fingerprint=head.model_fingerprint(variant))
+        )
     if selection.against:
-        found = structs.replace(found, base=history.find_version(head, name, selection.against, found.variant))
-    return found
+        baselines = structs.replace(
+            baselines, base=history.find_version(head, name, selection.against, baselines.variant)
+        )
+    return baselines
 
 
 def _at_base(

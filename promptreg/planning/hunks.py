@@ -29,7 +29,7 @@ class _Splice(NamedTuple):
 
 def _flattened(text: PromptText) -> dict[str | None, list[_Line]]:
     messages = [
-        line for one in text.messages for line in (_Line(one.role, True), *map(_Line, one.content))
+        line for message in text.messages for line in (_Line(message.role, True), *map(_Line, message.content))
     ]  # fmt: skip
     return {None: messages} | {name: list(map(_Line, lines)) for name, lines in text.partials.items()}
 

@@ -75,7 +75,7 @@ class PromptPlan(Struct, frozen=True, kw_only=True):
 
     def reason_for(self, finding: str) -> str | None:
         """Why this branch accepted a finding about the prompt as a whole, if it did."""
-        return next((one.reason for one in self.accepted if finding in one.findings), None)
+        return next((accepted.reason for accepted in self.accepted if finding in accepted.findings), None)
 
     @property
     def calls(self) -> int:

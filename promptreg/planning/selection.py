@@ -55,7 +55,10 @@ def make_plan(
         notes += [Note(level="info", kind="coverage", text=text)] if total < affected else []
     shard = None
     if selection.shard:
-        whole = [(one.name, one.diff, [(case.id, case.case.fingerprint) for case in one.cases]) for one in prompts]
+        whole = [
+            (prompt.name, prompt.diff, [(case.id, case.case.fingerprint) for case in prompt.cases])
+            for prompt in prompts
+        ]
         shard = Shard(index=selection.shard[0], count=selection.shard[1], plan=fingerprint(whole, selection.model))
         prompts = _deal(prompts, shard)
     return Plan(head, selection, prompts, notes, total, shard)
@@ -107,8 +110,8 @@ def _only_tagged(prompt: PromptPlan, tags: tuple[str, ...]) -> PromptPlan:
 def _deal(prompts: list[PromptPlan], shard: Shard) -> list[PromptPlan]:
     """The largest prompt goes to the emptiest shard, which every shard works out alike."""
     loads, own = [0] * shard.count, []
-    for prompt in sorted(prompts, key=lambda one: (-one.calls, one.name)):
+    for prompt in sorted(prompts, key=lambda prompt: (-prompt.calls, prompt.name)):
         emptiest = loads.index(min(loads))
         loads[emptiest] += prompt.calls
         own += [prompt] if emptiest == shard.index - 1 else []
-    return sorted(own, key=lambda one: one.name)
+    return sorted(own, key=lambda prompt: prompt.name)

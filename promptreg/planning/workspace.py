@@ -49,15 +49,15 @@ class Workspace:
         assert head.tree.repo
         self.repo: Repo = head.tree.repo
         self.head = head
-        self.found: Base = find_base(self.repo, ref, push)
+        self.fork: Base = find_base(self.repo, ref, push)
         self.notes: list[Note] = []
-        if self.found.problem:
-            self.lost_base(self.found.problem)
+        if self.fork.problem:
+            self.lost_base(self.fork.problem)
 
     def looks_beyond_the_change(self, selection: Selection) -> bool:
         """Whether prompts may be selected that git shows no change to."""
         asked = selection.all or selection.prompts or selection.model or selection.against or selection.blessing
-        return bool(asked or self.found.on_default_branch or not self.found.commit)
+        return bool(asked or self.fork.on_default_branch or not self.fork.commit)
 
     def lost_base(self, why: str, what: str = "Everything") -> None:
         text = f"No base to compare with: {why.rstrip('.')}. {what} is run, against this branch's own baselines."
@@ -66,13 +66,13 @@ class Workspace:
     @functools.cached_property
     def changed(self) -> set[str]:
         """The tree's paths that differ from the base."""
-        return self.repo.changed(self.found.commit, self.head.tree.commit) if self.found.commit else set()
+        return self.repo.changed(self.fork.commit, self.head.tree.commit) if self.fork.commit else set()
 
     @functools.cached_property
     def base(self) -> Project | None:
-        if not self.found.commit:
+        if not self.fork.commit:
             return None
-        tree = CommitTree(self.repo, self.found.commit)
+        tree = CommitTree(self.repo, self.fork.commit)
         try:
             if (prefix := self._folder_at(tree)) is None:
                 return None

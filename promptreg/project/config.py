@@ -120,11 +120,11 @@ def expand(text: str, *, secret: bool = False) -> str:
     """Fill in ${VAR} and ${VAR:-default}. Values that may be secrets are kept out of all output from then on."""
 
     def value(match: re.Match[str]) -> str:
-        found = os.environ.get(match[1], "").strip()
-        if not found and match[2] is None:
+        given = os.environ.get(match[1], "").strip()
+        if not given and match[2] is None:
             raise ProjectError(f"{CONFIG_NAME} uses ${{{match[1]}}}, which is not set. Set it, or give a default.")
-        if found and (secret or re.search(SECRET_NAME, match[1])):
-            remember_secret(found)
-        return found or match[2]
+        if given and (secret or re.search(SECRET_NAME, match[1])):
+            remember_secret(given)
+        return given or match[2]
 
     return _VARIABLE.sub(value, text)

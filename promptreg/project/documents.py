@@ -49,8 +49,8 @@ def _pasted(text: str, path: str, first_line: int) -> ProjectError | None:
         (r"\A\s*```", "a Markdown fence. Remove the lines with ```."),
         (r"(?m)^[ -]*(?:[\w\"]+:)?\xa0", "a no-break space. Type an ordinary one."),
     ):
-        if found := re.search(pattern, text):
-            return ProjectError(f"{path}:{text.count(chr(10), 0, found.end()) + first_line}: {problem}")
+        if match := re.search(pattern, text):
+            return ProjectError(f"{path}:{text.count(chr(10), 0, match.end()) + first_line}: {problem}")
     return None
 
 
@@ -87,13 +87,13 @@ class _YamlReader:
         return ProjectError(f"{self.path}:{self.line(event)}: {problem}")
 
     def document(self) -> Any:
-        found = None
+        document = None
         for event in self.events:
             if isinstance(event, yaml.NodeEvent) and (value := self.value(event, 0)) is not None:
-                if found is not None:
+                if document is not None:
                     raise self.error(event, "a second YAML document starts here. Remove the `---` above it.")
-                found = value
-        return found
+                document = value
+        return document
 
     def value(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):

@@ -125,7 +125,9 @@ class Project:
                 if owner or self.path("cases", file) not in links:
                     owned.setdefault(owner or None, []).append(self.path("cases", file))
         for path, patterns in links.items():
-            names: list[str | None] = [name for one in patterns for name in fnmatch.filter(self.prompt_files, one)]
+            names: list[str | None] = [
+                name for pattern in patterns for name in fnmatch.filter(self.prompt_files, pattern)
+            ]
             if self.read(path) is None:
                 raise ProjectError(
                     f"{CONFIG_NAME}:{line_of(self._document, 'links')}: {path} does not exist. Mend or remove the link."
@@ -142,18 +144,18 @@ class Project:
         return CaseReader(self.config, self._document, self.text, functools.cache(self.scorer_fingerprint))
 
     def cases(self, name: str) -> "dict[str, Case]":
-        found: dict[str, Case] = {}
+        cases: dict[str, Case] = {}
         for path in self.case_files.get(name, []):
             if path not in self._cases:
                 self._cases[path] = self._case_reader.cases(path)
             for case in self._cases[path]:
-                if (first := found.setdefault(case.id, case)) is not case:
+                if (first := cases.setdefault(case.id, case)) is not case:
                     what = f'the id "{case.id}"' if case.spec.id else "the same input"
                     raise ProjectError(
                         f"{case.path}:{case.line}: {what} is already at {first.path}:{first.line}. "
                         "Give each case its own id."
                     )
-        return found
+        return cases
 
     def gate(self, prompt: "Prompt", case: "Case | None" = None) -> Gate:
         whole = prompt.settings.gate.over(self.config.gate.over(DEFAULT_GATE))

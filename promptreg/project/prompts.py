@@ -150,7 +150,7 @@ def parse_prompt(name: str, file: str, source: Source, folder: PromptFolder, mod
 
 
 def _gather_partials(
-    source: str, name: str | None, syntax: Syntax, folder: PromptFolder, found: dict[str, list[str]], places: Places
+    source: str, name: str | None, syntax: Syntax, folder: PromptFolder, partials: dict[str, list[str]], places: Places
 ) -> None:
     try:
         included = analyse(source, syntax).includes
@@ -163,7 +163,7 @@ def _gather_partials(
             line = source.count("\n", 0, max(source.find(partial), 0)) + 1
             remedy = suggest(partial, filter(is_partial, folder.paths))
             raise TemplateError(f'there is no partial "{partial}" in the prompts folder. {remedy}', line, name)
-        if partial not in found:
+        if partial not in partials:
             text = folder.read(partial).rstrip("\n")
-            found[partial], places.partials[partial] = text.split("\n"), folder.paths[partial]
-            _gather_partials(text, partial, syntax, folder, found, places)
+            partials[partial], places.partials[partial] = text.split("\n"), folder.paths[partial]
+            _gather_partials(text, partial, syntax, folder, partials, places)

@@ -107,12 +107,12 @@ class Connection:
             "model": (expect.model, identity.served, str.__eq__),
             "system_fingerprint": (expect.system_fingerprint, identity.system_fingerprint, str.__eq__),
             "build": (expect.build, identity.build, str.__contains__),
-            "flags": (expect.flags, identity.flags, lambda found, wanted: f" {wanted} " in f" {found} "),
+            "flags": (expect.flags, identity.flags, lambda actual, wanted: f" {wanted} " in f" {actual} "),
         }
-        for key, (wanted, found, agrees) in pins.items():
-            if wanted and not (found and agrees(found, wanted)):
+        for key, (wanted, actual, agrees) in pins.items():
+            if wanted and not (actual and agrees(actual, wanted)):
                 raise FatalError(
-                    f'model "{self.name}": expect.{key} is {wanted}, but the server\'s is {found or "unknown"}. '
+                    f'model "{self.name}": expect.{key} is {wanted}, but the server\'s is {actual or "unknown"}. '
                     "Serve the expected model, or change `expect`."
                 )
 

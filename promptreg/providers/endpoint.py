@@ -39,9 +39,9 @@ class Endpoint(WebProvider):
         if self.settings.output is None:
             return Answer(output=self.web.content(self.settings.method, body=body).decode(errors="replace"))
         reply = self.web.json(self.settings.method, body=body)
-        if (found := field(reply, self.settings.output)) is MISSING:
+        if (output := field(reply, self.settings.output)) is MISSING:
             raise EvaluationError(f"the reply has no {self.settings.output}: {clip(scrub(str(reply)), 200)}")
-        return answer_from({"output": found}, "the endpoint")
+        return answer_from({"output": output}, "the endpoint")
 
     def _fill(self, template: Any, values: dict[str, Any]) -> Any:
         """The body is filled in as data and encoded afterwards, so no value can break out of its place."""

@@ -19,8 +19,8 @@ def fetch(repository: str, which: str | None) -> Path:
     here = [path.relative_to(folder).as_posix() for path in folder.rglob("*.gguf")]
     if is_smollm and converted.is_file():
         return converted
-    if found := _choose(here, which, complete=False):
-        return folder / found[0]
+    if chosen := _choose(here, which, complete=False):
+        return folder / chosen[0]
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

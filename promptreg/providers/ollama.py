@@ -19,10 +19,10 @@ class Ollama(WebProvider):
     default_url = "http://127.0.0.1:11434"
 
     def identify(self, known: Identity) -> Identity:
-        found = servers.ollama(self.web, self.model, known)
-        if found is None:
+        identity = servers.ollama(self.web, self.model, known)
+        if identity is None:
             raise FatalError(f"{self.web.origin} has no model {self.model}. Run `ollama pull {self.model}`.")
-        return found
+        return identity
 
     def complete(self, request: Request) -> Answer:
         messages = [_message(message) for message in request.conversation]

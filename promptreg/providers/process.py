@@ -20,7 +20,10 @@ def find_listener(port: int) -> Listener | None:
         if "llama" not in (process.info["name"] or "").lower():  # a tunnel or proxy on the port says nothing
             continue
         try:
-            if any(one.status == psutil.CONN_LISTEN and one.laddr.port == port for one in process.net_connections()):
+            if any(
+                socket.status == psutil.CONN_LISTEN and socket.laddr.port == port
+                for socket in process.net_connections()
+            ):
                 maps = process.memory_maps() if hasattr(process, "memory_maps") else []
                 mapped = [region.path for region in maps]
                 return Listener(

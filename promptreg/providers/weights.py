@@ -23,10 +23,10 @@ def file_sha256(path: Path) -> str:
         if re.fullmatch("[0-9a-f]{64}", remembered := memo.read_text()):
             return remembered
     with open(path, "rb") as file:
-        found = hashlib.file_digest(file, "sha256").hexdigest()
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     with contextlib.suppress(ProjectError):  # without a writable cache the file is simply hashed again
-        write_files({memo: found.encode()})
-    return found
+        write_files({memo: sha256.encode()})
+    return sha256
 
 
 def with_weights(known: Identity, path: Path, source: str) -> Identity:

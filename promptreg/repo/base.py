@@ -102,8 +102,8 @@ def _ci_base(repo: Repo, head: str) -> Base | None:
 def _exact(repo: Repo, commit: str) -> Base:
     if is_commit_id(commit) and not repo.commit(commit):
         repo.ask("fetch", "--quiet", "--no-tags", *(["--depth=1"] if _is_shallow(repo) else []), "origin", commit)
-    found = repo.commit(commit)
-    return Base(found, problem="" if found else f"the base commit {commit[:12]} could not be fetched")
+    fetched = repo.commit(commit)
+    return Base(fetched, problem="" if fetched else f"the base commit {commit[:12]} could not be fetched")
 
 
 def _fork_point(repo: Repo, ref: str, head: str, *merging: str) -> Base:
@@ -111,15 +111,15 @@ def _fork_point(repo: Repo, ref: str, head: str, *merging: str) -> Base:
         tip = repo.commit(ref) or repo.commit(f"origin/{ref}")
         return repo.ask("merge-base", tip, head, *merging) if tip else None
 
-    if (found := look()) is None and _is_shallow(repo):
+    if (commit := look()) is None and _is_shallow(repo):
         branch = ref.removeprefix("refs/remotes/").removeprefix("refs/heads/").removeprefix("origin/")
         wanted = ref if len(ref) >= 40 and is_commit_id(ref) else f"+refs/heads/{branch}:refs/remotes/origin/{branch}"
         for depth in ("--depth=100", "--unshallow"):
             if repo.ask("fetch", "--quiet", "--no-tags", depth, "origin", wanted, head) is None:
                 repo.ask("fetch", "--quiet", "--no-tags", depth, "origin", wanted)  # the head may be unpushed
-            if found := look():
+            if commit := look():
                 break
-    return Base(found, problem="" if found else f"no commit in common with {ref} was found")
+    return Base(commit, problem="" if commit else f"no commit in common with {ref} was found")
 
 
 def _is_shallow(repo: Repo) -> bool:

@@ -9,7 +9,7 @@ _JOINER = "\u2060"
 
 
 def visible(text: str) -> str:
-    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
@@ -31,7 +31,7 @@ def markdown_code(text: str, *, in_table: bool = False) -> str:
     """Nothing in a code span is markup. What would end a table's cell, or look like a tag, is written as an entity."""
     text = one_line(text) or " "
     if re.search(r"[`<]|##\[", text) or (in_table and "|" in text):
-        return "<code>" + re.sub(r"[!-/:-@\[-`{-~]", lambda found: f"&#{ord(found[0])};", text) + "</code>"
+        return "<code>" + re.sub(r"[!-/:-@\[-`{-~]", lambda match: f"&#{ord(match[0])};", text) + "</code>"
     return f"`{text}`"
 
 

@@ -30,11 +30,19 @@ _Points = Sequence[tuple[float, float | None]]
 
 
 def _row(level: Level) -> list[str]:
-    times = ["–" if one is None else f"{one * 1000:,.0f} ms" for one in (level.p50, level.p90, level.p95, level.p99)]
+    times = [
+        "–" if seconds is None else f"{seconds * 1000:,.0f} ms"
+        for seconds in (level.p50, level.p90, level.p95, level.p99)
+    ]
     shares = (level.success_rate, level.timeout_rate, level.rate_limit_rate, level.pass_rate)
-    rates = ["–" if one is None else f"{one:,.1f}" for one in (level.requests_per_second, level.tokens_per_second)]
+    rates = ["–" if rate is None else f"{rate:,.1f}" for rate in (level.requests_per_second, level.tokens_per_second)]
     counts = [str(level.concurrency), f"{level.requests:,}"]
-    return [*counts, *rates, *times, *("–" if one is None else f"{one:.1%}".replace(".0%", "%") for one in shares)]
+    return [
+        *counts,
+        *rates,
+        *times,
+        *("–" if share is None else f"{share:.1%}".replace(".0%", "%") for share in shares),
+    ]
 
 
 def _headline(run: LoadRun) -> str:
@@ -94,7 +102,7 @@ def _charts(levels: list[Level]) -> list[Chart]:
     by_time = [(step / 4, f"{step * 25}%") for step in range(5)]
 
     def across(key: str, scale: float) -> _Points:
-        return [(x, (y := getattr(one, key)) and y * scale) for x, one in zip(places, levels, strict=True)]
+        return [(x, (y := getattr(level, key)) and y * scale) for x, level in zip(places, levels, strict=True)]
 
     def during(key: str, scale: float) -> dict[str, _Points]:
         return {

@@ -92,13 +92,13 @@ def _sections(run: Run) -> Iterator[Section]:
 
 
 def _notes(run: Run, start: str, *levels: str) -> Section:
-    found = wording.notes(run, *levels)
+    notes = wording.notes(run, *levels)
     items = (
         f"- {wording.NOTE_MARKS[note.level]} {markdown_code(clip(about, 200)) + ': ' if about else ''}"
         + markdown_prose(clip(note.text, 1000))
-        for about, note in found
+        for about, note in notes
     )
-    return Section(start, items, len(found))
+    return Section(start, items, len(notes))
 
 
 def _name(run: Run, row: Row) -> str:
@@ -141,8 +141,9 @@ def _answer(run: Run, row: Row) -> str:
     lines = [f"<b>input:</b> {inline_html(clip(case.input, 300))}", f"<b>answer:</b> {answer}"]
     if sample := wording.worst_sample(case):
         turns = [
-            f"<b>{inline_html(label)}:</b> " + inline_html(f"{clip(one.input, 300)}\n  → {clip(one.output, 500)}")
-            for label, one in wording.transcript(sample)
+            f"<b>{inline_html(label)}:</b> "
+            + inline_html(f"{clip(exchange.input, 300)}\n  → {clip(exchange.output, 500)}")
+            for label, exchange in wording.transcript(sample)
         ]
         lines = [*turns, f"<b>change:</b> {answer}"] if turns else lines
     return f"{wording.mark(case)} {_name(run, row)} {about}\n\n<pre>{'&#10;'.join(lines)}</pre>\n"
@@ -152,7 +153,7 @@ def _footer(run: Run, room: int | None) -> str:
     models = wording.models(run)
     blocks = [model_block(title, facts) for title, facts in models]
     if room and _size("".join(blocks)) > room:
-        short = ((title, [one for one in facts if one.label in ("SHA-256", "flags")]) for title, facts in models)
+        short = ((title, [fact for fact in facts if fact.label in ("SHA-256", "flags")]) for title, facts in models)
         blocks = list(dict.fromkeys(model_block(title, facts) for title, facts in short))
         while _size("".join(blocks)) > room:
             blocks.pop()

@@ -61,9 +61,9 @@ def _details(screen: Screen, run: Run) -> None:
     for row in [row for row in rows if row.case.blocks and row.case.samples[0].transcript][:3]:
         screen.gap()
         screen.line(one_line(wording.case_name(run, row)), "bold")
-        for label, one in wording.transcript(wording.worst_sample(row.case) or row.case.samples[0]):
-            screen.line(f"  {label}: {one_line(clip(one.input, 200))}")
-            screen.line(f"    → {one_line(clip(one.output, 300))}", "red" if label.endswith("fail)") else "dim")
+        for label, exchange in wording.transcript(wording.worst_sample(row.case) or row.case.samples[0]):
+            screen.line(f"  {label}: {one_line(clip(exchange.input, 200))}")
+            screen.line(f"    → {one_line(clip(exchange.output, 300))}", "red" if label.endswith("fail)") else "dim")
     if unlike := [wording.case_name(run, row) for row in rows if wording.is_unlike(row.case)]:
         screen.gap()
         screen.line(
@@ -93,20 +93,20 @@ def show_blame(screen: Screen, blame: Blame) -> None:
         screen.line(one_line(f"{hunk.path}:{hunk.line}"), "bold")
         screen.diff(wording.hunk_lines(hunk))
     screen.line(one_line(blame.evidence))
-    found = f"{len(blame.hunks)} of {count(blame.of, 'hunk')}"
-    screen.line(one_line(f"{found}, in {count(blame.calls, 'call')} on {', '.join(blame.cases)}"), "dim")
+    share = f"{len(blame.hunks)} of {count(blame.of, 'hunk')}"
+    screen.line(one_line(f"{share}, in {count(blame.calls, 'call')} on {', '.join(blame.cases)}"), "dim")
 
 
 def _notes(screen: Screen, run: Run, most: int) -> None:
     for title, levels in (("", ("info",)), ("To review", ("review",)), ("", ("error", "block"))):
-        if not (found := wording.notes(run, *levels)):
+        if not (notes := wording.notes(run, *levels)):
             continue
         screen.gap()
         if title:
             screen.line(title, "bold")
-        for about, note in found[:most]:
+        for about, note in notes[:most]:
             screen.line(
                 one_line(f"{wording.NOTE_MARKS[note.level]} {about + ': ' if about else ''}{clip(note.text, 1000)}")
             )
-        if len(found) > most:
-            screen.line(f"… and {len(found) - most:,} more.", "dim")
+        if len(notes) > most:
+            screen.line(f"… and {len(notes) - most:,} more.", "dim")

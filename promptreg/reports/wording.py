@@ -77,13 +77,13 @@ def status(case: CaseResult) -> str:
 
 
 def evidence(case: CaseResult) -> str:
-    if not (found := case.evidence):
+    if not (pairs := case.evidence):
         return "No pairs drawn: the prompt was already confirmed worse." if case.status == "regressed" else ""
-    edited = f"passed {found.edited_passes} (median {found.edited_score:.2f})"
-    if found.blessed_passes is None:
-        return f"Of {count(found.pairs, 'fresh sample')}, held against the record, it {edited}."
-    blessed = f"passed {found.blessed_passes} (median {found.blessed_score:.2f})"
-    return f"In {count(found.pairs, 'fresh pair')} the blessed prompt {blessed} and the edit {edited}."
+    edited = f"passed {pairs.edited_passes} (median {pairs.edited_score:.2f})"
+    if pairs.blessed_passes is None:
+        return f"Of {count(pairs.pairs, 'fresh sample')}, held against the record, it {edited}."
+    blessed = f"passed {pairs.blessed_passes} (median {pairs.blessed_score:.2f})"
+    return f"In {count(pairs.pairs, 'fresh pair')} the blessed prompt {blessed} and the edit {edited}."
 
 
 def change(case: CaseResult) -> str:
@@ -105,10 +105,12 @@ def worst_sample(case: CaseResult) -> Sample | None:
 
 def transcript(sample: Sample) -> list[tuple[str, Exchange]]:
     """Each exchange with its label, which marks the first turn that failed."""
-    failed = min((one.turn for one in sample.checks if one.turn and not one.passed and not one.warn), default=None)
+    failed = min(
+        (check.turn for check in sample.checks if check.turn and not check.passed and not check.warn), default=None
+    )
     return [
-        (one.label + (" (first to fail)" if turn == failed else ""), one)
-        for turn, one in enumerate(sample.transcript, 1)
+        (exchange.label + (" (first to fail)" if turn == failed else ""), exchange)
+        for turn, exchange in enumerate(sample.transcript, 1)
     ]
 
 
@@ -122,9 +124,11 @@ def is_unlike(case: CaseResult) -> bool:
 
 def notes(run: Run, *levels: str) -> list[tuple[str, Note]]:
     """The notes of these levels, in that order, each with the prompt and case that it is about."""
-    found = [("", note) for note in run.notes]
-    found += [(": ".join(filter(None, [one.name, note.case])), note) for one in run.prompts for note in one.notes]
-    return sorted((pair for pair in found if pair[1].level in levels), key=lambda pair: levels.index(pair[1].level))
+    every = [("", note) for note in run.notes]
+    every += [
+        (": ".join(filter(None, [prompt.name, note.case])), note) for prompt in run.prompts for note in prompt.notes
+    ]
+    return sorted((pair for pair in every if pair[1].level in levels), key=lambda pair: levels.index(pair[1].level))
 
 
 def prompt_title(prompt: PromptResult) -> str:
@@ -152,10 +156,13 @@ def safety_rows(run: Run) -> Iterator[list[str]]:
 
 def spending(run: Run) -> str:
     parts = [count(run.calls, "call") + (f" ({run.cached:,} more from the cache)" if run.cached else "")]
-    tokens_in, tokens_out = sum(one.input_tokens for one in run.usage), sum(one.output_tokens for one in run.usage)
+    tokens_in, tokens_out = (
+        sum(spent.input_tokens for spent in run.usage),
+        sum(spent.output_tokens for spent in run.usage),
+    )
     if tokens_in or tokens_out:
         parts.append(f"{tokens_in:,} tokens in, {tokens_out:,} out")
-    if costs := [one.cost for one in run.usage if one.cost is not None]:
+    if costs := [spent.cost for spent in run.usage if spent.cost is not None]:
         partly = " (of the models with a price)" if len(costs) < len(run.usage) else ""
         parts.append(f"cost {money(sum(costs))}{partly}")
     return " · ".join([*parts, f"{run.seconds:.1f} s", *([f"base {run.base[:10]}"] if run.base else [])])
@@ -193,25 +200,25 @@ def facts(now: Identity, blessed: Identity | None) -> list[Fact]:
         "sha256": "SHA-256", "other_parts": "other parts", "build": "build", "flags": "flags", "settings": "settings",
         "defaults": "defaults", "watch_fingerprint": "watched files",
     }  # fmt: skip
-    found = []
+    listed = []
     for key, label in labels.items():
         value, old = _fact_text(now, key), _fact_text(blessed, key) if blessed else None
         if value or old or (key in missing and now.provider != "sentence-transformers"):
             source = f"from {now.sources.get(key, 'the config')}" if value else missing.get(key, "unknown")
-            found.append(Fact(label, value, source, old if old != value else None))
-    return found
+            listed.append(Fact(label, value, source, old if old != value else None))
+    return listed
 
 
 def models(run: Run) -> list[tuple[str, list[Fact]]]:
     """Each model once, with what was blessed beside what differs."""
-    found: list[tuple[str, list[Fact]]] = []
+    listed: list[tuple[str, list[Fact]]] = []
     for prompt in run.prompts:
         for role in ("model", "judge", "embeddings"):
             now, blessed = getattr(prompt.models, role), getattr(prompt.blessed_models, role)
             name = "" if now is None or now.name == role else f" {now.name}"
-            if now and (entry := (f"{role.capitalize()}{name} ({now.provider})", facts(now, blessed))) not in found:
-                found.append(entry)
-    return found
+            if now and (entry := (f"{role.capitalize()}{name} ({now.provider})", facts(now, blessed))) not in listed:
+                listed.append(entry)
+    return listed
 
 
 def _blame_advice(prompt: PromptResult) -> str:

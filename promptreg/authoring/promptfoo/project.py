@@ -47,7 +47,7 @@ def convert_project(file: Path, target: Path) -> Converted:
     shared |= {key: defaults.get(key) for key in ("threshold", "metadata")}
     tests = list(read_tests(source, document.get("tests"), place("tests"))) or [({}, place("tests"))]
     cases = _cases(source, tests, defaults, prompts, shared["assert"])
-    types = {check["type"].removeprefix("not-") for one in (shared, *cases) for check in one.get("assert", [])}
+    types = {check["type"].removeprefix("not-") for case in (shared, *cases) for check in case.get("assert", [])}
     config = _config(source, document, place, mapping(defaults.get("options"), at, '"options"'), types)
     body = to_yaml(
         {"defaults": kept, "cases": cases} if (kept := {key: to for key, to in shared.items() if to}) else cases
@@ -59,7 +59,11 @@ def convert_project(file: Path, target: Path) -> Converted:
 
 
 def _unique(name: str, taken: Container[str]) -> str:
-    return next(one for one in itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2))) if one not in taken)
+    return next(
+        candidate
+        for candidate in itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
+        if candidate not in taken
+    )
 
 
 def _cases(
@@ -70,7 +74,7 @@ def _cases(
         for case in convert_test(source, test, defaults, place):
             in_checks = re.findall(r"\{\{\s*(\w+)\s*\}\}", str([case.get("assert"), shared]))
             for name in sorted(
-                {*in_checks, *(name for one in prompts for name in one.variables)} - case["vars"].keys()
+                {*in_checks, *(name for prompt in prompts for name in prompt.variables)} - case["vars"].keys()
             ):
                 case["vars"][name] = ""
                 source.omit(

@@ -24,8 +24,8 @@ class Imported(NamedTuple):
 def to_jinja(text: str) -> str:
     """Where Nunjucks spells a thing differently."""
 
-    def tag(found: re.Match[str]) -> str:
-        inside = re.sub(r"\|\s*dump\b(?!\s*\()", '| tojson(separators=(",", ":"))', found[0])
+    def tag(match: re.Match[str]) -> str:
+        inside = re.sub(r"\|\s*dump\b(?!\s*\()", '| tojson(separators=(",", ":"))', match[0])
         inside = re.sub(r"\|\s*dump\b", "| tojson", inside)
         inside = re.sub(r"([\w.]+)\.length\b", r"(\1 | length)", inside)
         return re.sub(r"^(\{%-?\s*)elseif\b", r"\1elif", inside).replace("===", "==").replace("!==", "!=")
@@ -46,14 +46,14 @@ def convert_prompts(source: Source, value: Any, place: Place) -> Iterator[Import
         for name, text, origin in _texts(source, str(entry), at):
             if messages := _messages(source, text, origin):
                 try:
-                    found = [analyse(message["content"], "jinja") for message in messages]
-                    if any(includes for _, includes in found):
+                    analyses = [analyse(message["content"], "jinja") for message in messages]
+                    if any(includes for _, includes in analyses):
                         raise TemplateError("it includes another template.")
                 except TemplateError as error:
                     source.omit(origin, f"this prompt is not carried over: {error}")
                 else:
                     slug = re.sub(r"[^\w-]+", "-", str(label or name)).strip("-_").lower()[:60] or "prompt"
-                    yield Imported(slug, messages, frozenset(name for names, _ in found for name in names))
+                    yield Imported(slug, messages, frozenset(name for names, _ in analyses for name in names))
 
 
 def _texts(source: Source, entry: str, place: Place) -> Iterator[tuple[str, str, Place]]:
@@ -88,15 +88,18 @@ def _messages(source: Source, text: str, place: Place) -> list[dict[str, str]] |
         source.omit(place, "this chat is not carried over: only a fixed list of text messages is.")
         return None
     contents = [
-        source.text(one["content"], place) if one["content"].startswith(FILE) else one["content"] for one in chat
+        source.text(message["content"], place) if message["content"].startswith(FILE) else message["content"]
+        for message in chat
     ]
-    return [{"role": one["role"], "content": to_jinja(content)} for one, content in zip(chat, contents, strict=True)]
+    return [
+        {"role": message["role"], "content": to_jinja(content)} for message, content in zip(chat, contents, strict=True)
+    ]
 
 
-def _is_message(one: Any) -> bool:
+def _is_message(item: Any) -> bool:
     return (
-        isinstance(one, dict)
-        and one.keys() == {"role", "content"}
-        and one["role"] in _ROLES
-        and isinstance(one["content"], str)
+        isinstance(item, dict)
+        and item.keys() == {"role", "content"}
+        and item["role"] in _ROLES
+        and isinstance(item["content"], str)
     )

@@ -45,10 +45,10 @@ class Source:
 
     def paths(self, reference: str, place: Place) -> list[str]:
         pattern = reference.removeprefix(FILE)
-        found = sorted(glob.glob(pattern, root_dir=self.folder, recursive=True)) if "*" in pattern else [pattern]
-        if not found:
+        matches = sorted(glob.glob(pattern, root_dir=self.folder, recursive=True)) if "*" in pattern else [pattern]
+        if not matches:
             raise ProjectError(f"{place.path}:{place.line}: {pattern} matches no file.")
-        return [posixpath.normpath(os.path.relpath(self.folder / path, self.folder)) for path in found]
+        return [posixpath.normpath(os.path.relpath(self.folder / path, self.folder)) for path in matches]
 
     def text(self, path: str, place: Place) -> str:
         if (content := self._tree.read(posixpath.join(self._prefix, path.removeprefix(FILE)))) is None:
@@ -60,14 +60,14 @@ class Source:
 
     def entries(self, value: Any, place: Place) -> list[tuple[Any, Place]]:
         """A list's entries, with those that are YAML or JSON files read in."""
-        found = []
+        records = []
         for entry in listed(value):
             if isinstance(entry, str) and entry.startswith(FILE) and entry.lower().endswith(DATA_SUFFIXES):
                 for path in self.paths(entry, place):
-                    found += [(one, Place(path, line_of(one))) for one in listed(self.data(path, place))]
+                    records += [(record, Place(path, line_of(record))) for record in listed(self.data(path, place))]
             else:
-                found.append((entry, place.at(entry)))
-        return found
+                records.append((entry, place.at(entry)))
+        return records
 
 
 def listed(value: Any) -> list[Any]:

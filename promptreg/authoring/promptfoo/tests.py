@@ -43,8 +43,8 @@ def read_tests(source: Source, value: Any, place: Place) -> Iterator[tuple[dict[
         else:
             for path in source.paths(entry, place):
                 yield from (
-                    (mapping(one, Place(path, 1), "a test"), Place(path, 1).at(one))
-                    for one in _test_file(source, path, place)
+                    (mapping(test, Place(path, 1), "a test"), Place(path, 1).at(test))
+                    for test in _test_file(source, path, place)
                 )
 
 
@@ -92,14 +92,14 @@ def _from_cell(cell: str) -> dict[str, Any]:
 
 
 def convert_checks(source: Source, value: Any, place: Place) -> list[dict[str, Any]]:
-    found = []
+    converted = []
     for entry, at in source.entries(value, place):
         entry = mapping(entry, at, "an assertion")
         if entry.get("type") == "assert-set" and "threshold" not in entry:
-            found += convert_checks(source, entry.get("assert"), at)
+            converted += convert_checks(source, entry.get("assert"), at)
         elif check := _check(source, entry, at):
-            found.append(check)
-    return found
+            converted.append(check)
+    return converted
 
 
 def _check(source: Source, entry: dict[str, Any], place: Place) -> dict[str, Any] | None:

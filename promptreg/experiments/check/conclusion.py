@@ -88,9 +88,13 @@ def _staleness(plan: Plan, prompt: PromptPlan, *, enforce: bool) -> Iterator[Not
 
 
 def _what_the_branch_decided(prompt: PromptPlan, rows: list[CaseResult]) -> Iterator[Note]:
-    for one in prompt.accepted:
-        what = "A change of the whole prompt" if one.findings else f"A regression of {count(len(one.cases), 'case')}"
-        yield Note(level="review", kind="accepted", text=f"{what} was accepted: {one.reason}")
+    for accepted in prompt.accepted:
+        what = (
+            "A change of the whole prompt"
+            if accepted.findings
+            else f"A regression of {count(len(accepted.cases), 'case')}"
+        )
+        yield Note(level="review", kind="accepted", text=f"{what} was accepted: {accepted.reason}")
     if removed := [row.id for row in rows if row.status == "removed"]:
         named = ", ".join(removed[:10]) + (", …" if removed[10:] else "")
         yield Note(level="review", kind="coverage", text=f"{count(len(removed), 'case')} removed: {named}")

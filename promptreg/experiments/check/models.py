@@ -34,7 +34,7 @@ def self_check(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
 
 def _moved_defaults(old: Identity, new: Identity, pinned: set[str]) -> dict[str, tuple[object, object]]:
     """Ollama lists only the defaults that a model sets, so there a default can also appear or vanish."""
-    both_ollama = all((one.build or "").startswith("Ollama") for one in (old, new))
+    both_ollama = all((identity.build or "").startswith("Ollama") for identity in (old, new))
     keys = old.defaults.keys() | new.defaults.keys() if both_ollama else old.defaults.keys() & new.defaults.keys()
     values = {key: (old.defaults.get(key, "unset"), new.defaults.get(key, "unset")) for key in sorted(keys - pinned)}
     return {key: pair for key, pair in values.items() if pair[0] != pair[1]}
@@ -52,16 +52,16 @@ def server_moved(pool: ModelPool, model: str, baseline: Baseline) -> bool:
 
 def models_of(plan: PromptPlan, pool: ModelPool) -> Models:
     """The identities of those that answered; a model that could not be reached has none."""
-    head, found = pool.head, {}
+    head, identities = pool.head, {}
     ran = {need for case in plan.cases if not case.from_base for need in case.case.needs}
     with contextlib.suppress(EvaluationError):
         if plan.prompt and plan.cases and pool.is_open(head, plan.prompt.model):
-            found["model"] = pool.connection(head, plan.prompt.model).observed()
+            identities["model"] = pool.connection(head, plan.prompt.model).observed()
             if "judge" in ran:
-                found["judge"] = pool.judge(head).observed()
+                identities["judge"] = pool.judge(head).observed()
             if "embeddings" in ran:
-                found["embeddings"] = pool.embedder().identity
-    return Models(**found)
+                identities["embeddings"] = pool.embedder().identity
+    return Models(**identities)
 
 
 def same_scorer(old: Identity | None, new: Identity | None) -> bool:

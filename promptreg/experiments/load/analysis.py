@@ -70,7 +70,7 @@ def measure(concurrency: int, attempts: Sequence[Attempt], seconds: float) -> Le
 
 
 def missed_limits(level: Level, limits: Limits) -> Iterator[Note]:
-    found: dict[NoteKind, tuple[str, float | None, float | None]] = {
+    figures: dict[NoteKind, tuple[str, float | None, float | None]] = {
         "max_p95": ("p95 is", level.p95, limits.max_p95),
         "max_p99": ("p99 is", level.p99, limits.max_p99),
         "min_success": ("the success rate is", level.success_rate, limits.min_success),
@@ -78,7 +78,7 @@ def missed_limits(level: Level, limits: Limits) -> Iterator[Note]:
         "min_pass_rate": ("the share of answers that pass is", level.pass_rate, limits.min_pass_rate),
     }
     where = f"At concurrency {level.concurrency}"
-    for key, (words, value, limit) in found.items():
+    for key, (words, value, limit) in figures.items():
         if value is not None and limit is not None and (value > limit if key.startswith("max") else value < limit):
             text = f"{where} {words} {value:g}; --{key.replace('_', '-')} is {limit:g}."
             yield Note(level="block", kind=key, text=text)
