@@ -24,6 +24,7 @@ docs: .venv/dev
 benchmarks: .venv/dev
 	.ci/tools promptfoo
 	$(BIN)/python benchmarks/gate.py
+	$(BIN)/python benchmarks/rounds.py
 	$(BIN)/python benchmarks/edits.py
 	$(BIN)/python benchmarks/mining.py
 	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/parity.py

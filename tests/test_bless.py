@@ -329,3 +329,48 @@ def test_a_first_baseline_for_another_model_keeps_the_version(project):
     project.configure(models={"ci": project.model(params={"temperature": 0})})
     project.release().bless("--model", "ci")
     assert project.baseline("order.ci")["version"] == "1.0.0" and "version: 1.0.0" in project.read("prompts/order.yaml")
+
+
+@pytest.fixture
+def broken_again(project):
+    """The case c fails in 1.0.0, is fixed in 1.1.0, and fails on the branch."""
+    project.edit("BREAK c.")
+    project.bless()
+    project.commit()
+    project.replace("prompts/order.yaml", " BREAK c.", "")
+    project.release().edit("Again, BREAK c.")
+    return project
+
+
+def test_a_run_against_an_older_version_meets_the_refusals_of_bless(broken_again, tmp_path):
+    broken_again.run("check", "--against", "order@1.0.0", "--json", tmp_path / "run.json", code=0)
+    assert "1 case did worse" in broken_again.run("bless", "--from", tmp_path / "run.json", code=1).out
+    broken_again.bless("--from", tmp_path / "run.json", "--accept", "Meant")
+    assert broken_again.check(code=0).statuses["c"] == "accepted" and broken_again.baseline()["version"] == "2.0.0"
+
+
+def test_a_saved_run_that_left_out_the_bases_cases_is_refused(blessed, tmp_path):
+    blessed.edit("BREAK b.")
+    blessed.cases("a", {"id": "b", "input": "b", "assert": [{"type": "contains", "value": "about"}]}, "c")
+    blessed.commit()
+    blessed.run("check", "--all", "--base", "HEAD", "--json", tmp_path / "run.json", code=0)
+    assert "lacks b@base" in blessed.run("bless", "--from", tmp_path / "run.json", code=2).out
+
+
+def test_the_model_named_beside_a_saved_run_is_used_or_refused(project, tmp_path):
+    project.configure(models={"ci": project.model(model="other")})
+    project.release().edit("Really.")
+    project.run("check", "--json", tmp_path / "usual.json", code=0)
+    project.run("check", "--model", "ci", "--json", tmp_path / "ci.json", code=0)
+    out = project.run("bless", "--from", tmp_path / "usual.json", "--model", "ci", code=2).out
+    assert 'the saved run is of the model "default"' in out
+    project.bless("--from", tmp_path / "ci.json", "--model", "ci")
+    assert project.baseline("order.ci")["model"]["model"] == "other"
+
+
+def test_a_first_baseline_for_a_model_that_needs_more_parameters(project):
+    reply = {"content": [{"type": "text", "text": "right"}], "stop_reason": "end_turn"}
+    project.server.routes["/v1/messages"] = reply
+    project.configure(models={"ci": project.model(provider="anthropic", params={"max_tokens": 9})})
+    project.release().bless("--model", "ci")
+    assert project.baseline("order.ci")["cases"]["a"]["status"] == "passed"

@@ -2,10 +2,10 @@
 
 import json
 import re
-import runpy
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -14,7 +14,7 @@ from generate import helps, pages
 from projects import ROOT, Project
 from test_action import ACTION, lint
 
-from promptreg import plugin, schema
+from promptreg import schema
 from promptreg.checks import CHECKS
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -62,7 +62,7 @@ def test_a_pages_example_passes(example, page):
 
 
 def test_the_python_examples_run(example):
-    for page in ("prompts.md", "providers.md", "reports.md", "architecture.md"):
+    for page in ("prompts.md", "providers.md", "reports.md"):
         for name, text in files_of(page).items():
             if name != "promptreg.yaml":
                 example.write(name, text)
@@ -71,12 +71,29 @@ def test_the_python_examples_run(example):
             said
             in subprocess.run([sys.executable, *command], cwd=example.folder, capture_output=True, text=True).stdout
         )
-    shout = runpy.run_path(str(example.folder / "shout.py"))
-    setup = plugin.Setup("m", schema.Model(provider="shout"), 1, example.folder, lambda: example.folder)
-    answer = shout["Shout"](setup).complete(plugin.Request(messages=[{"role": "user", "content": "hi"}]))
-    assert shout["is_loud"](answer) == plugin.Score(True, "is in capitals")
     example.write("promptreg.yaml", files_of("providers.md")["promptreg.yaml"])
     assert example.check("--model", "app").cases["where-is"]["passed"]
+
+
+def test_the_plugin_example_runs_as_it_is_registered(example, monkeypatch):
+    points = tomllib.loads(re.search(r"(?s)```toml\n(.*?)```", PAGES["architecture.md"].read_text())[1])
+    groups = points["project"]["entry-points"].items()
+    listed = "".join(f"[{group}]\n{name} = {target}\n" for group, names in groups for name, target in names.items())
+    example.write("site/shout-1.dist-info/entry_points.txt", listed)
+    example.write("site/shout-1.dist-info/METADATA", "Name: shout\nVersion: 1\n")
+    example.write("site/shout.py", files_of("architecture.md")["shout.py"])
+    example.write("promptreg.yaml", "models: {default: {provider: shout}}")
+    example.cases({"input": "hi", "assert": [{"type": "is-loud"}]}, {"input": "1", "assert": [{"type": "is-loud"}]})
+    monkeypatch.setenv("PYTHONPATH", str(example.folder / "site"))
+    out = example.spawn("check").communicate()[0]
+    assert "fail · 1 failed, 1 new" in out and "is-loud: has small letters" in out
+
+
+def test_the_architecture_names_every_package_and_only_files_that_exist():
+    text = PAGES["architecture.md"].read_text()
+    named = set(re.findall(r"`((?:\w+/)+(?:\w+\.py)?|\w+\.py)`", text)) - {"promptreg/"}
+    assert [name for name in named if not ((ROOT / "promptreg" / name).exists() or (ROOT / name).exists())] == []
+    assert {f"{path.parent.name}/" for path in ROOT.glob("promptreg/*/__init__.py")} <= named
 
 
 def test_the_workflows_pass_the_linters(example):

@@ -319,3 +319,22 @@ def test_blame_finds_the_line_that_broke_a_hard_case(project):
     project.release().edit("BAD")
     assert "promptreg blame order" in project.check(code=1).out
     assert "prompts/order.yaml:5" in project.run("blame", "order", code=0).out
+
+
+@pytest.mark.parametrize("place", ["prompts/order.yaml", "promptreg.yaml"])
+def test_blame_tries_a_switch_of_template_syntax(blessed, place):
+    blessed.server.answer = lambda call: "wrong" if "{{" in call.text else "right"
+    blessed.edit("Really.")
+    blessed.write(place, "template: none\n" + blessed.read(place))
+    result = blessed.check("--blame", code=1)
+    assert blamed(result) == [(place, 1)] and "+template: none" in result.out
+
+
+def test_blame_spares_a_switch_of_syntax_that_came_with_its_placeholders(blessed):
+    blessed.edit("BAD")
+    blessed.server.answer = lambda call: "wrong" if "BAD" in call.text or "{" in call.text else "right"
+    blessed.write(
+        "prompts/order.yaml",
+        blessed.read("prompts/order.yaml").replace("{{ input }}", "{input}") + "template: format\n",
+    )
+    assert blamed(blessed.check("--blame", code=1)) == [("prompts/order.yaml", 5)]

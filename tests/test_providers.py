@@ -262,3 +262,52 @@ def test_tracked_weights_that_change_select_the_cases(project):
     project.configure({"model_file": "weights.gguf"})
     project.release().write("weights.gguf", b"second")
     assert project.check(code=0).run["prompts"][0]["reasons"] == ["its model's weights changed"]
+
+
+FIND = {"name": "find", "arguments": {"id": 7}}
+FIND_AS_TEXT = {"name": "find", "arguments": '{"id": 7}'}
+ID, RESULT = "call00100", "The tool was not run."
+
+
+@pytest.mark.parametrize(
+    ("provider", "path", "reply", "replayed"),
+    [
+        (
+            "openai",
+            "/v1/chat/completions",
+            completion(None, tool_calls=[{"id": "x", "type": "function", "function": FIND_AS_TEXT}]),
+            [
+                {
+                    "role": "assistant",
+                    "content": "",
+                    "tool_calls": [{"id": ID, "type": "function", "function": FIND_AS_TEXT}],
+                },
+                {"role": "tool", "content": RESULT, "tool_call_id": ID},
+            ],
+        ),
+        (
+            "anthropic",
+            "/v1/messages",
+            {"content": [{"type": "tool_use", "id": "x", "name": "find", "input": {"id": 7}}]},
+            [
+                {"role": "assistant", "content": [{"type": "tool_use", "id": ID, "name": "find", "input": {"id": 7}}]},
+                {"role": "user", "content": [{"type": "tool_result", "tool_use_id": ID, "content": RESULT}]},
+            ],
+        ),
+        (
+            "ollama",
+            "/api/chat",
+            {"message": {"tool_calls": [{"function": FIND}]}},
+            [
+                {"role": "assistant", "content": "", "tool_calls": [{"id": ID, "function": FIND}]},
+                {"role": "tool", "content": RESULT, "tool_call_id": ID},
+            ],
+        ),
+    ],
+)
+def test_a_tool_call_is_replayed_as_one_in_the_next_turn(project, provider, path, reply, replayed):
+    project.server.routes = {path: reply, "/api/show": {"modelfile": "FROM m"}}
+    project.configure({"provider": provider, "params": {"max_tokens": 9}}, samples=1)
+    project.cases({"id": "a", "turns": [{"user": "one"}, {"user": "two"}], "assert": [{"type": "tool-call"}]})
+    project.check(code=0)
+    assert project.server.requests[-1].body["messages"][-3:] == [*replayed, {"role": "user", "content": "two"}]

@@ -51,3 +51,13 @@ def test_unused_the_plugin_imports_nothing(project):
     )
     done = pytest_in(project)
     assert done.returncode == 0 and "1 passed" in done.stdout and not project.server.requests
+
+
+def test_many_small_drops_fail_a_test_though_no_case_is_marked(project):
+    words = list("abcdefghijklmnop")
+    check = {"type": "keywords", "value": words, "threshold": 0.5}
+    project.cases(*({"id": f"n{n}", "input": str(n), "assert": [check]} for n in range(12)))
+    project.server.answer = lambda call: " ".join(words["BAD" in call.text :])
+    project.release().edit("BAD")
+    done = pytest_in(project, "--promptreg")
+    assert "1 failed, 11 passed" in done.stdout and "Many small drops add up" in done.stdout

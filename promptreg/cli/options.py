@@ -57,7 +57,9 @@ selecting = together(
 )
 calling = together(
     click.option("--no-cache", is_flag=True, help="Ask the model afresh; the new answers replace the cached ones."),
-    click.option("--max-calls", metavar="N", type=click.IntRange(0), help="Stop with exit 3 after this many calls."),
+    click.option(
+        "--max-calls", metavar="N", type=click.IntRange(0), help="Exit 3 after this many calls, retries included."
+    ),
 )
 documents = together(
     click.option("--json", metavar="FILE", type=OUTPUT_FILE, help="Save the result as JSON; - is standard output."),

@@ -1,0 +1,171 @@
+"""The engine keeps the model busy, its verdicts do not depend on timing, and each kind of part is one new file."""
+
+import asyncio
+import random
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+from projects import RIGHT
+from servers import Reply, obedient, wait_until
+
+
+@pytest.mark.parametrize("slow", ["a", "c"])
+def test_a_suspect_is_confirmed_while_another_case_is_still_screened(blessed, slow):
+    def answer(call):
+        if call.input == slow:
+            wait_until(lambda: any(chat.input == "b" and "BREAK" not in chat.text for chat in blessed.server.chats))
+        return obedient(call)
+
+    blessed.server.answer = answer
+    blessed.edit("BREAK b.")
+    assert blessed.check(code=1).statuses == {"a": "passed", "b": "regressed", "c": "passed"}
+
+
+def test_all_suspects_and_both_sides_of_their_pairs_are_in_flight_together(blessed):
+    met = threading.Event()
+
+    def answer(call):
+        if len(blessed.server.chats) > 9 and not met.is_set():
+            wait_until(lambda: len(blessed.server.chats) >= 9 + 3 * 2 * 3)
+            met.set()
+        elif not met.is_set():
+            screened.wait()
+        return obedient(call)
+
+    screened, blessed.server.answer = threading.Barrier(9, timeout=30), answer
+    blessed.configure(concurrency=64)
+    blessed.edit("BAD")
+    blessed.check(code=1)
+    assert met.is_set()
+
+
+def test_the_result_is_the_same_at_any_concurrency_and_in_any_order_of_replies(project):
+    def answer(call):
+        time.sleep(random.random() / 500)
+        rate = 0.1 if "BAD" in call.text and int(call.input) % 2 else 0.8
+        return "right" if random.Random(f"{call.seed} {call.text}").random() < rate else "wrong"
+
+    def result(concurrency):
+        project.configure(concurrency=concurrency)
+        run = project.check("--no-cache", code=1)
+        return run.run["calls"], [(case["status"], case["evidence"]) for case in run.cases.values()]
+
+    project.cases(*map(str, range(80)))
+    project.server.answer = answer
+    project.release().edit("BAD")
+    assert result(1) == result(64)
+
+
+def test_a_check_runs_inside_a_callers_event_loop(blessed):
+    async def caller():
+        return blessed.check("--all", code=0).statuses
+
+    assert set(asyncio.run(caller()).values()) == {"passed"}
+
+
+@pytest.mark.parametrize("failing", ["model", "judge", "embeddings"])
+def test_retries_count_against_max_calls(project, failing):
+    checks = {"judge": "llm-rubric", "embeddings": "similar", "model": "contains"}
+    project.configure(retries=2, judge="default", embeddings="default")
+    project.cases(*({"id": text, "input": text, "assert": [{"type": checks[failing], "value": text}]} for text in "ab"))
+    down = Reply("down", 500, {"retry-after-ms": "1"})
+    project.server.routes["/v1/embeddings"] = down
+    project.server.answer = lambda call: down if failing == "model" or "You grade" in call.text else "right"
+    project.check("--max-calls", 7, code=3)
+    assert sum(call.method == "POST" for call in project.server.requests) == 7
+
+
+def test_a_greeting_counts_against_max_calls(project):
+    project.server.routes["/v1/models"] = Reply("restricted", 403)
+    project.check("--max-calls", 2, code=3)
+    assert len(project.server.chats) == 2
+
+
+@pytest.mark.parametrize("status", [401, 404, 500])
+def test_a_judge_that_fails_is_named_once(project, status):
+    project.configure(judge="strong", models={"strong": project.model()})
+    project.cases(*({"id": text, "input": text, "assert": [{"type": "llm-rubric", "value": "x"}]} for text in "abcdef"))
+    project.server.answer = lambda call: Reply("no", status) if "You grade" in call.text else obedient(call)
+    result = project.check(code=3)
+    said = [sample["error"] for case in result.cases.values() for sample in case["samples"]]
+    said += [note["text"] for note in result.run["notes"]]
+    assert {(text.count("llm-rubric"), text.count('model "strong"')) for text in said} == {(1, 1)}
+
+
+@pytest.mark.parametrize(("option", "first", "last"), [("--model", "a", "b"), ("--base", "nowhere", "main")])
+def test_an_option_that_is_given_twice_names_the_value_that_is_used(project, option, first, last):
+    project.configure(models={name: project.model(model=name) for name in "ab"})
+    out = project.release().check(option, first, f"{option}={last}", code=0).out
+    assert f'warning: {option} takes one value, so only the last, "{last}", is used.' in out
+    assert all(call.body["model"] == "b" for call in project.server.chats)
+    assert "warning" not in project.run("check", "--tag", "x", "--tag", "y", code=0).out
+
+
+NEW_FILES = {
+    "project/sources/lines.py": """
+        from promptreg.formats.baseline import BlessedMessage
+        from promptreg.project.sources import Draft, MessagePlace, Source
+        from promptreg.schema import PromptFile
+
+        def read(text, path):
+            lines = [line.split("> ") for line in text.splitlines()]
+            messages = [BlessedMessage(role=role, content=[content]) for role, content in lines]
+            return Draft(PromptFile(), {}, messages, [MessagePlace(n, n) for n in range(1, len(lines) + 1)])
+
+        LINES = Source((".chat.txt",), read)
+        """,
+    "targets/twice.py": """
+        from promptreg.core.trace import Request, Trace
+        from promptreg.targets import Target
+
+        def run(variant, case, seed, ask):
+            draft = ask(Request(messages=[message.as_dict() for message in variant.script(case).openings[0]]))
+            return Trace([ask(Request(messages=[{"role": "user", "content": draft.answer.output}]))])
+
+        TWICE = Target(run, suits=lambda variant, case: "twice" in case.spec.tags)
+        """,
+    "checks/repeats.py": """
+        from promptreg.checks.base import Score, check
+
+        @check()
+        def says_twice(context):
+            return Score(context.output.count(context.value) == 2)
+        """,
+    "experiments/longest.py": """
+        import asyncio
+
+        async def longest(engine, prompt):
+            drawn = await asyncio.gather(*(engine.samples(c.variant, c, "longest", range(2)) for c in prompt.cases))
+            return max((sample.output for samples in drawn for sample in samples), key=len)
+        """,
+}
+ASK_FOR_THE_LONGEST = """
+from pathlib import Path
+from promptreg import pipeline
+from promptreg.engine.models import ModelPool
+from promptreg.engine.scheduler import Engine
+from promptreg.experiments.longest import longest
+from promptreg.planning.workspace import Selection, Workspace, open_project
+
+plan = pipeline.plan(Workspace(open_project(Path())), Selection(prompts=("new",)))
+with ModelPool(plan.head) as pool:
+    engine = Engine(pool)
+    print(engine.run(longest(engine, plan.prompts[0])))
+"""
+
+
+def test_a_new_format_target_check_or_experiment_is_one_new_file(project, source_repository, monkeypatch):
+    for name, text in NEW_FILES.items():
+        source_repository.write(f"promptreg/{name}", text)
+    monkeypatch.setenv("PYTHONPATH", str(source_repository.folder))
+    project.write("prompts/new.chat.txt", "system> Be helpful.\nuser> {{ input }}\n")
+    twice = {"id": "x", "input": "x", "tags": ["twice"], "assert": [*RIGHT, {"type": "says-twice", "value": "about"}]}
+    project.cases("a", twice, prompt="new")
+    assert "pass · 2 new" in project.spawn("check", "new").communicate()[0]
+    done = subprocess.run(
+        [sys.executable, "-c", ASK_FOR_THE_LONGEST], cwd=project.folder, capture_output=True, text=True
+    )
+    assert done.stdout == "right about right about x\n", done.stderr
