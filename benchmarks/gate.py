@@ -14,10 +14,10 @@ from tabulate import tabulate
 
 from promptreg.formats.run import Sample
 from promptreg.gate import stats
+from promptreg.gate.comparison import Comparison
 from promptreg.gate.confirm import confirm
 from promptreg.gate.evidence import Pair
 from promptreg.gate.records import record_of
-from promptreg.gate.screen import Comparison
 from promptreg.gate.small_drops import small_drops
 from promptreg.schema import DEFAULT_BOUNDS, Bounds
 

@@ -42,7 +42,7 @@ def plan(workspace: Workspace, selection: Selection, pool: "ModelPool | None" = 
 
     if pool is None:
         return make_plan(workspace, selection, touched)
-    from promptreg.experiments.check.models import server_moved
+    from promptreg.experiments.check.identity import server_moved
 
     return make_plan(workspace, selection, touched, lambda model, baseline: server_moved(pool, model, baseline))
 

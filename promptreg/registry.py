@@ -23,10 +23,10 @@ class Registry:
 
     def __init__(self, noun: str, built_in: Callable[[], dict[str, str]]) -> None:
         self.noun = noun
-        self._built_in = functools.cache(built_in)
+        self._built_in = built_in
         self._loaded: dict[str, Any] = {}
 
-    @property
+    @functools.cached_property
     def built_in(self) -> dict[str, str]:
         return self._built_in()
 

@@ -1,6 +1,7 @@
 """The engine keeps the model busy, its verdicts do not depend on timing, and each kind of part is one new file."""
 
 import asyncio
+import itertools
 import random
 import subprocess
 import sys
@@ -106,13 +107,13 @@ def test_an_option_that_is_given_twice_names_the_value_that_is_used(project, opt
 
 NEW_FILES = {
     "project/sources/lines.py": """
-        from promptreg.formats.baseline import BlessedMessage
+        from promptreg.formats.baseline import TextMessage
         from promptreg.project.sources import Draft, MessagePlace, Source
         from promptreg.schema import PromptFile
 
         def read(text, path):
             lines = [line.split("> ") for line in text.splitlines()]
-            messages = [BlessedMessage(role=role, content=[content]) for role, content in lines]
+            messages = [TextMessage(role=role, content=[content]) for role, content in lines]
             return Draft(PromptFile(), {}, messages, [MessagePlace(n, n) for n in range(1, len(lines) + 1)])
 
         LINES = Source((".chat.txt",), read)
@@ -121,7 +122,7 @@ NEW_FILES = {
         from promptreg.core.trace import Request, Trace
         from promptreg.targets import Target
 
-        def run(variant, case, seed, ask):
+        def run(variant, case, ask):
             draft = ask(Request(messages=[message.as_dict() for message in variant.script(case).openings[0]]))
             return Trace([ask(Request(messages=[{"role": "user", "content": draft.answer.output}]))])
 
@@ -169,3 +170,41 @@ def test_a_new_format_target_check_or_experiment_is_one_new_file(project, source
         [sys.executable, "-c", ASK_FOR_THE_LONGEST], cwd=project.folder, capture_output=True, text=True
     )
     assert done.stdout == "right about right about x\n", done.stderr
+
+
+def test_half_a_pair_is_never_held_against_the_other_half_of_another_day(blessed):
+    blessed.edit("Really.")
+    edited = itertools.count()
+
+    def answer(call):
+        if "Really" not in call.text or call.input != "b":
+            return "right"
+        return "wrong" if next(edited) < 3 else Reply("down", 500)
+
+    blessed.server.answer = answer
+    blessed.check(code=3)
+    blessed.server.answer = lambda call: "wrong"
+    assert blessed.check(code=0).statuses["b"] == "drifted"
+
+
+def test_a_plugins_check_may_run_an_event_loop_of_its_own(project, monkeypatch):
+    project.write("site/p-1.dist-info/METADATA", "Name: p\nVersion: 1\n")
+    project.write("site/p-1.dist-info/entry_points.txt", "[promptreg.checks]\nslow = slow:slow\n")
+    project.write(
+        "site/slow.py",
+        "from asyncio import *\nfrom promptreg.plugin import Score\nslow = lambda _: run(sleep(0, Score(True)))",
+    )
+    project.cases({"input": "a", "assert": [{"type": "slow"}]})
+    monkeypatch.setenv("PYTHONPATH", "site")
+    assert "pass · 1 new" in project.spawn("check").communicate()[0]
+
+
+def test_a_judge_on_the_models_own_server_waits_for_the_first_samples(project):
+    project.configure(judge="strong", models={"strong": project.model(model="strong")}, concurrency=1)
+    project.cases(*({"input": text, "assert": [{"type": "llm-rubric", "value": "x"}]} for text in "abcdef"))
+    project.server.answer = lambda call: '{"score": 1}' if "You grade" in call.text else obedient(call)
+    project.check(code=0)
+    assert [name for name, _ in itertools.groupby(call.body["model"] for call in project.server.chats)] == [
+        "m",
+        "strong",
+    ]

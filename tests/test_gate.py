@@ -4,7 +4,7 @@ import threading
 import gate as simulation
 import pytest
 from projects import RIGHT
-from servers import obedient
+from servers import Reply, obedient
 
 from promptreg.gate import stats
 from promptreg.pipeline import slow_run_notes
@@ -101,15 +101,29 @@ def test_a_graded_score_regresses_without_failing(project):
     assert (case["status"], case["score"], case["passed"]) == ("regressed", 0.5, True)
 
 
-def test_many_small_drops_add_up_and_can_be_accepted(project):
+@pytest.fixture
+def slipped(project):
+    """Each of twelve cases loses one keyword of sixteen."""
     words = list("abcdefghijklmnop")
     check = {"type": "keywords", "value": words, "threshold": 0.5}
     project.cases(*({"id": f"n{n}", "input": str(n), "assert": [check]} for n in range(12)))
     project.server.answer = lambda call: " ".join(words["BAD" in call.text :])
     project.release().edit("BAD")
-    assert project.check(code=1).notes("block") == ["small_drops"]
-    project.bless("--accept", "Shorter")
-    project.check("--no-cache", code=0)
+    return project
+
+
+def test_many_small_drops_add_up_and_can_be_blamed_and_accepted(slipped):
+    assert slipped.check(code=1).notes("block") == ["small_drops"]
+    assert "prompts/order.yaml:5" in slipped.run("blame", "order", code=0).out
+    slipped.bless("--accept", "Shorter")
+    slipped.check("--no-cache", code=0)
+
+
+def test_small_drops_whose_blessed_side_is_rejected_are_listed_at_little_cost(slipped):
+    answer = slipped.server.answer
+    slipped.server.answer = lambda call: answer(call) if "BAD" in call.text else Reply("no longer allowed", 400)
+    result = slipped.check(code=0)
+    assert "small_drops" in result.notes("review") and result.run["calls"] < 150
 
 
 def test_once_a_prompt_has_regressed_little_more_is_spent(project):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from projects import Project
 
 from promptreg import pipeline
-from promptreg.formats.baseline import Accepted, Baseline, BlessedMessage, PromptText, Record, dump, parse
+from promptreg.formats.baseline import Accepted, Baseline, PromptText, Record, TextMessage, dump, parse
 from promptreg.formats.identity import Identity
 from promptreg.planning.workspace import Selection, Workspace, open_project
 from promptreg.project.documents import parse_yaml, to_yaml
@@ -42,7 +42,7 @@ BASELINES = st.builds(
     prompt=st.builds(
         PromptText,
         template=st.just("jinja"),
-        messages=st.lists(st.builds(BlessedMessage, role=st.just("user"), content=LINES), min_size=1, max_size=2),
+        messages=st.lists(st.builds(TextMessage, role=st.just("user"), content=LINES), min_size=1, max_size=2),
         partials=st.dictionaries(TEXT, LINES, max_size=2),
         params=st.dictionaries(TEXT, DATA | st.floats(allow_nan=False, allow_infinity=False), max_size=3),
     ),

@@ -6,8 +6,8 @@ from promptreg.errors import ProjectError
 from promptreg.experiments.check.screen import accepted_reason
 from promptreg.formats.run import Note, PromptResult, Run
 from promptreg.gate import stats
+from promptreg.gate.comparison import Comparison, fell
 from promptreg.gate.evidence import Pair
-from promptreg.gate.screen import Comparison, fell
 from promptreg.gate.small_drops import leans_down
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.plan import PromptPlan

@@ -24,7 +24,8 @@ _ROLE = (
 
 
 class Judge:
-    def __init__(self, connection: Connection, cache: Cache) -> None:
+    def __init__(self, connection: Connection, cache: Cache, served: set[str]) -> None:
+        self._served = served
         self._connection = connection
         self._cache = cache
 
@@ -46,6 +47,7 @@ class Judge:
 
         answer, _ = self._cache.once(digest(judge.key, request), Answer, ask, judge.lifetime, keep=judge.cached)
         judge.saw(answer)
+        self._served.update(filter(None, [answer.model]))
         return _read_vote(answer)
 
 

@@ -68,6 +68,10 @@ class ModelPool:
         project = self.head if self.head.config.judge else project
         return self.connection(project, str(project.config.judge))
 
+    def judge_shares_server(self, model: str) -> bool:
+        models, judge = self.head.config.models, self.head.config.judge
+        return judge in models and judge != model and models[judge].base_url == models[model].base_url
+
     def embedder(self) -> Embedder:
         project = self.head
         name = project.config.embeddings or DEFAULT_EMBEDDINGS
@@ -94,16 +98,17 @@ class ModelPool:
 
 
 class ProjectServices:
-    """What the checks of one project may call."""
+    """What the checks of one project may call. The names under which the judge answers are added to `judges`."""
 
-    def __init__(self, pool: ModelPool, project: Project) -> None:
+    def __init__(self, pool: ModelPool, project: Project, judges: set[str]) -> None:
+        self._judges = judges
         self._pool = pool
         self._project = project
 
     def judge(self, task: str, data: dict[str, str]) -> list[Vote]:
         if not self._project.config.judge:
             raise EvaluationError("this check needs a judge. Name one of the models as `judge` in the config.")
-        return Judge(self._pool.judge(self._project), self._pool.cache).votes(task, data)
+        return Judge(self._pool.judge(self._project), self._pool.cache, self._judges).votes(task, data)
 
     def similarity(self, a: str, b: str) -> float:
         return self._pool.embedder().similarity(a, b)

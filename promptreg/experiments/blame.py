@@ -8,7 +8,7 @@ from statistics import fmean
 
 from promptreg.engine.scheduler import Engine
 from promptreg.errors import EvaluationError
-from promptreg.formats.run import Blame, CaseResult, Sample
+from promptreg.formats.run import Blame, CaseResult, PromptResult, Sample
 from promptreg.gate import stats
 from promptreg.gate.experiment import Experiment
 from promptreg.planning.hunks import Edit
@@ -19,10 +19,12 @@ _LEAST_GAP = 0.02
 Subset = tuple[int, ...]
 
 
-async def blame(engine: Engine, prompt: PromptPlan, rows: list[CaseResult]) -> Blame | None:
+async def blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -> Blame | None:
     """None when nothing regressed."""
     plans = {plan.id: plan for plan in prompt.cases}
-    worse = sorted(filter(_is_worse, rows), key=lambda row: -(row.evidence.odds if row.evidence else 0))
+    worse = sorted(filter(_is_worse, result.cases), key=lambda row: -(row.evidence.odds if row.evidence else 0))
+    if result.small_drops and not worse:
+        worse = sorted((row for row in result.cases if _drop(row) > 0), key=_drop, reverse=True)
     if not (worse and (baseline := plans[worse[0].id].baseline)):
         return None
     worse = [row for row in worse if plans[row.id].baseline is baseline][:_CASES]
@@ -41,6 +43,11 @@ async def blame(engine: Engine, prompt: PromptPlan, rows: list[CaseResult]) -> B
         calls=engine.pool.budget.calls - spent,
         finished=finished,
     )
+
+
+def _drop(row: CaseResult) -> float:
+    scored = row.blessed and row.score is not None and not row.watched
+    return row.blessed.score - fmean(stats.scores(row.samples)) if row.blessed and scored else 0
 
 
 def _is_worse(row: CaseResult) -> bool:

@@ -38,7 +38,7 @@ class Record(Sparse, frozen=True, kw_only=True):
         return 0 < self.passes < len(self.scores)
 
 
-class BlessedMessage(Sparse, frozen=True, kw_only=True):
+class TextMessage(Sparse, frozen=True, kw_only=True):
     """`role` is "text" for a text prompt, whose role depends on the case."""
 
     role: str
@@ -49,7 +49,7 @@ class PromptText(Sparse, frozen=True, kw_only=True):
     """All that is needed to send a prompt again. Text is kept as lists of lines."""
 
     template: Syntax
-    messages: Annotated[list[BlessedMessage], Meta(min_length=1)]
+    messages: Annotated[list[TextMessage], Meta(min_length=1)]
     partials: dict[str, list[str]] = {}
     params: dict[str, Any] = {}
 

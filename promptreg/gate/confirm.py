@@ -10,9 +10,9 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from promptreg.gate import stats
+from promptreg.gate.comparison import Comparison
 from promptreg.gate.evidence import Pair, pair_odds, record_odds
 from promptreg.gate.experiment import Experiment, Finding
-from promptreg.gate.screen import Comparison
 from promptreg.schema import Bounds
 
 # Two parts of a prompt's share of `false_alarm`: each suspect alone, and all of them together.

@@ -7,9 +7,9 @@ from statistics import fmean
 
 from promptreg.formats.run import Note
 from promptreg.gate import stats
+from promptreg.gate.comparison import Comparison
 from promptreg.gate.evidence import Pair, sign, sign_odds
 from promptreg.gate.experiment import Experiment
-from promptreg.gate.screen import Comparison
 from promptreg.schema import Bounds
 
 _PART = 0.3  # of a prompt's share of `false_alarm`
@@ -26,8 +26,8 @@ async def small_drops(cases: Sequence[Comparison], share: float, bounds: Bounds)
     """`cases` are those that were no suspects, or were cleared."""
     if not leans_down(cases, bounds):
         return None
+    text = "Many cases scored a little lower than blessed. With no blessed side to run, that is not confirmed."
     if not (paired := sorted((case for case in cases if case.paired), key=lambda case: case.record.flaky)):
-        text = "Many cases scored a little lower than blessed. With no blessed side to run, that is not confirmed."
         return (
             Note(level="review", kind="small_drops", text=text)
             if stats.lean([case.drop for case in cases]) >= 3
@@ -42,6 +42,8 @@ async def small_drops(cases: Sequence[Comparison], share: float, bounds: Bounds)
         return [sign(blessed, edited, bounds.tolerance / 4) if blessed else 0 for blessed, edited in pairs]
 
     def measure(pairs: Sequence[Pair]) -> float:
+        if not any(pair.blessed for pair in pairs):
+            return 0
         return sign_odds(zip(leads(pairs), itertools.cycle(case.record.flaky for case in paired), strict=False))
 
     bar = 1 / (bounds.false_alarm * share * _PART)
@@ -52,4 +54,4 @@ async def small_drops(cases: Sequence[Comparison], share: float, bounds: Bounds)
         return Note(level="block", kind="small_drops", text=text)
     if finding.error:
         return Note(level="error", kind="small_drops", text=f"Many small drops could not be tested: {finding.error}")
-    return None
+    return None if finding.odds else Note(level="review", kind="small_drops", text=text)

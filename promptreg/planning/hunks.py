@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from promptreg.data import fingerprint, sorted_keys
-from promptreg.formats.baseline import BlessedMessage, PromptText
+from promptreg.formats.baseline import PromptText, TextMessage
 from promptreg.formats.run import Hunk
 from promptreg.project.prompts import Places, Template
 
@@ -107,10 +107,10 @@ class Edit:
                 params[change] = self._new.text.params[change]
             else:
                 del params[change]
-        messages: list[BlessedMessage] = []
+        messages: list[TextMessage] = []
         for line in documents.pop(None):
             if line.starts_message:
-                messages.append(BlessedMessage(role=line.text, content=[]))
+                messages.append(TextMessage(role=line.text, content=[]))
             elif messages:
                 messages[-1].content.append(line.text)
         partials = {str(name): [line.text for line in lines] for name, lines in documents.items()}

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from promptreg.core.case import Case
 from promptreg.core.trace import Request, Step, Trace
@@ -15,12 +14,12 @@ AskModel = Callable[[Request], Step]
 
 @dataclass(frozen=True)
 class Target:
-    """`run` takes one sample, and makes each call to the model through `ask`, which caches, retries and counts.
+    """`run` takes one sample, and makes each call to the model through `ask`, which seeds, caches and retries.
 
-    The seed tells a case's samples apart. A target without `suits` takes the cases that no other does.
+    A target without `suits` takes the cases that no other does.
     """
 
-    run: Callable[[Variant, Case, Any, AskModel], Trace]
+    run: Callable[[Variant, Case, AskModel], Trace]
     suits: Callable[[Variant, Case], bool] | None = None
 
 

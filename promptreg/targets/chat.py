@@ -5,7 +5,7 @@ from typing import Any
 from promptreg.core.case import Case
 from promptreg.core.message import Message
 from promptreg.core.trace import Answer, Request, Step, Trace
-from promptreg.data import plain, seed_for
+from promptreg.data import plain
 from promptreg.errors import EvaluationError
 from promptreg.project.variant import Variant
 from promptreg.targets import AskModel, Target
@@ -13,12 +13,12 @@ from promptreg.targets import AskModel, Target
 _NOT_RUN = "The tool was not run."
 
 
-def _run(variant: Variant, case: Case, seed: Any, ask: AskModel) -> Trace:
+def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
     script, steps = variant.script(case), list[Step]()
 
     def send(messages: list[Message], variables: dict[str, Any]) -> None:
         sent, values = [message.as_dict() for message in messages], plain(variables, keep_spelling=True)
-        steps.append(ask(Request(messages=sent, params=script.params, vars=values, seed=seed_for(*seed, len(steps)))))
+        steps.append(ask(Request(messages=sent, params=script.params, vars=values)))
 
     messages, *follow_ups = script.openings
     try:

@@ -7,8 +7,8 @@ from msgspec import structs
 from promptreg.checks.relations import compared_part, normal
 from promptreg.engine.scheduler import Engine
 from promptreg.errors import EvaluationError
+from promptreg.experiments.check.identity import identity_notes, models_of
 from promptreg.experiments.check.limits import limit_notes, whole_suite
-from promptreg.experiments.check.models import identity_notes, models_of
 from promptreg.experiments.check.rows import Likeness, is_first_time, removed_rows, row_of, typical
 from promptreg.experiments.check.screen import Screened
 from promptreg.formats.identity import Models
@@ -22,7 +22,8 @@ from promptreg.text import count, likeness
 async def conclude(
     engine: Engine, plan: Plan, prompt: PromptPlan, cases: list[Screened], drops: Note | None, *, enforce_bless: bool
 ) -> PromptResult:
-    assert prompt.prompt
+    if prompt.prompt is None:
+        return PromptResult(name=prompt.name, reasons=prompt.reasons, notes=prompt.notes, cases=removed_rows(prompt))
     measure, embedding_notes = _likeness(engine, cases)
     rows, gone = [row_of(prompt, case, measure) for case in cases], removed_rows(prompt)
     blessed = prompt.baselines.blessed.models if prompt.baselines.blessed else Models()
@@ -64,7 +65,7 @@ async def conclude(
 
 def _likeness(engine: Engine, cases: list[Screened]) -> tuple[Likeness, list[Note]]:
     """By meaning where the config names an embedding model, else by characters."""
-    if not engine.pool.head.config.embeddings or engine.fatal:
+    if not engine.pool.head.config.embeddings or engine.caller.fatal:
         return likeness, []
     texts = [sample.shown for case in cases for sample in case.samples if not sample.error]
     texts += [case.record.text for case in cases if case.record]

@@ -10,13 +10,12 @@ from promptreg.errors import FatalError
 from promptreg.experiments.blame import blame
 from promptreg.experiments.check.blessed import BlessedSides
 from promptreg.experiments.check.conclusion import conclude
-from promptreg.experiments.check.models import self_check
-from promptreg.experiments.check.rows import removed_rows
+from promptreg.experiments.check.identity import self_check
 from promptreg.experiments.check.screen import Screened, sample_further, screen
-from promptreg.formats.run import Note, PromptResult, Run
+from promptreg.formats.run import Note, Run
 from promptreg.gate import stats
+from promptreg.gate.comparison import Comparison
 from promptreg.gate.confirm import confirm
-from promptreg.gate.screen import Comparison
 from promptreg.gate.small_drops import small_drops
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.plan import CasePlan, Plan, PromptPlan
@@ -28,22 +27,25 @@ async def check(engine: Engine, plan: Plan, *, enforce_bless: bool, with_blame: 
         for prompt in plan.prompts:
             self_check(prompt, pool, blessing=plan.selection.blessing)
     except FatalError as error:
-        engine.fatal = str(error)
-    results = await asyncio.gather(*(_check_prompt(engine, plan, prompt, enforce_bless) for prompt in plan.prompts))
-    for index, prompt in enumerate(plan.prompts if with_blame else []):
-        results[index] = structs.replace(results[index], blame=await blame(engine, prompt, results[index].cases))
+        engine.caller.fatal = str(error)
+    decided, results = await asyncio.gather(*(_decide(engine, plan, prompt) for prompt in plan.prompts)), []
+    for prompt, (cases, drops) in zip(plan.prompts, decided, strict=True):
+        result = await conclude(engine, plan, prompt, cases, drops, enforce_bless=enforce_bless)
+        results.append(structs.replace(result, blame=await blame(engine, prompt, result)) if with_blame else result)
     notes = list(plan.notes)
-    if engine.fatal and any(case.status == "error" for result in results for case in result.cases):
-        notes.append(Note(level="error", kind="stopped", text=engine.fatal))
+    if engine.caller.fatal and any(case.status == "error" for result in results for case in result.cases):
+        notes.append(Note(level="error", kind="stopped", text=engine.caller.fatal))
     if pool.cache.problem:
         notes.append(Note(level="info", kind="cache", text=pool.cache.problem))
     verdict, calls = verdict_of(results, notes), pool.budget.calls
-    return Run(verdict=verdict, calls=calls, cached=engine.cached, usage=pool.usage(), notes=notes, prompts=results)
+    return Run(
+        verdict=verdict, calls=calls, cached=len(engine.caller.cached), usage=pool.usage(), notes=notes, prompts=results
+    )
 
 
-async def _check_prompt(engine: Engine, plan: Plan, prompt: PromptPlan, enforce_bless: bool) -> PromptResult:
+async def _decide(engine: Engine, plan: Plan, prompt: PromptPlan) -> tuple[list[Screened], Note | None]:
     if prompt.prompt is None:
-        return PromptResult(name=prompt.name, reasons=prompt.reasons, notes=prompt.notes, cases=removed_rows(prompt))
+        return [], None
     blessed, screened = BlessedSides(prompt, engine.pool), dict[str, Screened]()
 
     async def compared(case: CasePlan) -> Comparison | None:
@@ -62,4 +64,4 @@ async def _check_prompt(engine: Engine, plan: Plan, prompt: PromptPlan, enforce_
             zip(further, await asyncio.gather(*(sample_further(engine, case) for case in further)), strict=True)
         )
         cases = [deeper.get(case, case) for case in cases]
-    return await conclude(engine, plan, prompt, cases, drops, enforce_bless=enforce_bless)
+    return cases, drops

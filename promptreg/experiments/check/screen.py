@@ -7,13 +7,13 @@ from msgspec import structs
 
 from promptreg.engine.scheduler import FIRST, Engine
 from promptreg.experiments.check.blessed import BlessedSides
-from promptreg.experiments.check.models import has_same_scorers
+from promptreg.experiments.check.identity import has_same_scorers
 from promptreg.formats.baseline import Record
 from promptreg.formats.run import Sample
 from promptreg.gate import stats
+from promptreg.gate.comparison import Comparison, fell
 from promptreg.gate.confirm import Decision
 from promptreg.gate.records import record_of
-from promptreg.gate.screen import Comparison, fell
 from promptreg.planning.plan import CasePlan, PromptPlan
 from promptreg.project.variant import Variant
 
@@ -44,7 +44,7 @@ class Screened:
 
 async def screen(engine: Engine, prompt: PromptPlan, plan: CasePlan, blessed: BlessedSides) -> Screened:
     case = Screened(plan, await engine.samples(plan.variant, plan, FIRST, range(plan.samples)), plan.record)
-    if plan.record and not (plan.comparable and has_same_scorers(plan, plan.baseline, engine.pool)):
+    if plan.record and not (plan.comparable and has_same_scorers(engine, plan, plan.baseline)):
         case = await _rescored(engine, prompt, case, blessed.of(plan).variant)
     case = replace(case, accepted=accepted_reason(prompt, plan, case.record, case.samples))
     if not case.can_fail:
@@ -79,7 +79,7 @@ async def _rescored(engine: Engine, prompt: PromptPlan, case: Screened, blessed:
     """
     plan, old, own = case.plan, case.record, prompt.baselines.own
     fresh = await engine.samples(blessed, plan, FIRST, range(plan.samples)) if blessed else []
-    record = own.record_of(plan.case) if own and has_same_scorers(plan, own, engine.pool) else None
+    record = own.record_of(plan.case) if own and has_same_scorers(engine, plan, own) else None
     case = replace(case, record=record, rescored=plan.baseline is not prompt.baselines.usual)
     if error := stats.first_error(sample for sample in fresh if not sample.rejected):
         failure = Sample(error=f"the blessed prompt could not be scored afresh: {error}")

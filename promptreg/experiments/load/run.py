@@ -6,8 +6,9 @@ import math
 import time
 from collections.abc import Sequence
 
+from promptreg.engine.caller import Draw
 from promptreg.engine.models import ModelPool
-from promptreg.engine.scheduler import Draw, Engine, Progress
+from promptreg.engine.scheduler import Engine, Progress
 from promptreg.errors import FatalError
 from promptreg.experiments.load.analysis import Attempt, baseline_notes, measure, missed_limits, quality_notes
 from promptreg.formats.load import Limits, LoadRun
@@ -31,7 +32,7 @@ def load_test(
     with ModelPool(head) as pool:
         connection = pool.connection(head, plan.prompt.model)
         if connection.settings.provider in ("local", "python"):  # they start on their first call, which is no latency
-            (engine := Engine(pool, load=1)).run(engine.traces(cases[0], [Draw(cases[0].variant, ("load", 1, 0))]))
+            (engine := Engine(pool, load=1)).run(engine.traces(cases[0], [Draw(cases[0].variant, "warm-up", 0)]))
         for concurrency in concurrencies:
             engine = Engine(pool, load=concurrency)
             attempts[concurrency], seconds = engine.run(
@@ -68,7 +69,7 @@ async def _level(
                 progress(f"Concurrency {concurrency}", min(done, total - 1), total)
             number, plan = next(turns)
             sent += plan.case.calls
-            (trace,) = await engine.traces(plan, [Draw(plan.variant, ("load", concurrency, number))])
+            (trace,) = await engine.traces(plan, [Draw(plan.variant, f"load {concurrency}", number)])
             if isinstance(trace.error, FatalError):  # a bad key or a spent quota is no finding about load
                 raise trace.error
             attempts[number] = Attempt(plan, began, trace)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from promptreg.formats.baseline import BlessedMessage
+from promptreg.formats.baseline import TextMessage
 from promptreg.registry import discover
 from promptreg.schema import PromptFile
 
@@ -23,7 +23,7 @@ class Draft(NamedTuple):
 
     settings: PromptFile
     document: Any
-    messages: list[BlessedMessage]
+    messages: list[TextMessage]
     places: list[MessagePlace]
 
 

@@ -1,7 +1,7 @@
 """A YAML file with a list of messages."""
 
 from promptreg.errors import ProjectError
-from promptreg.formats.baseline import BlessedMessage
+from promptreg.formats.baseline import TextMessage
 from promptreg.project.convert import convert
 from promptreg.project.documents import parse_yaml
 from promptreg.project.sources import Draft, MessagePlace, Source
@@ -20,7 +20,7 @@ def _read(source: str, path: str) -> Draft:
         MessagePlace(entry.line, entry.starts.get("content", entry.lines["content"]), "content" in entry.starts)
         for entry in written
     ]
-    messages = [BlessedMessage(role=message.role, content=message.content.split("\n")) for message in settings.messages]
+    messages = [TextMessage(role=message.role, content=message.content.split("\n")) for message in settings.messages]
     return Draft(settings, document, messages, lines)
 
 

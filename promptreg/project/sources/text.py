@@ -3,7 +3,7 @@
 import re
 
 from promptreg.errors import ProjectError
-from promptreg.formats.baseline import BlessedMessage
+from promptreg.formats.baseline import TextMessage
 from promptreg.project.convert import convert
 from promptreg.project.documents import line_of, parse_yaml
 from promptreg.project.sources import Draft, MessagePlace, Source
@@ -29,7 +29,7 @@ def _read(source: str, path: str) -> Draft:
     if not body.strip():
         raise ProjectError(f"{path}:1: the prompt is empty. Write it, or delete the file.")
     start = source.count("\n", 0, len(source) - len(body)) + 1
-    message = BlessedMessage(role="text", content=body.rstrip("\n").split("\n"))
+    message = TextMessage(role="text", content=body.rstrip("\n").split("\n"))
     return Draft(settings, document, [message], [MessagePlace(start, start, True)])
 
 

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from promptreg.engine.models import ModelPool
+from promptreg.engine.scheduler import Engine
 from promptreg.errors import EvaluationError, FatalError, ProjectError
 from promptreg.formats.baseline import Baseline
 from promptreg.formats.identity import Identity, Models
@@ -73,13 +74,15 @@ def same_scorer(old: Identity | None, new: Identity | None) -> bool:
     )
 
 
-def has_same_scorers(plan: CasePlan, baseline: Baseline | None, pool: ModelPool) -> bool:
+def has_same_scorers(engine: Engine, plan: CasePlan, baseline: Baseline | None) -> bool:
     """Whether a baseline's judge and embedding model are those that scored this case today."""
-    needs = plan.case.needs
+    if baseline is None:
+        return False
     with contextlib.suppress(EvaluationError):  # the case's own samples report it
-        judge = pool.judge(plan.project).observed() if "judge" in needs else None
-        embeddings = pool.embedder().identity if "embeddings" in needs else None
-        return bool(baseline and same_scorer(baseline.judge, judge) and same_scorer(baseline.embeddings, embeddings))
+        judge = engine.pool.judge(plan.project).identity if "judge" in plan.case.needs else None
+        embeddings = engine.pool.embedder().identity if "embeddings" in plan.case.needs else None
+        judges = [judge and judge.learn("", served=name) for name in engine.judges_of(plan)] or [judge]
+        return any(same_scorer(baseline.judge, now) for now in judges) and same_scorer(baseline.embeddings, embeddings)
     return True
 
 
