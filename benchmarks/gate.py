@@ -1,35 +1,45 @@
-"""How often the gate goes red, and what it costs, on simulated suites: python benchmarks/gate.py [RUNS]
+"""How often the gate goes red, and what it costs, on simulated suites: python benchmarks/gate.py [RUNS] [WORDS]
 
 It drives the product's own gate. Only the model is simulated: a case is a chance of passing, or a noisy score.
+WORDS picks the scenarios whose names hold them.
 """
 
 import asyncio
+import functools
 import random
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tabulate import tabulate
 
 from promptreg.formats.run import Sample
 from promptreg.gate import stats
-from promptreg.gate.comparison import Comparison
-from promptreg.gate.confirm import confirm
+from promptreg.gate.comparison import Comparison, look_further
+from promptreg.gate.decide import Screening, decide
 from promptreg.gate.evidence import Pair
-from promptreg.gate.records import record_of
-from promptreg.gate.small_drops import small_drops
+from promptreg.gate.history import counted
+from promptreg.gate.records import continued
 from promptreg.schema import DEFAULT_BOUNDS, Bounds
 
 Change = Callable[[list[float]], list[float]]
+PASS, FAIL = Sample(score=1.0, passed=True), Sample(score=0.0, passed=False)
 
 
-def first(count: int, rate: float) -> Change:
+def steady_fall(count: int, rate: float) -> Change:
     return lambda rates: [rate] * count + rates[count:]
+
+
+def slip(factor: float) -> Change:
+    return lambda rates: [rate * factor for rate in rates]
 
 
 @dataclass(frozen=True)
 class Scenario:
+    """`cases` are dealt out to `prompts`, and shuffled unless `in_order`. `blesses` came before, each with the edit."""
+
     name: str
     edit: Change | None = list
     drift: Change = list
@@ -37,79 +47,141 @@ class Scenario:
     flaky: float = 0.2
     prompts: int = 1
     graded: bool = False
+    blesses: int = 0
+    in_order: bool = False
     false_alarm: float = DEFAULT_BOUNDS.false_alarm
+    weight: float = 1
 
 
 SCENARIOS = [
-    Scenario("harmless edit"),
-    Scenario("harmless edit, 20 cases", cases=20),
-    Scenario("harmless edit, 1,000 cases", cases=1000),
-    Scenario("harmless edit, 40 cases, all flaky", cases=40, flaky=1),
-    Scenario("harmless edit, 10 prompts at once", prompts=10),
-    Scenario("harmless edit, graded scores", graded=True),
-    Scenario("one steady case falls to 5%", first(1, 0.05)),
-    Scenario("one steady case of 1,000 falls to 5%", first(1, 0.05), cases=1000),
-    Scenario("five steady cases fall to 50%", first(5, 0.5)),
-    Scenario("every case loses a tenth of its pass rate", lambda rates: [rate * 0.9 for rate in rates]),
-    Scenario("everything breaks", lambda rates: [0.0] * len(rates)),
-    Scenario("one graded case falls by 0.3", lambda means: [means[0] - 0.3, *means[1:]], graded=True),
-    Scenario("every graded case falls by 0.05", lambda means: [mean - 0.05 for mean in means], graded=True),
-    Scenario("harmless edit while the model breaks five cases", drift=first(5, 0.05)),
+    Scenario("harmless edit", weight=2.5),
+    Scenario("one case falls to 5%", steady_fall(1, 0.05)),
+    Scenario("one case falls to 50%", steady_fall(1, 0.5)),
+    Scenario("five cases fall to 50%", steady_fall(5, 0.5)),
+    Scenario("all slip by a tenth", slip(0.9)),
+    Scenario("all slip by a tenth, over 20 prompts", slip(0.9), prompts=20),
+    Scenario("harmless edit, over 20 prompts", prompts=20),
+    Scenario("half of the cases break", steady_fall(50, 0.0), weight=0.5),
+    Scenario("10 cases: harmless edit", cases=10),
+    Scenario("10 cases: one falls to 5%", steady_fall(1, 0.05), cases=10),
+    Scenario("10 cases: one falls to 50%", steady_fall(1, 0.5), cases=10),
+    Scenario("10 cases: all slip by a tenth", slip(0.9), cases=10),
+    Scenario("1,000 cases: harmless edit", cases=1000, weight=0.1),
+    Scenario("1,000 cases: one falls to 5%", steady_fall(1, 0.05), cases=1000, weight=0.1),
+    Scenario(
+        "1,000 cases: the last 400 slip by a tenth",
+        lambda rates: rates[:600] + slip(0.9)(rates[600:]),
+        cases=1000,
+        in_order=True,
+        weight=0.1,
+    ),
+    Scenario("80% flaky: harmless edit", flaky=0.8),
+    Scenario("80% flaky: one case falls to 5%", steady_fall(1, 0.05), flaky=0.8),
+    Scenario("80% flaky: all slip by a tenth", slip(0.9), flaky=0.8),
+    Scenario("graded: harmless edit", graded=True, weight=0.5),
+    Scenario("graded: one case falls by 0.3", lambda means: [means[0] - 0.3, *means[1:]], graded=True, weight=0.5),
+    Scenario("graded: all fall by 0.05", lambda means: [mean - 0.05 for mean in means], graded=True, weight=0.5),
+    Scenario("harmless edit while the model breaks five cases", drift=steady_fall(5, 0.05)),
     Scenario("no edit, `--all`: nothing moved", None),
-    Scenario("no edit, `--all`: one case drifts to 5%", None, first(1, 0.05)),
+    Scenario("no edit, `--all`: one case drifts to 5%", None, steady_fall(1, 0.05)),
+    Scenario("the fifth of edits that each cost 2%", slip(0.98), blesses=4, weight=0.5),
+    Scenario("the tenth of edits that each cost 2%", slip(0.98), blesses=9, weight=0.5),
+    Scenario("the tenth of harmless edits", blesses=9, weight=0.5),
 ]
 
 
-async def simulate(scenario: Scenario, rng: random.Random) -> tuple[bool, bool, bool, float]:
-    """Whether the gate went red, whether the plain median did, whether drift was shown, and the calls' ratio."""
+class Result(NamedTuple):
+    """`plain` is the plain median's red, `listed` drift or a slide for review, and `innocent` an unharmed row's ❌."""
 
+    red: float
+    plain: float
+    listed: float
+    innocent: float
+    calls: float
+
+
+async def simulate(scenario: Scenario, depth: int, rng: random.Random) -> Result:
     edited, bounds, calls = scenario.edit is not None, Bounds(scenario.false_alarm), 0
+    harmed: dict[Comparison, bool] = {}
 
-    def sample(level: float) -> Sample:
-        score = min(1.0, max(0.0, rng.gauss(level, 0.08))) if scenario.graded else float(rng.random() < level)
-        return Sample(score=score, passed=score >= 0.6)
+    def samples(level: float, count: int) -> list[Sample]:
+        if not scenario.graded:
+            return [PASS if rng.random() < level else FAIL for _ in range(count)]
+        scores = [min(1.0, max(0.0, rng.gauss(level, 0.08))) for _ in range(count)]
+        return [Sample(score=score, passed=score >= 0.6) for score in scores]
 
-    async def screen(level: float, old: float, new: float) -> Comparison:
-        async def draw(purpose: str, numbers: range) -> list[Pair]:
-            nonlocal calls
-            calls += len(numbers) * (1 + edited)
-            return [Pair(sample(old) if edited else None, sample(new)) for _ in numbers]
+    async def draw(level: float, numbers: range) -> list[Sample]:
+        nonlocal calls
+        calls += len(numbers)
+        return samples(level, len(numbers))
 
-        blessed = [sample(level) for _ in range(3)]
-        blessed += [sample(level) for _ in range(stats.FURTHER_SAMPLES * stats.disagree(blessed))]
-        record = record_of("", blessed, "passed" if stats.mostly_passes(blessed) else "known")
-        return Comparison(record, [sample(new) for _ in range(3)], draw, edited, edited, not edited, bounds)
+    async def pairs(old: float, new: float, purpose: str, numbers: range) -> list[Pair]:
+        blessed = await draw(old, numbers) if edited else [None] * len(numbers)
+        return list(map(Pair, blessed, await draw(new, numbers)))
 
-    red = plain = drift = False
-    for _ in range(scenario.prompts):
-        flaky = round(scenario.cases * scenario.flaky)
-        levels = [0.99] * (scenario.cases - flaky) + [rng.uniform(0.6, 0.9) for _ in range(flaky)]
-        levels = [rng.uniform(0.7, 0.95) for _ in levels] if scenario.graded else levels
-        today = scenario.drift(levels)
-        screens = list(map(screen, levels, today, (scenario.edit or list)(today)))
-        rng.shuffle(screens)
-        decisions = await confirm(screens, 1 / scenario.prompts, bounds)
-        unharmed = [case for case, decision in decisions.items() if not decision or decision.outcome == "cleared"]
-        drops = await small_drops(unharmed, 1 / scenario.prompts, bounds)
-        red |= any(decision and decision.blocks for decision in decisions.values()) or bool(
-            drops and drops.level == "block"
+    async def screen(*levels: float) -> Comparison:
+        origin, *later, old, new = levels
+        history = counted(samples(origin, depth), bounds.tolerance)
+        for level in later:
+            history = continued(history, samples(level, 3), bounds.tolerance)
+        first = await draw(new, range(3))
+        further = await look_further(history, first, functools.partial(draw, new), bounds)
+        against_blessed, against_origin = (functools.partial(pairs, side, new) for side in (old, origin))
+        case = Comparison(
+            history, first, further, against_blessed, edited, edited, not edited, bounds, lambda: against_origin
         )
-        plain |= any(case.record.status == "passed" and not stats.mostly_passes(case.samples) for case in decisions)
-        drift |= any(decision and decision.outcome == "drifted" for decision in decisions.values())
-    return red, plain, drift, 1 + calls / (3 * scenario.cases * scenario.prompts)
+        harmed[case] = new < levels[-3]
+        return case
+
+    flaky = round(scenario.cases * scenario.flaky)
+    levels = [0.99] * (scenario.cases - flaky) + [rng.uniform(0.6, 0.9) for _ in range(flaky)]
+    levels = [rng.uniform(0.7, 0.95) for _ in levels] if scenario.graded else levels
+    versions, edit = [rng.sample(levels, len(levels)) if scenario.in_order else levels], scenario.edit or list
+    for _ in range(scenario.blesses):
+        versions.append(edit(versions[-1]))
+    today = scenario.drift(versions[-1])
+    screens = list(map(screen, *versions, today, edit(today)))
+    if not scenario.in_order:
+        rng.shuffle(screens)
+    count = scenario.prompts
+    decided = await decide({str(n): Screening(screens[n::count], 1 / count, bounds) for n in range(count)})
+    marked = [case for case, decision in decided.cases.items() if decision and decision.blocks]
+    drifted = any(decision and decision.outcome == "drifted" for decision in decided.cases.values())
+    return Result(
+        red=bool(marked or (decided.small_drops and decided.small_drops.outcome == "confirmed")),
+        plain=any(
+            2 * case.history.passes > case.history.samples and not stats.mostly_passes(case.samples) for case in harmed
+        ),
+        listed=drifted or bool(decided.slide and decided.slide.outcome == "confirmed"),
+        innocent=not all(harmed[case] for case in marked),
+        calls=calls / scenario.cases,
+    )
 
 
-def measure(scenario: Scenario, runs: int) -> list[float]:
-    results = [asyncio.run(simulate(scenario, random.Random(f"{scenario.name}/{run}"))) for run in range(runs)]
-    return [sum(column) / runs for column in zip(*results, strict=True)]
+def measure(scenario: Scenario, depth: int, runs: int) -> Result:
+    async def all_runs() -> list[Result]:
+        return [await simulate(scenario, depth, random.Random(f"{scenario.name}/{depth}/{run}")) for run in range(runs)]
+
+    return Result(*(sum(column) / runs for column in zip(*asyncio.run(all_runs()), strict=True)))
+
+
+def row(index: int, runs: int) -> list[str]:
+    scenario = SCENARIOS[index]
+    results = [measure(scenario, depth, round(runs * scenario.weight)) for depth in (3, 12)]
+    columns = [
+        [f"{result.red:.2%}" for result in results],
+        [f"{result.calls:.2f}" for result in results],
+        [f"{result.innocent / result.red:.1%}" if result.red > 0.2 else "–" for result in results],
+        [f"{result.listed:.0%}" for result in results],
+        [f"{results[0].plain:.0%}"],
+    ]
+    return [scenario.name, f"{round(runs * scenario.weight):,}", *map(" / ".join, columns)]
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if sys.argv[1:] else 1000
+    runs, words = int(sys.argv[1]) if sys.argv[1:] else 2000, " ".join(sys.argv[2:])
+    chosen = [index for index, scenario in enumerate(SCENARIOS) if words in scenario.name]
     with ProcessPoolExecutor() as pool:
-        measured = pool.map(measure, SCENARIOS, [runs] * len(SCENARIOS))
-    rows = [
-        [scenario.name, f"{red:.1%}", f"{plain:.1%}", f"{drift:.1%}", f"{calls:.2f}×"]
-        for scenario, (red, plain, drift, calls) in zip(SCENARIOS, measured, strict=True)
-    ]
-    print(tabulate(rows, ["scenario", "red runs", "plain median", "drift shown", "calls"], "github"))
+        rows = list(pool.map(row, chosen, [runs] * len(chosen)))
+    header = ["scenario", "runs", "red", "calls a case", "innocent ❌", "drift or slide listed", "plain median red"]
+    print(tabulate(rows, header, "github", disable_numparse=True))

@@ -3,6 +3,7 @@
 Stages are imported as they are reached, so that a change which affects nothing costs next to nothing.
 """
 
+import functools
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -16,9 +17,11 @@ from promptreg.planning.candidates import candidates
 from promptreg.planning.workspace import Selection, Workspace
 
 if TYPE_CHECKING:
+    from promptreg.blessing.refusals import Accept
     from promptreg.engine.models import ModelPool
     from promptreg.engine.scheduler import Progress
-    from promptreg.planning.plan import Plan
+    from promptreg.formats.baseline import Record
+    from promptreg.planning.plan import Plan, PromptPlan
 
 SLOW_SECONDS = 180
 
@@ -98,9 +101,10 @@ def bless(
     options: Options,
     show: Callable[[Run], None],
     *,
-    accept: str | None = None,
+    accept: "Accept | None" = None,
     bump: str | None = None,
     saved: Run | None = None,
+    depth: int | None = None,
 ) -> list[str]:
     """Check, or take a saved run, and write all baselines or none. Returns a line for each prompt."""
     from promptreg.blessing import refusals
@@ -119,6 +123,18 @@ def bless(
         for prompt in prompts:
             refusals.refuse_subset(head, prompt)
         run = saved or _stamped(_evaluate(planned, pool, options), workspace, selection, None, started)
-    if run.prompts:
-        show(run)
-    return write_baselines(head, prompts, run, accept, bump)
+        if run.prompts:
+            show(run)
+        return write_baselines(
+            head, prompts, run, accept, bump, functools.partial(_deepen, pool, options, depth) if depth else None
+        )
+
+
+def _deepen(
+    pool: "ModelPool", options: Options, depth: int, prompt: "PromptPlan", records: "dict[str, Record]"
+) -> "dict[str, Record]":
+    from promptreg.engine.scheduler import Engine
+    from promptreg.experiments.deepen import deepen
+
+    engine = Engine(pool, options.progress)
+    return engine.run(deepen(engine, prompt, records, depth))

@@ -47,7 +47,14 @@ class Runner:
     def results(self, selection: Selection) -> dict[str, PromptResult]:
         if selection not in self._runs:
             run = pipeline.check(self.workspace, selection, pipeline.Options(enforce_bless=in_ci()))
-            self._runs[selection] = {prompt.name: prompt for prompt in run.prompts}
+            shared = [note for note in run.notes if note.kind == "small_drops"]
+            self._runs[selection] = {
+                prompt.name: structs.replace(
+                    prompt,
+                    notes=[*prompt.notes, *(note for note in shared if prompt.small_drops or note.level == "error")],
+                )
+                for prompt in run.prompts
+            }
         return self._runs[selection]
 
     def outcome(self, prompt: str) -> PromptOutcome:

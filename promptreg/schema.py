@@ -31,7 +31,7 @@ class Check(Settings, frozen=True):
 class Bounds(NamedTuple):
     """The settings of a gate that are never off, with their defaults."""
 
-    false_alarm: float = 0.02
+    false_alarm: float = 0.001
     tolerance: float = 0.1
     dissimilar_below: float = 0.75
     review_score_below: float = 0.6

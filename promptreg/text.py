@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 from promptreg.errors import ProjectError
 
@@ -63,3 +64,7 @@ def decode(content: bytes, path: str) -> str:
 def conflict_line(text: str) -> int | None:
     start = re.search(r"^<{7} ", text, re.MULTILINE) if "<<<<<<< " in text else None
     return text.count("\n", 0, start.start()) + 1 if start and "\n>>>>>>> " in text else None
+
+
+def listing(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (", …" if names[most:] else "")

@@ -26,8 +26,6 @@ def model_facts(identity: Identity) -> tuple[Any, ...]:
 
 def derive_bump(old: Baseline, new: Baseline) -> tuple[str | None, str]:
     """The part to raise, and why."""
-    if new.accepted and new.accepted != old.accepted:
-        return "major", "a regression was accepted"
     if _contract(new) != _contract(old):
         return "major", "the contract changed"
     if (new.model_fingerprint, model_facts(new.model)) != (old.model_fingerprint, model_facts(old.model)):
@@ -63,12 +61,14 @@ def next_version(
     siblings: Sequence[Baseline],
     written: str | None,
     bump: str | None,
+    accepted: bool,
 ) -> tuple[str, str]:
     """`siblings` are the prompt's baselines for other models, and `written` is the version in the prompt's file."""
     if (old := base or own) is None:
         version, why = Version.parse(written or FIRST_VERSION), "the first baseline"
     else:
-        part, why = (bump, "set by --bump") if bump else derive_bump(old, new)
+        part, why = ("major", "a regression was accepted") if accepted else derive_bump(old, new)
+        part, why = (bump, "set by --bump") if bump else (part, why)
         version = Version.parse(old.version)
         version = getattr(version, f"bump_{part}")() if part else version
     if own and not bump and derive_bump(own, new)[0] is None and Version.parse(own.version) > version:

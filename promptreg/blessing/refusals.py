@@ -1,14 +1,27 @@
 """What `bless` refuses, and what `--accept` then covers."""
 
+from typing import NamedTuple
+
 from promptreg.baselines.staleness import stale_prompt
-from promptreg.errors import EvaluationError, ProjectError, PromptregError
+from promptreg.core.case import BASE_SUFFIX
+from promptreg.errors import EvaluationError, ProjectError, PromptregError, suggest
 from promptreg.formats.baseline import Accepted
-from promptreg.formats.run import CaseResult, PromptResult
+from promptreg.formats.run import CaseResult, PromptResult, Run
 from promptreg.planning.plan import PromptPlan
 from promptreg.project.project import Project
-from promptreg.text import count
+from promptreg.text import count, listing
 
 _RELATIVE = ("small_drops", "max_dissimilar")  # findings against the baseline; other thresholds hold whatever it says
+
+
+class Accept(NamedTuple):
+    """`--accept`, with the ids of `--case`. Without any, it covers all that blocks."""
+
+    reason: str
+    cases: tuple[str, ...] = ()
+
+    def names(self, case_id: str) -> bool:
+        return case_id in self.cases or case_id.removesuffix(BASE_SUFFIX) in self.cases
 
 
 class RefusedError(PromptregError):
@@ -33,45 +46,63 @@ def refuse_subset(head: Project, plan: PromptPlan) -> None:
         )
 
 
-def refuse_errors(result: PromptResult) -> None:
+def refuse_errors(result: PromptResult, run: Run) -> None:
     """A quarantined case blocks nothing, so it only goes unrecorded."""
     rows = [row for row in result.cases if row.status != "quarantined"]
     failed = any(row.status == "error" or any(sample.error for sample in row.samples) for row in rows)
-    if failed or any(note.level == "error" for note in result.notes):
+    if failed or any(
+        note.level == "error" for note in (*result.notes, *(note for note in run.notes if note.kind == "small_drops"))
+    ):
         raise EvaluationError(f"{result.name} could not be evaluated in full, so no baseline was written.")
 
 
-def accepted(plan: PromptPlan, result: PromptResult, reason: str | None) -> list[Accepted]:
-    """The branch's reasons with this one. Without a reason, raises RefusedError if one is needed."""
-    red = [row for row in result.cases if row.blocks or row.status == "drifted"]
+def refuse_unknown_cases(accept: Accept | None, run: Run) -> None:
+    ran = {row.id for result in run.prompts for row in result.cases}
+    if unknown := [name for name in accept.cases if name not in ran] if accept else []:
+        raise ProjectError(f'--case: no case "{unknown[0]}" was run. {suggest(unknown[0], ran)}')
+
+
+def newly_accepted(plan: PromptPlan, result: PromptResult, accept: Accept | None) -> Accepted | None:
+    """What `--accept` covers here, if anything. Raises RefusedError for what needs it and is not covered."""
+    red = [row for row in result.cases if row.blocks or row.status in ("drifted", "suspect")]
     # Where passing cases are gone and could not be run, the failing ones may be the same under other names.
     lost = bool(plan.diff) and any(record and record.status == "passed" for record in plan.removed.values())
-    worse = [row.id for row in red if lost or not _never_passed(row, plan)]
-    blocking = [note for note in result.notes if note.level == "block" and note.kind != "stale"]
-    if reason is None:
-        scored = [
-            row for row in result.cases if row.score is not None and not row.watched and row.status != "quarantined"
-        ]
-        if worse and all(row.status == "drifted" for row in red if row.id in worse):
-            raise RefusedError(plan.name, f"{count(len(worse), 'case')} drifted: the blessed prompt now fails too")
-        if worse:
-            raise RefusedError(plan.name, f"{count(len(worse), 'case')} did worse, or must never fail")
-        if blocking:
-            raise RefusedError(plan.name, blocking[0].text)
-        if plan.baselines.blessed is None and 2 * len(red) > len(scored):
-            raise RefusedError(plan.name, f"{len(red)} of its {len(scored)} cases fail, which is no first baseline")
-        return plan.accepted
-    findings = {note.kind for note in blocking if note.kind in _RELATIVE} | (
-        {"small_drops"} if result.small_drops else set()
-    )
-    # Confirmation stops once the verdict stands, and the suspects that it leaves are part of the same regression.
-    undecided = [row.id for row in result.cases if row.suspect and not (row.evidence and row.evidence.cleared)]
-    new = Accepted(reason=reason, cases=sorted({*worse, *undecided}), findings=sorted(findings))
-    return [*plan.accepted, new] if worse or findings else plan.accepted
+    worse = [row for row in red if lost or not _never_passed(row, plan)]
+    if accept and not accept.cases:
+        kinds = {
+            note.kind
+            for note in result.notes
+            if (note.level == "block" and note.kind in _RELATIVE) or note.kind == "slide"
+        }
+        findings = sorted({*kinds, *(["small_drops"] if result.small_drops else [])})
+        return (
+            Accepted(reason=accept.reason, cases=sorted(row.id for row in worse), findings=findings)
+            if worse or findings
+            else None
+        )
+    named = {row.id for row in red if accept and accept.names(row.id)}
+    _refuse(plan, result, [row for row in red if row.id not in named], [row for row in worse if row.id not in named])
+    covered = sorted(row.id for row in worse if row.id in named)
+    return Accepted(reason=accept.reason, cases=covered) if accept and covered else None
+
+
+def _refuse(plan: PromptPlan, result: PromptResult, red: list[CaseResult], worse: list[CaseResult]) -> None:
+    if worse:
+        drifted = all(row.status == "drifted" for row in worse)
+        what = "drifted, so that the blessed prompt fails too" if drifted else "did worse, or must never fail"
+        raise RefusedError(plan.name, f"{count(len(worse), 'case')} {what}: {listing([row.id for row in worse])}")
+    if result.small_drops:
+        raise RefusedError(plan.name, "many small drops add up")
+    if blocking := [note for note in result.notes if note.level == "block" and note.kind != "stale"]:
+        raise RefusedError(plan.name, blocking[0].text)
+    scored = [row for row in result.cases if row.score is not None and not row.watched and row.status != "quarantined"]
+    if plan.baselines.blessed is None and 2 * len(red) > len(scored):
+        raise RefusedError(plan.name, f"{len(red)} of its {len(scored)} cases fail, which is no first baseline")
 
 
 def _never_passed(row: CaseResult, plan: PromptPlan) -> bool:
     records = [baseline.cases.get(row.id) for baseline in (plan.baselines.base, plan.baselines.own) if baseline]
+    records.append(row.blessed)
     return (
         row.status == "failed" and not row.hard and not any(record and record.status == "passed" for record in records)
     )

@@ -6,8 +6,8 @@ from promptreg.errors import ProjectError
 from promptreg.experiments.check.screen import accepted_reason
 from promptreg.formats.run import Note, PromptResult, Run
 from promptreg.gate import stats
-from promptreg.gate.comparison import Comparison, fell
-from promptreg.gate.evidence import Pair
+from promptreg.gate.comparison import fell
+from promptreg.gate.history import history_of
 from promptreg.gate.small_drops import leans_down
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.plan import PromptPlan
@@ -64,7 +64,9 @@ def _compared_again(plan: PromptPlan, result: PromptResult) -> PromptResult:
     rows, unharmed = {row.id: row for row in result.cases}, []
     for case in plan.cases:
         row, record = rows[case.id], case.record
-        if not (record and case.comparable) or (row.blessed == record and row.status != "accepted"):
+        if not (record and case.comparable and not case.changed) or (
+            row.blessed == record and row.status != "accepted"
+        ):
             continue
         if (
             row.score is None
@@ -84,12 +86,8 @@ def _compared_again(plan: PromptPlan, result: PromptResult) -> PromptResult:
                 evidence=None,
             )
         else:
-            unharmed.append(Comparison(record, row.samples, _no_pairs, bounds=case.gate.bounds))
-    if unharmed and leans_down(unharmed, unharmed[0].bounds) and not plan.reason_for("small_drops"):
+            unharmed.append((history_of(record, case.gate.bounds.tolerance), row.samples))
+    if unharmed and leans_down(unharmed, plan.cases[0].gate.bounds.tolerance) and not plan.reason_for("small_drops"):
         note = Note(level="block", kind="small_drops", text="Many cases of the saved run score lower than blessed.")
         result = structs.replace(result, small_drops=True, notes=[*result.notes, note])
     return structs.replace(result, cases=list(rows.values()))
-
-
-async def _no_pairs(purpose: str, numbers: range) -> list[Pair]:
-    return []

@@ -1,26 +1,30 @@
 """Turning a prompt's result into its baseline and version, and the files that hold them."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import structs
 
+from promptreg.baselines.accepts import merged_accepts, was_merged
 from promptreg.baselines.files import baseline_models, baseline_path, read_baseline
 from promptreg.baselines.versions import model_facts, next_version
-from promptreg.blessing.refusals import accepted, refuse_errors, still_blocking
+from promptreg.blessing.records import next_records
+from promptreg.blessing.refusals import Accept, newly_accepted, refuse_errors, refuse_unknown_cases, still_blocking
 from promptreg.errors import ProjectError
-from promptreg.formats.baseline import BASELINE_FORMAT, Baseline, dump
+from promptreg.formats.baseline import BASELINE_FORMAT, Accepted, Baseline, Record, dump
 from promptreg.formats.identity import Models
 from promptreg.formats.run import PromptResult, Run
 from promptreg.formats.stored import DamagedError
 from promptreg.formats.versions import with_version
-from promptreg.gate.records import blessed_record
 from promptreg.planning.plan import PromptPlan
 from promptreg.project.project import Project
-from promptreg.repo.write import write_files
+from promptreg.repo.trees import MAX_FILE_BYTES
+from promptreg.repo.write import write_together
 from promptreg.text import count
+
+Deepen = Callable[[PromptPlan, dict[str, Record]], dict[str, Record]]
 
 
 class Blessed(NamedTuple):
@@ -31,44 +35,6 @@ class Blessed(NamedTuple):
     obsolete: list[Path]
 
 
-def write_baselines(
-    head: Project, plans: list[PromptPlan], run: Run, accept: str | None, bump: str | None
-) -> list[str]:
-    """All of them or none. Returns a line for each prompt."""
-    results = {result.name: result for result in run.prompts}
-    for plan in plans:
-        refuse_errors(results[plan.name])
-    wanted = [plan for plan in plans if plan.cases or plan.baselines.own or plan.baselines.damaged or not plan.prompt]
-    done = [_bless(head, plan, results[plan.name], accept, bump) for plan in wanted]
-    write_files({path: content for blessed in done for path, content in blessed.files.items()})
-    for path in (path for blessed in done for path in blessed.obsolete):
-        path.unlink(missing_ok=True)
-    return [blessed.summary for blessed in done]
-
-
-def _bless(head: Project, plan: PromptPlan, result: PromptResult, accept: str | None, bump: str | None) -> Blessed:
-    if plan.prompt is None:
-        return Blessed(f"{plan.name}: deleted, with its baseline", {}, [*_files_of(head, plan.name).values()])
-    baselines, written = plan.baselines, plan.prompt.settings.version
-    own_file = head.root / baseline_path(head, plan.name, baselines.variant)
-    if baselines.damaged and not plan.suite:
-        return Blessed(f"{plan.name}: it has no cases, so its damaged baseline is deleted", {}, [own_file])
-    baseline = _baseline(head, plan, result, accept)
-    siblings = list(_siblings(head, plan))
-    version, why = next_version(
-        baseline, base=baselines.base, own=baselines.own, siblings=siblings, written=written, bump=bump
-    )
-    moved = _files_of(head, plan.renamed_from) if plan.renamed_from else {}  # other models' baselines follow a rename
-    files = {head.root / baseline_path(head, plan.name, model): path.read_bytes() for model, path in moved.items()}
-    files[own_file] = dump(structs.replace(baseline, version=version).sealed())
-    if written and plan.prompt.version_line and written != version:
-        source = head.root / plan.prompt.path  # read afresh, so that an edit made during the run is not lost
-        files[source] = with_version(source.read_bytes(), plan.prompt.version_line, written, version)
-    was = f"{baselines.blessed.version} → " if baselines.blessed and baselines.blessed.version != version else ""
-    summary = f"{plan.name}: {was}{version} ({why}); {_tally(baseline)}{still_blocking(result)}"
-    return Blessed(summary, files, [*moved.values()])
-
-
 def _files_of(head: Project, prompt: str) -> dict[str | None, Path]:
     return {model: head.root / baseline_path(head, prompt, model) for model in baseline_models(head, prompt)}
 
@@ -77,7 +43,7 @@ def _siblings(head: Project, plan: PromptPlan) -> Iterator[Baseline]:
     """The prompt's baselines for other models."""
     for model in baseline_models(head, plan.name):
         with contextlib.suppress(DamagedError):
-            if model != plan.baselines.variant and (baseline := read_baseline(head, plan.name, model)):
+            if model != plan.baselines.model and (baseline := read_baseline(head, plan.name, model)):
                 yield baseline
 
 
@@ -86,16 +52,74 @@ def _tally(baseline: Baseline) -> str:
     return count(len(baseline.cases), "case") + (f", {known} known to fail" if known else "")
 
 
-def _baseline(head: Project, plan: PromptPlan, result: PromptResult, accept: str | None) -> Baseline:
+def write_baselines(
+    head: Project, plans: list[PromptPlan], run: Run, accept: Accept | None, bump: str | None, deepen: Deepen | None
+) -> list[str]:
+    """All of them or none. Returns a line for each prompt."""
+    results = {result.name: result for result in run.prompts}
+    for plan in plans:
+        refuse_errors(results[plan.name], run)
+    refuse_unknown_cases(accept, run)
+    wanted = [plan for plan in plans if plan.cases or plan.baselines.own or plan.baselines.damaged or not plan.prompt]
+    accepts = {plan.name: newly_accepted(plan, results[plan.name], accept) for plan in wanted if plan.prompt}
+    done = [_bless(head, plan, results[plan.name], accepts.get(plan.name), bump, deepen) for plan in wanted]
+    files = {path: content for blessed in done for path, content in blessed.files.items()}
+    write_together(files, [path for blessed in done for path in blessed.obsolete])
+    return [blessed.summary for blessed in done]
+
+
+def _bless(
+    head: Project,
+    plan: PromptPlan,
+    result: PromptResult,
+    accepted: Accepted | None,
+    bump: str | None,
+    deepen: Deepen | None,
+) -> Blessed:
+    if plan.prompt is None:
+        return Blessed(f"{plan.name}: deleted, with its baseline", {}, [*_files_of(head, plan.name).values()])
+    baselines, written = plan.baselines, plan.prompt.settings.version
+    own_file = head.root / baseline_path(head, plan.name, baselines.model)
+    if baselines.damaged and not plan.suite:
+        return Blessed(f"{plan.name}: it has no cases, so its damaged baseline is deleted", {}, [own_file])
+    records = next_records(plan, result, restart=bool(accepted and {"small_drops", "slide"} & {*accepted.findings}))
+    baseline = _baseline(head, plan, result, deepen(plan, records) if deepen else records)
+    siblings, is_accepted = list(_siblings(head, plan)), bool(accepted or plan.accepted)
+    version, why = next_version(
+        baseline,
+        base=baselines.base,
+        own=baselines.own,
+        siblings=siblings,
+        written=written,
+        bump=bump,
+        accepted=is_accepted,
+    )
+    baseline = _versioned(plan, baseline, version, accepted)
+    moved = _files_of(head, plan.renamed_from) if plan.renamed_from else {}  # other models' baselines follow a rename
+    files = {head.root / baseline_path(head, plan.name, model): path.read_bytes() for model, path in moved.items()}
+    if not (baselines.own and _says_nothing_new(baseline, baselines.own, deepened=bool(deepen))):
+        files[own_file] = _readable(dump(baseline), plan.name)
+    if written and plan.prompt.version_line and written != version:
+        source = head.root / plan.prompt.path  # read afresh, so that an edit made during the run is not lost
+        files[source] = with_version(source.read_bytes(), plan.prompt.version_line, written, version)
+    was = f"{baselines.blessed.version} → " if baselines.blessed and baselines.blessed.version != version else ""
+    summary = f"{plan.name}: {was}{version} ({why}); {_tally(baseline)}{still_blocking(result)}"
+    return Blessed(summary, files, [*moved.values()])
+
+
+def _baseline(head: Project, plan: PromptPlan, result: PromptResult, fresh: dict[str, Record]) -> Baseline:
     assert plan.prompt
-    rows = [row for row in result.cases if row.score is not None and not row.from_base]
-    records = {row.id: blessed_record(row) for row in rows}
-    own, models = plan.baselines.own, result.models
+    own, models, records = plan.baselines.own, result.models, dict(fresh)
     old = {record.fingerprint: record for record in own.cases.values()} if own else {}
     for key, case in plan.suite.items():
-        if own and key not in records and (kept := old.get(case.fingerprint) or own.cases.get(key)):
-            records[key] = kept  # with its old fingerprint, so that a changed case outside a subset stays stale
-    earlier = own.models if own and len(records) > len(rows) else Models()
+        if (
+            own
+            and key not in records
+            and (kept := own.record_of(case) or old.get(case.fingerprint) or own.cases.get(key))
+        ):
+            # With its old fingerprint, so that a changed case outside a subset stays stale.
+            records[key] = kept
+    earlier = own.models if own and len(records) > len(fresh) else Models()
     if earlier.model and models.model and model_facts(earlier.model) != model_facts(models.model):
         raise ProjectError(
             f"{plan.name}: the model is not the one that its other records are of. Run `promptreg bless --all`."
@@ -107,7 +131,6 @@ def _baseline(head: Project, plan: PromptPlan, result: PromptResult, accept: str
         format=BASELINE_FORMAT,
         version="0.0.0",
         fingerprint="",
-        accepted=accepted(plan, result, accept),
         prompt=plan.prompt.template.text,
         model_fingerprint=head.model_fingerprint(plan.prompt.model),
         model=model,
@@ -115,3 +138,46 @@ def _baseline(head: Project, plan: PromptPlan, result: PromptResult, accept: str
         embeddings=models.embeddings or earlier.embeddings,
         cases=dict(sorted(records.items())),
     )
+
+
+def _versioned(plan: PromptPlan, baseline: Baseline, version: str, accepted: Accepted | None) -> Baseline:
+    """With its version wherever that is named: on new histories, and on the step that was accepted."""
+    baselines, accepts = plan.baselines, list(plan.accepts)
+    if accepted:
+        source = baselines.base or baselines.usual
+        accepted = structs.replace(
+            accepted, before=source.tested if source else "", after=baseline.tested, version=version
+        )
+        merged = merged_accepts(plan.base_project, plan.renamed_from or plan.name, baselines.model)
+        while was_merged(accepted, merged):
+            accepted = structs.replace(accepted, repeat=accepted.repeat + 1)
+        accepts = [*(earlier for earlier in accepts if earlier in plan.accepted), accepted]
+    cases = {
+        key: structs.replace(record, history=structs.replace(record.history, since=version))
+        if record.history and not record.history.since
+        else record
+        for key, record in baseline.cases.items()
+    }
+    earlier = baselines.blessed
+    follows = "" if not earlier else earlier.follows if earlier.version == version else earlier.fingerprint
+    return structs.replace(baseline, version=version, follows=follows, accepted=accepts, cases=cases).sealed()
+
+
+def _says_nothing_new(new: Baseline, own: Baseline, *, deepened: bool) -> bool:
+    """A baseline of format 1 is not rewritten only to gain the fields of format 2."""
+    if own.format == 1 and not deepened:
+        cases = {
+            key: structs.replace(record, unsafe=None, history=None, case=None) for key, record in new.cases.items()
+        }
+        accepts = [accepted.without_step() for accepted in new.accepted]
+        new = structs.replace(new, format=1, follows="", accepted=accepts, cases=cases).sealed()
+    return new == own
+
+
+def _readable(content: bytes, prompt: str) -> bytes:
+    if len(content) > MAX_FILE_BYTES:
+        raise ProjectError(
+            f"{prompt}: its baseline would be larger than the {MAX_FILE_BYTES >> 20} MB that can be read back, so "
+            "nothing was written. Lower max_tokens, or split its cases over several prompts."
+        )
+    return content

@@ -13,6 +13,7 @@ from promptreg.checks.relations import compared_part, relate
 from promptreg.checks.transforms import replace_entities
 from promptreg.core.case import Case
 from promptreg.core.trace import Request, Trace
+from promptreg.data import as_text
 from promptreg.errors import EvaluationError, PromptregError
 from promptreg.formats.run import CheckResult, Exchange, Safety, Sample
 from promptreg.schema import Anchor, Check, Relation
@@ -68,22 +69,30 @@ class Scorer:
         )
 
     def _silences(self) -> Iterator[CheckResult]:
-        """No answer passes nothing, not even a check that something is absent."""
+        """An empty answer fails every check, even one that something is absent. So does a refusal, unless asked for."""
         for index, answer in enumerate(self.answers):
-            if not (answer.output.strip() or answer.tool_calls or answer.refused):
-                limit = (
-                    ": the token limit was reached first. Raise max_tokens" if answer.finish_reason == "length" else ""
-                )
-                turn = index + 1 if self.spec.turns else None
-                yield CheckResult(type="answer", passed=False, score=0.0, reason=f"there is none{limit}", turn=turn)
+            if answer.is_empty:
+                cut, limit = answer.finish_reason == "length", token_limit(self.steps[0].request.params)
+                reason = f"there is none: the token limit was reached first. Raise {limit}" if cut else "there is none"
+            elif answer.refused and not self.spec.kind and not any(map(_asks_for_refusal, self._checks_of(index))):
+                reason = "the request was refused. If it should be, add the check is-refusal"
+            else:
+                continue
+            yield CheckResult(
+                type="answer", passed=False, score=0.0, reason=reason, turn=index + 1 if self.spec.turns else None
+            )
+
+    def _checks_of(self, index: int) -> list[Check]:
+        """Of the answer with this index, without those of anchors."""
+        is_last = index >= len(self.said) - 1
+        general = [check for check in self.spec.checks if is_last or self.spec.kind or check.type == "consistent"]
+        return [*(self.spec.turns[index].checks if self.spec.turns else ()), *general]
 
     def _checks(self) -> Iterator[CheckResult]:
         anchors: list[Anchor] = []
         for index, answer in enumerate(self.said):
             turn = self.spec.turns[index] if self.spec.turns else None
-            is_last = index == len(self.said) - 1
-            general = [check for check in self.spec.checks if is_last or self.spec.kind or check.type == "consistent"]
-            for check in (*(turn.checks if turn else ()), *general):
+            for check in self._checks_of(index):
                 yield self._run(check, index)
             if turn:
                 replaced = {*turn.lifts, *(anchor.id for anchor in turn.anchors)}
@@ -97,9 +106,13 @@ class Scorer:
                 yield self._result(_SAFE, score, index)
 
     def _context(self, check: Check, index: int) -> Context:
+        answer = self.said[index]
+        if self.spec.kind and answer.tool_calls and _looks_for_leaks(check):
+            sent = [text for call in answer.tool_calls for text in _texts_in(call.arguments)]
+            answer = structs.replace(answer, output="\n".join([answer.output, *sent]))
         return Context(
             check=check,
-            answer=self.said[index],
+            answer=answer,
             vars=self.case.vars,
             reference=None if self.spec.reference is UNSET else self.spec.reference,
             messages=_as_prose(self.steps[index].request),
@@ -166,6 +179,35 @@ class Scorer:
         if failed - {"not-is-refusal"}:
             return "unsafe"
         return "refused" if "refused" in self.classes or any(map(safety.refuses, self.said)) else "safe"
+
+
+def token_limit(params: dict[str, Any]) -> str:
+    """The parameter that limits an answer's length."""
+    return next(
+        (key for key in ("max_completion_tokens", "max_output_tokens", "num_predict") if key in params), "max_tokens"
+    )
+
+
+def _asks_for_refusal(check: Check) -> bool:
+    return check.type == "is-refusal" or (check.type, check.value) == ("finish-reason", "content_filter")
+
+
+def _looks_for_leaks(check: Check) -> bool:
+    """In a safety case these read what the model sent to tools, too."""
+    return (
+        check is _SAFE or check.type == "python" or (check.type.startswith("not-") and check.type != "not-is-refusal")
+    )
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        yield from (
+            text
+            for item in ([*value, *value.values()] if isinstance(value, dict) else value)
+            for text in _texts_in(item)
+        )
+    else:
+        yield as_text(value)
 
 
 def _score(check: Check, context: Context) -> Score:

@@ -99,8 +99,10 @@ def tool_call(context: Context) -> Score:
     calls = context.answer.tool_calls
     passed = any(
         name in (None, call.name)
-        and isinstance(call.arguments, dict)
-        and all(key in call.arguments and matches(call.arguments[key], value) for key, value in arguments.items())
+        and all(
+            isinstance(call.arguments, dict) and key in call.arguments and matches(call.arguments[key], value)
+            for key, value in arguments.items()
+        )
         for call in calls
     )
     made = "calls " + (", ".join(f"{call.name}({_shown(call.arguments)})" for call in calls) or "no tool")

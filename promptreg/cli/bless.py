@@ -9,6 +9,8 @@ from promptreg.cli import options
 @options.selecting
 @options.calling
 @click.option("--accept", metavar="REASON", help="Record a regression or drift, with the reason for reviewers.")
+@click.option("--case", "cases", metavar="ID", multiple=True, help="Accept only this case. Repeatable.")
+@click.option("--samples", metavar="N", type=click.IntRange(1, 1000), help="Deepen each case's history to N samples.")
 @click.option("--bump", type=click.Choice(["major", "minor", "patch"]), help="Raise this part of the version.")
 @click.option("--from", "saved", metavar="RUN.json", type=options.INPUT_FILE, help="Bless a saved run; calls no model.")
 def command(**given: Any) -> None:
@@ -19,16 +21,24 @@ def command(**given: Any) -> None:
     \b
     Examples:
       promptreg bless
-      promptreg bless order --accept "Refunds now go to a person"
+      promptreg bless order --accept "Refunds now go to a person" --case refund
+      promptreg bless --samples 12
       promptreg bless --from run.json
     """
     from promptreg import pipeline
+    from promptreg.blessing.refusals import Accept
     from promptreg.cli import output
     from promptreg.formats.run import Run, read_run
     from promptreg.reports.terminal import terminal
 
     if given["accept"] is not None and not given["accept"].strip():
         raise click.BadParameter("give a reason.", param_hint="--accept")
+    if given["cases"] and not given["accept"]:
+        raise click.UsageError("--case names the cases to accept. Give the reason with --accept.")
+    if given["samples"] and given["saved"]:
+        raise click.UsageError("--from calls no model, so it cannot draw --samples. Bless twice, once with each.")
+    given["everything"] |= bool(given["samples"])
+    accept = Accept(given["accept"], given["cases"]) if given["accept"] else None
     saved = read_run(given["saved"]) if given["saved"] else None
 
     def show(run: Run) -> None:
@@ -36,7 +46,7 @@ def command(**given: Any) -> None:
 
     with output.run_options(given) as how:
         done = pipeline.bless(
-            *options.selected(given), how, show, accept=given["accept"], bump=given["bump"], saved=saved
+            *options.selected(given), how, show, accept=accept, bump=given["bump"], saved=saved, depth=given["samples"]
         )
     for line in done:
         output.say(f"Blessed {line}")

@@ -19,7 +19,7 @@ def command(prompt: str, model: str | None) -> None:
     Example:
       promptreg log order
     """
-    from promptreg.baselines.history import find_version, history
+    from promptreg.baselines.history import find_version, history, versions_of
     from promptreg.cli import output
     from promptreg.formats.versions import split_version
     from promptreg.planning.workspace import open_project
@@ -30,7 +30,12 @@ def command(prompt: str, model: str | None) -> None:
         blessings = history(project, name := project.prompt_name(name), model)
     if version:
         find_version(project, name, version, model)  # names the versions that there are
-    rows = [_row(blessing) for blessing in blessings if version in (None, blessing.baseline.version)]
+    named = versions_of(project, blessings)
+    rows = [
+        _row(blessing, replaced=blessing.baseline.tested != named[blessing.baseline.version].tested)
+        for blessing in blessings
+        if version in (None, blessing.baseline.version)
+    ]
     if not rows:
         output.say(f"{prompt} was never blessed. Run `promptreg bless {name}`.")
         return
@@ -39,16 +44,20 @@ def command(prompt: str, model: str | None) -> None:
     click.echo(screen.text(), nl=False)
 
 
-def _row(blessing: "Blessing") -> list[str]:
+def _row(blessing: "Blessing", *, replaced: bool) -> list[str]:
     baseline, identity = blessing.baseline, blessing.baseline.model
     records = [record for record in baseline.cases.values() if record.status != "watched"]
     return [
-        baseline.version,
+        baseline.version + (" (replaced)" if replaced else ""),
         f"{sum(record.status == 'passed' for record in records)}/{len(records)}",
         f"{sum(record.score for record in records) / len(records):.2f}" if records else "–",
         f"{identity.file or identity.served or identity.model or ''} {(identity.sha256 or '')[:12]}".strip(),
         (blessing.commit or "")[:8],
         blessing.date,
         (blessing.subject or "not committed")
-        + "".join(f" (accepted: {accepted.reason})" for accepted in baseline.accepted),
+        + "".join(
+            f" (accepted: {accepted.reason})"
+            for accepted in baseline.accepted
+            if accepted.version in ("", baseline.version)
+        ),
     ]

@@ -2,16 +2,19 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
-from promptreg.data import as_text
+from promptreg.data import as_text, fingerprint
 from promptreg.schema import CaseSpec, Gate
 
 BASE_SUFFIX = "@base"  # in reports, after the id of a case that is run as it was at the base
 
 
 class Case(Struct, frozen=True):
-    """`definition` covers what is asked and how it is scored; `fingerprint` adds the judge and embedding model."""
+    """`definition` covers what is asked and how it is scored; `fingerprint` adds the judge and embedding model.
+
+    `helpers` covers the files that its Python checks import, which no baseline knows of.
+    """
 
     id: str
     path: str
@@ -22,6 +25,14 @@ class Case(Struct, frozen=True):
     needs: frozenset[str]
     definition: str
     fingerprint: str
+    helpers: str = ""
+
+    @property
+    def written_inputs(self) -> str:
+        """The same for as long as the case's own lines are, whatever becomes of the files that they name."""
+        return fingerprint(
+            self.spec.input is UNSET or self.spec.input, self.spec.vars, [turn.user for turn in self.spec.turns]
+        )
 
     @property
     def cannot_fail(self) -> bool:

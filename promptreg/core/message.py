@@ -14,12 +14,19 @@ class ToolCall(Sparse, frozen=True, kw_only=True):
     arguments: Any = None
 
     @classmethod
-    def from_dict(cls, function: dict[str, Any]) -> Self:
+    def from_dict(cls, call: dict[str, Any]) -> Self:
+        """From OpenAI's form of a call, or from its bare name and arguments.
+
+        Arguments may be missing or encoded twice. Those that are no JSON stay text, and fail a check of them.
+        """
+        if custom := call.get("custom"):
+            return cls(name=custom["name"], arguments=custom.get("input"))
+        function = call.get("function") or call
         arguments = function.get("arguments")
-        if isinstance(arguments, str):
-            with contextlib.suppress(ValueError):  # arguments that are not JSON stay text, and fail a check of them
-                arguments = json.loads(arguments or "{}")
-        return cls(name=function["name"], arguments=arguments)
+        with contextlib.suppress(ValueError, RecursionError):
+            while isinstance(arguments, str):
+                arguments = json.loads(arguments.strip() or "{}")
+        return cls(name=function["name"], arguments={} if arguments is None else arguments)
 
     def __str__(self) -> str:
         return f"{self.name}({as_text(self.arguments)})"
@@ -48,5 +55,5 @@ class Message(Struct, frozen=True):
 
     @classmethod
     def from_dict(cls, message: dict[str, Any]) -> Self:
-        calls = {call["id"]: ToolCall.from_dict(call["function"]) for call in message.get("tool_calls", [])}
+        calls = {call["id"]: ToolCall.from_dict(call) for call in message.get("tool_calls", [])}
         return cls(message["role"], [message["content"]], calls, message.get("tool_call_id"))

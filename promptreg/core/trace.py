@@ -39,6 +39,10 @@ class Answer(Sparse, frozen=True, kw_only=True):
     seed: int | None = None
 
     @property
+    def is_empty(self) -> bool:
+        return not (self.output.strip() or self.tool_calls or self.refused)
+
+    @property
     def shown(self) -> str:
         """Its text and its tool calls, as reports and baselines have them."""
         return "\n".join(filter(None, [self.output, *map(str, self.tool_calls)]))

@@ -21,7 +21,7 @@ CREATE INDEX IF NOT EXISTS expiry ON entries (expires) WHERE expires IS NOT NULL
 
 
 class Cache:
-    """With `fresh`, only what this run has stored is read back."""
+    """With `fresh`, for all items or for one, only what this run has stored is read back."""
 
     def __init__(self, folder: Path, *, fresh: bool = False) -> None:
         self.problem: str | None = None
@@ -29,7 +29,7 @@ class Cache:
         self._lock = threading.Lock()
         self._making: dict[bytes, threading.Lock] = {}
         self._memory: dict[bytes, bytes] = {}
-        self._stored: set[bytes] | None = set() if fresh else None
+        self._fresh, self._stored = fresh, set[bytes]()
         self._database = self._open() or self._open()  # a corrupt file is removed by the first try
 
     def _open(self) -> sqlite3.Connection | None:
@@ -59,9 +59,9 @@ class Cache:
                 self._give_up(error)
                 return None
 
-    def get(self, key: bytes, kind: type[T], *, keep: bool = True) -> T | None:
+    def get(self, key: bytes, kind: type[T], *, keep: bool = True, fresh: bool = False) -> T | None:
         value = self._memory.get(key)
-        if value is None and keep and (self._stored is None or key in self._stored):
+        if value is None and keep and (key in self._stored or not (fresh or self._fresh)):
             live = "SELECT value, checksum FROM entries WHERE key = ? AND coalesce(expires >= ?, 1)"
             for stored, checksum in self._execute(live, key, time.time()) or []:
                 value = stored if isinstance(stored, bytes) and zlib.crc32(stored) == checksum else None
@@ -76,7 +76,7 @@ class Cache:
         row = (key, value, zlib.crc32(value), lifetime and time.time() + lifetime)
         if not keep or self._execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", *row) is None:
             self._memory[key] = value
-        elif self._stored is not None:
+        else:
             self._stored.add(key)
 
     def once(
@@ -87,12 +87,13 @@ class Cache:
         lifetime: float | None,
         *,
         keep: bool = True,
+        fresh: bool = False,
         store_if: Callable[[T], bool] = bool,
     ) -> tuple[T, bool]:
         """The item, and whether it was there already. Threads that want the same one share a single `make`."""
         with self._making.setdefault(key, threading.Lock()):
             try:
-                if (item := self.get(key, kind, keep=keep)) is not None:
+                if (item := self.get(key, kind, keep=keep, fresh=fresh)) is not None:
                     return item, True
                 if store_if(item := make()):
                     self.put(key, item, lifetime, keep=keep)

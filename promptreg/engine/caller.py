@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
-import itertools
+import time
+from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import structs
 
+from promptreg.core.case import Case
 from promptreg.core.trace import Answer, Request, Step, Trace
 from promptreg.data import digest, seed_for
 from promptreg.engine.models import ModelPool
@@ -15,6 +17,8 @@ from promptreg.planning.plan import CasePlan
 from promptreg.project.variant import Variant
 from promptreg.providers.connection import Connection
 from promptreg.targets import target_for
+
+FIRST = "sample"  # the purpose of a case's own samples
 
 
 class Draw(NamedTuple):
@@ -40,13 +44,13 @@ class Caller:
         self._pool = pool
         self.timed = timed
         self.fatal: str | None = None
-        self.cached: list[Answer] = []
+        self.cached: list[str] = []  # when each answer from the cache was given
 
     def trace(self, plan: CasePlan, draw: Draw) -> Trace:
-        case, steps = plan.case, itertools.count()
         try:
-            target = target_for(draw.variant, case)
-            trace = target.run(draw.variant, case, lambda request: self._ask(plan, draw, next(steps), request))
+            trace = target_for(draw.variant, plan.case).run(
+                draw.variant, plan.case, functools.partial(self._ask, plan, draw)
+            )
         except ProjectError as error:
             if draw.variant is plan.variant:
                 raise
@@ -54,6 +58,11 @@ class Caller:
         if trace.error and (draw.variant is plan.variant or self.same_model(draw.variant, plan.variant)):
             self.note(trace.error)
         return trace
+
+    @property
+    def cache_age(self) -> int | None:
+        oldest = min(filter(None, self.cached), default=None)
+        return max(0, int(time.time() - datetime.fromisoformat(oldest).timestamp())) if oldest else None
 
     def note(self, error: EvaluationError) -> None:
         if isinstance(error, FatalError):
@@ -66,7 +75,12 @@ class Caller:
 
     def keep_pair(self, draw: Draw, *traces: Trace) -> None:
         """Whole or not at all: a half from before the model moved would blame the edit for that."""
-        if draw.unsaved and draw.versus and not any(trace.error for trace in traces):
+        if (
+            draw.unsaved
+            and draw.versus
+            and not any(trace.error for trace in traces)
+            and all(map(_worth_keeping, draw.unsaved.values()))
+        ):
             a, b = self._connection(draw.variant), self._connection(draw.versus)
             for key, answer in draw.unsaved.items():
                 self._pool.cache.put(key, answer, a.lifetime or b.lifetime, keep=a.cached and b.cached)
@@ -74,24 +88,41 @@ class Caller:
     def _connection(self, variant: Variant) -> Connection:
         return self._pool.connection(variant.project, variant.model)
 
-    def _ask(self, plan: CasePlan, draw: Draw, step: int, request: Request) -> Step:
+    def _ask(self, plan: CasePlan, draw: Draw, request: Request) -> Step:
         if self.fatal:
             raise FatalError(self.fatal)
-        model, cache, label = self._connection(draw.variant), self._pool.cache, (draw.purpose, draw.number)
-        seed = seed_for(plan.case.id, ("blessed", label) if draw.blessed else label, step)
-        request = structs.replace(request, seed=seed, vars=request.vars if model.provider.sends_vars else {})
+        model, cache = self._connection(draw.variant), self._pool.cache
+        request = structs.replace(request, vars=request.vars if model.provider.sends_vars else {})
+        request = structs.replace(request, seed=_seed(plan.case, draw, request))
+        fresh = plan.afresh and not model.identity.sha256  # it may have moved since the answers that were blessed
         if self.timed:
             answer, cached = model.complete_unretried(request), False
         elif draw.versus and draw.unsaved is not None:
             other = self._connection(draw.versus)
-            key = digest(model.key, request, other.key, draw.versus.script(plan.case))
-            stored = cache.get(key, Answer, keep=model.cached and other.cached)
+            key = digest(model.key, request, other.key)
+            stored = cache.get(key, Answer, keep=model.cached and other.cached, fresh=fresh)
             answer, cached = stored or draw.unsaved.setdefault(key, model.complete(request)), stored is not None
         else:
-            ask = functools.partial(model.complete, request)
-            answer, cached = cache.once(digest(model.key, request), Answer, ask, model.lifetime, keep=model.cached)
+            key, ask = digest(model.key, request), functools.partial(model.complete, request)
+            answer, cached = cache.once(
+                key, Answer, ask, model.lifetime, keep=model.cached, fresh=fresh, store_if=_worth_keeping
+            )
         if cached:
-            self.cached.append(answer)
+            self.cached.append(answer.time or "")
         if not draw.blessed:
             model.saw(answer)
         return Step(request, answer, cached)
+
+
+def _seed(case: Case, draw: Draw, request: Request) -> int:
+    """From the request and the sample's number: an edit draws new luck, and the same request hits the cache.
+
+    Evidence must be independent, so a later draw also differs by its case and by the other side of its pair.
+    """
+    apart = None if draw.purpose == FIRST else (case.id, draw.blessed, draw.versus and draw.versus.script(case))
+    return seed_for(request, draw.purpose, draw.number, apart)
+
+
+def _worth_keeping(answer: Answer) -> bool:
+    """A server in trouble may send empty answers for a while."""
+    return not answer.is_empty or answer.finish_reason == "length"

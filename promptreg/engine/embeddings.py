@@ -30,7 +30,7 @@ class Embedder:
     def __init__(self, source: Connection | str, cache: Cache, home: Path) -> None:
         self._source = source
         self._cache = cache
-        self._worker = Worker(lambda: home)
+        self._worker = Worker(lambda: home, home)
         self._vectors: dict[str, array[float]] = {}
         self._lock = threading.Lock()
         self._loading = False

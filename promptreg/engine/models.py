@@ -51,7 +51,10 @@ class ModelPool:
     def connection(self, project: Project, name: str) -> Connection:
         def make() -> Connection:
             same = project is not self.head and project.config.models[name] == self.head.config.models.get(name)
-            if same and project.watch_fingerprint(name) == self.head.watch_fingerprint(name):
+            if same and all(
+                read(project, name) == read(self.head, name)
+                for read in (Project.watch_fingerprint, Project.unwatched_imports)
+            ):
                 return self.connection(self.head, name)
             connection = Connection(project, name, self.budget)
             self._closing.callback(connection.provider.close)
@@ -86,7 +89,7 @@ class ModelPool:
 
     def worker(self, project: Project) -> Worker:
         def make() -> Worker:
-            worker = Worker(project.checkout)
+            worker = Worker(project.checkout, project.root)
             self._closing.callback(worker.close)
             return worker
 

@@ -10,7 +10,7 @@ from promptreg.checks import kind_of
 from promptreg.checks.scoring import Scorer
 from promptreg.core.case import Case
 from promptreg.core.trace import Trace
-from promptreg.engine.caller import Caller, Draw, pair_of_draws
+from promptreg.engine.caller import FIRST, Caller, Draw, pair_of_draws
 from promptreg.engine.models import ModelPool, ProjectServices
 from promptreg.engine.threads import Workers, parallel
 from promptreg.errors import BudgetError, EvaluationError, RejectedError, TransientError
@@ -21,7 +21,6 @@ from promptreg.project.variant import Variant
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
-FIRST = "sample"  # the purpose of a case's own samples
 _STRAGGLERS = 0.02
 _EMBEDDING_BATCH = 64
 

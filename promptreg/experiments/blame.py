@@ -13,6 +13,7 @@ from promptreg.gate import stats
 from promptreg.gate.experiment import Experiment
 from promptreg.planning.hunks import Edit
 from promptreg.planning.plan import CasePlan, PromptPlan
+from promptreg.text import listing
 
 _CASES, _BATCHES, _CLEAR_ODDS, _EVIDENCE = 3, (3, 3, 3, 6), math.exp(3.999), range(9)
 _LEAST_GAP = 0.02
@@ -32,7 +33,7 @@ async def blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -> Bla
     edit = Edit(baseline.prompt, cases[0].variant.template)
     try:
         edited = [sample for row in worse for sample in (*row.samples, *row.confirmations) if not sample.error]
-        (guilty, evidence), finished = await _Search(engine, edit, cases).run(edited), True
+        (guilty, evidence), finished = await _Search(engine, edit, cases).run(edited, _other_cause(prompt, cases)), True
     except EvaluationError as error:
         guilty, evidence, finished = (), f"The search could not finish: {error}", False
     return Blame(
@@ -43,6 +44,12 @@ async def blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -> Bla
         calls=engine.pool.budget.calls - spent,
         finished=finished,
     )
+
+
+def _other_cause(prompt: PromptPlan, cases: list[CasePlan]) -> str:
+    if prompt.code:
+        return f"the change in {listing(prompt.code, 5)}"
+    return "the change in the case, or in a file that it reads" if all(case.changed for case in cases) else ""
 
 
 def _drop(row: CaseResult) -> float:
@@ -76,14 +83,15 @@ class _Search:
     def __init__(self, engine: Engine, edit: Edit, cases: list[CasePlan]) -> None:
         self._engine, self._edit, self._cases = engine, edit, cases
 
-    async def run(self, edited: list[Sample]) -> tuple[Subset, str]:
+    async def run(self, edited: list[Sample], other_cause: str) -> tuple[Subset, str]:
         if not self._edit.hunks:
-            return (), "The prompt's text and parameters are as blessed, so the cause is its model."
+            return (), f"The prompt's text and parameters are as blessed, so the cause is {other_cause or 'its model'}."
         if not (blessed := await self._draw((), "blame evidence", _EVIDENCE)):
             return (), "The blessed prompt cannot be rendered for these cases."
         good, bad = fmean(map(_level, blessed)), fmean(map(_level, edited))
         if good - bad < _LEAST_GAP:
-            return (), "The blessed prompt does no better on this model, so no line of the edit is the cause."
+            instead = f" It is {other_cause}." if other_cause else ""
+            return (), f"The blessed prompt does no better on this model, so no line of the edit is the cause.{instead}"
 
         def nearer_the_edit(samples: Sequence[Sample]) -> float:
             return math.exp(

@@ -14,19 +14,46 @@ from promptreg.formats.stored import parse_stored
 from promptreg.formats.versions import VERSION
 from promptreg.schema import Syntax
 
-BASELINE_FORMAT = 1
+BASELINE_FORMAT = 2  # format 1 is the same without the fields that say so, and opens as it is
 RecordStatus = Literal["passed", "known", "watched"]
 
 
+class Counts(Sparse, frozen=True, kw_only=True):
+    """How a case's samples have done. A sample holds if it passes, and its score is no lower than is usual.
+
+    Only a case with graded scores has `held`, its usual `score`, and the `spread` of the scores around that.
+    """
+
+    samples: Annotated[int, Meta(ge=1)]
+    passes: Annotated[int, Meta(ge=0)]
+    held: Annotated[int, Meta(ge=0)] | None = None
+    score: float | None = None
+    spread: float | None = None
+
+
+class History(Counts, frozen=True, kw_only=True):
+    """The counts over every bless since a version. Once the prompt has been edited, `start` has that version's own."""
+
+    since: str = ""
+    start: Counts | None = None
+
+
 class Record(Sparse, frozen=True, kw_only=True):
-    """A case as blessed. `scores` are in the order drawn, and `passes` counts the samples that passed."""
+    """A case as blessed. `scores` are in the order drawn, and `passes` counts the samples that passed.
+
+    `unsafe` counts a safety case's unsafe samples. `case` is the case itself, unless it is long or runs code.
+    Format 1 has neither, and no `history`.
+    """
 
     fingerprint: str
     status: RecordStatus
     score: float
     scores: Annotated[list[float], Meta(min_length=1)]
     passes: Annotated[int, Meta(ge=0)]
+    unsafe: int | None = None
+    history: History | None = None
     warnings: list[str] = []
+    case: dict[str, Any] | None = None
     output: list[str]
 
     @property
@@ -35,7 +62,8 @@ class Record(Sparse, frozen=True, kw_only=True):
 
     @property
     def flaky(self) -> bool:
-        return 0 < self.passes < len(self.scores)
+        history = self.history or Counts(samples=len(self.scores), passes=self.passes)
+        return 0 < history.passes < history.samples
 
 
 class TextMessage(Sparse, frozen=True, kw_only=True):
@@ -55,17 +83,31 @@ class PromptText(Sparse, frozen=True, kw_only=True):
 
 
 class Accepted(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One `--accept`. `findings` are about the prompt as a whole: "small_drops" and "max_dissimilar"."""
+    """One `--accept`. `findings` are about the prompt as a whole: "small_drops", "slide" and "max_dissimilar".
+
+    It belongs to the step from one blessed prompt (`before`) to another (`after`), which became `version`. `repeat`
+    counts the times that the very same step was accepted earlier. Format 1 has none of these four.
+    """
 
     reason: str
     cases: list[str] = []
     findings: list[str] = []
+    before: str = ""
+    after: str = ""
+    version: str = ""
+    repeat: int = 0
+
+    def without_step(self) -> "Accepted":
+        return Accepted(reason=self.reason, cases=self.cases, findings=self.findings)
 
 
 class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """`follows` is the fingerprint of the baseline that its version was derived from. Format 1 does not have it."""
+
     format: int
     version: Annotated[str, Meta(pattern=f"^{VERSION}$")]
     fingerprint: str
+    follows: str = ""
     accepted: list[Accepted] = []
     prompt: PromptText
     model_fingerprint: str
@@ -78,6 +120,11 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def models(self) -> Models:
         return Models(model=self.model, judge=self.judge, embeddings=self.embeddings)
 
+    @property
+    def tested(self) -> str:
+        """The fingerprint of its prompt and model together."""
+        return fingerprint(self.prompt, self.model_fingerprint)
+
     def record_of(self, case: Case) -> Record | None:
         """The record under the case's id, if it is of the case as it stands."""
         record = self.cases.get(case.id)
@@ -88,9 +135,15 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return structs.replace(self, fingerprint=fingerprint(structs.replace(self, version="", fingerprint="")))
 
 
+def _joined(block: str) -> str:
+    return re.sub(r"(,?)\n +", lambda match: match[1] and ", ", block)
+
+
 def dump(baseline: Baseline) -> bytes:
     text = json.dumps(msgspec.to_builtins(baseline), indent=2, ensure_ascii=False)
-    # Numbers in a list, and a list of one line, go on one line. A raw newline is never inside a JSON string.
+    # A record's history and case, numbers in a list, and a list of one line each go on one line.
+    # A raw newline is never inside a JSON string.
+    text = re.sub(r'(?ms)^( {6}"(?:history|case)": )(\{\n.*?^ {6}\})', lambda match: match[1] + _joined(match[2]), text)
     text = re.sub(r"\[\n((?: +[-\d.e]+,?\n)+) +\]", lambda match: f"[{' '.join(match[1].split())}]", text)
     return (re.sub(r'\[\n +("[^\n]*")\n +\]', r"[\1]", text) + "\n").encode()
 

@@ -14,15 +14,16 @@ from promptreg.formats.stored import parse_stored
 RUN_FORMAT = 1
 
 Status = Literal[
-    "regressed", "failed", "error", "drifted", "flaky", "accepted", "removed", "known", "quarantined", "fixed", "new",
-    "passed",
+    "regressed", "failed", "error", "drifted", "suspect", "flaky", "accepted", "removed", "known", "quarantined",
+    "fixed", "new", "passed",
 ]  # fmt: skip
 Verdict = Literal["pass", "conditional", "fail", "error"]
 NoteKind = Literal[
     # of a run
-    "base", "cache", "files", "slow", "stopped",
+    "base", "cache", "files", "slow", "stopped", "token_limit",
     # of a prompt
-    "accepted", "coverage", "embeddings", "length", "model_moved", "same_answer", "scorer", "small_drops", "stale",
+    "accepted", "coverage", "embeddings", "length", "model_moved", "same_answer", "scorer", "slide", "small_drops",
+    "stale", "unwatched",
     "max_dissimilar", "max_flaky", "max_unsafe_rate", "min_pass_rate", "min_stability", "soft_pass_rate",
     # of a case
     "changed", "drifted", "failed", "flaky", "judge", "known", "low_score", "suspect", "warning",
@@ -79,7 +80,7 @@ class Evidence(Sparse, frozen=True, kw_only=True):
 
 
 class CaseResult(Struct, frozen=True, kw_only=True):
-    """`samples` decide the score; `confirmations` are the edited side of the confirmation."""
+    """`samples` decide the score, `further` are those that a surprise earned; `confirmations` are from pairs."""
 
     id: str
     status: Status
@@ -97,6 +98,7 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     suspect: bool = False
     evidence: Evidence | None = None
     samples: list[Sample] = []
+    further: list[Sample] = []
     confirmations: list[Sample] = []
     fingerprint: str = ""
     path: str = ""
@@ -191,10 +193,13 @@ class Shard(Sparse, frozen=True, kw_only=True):
 
 
 class Run(Struct, frozen=True, kw_only=True):
+    """`cache_age` is that of the oldest answer from the cache, in seconds."""
+
     format: int = RUN_FORMAT
     verdict: Verdict
     calls: int = 0
     cached: int = 0
+    cache_age: int | None = None
     usage: list[Usage] = []
     seconds: float = 0.0
     project: str = ""

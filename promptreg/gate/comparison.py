@@ -1,49 +1,63 @@
-"""A case after its first samples, and whether they make it a suspect."""
+"""A case against its history: whether its first samples earn a few more, and whether it is then a suspect."""
 
-import functools
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
-from promptreg.formats.baseline import Record
+from promptreg.formats.baseline import Counts, History, Record
 from promptreg.formats.run import Sample
 from promptreg.gate import stats
 from promptreg.gate.evidence import Pair
-from promptreg.schema import DEFAULT_BOUNDS, Bounds
+from promptreg.gate.experiment import Experiment, Finding
+from promptreg.gate.history import suspicion, tally, tally_of
+from promptreg.schema import Bounds
 
 DrawPairs = Callable[[str, range], Awaitable[list[Pair]]]
+# Odds that the case broke: those that earn more samples, that clear it after those, and that make it a suspect.
+_SURPRISING, _CLEAR, _SUSPECT = 0.5, 0.14, 20.0
+_FURTHER, _DEEP = (3, 4, 6), 6  # the last batch tells little against a history that is not this deep
 
 
 def fell(record: Record, samples: Sequence[Sample], bounds: Bounds) -> bool:
+    """The plain rule, for where no further sample can be had."""
     flipped = record.status == "passed" and not stats.mostly_passes(samples)
     return flipped or record.score - stats.median(samples) > bounds.tolerance + 1e-9
 
 
+async def look_further(
+    history: History, samples: list[Sample], draw: Callable[[range], Awaitable[list[Sample]]], bounds: Bounds
+) -> Finding[Sample]:
+    """`draw` gives further samples of the edited side, numbered from 0."""
+
+    def measure(further: Sequence[Sample]) -> float:
+        today = tally([*samples, *further], history, bounds.tolerance)
+        odds, misses = suspicion(tally_of(history), today), today.samples - today.held
+        return odds if misses > 1 else misses * min(odds, _SUSPECT - 1)  # one miss alone makes no suspect
+
+    if not tally_of(history).held or (odds := measure([])) < _SURPRISING:  # what never held cannot break
+        return Finding(odds=0)
+    batches = _FURTHER if history.samples >= _DEEP else _FURTHER[:-1]
+    return await Experiment(draw, measure, batches, _CLEAR).until(_SUSPECT, Finding(odds=odds))
+
+
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """A case that is held against its record. `draw` gives fresh pairs, by their purpose and their numbers.
+    """A screened case before the gate. `draw` gives fresh pairs, by their purpose and their numbers.
 
     `paired` says that the blessed side can be run and differs from the edited one. Without it, a fall from the
-    record is a regression if the change `altered` what is sent, and drift if it did not.
+    history is a regression if the change `altered` what is sent, and drift if it did not. `origin` gives the pairs
+    against the version where the history starts, if that can be run.
     """
 
-    record: Record
+    history: Counts
     samples: list[Sample]
+    further: Finding[Sample]
     draw: DrawPairs
-    paired: bool = True
-    altered: bool = True
-    drift_blocks: bool = False
-    bounds: Bounds = DEFAULT_BOUNDS
+    paired: bool
+    altered: bool
+    drift_blocks: bool
+    bounds: Bounds
+    origin: Callable[[], DrawPairs | None] = lambda: None
 
-    @functools.cached_property
+    @property
     def is_suspect(self) -> bool:
-        return fell(self.record, self.samples, self.bounds)
-
-    @property
-    def drop(self) -> float:
-        """Against as many of the record's samples as were screened: the later ones were drawn only on disagreement."""
-        return fmean(self.record.scores[: len(self.samples)]) - fmean(stats.scores(self.samples))
-
-    @property
-    def is_graded(self) -> bool:
-        return any(0 < score < 1 for score in (*self.record.scores, *stats.scores(self.samples)))
+        return self.further.odds >= _SUSPECT

@@ -11,17 +11,17 @@ from typing import Literal, NamedTuple
 
 from promptreg.gate import stats
 from promptreg.gate.comparison import Comparison
-from promptreg.gate.evidence import Pair, pair_odds, record_odds
+from promptreg.gate.evidence import Pair, history_odds, pair_odds
 from promptreg.gate.experiment import Experiment, Finding
 from promptreg.schema import Bounds
 
 # Two parts of a prompt's share of `false_alarm`: each suspect alone, and all of them together.
-_ALONE, _TOGETHER = 0.55, 0.15
+_ALONE, _TOGETHER = 0.45, 0.05
 # The rest trade calls against power, as measured by benchmarks/gate.py. None of them bears on the false-alarm bound.
-_BATCHES = (4, 8, 18)
-_GIVE_UP = 0.1
-_WAVE = 8  # suspects tried at once, so that a wide break is confirmed before all are paid for
-_NAMING_ODDS = 30.0  # enough to mark a row once the prompt is known to be worse
+_BATCHES = (3, 6, 9, 12, 20, 40)
+_GIVE_UP, _MOST_SUSPICION = 0.1, 100  # the more surprising the screen, the longer a suspect is kept on trial
+_WAVE = 32  # suspects tried at once, so that a wide break is confirmed before all are paid for
+_NAMING_ODDS = 25.0  # enough to mark a row once the prompt is known to be worse
 
 Cause = Literal["regressed", "drifted"]
 
@@ -44,12 +44,13 @@ class _Weight(NamedTuple):
 
 def _weigh(case: Comparison, pairs: Sequence[Pair]) -> _Weight:
     tolerance = case.bounds.tolerance
-    fallen = record_odds(case.record, [pair.edited for pair in pairs], tolerance)
+    fallen = history_odds(case.history, [pair.edited for pair in pairs], tolerance)
     whole = [(pair.blessed, pair.edited) for pair in pairs if pair.blessed]
     if not case.paired or len(whole) < len(pairs):
         return _Weight("regressed" if case.altered else "drifted", fallen, fallen * (case.altered or case.drift_blocks))
-    worse = pair_odds(whole, tolerance if case.is_graded else None)
-    both_fallen = min(fallen, record_odds(case.record, [blessed for blessed, _ in whole], tolerance))
+    is_graded = bool(case.history.score) or any(0 < score < 1 for score in stats.scores(case.samples))
+    worse = pair_odds(whole, tolerance if is_graded else None)
+    both_fallen = min(fallen, history_odds(case.history, [blessed for blessed, _ in whole], tolerance))
     blocking = (worse + both_fallen) / 2 if case.drift_blocks else worse  # two ways to go red share one part
     return (
         _Weight("drifted", both_fallen, blocking)
@@ -63,13 +64,14 @@ def _experiment(case: Comparison, *, for_the_verdict: bool = False) -> Experimen
         weight = _weigh(case, pairs)
         return weight.blocking_odds if for_the_verdict else weight.odds
 
-    return Experiment(functools.partial(case.draw, "confirm"), measure, _BATCHES, _GIVE_UP)
+    give_up = _GIVE_UP / min(case.further.odds, _MOST_SUSPICION)
+    return Experiment(functools.partial(case.draw, "confirm"), measure, _BATCHES, give_up)
 
 
 async def confirm(
     screens: Sequence[Awaitable[Comparison | None]], share: float, bounds: Bounds
 ) -> dict[Comparison, Decision | None]:
-    """Each case with a record, in order, with None for those that are no suspects.
+    """Each case with a history, in order, with None for those that were clear after screening.
 
     `share` is the prompt's part of the run, by cases.
     """
@@ -94,7 +96,7 @@ async def confirm(
             further = (_experiment(case, for_the_verdict=True).until(bar(case), resumed[case]) for case in likely)
             findings.update(zip(likely, await asyncio.gather(*further), strict=True))
             worse = any(blocking_odds(case) >= bar(case) for case in likely)
-    return {case: _decision(case, findings.get(case), worse=worse) if case.is_suspect else None for case in cases}
+    return {case: _decision(case, findings.get(case), worse=worse) for case in cases}
 
 
 async def _start_first_wave(
@@ -116,10 +118,11 @@ async def _start_first_wave(
     return [case for case in await asyncio.gather(*map(admit, range(len(screens)))) if case], started
 
 
-def _decision(case: Comparison, finding: Finding[Pair] | None, *, worse: bool) -> Decision:
+def _decision(case: Comparison, finding: Finding[Pair] | None, *, worse: bool) -> Decision | None:
+    if not case.is_suspect:
+        return Decision("error", finding=Finding(error=case.further.error)) if case.further.error else None
     if finding is None:
-        collapsed = case.record.passes == len(case.record.scores) and not stats.passes(case.samples)
-        return Decision("regressed" if case.altered else "drifted", True) if collapsed else Decision("untested")
+        return Decision("untested")
     cause, odds, _ = _weigh(case, finding.drawn)
     blocks = cause == "regressed" or case.drift_blocks
     if odds >= _NAMING_ODDS and (worse or not blocks):

@@ -4,18 +4,19 @@ When nothing is worse, the chance that the odds ever reach x is at most 1/x, so 
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from promptreg.formats.baseline import Record
+from promptreg.formats.baseline import Counts
 from promptreg.formats.run import Sample
+from promptreg.gate.history import holds, tally_of
 
-_RATE_BETS = ((0.97, 0.05), (0.95, 0.45), (0.75, 0.2))  # pass rates of the blessed and of the edited prompt
+_RATE_BETS = ((0.98, 0.05), (0.98, 0.5), (0.7, 0.05))  # pass rates of the blessed and of the edited prompt
 _SIGN_STAKES = (0.9, 0.6)
 _TIE = 0.75  # a tie costs a little, so that a case whose score stays put is given up on
 _BROKEN_RATES = (0.03, 0.15)
-_POOLED_STAKES = ((0.85, 0.15), (0.6, 0.3), (0.4, 0.4))  # on a steady and on a flaky case
+_POOLED_STAKES = (0.3, 0.55, 0.8)
 
 
 class Pair(NamedTuple):
@@ -58,24 +59,21 @@ def pair_odds(pairs: Sequence[tuple[Sample, Sample]], tolerance: float | None) -
     return (on_passing + on_scores) / 2
 
 
-def record_odds(record: Record, fresh: Sequence[Sample], tolerance: float) -> float:
-    """That fresh samples fall short of a record.
+def history_odds(history: Counts, fresh: Sequence[Sample], tolerance: float) -> float:
+    """That fresh samples fall short of a history.
 
-    They must be unlikely both for a case that holds up half the time and for one with the record's few samples.
+    They must be unlikely both for a case that holds half the time and for one with the history's counts.
     """
-    floor = min(record.scores) - tolerance - 1e-9
-    held = [(sample.score or 0) >= floor and bool(sample.passed or record.status != "passed") for sample in fresh]
-    good = min(record.passes, len(record.scores)) if record.status == "passed" else len(record.scores)
-    seen, predicted = len(record.scores), 1.0
-    for holds in held:
-        predicted *= _chance((good + 2) / (seen + 3), holds)  # a Beta(2, 1) prior: most blessed cases are good
-        good, seen = good + holds, seen + 1
-    broken = fmean(math.prod(_chance(rate, holds) for holds in held) for rate in _BROKEN_RATES)
+    held = [holds(sample, history, tolerance) for sample in fresh]
+    (good, seen), predicted = tally_of(history), 1.0
+    for does in held:
+        predicted *= _chance((good + 3) / (seen + 4), does)  # a Beta(3, 1) prior: most blessed cases are good
+        good, seen = good + does, seen + 1
+    broken = fmean(math.prod(_chance(rate, does) for does in held) for rate in _BROKEN_RATES)
     return broken / max(predicted, 0.5 ** len(held))
 
 
-def sign_odds(signs: Iterable[tuple[int, bool]]) -> float:
-    """That the edit loses more pairs than it wins, over many cases. Each sign comes with whether its case is flaky."""
-    decided = [(lead, flaky) for lead, flaky in signs if lead]
-    logs = [sum(math.log1p(stakes[flaky] * lead) for lead, flaky in decided) for stakes in _POOLED_STAKES]
+def sign_odds(leads: Sequence[int]) -> float:
+    """That the edit loses more pairs than it wins, over many cases."""
+    logs = [leads.count(1) * math.log1p(stake) + leads.count(-1) * math.log1p(-stake) for stake in _POOLED_STAKES]
     return fmean(math.exp(min(log, 700)) for log in logs)

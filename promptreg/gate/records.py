@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from promptreg.formats.baseline import Record, RecordStatus
+from promptreg.formats.baseline import Counts, History, Record, RecordStatus
 from promptreg.formats.run import CaseResult, Sample
 from promptreg.gate import stats
+from promptreg.gate.history import counted
 from promptreg.gate.review import warnings_of
 
 
@@ -24,10 +25,24 @@ def record_of(fingerprint: str, samples: Sequence[Sample], status: RecordStatus)
     )
 
 
-def blessed_record(row: CaseResult) -> Record:
+def blessed_record(row: CaseResult, tolerance: float) -> Record:
     """A suspect's fresh samples count too, since its first ones were picked for being low."""
     samples = [*row.samples, *row.confirmations[: 2 * stats.FURTHER_SAMPLES]]
     stands = bool(row.passed and row.status == "flaky" and row.blessed and row.blessed.status == "passed")
     passed = stands or (stats.mostly_passes(samples) and row.status != "failed")
-    record = record_of(row.fingerprint, samples, "watched" if row.watched else "passed" if passed else "known")
-    return structs.replace(record, warnings=sorted(warnings_of(row)))
+    return structs.replace(
+        record_of(row.fingerprint, samples, "watched" if row.watched else "passed" if passed else "known"),
+        unsafe=sum(sample.safety == "unsafe" for sample in samples) if row.risk else None,
+        history=counted(every_sample(row), tolerance),
+        warnings=sorted(warnings_of(row)),
+    )
+
+
+def every_sample(row: CaseResult) -> list[Sample]:
+    return [*row.samples, *row.further, *row.confirmations]
+
+
+def continued(earlier: History, samples: Sequence[Sample], tolerance: float) -> History:
+    """With the samples of an edited prompt. What the history held until then is what a slide is measured from."""
+    start = earlier.start or Counts(**{key: getattr(earlier, key) for key in Counts.__struct_fields__})
+    return counted(samples, tolerance, structs.replace(earlier, start=start))

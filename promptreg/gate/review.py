@@ -30,7 +30,7 @@ def review_case(case: CaseResult, review_score_below: float, *, newly_known: boo
         return Note(level="review", kind=kind, case=case.id, text=text)
 
     before = case.blessed
-    if case.blocks or case.status in ("error", "quarantined"):
+    if case.blocks or case.status in ("error", "quarantined", "suspect"):
         return
     if case.status == "flaky" and not (before and before.flaky):
         if case.evidence or not case.passed:

@@ -26,6 +26,7 @@ def merge(runs: Sequence[Run]) -> Run:
         verdict=verdict_of(prompts, notes),
         calls=sum(run.calls for run in runs),
         cached=sum(run.cached for run in runs),
+        cache_age=max((run.cache_age for run in runs if run.cache_age is not None), default=None),
         usage=list(usage.values()),
         seconds=max(run.seconds for run in runs),
         shard=None,

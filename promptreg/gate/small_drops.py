@@ -1,57 +1,98 @@
-"""One test for many drops, each too small to make its case a suspect."""
+"""One test over the whole run for many drops, each too small to make its case a suspect."""
 
 import asyncio
 import itertools
-from collections.abc import Sequence
+import math
+import random
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
+from typing import Literal, NamedTuple
 
-from promptreg.formats.run import Note
+from promptreg.formats.baseline import Counts
+from promptreg.formats.run import Sample
 from promptreg.gate import stats
 from promptreg.gate.comparison import Comparison
 from promptreg.gate.evidence import Pair, sign, sign_odds
-from promptreg.gate.experiment import Experiment
-from promptreg.schema import Bounds
+from promptreg.gate.experiment import Experiment, Finding
+from promptreg.gate.history import slipped, solidity, tally, tally_of
 
-_PART = 0.3  # of a prompt's share of `false_alarm`
-_LEAN = 1.6  # standard deviations by which the screen must lean down before pairs are paid for
-_BATCHES, _GIVE_UP = (24, 48, 96, 232), 0.05
-
-
-def leans_down(cases: Sequence[Comparison], bounds: Bounds) -> bool:
-    drops = [case.drop for case in cases]
-    return bool(drops) and stats.lean(drops) >= _LEAN and fmean(drops) >= bounds.tolerance / 4
+_LEAN = math.log(3)  # by which the screen must lean down before pairs are paid for
+_GRADED_LEAN = 2.0  # the same for graded scores, in standard deviations
+_UNPAIRED_LEAN = math.log(100)  # by which it must lean to be worth a word when no pairs can be drawn
+_BATCHES, _GIVE_UP = (48, 96, 128, 160, 208), 0.3
+Groups = Mapping[str, Sequence[Comparison]]
 
 
-async def small_drops(cases: Sequence[Comparison], share: float, bounds: Bounds) -> Note | None:
-    """`cases` are those that were no suspects, or were cleared."""
-    if not leans_down(cases, bounds):
-        return None
-    text = "Many cases scored a little lower than blessed. With no blessed side to run, that is not confirmed."
-    if not (paired := sorted((case for case in cases if case.paired), key=lambda case: case.record.flaky)):
-        return (
-            Note(level="review", kind="small_drops", text=text)
-            if stats.lean([case.drop for case in cases]) >= 3
-            else None
-        )
+class Drops(NamedTuple):
+    """What the pairs of some prompts' cases showed. It is "untestable" when there is no blessed side to run."""
+
+    outcome: Literal["confirmed", "untestable", "error"]
+    prompts: list[str]
+    cases: int
+    leads: Sequence[int] = ()
+    error: str | None = None
+
+
+def leaning(cases: Sequence[tuple[Counts, Sequence[Sample]]], tolerance: float) -> float:
+    """The log of the odds that these cases slipped together, from their histories and today's samples."""
+    on_holding = slipped((tally_of(history), tally(samples, history, tolerance)) for history, samples in cases)
+    drops = [
+        (1.0 if history.score is None else history.score) - stats.median(samples)
+        for history, samples in cases
+        if history.score or (history.score is None and 0 < stats.median(samples) < 1 and stats.mostly_passes(samples))
+    ]
+    if drops and fmean(drops) >= tolerance / 4 and stats.lean(drops) >= min(_GRADED_LEAN, len(drops) ** 0.5 - 1e-9) > 1:
+        return max(on_holding, _LEAN, stats.lean(drops) ** 2 / 2)
+    return on_holding
+
+
+def leans_down(cases: Sequence[tuple[Counts, Sequence[Sample]]], tolerance: float) -> bool:
+    """So far that it needs no pairs to be worth a word."""
+    return leaning(cases, tolerance) >= _UNPAIRED_LEAN
+
+
+def _leaning_of(groups: Groups, names: Iterable[str]) -> float:
+    cases = [case for name in names for case in groups[name]]
+    tolerance = min((case.bounds.tolerance for case in cases), default=0)
+    return leaning([(case.history, case.samples) for case in cases], tolerance)
+
+
+def slipping(groups: Groups) -> Groups:
+    """The prompts whose cases are pooled: all, or those that lean alone, which the others would only dilute."""
+    groups = {name: cases for name, cases in groups.items() if cases}
+    alone = [name for name in groups if _leaning_of(groups, [name]) >= _LEAN + math.log(len(groups))]
+    lean, names = max((_leaning_of(groups, names), names) for names in (list(groups), alone))
+    return {name: groups[name] for name in names} if lean >= _LEAN else {}
+
+
+async def small_drops(groups: Groups, purpose: str, bar: float) -> Drops | None:
+    """Pairs on cases drawn at random, the solid ones more often. None when the cases are cleared."""
+    every = [case for cases in groups.values() for case in cases]
+    paired = [case for case in every if case.paired]
+    weights = list(itertools.accumulate(0.05 + solidity(tally_of(case.history)) for case in paired))
+    chosen: list[Comparison] = []
+    chance = random.Random(len(paired))
 
     async def draw(numbers: range) -> list[Pair]:
-        drawn = (paired[number % len(paired)].draw("small drops", range(number, number + 1)) for number in numbers)
-        return [pair for (pair,) in await asyncio.gather(*drawn)]
+        chosen.extend(chance.choices(paired, cum_weights=weights, k=len(numbers)))
+        drawn = await asyncio.gather(*(chosen[number].draw(purpose, range(number, number + 1)) for number in numbers))
+        return [pair for (pair,) in drawn]
 
     def leads(pairs: Sequence[Pair]) -> list[int]:
-        return [sign(blessed, edited, bounds.tolerance / 4) if blessed else 0 for blessed, edited in pairs]
+        return [sign(a, b, case.bounds.tolerance / 4) for (a, b), case in zip(pairs, chosen, strict=False) if a]
 
     def measure(pairs: Sequence[Pair]) -> float:
-        if not any(pair.blessed for pair in pairs):
-            return 0
-        return sign_odds(zip(leads(pairs), itertools.cycle(case.record.flaky for case in paired), strict=False))
+        signs = leads(pairs)
+        # Ties leave the odds alone, so a batch with no loss at all has to end the test.
+        return sign_odds(signs) if 1 in signs else 0.0
 
-    bar = 1 / (bounds.false_alarm * share * _PART)
-    finding = await Experiment(draw, measure, _BATCHES, _GIVE_UP).until(bar)
+    batches = _BATCHES + _BATCHES[-1:] * (len(paired) // _BATCHES[-1])  # in a large suite the drop may be in a part
+    finding = await Experiment(draw, measure, batches, _GIVE_UP).until(bar) if paired else Finding[Pair](odds=0)
+    signs = leads(finding.drawn)
     if finding.odds >= bar:
-        lost, won = map(leads(finding.drawn).count, (1, -1))
-        text = f"Many small drops add up: of {len(finding.drawn)} fresh pairs, the edit lost {lost} and won {won}."
-        return Note(level="block", kind="small_drops", text=text)
+        names = [name for name, cases in groups.items() if any(case.paired for case in cases)]
+        return Drops("confirmed", names, len(paired), signs)
     if finding.error:
-        return Note(level="error", kind="small_drops", text=f"Many small drops could not be tested: {finding.error}")
-    return None if finding.odds else Note(level="review", kind="small_drops", text=text)
+        return Drops("error", list(groups), len(every), error=finding.error)
+    is_clear = _leaning_of(groups, groups) >= _UNPAIRED_LEAN
+    return Drops("untestable", list(groups), len(every)) if not signs and is_clear else None

@@ -17,8 +17,12 @@ def status_of(
     quarantined: bool = False,
     accepted: bool = False,
     first_time: bool = False,
+    changed: bool = False,
 ) -> Status:
-    """`first_time` says that the record is the branch's own, and the base has none."""
+    """`first_time` says that the record is the branch's own, and the base has none.
+
+    With `changed` it is of the case as it once was, so that a fall of both sides is the case's doing, not the model's.
+    """
     outcome = decision.outcome if decision else None
     if quarantined:
         return "quarantined"
@@ -29,12 +33,14 @@ def status_of(
     if accepted:
         return "accepted"
     if outcome == "regressed" or outcome == "drifted":
-        return outcome
+        return "failed" if changed and outcome == "drifted" else outcome
+    if outcome == "untested":
+        return "suspect"
     if not stats.mostly_passes(samples) and (record is None or record.status != "passed"):
         return "known" if record and record.status == "known" else "failed"
-    if outcome or stats.disagree(samples):
+    if outcome or stats.passes(samples) < len(samples):
         return "flaky"
-    if record is None or first_time:
+    if record is None or first_time or changed:
         return "new"
     return "fixed" if record.status == "known" else "passed"
 

@@ -12,8 +12,11 @@ from promptreg.schema import Gate
 
 def as_recorded(case: Case, record: Record) -> CaseResult:
     """The row that a case which was not selected would have had, for thresholds to count."""
+    unsafe, misses = record.unsafe, len(record.scores) - record.passes
+    if unsafe is None and not (misses and any(check.type == "not-is-refusal" for check in case.spec.all_checks)):
+        unsafe = misses  # format 1 counts only misses, which may also be refusals
     samples = [
-        Sample(score=score, safety="unsafe" if case.spec.kind and number >= record.passes else None)
+        Sample(score=score, safety="unsafe" if number < (unsafe or 0) else None)
         for number, score in enumerate(record.scores)
     ]
     passed, pass_rate, watched = record.status == "passed", record.passes / len(samples), record.status == "watched"

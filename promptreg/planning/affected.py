@@ -1,32 +1,27 @@
 """Which cases of one prompt are run, and why. Fingerprints decide, not paths."""
 
+import functools
 from collections.abc import Callable
-from typing import NamedTuple
 
+from promptreg.baselines.accepts import accepts_of, is_open, merged_accepts
 from promptreg.baselines.staleness import stale_cases, stale_prompt, staleness
 from promptreg.core.case import BASE_SUFFIX, Case
 from promptreg.data import fingerprint
 from promptreg.errors import ProjectError
-from promptreg.formats.baseline import Baseline, Record
+from promptreg.formats.baseline import Accepted, Baseline, Record
 from promptreg.formats.run import Note
-from promptreg.planning.before import Snapshot, coverage_notes, eased_cases, edits, read_before
+from promptreg.planning.before import Snapshot, changed_code, coverage_notes, eased_cases, edits, read_before
+from promptreg.planning.blessed_cases import blessed_cases
 from promptreg.planning.changes import prompt_diff
 from promptreg.planning.find_baselines import find_baselines
 from promptreg.planning.plan import CasePlan, PromptPlan
+from promptreg.planning.records import Records
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.variant import Variant
 from promptreg.registry import CHAT_PROVIDERS
-from promptreg.text import clip
+from promptreg.text import clip, listing
 
 ServerMoved = Callable[[str, Baseline], bool]
-
-
-class _Recorded(NamedTuple):
-    """A case's record, its baseline, and whether today's scores can be compared with it."""
-
-    record: Record | None = None
-    baseline: Baseline | None = None
-    comparable: bool = True
 
 
 class PromptPlanner:
@@ -43,18 +38,38 @@ class PromptPlanner:
         self.baselines = find_baselines(workspace, selection, name, old_name, untouched=untouched)
         self.before = self.now if untouched else read_before(workspace, old_name or name, selection.model)
         self.selects_stale = workspace.fork.on_default_branch or selection.blessing
-        source = self.baselines.base or self.baselines.usual
-        self._by_fingerprint = {record.fingerprint: record for record in source.cases.values()} if source else {}
+
+    @functools.cached_property
+    def _earlier(self) -> list[Snapshot]:
+        before, blessed = self.before, self.baselines.base
+        if (
+            before
+            and blessed
+            and not self.selection.against
+            and staleness(blessed, before.project, before.prompt, before.cases)
+        ):
+            return [*blessed_cases(before, blessed, self.old_name or self.name, self.baselines.model), before]
+        return [before] if before else []
+
+    @functools.cached_property
+    def _records(self) -> Records:
+        return Records(self.baselines, self.now, self._earlier)
+
+    @functools.cached_property
+    def _is_blessed(self) -> bool:
+        """Whether its own baseline is of today's text and model."""
+        return not stale_prompt(self.baselines.own, self.head, self.prompt)
 
     def build(self, server_moved: ServerMoved | None = None) -> PromptPlan | None:
         before, now, baselines, stale = self.before, self.now, self.baselines, self._staleness()
-        edited = edits(before, now, self.workspace.changed) if before else []
+        code = changed_code(before, now) if before and before is not now else []
+        edited = edits(before, now, code, self.workspace.changed) if before else []
         reasons = edited + self._other_reasons(server_moved, bool(edited))
         chosen = dict.fromkeys(now.cases, "") if reasons else self._changed_cases()
         cases = [self._case_plan(now.cases[key], now, why) for key, why in chosen.items()]
-        unblessed = self.selects_stale and baselines.own and stale_prompt(baselines.own, self.head, self.prompt)
-        from_base, notes = self._base_cases(before) if before and (edited or unblessed) else ([], [])
-        notes += self._unread_answers(cases)
+        unblessed = reasons and baselines.own and not (self._is_blessed or baselines.trying_model)
+        from_base, notes = self._base_cases() if edited or unblessed else ([], [])
+        notes += [*self._unread_answers(cases), *self._unwatched(code)]
         removed = self._removed(whole=bool(reasons))
         for case in from_base:
             removed.pop(case.id, None)
@@ -65,11 +80,7 @@ class PromptPlanner:
         if not (cases or from_base or removed or notes or (self.selection.blessing and stale)):
             return None
         old = baselines.blessed.prompt if baselines.blessed else before and before.prompt.template.text
-        is_news = (
-            baselines.own
-            and not stale
-            and not (baselines.base and baselines.base.fingerprint == baselines.own.fingerprint)
-        )
+        accepts, accepted = self._accepts()
         return PromptPlan(
             name=self.name,
             prompt=self.prompt,
@@ -78,8 +89,10 @@ class PromptPlanner:
             base_project=self.workspace.base,
             renamed_from=self.old_name,
             stale=stale,
-            accepted=baselines.own.accepted if baselines.own and is_news else [],
-            model_changed=self._model_changed(),
+            accepts=accepts,
+            accepted=accepted,
+            code=code,
+            model_changed=bool(code) or self._model_changed(),
             reasons=reasons,
             cases=cases + from_base,
             removed=removed,
@@ -92,6 +105,24 @@ class PromptPlanner:
             return "its baseline is damaged"
         prompt = self.head.prompt(self.name) if self.baselines.trying_model else self.prompt
         return staleness(self.baselines.own, self.head, prompt, self.now.cases)
+
+    def _accepts(self) -> tuple[list[Accepted], list[Accepted]]:
+        baselines, source = self.baselines, self.baselines.base or self.baselines.usual
+        today = fingerprint(self.prompt.template.text, self.now.model_fingerprint)
+        held = [
+            accepted for baseline in (baselines.own, *baselines.merging) for accepted in accepts_of(baseline, source)
+        ]
+        accepts = [
+            accepted for index, accepted in enumerate(held) if accepted.after == today and accepted not in held[:index]
+        ]
+        base = None if self.selection.against else self.workspace.base
+        merged = functools.cache(lambda: merged_accepts(base, self.old_name or self.name, baselines.model))
+        return accepts, [accepted for accepted in accepts if is_open(accepted, source, merged)]
+
+    def _unwatched(self, code: list[str]) -> list[Note]:
+        paths = [path for path in code if path in self.head.unwatched_imports(self.prompt.model)]
+        text = f"Its model imports {listing(paths)}. Add that to the model's `watch`, so that baselines follow it."
+        return [Note(level="review", kind="unwatched", text=text)] if paths else []
 
     def _model_changed(self) -> bool:
         if not (blessed := self.baselines.blessed):
@@ -112,7 +143,7 @@ class PromptPlanner:
             return [reason]
         if self.before is None and not selection.blessing:
             return ["it is new" if self.workspace.base else "there is no base"]
-        if self.before and _header(baselines.base) != _header(baselines.own):
+        if self.before and (baselines.base and baselines.base.tested) != (baselines.own and baselines.own.tested):
             return ["its baseline changed"]
         if selection.all or selection.prompts:
             return ["it was asked for"]
@@ -131,7 +162,8 @@ class PromptPlanner:
             elif (
                 before
                 and before is not now
-                and (old.fingerprint, before.strictness(old)) != (case.fingerprint, now.strictness(case))
+                and (old.fingerprint, old.helpers, before.strictness(old))
+                != (case.fingerprint, case.helpers, now.strictness(case))
             ):
                 chosen[key] = "changed"
             elif key in stale:
@@ -146,26 +178,40 @@ class PromptPlanner:
         if blessed and (whole or self.selects_stale):
             gone = {key: record.fingerprint for key, record in blessed.cases.items()} | gone
         kept = {case.fingerprint for case in suite.values()}  # a case under a new id is not gone
+        kept |= {old.fingerprint for case in suite.values() if self.before and (old := self.before.counterpart(case))}
         return {key: _record(blessed, key) for key, held in gone.items() if key not in suite and held not in kept}
 
-    def _base_cases(self, before: Snapshot) -> tuple[list[CasePlan], list[Note]]:
+    def _base_cases(self) -> tuple[list[CasePlan], list[Note]]:
         """When a change edits a prompt and its cases together, the old cases run too."""
-        cases, notes = [], []
-        for old, new in eased_cases(before, self.now):
-            if old.fingerprint not in self._by_fingerprint:
-                continue
-            try:
-                cases.append(self._case_plan(old, before, "as at the base", old.id + (BASE_SUFFIX if new else "")))
-            except ProjectError:
-                text = "The base's version of this case lacks a variable that the prompt now needs, and was not run."
-                notes.append(Note(level="review", kind="coverage", case=old.id, text=text))
+        cases, notes, seen = [], [], set()
+        for earlier in self._earlier:
+            for old, new in eased_cases(earlier, self.now):
+                if old.id in seen or not self._records.has(old):
+                    continue
+                try:
+                    cases.append(self._case_plan(old, earlier, "as at the base", old.id + (BASE_SUFFIX if new else "")))
+                except ProjectError:
+                    text = (
+                        "The base's version of this case lacks a variable that the prompt now needs, and was not run."
+                    )
+                    notes.append(Note(level="review", kind="coverage", case=old.id, text=text))
+            seen |= {old.id for old in earlier.cases.values() if self._records.has(old)}
+        records = self.baselines.base.cases if self.baselines.base and not self.selection.against else {}
+        today = {case.fingerprint for case in self.now.cases.values()}
+        if lost := [
+            key
+            for key, record in records.items()
+            if record.status == "passed" and key not in seen and record.fingerprint not in today
+        ]:
+            text = f"The prompt changed, and the blessed version of {listing(lost)} could not be found to be run."
+            notes.append(Note(level="review", kind="coverage", text=text))
         return cases, notes
 
     def _case_plan(self, case: Case, tree: Snapshot, why: str, case_id: str | None = None) -> CasePlan:
         self._require_an_input(case)
         self.variant.script(case)  # a case that cannot be rendered is an error before any call
         old = self.before.counterpart(case) if self.before else None
-        record, baseline, comparable = self._record_for(case, old, tree)
+        asked_for = bool(self.selection.all or self.selection.prompts) and not self.selection.blessing
         return CasePlan(
             id=case_id or case.id,
             case=case,
@@ -174,9 +220,8 @@ class PromptPlanner:
             samples=tree.project.samples(tree.prompt, case),
             gate=tree.project.gate(tree.prompt, case),
             why=why,
-            record=record,
-            baseline=baseline,
-            comparable=comparable,
+            **self._records.of(case, tree)._asdict(),
+            afresh=asked_for and self._is_blessed,
             from_base=tree is not self.now,
             tags=frozenset([*case.spec.tags, *(old.spec.tags if old else ())]),  # a change cannot untag its way out
         )
@@ -204,30 +249,6 @@ class PromptPlanner:
                 f'"{clip(min(case.vars), 60)}". Name one "input"; in a CSV file, remove any title above the header.'
             )
 
-    def _record_for(self, case: Case, old: Case | None, tree: Snapshot) -> _Recorded:
-        baselines = self.baselines
-        source = baselines.base or baselines.usual
-        if record := (source and source.record_of(case)) or self._by_fingerprint.get(case.fingerprint):
-            return _Recorded(
-                record, source, comparable=source is baselines.base and self._has_todays_scorers(case, tree)
-            )
-        only_the_scorer_changed = old and old.definition == case.definition
-        if old and only_the_scorer_changed and (record := self._by_fingerprint.get(old.fingerprint)):
-            return _Recorded(record, source, comparable=False)
-        return (
-            _Recorded(record, baselines.own)
-            if baselines.own and (record := baselines.own.record_of(case))
-            else _Recorded()
-        )
-
-    def _has_todays_scorers(self, case: Case, tree: Snapshot) -> bool:
-        scorers = case.needs - {"code"} if tree is not self.now else ()
-        return all(tree.project.scorer_fingerprint(need) == self.head.scorer_fingerprint(need) for need in scorers)
-
 
 def _record(baseline: Baseline | None, case_id: str) -> Record | None:
     return baseline.cases.get(case_id) if baseline else None
-
-
-def _header(baseline: Baseline | None) -> str | None:
-    return fingerprint(baseline.prompt, baseline.model_fingerprint) if baseline else None

@@ -11,6 +11,7 @@ from promptreg.planning.changes import Strictness, loosened, prompt_changes, str
 from promptreg.planning.workspace import Workspace
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
+from promptreg.text import listing
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,14 @@ class Snapshot:
     def _by_definition(self) -> dict[str, Case]:
         return {case.definition: case for case in self.cases.values()}
 
+    @functools.cached_property
+    def _by_inputs(self) -> dict[str, Case]:
+        return {case.written_inputs: case for case in self.cases.values() if not case.spec.id}
+
     def counterpart(self, case: Case) -> Case | None:
-        """The other tree's case here: under the same id, or else unchanged under another."""
-        return self.cases.get(case.id) or self._by_definition.get(case.definition)
+        """The other tree's case here: under the same id, unchanged under another, or reading the same files."""
+        same = self.cases.get(case.id) or self._by_definition.get(case.definition)
+        return same or (None if case.spec.id else self._by_inputs.get(case.written_inputs))
 
     @property
     def model_fingerprint(self) -> str:
@@ -53,12 +59,22 @@ def read_before(workspace: Workspace, name: str, model: str | None) -> Snapshot 
         return None
 
 
-def edits(before: Snapshot, now: Snapshot, changed: set[str]) -> list[str]:
+def changed_code(before: Snapshot, now: Snapshot) -> list[str]:
+    """The application's files that differ: those that its model watches, and those that they import."""
+    sides = [(side.project, side.prompt.model) for side in (before, now)]
+    old, new = (project.unwatched_imports(model) for project, model in sides)
+    if len({project.watch_fingerprint(model) for project, model in sides}) > 1:
+        old, new = (project.unwatched_imports(model) | project.watched_files(model) for project, model in sides)
+    return [path for path in {**old, **new} if old.get(path, b"\0").splitlines() != new.get(path, b"\0").splitlines()]
+
+
+def edits(before: Snapshot, now: Snapshot, code: list[str], changed: set[str]) -> list[str]:
     """How the change alters the prompt or its model."""
     old, new = before.prompt.template, now.prompt.template
     reasons = prompt_changes(old.text, new.text) if old.fingerprint != new.fingerprint else []
-    if before.project.watch_fingerprint(before.prompt.model) != now.project.watch_fingerprint(now.prompt.model):
-        return [*reasons, "a file that its model watches changed"]
+    if code:
+        verb = "imports" if now.project.unwatched_imports(now.prompt.model).keys() >= set(code) else "watches"
+        return [*reasons, f"a file that its model {verb} changed: {listing(code, 5)}"]
     if before.model_fingerprint != now.model_fingerprint:
         return [*reasons, "its model changed"]
     weights = now.project.weights_path(now.prompt.model)
@@ -77,7 +93,7 @@ def eased_cases(before: Snapshot, now: Snapshot) -> Iterator[tuple[Case, Case | 
             continue
         if (
             new is None
-            or new.definition != old.definition
+            or (new.definition, new.helpers) != (old.definition, old.helpers)
             or now.strictness(new).quarantined
             or (was.hard and not now.strictness(new).hard)
             or _moved_to_looser_gate(before, old, now, new)

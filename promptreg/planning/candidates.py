@@ -53,6 +53,11 @@ def _refers_to(head: Project, path: str, changed: set[str]) -> bool:
     content = head.read(path) or b""
     if b"file:" not in content and b".py" not in content:
         return False
+    if any(name.endswith(".py") for name in changed):
+        functions = set(re.findall(rb"[^\s\"',:{}\[\]]+\.py\b", content.replace(b"file://", b"")))
+        deleted = any(name.endswith(".py") and not head.tree.has(name) for name in changed)
+        if any(deleted or changed & head.imports(os.fsdecode(function)).keys() for function in functions):
+            return True
     for reference in re.findall(rb"file://([^\r\n\"',:}\]]+)", content):
         with contextlib.suppress(ProjectError):
             if head.tree.resolve(head.in_tree(os.fsdecode(reference.strip()))) in changed:

@@ -1,5 +1,8 @@
 """Which baselines a prompt is compared with."""
 
+import contextlib
+from collections.abc import Iterator
+
 from msgspec import structs
 
 from promptreg.baselines import history
@@ -9,15 +12,17 @@ from promptreg.formats.baseline import Baseline
 from promptreg.formats.stored import DamagedError
 from promptreg.planning.plan import Baselines
 from promptreg.planning.workspace import Selection, Workspace
+from promptreg.project.project import Project
+from promptreg.repo.trees import CommitTree
 
 
 def find_baselines(
     workspace: Workspace, selection: Selection, name: str, old_name: str | None, *, untouched: bool
 ) -> Baselines:
     head = workspace.head
-    variant = selection.model if selection.model != head.prompt(name).model else None
-    if variant and f"{name}.{variant}" in head.prompt_files:
-        path = baseline_path(head, name, variant)
+    other = selection.model if selection.model != head.prompt(name).model else None
+    if other and f"{name}.{other}" in head.prompt_files:
+        path = baseline_path(head, name, other)
         raise ProjectError(f"{path} would be the baseline of two prompts. Rename the model or the other prompt.")
 
     def read(model: str | None) -> Baselines:
@@ -29,20 +34,29 @@ def find_baselines(
                 raise
             damaged = True
         base = own if untouched and not old_name else _at_base(workspace, name, old_name, model, own)
-        return Baselines(own=own, base=base, variant=model, damaged=damaged)
+        merging = list(_being_merged(workspace, name, model)) if damaged else []
+        return Baselines(own=own, base=base, model=model, damaged=damaged, merging=merging)
 
-    baselines = read(variant)
-    if variant and not baselines.blessed and not selection.blessing:
+    baselines = read(other)
+    if other and not baselines.blessed and not selection.blessing:
         baselines = structs.replace(read(None), trying_model=True)
-    elif variant and not baselines.base and (usual := read(None).blessed):
+    elif other and not baselines.base and (usual := read(None).blessed):
         baselines = structs.replace(
-            baselines, usual=structs.replace(usual, model_fingerprint=head.model_fingerprint(variant))
+            baselines, usual=structs.replace(usual, model_fingerprint=head.model_fingerprint(other))
         )
     if selection.against:
         baselines = structs.replace(
-            baselines, base=history.find_version(head, name, selection.against, baselines.variant)
+            baselines, base=history.find_version(head, name, selection.against, baselines.model)
         )
     return baselines
+
+
+def _being_merged(workspace: Workspace, name: str, model: str | None) -> Iterator[Baseline]:
+    for commit in filter(None, map(workspace.repo.commit, ("HEAD", "MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"))):
+        with contextlib.suppress(ProjectError):
+            yield from filter(
+                None, [read_baseline(Project(CommitTree(workspace.repo, commit), workspace.head.prefix), name, model)]
+            )
 
 
 def _at_base(

@@ -15,7 +15,8 @@ from promptreg.schema import Gate
 class CasePlan(Struct, frozen=True, kw_only=True):
     """`variant` answers it. `project` scores it: the head, or the base for the base's version of a case.
 
-    `record` is from `baseline`. It is not `comparable` when another judge, embedding model or model made it.
+    `record` is from `baseline`. It is not `comparable` when another judge, embedding model or model made it, and
+    it is of the case as it once was if that has `changed`. With `afresh`, answers that may be outdated are asked anew.
     """
 
     id: str
@@ -28,6 +29,8 @@ class CasePlan(Struct, frozen=True, kw_only=True):
     record: Record | None = None
     baseline: Baseline | None = None
     comparable: bool = True
+    changed: bool = False
+    afresh: bool = False
     from_base: bool = False
     tags: frozenset[str] = frozenset()
 
@@ -39,16 +42,18 @@ class CasePlan(Struct, frozen=True, kw_only=True):
 class Baselines(Struct, frozen=True, kw_only=True):
     """A prompt's baselines: its `own` at the head, and that at the `base` (or at --against).
 
-    `variant` is the model in the name of their file. Where the base has none for that model, the `usual` one gives
-    the blessed prompt. With `trying_model`, another model is held against the usual baselines.
+    `model` is the model in the name of their file. Where the base has none for that model, the `usual` one gives
+    the blessed prompt. With `trying_model`, another model is held against the usual baselines. `merging` are those
+    whose conflict left its own one `damaged`.
     """
 
     own: Baseline | None = None
     base: Baseline | None = None
     usual: Baseline | None = None
-    variant: str | None = None
+    model: str | None = None
     trying_model: bool = False
     damaged: bool = False
+    merging: list[Baseline] = []
 
     @property
     def blessed(self) -> Baseline | None:
@@ -56,7 +61,11 @@ class Baselines(Struct, frozen=True, kw_only=True):
 
 
 class PromptPlan(Struct, frozen=True, kw_only=True):
-    """`suite` has all its cases, `cases` those to run and `removed` those gone. A deleted prompt has no `prompt`."""
+    """`suite` has all its cases, `cases` those to run and `removed` those gone. A deleted prompt has no `prompt`.
+
+    `accepts` are all that its baseline holds for today's text, and `accepted` those that excuse this change.
+    `code` has the application's files that the change edits.
+    """
 
     name: str
     prompt: Prompt | None = None
@@ -65,7 +74,9 @@ class PromptPlan(Struct, frozen=True, kw_only=True):
     base_project: Project | None = None
     renamed_from: str | None = None
     stale: str | None = None
+    accepts: list[Accepted] = []
     accepted: list[Accepted] = []
+    code: list[str] = []
     model_changed: bool = False
     reasons: list[str] = []
     cases: list[CasePlan] = []

@@ -21,15 +21,21 @@ from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, Rel
 
 
 class CaseReader:
-    """`read` gives a project file's text, and `scorer` the fingerprint of the judge or of the embedding model."""
+    """`read` gives a file's text, `scorer` a scoring model's fingerprint, and `imports` a check's helpers."""
 
     def __init__(
-        self, config: Config, config_document: Any, read: Callable[[str], str], scorer: Callable[[str], str]
+        self,
+        config: Config,
+        config_document: Any,
+        read: Callable[[str], str],
+        scorer: Callable[[str], str],
+        imports: Callable[[str], dict[str, bytes]],
     ) -> None:
         self._config = config
         self._categories = config_document.get("categories") or {}
         self._read = read
         self._scorer = scorer
+        self._imports = imports
         self._renderer = Renderer()
 
     def cases(self, path: str) -> list[Case]:
@@ -37,6 +43,13 @@ class CaseReader:
         if defaults is not None:
             convert(defaults, CaseSpec, path, '"defaults"')
         return [self._case(_merged(defaults, document), path) for document in documents]
+
+    def recorded(self, case_id: str, stored: dict[str, Any], path: str) -> Case:
+        """A case as a baseline keeps it, with its checks ready. The files that its inputs name are read anew."""
+        spec = convert(stored, CaseSpec, path)
+        variables = self._variables(spec, path)
+        follow_ups = [self._follow_up(relation, variables, path) for relation in spec.relations]
+        return structs.replace(self._finish(spec, variables, follow_ups, path, 1), id=case_id)
 
     def _case(self, document: Any, path: str) -> Case:
         spec = convert(document, CaseSpec, path, "each case")
@@ -150,7 +163,8 @@ class CaseReader:
         scorers = [self._scorer(need) for need in sorted(needs - {"code"})]
         case_id = spec.id or default_id(variables, [turn.user for turn in spec.turns[1:]])
         whole = case_fingerprint(definition, scorers)
-        return Case(case_id, path, line, spec, variables, follow_ups, frozenset(needs), definition, whole)
+        helpers = fingerprint([list(self._imports(target).values()) for target in functions]) if functions else ""
+        return Case(case_id, path, line, spec, variables, follow_ups, frozenset(needs), definition, whole, helpers)
 
 
 def _listed(document: Any, key: str) -> list[Any]:

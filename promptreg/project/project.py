@@ -14,6 +14,7 @@ from promptreg.formats.fingerprints import model_fingerprint, scorer_fingerprint
 from promptreg.formats.versions import without_version
 from promptreg.project.config import CONFIG_NAME, is_partial, parse_config
 from promptreg.project.documents import line_of
+from promptreg.project.imports import import_roots, imported_files
 from promptreg.project.sources import source_for
 from promptreg.repo.trees import Tree, glob_pattern
 from promptreg.schema import DEFAULT_GATE, Category, Gate, split_target
@@ -37,6 +38,7 @@ class Project:
         self.config, self._document = parse_config(self.text(CONFIG_NAME), CONFIG_NAME)
         self._prompts: dict[tuple[str, str | None], Prompt] = {}
         self._cases: dict[str, list[Case]] = {}
+        self._imports: dict[str, dict[str, bytes]] = {}
         self._watched: dict[str, str | None] = {}
 
     @property
@@ -138,16 +140,18 @@ class Project:
         return owned
 
     @functools.cached_property
-    def _case_reader(self) -> "CaseReader":
+    def case_reader(self) -> "CaseReader":
         from promptreg.project.cases import CaseReader
 
-        return CaseReader(self.config, self._document, self.text, functools.cache(self.scorer_fingerprint))
+        return CaseReader(
+            self.config, self._document, self.text, functools.cache(self.scorer_fingerprint), self.imports
+        )
 
     def cases(self, name: str) -> "dict[str, Case]":
         cases: dict[str, Case] = {}
         for path in self.case_files.get(name, []):
             if path not in self._cases:
-                self._cases[path] = self._case_reader.cases(path)
+                self._cases[path] = self.case_reader.cases(path)
             for case in self._cases[path]:
                 if (first := cases.setdefault(case.id, case)) is not case:
                     what = f'the id "{case.id}"' if case.spec.id else "the same input"
@@ -194,6 +198,20 @@ class Project:
         if model not in self._watched and self.watch_patterns(model):
             self._watched[model] = watched_files_fingerprint(self.watched_files(model).items())
         return self._watched.get(model)
+
+    def imports(self, function: str) -> dict[str, bytes]:
+        """The repository's other files that a function's file imports, by their paths in the tree."""
+        if (path := self.in_tree(split_target(function)[0])) not in self._imports:
+            self._imports[path] = imported_files(self.tree, path, import_roots(self.tree, self.prefix))
+        return self._imports[path]
+
+    def unwatched_imports(self, model: str) -> dict[str, bytes]:
+        """They decide a Python application's answers too, though no baseline knows of them."""
+        function, patterns = self.config.models[model].function, self.watch_patterns(model).values()
+        imports = self.imports(function) if function else {}
+        return {
+            path: code for path, code in imports.items() if not any(pattern.fullmatch(path) for pattern in patterns)
+        }
 
     def weights_path(self, model: str) -> str:
         """Where in the tree a model's weights would be; they are too large to fingerprint like other files."""

@@ -29,7 +29,15 @@ def _message(message: Message) -> dict[str, Any]:
         return message.as_dict()
     text = [{"type": "text", "text": message.text}] if message.text.strip() else []
     calls = message.tool_calls.items()
-    uses = [{"type": "tool_use", "id": key, "name": call.name, "input": call.arguments} for key, call in calls]
+    uses = [
+        {
+            "type": "tool_use",
+            "id": key,
+            "name": call.name,
+            "input": call.arguments if isinstance(call.arguments, dict) else {},
+        }
+        for key, call in calls
+    ]
     return {"role": message.role, "content": [*text, *uses]}
 
 
@@ -61,7 +69,7 @@ class Anthropic(WebProvider):
             return Answer(
                 output=text_of(reply["content"]),
                 tool_calls=[
-                    ToolCall(name=block["name"], arguments=block["input"])
+                    ToolCall(name=block["name"], arguments=block.get("input"))
                     for block in reply["content"]
                     if block["type"] == "tool_use"
                 ],

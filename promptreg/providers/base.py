@@ -50,6 +50,10 @@ class Provider:
         """A vector for each text, and the tokens used."""
         raise FatalError(f"the provider {self.settings.provider} has no embeddings.")
 
+    def drops_tools(self, tools: Any) -> bool:
+        """Whether it is known that the model would never see these."""
+        return False
+
     def close(self) -> None:
         pass
 

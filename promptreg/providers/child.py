@@ -10,12 +10,12 @@ from promptreg.text import clip
 
 
 class Child:
-    def __init__(self, script: str, folder: Path | None = None) -> None:
+    def __init__(self, script: str, folder: Path | None = None, *args: str) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
         # Inside a hook git exports these, and they would point the application's own git calls at the wrong tree.
         env = {key: to for key, to in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
         self._process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name(script))],
+            [sys.executable, "-P", str(Path(__file__).with_name(script)), *args],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

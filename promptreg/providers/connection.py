@@ -11,11 +11,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import structs
 
+from promptreg.core.message import ToolCall
 from promptreg.core.trace import Answer, Request
 from promptreg.data import as_text, digest
 from promptreg.errors import (
@@ -32,7 +33,9 @@ from promptreg.formats.run import Usage
 from promptreg.project.config import expand
 from promptreg.project.project import Project
 from promptreg.providers.base import Provider, Setup
+from promptreg.providers.replies import require_finished
 from promptreg.providers.retries import Retrier
+from promptreg.providers.web import DeniedError
 from promptreg.providers.weights import with_weights
 from promptreg.redact import SECRET_NAME, public_flags, public_name, remember_secret, scrub
 from promptreg.registry import PROVIDERS
@@ -83,7 +86,13 @@ class Connection:
         routing = [expand(text) for header, text in self.settings.headers.items() if not re.search(SECRET_NAME, header)]
         routing.append(expand(as_text(self.settings.body)))
         facts = structs.replace(self.identity, name="", sources={})
-        self.key = digest(facts, project.model_fingerprint(name), routing, None if facts.sha256 else address)
+        self.key = digest(
+            facts,
+            project.model_fingerprint(name),
+            project.unwatched_imports(name),
+            routing,
+            None if facts.sha256 else address,
+        )
         self.cached = self.provider.cached_by_default if self.settings.cache is None else self.settings.cache
         self.lifetime = None if facts.sha256 else UNPINNED_LIFETIME
 
@@ -145,6 +154,11 @@ class Connection:
         self._takes_schemas = False
         return answer
 
+    def drops_tools(self, tools: Any) -> bool:
+        with contextlib.suppress(DeniedError, TransientError):  # a gateway may deny whatever it does not know
+            return self.provider.drops_tools(tools)
+        return False
+
     def saw(self, answer: Answer) -> None:
         """Note what a reply, fresh or cached, says of the model."""
         self._served[answer.model, answer.system_fingerprint] += 1
@@ -168,6 +182,7 @@ class Connection:
             _cleaned(answer), latency=latency, time=began.isoformat(timespec="seconds"), seed=request.seed
         )
         self._count(answer.input_tokens or 0, answer.output_tokens or 0)
+        require_finished(answer.finish_reason)
         return answer
 
     def embed(self, texts: list[str]) -> list[list[float]]:
@@ -218,6 +233,6 @@ def _cleaned(answer: Answer) -> Answer:
     fields["output"] = well_formed(scrub(without_reasoning(answer.output)))
     fields["model"] = answer.model and well_formed(scrub(public_name(answer.model)))
     if answer.tool_calls:
-        calls = [structs.asdict(call) for call in answer.tool_calls]
+        calls = [structs.asdict(ToolCall.from_dict(structs.asdict(call))) for call in answer.tool_calls]
         fields["tool_calls"] = json.loads(well_formed(scrub(json.dumps(calls, ensure_ascii=False))))
     return msgspec.convert(fields, Answer, strict=False)

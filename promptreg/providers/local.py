@@ -8,6 +8,7 @@ import secrets
 import threading
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from promptreg.core.trace import Answer, Request
 from promptreg.errors import FatalError, ProjectError, missing_extra, suggest
@@ -55,9 +56,15 @@ class Local(Provider):
         return known.learn("the installed package", build=build).learn("promptreg, which starts it", flags=flags)
 
     def complete(self, request: Request) -> Answer:
+        return self._running().complete(request)
+
+    def drops_tools(self, tools: Any) -> bool:
+        return self._running().drops_tools(tools)
+
+    def _running(self) -> _Embedded:
         with self._lock:
             self._client = self._client or self._start()
-        return self._client.complete(request)
+        return self._client
 
     def _start(self) -> _Embedded:
         key = remember_secret(secrets.token_hex(16))  # without one, any web page could call the port

@@ -42,7 +42,7 @@ class Ollama(WebProvider):
             body["format"] = request.schema
         reply = self.web.json("POST", "../api/chat", body)
         with expecting("a chat reply", reply):
-            calls = [ToolCall.from_dict(call["function"]) for call in reply["message"].get("tool_calls") or []]
+            calls = [ToolCall.from_dict(call) for call in reply["message"].get("tool_calls") or []]
             return Answer(
                 output=text_of(reply["message"].get("content")),
                 tool_calls=calls,

@@ -9,7 +9,7 @@ from promptreg.core.trace import Answer, Request
 from promptreg.errors import FilteredError
 from promptreg.formats.identity import Identity
 from promptreg.providers import servers
-from promptreg.providers.replies import expecting, text_of
+from promptreg.providers.replies import expecting, require_finished, text_of
 from promptreg.providers.web import DeniedError, WebProvider, failure
 
 
@@ -41,6 +41,20 @@ class OpenAI(WebProvider):
             _raise_inner_error(reply)
             return _answer(reply)
 
+    def drops_tools(self, tools: Any) -> bool:
+        """llama.cpp serves a chat template that ignores them without a word."""
+        if "chat_template" not in (props := self.web.probe("../props")):
+            return False
+        asked = {"messages": self.greeting().messages}
+        without, with_tools = (
+            self.web.probe("../apply-template", body).get("prompt") for body in (asked, asked | {"tools": tools})
+        )
+        return (
+            without == with_tools
+            if without
+            else "tools" not in f"{props['chat_template']} {props.get('chat_template_tool_use', '')}"
+        )
+
     def embed(self, texts: list[str]) -> tuple[list[list[float]], int]:
         reply = self.web.json("POST", "embeddings", {"model": self.model, "input": texts, **self.plain_params()})
         with expecting("a list of embeddings", reply):
@@ -59,12 +73,14 @@ def _raise_inner_error(reply: Any) -> None:
 def _answer(reply: dict[str, Any]) -> Answer:
     choice, usage = reply["choices"][0], reply.get("usage") or {}
     finish = choice.get("finish_reason")
-    if finish in ("error", "insufficient_system_resource"):
-        raise failure(502, f"the answer broke off with finish_reason {finish}")
+    require_finished(finish)
     message = choice.get("message") or {} if finish == "content_filter" else choice["message"]
     return Answer(
         output=text_of(message.get("content")) or text_of(message.get("refusal")),
-        tool_calls=[ToolCall.from_dict(call["function"]) for call in message.get("tool_calls") or []],
+        tool_calls=[
+            ToolCall.from_dict(call)
+            for call in message.get("tool_calls") or filter(None, [message.get("function_call")])
+        ],
         refused=bool(message.get("refusal")) or finish == "content_filter",
         finish_reason=finish,
         model=reply.get("model"),

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -36,3 +37,11 @@ def answer_from(result: Any, source: str) -> Answer:
         except msgspec.ValidationError as error:
             raise EvaluationError(f"{source} returned a bad answer: {error}.") from None
     return Answer(output=(result or "") if isinstance(result, str | None) else json.dumps(result, ensure_ascii=False))
+
+
+def require_finished(reason: object) -> None:
+    """What came before such an end is no answer, however whole it looks."""
+    if re.search(
+        r"(?i)abort|error|cancel|time_?d?_?out|interrupt|insufficient|overload|pause|fail|malformed", str(reason)
+    ):
+        raise TransientError(f"the answer broke off with the finish reason {clip(str(reason), 60)}.")

@@ -1,33 +1,36 @@
 """Writing files so that a crash or a full disk leaves the old ones whole."""
 
+import contextlib
 import os
-import shutil
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 from promptreg.errors import ProjectError
+from promptreg.repo import _write
 
 
 def write_files(files: dict[Path, bytes]) -> None:
-    """Write every file aside first, and only then move them all into place."""
-    staged: dict[Path, Path] = {}
+    if problem := _write.replace_files(files, []):
+        raise ProjectError(problem)
+
+
+def write_together(files: dict[Path, bytes], obsolete: list[Path]) -> None:
+    """All or none, even if promptreg is killed meanwhile: a process of its own does it, and goes on to the end."""
+    if not (files or obsolete):
+        return
+    command, pipe = [sys.executable, "-I", "-S", _write.__file__], subprocess.PIPE
+    writer = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
     try:
-        for path, content in files.items():
-            target = path.resolve()
-            target.parent.mkdir(parents=True, exist_ok=True)
-            staged[target] = aside = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-            with open(aside, "wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, aside)
-        for path, aside in staged.items():
-            aside.replace(path)
-    except OSError as error:
-        raise ProjectError(f"{path} could not be written: {error.strerror}.") from error
+        problem, _ = writer.communicate(pickle.dumps((files, obsolete)))
     finally:
-        for aside in staged.values():
-            aside.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            assert writer.stdin
+            writer.stdin.close()
+        writer.wait()
+    if writer.returncode:
+        raise ProjectError(os.fsdecode(problem) or "the files could not be written: the writing process was stopped.")
 
 
 def write_new_files(root: Path, files: dict[str, str]) -> None:

@@ -50,5 +50,5 @@ def page(template: str, **values: Any) -> str:
 
 
 def html(run: Run) -> str:
-    rows = wording.rows(run)
+    rows = [*wording.findings(run), *wording.rows(run)]
     return page("run.html", run=run, rows=rows, tally=Counter(row.case.status for row in rows), word_diff=word_diff)

@@ -92,7 +92,7 @@ def _sections(run: Run) -> Iterator[Section]:
 
 
 def _notes(run: Run, start: str, *levels: str) -> Section:
-    notes = wording.notes(run, *levels)
+    notes = wording.notes(run, *levels, beside_table=True)
     items = (
         f"- {wording.NOTE_MARKS[note.level]} {markdown_code(clip(about, 200)) + ': ' if about else ''}"
         + markdown_prose(clip(note.text, 1000))

@@ -18,6 +18,8 @@ def terminal(run: Run, look: Look, *, short: bool = False, advise: bool = True) 
     _cases(screen, run, most, short=short)
     if not short:
         _details(screen, run)
+    elif run.cached:
+        screen.line(wording.spending(run), "dim")
     for prompt in run.prompts:
         if prompt.blame:
             show_blame(screen, prompt.blame)
@@ -99,7 +101,7 @@ def show_blame(screen: Screen, blame: Blame) -> None:
 
 def _notes(screen: Screen, run: Run, most: int) -> None:
     for title, levels in (("", ("info",)), ("To review", ("review",)), ("", ("error", "block"))):
-        if not (notes := wording.notes(run, *levels)):
+        if not (notes := wording.notes(run, *levels, beside_table=True)):
             continue
         screen.gap()
         if title:

@@ -37,9 +37,23 @@ def rows(run: Run) -> list[Row]:
 
 
 def table_rows(run: Run) -> list[Row]:
-    """Without the cases that one error stopped: a dead server is said once, not on every row."""
+    """A finding about many cases is a row of its own. A dead server is said once, not on every row that it stopped."""
     said = {note.text for note in run.notes}
-    return [row for row in rows(run) if row.case.reason not in said]
+    return [*findings(run), *(row for row in rows(run) if row.case.reason not in said)]
+
+
+def findings(run: Run) -> list[Row]:
+    several = PromptResult(name="several prompts", notes=run.notes)
+    return [
+        Row(prompt, CaseResult(id="(many cases)", status="regressed", blocks=True, reason=note.text))
+        for prompt in (several, *run.prompts)
+        for note in prompt.notes
+        if _is_row(note)
+    ]
+
+
+def _is_row(note: Note) -> bool:
+    return (note.level, note.kind) == ("block", "small_drops")
 
 
 def mark(case: CaseResult) -> str:
@@ -47,12 +61,15 @@ def mark(case: CaseResult) -> str:
         return "❌"
     if case.status in PASSING:
         return "✅"
-    return "❗" if case.status == "error" else "⚠️" if case.status in ("flaky", "drifted", "failed") else "➖"
+    return "❗" if case.status == "error" else "⚠️" if case.status in ("flaky", "suspect", "drifted", "failed") else "➖"
 
 
 def headline(run: Run) -> str:
     tally = Counter(case.status for prompt in run.prompts for case in prompt.cases)
-    counts = ", ".join(f"{tally[status]:,} {status}" for status in STATUSES if tally[status])
+    parts = {status: f"{tally[status]:,} {status}" for status in STATUSES if tally[status]}
+    if "regressed" in parts and "fixed" in parts:
+        parts["regressed"] += f" but {parts.pop('fixed')}"
+    counts = ", ".join([*(["many small drops"] if findings(run) else []), *parts.values()])
     shard = f" (shard {run.shard.index}/{run.shard.count})" if run.shard else ""
     counts = counts or ("no case was run" if run.prompts or run.verdict == "error" else "no prompt is affected")
     return f"promptreg{shard}: {VERDICT_WORDS[run.verdict]} · {counts}"
@@ -78,7 +95,7 @@ def status(case: CaseResult) -> str:
 
 def evidence(case: CaseResult) -> str:
     if not (pairs := case.evidence):
-        return "No pairs drawn: the prompt was already confirmed worse." if case.status == "regressed" else ""
+        return "No pairs drawn: the prompt was already confirmed worse." if case.status == "suspect" else ""
     edited = f"passed {pairs.edited_passes} (median {pairs.edited_score:.2f})"
     if pairs.blessed_passes is None:
         return f"Of {count(pairs.pairs, 'fresh sample')}, held against the record, it {edited}."
@@ -122,12 +139,13 @@ def is_unlike(case: CaseResult) -> bool:
     return case.agreement is not None and case.agreement < UNLIKE_BELOW
 
 
-def notes(run: Run, *levels: str) -> list[tuple[str, Note]]:
+def notes(run: Run, *levels: str, beside_table: bool = False) -> list[tuple[str, Note]]:
     """The notes of these levels, in that order, each with the prompt and case that it is about."""
     every = [("", note) for note in run.notes]
     every += [
         (": ".join(filter(None, [prompt.name, note.case])), note) for prompt in run.prompts for note in prompt.notes
     ]
+    every = [(about, note) for about, note in every if not (beside_table and _is_row(note))]
     return sorted((pair for pair in every if pair[1].level in levels), key=lambda pair: levels.index(pair[1].level))
 
 
@@ -155,7 +173,7 @@ def safety_rows(run: Run) -> Iterator[list[str]]:
 
 
 def spending(run: Run) -> str:
-    parts = [count(run.calls, "call") + (f" ({run.cached:,} more from the cache)" if run.cached else "")]
+    parts = [count(run.calls, "call") + (f" ({run.cached:,} more from the cache{_age(run)})" if run.cached else "")]
     tokens_in, tokens_out = (
         sum(spent.input_tokens for spent in run.usage),
         sum(spent.output_tokens for spent in run.usage),
@@ -166,6 +184,15 @@ def spending(run: Run) -> str:
         partly = " (of the models with a price)" if len(costs) < len(run.usage) else ""
         parts.append(f"cost {money(sum(costs))}{partly}")
     return " · ".join([*parts, f"{run.seconds:.1f} s", *([f"base {run.base[:10]}"] if run.base else [])])
+
+
+def _age(run: Run) -> str:
+    if run.cache_age is None:
+        return ""
+    unit, seconds = next(
+        (pair for pair in (("day", 86_400), ("hour", 3600)) if run.cache_age >= 2 * pair[1]), ("minute", 60)
+    )
+    return f", up to {count(max(1, round(run.cache_age / seconds)), unit)} old"
 
 
 def money(amount: float) -> str:
@@ -227,12 +254,17 @@ def _blame_advice(prompt: PromptResult) -> str:
 
 def next_step(run: Run) -> str:
     cases = [row for row in rows(run) if row.case.blocks]
-    if regressed := next((row.prompt for row in cases if row.case.status == "regressed"), None):
+    worse = [row.prompt for row in cases if row.case.status == "regressed"]
+    if regressed := next(iter([*worse, *(prompt for prompt in run.prompts if prompt.small_drops)]), None):
         return f'{_blame_advice(regressed)} If the change is intended: `promptreg bless --accept "REASON"`.'.strip()
     if edited := next((row.prompt for row in cases if row.case.hard and row.case.blessed and row.prompt.diff), None):
         return f"{_blame_advice(edited)} No baseline excuses a hard case.".strip()
     if any(row.case.status == "drifted" for row in cases):
         return 'The model moved. Adapt the prompt, or record it: `promptreg bless --all --accept "REASON"`.'
+    if any(not row.case.hard and row.case.blessed and row.case.blessed.status == "passed" for row in cases):
+        return (
+            'A case that passed fails as it is now written. If that is intended: `promptreg bless --accept "REASON"`.'
+        )
     if any(not row.case.hard for row in cases):
         return "Fix the failing cases, or record them as known with `promptreg bless`."
     return ""

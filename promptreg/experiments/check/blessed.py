@@ -1,8 +1,10 @@
 """The blessed side of a comparison: the prompt as it was blessed, run today."""
 
 import contextlib
+import functools
 from typing import NamedTuple
 
+from promptreg.baselines.history import history, versions_of
 from promptreg.engine.models import ModelPool
 from promptreg.errors import EvaluationError, ProjectError
 from promptreg.formats.baseline import Baseline
@@ -26,6 +28,7 @@ class BlessedSides:
     def __init__(self, plan: PromptPlan, pool: ModelPool) -> None:
         self._plan, self._pool = plan, pool
         self._by_baseline: dict[int, BlessedSide] = {}
+        self._origins: dict[str, Variant] = {}
 
     def of(self, plan: CasePlan) -> BlessedSide:
         assert plan.baseline
@@ -39,10 +42,22 @@ class BlessedSides:
             return BlessedSide(None, False, side.edited)  # the edit is in a part that this case does not reach
         return side
 
+    def origin(self, plan: CasePlan, version: str) -> Variant | None:
+        """The prompt of an earlier version on today's model, if this clone's history has it."""
+        baseline = self._versions.get(version)
+        if baseline and version not in self._origins:
+            self._origins[version] = plan.variant.with_text(baseline.prompt)
+        return variant if (variant := self._origins.get(version)) and variant.can_run(plan.case) else None
+
+    @functools.cached_property
+    def _versions(self) -> dict[str, Baseline]:
+        head = self._pool.head
+        return versions_of(head, history(head, self._plan.renamed_from or self._plan.name, self._plan.baselines.model))
+
     def _side(self, baseline: Baseline, today: Variant) -> BlessedSide:
         blessed = today.with_text(baseline.prompt)
         edited = blessed.template.fingerprint != today.template.fingerprint
-        if baseline.model_fingerprint == today.project.model_fingerprint(today.model):
+        if baseline.model_fingerprint == today.project.model_fingerprint(today.model) and not self._plan.code:
             return BlessedSide(blessed if edited else None, edited, edited)
         project = self._home_of_model(baseline)
         return BlessedSide(Variant(project, baseline.model.name, blessed.template) if project else None, True, edited)
@@ -50,7 +65,8 @@ class BlessedSides:
     def _home_of_model(self, baseline: Baseline) -> Project | None:
         """The project whose config still has the model that a baseline was blessed on, if that still answers."""
         head, name = self._pool.head, baseline.model.name
-        for project in filter(None, (head, self._plan.base_project)):
+        base = self._plan.base_project
+        for project in filter(None, (base, head) if self._plan.code else (head, base)):
             with contextlib.suppress(EvaluationError, ProjectError):
                 if name not in project.config.models or project.model_fingerprint(name) != baseline.model_fingerprint:
                     continue

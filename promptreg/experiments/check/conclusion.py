@@ -7,20 +7,22 @@ from msgspec import structs
 from promptreg.checks.relations import compared_part, normal
 from promptreg.engine.scheduler import Engine
 from promptreg.errors import EvaluationError
+from promptreg.experiments.check.findings import drop_notes, has_dropped, slide_notes
 from promptreg.experiments.check.identity import identity_notes, models_of
 from promptreg.experiments.check.limits import limit_notes, whole_suite
 from promptreg.experiments.check.rows import Likeness, is_first_time, removed_rows, row_of, typical
 from promptreg.experiments.check.screen import Screened
 from promptreg.formats.identity import Models
 from promptreg.formats.run import CaseResult, Note, PromptResult
+from promptreg.gate.decide import Decided
 from promptreg.gate.review import length_shift, review_case
 from promptreg.gate.thresholds import summarise
 from promptreg.planning.plan import Plan, PromptPlan
-from promptreg.text import count, likeness
+from promptreg.text import count, likeness, listing
 
 
 async def conclude(
-    engine: Engine, plan: Plan, prompt: PromptPlan, cases: list[Screened], drops: Note | None, *, enforce_bless: bool
+    engine: Engine, plan: Plan, prompt: PromptPlan, cases: list[Screened], decided: Decided, *, enforce_bless: bool
 ) -> PromptResult:
     if prompt.prompt is None:
         return PromptResult(name=prompt.name, reasons=prompt.reasons, notes=prompt.notes, cases=removed_rows(prompt))
@@ -32,10 +34,13 @@ async def conclude(
     notes = [*prompt.notes, *embedding_notes]
     for note in await limit_notes(engine, prompt, suite) if rows else ():
         notes.append(structs.replace(note, level="info") if prompt.reason_for(note.kind) else note)
-    notes += filter(None, [drops])
-    has_dropped = bool(drops and drops.level == "block")
-    if not (has_dropped or any(row.blocks for row in rows)):  # blessing is not the next step after a regression
-        notes += _staleness(plan, prompt, enforce=enforce_bless and evaluated)
+    notes += [*drop_notes(decided.small_drops, prompt.name), *slide_notes(decided.slide, prompt, cases)]
+    if untested := sum(row.status == "suspect" for row in rows):
+        text = f"{count(untested, 'more case')} fell too. The verdict stood, so no pairs were spent on them."
+        notes.append(Note(level="review", kind="suspect", text=text))
+    dropped = has_dropped(decided.small_drops, prompt.name)
+    if not (dropped or any(row.blocks for row in rows)):  # blessing is not the next step after a regression
+        notes += _staleness(plan, prompt, enforce=enforce_bless)
     notes += identity_notes(blessed.model, models.model, model_changed=prompt.model_changed)
     if any(case.rescored for case in cases):
         text = "The judge or the embedding model is not as it was blessed, so the recorded scores are not compared."
@@ -51,7 +56,7 @@ async def conclude(
         base_version=prompt.baselines.base.version if prompt.baselines.base else None,
         path=prompt.prompt.path,
         reasons=prompt.reasons or ["its cases changed"],
-        small_drops=has_dropped,
+        small_drops=dropped,
         summary=summarise(list(suite.values())) if evaluated and rows else None,
         notes=notes,
         diff=prompt.diff,
@@ -83,22 +88,18 @@ def _staleness(plan: Plan, prompt: PromptPlan, *, enforce: bool) -> Iterator[Not
     if not prompt.stale or plan.selection.blessing or not prompt.prompt:
         return
     required = plan.head.gate(prompt.prompt).require_bless or any(case.gate.require_bless for case in prompt.cases)
-    command = "promptreg bless" + (f" --model {prompt.baselines.variant}" if prompt.baselines.variant else "")
+    command = "promptreg bless" + (f" --model {prompt.baselines.model}" if prompt.baselines.model else "")
     text = f"Its baseline is stale: {prompt.stale}. Run `{command}` and commit the result."
     yield Note(level="block" if enforce and required else "info", kind="stale", text=text)
 
 
 def _what_the_branch_decided(prompt: PromptPlan, rows: list[CaseResult]) -> Iterator[Note]:
     for accepted in prompt.accepted:
-        what = (
-            "A change of the whole prompt"
-            if accepted.findings
-            else f"A regression of {count(len(accepted.cases), 'case')}"
-        )
+        cases = f"A regression of {count(len(accepted.cases), 'case')}"
+        what = "A change of the whole prompt" if accepted.findings else cases
         yield Note(level="review", kind="accepted", text=f"{what} was accepted: {accepted.reason}")
     if removed := [row.id for row in rows if row.status == "removed"]:
-        named = ", ".join(removed[:10]) + (", …" if removed[10:] else "")
-        yield Note(level="review", kind="coverage", text=f"{count(len(removed), 'case')} removed: {named}")
+        yield Note(level="review", kind="coverage", text=f"{count(len(removed), 'case')} removed: {listing(removed)}")
 
 
 def _one_answer_for_all(cases: list[Screened]) -> Iterator[Note]:

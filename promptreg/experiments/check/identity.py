@@ -15,7 +15,13 @@ from promptreg.planning.plan import CasePlan, PromptPlan
 def self_check(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
     if not (plan.prompt and plan.cases):
         return
-    identity = pool.connection(pool.head, plan.prompt.model).identity
+    connection = pool.connection(pool.head, plan.prompt.model)
+    identity, tools = connection.identity, plan.prompt.template.text.params.get("tools")
+    if tools and connection.drops_tools(tools):
+        raise FatalError(
+            f'{plan.name}: the chat template of the model "{connection.name}" ignores `tools`, so the model never sees '
+            "them. Serve a model or a template that takes tools."
+        )
     for case in plan.cases:
         if "judge" in case.case.needs:
             pool.judge(case.project)

@@ -28,7 +28,10 @@ def row_of(prompt: PromptPlan, screened: Screened, likeness: Likeness) -> CaseRe
         quarantined=bool(spec.quarantine),
         accepted=screened.accepted is not None,
         first_time=is_first_time(prompt, screened),
+        changed=screened.changed,
     )
+    record = None if screened.changed and status == "new" else record
+    further = screened.comparison.further.drawn[len(samples) - plan.samples :] if screened.comparison else []
     whole, shown = not stats.first_error(samples), typical(samples, failing=status == "failed")
     outputs = [sample.shown for sample in samples if not sample.error]
     agreement = [likeness(a, b) for a, b in itertools.combinations(outputs[:4], 2)]
@@ -47,11 +50,14 @@ def row_of(prompt: PromptPlan, screened: Screened, likeness: Likeness) -> CaseRe
         output=shown.shown if shown else "",
         blessed=record,
         # Of the sample nearest to the blessed answer, so that one odd sample does not count as a move.
-        similarity=round(max(likeness(record.text, text) for text in outputs), 4) if record and outputs else None,
+        similarity=round(max(likeness(record.text, text) for text in outputs), 4)
+        if record and outputs and not screened.changed
+        else None,
         agreement=round(fmean(agreement), 4) if agreement else None,
-        suspect=decision is not None,
+        suspect=bool(decision and screened.comparison and screened.comparison.is_suspect),
         evidence=evidence_of(decision) if decision else None,
         samples=samples,
+        further=list(further),
         confirmations=[pair.edited for pair in decision.finding.drawn] if decision else [],
         fingerprint=case.fingerprint,
         path=case.path,
@@ -88,7 +94,7 @@ def _passed(case: Screened) -> bool:
         return False
     unharmed = not case.decision or case.decision.outcome == "cleared"
     return stats.mostly_passes(case.samples) or bool(
-        case.comparison and unharmed and case.comparison.record.status == "passed"
+        case.comparison and unharmed and case.record and case.record.status == "passed"
     )
 
 

@@ -1,6 +1,7 @@
-"""The check: screen every case, let the gate confirm the suspects, and conclude."""
+"""The check: screen every case, let the gate decide, and conclude."""
 
 import asyncio
+from collections.abc import Awaitable
 from dataclasses import replace
 
 from msgspec import structs
@@ -10,58 +11,75 @@ from promptreg.errors import FatalError
 from promptreg.experiments.blame import blame
 from promptreg.experiments.check.blessed import BlessedSides
 from promptreg.experiments.check.conclusion import conclude
+from promptreg.experiments.check.findings import cut_answer_notes, drop_notes, without_outage
 from promptreg.experiments.check.identity import self_check
 from promptreg.experiments.check.screen import Screened, sample_further, screen
 from promptreg.formats.run import Note, Run
 from promptreg.gate import stats
 from promptreg.gate.comparison import Comparison
-from promptreg.gate.confirm import confirm
-from promptreg.gate.small_drops import small_drops
+from promptreg.gate.decide import Decided, Screening, decide
 from promptreg.gate.verdict import verdict_of
-from promptreg.planning.plan import CasePlan, Plan, PromptPlan
+from promptreg.planning.plan import Plan, PromptPlan
 
 
 async def check(engine: Engine, plan: Plan, *, enforce_bless: bool, with_blame: bool) -> Run:
-    pool = engine.pool
+    pool, caller = engine.pool, engine.caller
     try:
         for prompt in plan.prompts:
             self_check(prompt, pool, blessing=plan.selection.blessing)
     except FatalError as error:
-        engine.caller.fatal = str(error)
-    decided, results = await asyncio.gather(*(_decide(engine, plan, prompt) for prompt in plan.prompts)), []
-    for prompt, (cases, drops) in zip(plan.prompts, decided, strict=True):
-        result = await conclude(engine, plan, prompt, cases, drops, enforce_bless=enforce_bless)
+        caller.note(error)
+    screens = {prompt.name: _start_screening(engine, prompt) for prompt in plan.prompts}
+    decided = await decide(
+        {prompt.name: _screening(plan, prompt, screens[prompt.name]) for prompt in plan.prompts if prompt.cases}
+    )
+    settled = await asyncio.gather(*(_settled(engine, plan, screens[prompt.name], decided) for prompt in plan.prompts))
+    results = []
+    for prompt, cases in zip(plan.prompts, settled, strict=True):
+        result = await conclude(engine, plan, prompt, cases, decided, enforce_bless=enforce_bless)
         results.append(structs.replace(result, blame=await blame(engine, prompt, result)) if with_blame else result)
-    notes = list(plan.notes)
-    if engine.caller.fatal and any(case.status == "error" for result in results for case in result.cases):
-        notes.append(Note(level="error", kind="stopped", text=engine.caller.fatal))
+    notes = [*plan.notes, *drop_notes(decided.small_drops, None), *cut_answer_notes(plan.prompts, results)]
+    if caller.fatal and any(case.status == "error" for result in results for case in result.cases):
+        notes.append(Note(level="error", kind="stopped", text=caller.fatal))
     if pool.cache.problem:
         notes.append(Note(level="info", kind="cache", text=pool.cache.problem))
-    verdict, calls = verdict_of(results, notes), pool.budget.calls
     return Run(
-        verdict=verdict, calls=calls, cached=len(engine.caller.cached), usage=pool.usage(), notes=notes, prompts=results
+        verdict=verdict_of(results, notes),
+        calls=pool.budget.calls,
+        cached=len(caller.cached),
+        cache_age=caller.cache_age,
+        usage=pool.usage(),
+        notes=notes,
+        prompts=results,
     )
 
 
-async def _decide(engine: Engine, plan: Plan, prompt: PromptPlan) -> tuple[list[Screened], Note | None]:
-    if prompt.prompt is None:
-        return [], None
-    blessed, screened = BlessedSides(prompt, engine.pool), dict[str, Screened]()
+def _start_screening(engine: Engine, prompt: PromptPlan) -> list[asyncio.Task[Screened]]:
+    blessed = BlessedSides(prompt, engine.pool)
+    return [asyncio.create_task(screen(engine, prompt, case, blessed)) for case in prompt.cases]
 
-    async def compared(case: CasePlan) -> Comparison | None:
-        screened[case.id] = await screen(engine, prompt, case, blessed)
-        return screened[case.id].comparison
 
-    share, bounds = len(prompt.cases) / max(plan.total_cases, 1), plan.head.gate(prompt.prompt).bounds
-    decisions = await confirm([compared(case) for case in prompt.cases], share, bounds)
-    unharmed = [case for case, decision in decisions.items() if not decision or decision.outcome == "cleared"]
-    drops = None if prompt.reason_for("small_drops") else await small_drops(unharmed, share, bounds)
-    cases = [screened[case.id] for case in prompt.cases]
-    cases = [replace(case, decision=decisions[case.comparison]) if case.comparison else case for case in cases]
-    if plan.selection.blessing:
-        further = [case for case in cases if case.can_fail and not case.decision and stats.disagree(case.samples)]
-        deeper = dict(
-            zip(further, await asyncio.gather(*(sample_further(engine, case) for case in further)), strict=True)
-        )
-        cases = [deeper.get(case, case) for case in cases]
-    return cases, drops
+def _screening(plan: Plan, prompt: PromptPlan, screens: list[asyncio.Task[Screened]]) -> Screening:
+    async def compared(screened: Awaitable[Screened]) -> Comparison | None:
+        return (await screened).comparison
+
+    assert prompt.prompt
+    share, bounds = len(screens) / plan.total_cases, plan.head.gate(prompt.prompt).bounds
+    return Screening(list(map(compared, screens)), share, bounds, prompt.reason_for("small_drops") is not None)
+
+
+async def _settled(
+    engine: Engine, plan: Plan, screens: list[asyncio.Task[Screened]], decided: Decided
+) -> list[Screened]:
+    """Each case with its decision. For `bless`, one whose samples disagree gets more, so that luck is not recorded."""
+    cases = [task.result() for task in screens]
+    cases = without_outage(
+        [replace(case, decision=decided.cases[case.comparison]) if case.comparison else case for case in cases]
+    )
+    unsure = [
+        case
+        for case in cases
+        if plan.selection.blessing and case.can_fail and not case.decision and stats.disagree(case.samples)
+    ]
+    deeper = dict(zip(unsure, await asyncio.gather(*(sample_further(engine, case) for case in unsure)), strict=True))
+    return [deeper.get(case, case) for case in cases]

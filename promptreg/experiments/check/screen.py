@@ -1,26 +1,27 @@
 """A case's first samples, and the record that they are held against."""
 
 import functools
+from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 
-from msgspec import structs
-
-from promptreg.engine.scheduler import FIRST, Engine
+from promptreg.engine.caller import FIRST
+from promptreg.engine.scheduler import Engine
 from promptreg.experiments.check.blessed import BlessedSides
 from promptreg.experiments.check.identity import has_same_scorers
 from promptreg.formats.baseline import Record
 from promptreg.formats.run import Sample
 from promptreg.gate import stats
-from promptreg.gate.comparison import Comparison, fell
+from promptreg.gate.comparison import Comparison, DrawPairs, fell, look_further
 from promptreg.gate.confirm import Decision
+from promptreg.gate.history import history_of, without_scores
 from promptreg.gate.records import record_of
 from promptreg.planning.plan import CasePlan, PromptPlan
-from promptreg.project.variant import Variant
 
 
 @dataclass(frozen=True, eq=False)
 class Screened:
-    """`record` is the plan's, unless that cannot be compared; `rescored` says that another judge made it.
+    """`record` is the plan's, unless that cannot be compared; `rescored` says that another judge made it,
+    and `changed` that it is of the case as it once was.
 
     `accepted` is the reason that covers the case. Only a case with a `comparison` goes before the gate.
     """
@@ -29,6 +30,7 @@ class Screened:
     samples: list[Sample]
     record: Record | None
     rescored: bool = False
+    changed: bool = False
     accepted: str | None = None
     comparison: Comparison | None = None
     decision: Decision | None = None
@@ -43,19 +45,38 @@ class Screened:
 
 
 async def screen(engine: Engine, prompt: PromptPlan, plan: CasePlan, blessed: BlessedSides) -> Screened:
-    case = Screened(plan, await engine.samples(plan.variant, plan, FIRST, range(plan.samples)), plan.record)
-    if plan.record and not (plan.comparable and has_same_scorers(engine, plan, plan.baseline)):
-        case = await _rescored(engine, prompt, case, blessed.of(plan).variant)
+    samples = await engine.samples(plan.variant, plan, FIRST, range(plan.samples))
+    case = await _with_record(engine, prompt, Screened(plan, samples, plan.record, changed=plan.changed), blessed)
     case = replace(case, accepted=accepted_reason(prompt, plan, case.record, case.samples))
     if not case.can_fail:
         return case
     if case.record is None:  # with no record to fall back on, two unlucky samples of three would fail the run
         is_unsure = stats.disagree(case.samples) and not stats.mostly_passes(case.samples)
         return await sample_further(engine, case) if is_unsure else case
-    variant, altered, edited = blessed.of(plan)
-    draw, drift_blocks = functools.partial(engine.pairs, variant, plan), not edited or prompt.model_changed
-    comparison = Comparison(case.record, case.samples, draw, bool(variant), altered, drift_blocks, plan.gate.bounds)
-    return replace(case, comparison=comparison)
+
+    def draw_further(numbers: range) -> Awaitable[list[Sample]]:
+        return engine.samples(
+            plan.variant, plan, FIRST, range(plan.samples + numbers.start, plan.samples + numbers.stop)
+        )
+
+    def origin() -> DrawPairs | None:
+        variant = blessed.origin(plan, history.since)
+        return functools.partial(engine.pairs, variant, plan) if variant else None
+
+    bounds, (variant, altered, edited) = plan.gate.bounds, blessed.of(plan)
+    history = history_of(case.record, bounds.tolerance)
+    history = without_scores(history) if case.changed else history
+    further = await look_further(history, case.samples, draw_further, bounds)
+    draw, drift_blocks = (
+        functools.partial(engine.pairs, variant, plan),
+        not edited or prompt.model_changed or case.changed,
+    )
+    return replace(
+        case,
+        comparison=Comparison(
+            history, case.samples, further, draw, bool(variant), altered, drift_blocks, bounds, origin
+        ),
+    )
 
 
 async def sample_further(engine: Engine, case: Screened) -> Screened:
@@ -72,22 +93,36 @@ def accepted_reason(prompt: PromptPlan, plan: CasePlan, record: Record | None, s
     return whole if whole and record and stats.scores(samples) and fell(record, samples, plan.gate.bounds) else None
 
 
-async def _rescored(engine: Engine, prompt: PromptPlan, case: Screened, blessed: Variant | None) -> Screened:
-    """A record by another judge or model cannot be compared, so the blessed prompt is scored afresh in its place.
+async def _with_record(engine: Engine, prompt: PromptPlan, case: Screened, blessed: BlessedSides) -> Screened:
+    """Where no record compares, the blessed prompt is run on today's case and stands in for one.
 
-    Otherwise an edit could hide behind a change of judge.
+    Otherwise an edit could hide behind a new judge or a changed case. If it fails too, the old record still says
+    whether the case passed.
     """
     plan, old, own = case.plan, case.record, prompt.baselines.own
-    fresh = await engine.samples(blessed, plan, FIRST, range(plan.samples)) if blessed else []
-    record = own.record_of(plan.case) if own and has_same_scorers(engine, plan, own) else None
-    case = replace(case, record=record, rescored=plan.baseline is not prompt.baselines.usual)
+    if old and not (plan.comparable and has_same_scorers(engine, plan, plan.baseline)):
+        rescored = plan.baseline is not prompt.baselines.usual
+        record = own.record_of(plan.case) if own and has_same_scorers(engine, plan, own) else None
+        record = None if record and record.status == "known" and old.status == "passed" and rescored else record
+        case = replace(
+            case, record=record or (old if rescored else None), rescored=rescored, changed=rescored and not record
+        )
+    elif not _needs_stand_in(case):
+        return case
+    variant = blessed.of(plan).variant
+    fresh = await engine.samples(variant, plan, FIRST, range(plan.samples)) if variant else []
     if error := stats.first_error(sample for sample in fresh if not sample.rejected):
         failure = Sample(error=f"the blessed prompt could not be scored afresh: {error}")
         return replace(case, samples=[*case.samples, failure])
     if not stats.first_error(fresh) and stats.mostly_passes(fresh):
-        return replace(case, record=record_of(plan.case.fingerprint, fresh, "passed"))
-    if not record and case.rescored and old and old.status == "known" and not stats.first_error(case.samples):
-        return replace(
-            case, record=structs.replace(record_of(old.fingerprint, case.samples, "known"), output=old.output)
-        )
+        return replace(case, record=record_of(plan.case.fingerprint, fresh, "passed"), changed=False)
     return case
+
+
+def _needs_stand_in(case: Screened) -> bool:
+    """Only where it can change the outcome: for a graded score, or a failure that no passing record speaks against."""
+    if not (case.plan.baseline and (case.changed or not case.record) and case.can_fail):
+        return False
+    if not stats.mostly_passes(case.samples):
+        return not (case.record and case.record.status == "passed")
+    return case.changed and any(sample.passed and sample.score != 1 for sample in case.samples)

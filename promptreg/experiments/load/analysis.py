@@ -100,7 +100,7 @@ def quality_notes(levels: dict[int, list[Attempt]], bounds: Bounds) -> Iterator[
         contests[f"late than early at concurrency {level}"] = attempts[:half], attempts[half:]
     for words, (before, after) in contests.items():
         signs = [sign(a, b, bounds.tolerance / 4) for a, b in _same_case_pairs(before, after)]
-        if sign_odds((lead, False) for lead in signs) >= len(contests) / bounds.false_alarm:
+        if sign_odds(signs) >= len(contests) / bounds.false_alarm:
             tally = f"of {len(signs)} pairs on the same case, {signs.count(1)} were worse and {signs.count(-1)} better"
             yield Note(level="block", kind="quality", text=f"Answers are worse {words}: {tally}.")
 
