@@ -26,7 +26,7 @@ MODELS = {
 HEADERS = ("authorization", "anthropic-version", "x-team")
 VOLATILE = ("latency", "time", "seconds", "base", "head")
 # How many pairs a verdict takes, and so what it costs, is free to improve.
-EFFORT = ("confirmations", "evidence", "calls", "cached", "usage")
+EFFORT = ("further", "confirmations", "evidence", "calls", "cached", "usage")
 
 
 def said(call):
