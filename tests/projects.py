@@ -155,3 +155,7 @@ class Project:
     def clone(self, name, *flags):
         self.git("clone", "-q", *flags, f"file://{self.folder.parent / 'remote.git'}", str(self.folder.parent / name))
         return Project(self.folder.parent / name, self.server)
+
+
+def case(name, *checks, **keys):
+    return {"id": name, "input": name, "assert": list(checks) or RIGHT, **keys}

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import random
 import socket
 import subprocess
 import tempfile
@@ -45,6 +46,11 @@ def completion(content, finish="stop", model="served-1", **message):
     choice = {"index": 0, "message": {"role": "assistant", "content": content, **message}, "finish_reason": finish}
     usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
     return {"id": "1", "object": "chat.completion", "created": 1, "model": model, "choices": [choice], "usage": usage}
+
+
+def chance(call):
+    """A draw that depends on the request alone, as with a seeded model."""
+    return random.Random(f"{call.seed} {call.text}").random()
 
 
 def obedient(call):

@@ -13,7 +13,7 @@ def test_a_baseline_is_stable_readable_and_free_of_volatile_facts(project):
     project.cases("c", "a")
     project.bless()
     text, baseline = project.read("baselines/order.json"), project.baseline()
-    assert list(baseline)[:3] == ["format", "version", "fingerprint"] and baseline["format"] == 1
+    assert list(baseline)[:3] == ["format", "version", "fingerprint"] and baseline["format"] == 2
     assert list(baseline["cases"]) == ["a", "c"] and baseline["cases"]["a"]["output"] == ["right 你好", "second line"]
     assert "你好" in text and '"scores": [1.0, 1.0, 1.0]' in text
     assert not re.search(r"latency|time|127\.0\.0\.1|/tmp", text)
@@ -168,9 +168,9 @@ def test_two_branches_that_bless_one_prompt_conflict_and_bless_mends_it(blessed)
 
 @pytest.mark.parametrize("command", ["check", "bless", "log"])
 def test_a_baseline_of_a_newer_format_is_refused_by_name(blessed, command):
-    blessed.replace("baselines/order.json", '"format": 1', '"format": 2')
-    assert "baselines/order.json: it has format 2" in blessed.run(command, "order", code=2).out
-    assert '"format": 2' in blessed.read("baselines/order.json")
+    blessed.replace("baselines/order.json", '"format": 2', '"format": 3')
+    assert "baselines/order.json: it has format 3" in blessed.run(command, "order", code=2).out
+    assert '"format": 3' in blessed.read("baselines/order.json")
 
 
 def test_disagreeing_samples_are_sampled_further_before_they_are_recorded(project):
@@ -317,9 +317,9 @@ def test_blessing_during_a_merge_builds_on_what_is_merged_in(blessed):
 def test_a_flaky_case_that_passed_is_not_blessed_as_failing_by_bad_luck(project):
     project.configure(concurrency=1)
     project.cases("a")
-    project.release().edit("Kindly.")
-    answers = iter(["right", "right", "wrong", "right", *["wrong"] * 5])
+    answers = iter(["right", "wrong", "right"] * 3 + ["right", "right", "wrong", "right", *["wrong"] * 5])
     project.server.answer = lambda call: next(answers)
+    project.release().edit("Kindly.")
     project.bless()
     record = project.baseline()["cases"]["a"]
     assert (record["status"], record["passes"], len(record["scores"])) == ("passed", 3, 9)
@@ -353,7 +353,7 @@ def test_a_saved_run_that_left_out_the_bases_cases_is_refused(blessed, tmp_path)
     blessed.edit("BREAK b.")
     blessed.cases("a", {"id": "b", "input": "b", "assert": [{"type": "contains", "value": "about"}]}, "c")
     blessed.commit()
-    blessed.run("check", "--all", "--base", "HEAD", "--json", tmp_path / "run.json", code=0)
+    blessed.run("check", "order@1.0.0", "--base", "HEAD", "--json", tmp_path / "run.json", code=0)
     assert "lacks b@base" in blessed.run("bless", "--from", tmp_path / "run.json", code=2).out
 
 

@@ -151,11 +151,13 @@ def test_a_python_check(project, body, code, reason):
     assert outcome(project, "about a", check, code=code)["reason"].startswith(reason)
 
 
-def test_editing_a_python_check_selects_its_cases_without_a_call(project):
+def test_editing_a_python_check_selects_its_cases_and_scores_the_cached_answers(project):
     project.write("checks.py", "def get_assert(output, context):\n    return True\n")
     project.cases("a", {"id": "b", "input": "b", "assert": [{"type": "python", "value": "file://checks.py"}]})
-    project.release().replace("checks.py", "True", "False")
-    assert project.check(code=1).statuses == {"b": "failed"} and project.server.chats == []
+    project.release().replace("checks.py", "True", "0.95")
+    assert project.check(code=0).statuses == {"b": "new"} and project.server.chats == []
+    project.replace("checks.py", "0.95", "False")
+    assert project.check(code=1).statuses == {"b": "failed"}
 
 
 def test_plugins_add_checks_and_providers_through_entry_points(project, monkeypatch):

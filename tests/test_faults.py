@@ -240,7 +240,7 @@ def test_two_runs_at_once_lose_nothing(project):
     processes = [project.spawn("bless") for _ in range(2)]
     outs = [process.communicate()[0] for process in processes]
     assert [process.returncode for process in processes] == [0, 0], outs
-    assert len(project.baseline()["cases"]) == 60 and project.check("--all", code=0).run["calls"] == 0
+    assert len(project.baseline()["cases"]) == 60 and "\n0 calls" in project.bless("--all").out
 
 
 @pytest.mark.parametrize(
@@ -254,9 +254,9 @@ def test_two_runs_at_once_lose_nothing(project):
 def test_a_corrupt_cache_only_costs_calls(blessed, damage):
     cache = blessed.folder / ".git/promptreg/cache-1.sqlite"
     cache.write_bytes(damage(cache.read_bytes()))
-    assert set(blessed.check("--all", code=0).statuses.values()) == {"passed"}
-    blessed.check("--all", code=0)
-    assert blessed.check("--all", code=0).run["calls"] == 0
+    assert "pass · 3 passed" in blessed.bless("--all").out
+    blessed.bless("--all")
+    assert "\n0 calls" in blessed.bless("--all").out
 
 
 def test_a_full_disk_leaves_the_baseline_and_the_prompt_as_they_were(blessed):

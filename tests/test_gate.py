@@ -1,18 +1,14 @@
 import random
 import threading
+from collections import Counter
 
 import gate as simulation
 import pytest
 from projects import RIGHT
-from servers import Reply, obedient
+from servers import Reply, chance, obedient
 
 from promptreg.gate import stats
 from promptreg.pipeline import slow_run_notes
-
-
-def chance(call):
-    """A draw that depends on the request alone, as with a seeded model."""
-    return random.Random(f"{call.seed} {call.text}").random()
 
 
 def after_screening(project, answer_at_first):
@@ -130,7 +126,11 @@ def test_once_a_prompt_has_regressed_little_more_is_spent(project):
     project.cases(*map(str, range(100)))
     project.release().edit("BAD")
     result = project.check(code=1)
-    assert set(result.statuses.values()) == {"regressed"} and result.run["calls"] <= 390
+    assert Counter(result.statuses.values()) == {"regressed": 32, "suspect": 68} and result.run["calls"] <= 500
+    assert all(bool(case["evidence"]) == case["blocks"] for case in result.cases.values())
+    assert "68 more cases fell too" in result.out
+    project.bless("--accept", "Meant")
+    assert set(project.check(code=0).statuses.values()) == {"accepted"}
 
 
 def test_pairs_are_drawn_concurrently(blessed):
@@ -220,9 +220,9 @@ def test_a_pass_rate_counts_the_records_of_cases_that_were_not_run(project):
 def test_soft_pass_rate_blocks_only_when_a_fresh_run_misses_it_too(project, second_run, code):
     project.edit("BREAK c.")
     project.release().configure(gate={"soft_pass_rate": 0.9})
-    project.server.answer = lambda call: second_run
+    project.server.answer = lambda call: second_run if len(project.server.chats) > 9 else obedient(call)
     result = project.check("--all", code=code)
-    assert "soft_pass_rate" in result.notes("block" if code else "review") and result.run["calls"] == 9
+    assert "soft_pass_rate" in result.notes("block" if code else "review") and result.run["calls"] == 18
 
 
 @pytest.mark.parametrize("limit", [{"max_flaky": 0.2}, {"min_stability": 0.9}])
@@ -260,10 +260,12 @@ def test_the_interval_is_wilsons():
     ("name", "low", "high"),
     [
         ("harmless edit", 0, 0.02),
-        ("harmless edit, graded scores", 0, 0.02),
-        ("one steady case falls to 5%", 0.96, 1),
-        ("five steady cases fall to 50%", 0.88, 1),
-        ("every case loses a tenth of its pass rate", 0.88, 1),
+        ("graded: harmless edit", 0, 0.02),
+        ("one case falls to 5%", 0.96, 1),
+        ("five cases fall to 50%", 0.95, 1),
+        ("one case falls to 50%", 0.45, 1),
+        ("all slip by a tenth, over 20 prompts", 0.88, 1),
+        ("all slip by a tenth", 0.88, 1),
         ("harmless edit while the model breaks five cases", 0, 0.02),
         ("no edit, `--all`: nothing moved", 0, 0.02),
         ("no edit, `--all`: one case drifts to 5%", 0.93, 1),
@@ -271,14 +273,14 @@ def test_the_interval_is_wilsons():
 )
 def test_the_gates_error_rates_in_a_short_seeded_simulation(name, low, high):
     scenario = next(scenario for scenario in simulation.SCENARIOS if scenario.name == name)
-    assert low <= simulation.measure(scenario, 150)[0] <= high
+    assert low <= simulation.measure(scenario, 3, 100).red <= high
 
 
 @pytest.mark.parametrize(("cases", "prompts"), [(1500, 1), (1, 1500)], ids=["many suspects", "many prompts"])
 def test_the_bound_on_false_alarms_holds_however_much_is_tested(cases, prompts):
     """Every case is flaky. Without the correction for their number, most of these runs go red."""
     scenario = simulation.Scenario("harmless", cases=cases, prompts=prompts, flaky=1, false_alarm=0.1)
-    assert simulation.measure(scenario, 20)[0] <= 0.1
+    assert simulation.measure(scenario, 3, 20).red <= 0.1
 
 
 @pytest.fixture

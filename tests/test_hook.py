@@ -125,14 +125,17 @@ def test_an_existing_hook_is_kept_chained_and_put_back(blessed, folder, shell):
     assert not list((blessed.folder / folder).glob("*promptreg*")) and "promptreg" not in blessed.read(".git/config")
 
 
-@pytest.mark.parametrize(("on_error", "code"), [("warn", 0), ("block", 1)])
-def test_an_unreachable_model_warns_unless_configured_to_block(hooked, on_error, code):
+@pytest.mark.parametrize(
+    ("on_error", "require_bless", "code"), [("warn", False, 0), ("block", False, 1), ("warn", True, 1)]
+)
+def test_an_unreachable_model_warns_unless_that_or_a_stale_baseline_is_to_block(hooked, on_error, require_bless, code):
     down = {"base_url": f"http://127.0.0.1:{free_port()}/v1"}
-    hooked.configure(down, hook={"on_error": on_error}, gate={"require_bless": True})
+    hooked.configure(down, hook={"on_error": on_error}, gate={"require_bless": require_bless})
     hooked.commit()
     result = push(hooked)
     assert result.code == code and "cannot be reached" in result.out
-    assert ("goes ahead unchecked" in result.out) == (on_error == "warn")
+    assert ("goes ahead unchecked" in result.out) == (code == 0)
+    assert ("❌ order: Its baseline is stale" in result.out) == require_bless
 
 
 def test_the_hook_can_be_limited_to_a_tag(project):

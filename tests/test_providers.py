@@ -136,7 +136,7 @@ def test_a_watched_file_selects_the_cases_misses_the_cache_and_the_base_runs_its
     project.write("docs/facts.txt", "right ")
     inner.release()
     project.write("docs/other.md", "x")
-    assert inner.check(code=0).prompts == [] and inner.check("--all", code=0).run["calls"] == 0
+    assert inner.check(code=0).prompts == [] and "\n0 calls" in inner.bless("--all").out
     project.write("docs/facts.txt", "wrong ")
     result = inner.check(code=1)
     evidence = result.cases["a"]["evidence"]

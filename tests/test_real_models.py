@@ -124,3 +124,9 @@ def test_ollama_is_identified_without_configuration_and_cuts_no_prompt(example, 
     assert model["sha256"] == sha256sum and model["build"].startswith("Ollama ")
     assert (model["defaults"], model["settings"]["num_ctx"]) == ({"top_k": 20}, 512)
     assert model["flags"] == "OLLAMA_NUM_PARALLEL=1"
+
+
+def test_a_model_whose_template_ignores_tools_is_said_to_never_see_them(example, weights):
+    tools = [{"type": "function", "function": {"name": "find", "parameters": {"type": "object"}}}]
+    use(example, provider="local", model=str(weights), params={"tools": tools})
+    assert "ignores `tools`, so the model never sees them" in example.check(code=3).out

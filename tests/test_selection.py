@@ -229,7 +229,7 @@ def test_a_project_in_a_subfolder_works_from_any_folder_in_it(tmp_path, server):
 def test_a_linked_worktree_shares_the_cache(blessed, tmp_path):
     blessed.git("worktree", "add", "-q", "-b", "other", str(tmp_path / "linked"))
     linked = Project(tmp_path / "linked", blessed.server)
-    assert linked.check("--all", code=0).run["calls"] == 0
+    assert "\n0 calls" in linked.bless("--all").out
     linked.edit("BAD")
     linked.check(code=1)
 

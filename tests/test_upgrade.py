@@ -43,7 +43,7 @@ def test_nothing_is_stale_or_selected_and_no_call_is_made(released):
 
 
 def test_blessing_again_rewrites_nothing(released):
-    run(released, "bless notes loud")
+    run(released, "bless order notes loud")
     run(released, "bless --from runs/green.json")
     assert released.git("status", "--porcelain") == ""
 
