@@ -15,6 +15,10 @@ class ProjectError(PromptregError):
     exit_code = 2
 
 
+class MissingError(ProjectError):
+    """A file or symbol is not there. At the base, that only means that a prompt is new."""
+
+
 class EvaluationError(PromptregError):
     """One answer or score could not be had. It is neither a pass nor a failure."""
 

@@ -11,7 +11,7 @@ from promptreg.formats.versions import split_version
 from promptreg.planning.workspace import open_project
 from promptreg.project.config import find_root, find_top
 from promptreg.project.project import Project
-from promptreg.project.prompts import Places, Template
+from promptreg.project.template import Places, Template
 from promptreg.repo.trees import WorkTree
 
 

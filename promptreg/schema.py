@@ -109,6 +109,7 @@ class Model(Settings, frozen=True):
     output: str | None = None
     function: str | None = None
     config: dict[str, Any] = {}
+    api: Literal["chat", "responses"] = "chat"
 
 
 class Category(Settings, frozen=True, rename={"checks": "assert"}):
@@ -136,6 +137,37 @@ class Hook(Settings, frozen=True):
     on_error: Literal["warn", "block"] = "warn"
 
 
+class PromptMessage(Settings, frozen=True):
+    """One message of a prompt; its content is a template."""
+
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str
+
+
+class PromptSettings(Settings, frozen=True):
+    description: str | None = None
+    metadata: dict[str, Any] = {}
+    model: str | None = None
+    params: dict[str, Any] = {}
+    template: Syntax | None = None
+    samples: Samples | None = None
+    gate: Gate = Gate()
+
+
+class PromptFile(PromptSettings, frozen=True):
+    """A YAML prompt, or, without `messages`, the front matter of a text prompt."""
+
+    version: str | None = None
+    messages: list[PromptMessage] = []
+
+
+class PromptEntry(PromptSettings, frozen=True, kw_only=True):
+    """A prompt outside the prompts folder. `symbol` is a name in that file, or one such name for each role."""
+
+    file: str
+    symbol: Any = None
+
+
 class Config(Settings, frozen=True):
     """promptreg.yaml. Its folder is the project's root."""
 
@@ -153,27 +185,24 @@ class Config(Settings, frozen=True):
     paths: Paths = Paths()
     hook: Hook = Hook()
     gate: Gate = Gate()
+    prompts: dict[str, PromptEntry] = {}
+
+    def has_model(self, name: str) -> bool:
+        return name.partition(":")[0] in self.models
+
+    def model(self, name: str) -> Model:
+        """`default:gpt-5` is the entry `default`, which names no model, with the one that a prompt's file names."""
+        entry, _, named = name.partition(":")
+        return structs.replace(self.models[entry], model=named) if named else self.models[entry]
 
 
-class PromptMessage(Settings, frozen=True):
-    """One message of a prompt; its content is a template."""
+class EarlierMessage(Settings, frozen=True):
+    """A message of a case's history. It is sent as it is, and is no template."""
 
-    role: Literal["system", "developer", "user", "assistant"]
-    content: str
-
-
-class PromptFile(Settings, frozen=True):
-    """A YAML prompt, or, without `messages`, the front matter of a text prompt."""
-
-    version: str | None = None
-    description: str | None = None
-    metadata: dict[str, Any] = {}
-    model: str | None = None
-    params: dict[str, Any] = {}
-    template: Syntax | None = None
-    samples: Samples | None = None
-    gate: Gate = Gate()
-    messages: list[PromptMessage] = []
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: Any = ""
+    tool_calls: list[dict[str, Any]] = []
+    tool_call_id: str | None = None
 
 
 class Anchor(Settings, frozen=True, rename={"checks": "assert"}):
@@ -234,6 +263,7 @@ class CaseSpec(Settings, frozen=True, rename={"checks": "assert"}):
     question_type: str | None = None
     description: str | None = None
     metadata: dict[str, Any] = {}
+    history: list[EarlierMessage] = []
 
     @property
     def all_checks(self) -> list[Check]:

@@ -111,8 +111,8 @@ NEW_FILES = {
         from promptreg.project.sources import Draft, MessagePlace, Source
         from promptreg.schema import PromptFile
 
-        def read(text, path):
-            lines = [line.split("> ") for line in text.splitlines()]
+        def read(file):
+            lines = [line.split("> ") for line in file.text.splitlines()]
             messages = [TextMessage(role=role, content=[content]) for role, content in lines]
             return Draft(PromptFile(), {}, messages, [MessagePlace(n, n) for n in range(1, len(lines) + 1)])
 

@@ -8,7 +8,7 @@ from semver import Version
 
 from promptreg.formats.baseline import Baseline, PromptText
 from promptreg.formats.identity import Identity
-from promptreg.project.prompts import Places, Template
+from promptreg.project.template import Places, Template
 
 FIRST_VERSION = "1.0.0"
 _CONTRACT_PARAMS = ("response_format", "tools", "tool_choice", "format", "output_config")

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
+from promptreg.core.message import Message
 from promptreg.data import as_text, fingerprint
 from promptreg.schema import CaseSpec, Gate
 
@@ -26,12 +27,16 @@ class Case(Struct, frozen=True):
     definition: str
     fingerprint: str
     helpers: str = ""
+    history: list[Message] = []
 
     @property
     def written_inputs(self) -> str:
         """The same for as long as the case's own lines are, whatever becomes of the files that they name."""
         return fingerprint(
-            self.spec.input is UNSET or self.spec.input, self.spec.vars, [turn.user for turn in self.spec.turns]
+            self.spec.input is UNSET or self.spec.input,
+            self.spec.vars,
+            [turn.user for turn in self.spec.turns],
+            self.spec.history,
         )
 
     @property

@@ -1,7 +1,10 @@
 """One message of a conversation."""
 
+import base64
 import contextlib
+import hashlib
 import json
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from msgspec import Struct
@@ -32,17 +35,60 @@ class ToolCall(Sparse, frozen=True, kw_only=True):
         return f"{self.name}({as_text(self.arguments)})"
 
 
+class Picture(Struct, frozen=True):
+    """`url` is a web address, or a `data:` URL with the picture itself."""
+
+    url: str
+
+    @classmethod
+    def of(cls, media_type: str, content: bytes) -> Self:
+        return cls(f"data:{media_type};base64,{base64.b64encode(content).decode()}")
+
+    @property
+    def inline(self) -> tuple[str, str] | None:
+        """Its media type and its bytes in base64, unless it is only an address."""
+        header, comma, data = self.url.partition(";base64,")
+        return (header.removeprefix("data:"), data) if comma and header.startswith("data:") else None
+
+    def __str__(self) -> str:
+        """What stands for it in all that is stored or shown: the start of its SHA-256."""
+        content = base64.b64decode(inline[1] + "==") if (inline := self.inline) else None
+        return f"[picture {self.url if content is None else hashlib.sha256(content).hexdigest()[:16]}]"
+
+
+class PictureText(str):
+    """A variable that is a picture. Templates fill it in as text, and that text then becomes the picture."""
+
+    picture: Picture
+
+    def __new__(cls, picture: Picture) -> Self:
+        text = super().__new__(cls, str(picture))
+        text.picture = picture
+        return text
+
+
 class Message(Struct, frozen=True):
     """`tool_calls` are by their ids. A message with a `tool_call_id` is the result of that call."""
 
     role: str
-    parts: list[str]
+    parts: Sequence[str | Picture]
     tool_calls: dict[str, ToolCall] = {}
     tool_call_id: str | None = None
 
     @property
     def text(self) -> str:
-        return "".join(self.parts)
+        return "".join(map(str, self.parts))
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [part for part in self.parts if isinstance(part, Picture)]
+
+    def blocks(self, of_picture: Callable[[Picture], Any], text_type: str = "text") -> str | list[Any]:
+        """Its content in a protocol's form: plain text, or with pictures a list of blocks."""
+        if not self.pictures:
+            return self.text
+        parts = [part for part in self.parts if isinstance(part, Picture) or part.strip()]
+        return [of_picture(part) if isinstance(part, Picture) else {"type": text_type, "text": part} for part in parts]
 
     def as_dict(self) -> dict[str, Any]:
         """As OpenAI's chat protocol writes it, which is how plugins and applications get it too."""
@@ -51,9 +97,13 @@ class Message(Struct, frozen=True):
             for key, call in self.tool_calls.items()
         ]
         tools = {"tool_calls": calls, "tool_call_id": self.tool_call_id}
-        return {"role": self.role, "content": self.text} | {key: value for key, value in tools.items() if value}
+        content = self.blocks(lambda picture: {"type": "image_url", "image_url": {"url": picture.url}})
+        return {"role": self.role, "content": content} | {key: value for key, value in tools.items() if value}
 
     @classmethod
     def from_dict(cls, message: dict[str, Any]) -> Self:
         calls = {call["id"]: ToolCall.from_dict(call) for call in message.get("tool_calls", [])}
-        return cls(message["role"], [message["content"]], calls, message.get("tool_call_id"))
+        content = message.get("content") or ""
+        blocks: list[Any] = [{"text": content}] if isinstance(content, str) else content
+        parts = [block["text"] if "text" in block else Picture(block["image_url"]["url"]) for block in blocks]
+        return cls(message["role"], parts, calls, message.get("tool_call_id"))

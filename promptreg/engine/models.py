@@ -50,7 +50,11 @@ class ModelPool:
 
     def connection(self, project: Project, name: str) -> Connection:
         def make() -> Connection:
-            same = project is not self.head and project.config.models[name] == self.head.config.models.get(name)
+            same = (
+                project is not self.head
+                and self.head.config.has_model(name)
+                and project.config.model(name) == self.head.config.model(name)
+            )
             if same and all(
                 read(project, name) == read(self.head, name)
                 for read in (Project.watch_fingerprint, Project.unwatched_imports)
@@ -72,8 +76,8 @@ class ModelPool:
         return self.connection(project, str(project.config.judge))
 
     def judge_shares_server(self, model: str) -> bool:
-        models, judge = self.head.config.models, self.head.config.judge
-        return judge in models and judge != model and models[judge].base_url == models[model].base_url
+        config, judge = self.head.config, self.head.config.judge
+        return bool(judge and judge != model and config.model(judge).base_url == config.model(model).base_url)
 
     def embedder(self) -> Embedder:
         project = self.head

@@ -12,7 +12,6 @@ from promptreg.data import Sparse, fingerprint
 from promptreg.formats.identity import Identity, Models
 from promptreg.formats.stored import parse_stored
 from promptreg.formats.versions import VERSION
-from promptreg.schema import Syntax
 
 BASELINE_FORMAT = 2  # format 1 is the same without the fields that say so, and opens as it is
 RecordStatus = Literal["passed", "known", "watched"]
@@ -67,19 +66,23 @@ class Record(Sparse, frozen=True, kw_only=True):
 
 
 class TextMessage(Sparse, frozen=True, kw_only=True):
-    """`role` is "text" for a text prompt, whose role depends on the case."""
+    """`role` is "text" where it depends on the case, or where the text itself marks the roles."""
 
     role: str
     content: list[str]
 
 
 class PromptText(Sparse, frozen=True, kw_only=True):
-    """All that is needed to send a prompt again. Text is kept as lists of lines."""
+    """All that is needed to send a prompt again. Text is kept as lists of lines.
 
-    template: Syntax
+    `template` is a syntax or another format's dialect, and `options` is what that needs besides, such as defaults.
+    """
+
+    template: str
     messages: Annotated[list[TextMessage], Meta(min_length=1)]
     partials: dict[str, list[str]] = {}
     params: dict[str, Any] = {}
+    options: dict[str, Any] = {}
 
 
 class Accepted(Struct, frozen=True, kw_only=True, omit_defaults=True):

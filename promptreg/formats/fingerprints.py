@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec import structs
 
+from promptreg.core.message import Message
 from promptreg.data import as_text, digest, fingerprint, plain
 from promptreg.redact import public_flags
 from promptreg.schema import NO_EXPECTATIONS, CaseSpec, Model
@@ -22,7 +23,9 @@ def default_id(variables: dict[str, Any], later_turns: list[str]) -> str:
     return "-".join([*filter(None, ["-".join(words[:4])[:28].rstrip("-")]), fingerprint(inputs, later_turns)[:6]])
 
 
-def case_definition(spec: CaseSpec, variables: dict[str, Any], code: list[tuple[str, str]]) -> str:
+def case_definition(
+    spec: CaseSpec, variables: dict[str, Any], code: list[tuple[str, str]], history: list[Message]
+) -> str:
     """What is asked and how it is scored. `code` has each function that checks it, with its file's text."""
     deciding = CaseSpec(
         vars=variables,
@@ -34,7 +37,7 @@ def case_definition(spec: CaseSpec, variables: dict[str, Any], code: list[tuple[
         extract=spec.extract,
         relations=[structs.replace(relation, written_by=None) for relation in spec.relations],
     )
-    return fingerprint(deciding, code)
+    return fingerprint(deciding, code, *(message.as_dict() for message in history))
 
 
 def case_fingerprint(definition: str, scorers: list[str]) -> str:

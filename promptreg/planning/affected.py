@@ -228,7 +228,7 @@ class PromptPlanner:
 
     @property
     def _sends_only_messages(self) -> bool:
-        return self.head.config.models[self.prompt.model].provider in CHAT_PROVIDERS
+        return self.head.config.model(self.prompt.model).provider in CHAT_PROVIDERS
 
     def _unread_answers(self, cases: list[CasePlan]) -> list[Note]:
         """A new case with no check and a variable that nothing uses may have its right answer under another name."""

@@ -44,7 +44,7 @@ class Snapshot:
 
     @property
     def model_params(self) -> object:
-        return self.project.config.models[self.prompt.model].params
+        return self.project.config.model(self.prompt.model).params
 
 
 def read_before(workspace: Workspace, name: str, model: str | None) -> Snapshot | None:

@@ -56,7 +56,7 @@ def estimate(plan: Plan) -> list[Usage]:
     for name, listed in by_model.items():
         tokens_in = sum(calls.times * calls.tokens_in for calls in listed)
         tokens_out = sum(calls.times * calls.tokens_out for calls in listed)
-        price = plan.head.config.models[name].price if name in plan.head.config.models else None
+        price = plan.head.config.model(name).price if plan.head.config.has_model(name) else None
         cost, count = price.of(tokens_in, tokens_out) if price else None, sum(calls.times for calls in listed)
         usage.append(Usage(model=name, calls=count, input_tokens=tokens_in, output_tokens=tokens_out, cost=cost))
     return usage

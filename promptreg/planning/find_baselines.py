@@ -20,7 +20,7 @@ def find_baselines(
     workspace: Workspace, selection: Selection, name: str, old_name: str | None, *, untouched: bool
 ) -> Baselines:
     head = workspace.head
-    other = selection.model if selection.model != head.prompt(name).model else None
+    other = selection.model if selection.model != head.prompt(name).model.partition(":")[0] else None
     if other and f"{name}.{other}" in head.prompt_files:
         path = baseline_path(head, name, other)
         raise ProjectError(f"{path} would be the baseline of two prompts. Rename the model or the other prompt.")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from promptreg.data import fingerprint, sorted_keys
 from promptreg.formats.baseline import PromptText, TextMessage
 from promptreg.formats.run import Hunk
-from promptreg.project.prompts import Places, Template
+from promptreg.project.template import Places, Template
 
 
 class _Line(NamedTuple):

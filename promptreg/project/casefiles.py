@@ -11,7 +11,14 @@ from promptreg.project.tables import read_table
 from promptreg.schema import CASE_ALIASES, CaseSpec
 
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson", ".csv", ".tsv")
-_COLUMNS = {*CaseSpec.__struct_fields__, *CASE_ALIASES} - {"vars", "checks", "turns", "relations", "metadata"}
+_COLUMNS = {*CaseSpec.__struct_fields__, *CASE_ALIASES} - {
+    "vars",
+    "checks",
+    "turns",
+    "relations",
+    "metadata",
+    "history",
+}
 _TYPED_CELL = re.compile(r"\s*([A-Za-z-]+)\s*(?:\(([^)]*)\))?\s*(?::\s*(.*))?", re.DOTALL)
 
 

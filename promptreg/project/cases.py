@@ -1,48 +1,55 @@
 """Reading cases: merging in defaults and categories, reading their files and rendering their checks."""
 
+import functools
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import UNSET, structs
 
 from promptreg import checks
 from promptreg.checks.transforms import follow_up
 from promptreg.core.case import BASE_SUFFIX, Case
-from promptreg.data import as_text, fingerprint, sorted_keys
+from promptreg.core.message import Message, PictureText
+from promptreg.data import as_text, fingerprint, plain, sorted_keys
 from promptreg.errors import ProjectError, suggest
 from promptreg.formats.fingerprints import case_definition, case_fingerprint, default_id
+from promptreg.project import pictures
 from promptreg.project.casefiles import read_case_file
 from promptreg.project.config import CONFIG_NAME
 from promptreg.project.convert import convert
 from promptreg.project.documents import Map, line_of
-from promptreg.project.templates import Renderer, TemplateError, sole_variable
+from promptreg.project.pictures import with_pictures
+from promptreg.project.syntax import Renderer, TemplateError, sole_variable
 from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, Relation, Turn, split_target
 
 
-class CaseReader:
-    """`read` gives a file's text, `scorer` a scoring model's fingerprint, and `imports` a check's helpers."""
+class Files(Protocol):
+    """What cases need of their project."""
 
-    def __init__(
-        self,
-        config: Config,
-        config_document: Any,
-        read: Callable[[str], str],
-        scorer: Callable[[str], str],
-        imports: Callable[[str], dict[str, bytes]],
-    ) -> None:
-        self._config = config
+    config: Config
+
+    def text(self, path: str) -> str: ...
+
+    def picture(self, path: str) -> PictureText: ...
+
+    def imports(self, function: str) -> dict[str, bytes]: ...
+
+    def scorer_fingerprint(self, need: str) -> str: ...
+
+
+class CaseReader:
+    def __init__(self, files: Files, config_document: Any) -> None:
+        self._files, self._config = files, files.config
         self._categories = config_document.get("categories") or {}
-        self._read = read
-        self._scorer = scorer
-        self._imports = imports
+        self._scorer = functools.cache(files.scorer_fingerprint)
         self._renderer = Renderer()
 
     def cases(self, path: str) -> list[Case]:
-        defaults, documents = read_case_file(self._read(path), path)
+        defaults, documents = read_case_file(self._files.text(path), path)
         if defaults is not None:
             convert(defaults, CaseSpec, path, '"defaults"')
-        return [self._case(_merged(defaults, document), path) for document in documents]
+        return [self.case(_merged(defaults, document), path) for document in documents]
 
     def recorded(self, case_id: str, stored: dict[str, Any], path: str) -> Case:
         """A case as a baseline keeps it, with its checks ready. The files that its inputs name are read anew."""
@@ -51,7 +58,7 @@ class CaseReader:
         follow_ups = [self._follow_up(relation, variables, path) for relation in spec.relations]
         return structs.replace(self._finish(spec, variables, follow_ups, path, 1), id=case_id)
 
-    def _case(self, document: Any, path: str) -> Case:
+    def case(self, document: Any, path: str) -> Case:
         spec = convert(document, CaseSpec, path, "each case")
         where = f"{path}:{line_of(document)}"
         variables = self._variables(spec, where)
@@ -97,12 +104,40 @@ class CaseReader:
         return sorted_keys({name: self._load(value, where) for name, value in variables.items()})
 
     def _load(self, value: Any, where: str) -> Any:
-        if not (isinstance(value, str) and value.startswith(FILE_PREFIX)):
-            return value
+        """A text file is read only when it is the whole value, and a picture wherever it stands."""
         try:
-            return self._read(value.removeprefix(FILE_PREFIX)).rstrip("\n")
+            if _names_file(value) and not _names_picture(value):
+                return self._files.text(value.removeprefix(FILE_PREFIX)).rstrip("\n")
+            return self._with_pictures(value)
         except ProjectError as error:
             raise ProjectError(f"{where}: {error}") from None
+
+    def _with_pictures(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._with_pictures(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self._with_pictures, value))
+        return self._files.picture(value.removeprefix(FILE_PREFIX)) if _names_picture(value) else value
+
+    def _history(self, spec: CaseSpec, where: str) -> list[Message]:
+        messages = []
+        for written in spec.history:
+            content = self._load(written.content, where)
+            blocks = [
+                {"text": as_text(part)} if not isinstance(part, dict) else part
+                for part in (content if isinstance(content, list) else [content])
+            ]
+            try:
+                message = Message.from_dict(plain(structs.asdict(written)) | {"content": blocks})
+            except (KeyError, TypeError, AttributeError):
+                raise ProjectError(
+                    f'{where}: a message of "history" needs a text as its "content", '
+                    'and each of its tool calls an "id" and a "function".'
+                ) from None
+            if (message.role == "tool") != bool(message.tool_call_id):
+                raise ProjectError(f'{where}: in "history", `role: tool` and "tool_call_id" go together.')
+            messages += with_pictures([message], content)
+        return messages
 
     def _check(self, check: Check, context: dict[str, Any], category: Category, where: str, case: str) -> Check:
         try:
@@ -159,12 +194,25 @@ class CaseReader:
                 f"{path}:{line}: this case needs a judge. Name one of the models as `judge` in the config."
             )
         code = [(target, self._load(FILE_PREFIX + split_target(target)[0], f"{path}:{line}")) for target in functions]
-        definition = case_definition(spec, variables, code)
+        history = self._history(spec, f"{path}:{line}")
+        definition = case_definition(spec, variables, code, history)
         scorers = [self._scorer(need) for need in sorted(needs - {"code"})]
-        case_id = spec.id or default_id(variables, [turn.user for turn in spec.turns[1:]])
+        case_id = spec.id or default_id(
+            variables, [*(message.text for message in history), *(turn.user for turn in spec.turns[1:])]
+        )
         whole = case_fingerprint(definition, scorers)
-        helpers = fingerprint([list(self._imports(target).values()) for target in functions]) if functions else ""
-        return Case(case_id, path, line, spec, variables, follow_ups, frozenset(needs), definition, whole, helpers)
+        helpers = fingerprint([list(self._files.imports(target).values()) for target in functions]) if functions else ""
+        return Case(
+            case_id, path, line, spec, variables, follow_ups, frozenset(needs), definition, whole, helpers, history
+        )
+
+
+def _names_file(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith(FILE_PREFIX)
+
+
+def _names_picture(value: Any) -> bool:
+    return _names_file(value) and value.lower().endswith(pictures.SUFFIXES)
 
 
 def _listed(document: Any, key: str) -> list[Any]:

@@ -16,7 +16,7 @@ from promptreg.registry import PROVIDERS
 from promptreg.schema import Config, Model
 
 CONFIG_NAME = "promptreg.yaml"
-_REQUIRED = {"anthropic": "model", "ollama": "model", "http": "url", "python": "function", "openai": "model"}
+_REQUIRED = {"http": "url", "python": "function"}
 _CREDENTIAL = r"(?i)(?:api[-_]?key|(?:access|auth|api|hf)[-_]?token|secret|password|authorization)$"
 _NUMERIC_PARAMS = ("temperature", "top_p", "top_k", "min_p", "max_tokens", "max_completion_tokens", "num_ctx")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
@@ -55,7 +55,20 @@ def parse_config(text: str, path: str) -> tuple[Config, Any]:
     if config.judge is not None and config.judge not in config.models:
         remedy = suggest(config.judge, config.models)
         raise ProjectError(f'{path}:{line_of(document, "judge")}: unknown model "{config.judge}". {remedy}')
+    for name in filter(None, (config.judge, config.embeddings)):
+        if name in config.models and lacks_model(config.models[name]):
+            raise missing_model(name, document)
     return config, document
+
+
+def lacks_model(model: Model) -> bool:
+    """Such an entry serves only prompts whose files name their model."""
+    return model.provider in ("openai", "anthropic", "ollama") and not model.model
+
+
+def missing_model(name: str, document: Any) -> ProjectError:
+    where, provider = line_of(document["models"][name], "provider"), document["models"][name]["provider"]
+    return ProjectError(f'{CONFIG_NAME}:{where}: model "{name}": the provider {provider} needs "model". Add it.')
 
 
 def _model_problem(name: str, model: Model) -> tuple[str, str] | None:
@@ -70,6 +83,8 @@ def _model_problem(name: str, model: Model) -> tuple[str, str] | None:
         return "provider", f'the provider {model.provider} needs "{key}". Add it.'
     if model.provider == "local" and not (model.model or model.model_file):
         return "provider", 'the provider local needs "model": a GGUF file or a Hugging Face name.'
+    if model.api != "chat" and model.provider != "openai":
+        return "api", "only the provider openai has a choice of `api`. Remove it."
     variable = model.api_key_env
     if variable and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_]+\d{0,2}|[A-Za-z_]{1,24}", variable):
         return "api_key_env", "api_key_env is the name of an environment variable, such as MY_KEY, never the key."

@@ -4,18 +4,21 @@ import fnmatch
 import functools
 import posixpath
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from promptreg.errors import ProjectError, suggest
+from promptreg.core.message import PictureText
+from promptreg.errors import MissingError, ProjectError, suggest
 from promptreg.formats.fingerprints import model_fingerprint, scorer_fingerprint, watched_files_fingerprint
 from promptreg.formats.versions import without_version
 from promptreg.project.config import CONFIG_NAME, is_partial, parse_config
 from promptreg.project.documents import line_of
 from promptreg.project.imports import import_roots, imported_files
-from promptreg.project.sources import source_for
+from promptreg.project.locations import Location, in_config, in_folder
+from promptreg.project.pictures import read_picture
 from promptreg.repo.trees import Tree, glob_pattern
 from promptreg.schema import DEFAULT_GATE, Category, Gate, split_target
 from promptreg.text import decode
@@ -39,6 +42,7 @@ class Project:
         self._prompts: dict[tuple[str, str | None], Prompt] = {}
         self._cases: dict[str, list[Case]] = {}
         self._imports: dict[str, dict[str, bytes]] = {}
+        self._pictures: dict[str, PictureText] = {}
         self._watched: dict[str, str | None] = {}
 
     @property
@@ -56,10 +60,18 @@ class Project:
     def read(self, path: str) -> bytes | None:
         return self.tree.read(self.in_tree(path))
 
-    def text(self, path: str) -> str:
+    def _existing(self, path: str) -> bytes:
         if (content := self.read(path)) is None:
-            raise ProjectError(f"{path} does not exist. Paths start at the folder of {CONFIG_NAME}.")
-        return decode(content, path)
+            raise MissingError(f"{path} does not exist. Paths start at the folder of {CONFIG_NAME}.")
+        return content
+
+    def text(self, path: str) -> str:
+        return decode(self._existing(path), path)
+
+    def picture(self, path: str) -> PictureText:
+        if path not in self._pictures:
+            self._pictures[path] = read_picture(self._existing(path), path)
+        return self._pictures[path]
 
     @functools.cached_property
     def files(self) -> dict[str, dict[str, str]]:
@@ -71,46 +83,49 @@ class Project:
         return posixpath.normpath(posixpath.join(getattr(self.config.paths, kind), name))
 
     @functools.cached_property
-    def prompt_files(self) -> dict[str, str]:
-        """Each prompt's name, and its file's name in the prompts folder."""
-        prompts: dict[str, str] = {}
-        others = {*self.files["cases"].values(), self.in_tree(CONFIG_NAME)}
-        for file, real in self.files["prompts"].items():
-            name = source[0] if (source := source_for(file)) else None
-            is_readme = posixpath.basename(file).lower().partition(".")[0] == "readme"
-            if name is None or is_readme or is_partial(name) or real in others:
-                continue
-            if name in prompts:
-                both = f"{self.path('prompts', prompts[name])} and {self.path('prompts', file)}"
-                raise ProjectError(f'{both} are both the prompt "{name}". Rename one.')
-            prompts[name] = file
-        return prompts
+    def prompt_files(self) -> dict[str, Location]:
+        """Each prompt's name, and where it is. A file that has an entry is no prompt under its own name too."""
+        listed = in_config(self.config, self._document, self._matching)
+        others = {
+            *self.files["cases"].values(),
+            *(self.in_tree(path) for path in (CONFIG_NAME, *(location.path for location in listed.values()))),
+        }
+        files = {file: self.path("prompts", file) for file, real in self.files["prompts"].items() if real not in others}
+        tested = {posixpath.splitext(file)[0] for kind in ("cases", "baselines") for file in self.files[kind]}
+        prompts = in_folder(files, tested)
+        if twice := min(prompts.keys() & listed.keys(), default=None):
+            where = f"{CONFIG_NAME}:{line_of(listed[twice].written)}"
+            raise ProjectError(f'{where}: {prompts[twice].path} is the prompt "{twice}" already. Rename one.')
+        return prompts | listed
+
+    def _matching(self, pattern: str) -> list[str]:
+        folder, matches = posixpath.dirname(pattern.partition("*")[0]), glob_pattern(pattern).fullmatch
+        return [path for file in self._listed(folder) if matches(path := posixpath.join(folder, file))]
+
+    def _listed(self, folder: str) -> list[str]:
+        """The files that git sees in a folder and below it."""
+        start = posixpath.join(self.tree.resolve(self.in_tree(folder)), "")
+        seen = self.tree.tracked() if self.tree.repo else [start + file for file, _ in self.tree.walk(start or ".")]
+        return [path.removeprefix(start) for path in seen if path.startswith(start) and self.tree.has(path)]
 
     def prompt_name(self, given: str) -> str:
         """A prompt's name from what a person types, which may be its file's path."""
-        by_path = {self.path("prompts", file): name for name, file in self.prompt_files.items()}
+        by_path = {location.path: name for name, location in self.prompt_files.items()}
         if (name := by_path.get(posixpath.normpath(given), given)) not in self.prompt_files:
             raise ProjectError(f'unknown prompt "{given}". {suggest(given, self.prompt_files)}')
         return name
 
     def prompt(self, name: str, model: str | None = None) -> "Prompt":
-        from promptreg.project.prompts import PromptFolder, parse_prompt  # Jinja is slow to import
+        from promptreg.project.prompts import Surroundings, read_prompt  # Jinja is slow to import
 
         if (name, model) not in self._prompts:
-            paths, syntax = self._includable, (CONFIG_NAME, line_of(self._document, "template"))
-            folder = PromptFolder(self.config, self._param_places, syntax, paths, lambda file: self.text(paths[file]))
-            source = source_for(file := self.prompt_files[name])
-            assert source
-            self._prompts[name, model] = parse_prompt(name, file, source[1], folder, model)
+            around = Surroundings(self.config, self._document, self._includable, self.text, self._listed)
+            self._prompts[name, model] = read_prompt(name, self.prompt_files[name], around, model)
         return self._prompts[name, model]
 
     @functools.cached_property
     def _includable(self) -> dict[str, str]:
         return {file: self.path("prompts", file) for file in self.files["prompts"]}
-
-    def _param_places(self, model: str) -> dict[str, tuple[str, int]]:
-        written = self._document["models"][model].get("params") or {}
-        return {key: (CONFIG_NAME, line_of(written, key)) for key in written}
 
     @functools.cached_property
     def case_files(self) -> dict[str | None, list[str]]:
@@ -143,23 +158,26 @@ class Project:
     def case_reader(self) -> "CaseReader":
         from promptreg.project.cases import CaseReader
 
-        return CaseReader(
-            self.config, self._document, self.text, functools.cache(self.scorer_fingerprint), self.imports
-        )
+        return CaseReader(self, self._document)
 
     def cases(self, name: str) -> "dict[str, Case]":
         cases: dict[str, Case] = {}
+        for case in self._every_case(name):
+            if (first := cases.setdefault(case.id, case)) is not case:
+                what = f'the id "{case.id}"' if case.spec.id else "the same input"
+                raise ProjectError(
+                    f"{case.path}:{case.line}: {what} is already at {first.path}:{first.line}. "
+                    "Give each case its own id."
+                )
+        return cases
+
+    def _every_case(self, name: str) -> "Iterator[Case]":
+        if (location := self.prompt_files.get(name)) and location.source.dialect:
+            yield from (self.case_reader.case(document, location.path) for document in self.prompt(name).cases)
         for path in self.case_files.get(name, []):
             if path not in self._cases:
                 self._cases[path] = self.case_reader.cases(path)
-            for case in self._cases[path]:
-                if (first := cases.setdefault(case.id, case)) is not case:
-                    what = f'the id "{case.id}"' if case.spec.id else "the same input"
-                    raise ProjectError(
-                        f"{case.path}:{case.line}: {what} is already at {first.path}:{first.line}. "
-                        "Give each case its own id."
-                    )
-        return cases
+            yield from self._cases[path]
 
     def gate(self, prompt: "Prompt", case: "Case | None" = None) -> Gate:
         whole = prompt.settings.gate.over(self.config.gate.over(DEFAULT_GATE))
@@ -175,7 +193,7 @@ class Project:
 
     def watch_patterns(self, model: str) -> dict[str, re.Pattern[str]]:
         """By glob. A function's own file is watched too, and a leading slash starts at the repository's top."""
-        settings = self.config.models[model]
+        settings = self.config.model(model)
         globs = [*settings.watch, *([split_target(settings.function)[0]] if settings.function else [])]
         return {glob: glob_pattern(self.in_tree(glob).lstrip("/") or ".") for glob in globs}
 
@@ -186,8 +204,8 @@ class Project:
         paths: set[str] = set()
         for glob, pattern in self.watch_patterns(model).items():
             if not (matching := set(filter(pattern.fullmatch, tracked))):
-                key = "watch" if glob in self.config.models[model].watch else "function"
-                line = line_of(self._document["models"][model], key)
+                key = "watch" if glob in self.config.model(model).watch else "function"
+                line = line_of(self._document["models"][model.partition(":")[0]], key)
                 raise ProjectError(f'{CONFIG_NAME}:{line}: "{glob}" names no file that git sees. Mend the path.')
             paths |= matching
         prompts = set(self.files["prompts"].values())
@@ -207,7 +225,7 @@ class Project:
 
     def unwatched_imports(self, model: str) -> dict[str, bytes]:
         """They decide a Python application's answers too, though no baseline knows of them."""
-        function, patterns = self.config.models[model].function, self.watch_patterns(model).values()
+        function, patterns = self.config.model(model).function, self.watch_patterns(model).values()
         imports = self.imports(function) if function else {}
         return {
             path: code for path, code in imports.items() if not any(pattern.fullmatch(path) for pattern in patterns)
@@ -215,15 +233,15 @@ class Project:
 
     def weights_path(self, model: str) -> str:
         """Where in the tree a model's weights would be; they are too large to fingerprint like other files."""
-        settings = self.config.models[model]
+        settings = self.config.model(model)
         named = settings.model_file or (settings.provider == "local" and settings.model)
         return self.in_tree(named) if named else ""
 
     def model_fingerprint(self, model: str) -> str:
-        return model_fingerprint(self.config.models[model], self.watch_fingerprint(model))
+        return model_fingerprint(self.config.model(model), self.watch_fingerprint(model))
 
     def scorer_fingerprint(self, need: str) -> str:
         name = self.config.judge if need == "judge" else self.config.embeddings or DEFAULT_EMBEDDINGS
         if name not in self.config.models:
             return str(name)
-        return scorer_fingerprint(self.model_fingerprint(name), self.config.models[name].params)
+        return scorer_fingerprint(self.model_fingerprint(name), self.config.model(name).params)

@@ -1,110 +1,38 @@
-"""Reading a prompt with its partials, and rendering its messages."""
+"""Reading a prompt: its file, its entry in the config, its model and its partials, merged into what is tested."""
 
-import functools
+import posixpath
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from promptreg.core.message import Message
-from promptreg.data import as_text, fingerprint, plain, sorted_keys
-from promptreg.errors import ProjectError, suggest
+from msgspec import structs
+
+from promptreg.data import plain, sorted_keys
+from promptreg.errors import MissingError, ProjectError, suggest
 from promptreg.formats.baseline import PromptText
 from promptreg.formats.versions import VERSION
-from promptreg.project.config import is_partial, params_problem
+from promptreg.project.config import CONFIG_NAME, is_partial, lacks_model, missing_model, params_problem
 from promptreg.project.documents import line_of
-from promptreg.project.sources import MessagePlace, Source
-from promptreg.project.templates import Renderer, TemplateError, analyse, single_brace_names
-from promptreg.schema import Config, PromptFile, Syntax
-
-
-@dataclass(frozen=True)
-class Places:
-    """Where a prompt's parts stand in the files, for errors and for blame."""
-
-    path: str
-    messages: list[MessagePlace] = field(default_factory=list)
-    partials: dict[str, str] = field(default_factory=dict)
-    params: dict[str, tuple[str, int]] = field(default_factory=dict)
-    syntax: tuple[str, int] = ("", 1)
-
-    def line(self, message: int, offset: int) -> int:
-        place = self.messages[message] if message < len(self.messages) else MessagePlace()
-        return place.text_line + (offset if place.is_block else 0)
-
-
-class Template:
-    """A prompt's text, ready to render: today's, or the one in a baseline."""
-
-    def __init__(self, text: PromptText, places: Places) -> None:
-        self.text = text
-        self.places = places
-        self._sources = ["\n".join(message.content) for message in text.messages]
-        self._partials = {name: "\n".join(lines) for name, lines in text.partials.items()}
-
-    @functools.cached_property
-    def fingerprint(self) -> str:
-        return fingerprint(self.text)
-
-    @functools.cached_property
-    def variables(self) -> frozenset[str]:
-        sources = [*self._sources, *self._partials.values()]
-        return frozenset(name for source in sources for name in analyse(source, self.text.template).variables)
-
-    @property
-    def is_text(self) -> bool:
-        return self.text.messages[0].role == "text"
-
-    @property
-    def inputs(self) -> frozenset[str]:
-        """The variables that reach the model: a text prompt is followed by `input` without naming it."""
-        return self.variables | {"input"} if self.is_text else self.variables
-
-    def ignores(self, variables: Mapping[str, Any]) -> bool:
-        """A text prompt can be sent alone, so a misnamed variable would raise no error by itself."""
-        return self.is_text and bool(variables) and self.inputs.isdisjoint(variables)
-
-    @functools.cached_property
-    def _renderer(self) -> Renderer:
-        return Renderer(self.text.template, self._partials)
-
-    def render(self, variables: Mapping[str, Any]) -> list[Message]:
-        messages = []
-        for index, (message, source) in enumerate(zip(self.text.messages, self._sources, strict=True)):
-            try:
-                self._refuse_single_braces(source, variables)
-                messages.append(Message(message.role, [self._renderer.render(source, variables)]))
-            except TemplateError as error:
-                raise _located(error, self.places, index) from None
-        if not self.is_text:
-            return messages
-        if "input" not in variables or "input" in self.variables:
-            return [Message("user", messages[0].parts)]
-        return [Message("system", messages[0].parts), Message("user", [as_text(variables["input"])])]
-
-    def _refuse_single_braces(self, source: str, variables: Mapping[str, Any]) -> None:
-        if self.text.template != "jinja":
-            return
-        for partial, text in ((None, source), *self._partials.items()):
-            for name, line in single_brace_names(text).items():
-                if name in variables:
-                    remedy = f"Write {{{{ {name} }}}}, or set `template: format`."
-                    raise TemplateError(f"{{{name}}} is not filled in by Jinja. {remedy}", line, partial)
-
-
-def _located(error: TemplateError, places: Places, message: int) -> ProjectError:
-    if error.source:
-        return ProjectError(f"{places.partials.get(error.source, error.source)}:{error.line}: {error}")
-    return ProjectError(f"{places.path}:{places.line(message, error.line - 1)}: {error}")
+from promptreg.project.locations import Location
+from promptreg.project.portable import for_provider
+from promptreg.project.sources import Draft, SourceFile
+from promptreg.project.syntax import TemplateError, analyse
+from promptreg.project.template import Places, Template
+from promptreg.schema import Config, PromptFile
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """`replaced_model` is the one that its file names, when the config's is sent instead. `cases` are in its file."""
+
     name: str
     settings: PromptFile
     version_line: int | None
     model: str
     template: Template
+    replaced_model: str | None = None
+    cases: Sequence[Any] = ()
 
     @property
     def path(self) -> str:
@@ -112,58 +40,132 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class PromptFolder:
-    """What a prompt can see: the config, and the files it may include, each as its path and a way to read it."""
+class Surroundings:
+    """What a prompt can see. `includable` has the prompts folder's files with their paths."""
 
     config: Config
-    param_places: Callable[[str], dict[str, tuple[str, int]]]
-    syntax_place: tuple[str, int]
-    paths: Mapping[str, str]
-    read: Callable[[str], str]
+    document: Any
+    includable: Mapping[str, str]
+    text: Callable[[str], str]
+    listed: Callable[[str], list[str]]
 
 
-def parse_prompt(name: str, file: str, source: Source, folder: PromptFolder, model: str | None = None) -> Prompt:
-    path = folder.paths[file]
-    settings, document, messages, lines = source.read(folder.read(file), path)
-    if settings.version is not None and not re.fullmatch(VERSION, settings.version):
-        raise ProjectError(f'{path}:{line_of(document, "version")}: "version" must have three parts, such as 1.0.0.')
-    models = folder.config.models
-    model = model or settings.model or ("default" if len(models) > 1 else next(iter(models)))
-    if model not in models:
-        raise ProjectError(f'{path}:{line_of(document, "model")}: unknown model "{model}". {suggest(model, models)}')
-    if problem := params_problem(settings.params, models[model]):
-        raise ProjectError(f"{path}:{line_of(document, 'params')}: {problem}")
-    syntax = settings.template or folder.config.template
-    own_params = {key: (path, line_of(document["params"], key)) for key in settings.params}
-    syntax_place = (path, line_of(document, "template")) if settings.template else folder.syntax_place
-    places = Places(path, lines, params=folder.param_places(model) | own_params, syntax=syntax_place)
-    partials: dict[str, list[str]] = {}
-    for index, message in enumerate(messages):
+def read_prompt(name: str, location: Location, around: Surroundings, model: str | None = None) -> Prompt:
+    path, entry, config = location.path, location.entry, around.config
+    draft = _draft(location, around)
+    own, dialect = draft.settings, location.source.dialect
+    if own.version is not None and not re.fullmatch(VERSION, own.version):
+        raise ProjectError(
+            f'{path}:{line_of(draft.document, "version")}: "version" must have three parts, such as 1.0.0.'
+        )
+
+    def place(key: str) -> tuple[str, int]:
+        return (
+            (CONFIG_NAME, line_of(location.written, key))
+            if getattr(entry, key)
+            else (path, line_of(draft.document, key))
+        )
+
+    given = {key: getattr(entry, key) or getattr(own, key) for key in ("model", "template", "samples")}
+    settings = structs.replace(own, **given, gate=entry.gate.over(own.gate))
+    model = model or settings.model or ("default" if len(config.models) > 1 else next(iter(config.models)))
+    if model not in config.models:
+        raise ProjectError(
+            "{}:{}: ".format(*place("model")) + f'unknown model "{model}". {suggest(model, config.models)}'
+        )
+    if dialect and entry.template:
+        raise ProjectError("{}:{}: ".format(*place("template")) + f'{path} has a syntax of its own. Remove "template".')
+    if (sends_the_files := lacks_model(config.models[model])) and not draft.model:
+        raise missing_model(model, around.document)
+    params, param_places = _params(location, draft, around, model)
+    syntax = dialect.name if dialect else settings.template or config.template
+    syntax_place = place("template") if settings.template else (CONFIG_NAME, line_of(around.document, "template"))
+    in_pieces = around.text(path).split("\n") if entry.symbol else []
+    places = Places(
+        path, draft.places, {key: at for key, (at, _) in draft.partials.items()}, param_places, syntax_place, in_pieces
+    )
+    partials = {key: text.split("\n") for key, (_, text) in draft.partials.items()}
+    for index, message in enumerate([] if dialect else draft.messages):
         try:
-            _gather_partials("\n".join(message.content), None, syntax, folder, partials, places)
+            _gather_partials("\n".join(message.content), None, syntax, around, partials, places)
         except TemplateError as error:
-            raise _located(error, places, index) from None
-    params = {key: to for key, to in plain(models[model].params | settings.params).items() if to is not None}
-    text = PromptText(template=syntax, messages=messages, partials=sorted_keys(partials), params=sorted_keys(params))
-    version_line = line_of(document, "version") if settings.version else None
-    return Prompt(name, settings, version_line, model, Template(text, places))
+            raise places.located(error, index) from None
+    text = PromptText(
+        template=syntax,
+        messages=draft.messages,
+        partials=sorted_keys(partials),
+        params=params,
+        options=sorted_keys(plain(draft.options)),
+    )
+    template = Template(text, places)
+    if dialect:
+        template.variables  # noqa: B018 (a template that does not parse is an error even without a case)
+    is_replaced = not sends_the_files and draft.model != config.models[model].model
+    return Prompt(
+        name,
+        settings,
+        line_of(draft.document, "version") if own.version else None,
+        f"{model}:{draft.model}" if sends_the_files else model,
+        template,
+        draft.model if is_replaced else None,
+        draft.cases,
+    )
+
+
+def _draft(location: Location, around: Surroundings) -> Draft:
+    folder = posixpath.dirname(location.path)
+
+    def beside(name: str) -> str:
+        return around.text(posixpath.normpath(posixpath.join(folder, name)))
+
+    try:
+        text = around.text(location.path)
+    except MissingError as error:
+        raise MissingError(f"{CONFIG_NAME}:{line_of(location.written, 'file')}: {error}") from None
+    draft = location.source.read(SourceFile(location.path, text, beside, lambda: around.listed(folder), location.entry))
+    is_ours = not (location.source.dialect or location.entry.symbol)
+    return draft if is_ours else replace(draft, settings=structs.replace(draft.settings, version=None))
+
+
+def _params(
+    location: Location, draft: Draft, around: Surroundings, model: str
+) -> tuple[dict[str, Any], dict[str, tuple[str, int]]]:
+    """The model's, the file's over those, and the entry's over both; and where each of them stands."""
+    settings, own = around.config.models[model], draft.settings.params
+    if location.source.dialect:
+        own = for_provider(own, settings.provider)
+    layers = [
+        (settings.params, CONFIG_NAME, around.document["models"][model]),
+        (own, location.path, draft.document),
+        (location.entry.params, CONFIG_NAME, location.written),
+    ]
+    params, places = {}, {key: (location.path, line) for key, line in draft.lines.items()}
+    for layer, path, document in layers:
+        written = document.get("params") if isinstance(document, dict) else None
+        for key, value in layer.items():
+            line = draft.lines.get(key) if layer is own else None
+            params[key], places[key] = value, (path, line or line_of(written, key))
+    for key, value in params.items():
+        if problem := params_problem({key: value}, settings):
+            raise ProjectError("{}:{}: ".format(*places[key]) + problem)
+    return sorted_keys({key: value for key, value in plain(params).items() if value is not None}), places
 
 
 def _gather_partials(
-    source: str, name: str | None, syntax: Syntax, folder: PromptFolder, partials: dict[str, list[str]], places: Places
+    source: str, name: str | None, syntax: str, around: Surroundings, partials: dict[str, list[str]], places: Places
 ) -> None:
     try:
         included = analyse(source, syntax).includes
     except TemplateError as error:
         raise TemplateError(str(error), error.line, name) from None
     # A computed name could be any partial, so the prompt depends on them all.
-    computed = [file for file in folder.paths if is_partial(file)] if None in included else []
+    computed = [file for file in around.includable if is_partial(file)] if None in included else []
     for partial in (*filter(None, included), *computed):
-        if partial not in folder.paths:
+        if partial not in around.includable:
             line = source.count("\n", 0, max(source.find(partial), 0)) + 1
-            remedy = suggest(partial, filter(is_partial, folder.paths))
+            remedy = suggest(partial, filter(is_partial, around.includable))
             raise TemplateError(f'there is no partial "{partial}" in the prompts folder. {remedy}', line, name)
         if partial not in partials:
-            text = folder.read(partial).rstrip("\n")
-            partials[partial], places.partials[partial] = text.split("\n"), folder.paths[partial]
-            _gather_partials(text, partial, syntax, folder, partials, places)
+            text = around.text(around.includable[partial]).rstrip("\n")
+            partials[partial], places.partials[partial] = text.split("\n"), around.includable[partial]
+            _gather_partials(text, partial, syntax, around, partials, places)

@@ -11,7 +11,7 @@ from promptreg.core.message import Message
 from promptreg.errors import ProjectError
 from promptreg.formats.baseline import PromptText
 from promptreg.project.project import Project
-from promptreg.project.prompts import Places, Template
+from promptreg.project.template import Places, Template
 
 
 class Script(Struct, frozen=True):
@@ -34,7 +34,9 @@ class Variant:
         """Raises ProjectError for a case that the text cannot be filled in with."""
         if case.definition not in self._scripts:
             try:
-                openings = [self.template.render(variables) for variables in (case.vars, *case.follow_ups)]
+                openings = [
+                    self.template.render(variables, case.history) for variables in (case.vars, *case.follow_ups)
+                ]
             except ProjectError as error:
                 raise ProjectError(f'{error} (For the case "{case.id}" at {case.path}:{case.line}.)') from None
             self._scripts[case.definition] = Script(openings, self.template.text.params)

@@ -65,7 +65,7 @@ class Connection:
     """Making one is the self-check: it raises FatalError unless the model answers and is what `expect` says."""
 
     def __init__(self, project: Project, name: str, budget: Budget) -> None:
-        config, self.name, self.settings = project.config, name, project.config.models[name]
+        config, self.name, self.settings = project.config, name, project.config.model(name)
         self._budget = budget
         self._retrier = Retrier(config.concurrency, config.retries)
         self._lock = threading.Lock()
@@ -98,7 +98,7 @@ class Connection:
 
     def _configured(self, watched: str | None) -> Identity:
         settings = self.settings
-        model = settings.model and public_name(expand(settings.model))
+        model = settings.model and scrub(public_name(expand(settings.model)))
         known = Identity(name=self.name, provider=settings.provider, model=model)
         known = known.learn("the files under `watch`", watch_fingerprint=watched)
         if settings.model_file and settings.provider != "local":

@@ -8,7 +8,7 @@ from promptreg.core.trace import Answer, Request
 from promptreg.data import plain
 from promptreg.errors import EvaluationError, ProjectError
 from promptreg.project.config import expand
-from promptreg.project.templates import Renderer, TemplateError, sole_variable
+from promptreg.project.syntax import Renderer, TemplateError, sole_variable
 from promptreg.providers.base import Setup
 from promptreg.providers.replies import answer_from
 from promptreg.providers.web import WebProvider

@@ -126,6 +126,10 @@ class WorkTree(Tree):
             return file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES + 1))
 
     def tracked(self) -> list[str]:
+        return self._tracked
+
+    @functools.cached_property
+    def _tracked(self) -> list[str]:
         listed = self.repo.paths("ls-files", "--cached", "--others", "--exclude-standard", "-z") if self.repo else []
         return sorted(set(listed))
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from promptreg.core.case import Case
-from promptreg.core.message import Message
+from promptreg.core.message import Message, PictureText
 from promptreg.core.trace import Answer, Request, Step, Trace
 from promptreg.data import plain
 from promptreg.errors import EvaluationError
@@ -17,7 +17,10 @@ def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
     script, steps = variant.script(case), list[Step]()
 
     def send(messages: list[Message], variables: dict[str, Any]) -> None:
-        sent, values = [message.as_dict() for message in messages], plain(variables, keep_spelling=True)
+        sent, values = (
+            [message.as_dict() for message in messages],
+            _with_data_urls(plain(variables, keep_spelling=True)),
+        )
         steps.append(ask(Request(messages=sent, params=script.params, vars=values)))
 
     messages, *follow_ups = script.openings
@@ -31,6 +34,15 @@ def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
     except EvaluationError as error:
         return Trace(steps, error)
     return Trace(steps)
+
+
+def _with_data_urls(value: Any) -> Any:
+    """An application gets a picture among its variables as a `data:` URL."""
+    if isinstance(value, dict):
+        return {key: _with_data_urls(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_data_urls, value))
+    return value.picture.url if isinstance(value, PictureText) else value
 
 
 def _replayed(answer: Answer, turn: int) -> list[Message]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from promptreg.authoring.promptfoo.source import DATA_SUFFIXES, FILE, Place, Source, is_code, listed
 from promptreg.errors import ProjectError
 from promptreg.project.documents import parse_json, parse_yaml
-from promptreg.project.templates import TemplateError, analyse
+from promptreg.project.syntax import TemplateError, analyse
 
 _TEXT_SUFFIXES = (".txt", ".md", ".j2", ".njk")
 _ROLES = ("system", "developer", "user", "assistant")

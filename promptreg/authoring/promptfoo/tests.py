@@ -16,8 +16,8 @@ from promptreg.data import plain
 from promptreg.errors import ProjectError
 from promptreg.project.convert import convert
 from promptreg.project.documents import Map, parse_json
+from promptreg.project.syntax import Renderer, TemplateError
 from promptreg.project.tables import read_table
-from promptreg.project.templates import Renderer, TemplateError
 from promptreg.schema import Check
 
 _SAME = (

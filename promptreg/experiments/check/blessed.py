@@ -68,11 +68,11 @@ class BlessedSides:
         base = self._plan.base_project
         for project in filter(None, (base, head) if self._plan.code else (head, base)):
             with contextlib.suppress(EvaluationError, ProjectError):
-                if name not in project.config.models or project.model_fingerprint(name) != baseline.model_fingerprint:
+                if not project.config.has_model(name) or project.model_fingerprint(name) != baseline.model_fingerprint:
                     continue
                 # Only a Python application can be run as it was; an address serves today's code.
-                as_today = (None, head.watch_fingerprint(name) if name in head.config.models else None)
-                if project.config.models[name].provider == "python" or project.watch_fingerprint(name) in as_today:
+                as_today = (None, head.watch_fingerprint(name) if head.config.has_model(name) else None)
+                if project.config.model(name).provider == "python" or project.watch_fingerprint(name) in as_today:
                     self._pool.connection(project, name)
                     return project
         return None

@@ -4,11 +4,12 @@ from promptreg.errors import ProjectError
 from promptreg.formats.baseline import TextMessage
 from promptreg.project.convert import convert
 from promptreg.project.documents import parse_yaml
-from promptreg.project.sources import Draft, MessagePlace, Source
+from promptreg.project.sources import Draft, MessagePlace, Source, SourceFile
 from promptreg.schema import PromptFile
 
 
-def _read(source: str, path: str) -> Draft:
+def _read(file: SourceFile) -> Draft:
+    source, path = file.text, file.path
     document = parse_yaml(source, path) or {}
     settings = convert(document, PromptFile, path)
     if not settings.messages:

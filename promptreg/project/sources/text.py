@@ -6,14 +6,15 @@ from promptreg.errors import ProjectError
 from promptreg.formats.baseline import TextMessage
 from promptreg.project.convert import convert
 from promptreg.project.documents import line_of, parse_yaml
-from promptreg.project.sources import Draft, MessagePlace, Source
+from promptreg.project.sources import Draft, MessagePlace, Source, SourceFile
 from promptreg.schema import PromptFile
 from promptreg.text import conflict_line
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 
 
-def _read(source: str, path: str) -> Draft:
+def _read(file: SourceFile) -> Draft:
+    source, path = file.text, file.path
     if line := conflict_line(source):
         raise ProjectError(f"{path}:{line}: a merge conflict. Resolve it.")
     front = _FRONT_MATTER.match(source)

@@ -11,18 +11,18 @@ from jinja2 import meta
 
 from promptreg.errors import suggest
 from promptreg.project.sandbox import MAX_OUTPUT, Sandbox, printable
-from promptreg.schema import Syntax
 
 _PLACEHOLDER = re.compile(r"(?<![{$])\{([^\W\d]\w*)\}")
 
 
 class TemplateError(Exception):
-    """`line` counts from the start of the template, which is the partial `source` when that is set."""
+    """`line` counts from the start of the template, which is the partial `source` or else the `message`."""
 
-    def __init__(self, problem: str, line: int = 1, source: str | None = None) -> None:
+    def __init__(self, problem: str, line: int = 1, source: str | None = None, message: int = 0) -> None:
         super().__init__(problem)
         self.line = line
         self.source = source
+        self.message = message
 
 
 class Analysis(NamedTuple):
@@ -42,7 +42,7 @@ def _has_jinja(source: str) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def analyse(source: str, syntax: Syntax) -> Analysis:
+def analyse(source: str, syntax: str) -> Analysis:
     if syntax == "format":
         fields = _format_fields(source)
         return Analysis(frozenset(_PLACEHOLDER.findall(source) if fields is None else fields))
@@ -86,7 +86,7 @@ def sole_variable(source: str) -> str | None:
 class Renderer:
     """Renders the templates of one prompt, compiling each once."""
 
-    def __init__(self, syntax: Syntax = "jinja", partials: Mapping[str, str] | None = None) -> None:
+    def __init__(self, syntax: str = "jinja", partials: Mapping[str, str] | None = None) -> None:
         self._syntax = syntax
         self._partials = partials or {}
         self._sandbox = Sandbox(self._partials)
