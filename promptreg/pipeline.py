@@ -104,7 +104,6 @@ def bless(
     accept: "Accept | None" = None,
     bump: str | None = None,
     saved: Run | None = None,
-    depth: int | None = None,
 ) -> list[str]:
     """Check, or take a saved run, and write all baselines or none. Returns a line for each prompt."""
     from promptreg.blessing import refusals
@@ -112,7 +111,7 @@ def bless(
     from promptreg.blessing.write import write_baselines
     from promptreg.engine.models import ModelPool
 
-    head, started = workspace.head, time.monotonic()
+    head, started, depth = workspace.head, time.monotonic(), selection.depth
     if selection.against:
         raise ProjectError("`bless` derives the version. Name the prompt alone, or set its `version:` by hand.")
     selection = structs.replace(select_saved(head, selection, saved) if saved else selection, blessing=True)

@@ -118,3 +118,35 @@ def test_a_version_that_two_branches_blessed_names_the_text_that_shipped(blessed
         promptreg.load("order@1.0.1", root=blessed.folder).render(input="x")[0]["content"] == "Be helpful. Shipped.\n"
     )
     assert blessed.run("log", "order", code=0).out.count("1.0.1 (replaced)") == 1
+
+
+def test_a_revert_on_main_with_no_remote_is_compared_with_its_parent(accepted):
+    merge(accepted)
+    accepted.git("switch", "-q", "main")
+    accepted.replace("prompts/order.yaml", " BREAK c.", "")
+    accepted.bless()
+    accepted.commit()
+    accepted.git("revert", "--no-edit", "HEAD")
+    assert accepted.check(code=1).statuses["c"] == "regressed"
+
+
+@pytest.mark.parametrize("step", ["the prompt is renamed", "the case is renamed", "another model is tried"])
+def test_an_accept_survives_what_leaves_the_text_alone(accepted, step):
+    accepted.configure(models={"ci": accepted.model(model="other")})
+    if step == "the prompt is renamed":
+        for folder in ("prompts", "cases"):
+            accepted.git("mv", f"{folder}/order.yaml", f"{folder}/parcel.yaml")
+    elif step == "the case is renamed":
+        accepted.cases("a", "b", case("c") | {"id": "renamed"})
+    accepted.bless()
+    assert "accepted" in accepted.check(*["--model", "ci"] * step.endswith("tried"), code=0).statuses.values()
+
+
+def test_an_id_that_blocks_in_two_prompts_is_named_with_its_prompt(project):
+    project.write("prompts/other.yaml", project.read("prompts/order.yaml"))
+    project.cases("a", prompt="other")
+    project.release().edit("BREAK a.")
+    project.edit("BREAK a.", "other")
+    assert 'as in "order:a"' in project.run("bless", "--accept", "A", "--case", "a", code=2).out
+    assert "other: 1 case did worse" in project.run("bless", "--accept", "A", "--case", "order:a", code=1).out
+    project.bless("--accept", "A", "--case", "order:a", "--case", "other:a")

@@ -59,6 +59,7 @@ def application(project, source, **settings):
 def test_a_module_that_the_application_imports_counts_though_it_is_not_watched(project):
     application(project, "def answer(messages, context):\n    from lib import words\n    return words.SAID\n")
     project.write("src/lib/words.py", "SAID = 'right'")
+    assert "Its model imports src/lib/words.py" in project.bless().out
     project.release().write("src/lib/words.py", "SAID = 'wrong'")
     result = project.check(code=1)
     assert set(result.statuses.values()) == {"regressed"} and "Its model imports src/lib/words.py" in result.out
@@ -243,3 +244,11 @@ def test_a_bless_of_many_prompts_that_is_stopped_while_it_writes_leaves_all_or_n
     os.killpg(process.pid, stop)
     assert "Traceback" not in process.communicate()[0]
     assert sorted(path.name for path in folder.iterdir()) == sorted(f"{name}.json" for name in [*names, "order"])
+
+
+def test_one_new_case_that_gets_no_answer_is_a_failure_and_can_be_blessed(blessed):
+    blessed.cases("a", "b", "c", "silent")
+    blessed.server.answer = lambda call: "" if call.input == "silent" else "right"
+    assert blessed.check(code=1).statuses == {"silent": "failed"}
+    blessed.bless()
+    assert blessed.check(code=0).statuses == {"silent": "known"}

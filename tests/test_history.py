@@ -65,9 +65,9 @@ def test_samples_that_an_edit_did_not_reach_are_not_counted_twice(blessed):
 def test_bless_deepens_histories_at_once_and_only_as_far_as_needed(project):
     project.release()
     project.bless("--samples", "12")
-    assert len(project.server.chats) == 27 and history(project) == {"samples": 12, "passes": 12, "since": "1.0.0"}
+    assert len(project.server.chats) == 36 and history(project) == {"samples": 12, "passes": 12, "since": "1.0.0"}
     project.bless("--samples", "13")
-    assert len({call.seed for call in project.server.chats}) == len(project.server.chats) == 30
+    assert len({call.seed for call in project.server.chats}) == 39
     assert project.baseline()["version"] == "1.0.0" and project.baseline()["cases"]["a"]["scores"] == [1, 1, 1]
 
 
@@ -187,3 +187,29 @@ def test_the_headline_says_both_what_broke_and_what_is_fixed(project):
     project.edit("BREAK a.")
     project.release().replace("prompts/order.yaml", "BREAK a.", "BREAK b.")
     assert "fail · 1 regressed but 1 fixed, 1 passed" in project.check(code=1).out
+
+
+def test_an_edit_that_is_undone_leaves_the_counts_as_they_were(blessed):
+    for _ in range(2):
+        blessed.edit("One.")
+        blessed.bless()
+        blessed.replace("prompts/order.yaml", " One.", "")
+        blessed.bless()
+    assert history(blessed)["samples"] == 3
+
+
+@pytest.mark.parametrize(("said", "code"), [("wrong", 1), ("", 3)])
+def test_histories_are_not_deepened_during_a_bad_spell(blessed, said, code):
+    blessed.server.answer = lambda call: said
+    blessed.run("bless", "--samples", "12", code=code)
+    assert history(blessed)["samples"] == 3
+
+
+def test_a_poor_history_excuses_no_case_that_is_reported_as_passing(project):
+    answers = itertools.chain(["right"] * 3, itertools.repeat("wrong"))
+    project.cases("a")
+    project.server.answer = lambda call: next(answers)
+    assert "9 more samples for their histories, of which 0 passed" in project.bless("--samples", "12").out
+    project.server.answer = obedient
+    project.release().edit("BAD")
+    assert project.check(code=1).statuses == {"a": "regressed"}

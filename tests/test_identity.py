@@ -132,3 +132,23 @@ def test_a_blessed_case_that_cannot_be_found_is_said(project):
     project.cases(case("b", ABOUT))
     project.commit()
     assert "the blessed version of b could not be found" in project.check(code=0).out
+
+
+@pytest.mark.parametrize("now", [{"id": "named", "input": "file://ctx.txt"}, {"input": "file://moved.txt"}])
+def test_naming_the_case_or_moving_its_file_as_well_still_needs_an_accept(project, now):
+    project.write("ctx.txt", "fine")
+    project.cases("a", {"input": "file://ctx.txt", "assert": RIGHT})
+    project.release().write(now["input"].removeprefix("file://"), "BAD")
+    project.cases("a", now | {"assert": RIGHT})
+    project.run("bless", code=1)
+
+
+def test_one_commit_on_main_that_also_renames_the_prompt(project):
+    project.bless()
+    project.commit()
+    project.edit("BREAK b.")
+    project.git("mv", "prompts/order.yaml", "prompts/parcel.yaml")
+    project.git("rm", "-q", "cases/order.yaml")
+    project.cases("a", case("b", ABOUT), "c", prompt="parcel")
+    project.commit()
+    assert project.check(code=1).statuses["b@base"] == "regressed"

@@ -28,9 +28,11 @@ def was_merged(accepted: Accepted, merged: list[Accepted]) -> bool:
     return accepted in merged or (not accepted.repeat and accepted.without_step() in merged)
 
 
-def is_open(accepted: Accepted, base: Baseline | None, merged: Callable[[], list[Accepted]]) -> bool:
-    """The version shows a merged accept even in a shallow clone, which has no history."""
+def is_open(
+    accepted: Accepted, base: Baseline | None, merged: Callable[[], list[Accepted]], *, has_history: bool
+) -> bool:
+    """Without history, as in a shallow clone, the base's version shows that an accept was merged."""
     if base is None:
         return not accepted.before
-    is_ahead = accepted.before == base.tested and Version.parse(accepted.version) > Version.parse(base.version)
-    return is_ahead and not was_merged(accepted, merged())
+    is_ahead = has_history or Version.parse(accepted.version) > Version.parse(base.version)
+    return accepted.before == base.tested and is_ahead and not was_merged(accepted, merged())

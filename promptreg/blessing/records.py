@@ -21,7 +21,9 @@ _LONGEST_CASE = 2000
 
 def next_records(plan: PromptPlan, result: PromptResult, *, restart: bool) -> dict[str, Record]:
     """Of the cases that were run. `restart` ends every history. One that starts here has no `since` yet."""
-    own, rows = plan.baselines.own or plan.baselines.base, {row.id: row for row in result.cases}
+    own, base, rows = plan.baselines.own, plan.baselines.base, {row.id: row for row in result.cases}
+    if base and plan.prompt and not (own and (own.prompt == base.prompt or base.prompt != plan.prompt.template.text)):
+        own = base  # the branch has none, or its edit was undone
     earlier = {record.fingerprint: record for record in own.cases.values()} if own else {}
     rescored = any(note.kind == "scorer" for note in result.notes)
     same_model = bool(

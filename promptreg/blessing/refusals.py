@@ -9,6 +9,7 @@ from promptreg.formats.baseline import Accepted
 from promptreg.formats.run import CaseResult, PromptResult, Run
 from promptreg.planning.plan import PromptPlan
 from promptreg.project.project import Project
+from promptreg.schema import FILE_PREFIX
 from promptreg.text import count, listing
 
 _RELATIVE = ("small_drops", "max_dissimilar")  # findings against the baseline; other thresholds hold whatever it says
@@ -20,8 +21,16 @@ class Accept(NamedTuple):
     reason: str
     cases: tuple[str, ...] = ()
 
-    def names(self, case_id: str) -> bool:
-        return case_id in self.cases or case_id.removesuffix(BASE_SUFFIX) in self.cases
+    def names(self, prompt: str, case_id: str) -> bool:
+        return not _spellings(prompt, case_id).isdisjoint(self.cases)
+
+
+def _spellings(prompt: str, case_id: str) -> set[str]:
+    return {
+        f"{prefix}{name}"
+        for prefix in ("", f"{prompt}:", f"{prompt}: ")
+        for name in (case_id, case_id.removesuffix(BASE_SUFFIX))
+    }
 
 
 class RefusedError(PromptregError):
@@ -57,16 +66,22 @@ def refuse_errors(result: PromptResult, run: Run) -> None:
 
 
 def refuse_unknown_cases(accept: Accept | None, run: Run) -> None:
-    ran = {row.id for result in run.prompts for row in result.cases}
-    if unknown := [name for name in accept.cases if name not in ran] if accept else []:
-        raise ProjectError(f'--case: no case "{unknown[0]}" was run. {suggest(unknown[0], ran)}')
+    rows = [(result.name, row) for result in run.prompts for row in result.cases]
+    for name in accept.cases if accept else ():
+        if not (named := [(prompt, row) for prompt, row in rows if name in _spellings(prompt, row.id)]):
+            raise ProjectError(f'--case: no case "{name}" was run. {suggest(name, {row.id for _, row in rows})}')
+        if (prompts := sorted({prompt for prompt, row in named if row.blocks}))[1:]:
+            raise ProjectError(
+                f'--case: "{name}" blocks in {listing(prompts)}. Say which, as in "{prompts[0]}:{name}".'
+            )
 
 
 def newly_accepted(plan: PromptPlan, result: PromptResult, accept: Accept | None) -> Accepted | None:
     """What `--accept` covers here, if anything. Raises RefusedError for what needs it and is not covered."""
     red = [row for row in result.cases if row.blocks or row.status in ("drifted", "suspect")]
     # Where passing cases are gone and could not be run, the failing ones may be the same under other names.
-    lost = bool(plan.diff) and any(record and record.status == "passed" for record in plan.removed.values())
+    gone = [record for record in plan.removed.values() if record and record.status == "passed"]
+    lost = any(plan.diff or FILE_PREFIX in str(record.case) for record in gone)
     worse = [row for row in red if lost or not _never_passed(row, plan)]
     if accept and not accept.cases:
         kinds = {
@@ -80,7 +95,7 @@ def newly_accepted(plan: PromptPlan, result: PromptResult, accept: Accept | None
             if worse or findings
             else None
         )
-    named = {row.id for row in red if accept and accept.names(row.id)}
+    named = {row.id for row in red if accept and accept.names(plan.name, row.id)}
     _refuse(plan, result, [row for row in red if row.id not in named], [row for row in worse if row.id not in named])
     covered = sorted(row.id for row in worse if row.id in named)
     return Accepted(reason=accept.reason, cases=covered) if accept and covered else None

@@ -52,6 +52,13 @@ def _tally(baseline: Baseline) -> str:
     return count(len(baseline.cases), "case") + (f", {known} known to fail" if known else "")
 
 
+def _deepened(before: dict[str, Record], after: dict[str, Record]) -> str:
+    old, new = ([record.history for record in records.values() if record.history] for records in (before, after))
+    drawn = sum(history.samples for history in new) - sum(history.samples for history in old)
+    passed = sum(history.passes for history in new) - sum(history.passes for history in old)
+    return f"; {count(drawn, 'more sample')} for their histories, of which {passed:,} passed" if drawn else ""
+
+
 def write_baselines(
     head: Project, plans: list[PromptPlan], run: Run, accept: Accept | None, bump: str | None, deepen: Deepen | None
 ) -> list[str]:
@@ -83,7 +90,8 @@ def _bless(
     if baselines.damaged and not plan.suite:
         return Blessed(f"{plan.name}: it has no cases, so its damaged baseline is deleted", {}, [own_file])
     records = next_records(plan, result, restart=bool(accepted and {"small_drops", "slide"} & {*accepted.findings}))
-    baseline = _baseline(head, plan, result, deepen(plan, records) if deepen else records)
+    deeper = deepen(plan, records) if deepen else records
+    baseline = _baseline(head, plan, result, deeper)
     siblings, is_accepted = list(_siblings(head, plan)), bool(accepted or plan.accepted)
     version, why = next_version(
         baseline,
@@ -103,7 +111,9 @@ def _bless(
         source = head.root / plan.prompt.path  # read afresh, so that an edit made during the run is not lost
         files[source] = with_version(source.read_bytes(), plan.prompt.version_line, written, version)
     was = f"{baselines.blessed.version} → " if baselines.blessed and baselines.blessed.version != version else ""
-    summary = f"{plan.name}: {was}{version} ({why}); {_tally(baseline)}{still_blocking(result)}"
+    summary = (
+        f"{plan.name}: {was}{version} ({why}); {_tally(baseline)}{_deepened(records, deeper)}{still_blocking(result)}"
+    )
     return Blessed(summary, files, [*moved.values()])
 
 
@@ -142,7 +152,8 @@ def _baseline(head: Project, plan: PromptPlan, result: PromptResult, fresh: dict
 
 def _versioned(plan: PromptPlan, baseline: Baseline, version: str, accepted: Accepted | None) -> Baseline:
     """With its version wherever that is named: on new histories, and on the step that was accepted."""
-    baselines, accepts = plan.baselines, list(plan.accepts)
+    baselines, still_open = plan.baselines, [structs.replace(earlier, version=version) for earlier in plan.accepted]
+    accepts = still_open or plan.accepts
     if accepted:
         source = baselines.base or baselines.usual
         accepted = structs.replace(
@@ -151,7 +162,7 @@ def _versioned(plan: PromptPlan, baseline: Baseline, version: str, accepted: Acc
         merged = merged_accepts(plan.base_project, plan.renamed_from or plan.name, baselines.model)
         while was_merged(accepted, merged):
             accepted = structs.replace(accepted, repeat=accepted.repeat + 1)
-        accepts = [*(earlier for earlier in accepts if earlier in plan.accepted), accepted]
+        accepts = [*still_open, accepted]
     cases = {
         key: structs.replace(record, history=structs.replace(record.history, since=version))
         if record.history and not record.history.since

@@ -45,9 +45,7 @@ def command(**given: Any) -> None:
         click.echo(terminal(run, output.look(), advise=False))
 
     with output.run_options(given) as how:
-        done = pipeline.bless(
-            *options.selected(given), how, show, accept=accept, bump=given["bump"], saved=saved, depth=given["samples"]
-        )
+        done = pipeline.bless(*options.selected(given), how, show, accept=accept, bump=given["bump"], saved=saved)
     for line in done:
         output.say(f"Blessed {line}")
     output.say("Review the diff and commit it." if done else "Nothing to bless: no baseline is affected or stale.")

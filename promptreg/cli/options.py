@@ -91,5 +91,6 @@ def selected(given: dict[str, Any]) -> "tuple[Workspace, Selection]":
         model=given.get("model"),
         against=versions.pop() if versions else None,
         shard=given.get("shard"),
+        depth=given.get("samples"),
     )
     return Workspace(open_project(Path()), given.get("base")), selection

@@ -18,7 +18,8 @@ async def deepen(engine: Engine, prompt: PromptPlan, records: dict[str, Record],
         history = history_of(record, tolerance)
         # Numbered on from the history's end, so that no sample is counted twice.
         samples = await engine.samples(plan.variant, plan, "history", range(history.samples, depth))
-        if error := stats.first_error(samples):
+        empty = 2 * sum(sample.is_empty for sample in samples) > len(samples) and record.text
+        if error := stats.first_error(samples) or (empty and "most answers are empty."):
             raise EvaluationError(f"{prompt.name}: {plan.id}: {error} No baseline was written.")
         return structs.replace(record, history=counted(samples, tolerance, history)) if samples else record
 

@@ -24,9 +24,16 @@ def fell(record: Record, samples: Sequence[Sample], bounds: Bounds) -> bool:
 
 
 async def look_further(
-    history: History, samples: list[Sample], draw: Callable[[range], Awaitable[list[Sample]]], bounds: Bounds
+    history: History,
+    samples: list[Sample],
+    draw: Callable[[range], Awaitable[list[Sample]]],
+    bounds: Bounds,
+    *,
+    passed: bool = False,
 ) -> Finding[Sample]:
-    """`draw` gives further samples of the edited side, numbered from 0."""
+    """`draw` gives further samples of the edited side, numbered from 0. `passed` is the case's status."""
+    if passed and 2 * history.passes <= history.samples and not stats.passes(samples):
+        return Finding(odds=_SUSPECT)  # a poor history must not excuse a case that is reported as passing
 
     def measure(further: Sequence[Sample]) -> float:
         today = tally([*samples, *further], history, bounds.tolerance)

@@ -19,6 +19,7 @@ from promptreg.planning.records import Records
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.variant import Variant
 from promptreg.registry import CHAT_PROVIDERS
+from promptreg.repo.base import is_shallow
 from promptreg.text import clip, listing
 
 ServerMoved = Callable[[str, Baseline], bool]
@@ -36,7 +37,7 @@ class PromptPlanner:
         self.variant = Variant(self.head, self.prompt.model, self.prompt.template)
         self.now = Snapshot(self.head, self.prompt, self.head.cases(name))
         self.baselines = find_baselines(workspace, selection, name, old_name, untouched=untouched)
-        self.before = self.now if untouched else read_before(workspace, old_name or name, selection.model)
+        self.before = self.now if untouched else read_before(workspace, (old_name, name), selection.model)
         self.selects_stale = workspace.fork.on_default_branch or selection.blessing
 
     @functools.cached_property
@@ -67,9 +68,9 @@ class PromptPlanner:
         reasons = edited + self._other_reasons(server_moved, bool(edited))
         chosen = dict.fromkeys(now.cases, "") if reasons else self._changed_cases()
         cases = [self._case_plan(now.cases[key], now, why) for key, why in chosen.items()]
-        unblessed = reasons and baselines.own and not (self._is_blessed or baselines.trying_model)
+        unblessed = reasons and baselines.blessed and not (self._is_blessed or baselines.trying_model)
         from_base, notes = self._base_cases() if edited or unblessed else ([], [])
-        notes += [*self._unread_answers(cases), *self._unwatched(code)]
+        notes += [*self._unread_answers(cases), *self._unwatched(code, will_run=bool(cases))]
         removed = self._removed(whole=bool(reasons))
         for case in from_base:
             removed.pop(case.id, None)
@@ -108,19 +109,25 @@ class PromptPlanner:
 
     def _accepts(self) -> tuple[list[Accepted], list[Accepted]]:
         baselines, source = self.baselines, self.baselines.base or self.baselines.usual
-        today = fingerprint(self.prompt.template.text, self.now.model_fingerprint)
+        prompt = self.head.prompt(self.name) if baselines.trying_model else self.prompt
+        today = fingerprint(prompt.template.text, self.head.model_fingerprint(prompt.model))
         held = [
-            accepted for baseline in (baselines.own, *baselines.merging) for accepted in accepts_of(baseline, source)
+            accepted for baseline in (baselines.own, *baselines.earlier) for accepted in accepts_of(baseline, source)
         ]
         accepts = [
             accepted for index, accepted in enumerate(held) if accepted.after == today and accepted not in held[:index]
         ]
         base = None if self.selection.against else self.workspace.base
         merged = functools.cache(lambda: merged_accepts(base, self.old_name or self.name, baselines.model))
-        return accepts, [accepted for accepted in accepts if is_open(accepted, source, merged)]
+        has_history = base is not None and not is_shallow(self.workspace.repo)
+        return accepts, [accepted for accepted in accepts if is_open(accepted, source, merged, has_history=has_history)]
 
-    def _unwatched(self, code: list[str]) -> list[Note]:
-        paths = [path for path in code if path in self.head.unwatched_imports(self.prompt.model)]
+    def _unwatched(self, code: list[str], *, will_run: bool) -> list[Note]:
+        paths = [
+            path
+            for path in self.head.unwatched_imports(self.prompt.model)
+            if path in code or (self.selection.blessing and will_run)
+        ]
         text = f"Its model imports {listing(paths)}. Add that to the model's `watch`, so that baselines follow it."
         return [Note(level="review", kind="unwatched", text=text)] if paths else []
 
@@ -211,7 +218,7 @@ class PromptPlanner:
         self._require_an_input(case)
         self.variant.script(case)  # a case that cannot be rendered is an error before any call
         old = self.before.counterpart(case) if self.before else None
-        asked_for = bool(self.selection.all or self.selection.prompts) and not self.selection.blessing
+        asked_for = self.selection.depth if self.selection.blessing else self.selection.all or self.selection.prompts
         return CasePlan(
             id=case_id or case.id,
             case=case,
@@ -221,7 +228,8 @@ class PromptPlanner:
             gate=tree.project.gate(tree.prompt, case),
             why=why,
             **self._records.of(case, tree)._asdict(),
-            afresh=asked_for and self._is_blessed,
+            afresh=bool(asked_for) and self._is_blessed,
+            base_id=old.id if old and tree is self.now else None,
             from_base=tree is not self.now,
             tags=frozenset([*case.spec.tags, *(old.spec.tags if old else ())]),  # a change cannot untag its way out
         )

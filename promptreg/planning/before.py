@@ -1,16 +1,17 @@
 """A prompt as it was at the base, and what the change does to it and to its cases."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from promptreg.core.case import Case
-from promptreg.errors import ProjectError
+from promptreg.errors import MissingError, ProjectError
 from promptreg.formats.run import Note
 from promptreg.planning.changes import Strictness, loosened, prompt_changes, strictness_of, weakened
 from promptreg.planning.workspace import Workspace
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
+from promptreg.schema import FILE_PREFIX
 from promptreg.text import listing
 
 
@@ -31,12 +32,12 @@ class Snapshot:
 
     @functools.cached_property
     def _by_inputs(self) -> dict[str, Case]:
-        return {case.written_inputs: case for case in self.cases.values() if not case.spec.id}
+        return {case.written_inputs: case for case in self.cases.values() if _is_known_by_inputs(case)}
 
     def counterpart(self, case: Case) -> Case | None:
         """The other tree's case here: under the same id, unchanged under another, or reading the same files."""
         same = self.cases.get(case.id) or self._by_definition.get(case.definition)
-        return same or (None if case.spec.id else self._by_inputs.get(case.written_inputs))
+        return same or (self._by_inputs.get(case.written_inputs) if _is_known_by_inputs(case) else None)
 
     @property
     def model_fingerprint(self) -> str:
@@ -47,14 +48,22 @@ class Snapshot:
         return self.project.config.model(self.prompt.model).params
 
 
-def read_before(workspace: Workspace, name: str, model: str | None) -> Snapshot | None:
-    if (base := workspace.base) is None or name not in base.prompt_files:
+def _is_known_by_inputs(case: Case) -> bool:
+    return not case.spec.id or FILE_PREFIX in f"{case.spec.input} {case.spec.vars}"
+
+
+def read_before(workspace: Workspace, names: Iterable[str | None], model: str | None) -> Snapshot | None:
+    """Under the first of the names that the base has: a rename may itself be committed there."""
+    base = workspace.base
+    if base is None or not (name := next(filter(base.prompt_files.__contains__, filter(None, names)), None)):
         return None
     try:
         before = Snapshot(base, base.prompt(name, model if model in base.config.models else None), base.cases(name))
         before.model_fingerprint  # noqa: B018 (a base whose watched files cannot be read does not load)
         return before
     except ProjectError as error:
+        if isinstance(error, MissingError) and base.prompt_files[name].written:
+            return None  # its entry came before its file or symbol
         workspace.lost_base(f"the base does not load ({error})", f"All of {name}")
         return None
 

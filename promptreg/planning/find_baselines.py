@@ -34,8 +34,10 @@ def find_baselines(
                 raise
             damaged = True
         base = own if untouched and not old_name else _at_base(workspace, name, old_name, model, own)
-        merging = list(_being_merged(workspace, name, model)) if damaged else []
-        return Baselines(own=own, base=base, model=model, damaged=damaged, merging=merging)
+        earlier = list(_being_merged(workspace, name, model)) if damaged else []
+        with contextlib.suppress(DamagedError):
+            earlier += filter(None, [read_baseline(head, old_name, model)] if old_name and not own else [])
+        return Baselines(own=own, base=base, model=model, damaged=damaged, earlier=earlier)
 
     baselines = read(other)
     if other and not baselines.blessed and not selection.blessing:

@@ -31,6 +31,7 @@ class CasePlan(Struct, frozen=True, kw_only=True):
     comparable: bool = True
     changed: bool = False
     afresh: bool = False
+    base_id: str | None = None
     from_base: bool = False
     tags: frozenset[str] = frozenset()
 
@@ -43,8 +44,8 @@ class Baselines(Struct, frozen=True, kw_only=True):
     """A prompt's baselines: its `own` at the head, and that at the `base` (or at --against).
 
     `model` is the model in the name of their file. Where the base has none for that model, the `usual` one gives
-    the blessed prompt. With `trying_model`, another model is held against the usual baselines. `merging` are those
-    whose conflict left its own one `damaged`.
+    the blessed prompt. With `trying_model`, another model is held against the usual baselines. `earlier` are those
+    that its own one is yet to replace: under its old name, or on the two sides of a conflict that left it `damaged`.
     """
 
     own: Baseline | None = None
@@ -53,7 +54,7 @@ class Baselines(Struct, frozen=True, kw_only=True):
     model: str | None = None
     trying_model: bool = False
     damaged: bool = False
-    merging: list[Baseline] = []
+    earlier: list[Baseline] = []
 
     @property
     def blessed(self) -> Baseline | None:

@@ -16,7 +16,10 @@ from promptreg.repo.trees import CommitTree, WorkTree
 
 
 class Selection(Struct, frozen=True, kw_only=True):
-    """What was asked for. `blessing` also selects whatever is stale, and tolerates a damaged baseline."""
+    """What was asked for. `blessing` also selects whatever is stale, and tolerates a damaged baseline.
+
+    `depth` is the number of samples that each history is to have after it.
+    """
 
     prompts: tuple[str, ...] = ()
     all: bool = False
@@ -25,6 +28,7 @@ class Selection(Struct, frozen=True, kw_only=True):
     against: str | None = None
     shard: tuple[int, int] | None = None
     blessing: bool = False
+    depth: int | None = None
 
 
 def locate(folder: Path) -> tuple[Repo, str]:

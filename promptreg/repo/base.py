@@ -48,11 +48,15 @@ def find_base(repo: Repo, ref: str | None = None, push: Push | None = None) -> B
         over = push.remote_commit and (repo.commit(push.remote_commit) or repo.ask("merge-base", default_ref, head))
         return Base(over or None, on_default_branch=True)
     upstream = repo.ask("merge-base", "@{upstream}", head, *merging)
-    return Base(upstream or head, on_default_branch=True)
+    # A revert brings its own baseline along, so it never looks stale. With no upstream, its parent is all there is.
+    is_revert = not upstream and repo.run("log", "-1", "--no-show-signature", "--format=%s", head).startswith(
+        ("Revert ", "Reapply ")
+    )
+    return Base(upstream or (is_revert and repo.commit(f"{head}^")) or head, on_default_branch=True)
 
 
 def _named_base(repo: Repo, ref: str, head: str | None, merging: list[str]) -> Base:
-    if not repo.commit(ref) and not _is_shallow(repo):
+    if not repo.commit(ref) and not is_shallow(repo):
         raise ProjectError(f'--base: git knows no commit "{ref}". Check the name, or fetch it.')
     if head is None:
         return Base(None, on_default_branch=True)
@@ -77,7 +81,7 @@ def _default_branch(repo: Repo, remote: str | None, current: str | None) -> tupl
                 return name, f"{place}{name}"
     if told:
         return told, f"origin/{told}"
-    if current and [name for name in refs if name.startswith("refs/heads/")] == [current] and not _is_shallow(repo):
+    if current and [name for name in refs if name.startswith("refs/heads/")] == [current] and not is_shallow(repo):
         return current.removeprefix("refs/heads/"), current
     return None, ""
 
@@ -101,7 +105,7 @@ def _ci_base(repo: Repo, head: str) -> Base | None:
 
 def _exact(repo: Repo, commit: str) -> Base:
     if is_commit_id(commit) and not repo.commit(commit):
-        repo.ask("fetch", "--quiet", "--no-tags", *(["--depth=1"] if _is_shallow(repo) else []), "origin", commit)
+        repo.ask("fetch", "--quiet", "--no-tags", *(["--depth=1"] if is_shallow(repo) else []), "origin", commit)
     fetched = repo.commit(commit)
     return Base(fetched, problem="" if fetched else f"the base commit {commit[:12]} could not be fetched")
 
@@ -111,7 +115,7 @@ def _fork_point(repo: Repo, ref: str, head: str, *merging: str) -> Base:
         tip = repo.commit(ref) or repo.commit(f"origin/{ref}")
         return repo.ask("merge-base", tip, head, *merging) if tip else None
 
-    if (commit := look()) is None and _is_shallow(repo):
+    if (commit := look()) is None and is_shallow(repo):
         branch = ref.removeprefix("refs/remotes/").removeprefix("refs/heads/").removeprefix("origin/")
         wanted = ref if len(ref) >= 40 and is_commit_id(ref) else f"+refs/heads/{branch}:refs/remotes/origin/{branch}"
         for depth in ("--depth=100", "--unshallow"):
@@ -122,5 +126,5 @@ def _fork_point(repo: Repo, ref: str, head: str, *merging: str) -> Base:
     return Base(commit, problem="" if commit else f"no commit in common with {ref} was found")
 
 
-def _is_shallow(repo: Repo) -> bool:
+def is_shallow(repo: Repo) -> bool:
     return (repo.common_dir / "shallow").exists()

@@ -12,7 +12,7 @@ from promptreg.gate.small_drops import Drops
 from promptreg.planning.plan import PromptPlan
 from promptreg.text import listing
 
-_EMPTY = "most answers are empty, though the server reported no error. Try again when it has recovered."
+_EMPTY = "most answers are empty, though the server reported no error. Try later, or quarantine cases that get none."
 
 
 def has_dropped(drops: Drops | None, prompt: str) -> bool:
@@ -57,8 +57,11 @@ def _tally(drops: Drops, side: str) -> str:
     return f"of {len(drops.leads)} fresh pairs, {side} lost {drops.leads.count(1)} and won {drops.leads.count(-1)}"
 
 
-def without_outage(cases: list[Screened]) -> list[Screened]:
-    """Empty answers are the server's trouble, and so an error, unless pairs show that the edit brings them on."""
+def without_outage(cases: list[Screened], suite: int) -> list[Screened]:
+    """Empty answers are the server's trouble, and so an error, unless pairs show that the edit brings them on.
+
+    A few new cases of a larger `suite` show no outage, and neither do cases that were blessed with no answer.
+    """
 
     def is_empty(sample: Sample) -> bool:
         return not sample.error and sample.is_empty and sample.finish_reason != "length"
@@ -74,7 +77,8 @@ def without_outage(cases: list[Screened]) -> list[Screened]:
         case.decision and case.decision.outcome == "regressed" and case.decision.finding.drawn[0].blessed
         for case in cases
     )
-    everywhere = not by_edit and mostly_empty([sample for case in cases for sample in case.samples])
+    telling = [case for case in cases if (case.record.text.strip() if case.record else 2 * len(cases) > suite)]
+    everywhere = not by_edit and mostly_empty([sample for case in telling for sample in case.samples])
     drifted = {
         case for case in cases if case.decision and case.decision.outcome == "drifted" and mostly_empty(case.samples)
     }

@@ -33,7 +33,9 @@ async def check(engine: Engine, plan: Plan, *, enforce_bless: bool, with_blame: 
     decided = await decide(
         {prompt.name: _screening(plan, prompt, screens[prompt.name]) for prompt in plan.prompts if prompt.cases}
     )
-    settled = await asyncio.gather(*(_settled(engine, plan, screens[prompt.name], decided) for prompt in plan.prompts))
+    settled = await asyncio.gather(
+        *(_settled(engine, plan, prompt, screens[prompt.name], decided) for prompt in plan.prompts)
+    )
     results = []
     for prompt, cases in zip(plan.prompts, settled, strict=True):
         result = await conclude(engine, plan, prompt, cases, decided, enforce_bless=enforce_bless)
@@ -69,12 +71,13 @@ def _screening(plan: Plan, prompt: PromptPlan, screens: list[asyncio.Task[Screen
 
 
 async def _settled(
-    engine: Engine, plan: Plan, screens: list[asyncio.Task[Screened]], decided: Decided
+    engine: Engine, plan: Plan, prompt: PromptPlan, screens: list[asyncio.Task[Screened]], decided: Decided
 ) -> list[Screened]:
     """Each case with its decision. For `bless`, one whose samples disagree gets more, so that luck is not recorded."""
     cases = [task.result() for task in screens]
     cases = without_outage(
-        [replace(case, decision=decided.cases[case.comparison]) if case.comparison else case for case in cases]
+        [replace(case, decision=decided.cases[case.comparison]) if case.comparison else case for case in cases],
+        len(prompt.suite),
     )
     unsure = [
         case

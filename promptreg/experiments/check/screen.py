@@ -66,7 +66,7 @@ async def screen(engine: Engine, prompt: PromptPlan, plan: CasePlan, blessed: Bl
     bounds, (variant, altered, edited) = plan.gate.bounds, blessed.of(plan)
     history = history_of(case.record, bounds.tolerance)
     history = without_scores(history) if case.changed else history
-    further = await look_further(history, case.samples, draw_further, bounds)
+    further = await look_further(history, case.samples, draw_further, bounds, passed=case.record.status == "passed")
     draw, drift_blocks = (
         functools.partial(engine.pairs, variant, plan),
         not edited or prompt.model_changed or case.changed,
@@ -87,7 +87,9 @@ async def sample_further(engine: Engine, case: Screened) -> Screened:
 
 def accepted_reason(prompt: PromptPlan, plan: CasePlan, record: Record | None, samples: list[Sample]) -> str | None:
     """A reason for a drop of the whole prompt covers any case that fell today."""
-    if own := next((accepted.reason for accepted in prompt.accepted if plan.id in accepted.cases), None):
+    if own := next(
+        (accepted.reason for accepted in prompt.accepted if {plan.id, plan.base_id} & {*accepted.cases}), None
+    ):
         return own
     whole = prompt.reason_for("small_drops")
     return whole if whole and record and stats.scores(samples) and fell(record, samples, plan.gate.bounds) else None
