@@ -5,11 +5,13 @@ import os
 from pathlib import Path
 from typing import Any
 
+from promptreg.baselines.files import read_baseline
 from promptreg.baselines.history import find_version
-from promptreg.errors import ProjectError
+from promptreg.errors import ProjectError, suggest
 from promptreg.formats.versions import split_version
 from promptreg.planning.workspace import open_project
 from promptreg.project.config import find_root, find_top
+from promptreg.project.pictures import read_picture
 from promptreg.project.project import Project
 from promptreg.project.template import Places, Template
 from promptreg.repo.trees import WorkTree
@@ -24,10 +26,16 @@ class LoadedPrompt:
         self.version = version
         self.params: dict[str, Any] = copy.deepcopy(template.text.params)
 
-    def render(self, /, **variables: Any) -> list[dict[str, str]]:
-        """The chat messages, exactly as a case with these variables sends them."""
+    def render(self, /, **variables: Any) -> list[dict[str, Any]]:
+        """The chat messages, exactly as a case with these variables sends them. Bytes are taken for a picture."""
         if self._template.ignores(variables):
-            raise ProjectError(f'{self.name} has no variable "{min(variables)}". Pass the message as `input`.')
+            remedy = (
+                "Pass the message as `input`."
+                if self._template.is_text
+                else suggest(min(variables), self._template.inputs)
+            )
+            raise ProjectError(f'{self.name} has no variable "{min(variables)}". {remedy}')
+        variables |= {name: read_picture(value, name) for name, value in variables.items() if isinstance(value, bytes)}
         return [message.as_dict() for message in self._template.render(variables)]
 
 
@@ -40,4 +48,5 @@ def load_prompt(given: str, start: str | os.PathLike[str] | None) -> LoadedPromp
     top = find_top(root) or Path(root.anchor)
     project = Project(WorkTree(top), root.relative_to(top).as_posix())
     prompt = project.prompt(project.prompt_name(name))
-    return LoadedPrompt(prompt.name, prompt.settings.version, prompt.template)
+    blessed = read_baseline(project, prompt.name) if prompt.is_elsewhere else None
+    return LoadedPrompt(prompt.name, blessed.version if blessed else prompt.settings.version, prompt.template)

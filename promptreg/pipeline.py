@@ -13,7 +13,7 @@ from msgspec import Struct, structs
 from promptreg.errors import ProjectError
 from promptreg.formats.run import Note, Run, Shard
 from promptreg.gate.verdict import verdict_of
-from promptreg.planning.candidates import candidates
+from promptreg.planning.candidates import candidates, uncovered
 from promptreg.planning.workspace import Selection, Workspace
 
 if TYPE_CHECKING:
@@ -39,7 +39,9 @@ class Options(Struct, frozen=True, kw_only=True):
 def plan(workspace: Workspace, selection: Selection, pool: "ModelPool | None" = None) -> "Plan | None":
     """None when git alone shows that nothing is affected. With `pool`, a changed server also makes a baseline stale."""
     touched = candidates(workspace.head, workspace.changed)
-    if touched == set() and not workspace.looks_beyond_the_change(selection):
+    if touched == set() and not (
+        workspace.looks_beyond_the_change(selection) or uncovered(workspace.head, workspace.changed)
+    ):
         return None
     from promptreg.planning.selection import make_plan
 

@@ -30,15 +30,19 @@ def _write_missing(root: Path, files: dict[str, str]) -> list[str]:
     return [f"{'Wrote' if name in new else 'Kept'} {os.path.relpath(root / name)}" for name in files]
 
 
+def new_config(model: dict[str, str]) -> str:
+    settings = model | {"model": model.get("model", EMBEDDED_MODEL)} if model["provider"] == "local" else model
+    params = "{max_tokens: 200}" if model["provider"] == "anthropic" else "{temperature: 0.3, max_tokens: 200}"
+    config = _template("config.yaml", model=textwrap.indent(to_yaml(settings), "    ").rstrip(), params=params)
+    parse_config(config, "the options")  # refuses a key that was typed in place of its variable's name
+    return config
+
+
 def write_project(root: Path, model: dict[str, str]) -> Iterator[str]:
     if (root / CONFIG_NAME).exists():
         yield f"Kept {CONFIG_NAME} and its project as they are."
         return
-    settings = model if "model" in model else model | {"model": EMBEDDED_MODEL}
-    params = "{max_tokens: 200}" if model["provider"] == "anthropic" else "{temperature: 0.3, max_tokens: 200}"
-    config = _template("config.yaml", model=textwrap.indent(to_yaml(settings), "    ").rstrip(), params=params)
-    parse_config(config, "the options")  # refuses a key that was typed in place of its variable's name
-    files = {CONFIG_NAME: config}
+    files = {CONFIG_NAME: new_config(model)}
     if not any((root / "prompts").glob("order.*")) and not any((root / "cases").glob("order*")):
         files |= {"prompts/order.yaml": _template("prompt.yaml"), "cases/order.yaml": _template("cases.yaml")}
     yield from _write_missing(root, files)

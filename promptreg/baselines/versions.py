@@ -11,7 +11,7 @@ from promptreg.formats.identity import Identity
 from promptreg.project.template import Places, Template
 
 FIRST_VERSION = "1.0.0"
-_CONTRACT_PARAMS = ("response_format", "tools", "tool_choice", "format", "output_config")
+_CONTRACT_PARAMS = ("response_format", "tools", "tool_choice", "format", "output_config", "text")
 
 
 def _contract(baseline: Baseline) -> tuple[Any, ...]:

@@ -14,6 +14,7 @@ import click
     help="Default: openai with --base-url, else local.",
 )
 @click.option("--api-key-env", metavar="VARIABLE", help="The name of the variable that holds the key.")
+@click.option("--scan", is_flag=True, help="Find the prompts that the repository has, instead of writing an example.")
 @click.option("--github", is_flag=True, help="Also write the GitHub workflows.")
 @click.option("--action", metavar="OWNER/REPO@REF", help="Where the workflows find promptreg's action.")
 def command(
@@ -21,6 +22,7 @@ def command(
     model: str | None,
     provider: str | None,
     api_key_env: str | None,
+    scan: bool,
     github: bool,
     action: str | None,
 ) -> None:
@@ -29,10 +31,12 @@ def command(
     \b
     Examples:
       promptreg init
+      promptreg init --scan
       promptreg init --base-url http://127.0.0.1:8080/v1 --model my-model
       promptreg init --github
     """
     from promptreg.authoring import starter
+    from promptreg.authoring.adopt import adopt
     from promptreg.cli.output import say
 
     provider = provider or ("openai" if base_url else "local")
@@ -41,7 +45,8 @@ def command(
     if base_url and not base_url.startswith(("http://", "https://", "${")):
         raise click.BadParameter("start it with http:// or https://.", param_hint="--base-url")
     settings = {"provider": provider, "base_url": base_url, "model": model, "api_key_env": api_key_env}
-    for line in starter.write_project(Path.cwd(), {key: value for key, value in settings.items() if value}):
+    given = {key: value for key, value in settings.items() if value}
+    for line in adopt(Path.cwd(), starter.new_config(given)) if scan else starter.write_project(Path.cwd(), given):
         say(line)
     for line in starter.write_workflows(Path.cwd(), action) if github else ():
         say(line)

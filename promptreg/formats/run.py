@@ -23,7 +23,7 @@ NoteKind = Literal[
     "base", "cache", "files", "slow", "stopped", "token_limit",
     # of a prompt
     "accepted", "coverage", "embeddings", "length", "model_moved", "same_answer", "scorer", "slide", "small_drops",
-    "stale", "unwatched",
+    "stale", "unwatched", "model_replaced",
     "max_dissimilar", "max_flaky", "max_unsafe_rate", "min_pass_rate", "min_stability", "soft_pass_rate",
     # of a case
     "changed", "drifted", "failed", "flaky", "judge", "known", "low_score", "suspect", "warning",

@@ -71,6 +71,9 @@ class PromptPlanner:
         unblessed = reasons and baselines.blessed and not (self._is_blessed or baselines.trying_model)
         from_base, notes = self._base_cases() if edited or unblessed else ([], [])
         notes += [*self._unread_answers(cases), *self._unwatched(code, will_run=bool(cases))]
+        if cases and (named := self.prompt.replaced_model):
+            text = f'Its file names the model {named}. It runs on "{self.prompt.model}" of the config instead.'
+            notes.append(Note(level="info", kind="model_replaced", text=text))
         removed = self._removed(whole=bool(reasons))
         for case in from_base:
             removed.pop(case.id, None)
@@ -98,7 +101,7 @@ class PromptPlanner:
             cases=cases + from_base,
             removed=removed,
             notes=notes,
-            diff=prompt_diff(old, self.prompt.template.text, self.prompt.path) if old else "",
+            diff=prompt_diff(old, self.prompt) if old else "",
         )
 
     def _staleness(self) -> str | None:
@@ -252,9 +255,10 @@ class PromptPlanner:
 
     def _require_an_input(self, case: Case) -> None:
         if self._sends_only_messages and self.prompt.template.ignores(case.vars):
+            wanted = "input" if "input" in self.prompt.template.inputs else min(self.prompt.template.inputs)
             raise ProjectError(
                 f"{case.path}:{case.line}: {self.prompt.path} uses none of this case's variables, such as "
-                f'"{clip(min(case.vars), 60)}". Name one "input"; in a CSV file, remove any title above the header.'
+                f'"{clip(min(case.vars), 60)}". Name one "{wanted}"; in a CSV file, remove any title above the header.'
             )
 
 

@@ -8,9 +8,15 @@ import os
 import posixpath
 import re
 
+import msgspec
+
 from promptreg.errors import ProjectError
+from promptreg.formats.run import Note
 from promptreg.project.config import CONFIG_NAME, is_partial
+from promptreg.project.locations import Location
 from promptreg.project.project import Project
+from promptreg.project.sources import is_foreign
+from promptreg.repo.trees import glob_pattern
 
 
 def candidates(head: Project, changed: set[str]) -> set[str] | None:
@@ -26,14 +32,63 @@ def candidates(head: Project, changed: set[str]) -> set[str] | None:
         return None
     if any(head.tree.resolve(head.in_tree(path)) in changed for path in head.config.links):
         return None
-    if any(_refers_to(head, path, changed) for path in (CONFIG_NAME, *head.config.links)):
+    config = head.config
+    shared = msgspec.json.encode(
+        [config.categories, config.classifier, [model.function for model in config.models.values()]], enc_hook=repr
+    )
+    if any(_refers_to(head, content, changed) for content in (shared, *map(head.read, config.links))):
         return None
     touched = {kind: _touched(head, kind, changed) for kind in head.files}
     if any("." not in posixpath.basename(file) for files in touched.values() for file in files):
         return None  # a link to a folder
-    touched["cases"] |= {file for file in head.files["cases"] if _refers_to(head, head.path("cases", file), changed)}
+    touched["cases"] |= {
+        file for file in head.files["cases"] if _refers_to(head, head.read(head.path("cases", file)), changed)
+    }
     names = {name for files in touched.values() for file in files for name in _possible_owners(file)}
-    return names | _includers(head, touched["prompts"])
+    return names | _includers(head, touched["prompts"]) | _elsewhere(head, changed)
+
+
+def _elsewhere(head: Project, changed: set[str]) -> set[str]:
+    """Those with an entry or in another format whose file changed, or one that it names or may include."""
+    if not (head.config.prompts or any(map(is_foreign, head.files["prompts"]))):
+        return set()
+    if any(
+        "*" in name and glob_pattern(head.in_tree(entry.file)).fullmatch(path)
+        for name, entry in head.config.prompts.items()
+        for path in changed
+        if not head.tree.has(path)
+    ):
+        return set(head.prompt_files)  # the deleted one is found by comparing the two lists
+    names = {os.fsencode(posixpath.basename(path)) for path in changed}
+    partials = {posixpath.splitext(path)[1] for path in changed if is_partial(posixpath.basename(path))}
+
+    def is_touched(location: Location) -> bool:
+        path = head.in_tree(location.path)
+        if path in changed or head.tree.resolve(path) in changed:
+            return True
+        content = head.read(location.path) or b"" if location.source.dialect else b""
+        return bool(content) and (posixpath.splitext(path)[1] in partials or any(name in content for name in names))
+
+    return {name for name, location in head.prompt_files.items() if is_touched(location)}
+
+
+def uncovered(head: Project, changed: set[str]) -> list[Note]:
+    """Changed files of the project that are prompts by their names, and that nothing tests."""
+    inside = [
+        posixpath.relpath(path, head.prefix or ".")
+        for path in sorted(changed)
+        if is_foreign(path) and head.tree.has(path)
+    ]
+    paths = [path for path in inside if not path.startswith("../") and not is_partial(posixpath.basename(path))]
+    covered = (
+        {head.tree.resolve(head.in_tree(location.path)) for location in head.prompt_files.values()} if paths else set()
+    )
+    text = "{} changed, and no entry under `prompts` covers it. To test it, run `promptreg init --scan`."
+    return [
+        Note(level="review", kind="coverage", text=text.format(path))
+        for path in paths
+        if head.in_tree(path) not in covered
+    ]
 
 
 def _touched(head: Project, kind: str, changed: set[str]) -> set[str]:
@@ -49,9 +104,8 @@ def _possible_owners(file: str) -> list[str]:
     return [file[: cut.start()] for cut in re.finditer(r"[./]", file)]
 
 
-def _refers_to(head: Project, path: str, changed: set[str]) -> bool:
-    content = head.read(path) or b""
-    if b"file:" not in content and b".py" not in content:
+def _refers_to(head: Project, content: bytes | None, changed: set[str]) -> bool:
+    if not content or (b"file:" not in content and b".py" not in content):
         return False
     if any(name.endswith(".py") for name in changed):
         functions = set(re.findall(rb"[^\s\"',:{}\[\]]+\.py\b", content.replace(b"file://", b"")))
@@ -70,7 +124,11 @@ def _includers(head: Project, files: set[str]) -> set[str]:
         return set()
     if any(file not in head.files["prompts"] and is_partial(file) for file in files):
         return set(head.prompt_files)  # a computed include may have used the partial that is gone
-    everything = b"".join(head.read(head.path("prompts", file)) or b"" for file in head.files["prompts"])
+    paths = [
+        *(head.path("prompts", file) for file in head.files["prompts"]),
+        *(entry.file for entry in head.config.prompts.values()),
+    ]
+    everything = b"".join(head.read(path) or b"" for path in paths)
     if not any(is_partial(file) or os.fsencode(file) in everything for file in files):
         return set()
     return {name for name in head.prompt_files if files & head.prompt(name).template.text.partials.keys()}

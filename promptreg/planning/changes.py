@@ -11,6 +11,7 @@ from promptreg.formats.baseline import PromptText
 from promptreg.formats.run import Note
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
+from promptreg.project.template import Places
 from promptreg.schema import Gate
 
 _LOOSER_WHEN_LOWER = (
@@ -27,32 +28,46 @@ def prompt_changes(old: PromptText, new: PromptText) -> list[str]:
         key for key in {*old.params, *new.params} if json.dumps(old.params.get(key)) != json.dumps(new.params.get(key))
     )
     reasons += [f"the parameter {key} changed" for key in keys]
+    reasons += ["its settings changed"] if old.options != new.options else []
     return reasons or ["its partials changed"]
 
 
-def _documents(text: PromptText, path: str) -> dict[str, list[str]]:
-    lines = [] if text.template == "jinja" else [f"template: {text.template}"]
-    for message in text.messages:
-        first, *rest = message.content[:-1] if message.content[1:] and not message.content[-1] else message.content
+def _documents(text: PromptText, places: Places) -> dict[str, list[tuple[str, int]]]:
+    """Each document's lines as a diff shows them, with the line of the file on which each stands."""
+    lines = [] if text.template == "jinja" else [(f"template: {text.template}", places.syntax[1])]
+    for index, message in enumerate(text.messages):
+        content = message.content[:-1] if message.content[1:] and not message.content[-1] else message.content
+        numbered = [(line, places.line(index, offset)) for offset, line in enumerate(content)]
         if message.role == "text":
-            lines += [first, *rest]
+            lines += numbered
+        elif content[1:]:
+            lines += [(f"{message.role}:", numbered[0][1]), *((f"  {line}", number) for line, number in numbered)]
         else:
-            lines += (
-                [f"{message.role}:", *(f"  {line}" for line in (first, *rest))]
-                if rest
-                else [f"{message.role}: {first}"]
-            )
-    params = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in text.params.items()]
-    return {path: lines, **text.partials, "params": params}
+            lines.append((f"{message.role}: {content[0]}", numbered[0][1]))
+    settings = {
+        name: [(f"{key}: {json.dumps(value, ensure_ascii=False)}", 0) for key, value in getattr(text, name).items()]
+        for name in ("params", "options")
+    }
+    partials = {
+        name: [(line, number) for number, line in enumerate(partial, 1)] for name, partial in text.partials.items()
+    }
+    return {places.path: lines, **partials, **settings}
 
 
-def prompt_diff(old: PromptText, new: PromptText, path: str) -> str:
-    before, after = _documents(old, path), _documents(new, path)
+def prompt_diff(old: PromptText, prompt: Prompt) -> str:
+    """A prompt that lives elsewhere may be a small part of its file, so there each piece names its line."""
+    places = prompt.template.places
+    before, after = _documents(old, Places(places.path)), _documents(prompt.template.text, places)
     lines: list[str] = []
     for name in {**after, **before}:
-        a, b = before.get(name, []), after.get(name, [])
+        a, b = ([line for line, _ in side.get(name, [])] for side in (before, after))
         for group in difflib.SequenceMatcher(None, a, b, autojunk=False).get_grouped_opcodes(2) if a != b else []:
-            lines.append(f"@@ {name} @@")
+            _, a_at, _, b_at, _ = next(step for step in group if step[0] != "equal")
+            where = name
+            if prompt.is_elsewhere and b and (number := after[name][min(b_at, len(b) - 1)][1]):
+                number = places.line_of_change(number, "".join(a[a_at:][:1]), "".join(b[b_at:][:1]))
+                where = f"{places.partials.get(name, name)}:{number}"
+            lines.append(f"@@ {where} @@")
             for action, a_start, a_end, b_start, b_end in group:
                 lines += [(" " if action == "equal" else "-") + line for line in a[a_start:a_end]]
                 lines += ["+" + line for line in b[b_start:b_end] if action != "equal"]

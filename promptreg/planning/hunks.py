@@ -3,9 +3,9 @@
 import difflib
 import json
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from promptreg.data import fingerprint, sorted_keys
+from promptreg.data import fingerprint
 from promptreg.formats.baseline import PromptText, TextMessage
 from promptreg.formats.run import Hunk
 from promptreg.project.template import Places, Template
@@ -25,6 +25,17 @@ class _Splice(NamedTuple):
     start: int
     end: int
     lines: list[_Line]
+
+
+class _Setting(NamedTuple):
+    field: str
+    key: str
+
+
+def _settings(text: PromptText) -> dict[_Setting, Any]:
+    return {
+        _Setting(field, key): value for field in ("params", "options") for key, value in getattr(text, field).items()
+    }
 
 
 def _flattened(text: PromptText) -> dict[str | None, list[_Line]]:
@@ -53,23 +64,25 @@ class Edit:
     def __init__(self, old: PromptText, new: Template) -> None:
         self._old, self._new = old, new
         self.hunks: list[Hunk] = []
-        self._changes: list[_Splice | str | None] = []  # of lines, of a parameter, or of the template's syntax
+        self._changes: list[_Splice | _Setting | None] = []  # of lines, of a setting, or of the template's syntax
         before = _flattened(old)
         for name, lines in _flattened(new.text).items():
             for a, a_end, b, b_end in _blocks(before[name], lines) if name in before else ():
                 path, line = (new.places.partials[name], b + 1) if name else (new.places.path, self._line(b))
                 removed, added = _shown(before[name][a:a_end]), _shown(lines[b:b_end])
+                line = line if name or not added else new.places.line_of_change(line, "".join(removed), added[0])
                 self.hunks.append(Hunk(path=path, line=line, removed=removed, added=added))
                 self._changes.append(_Splice(name, a, a_end, lines[b:b_end]))
-        for key in sorted({*old.params, *new.text.params}):
-            if fingerprint(old.params.get(key)) != fingerprint(new.text.params.get(key)):
-                path, line = new.places.params.get(key, (new.places.path, 1))
+        was, now = _settings(old), _settings(new.text)
+        for setting in sorted({*was, *now}):
+            if fingerprint(was.get(setting)) != fingerprint(now.get(setting)):
+                path, line = new.places.params.get(setting.key, (new.places.path, 1))
                 removed, added = (
-                    [f"{key}: {json.dumps(params[key], ensure_ascii=False)}"] if key in params else []
-                    for params in (old.params, new.text.params)
+                    [f"{setting.key}: {json.dumps(side[setting], ensure_ascii=False)}"] if setting in side else []
+                    for side in (was, now)
                 )
                 self.hunks.append(Hunk(path=path, line=line, removed=removed, added=added))
-                self._changes.append(key)
+                self._changes.append(setting)
         if old.template != new.text.template:
             (path, line), removed, added = (
                 new.places.syntax,
@@ -96,26 +109,30 @@ class Edit:
 
     def apply(self, chosen: Collection[int]) -> PromptText | None:
         """The blessed prompt with these hunks; None when they leave no message to start with."""
-        documents, params = _flattened(self._new.text) | _flattened(self._old), dict(self._old.params)
+        documents, settings = _flattened(self._new.text) | _flattened(self._old), _settings(self._old)
         syntax = self._old.template
         for index in sorted(chosen, reverse=True):  # from the end, so that earlier positions still hold
             if isinstance(change := self._changes[index], _Splice):
                 documents[change.document][change.start : change.end] = change.lines
             elif change is None:
                 syntax = self._new.text.template
-            elif change in self._new.text.params:
-                params[change] = self._new.text.params[change]
+            elif change in (now := _settings(self._new.text)):
+                settings[change] = now[change]
             else:
-                del params[change]
+                del settings[change]
         messages: list[TextMessage] = []
         for line in documents.pop(None):
             if line.starts_message:
                 messages.append(TextMessage(role=line.text, content=[]))
             elif messages:
                 messages[-1].content.append(line.text)
+        params, options = (
+            {key: value for (field, key), value in sorted(settings.items()) if field == wanted}
+            for wanted in ("params", "options")
+        )
         partials = {str(name): [line.text for line in lines] for name, lines in documents.items()}
         return (
-            PromptText(template=syntax, messages=messages, partials=partials, params=sorted_keys(params))
+            PromptText(template=syntax, messages=messages, partials=partials, params=params, options=options)
             if messages
             else None
         )

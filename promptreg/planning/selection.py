@@ -11,6 +11,7 @@ from promptreg.formats.baseline import Record
 from promptreg.formats.run import Note, Shard
 from promptreg.formats.stored import DamagedError
 from promptreg.planning.affected import PromptPlanner, ServerMoved
+from promptreg.planning.candidates import uncovered
 from promptreg.planning.changes import loosened
 from promptreg.planning.plan import Plan, PromptPlan
 from promptreg.planning.renames import find_renames
@@ -35,7 +36,9 @@ def make_plan(
         set(named) or (head.prompt_files.keys() if everything else head.prompt_files.keys() & (touched or ()))
     )
     if not head.prompt_files and not (base and base.prompt_files):
-        raise ProjectError(f"{head.config.paths.prompts}/ holds no prompt. Add one, or set `paths` in the config.")
+        raise ProjectError(
+            f"{head.config.paths.prompts}/ holds no prompt. Add one, run `promptreg init --scan`, or set `paths`."
+        )
     renames = find_renames(head, base or head)
     prompts: list[PromptPlan] = []
     for name in names:
@@ -45,7 +48,12 @@ def make_plan(
     if base and not named:
         gone = sorted(base.prompt_files.keys() - head.prompt_files.keys() - set(renames.values()))
         prompts += [_deleted(base, name) for name in gone]
-    notes = [*workspace.notes, *_orphaned_cases(head), *(_looser_config(base, head) if base else [])]
+    notes = [
+        *workspace.notes,
+        *uncovered(head, workspace.changed),
+        *_orphaned_cases(head),
+        *(_looser_config(base, head) if base else []),
+    ]
     affected = total = sum(len(prompt.cases) for prompt in prompts)
     if tags := selection.tags:
         _require_tags(head, prompts, tags)

@@ -21,7 +21,7 @@ from promptreg.project.locations import Location, in_config, in_folder
 from promptreg.project.pictures import read_picture
 from promptreg.repo.trees import Tree, glob_pattern
 from promptreg.schema import DEFAULT_GATE, Category, Gate, split_target
-from promptreg.text import decode
+from promptreg.text import decode, listing
 
 if TYPE_CHECKING:
     from promptreg.core.case import Case
@@ -100,9 +100,9 @@ class Project:
 
     def _matching(self, pattern: str) -> list[str]:
         folder, matches = posixpath.dirname(pattern.partition("*")[0]), glob_pattern(pattern).fullmatch
-        return [path for file in self._listed(folder) if matches(path := posixpath.join(folder, file))]
+        return [path for file in self.listed(folder) if matches(path := posixpath.join(folder, file))]
 
-    def _listed(self, folder: str) -> list[str]:
+    def listed(self, folder: str) -> list[str]:
         """The files that git sees in a folder and below it."""
         start = posixpath.join(self.tree.resolve(self.in_tree(folder)), "")
         seen = self.tree.tracked() if self.tree.repo else [start + file for file, _ in self.tree.walk(start or ".")]
@@ -110,8 +110,10 @@ class Project:
 
     def prompt_name(self, given: str) -> str:
         """A prompt's name from what a person types, which may be its file's path."""
-        by_path = {location.path: name for name, location in self.prompt_files.items()}
-        if (name := by_path.get(posixpath.normpath(given), given)) not in self.prompt_files:
+        in_file = [name for name, location in self.prompt_files.items() if location.path == posixpath.normpath(given)]
+        if in_file[1:]:
+            raise ProjectError(f"{given} holds several prompts. Name one of them: {listing(in_file)}.")
+        if (name := next(iter(in_file), given)) not in self.prompt_files:
             raise ProjectError(f'unknown prompt "{given}". {suggest(given, self.prompt_files)}')
         return name
 
@@ -119,7 +121,7 @@ class Project:
         from promptreg.project.prompts import Surroundings, read_prompt  # Jinja is slow to import
 
         if (name, model) not in self._prompts:
-            around = Surroundings(self.config, self._document, self._includable, self.text, self._listed)
+            around = Surroundings(self.config, self._document, self._includable, self.text, self.listed)
             self._prompts[name, model] = read_prompt(name, self.prompt_files[name], around, model)
         return self._prompts[name, model]
 

@@ -24,7 +24,10 @@ from promptreg.schema import Config, PromptFile
 
 @dataclass(frozen=True)
 class Prompt:
-    """`replaced_model` is the one that its file names, when the config's is sent instead. `cases` are in its file."""
+    """`replaced_model` is the one that its file names, when the config's is sent instead. `cases` are in its file.
+
+    `is_elsewhere` says that it has an entry in the config, or is in another tool's format.
+    """
 
     name: str
     settings: PromptFile
@@ -33,6 +36,7 @@ class Prompt:
     template: Template
     replaced_model: str | None = None
     cases: Sequence[Any] = ()
+    is_elsewhere: bool = False
 
     @property
     def path(self) -> str:
@@ -109,6 +113,7 @@ def read_prompt(name: str, location: Location, around: Surroundings, model: str 
         template,
         draft.model if is_replaced else None,
         draft.cases,
+        bool(dialect or location.written),
     )
 
 
@@ -123,7 +128,7 @@ def _draft(location: Location, around: Surroundings) -> Draft:
     except MissingError as error:
         raise MissingError(f"{CONFIG_NAME}:{line_of(location.written, 'file')}: {error}") from None
     draft = location.source.read(SourceFile(location.path, text, beside, lambda: around.listed(folder), location.entry))
-    is_ours = not (location.source.dialect or location.entry.symbol)
+    is_ours = not (location.source.dialect or location.written)  # `bless` writes a version into no other file
     return draft if is_ours else replace(draft, settings=structs.replace(draft.settings, version=None))
 
 

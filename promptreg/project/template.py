@@ -36,6 +36,24 @@ class Places:
             return place.lines[min(offset, len(place.lines) - 1)]
         return place.text_line + (offset if place.is_block else 0)
 
+    def line_of_change(self, line: int, old: str, new: str) -> int:
+        """Where a text that starts on this line first differs from what it was."""
+        at = next(
+            (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
+        )
+        numbers = [*range(line, len(self.source) + 1), *range(1, min(line, len(self.source) + 1))]
+        near = (new[max(0, at - 8) : at + 8], new[at : at + 12], new[max(0, at - 12) : at])
+        return next(
+            (
+                number
+                for text in near
+                if len(text.strip()) > 3
+                for number in numbers
+                if text.strip() in self.source[number - 1]
+            ),
+            line,
+        )
+
     def located(self, error: TemplateError, message: int) -> ProjectError:
         if error.source:
             return ProjectError(f"{self.partials.get(error.source, error.source)}:{error.line}: {error}")

@@ -3,9 +3,9 @@
 from typing import Any
 from urllib.parse import quote
 
-from promptreg.core.message import Message, ToolCall
+from promptreg.core.message import Message, Picture, ToolCall
 from promptreg.core.trace import Answer, Request
-from promptreg.errors import ProjectError
+from promptreg.errors import ProjectError, RejectedError
 from promptreg.formats.identity import Identity
 from promptreg.providers.replies import expecting, text_of
 from promptreg.providers.web import WebProvider
@@ -21,12 +21,18 @@ _FINISH = {
 }
 
 
+def _image(picture: Picture) -> dict[str, Any]:
+    if inline := picture.inline:
+        return {"type": "image", "source": {"type": "base64", "media_type": inline[0], "data": inline[1]}}
+    return {"type": "image", "source": {"type": "url", "url": picture.url}}
+
+
 def _message(message: Message) -> dict[str, Any]:
     if message.tool_call_id:
         result = {"type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.text}
         return {"role": "user", "content": [result]}
     if not message.tool_calls:
-        return message.as_dict()
+        return {"role": message.role, "content": message.blocks(_image)}
     text = [{"type": "text", "text": message.text}] if message.text.strip() else []
     calls = message.tool_calls.items()
     uses = [
@@ -57,8 +63,10 @@ class Anthropic(WebProvider):
         is_system = ("system", "developer").__contains__
         chat = [_message(message) for message in request.conversation if not is_system(message.role)]
         body: dict[str, Any] = {"model": self.model, "messages": chat, **request.params}
-        if system := [message["content"] for message in request.messages if is_system(message["role"])]:
-            body["system"] = "\n\n".join(system)
+        if system := [message for message in request.conversation if is_system(message.role)]:
+            if any(message.pictures for message in system):
+                raise RejectedError("Anthropic takes no picture in a system message. Move it to a user message.")
+            body["system"] = "\n\n".join(message.text for message in system)
         if request.schema:
             structured = {"format": {"type": "json_schema", "schema": request.schema}}
             body["output_config"] = body.get("output_config", {}) | structured

@@ -171,7 +171,7 @@ class Connection:
         return self.identity.learn("the replies", served=served, system_fingerprint=system)
 
     def _attempt(self, request: Request) -> Answer:
-        request = request if self.settings.seed else structs.replace(request, seed=None)
+        request = request if self.settings.seed and self.settings.api == "chat" else structs.replace(request, seed=None)
         began, started = datetime.now(UTC), time.perf_counter()
         try:
             answer = self.provider.complete(request)

@@ -28,7 +28,7 @@ class Endpoint(WebProvider):
         self._lock = threading.Lock()
 
     def complete(self, request: Request) -> Answer:
-        last = request.messages[-1]["content"]
+        last = request.conversation[-1].text
         own = {"messages": request.messages, "prompt": last, "vars": request.vars, "params": request.params}
         values = {**request.vars, **own, "seed": request.seed}
         try:

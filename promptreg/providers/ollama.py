@@ -6,7 +6,7 @@ from msgspec import structs
 
 from promptreg.core.message import Message, ToolCall
 from promptreg.core.trace import Answer, Request
-from promptreg.errors import FatalError
+from promptreg.errors import FatalError, RejectedError
 from promptreg.formats.identity import Identity
 from promptreg.providers import servers
 from promptreg.providers.replies import expecting, text_of
@@ -59,9 +59,13 @@ class Ollama(WebProvider):
 
 
 def _message(message: Message) -> dict[str, Any]:
-    """A call's arguments are an object here, where OpenAI has them as text."""
+    """Pictures stand beside the text here, and a call's arguments are an object."""
+    if not all(picture.inline for picture in message.pictures):
+        raise RejectedError("Ollama fetches no picture from an address. Name a file with file:// instead.")
+    text = structs.replace(message, parts=[part for part in message.parts if isinstance(part, str)])
     calls = [{"id": key, "function": structs.asdict(call)} for key, call in message.tool_calls.items()]
-    return message.as_dict() | ({"tool_calls": calls} if calls else {})
+    beside = {"tool_calls": calls, "images": [picture.inline[1] for picture in message.pictures if picture.inline]}
+    return text.as_dict() | {key: value for key, value in beside.items() if value}
 
 
 def _format(response_format: Any) -> Any:

@@ -8,7 +8,7 @@ from promptreg.core.message import ToolCall
 from promptreg.core.trace import Answer, Request
 from promptreg.errors import FilteredError
 from promptreg.formats.identity import Identity
-from promptreg.providers import servers
+from promptreg.providers import responses, servers
 from promptreg.providers.replies import expecting, require_finished, text_of
 from promptreg.providers.web import DeniedError, WebProvider, failure
 
@@ -30,6 +30,11 @@ class OpenAI(WebProvider):
             return known
 
     def complete(self, request: Request) -> Answer:
+        if self.settings.api == "responses":
+            reply = self.web.json("POST", "responses", responses.request_body(self.model, request))
+            with expecting("a response", reply):
+                _raise_inner_error(reply)
+                return responses.answer_of(reply)
         body: dict[str, Any] = {"model": self.model, "messages": request.messages, **request.params}
         if request.seed is not None:
             body["seed"] = request.seed
