@@ -1,0 +1,135 @@
+"""One run of a template: dotprompt's helpers, the limits, and the messages that come of it."""
+
+import json
+import re
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from dotpromptz_handlebars import HelperFn, HelperOptions
+
+from promptreg.core.message import Message, Picture
+from promptreg.errors import suggest
+from promptreg.project.sandbox import MAX_OUTPUT
+from promptreg.project.sources import HISTORY
+from promptreg.project.syntax import TemplateError
+
+MAX_STEPS = 200_000
+_ROLES = {"system": "system", "user": "user", "model": "assistant", "assistant": "assistant"}
+
+Mark = Message | Picture | None  # the start of a message, a picture, or the start of a section
+
+
+class Run:
+    """A helper leaves a mark in the text. Marks hold a random key, so that no variable's value can pass for one."""
+
+    def __init__(self) -> None:
+        self._key = secrets.token_hex(16)
+        self._marks: list[Mark] = []
+        self._steps = self._size = 0
+        self._line, self._partial = 1, ""
+
+    @property
+    def helpers(self) -> dict[str, HelperFn]:
+        return {
+            "role": self._role,
+            "history": lambda values, options: self._mark(HISTORY),
+            "section": lambda values, options: self._mark(None),
+            "media": self._media,
+            "json": self._json,
+            "ifEquals": lambda values, options: options.fn() if _same(*values) else options.inverse(),
+            "unlessEquals": lambda values, options: options.inverse() if _same(*values) else options.fn(),
+            "lookup": lambda values, options: _member(*values),
+            "log": lambda values, options: "",
+            "$value": lambda values, options: values[0],
+            "$length": lambda values, options: _member(values[0], "length"),
+            "$at": self._at,
+            "$text": lambda values, options: self._spend(values[0]),
+            "$print": lambda values, options: self._counted(options.fn()),
+            "$indent": self._indent,
+        }
+
+    def error(self, problem: str) -> TemplateError:
+        """At the tag that the run has reached."""
+        return TemplateError(problem, self._line, self._partial or None)
+
+    def messages(self, rendered: str) -> list[Message]:
+        """As in dotprompt, blank text between marks is dropped, and other text keeps the space around it."""
+        started: list[tuple[str, list[str | Picture]]] = [("user", [])]
+        for index, piece in enumerate(re.split(f"<{self._key}:([0-9]+)>", rendered)):
+            part = self._marks[int(piece)] if index % 2 else piece
+            if isinstance(part, Message):
+                started += [(part.role, []), ("assistant", [])] if part is HISTORY else [(part.role, [])]
+            elif isinstance(part, Picture) or (part and part.strip()):
+                started[-1][1].append(part)
+        return [Message(role, parts) for role, parts in started if parts or role == HISTORY.role]
+
+    def _mark(self, mark: Mark) -> str:
+        self._marks.append(mark)
+        return f"<{self._key}:{len(self._marks) - 1}>"
+
+    def _role(self, values: list[Any], options: HelperOptions) -> str:
+        if (name := "" if values[0] is None else str(values[0])) not in _ROLES:
+            raise self.error(f'the role "{name[:40]}" is not supported. {suggest(name, ("system", "user", "model"))}')
+        return self._mark(Message(_ROLES[name], []))
+
+    def _media(self, values: list[Any], options: HelperOptions) -> str:
+        url, kind = options.hash.get("url"), options.hash.get("contentType")
+        if not url or not isinstance(url, str):
+            raise self.error("{{media}} has no url. Give the case that variable, or put the tag inside {{#if}}.")
+        picture = Picture(str(url))
+        kind = kind or (picture.inline or ["image/"])[0]
+        if not str(kind).startswith("image/"):
+            raise self.error(f'media of type "{kind}" is not supported. Use a picture, or test it under `apps`.')
+        try:
+            str(picture)
+        except ValueError:
+            raise self.error("the data: URL of this {{media}} is not base64. Use file:// for a picture.") from None
+        self._spend(len(url))
+        return self._mark(picture)
+
+    def _json(self, values: list[Any], options: HelperOptions) -> str:
+        """As JavaScript writes it, which indents by ten at most."""
+        indent = options.hash.get("indent")
+        indent = " " * min(indent, 10) if isinstance(indent, int) else str(indent or "")[:10]
+        separators = (",", ": " if indent else ":")
+        return self._counted(
+            json.dumps(values[0], indent=indent or None, separators=separators, ensure_ascii=False, default=str)
+        )
+
+    def _indent(self, values: list[Any], options: HelperOptions) -> str:
+        text = options.fn()
+        self._spend(len(values[0]) * text.count("\n"))
+        return re.sub(r"(?m)^(?!\Z)", values[0], text)
+
+    def _at(self, values: list[Any], options: HelperOptions) -> None:
+        self._line, self._partial = values
+        self._spend(0)
+
+    def _counted(self, text: str) -> str:
+        self._spend(len(text))
+        return text
+
+    def _spend(self, characters: int) -> None:
+        self._steps, self._size = self._steps + 1, self._size + characters
+        if self._steps > MAX_STEPS:
+            raise self.error(f"the template takes more than {MAX_STEPS:,} steps. Loop or include less.")
+        if self._size > MAX_OUTPUT:
+            raise self.error(f"the template makes more than {MAX_OUTPUT:,} characters. Shorten it.")
+
+
+def _same(left: Any, right: Any) -> bool:
+    """JavaScript's ===: true is not 1, and a list or mapping equals only itself."""
+    if isinstance(left, bool | list | dict) or isinstance(right, bool):
+        return left is right
+    return bool(left == right)
+
+
+def _member(owner: Any, key: Any) -> Any:
+    if isinstance(owner, Mapping):
+        return owner.get(str(key))
+    if not isinstance(owner, list | str):
+        return None
+    if key == "length":
+        return len(owner.encode("utf-16-le", "surrogatepass")) // 2 if isinstance(owner, str) else len(owner)
+    return owner[int(key)] if str(key).isdecimal() and int(key) < len(owner) else None
