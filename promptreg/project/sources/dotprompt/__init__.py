@@ -1,0 +1,25 @@
+"""Google's dotprompt, the `.prompt` files of Genkit: YAML front matter over a Handlebars template."""
+
+from promptreg.formats.baseline import PromptText
+from promptreg.project.sources import Dialect, Draft, Render, Source, SourceFile
+
+
+def _read(file: SourceFile) -> Draft:
+    from promptreg.project.sources.dotprompt.reading import read
+
+    return read(file)
+
+
+def _variables(text: PromptText) -> frozenset[str]:
+    from promptreg.project.sources.dotprompt.rendering import Renderer
+
+    return Renderer(text).variables
+
+
+def _compile(text: PromptText) -> Render:
+    from promptreg.project.sources.dotprompt.rendering import Renderer
+
+    return Renderer(text).render
+
+
+DOTPROMPT = Source((".prompt",), _read, Dialect("dotprompt", _variables, _compile))

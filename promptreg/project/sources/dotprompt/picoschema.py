@@ -1,0 +1,97 @@
+"""Picoschema, dotprompt's short way to write a JSON Schema."""
+
+import re
+from typing import Any
+
+from promptreg.data import plain
+from promptreg.project.documents import line_of
+
+_SCALARS = ("any", "boolean", "integer", "null", "number", "string")
+_FIELD = re.compile(r"(?P<name>[^(]*?)(?P<optional>\?)?(?:\((?P<kind>.*)\))?", re.DOTALL)
+_OTHER_FIELDS = "(*)"
+
+
+class SchemaError(Exception):
+    def __init__(self, problem: str, line: int) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+class NamedSchemaError(SchemaError):
+    """The schema is, or holds, a name that the application registers."""
+
+
+def json_schema(written: Any, line: int) -> dict[str, Any]:
+    return {**plain(written), "type": written.get("type", "object")} if _is_full(written) else _type(written, line)
+
+
+def fields(written: Any) -> dict[str, bool]:
+    """The top-level names, each with whether it is required. A schema that is only a name has none."""
+    if not isinstance(written, dict):
+        return {}
+    if not _is_full(written):
+        parsed = [_field(key, line_of(written, key)) for key in written if key != _OTHER_FIELDS]
+        return {field["name"]: not field["optional"] for field in parsed}
+    properties, required = written.get("properties"), written.get("required")
+    optional = dict.fromkeys(properties if isinstance(properties, dict) else (), False)
+    return optional | dict.fromkeys(map(str, required if isinstance(required, list) else ()), True)
+
+
+def _is_full(written: Any) -> bool:
+    """Like dotprompt, this takes a field called `type` with a bare type for the start of a JSON Schema."""
+    return isinstance(written, dict) and (
+        written.get("type") in (*_SCALARS, "object", "array") or isinstance(written.get("properties"), dict)
+    )
+
+
+def _field(key: str, line: int) -> re.Match[str]:
+    if not (field := _FIELD.fullmatch(key)):
+        raise SchemaError(f'the bracket in "{key}" is not closed at its end. Write it like `tags(array, why)`.', line)
+    return field
+
+
+def _described(text: str) -> tuple[str, dict[str, str]]:
+    kind, _, description = text.partition(",")
+    return kind.strip(), {"description": description.strip()} if description.strip() else {}
+
+
+def _type(written: Any, line: int) -> dict[str, Any]:
+    if isinstance(written, dict):
+        return _object(written)
+    if not isinstance(written, str):
+        raise SchemaError("a type is missing here. Write one such as `string`, or `name(enum): [a, b]`.", line)
+    kind, description = _described(written)
+    if kind not in _SCALARS:
+        raise NamedSchemaError(kind, line)
+    return description if kind == "any" else {"type": kind} | description
+
+
+def _object(written: dict[str, Any]) -> dict[str, Any]:
+    properties, others = {}, None
+    for key, value in written.items():
+        line = line_of(written, key)
+        if key == _OTHER_FIELDS:
+            others = _type(value, line)
+        else:
+            field = _field(key, line)
+            properties[field["name"]] = _property(field, value, line)
+    optional = {_field(key, 1)["name"] for key in written if _field(key, 1)["optional"]}
+    required = [name for name in properties if name not in optional]
+    return {
+        "type": "object",
+        "properties": properties,
+        **({"required": required} if required else {}),
+        "additionalProperties": False if others is None else others,
+    }
+
+
+def _property(field: re.Match[str], value: Any, line: int) -> dict[str, Any]:
+    kind, description = _described(field["kind"] or "object")
+    if kind == "enum" and isinstance(value, list):
+        return {"enum": plain(value) + ([None] if field["optional"] and None not in value else [])} | description
+    if kind not in ("array", "object"):
+        raise SchemaError(f'"{field[0]}" is no Picoschema. Use (array), (object), or (enum) with a list.', line)
+    schema: dict[str, Any] = {"type": "array", "items": _type(value, line)} if kind == "array" else _type(value, line)
+    if field["optional"] and "type" in schema and schema["type"] != "null":
+        schema["type"] = [schema["type"], "null"]
+    return schema | description

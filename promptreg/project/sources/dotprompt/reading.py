@@ -1,0 +1,107 @@
+"""Reading a `.prompt` file and the partials that it uses."""
+
+import contextlib
+import posixpath
+import re
+from typing import Any
+
+from promptreg.errors import MissingError, ProjectError
+from promptreg.formats.baseline import TextMessage
+from promptreg.project.documents import parse_yaml
+from promptreg.project.sources import Draft, MessagePlace, SourceFile
+from promptreg.project.sources.dotprompt.program import Program, program_of
+from promptreg.project.sources.dotprompt.settings import Settings
+from promptreg.project.syntax import TemplateError
+from promptreg.schema import PromptFile
+from promptreg.text import conflict_line
+
+_OPENING = re.compile(r"(?:(?:#.*|[ \t]*)\n)*+---[ \t]*\n")  # a licence may stand above the front matter
+_CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
+
+
+def read(file: SourceFile) -> Draft:
+    front, body, start = _split(file)
+    if not body.strip():
+        raise ProjectError(f"{file.path}:{start}: the prompt is empty. Write it, or delete the file.")
+    settings = Settings(front, file)
+    return Draft(
+        PromptFile(params=settings.params),
+        {},
+        [TextMessage(role="text", content=body.split("\n"))],
+        [MessagePlace(start, start, True)],
+        options=settings.options,
+        lines=settings.lines,
+        partials=_partials(file, body, start),
+        model=settings.model,
+    )
+
+
+def _split(file: SourceFile) -> tuple[dict[str, Any], str, int]:
+    """The front matter, the template and its first line. Dotprompt trims a template only below front matter."""
+    text = _resolved(file.text, file.path)
+    if not (opening := _OPENING.match(text)):
+        return {}, text, 1
+    line = opening[0].count("\n")
+    if not (closing := _CLOSING.search(text, opening.end())):
+        raise ProjectError(f"{file.path}:{line}: the front matter never ends. Add a line of --- below it.")
+    front = parse_yaml(text[opening.end() : closing.start()], file.path, line + 1)
+    if not isinstance(front, dict | None):
+        raise ProjectError(f"{file.path}:{line + 1}: the front matter must be a mapping, such as `model: name`.")
+    body = text[closing.end() :].lstrip()
+    return front or {}, body.rstrip(), text.count("\n", 0, len(text) - len(body) if body else closing.end()) + 1
+
+
+def _resolved(text: str, path: str) -> str:
+    if line := conflict_line(text):
+        raise ProjectError(f"{path}:{line}: a merge conflict. Resolve it.")
+    return text
+
+
+def _program(text: str, partial: str | None, path: str, start: int) -> Program:
+    try:
+        return program_of(text, partial)
+    except TemplateError as error:
+        raise ProjectError(f"{path}:{start + error.line - 1}: {error}") from None
+
+
+def _partials(file: SourceFile, body: str, first_line: int) -> dict[str, tuple[str, str]]:
+    partials: dict[str, tuple[str, str]] = {}
+    inline: set[str] = set()
+    waiting = [(_program(body, None, file.path, first_line), file.path, first_line)]
+    while waiting:
+        program, path, start = waiting.pop(0)
+        inline |= program.inline
+        for include in program.includes:
+            name, where = include.name, f"{path}:{start + include.line - 1}"
+            if name in partials:
+                continue
+            if found := _find(file, name, where):
+                partials[name] = own_path, text = found
+                waiting.append((_program(_resolved(text, own_path), name, own_path, 1), own_path, 1))
+            elif name not in inline and not include.has_fallback:
+                remedy = f"Put it in _{name}.prompt beside the prompt: one that your code defines cannot be read."
+                if name.startswith("_") and _find(file, name[1:], where):
+                    remedy = f"For {name}.prompt, write {{{{> {name[1:]}}}}}."
+                raise ProjectError(f'{where}: there is no partial "{name}". {remedy}')
+    return partials
+
+
+def _find(file: SourceFile, name: str, where: str) -> tuple[str, str] | None:
+    """Genkit shares partials across its whole prompt folder, so one may also be below the prompt, or above it."""
+    wanted, folder = f"_{name}.prompt", posixpath.dirname(file.path)
+
+    def at(relative: str) -> tuple[str, str] | None:
+        with contextlib.suppress(MissingError):
+            return posixpath.normpath(posixpath.join(folder, relative)), file.beside(relative)
+        return None
+
+    if "/" in name:
+        return None
+    if found := at(wanted):
+        return found
+    below = sorted(path for path in file.neighbours() if posixpath.basename(path) == wanted)
+    if len(below) > 1:
+        raise ProjectError(f'{where}: {below[0]} and {below[1]} are both the partial "{name}". Rename one.')
+    levels = sum(part not in ("", "..") for part in folder.split("/"))
+    above = ["../" * level + wanted for level in range(1, levels + 1)]
+    return next(filter(None, map(at, below + above)), None)
