@@ -1,0 +1,159 @@
+"""From a file to what is stored of it: its body, its parameters and what its inputs fall back on."""
+
+import posixpath
+import re
+from typing import Any
+
+from promptreg.errors import ProjectError, suggest
+from promptreg.formats.baseline import TextMessage
+from promptreg.project import pictures
+from promptreg.project.documents import Map, parse_yaml
+from promptreg.project.sources import Draft, MessagePlace, SourceFile
+from promptreg.project.sources.prompty.engines import ENGINES
+from promptreg.project.sources.prompty.model import is_version_2, model_fields, model_name, parameters, require_chat
+from promptreg.project.sources.prompty.references import Files, Node, environment_reference
+from promptreg.project.syntax import TemplateError
+from promptreg.schema import FILE_PREFIX, PromptFile
+from promptreg.text import conflict_line
+
+_OPENING = re.compile(r"\s*(---|\+\+\+)[ \t]*\n")
+_CLOSING = re.compile(r"^[ \t]*(?:---|\+\+\+)[ \t]*$", re.MULTILINE)
+_PICTURE_VARIABLE = re.compile(r"!\[[^\]\n]*\]\(\{\{+\s*(\w+)\s*\}\}")
+_UNSUPPORTED = {
+    "base": "Copy what the prompt takes from its base into this file.",
+    "inputSchema": 'List its properties under "inputs".',
+    "outputSchema": 'List its properties under "outputs".',
+}
+
+
+def read(file: SourceFile) -> Draft:
+    front, body, start = _split(file)
+    for key, node in front.fields().items():
+        if key in _UNSUPPORTED:
+            raise node.error(f'"{key}" is not supported. {_UNSUPPORTED[key]}')
+    model = model_fields(front)
+    require_chat(model)
+    version = 2 if is_version_2(front, model) else 1
+    engine = _engine(front)
+    try:
+        used = ENGINES[engine](body).variables
+    except TemplateError as error:
+        raise ProjectError(f"{file.path}:{start + error.line - 1}: {error}") from None
+    inputs = {name: node.followed() for name, node in front.get("inputs").named().items()}
+    sample = _sample(front, inputs, version)
+    options = {"version": version, "engine": engine, **_input_options(inputs, sample, used, version)}
+    options["sends_attributes"] = version == 2 and _is_lenient(front)
+    options = {key: value for key, value in options.items() if value}
+    params, lines = parameters(front, model)
+    lines |= {key: front.get("template" if key in ("engine", "sends_attributes") else "inputs").line for key in options}
+    if version == 1 and front.get("sample").value:
+        lines["defaults"] = front.get("sample").line
+    shown = [name for name, kind in options.get("kinds", {}).items() if kind == "image"]
+    values = _with_pictures(sample, [*shown, *_PICTURE_VARIABLE.findall(body)], file.path)
+    is_case = values and not (used and used.isdisjoint(values)) and values.keys() >= set(options.get("required", ()))
+    return Draft(
+        PromptFile(params=params),
+        front.value,
+        [TextMessage(role="text", content=body.split("\n"))],
+        [MessagePlace(start, start, True)],
+        options=options,
+        lines=lines,
+        model=model_name(model),
+        cases=[_case(values, front.get("sample" if front.get("sample").value else "inputs").line)] if is_case else [],
+    )
+
+
+def _split(file: SourceFile) -> tuple[Node, str, int]:
+    """The front matter, the body without its last line break, and the body's first line."""
+    text, path = file.text, file.path
+    if line := conflict_line(text):
+        raise ProjectError(f"{path}:{line}: a merge conflict. Resolve it.")
+    opening = _OPENING.match(text)
+    closing = opening and _CLOSING.search(text, opening.end())
+    if not opening or not closing:
+        raise ProjectError(f"{path}:1: the front matter is missing or not closed. Put it between two lines of `---`.")
+    document = parse_yaml(text[opening.end() : closing.start()], path, opening[0].count("\n") + 1)
+    if not (body := text[closing.end() :].lstrip()):
+        raise ProjectError(f"{path}:1: the prompt is empty. Write it below the front matter.")
+    start = text.count("\n", 0, len(text) - len(body)) + 1
+    return Node(Files(file), "the front matter", document or {}, 1), body.removesuffix("\n"), start
+
+
+def _kind(node: Node) -> Node:
+    return node.get("kind") if isinstance(node.followed().value, dict) else node
+
+
+def _engine(front: Node) -> str:
+    engine = template = front.get("template").followed()
+    if isinstance(template.value, dict):
+        engine = _kind(template.get("format" if "format" in template.value else "type"))
+        if (parser := _kind(template.get("parser"))).text() not in ("", "*", "prompty"):
+            raise parser.error(f'the parser "{parser.text()}" is not supported. Use "prompty".')
+    if (name := engine.text().strip("*") or "jinja2") not in ENGINES:
+        raise engine.error(f'the template format "{name}" is not supported. {suggest(name, ENGINES)}')
+    return name
+
+
+def _is_lenient(front: Node) -> bool:
+    """Version 2's library drops the attributes of a role line, except with `strict: false`."""
+    template = front.get("template").data()
+    settings = template.get("format") if isinstance(template, dict) else None
+    return isinstance(settings, dict) and settings.get("strict") is False
+
+
+def _sample(front: Node, inputs: dict[str, Node], version: int) -> dict[str, Any]:
+    """Version 1 has one `sample`, and version 2 an example on each input."""
+    node = front.get("sample")
+    if isinstance(node.value, str) and not node.value.strip().startswith("${"):
+        node = node.loaded(node.value)  # prompt flow takes a bare file name
+    if not isinstance(sample := node.data(strips=version == 1) or {}, dict):
+        raise node.error('"sample" must be a mapping. Give a value for each input, by its name.')
+    examples = {}
+    for name, declared in inputs.items():
+        written = [declared.get("example"), declared.get("sample")] if isinstance(declared.value, dict) else [declared]
+        if example := next((node for node in written if node.value is not None), None):
+            examples[name] = example.data()
+    return examples | sample
+
+
+def _input_options(
+    inputs: dict[str, Node], sample: dict[str, Any], used: frozenset[str], version: int
+) -> dict[str, Any]:
+    defaults, kinds, required = {}, {}, []
+    for name, node in inputs.items():
+        if not isinstance(node.value, dict):
+            continue
+        kind = (node.get("kind").text() or node.get("type").text()) if version == 2 else ""
+        if kind in ("audio", "file") and name in used:
+            raise node.error(f'the input "{name}" is of kind "{kind}", which is not supported. Give it as text.')
+        if kind == "thread" or (kind == "image" and name in used):
+            kinds[name] = kind
+        if (default := node.get("default").data(strips=version == 1)) is not None:
+            defaults[name] = default
+        elif version == 2 and name in used and kind != "thread" and node.get("required").data():
+            required.append(name)
+    # Version 1's library takes from the sample whatever its caller leaves out, so there it is more than a case.
+    defaults |= sample if version == 1 else {}
+    secrets = {name: value for name, value in sample.items() if version == 2 and environment_reference(value)}
+    return {
+        "defaults": {name: defaults[name] for name in sorted(defaults) if name in used or name in kinds},
+        "environment": {name: secrets[name] for name in sorted(secrets) if name in used},
+        "kinds": kinds,
+        "required": sorted(required),
+    }
+
+
+def _with_pictures(sample: dict[str, Any], names: list[str], path: str) -> dict[str, Any]:
+    """A sample names a picture from the prompt's folder, and a case from the project's."""
+    return sample | {
+        name: FILE_PREFIX + posixpath.normpath(posixpath.join(posixpath.dirname(path), value))
+        for name in names
+        if isinstance(value := sample.get(name), str) and ":" not in value and value.lower().endswith(pictures.SUFFIXES)
+    }
+
+
+def _case(values: dict[str, Any], line: int) -> Map:
+    case = Map(line)
+    case.put("id", "sample", line)
+    case.put("vars", values, line)
+    return case

@@ -1,0 +1,77 @@
+"""Version 2's tools and outputs, as the JSON Schema that its library sends to OpenAI."""
+
+from typing import Any
+
+from promptreg.project.documents import MAX_DEPTH
+from promptreg.project.sources.prompty.references import Node
+
+_TYPES = {kind: kind for kind in ("string", "integer", "number", "boolean", "array", "object")} | {"float": "number"}
+_SHORTHANDS = {bool: "boolean", int: "integer", float: "number", str: "string"}
+
+
+def tools(node: Node) -> list[dict[str, Any]]:
+    return [{"type": "function", "function": _function(name, tool)} for name, tool in node.named().items()]
+
+
+def response_format(node: Node) -> dict[str, Any]:
+    schema = _object(node.named(), strict=True, depth=0) | {"additionalProperties": False}
+    return {"type": "json_schema", "json_schema": {"name": "structured_output", "strict": True, "schema": schema}}
+
+
+def _function(name: str, tool: Node) -> dict[str, Any]:
+    if (kind := tool.get("kind").text()) != "function":
+        raise tool.error(
+            f'the tool "{name}" is of kind "{kind}", and only `kind: function` is supported. '
+            'Give "tools" under `params` in the prompt\'s entry in the config.'
+        )
+    function: dict[str, Any] = {"name": name}
+    strict = bool(tool.get("strict").data())
+    if description := tool.get("description").data():
+        function["description"] = description
+    if parameters := tool.get("parameters").named():
+        bound = tool.get("bindings").named()  # the application fills these in, so the model never sees them
+        free = {key: parameter for key, parameter in parameters.items() if key not in bound}
+        function["parameters"] = _object(free, strict, 0) | ({"additionalProperties": False} if strict else {})
+    return function | ({"strict": True} if strict else {})
+
+
+def _object(properties: dict[str, Node], strict: bool, depth: int) -> dict[str, Any]:
+    """A strict schema must require every property, so an optional one may be null instead."""
+    needed = [name for name, node in properties.items() if isinstance(node.value, dict) and node.get("required").data()]
+    schemas = {
+        name: _schema(node, strict, depth + 1, optional=strict and name not in needed)
+        for name, node in properties.items()
+    }
+    required = list(properties) if strict else needed
+    return {"type": "object", "properties": schemas} | ({"required": required} if required else {})
+
+
+def _schema(node: Node, strict: bool, depth: int, *, optional: bool = False) -> dict[str, Any]:
+    if depth > MAX_DEPTH:
+        raise node.error(f"the schema is nested more than {MAX_DEPTH} deep. Flatten it.")
+    if not isinstance((node := node.followed()).value, dict):
+        shorthand = _SHORTHANDS.get(type(node.data()), "string")
+        return {"type": [shorthand, "null"] if optional else shorthand}
+    kind = node.get("kind").text()
+    schema: dict[str, Any] = {"type": _TYPES[kind]} if kind in _TYPES else {}
+    if description := node.get("description").data():
+        schema["description"] = description
+    if choices := node.get("enumValues").items():
+        schema["enum"] = [choice.data() for choice in choices]
+    if kind == "array":
+        schema["items"] = _schema(node.get("items"), strict, depth + 1)
+    elif kind == "object":
+        schema |= _object(node.get("properties").named(), strict, depth) | {"additionalProperties": False}
+    elif kind == "union":
+        if not (branches := node.get("anyOf").items()):
+            raise node.error('a union without "anyOf" is not supported. List its kinds under "anyOf".')
+        schema["anyOf"] = [_schema(branch, strict, depth + 1) for branch in branches]
+    return _or_null(schema) if optional or node.get("nullable").data() else schema
+
+
+def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
+    if "type" in schema:
+        schema = schema | {"type": [schema["type"], "null"]}
+    elif schema:
+        schema = schema | {"anyOf": [*schema.get("anyOf", [schema]), {"type": "null"}]}
+    return schema if None in schema.get("enum", [None]) else schema | {"enum": [*schema["enum"], None]}
