@@ -26,6 +26,7 @@ benchmarks: .venv/dev
 	$(BIN)/python benchmarks/gate.py
 	$(BIN)/python benchmarks/rounds.py
 	$(BIN)/python benchmarks/edits.py
+	$(BIN)/python benchmarks/edits.py 1
 	$(BIN)/python benchmarks/mining.py
 	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/parity.py
 	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/speed.py

@@ -61,8 +61,9 @@ if __name__ == "__main__":
     files = {
         name: (HERE.parent / name).read_text() for name in ("promptreg.yaml", "prompts/order.yaml", "cases/order.yaml")
     }
-    temperature = sys.argv[1] if sys.argv[1:] else "0.3"
-    files["promptreg.yaml"] = files["promptreg.yaml"].replace("temperature: 0.3", f"temperature: {temperature}")
+    # llama.cpp drops unlikely tokens before it applies the temperature, which hosted models do not.
+    sampling = f"temperature: {sys.argv[-1]}, top_k: 0, top_p: 1, min_p: 0" if sys.argv[1:] else "temperature: 0.3"
+    files["promptreg.yaml"] = files["promptreg.yaml"].replace("temperature: 0.3", sampling)
     with repository(files) as scratch:
         release(scratch)
         original = files["prompts/order.yaml"]

@@ -128,6 +128,7 @@ def test_links_lead_somewhere_and_commands_have_their_flags(page):
         ("config.md", schema.Config.__struct_encode_fields__),
         ("providers.md", schema.Model.__struct_encode_fields__),
         ("prompts.md", schema.PromptFile.__struct_encode_fields__),
+        ("existing-prompts.md", {"file", "symbol"}),
         ("cases.md", schema.CaseSpec.__struct_encode_fields__),
         ("gate.md", schema.Gate.__struct_encode_fields__),
         ("metamorphic.md", schema.Relation.__struct_encode_fields__),

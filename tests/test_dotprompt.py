@@ -97,14 +97,12 @@ def test_the_files_model_is_sent_without_its_plugin_when_the_config_names_none(p
     assert "hush" not in planner.read("baselines/trip.json")
 
 
-@pytest.mark.xfail(reason="selection looks for a changed partial by its name, not by its path")
 def test_a_bad_edit_to_a_partial_is_caught_and_placed(planner):
     planner.release()
     planner.write("prompts/_tone.prompt", "Be brief.\nBe BAD.\n")
     assert "prompts/_tone.prompt:2" in planner.check("--blame", code=1).out
 
 
-@pytest.mark.xfail(reason="blame renders parts of an edit without the prompt's defaults")
 def test_blame_places_a_bad_edit_inside_a_block(planner):
     planner.release()
     planner.replace("prompts/trip.prompt", "You plan trips.", "{{#if city}}\nBe BAD.\n{{/if}}\nYou plan trips.")

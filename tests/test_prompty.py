@@ -189,7 +189,6 @@ def test_editing_what_is_not_sent_selects_nothing(project):
     assert project.check(code=0).prompts == []
 
 
-@pytest.mark.xfail(reason="selection does not yet follow the files that a prompt refers to")
 def test_editing_a_file_that_it_refers_to_selects_the_prompt(project):
     project.write("prompts/ferry.prompty", FIRST)
     project.release()

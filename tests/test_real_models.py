@@ -130,3 +130,40 @@ def test_a_model_whose_template_ignores_tools_is_said_to_never_see_them(example,
     tools = [{"type": "function", "function": {"name": "find", "parameters": {"type": "object"}}}]
     use(example, provider="local", model=str(weights), params={"tools": tools})
     assert "ignores `tools`, so the model never sees them" in example.check(code=3).out
+
+
+EXAMPLES = [
+    ("Can you check order 10001? It cost $20.", "10001"),
+    ("My 2 shirts from order #35792 are too small.", "35792"),
+]
+
+
+def test_a_repository_goes_from_a_scan_to_a_caught_regression(tmp_path, weights):
+    task = "Extract the order number from the customer message. Reply with JSON only."
+    chat = [("system", task)]
+    for question, number in EXAMPLES:
+        chat += [("user", question), ("assistant", f'{{"order_id": "{number}"}}')]
+    chat.append(("user", "{{ message }}"))
+    shop = Project(tmp_path / "shop", None)
+    shop.git("init", "-q", "-b", "main")
+    body = "".join(f"{role}:\n{text}\n\n" for role, text in chat)
+    shop.write(
+        "src/order.prompty", f"---\nname: Order\nmodel:\n  api: chat\n  parameters: {{max_tokens: 20}}\n---\n{body}"
+    )
+    shop.write("app/prompts.py", "REFUND_PROMPT = [\n" + "".join(f"    {message!r},\n" for message in chat) + "]\n")
+    assert shop.run("init", "--scan", code=0).out.count("Found") == 2
+    shop.bless()
+    check = {"type": "json-field", "path": "order_id", "value": "91834"}
+    for name in ("order", "refund"):
+        shop.cases(
+            {"id": "refund", "vars": {"message": "I want a refund for order #91834."}, "assert": [check]}, prompt=name
+        )
+    shop.release()
+    for file in ("src/order.prompty", "app/prompts.py"):
+        shop.replace(file, '"order_id"', '"order"')
+    result = shop.check(code=1)
+    assert [row["status"] for prompt in result.run["prompts"] for row in prompt["cases"]] == ["regressed"] * 2
+    assert [prompt["diff"].split("\n")[0] for prompt in result.run["prompts"]] == [
+        "@@ src/order.prompty:14 @@",
+        "@@ app/prompts.py:4 @@",
+    ]

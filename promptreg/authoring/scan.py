@@ -19,7 +19,7 @@ from promptreg.text import word_count
 _NAMES = r"prompt|instruction|backstory|persona\b|preamble|system|template|messages"
 _SURE_NAMES = r"(?i)prompt|instruction"
 _SKIPPED = (
-    r"(^|/)(tests?|__tests__|node_modules|vendor|dist|build|site-packages|locales?|i18n)/"
+    r"(^|/)(tests?|__tests__|node_modules|vendor|dist|build|site-packages|locales?|i18n|\.github/workflows|\.devcontainer)/"
     r"|(^|/)test_|[._](test|spec|min|d)\.\w+$|[-.]lock\b"
 )
 _FEWEST_WORDS, _LARGEST_FILE = 5, 2**20
@@ -98,7 +98,7 @@ def _entries(path: str, texts: dict[str, list[Text]]) -> Iterator[tuple[str, dic
 
 
 def _stem(name: str) -> str:
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+|[^\W_]+", name)
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+|[^\W_]+", " ".join(name.split(".")[-2:]))
     return "-".join(
         word.lower()
         for word in words

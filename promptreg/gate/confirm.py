@@ -9,7 +9,6 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from promptreg.gate import stats
 from promptreg.gate.comparison import Comparison
 from promptreg.gate.evidence import Pair, history_odds, pair_odds
 from promptreg.gate.experiment import Experiment, Finding
@@ -48,7 +47,7 @@ def _weigh(case: Comparison, pairs: Sequence[Pair]) -> _Weight:
     whole = [(pair.blessed, pair.edited) for pair in pairs if pair.blessed]
     if not case.paired or len(whole) < len(pairs):
         return _Weight("regressed" if case.altered else "drifted", fallen, fallen * (case.altered or case.drift_blocks))
-    is_graded = bool(case.history.score) or any(0 < score < 1 for score in stats.scores(case.samples))
+    is_graded = 0 < (case.history.score or 0) < 1 or any(sample.passed and sample.score != 1 for sample in case.samples)
     worse = pair_odds(whole, tolerance if is_graded else None)
     both_fallen = min(fallen, history_odds(case.history, [blessed for blessed, _ in whole], tolerance))
     blocking = (worse + both_fallen) / 2 if case.drift_blocks else worse  # two ways to go red share one part

@@ -12,6 +12,7 @@ import msgspec
 
 from promptreg.errors import ProjectError
 from promptreg.formats.run import Note
+from promptreg.project import pictures
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
@@ -61,6 +62,10 @@ def _elsewhere(head: Project, changed: set[str]) -> set[str]:
         return set(head.prompt_files)  # the deleted one is found by comparing the two lists
     names = {os.fsencode(posixpath.basename(path)) for path in changed}
     partials = {posixpath.splitext(path)[1] for path in changed if is_partial(posixpath.basename(path))}
+
+    names |= (
+        {b""} if any(path.lower().endswith(pictures.SUFFIXES) for path in changed) else set()
+    )  # a sample may name it
 
     def is_touched(location: Location) -> bool:
         path = head.in_tree(location.path)

@@ -37,20 +37,14 @@ class Places:
         return place.text_line + (offset if place.is_block else 0)
 
     def line_of_change(self, line: int, old: str, new: str) -> int:
-        """Where a text that starts on this line first differs from what it was."""
+        """The line that holds the longest run of `new` around its first difference, looking from `line` on."""
         at = next(
-            (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
+            (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new) - 1)
         )
         numbers = [*range(line, len(self.source) + 1), *range(1, min(line, len(self.source) + 1))]
-        near = (new[max(0, at - 8) : at + 8], new[at : at + 12], new[max(0, at - 12) : at])
+        runs = (new[start : start + size] for size in (24, 16, 10, 6) for start in range(max(0, at - size + 1), at + 1))
         return next(
-            (
-                number
-                for text in near
-                if len(text.strip()) > 3
-                for number in numbers
-                if text.strip() in self.source[number - 1]
-            ),
+            (number for run in runs if len(run.strip()) > 4 for number in numbers if run in self.source[number - 1]),
             line,
         )
 

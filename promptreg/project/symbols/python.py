@@ -19,7 +19,7 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class _Scope:
-    """A module, class or function, with each statement in it that gives a name its value."""
+    """A module, class or function, with each statement in it that gives a name its value or changes what it holds."""
 
     def __init__(self, node: ast.Module | ast.ClassDef | _Function, outer: "_Scope | None" = None) -> None:
         self.node, self.outer = node, outer
@@ -50,10 +50,11 @@ def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
             yield from ((name, declared) for name in declared.names)
     elif isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
         for target in (node.targets if isinstance(node, ast.Assign) else [node.target]) if node.value else []:
-            # An item or an attribute that is set later changes what its owner holds.
-            yield from (
-                (name.id, node if name is target else name) for name in ast.walk(target) if isinstance(name, ast.Name)
-            )
+            yield from [(target.id, node)] if isinstance(target, ast.Name) else _bindings(target)
+    elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and not isinstance(node.ctx, ast.Load):
+        yield node.value.id, node
+    elif isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+        yield from ((name.id, name) for name in ast.walk(node.value) if isinstance(name, ast.Name))
     elif (
         isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call) and isinstance(call.func, ast.Attribute)
     ):
@@ -102,6 +103,9 @@ class Reader(Symbols):
         """`before` leaves out the statements from that line on, for a name that is used to give itself a value."""
         bindings: list[Any] = [
             node for node in scope.bindings[name] if before is None or getattr(node, "lineno", 0) < before
+        ]
+        bindings = [
+            node for node in bindings if not (steps and isinstance(node, ast.Attribute) and node.attr != steps[0])
         ]
         unclear = next((node for node in bindings if node not in scope.node.body or isinstance(node, ast.Expr)), None)
         # The one statement that sets it may stand in a `with` or `try`; any more, and it depends on what runs.

@@ -1,0 +1,85 @@
+"""`init --scan` in a repository that has prompts of its own."""
+
+import pytest
+import yaml
+from projects import Project
+
+FILES = {
+    "src/chat.prompty": "---\nname: Chat\n---\nsystem:\nHelp.\n"
+    "{% for page in pages %}{{ page.title }}{% endfor %}\nuser:\n{{ question }}\n",
+    "flows/trip.prompt": "---\ninput: {schema: {city: string}}\n---\nPlan a trip to {{city}}. {{> tone}}\n",
+    "flows/_tone.prompt": "Be brief.",
+    ".github/prompts/triage.prompt.yml": "messages: [{role: user, content: '{{input}}'}]\ntestData: [{input: a}]\n",
+    "app/prompts.py": """
+        SUMMARY_PROMPT = "Sum up this text in one line: {text}"
+        SYSTEM_PROMPT = "You are the help desk of a shop."
+        USER_PROMPT = "Please answer this question now: {{ question }}"
+        DATED_PROMPT = "You are the help desk of a shop, and you know that it is " + today() + ", so say so."
+        PROMPT_FILE = "prompt.txt"
+        ERROR = "Something went wrong, so please try again later."
+        """,
+    "web/router.ts": "export const routerPrompt = (task: string) => `Say which team should take this: ${task}`;",
+    "config/agents.yaml": "writer:\n  backstory: You have written about tea for years.\n",
+    "tests/test_app.py": 'PROMPT = "This one is only here for a test."',
+    "broken.prompty": "---\nmodel: [\n---\n",
+}
+
+
+@pytest.fixture
+def repository(tmp_path, server):
+    project = Project(tmp_path / "repo", server)
+    project.git("init", "-q", "-b", "main")
+    for name, text in FILES.items():
+        project.write(name, text)
+    project.commit()
+    return project
+
+
+def scan(project, code=0):
+    return project.run("init", "--scan", "--base-url", f"{project.server.url}/v1", "--model", "m", code=code).out
+
+
+def test_one_command_writes_a_config_and_cases_that_bless_accepts(repository):
+    out = scan(repository)
+    assert yaml.safe_load(repository.read("promptreg.yaml"))["prompts"] == {
+        "triage": {"file": ".github/prompts/triage.prompt.yml"},
+        "summary": {"file": "app/prompts.py", "symbol": "SUMMARY_PROMPT", "template": "format"},
+        "prompts": {
+            "file": "app/prompts.py",
+            "symbol": {"system": "SYSTEM_PROMPT", "user": "USER_PROMPT"},
+            "template": "jinja",
+        },
+        "writer-backstory": {"file": "config/agents.yaml", "symbol": "writer.backstory"},
+        "trip": {"file": "flows/trip.prompt"},
+        "chat": {"file": "src/chat.prompty"},
+        "router": {"file": "web/router.ts", "symbol": "routerPrompt"},
+    }
+    assert "Found summary: app/prompts.py (SUMMARY_PROMPT)" in out and out.count("Could not read") == 2
+    assert "Could not read app/prompts.py:5: DATED_PROMPT" in out and "Could not read broken.prompty:" in out
+    assert repository.bless().out.count("Blessed") == 7 and repository.git("diff") == ""
+
+
+def test_a_second_scan_adds_only_what_is_new_and_changes_no_line(repository):
+    scan(repository)
+    repository.write(
+        "promptreg.yaml", (repository.read("promptreg.yaml") + "# ours\nsamples: 1\n").replace("\n", "\r\n").encode()
+    )
+    repository.write("cases/chat.yaml", "- {vars: {question: ours}}")
+    repository.commit()
+    assert "No new prompt was found" in scan(repository) and repository.git("status", "--porcelain") == ""
+    repository.write("app/more.py", 'TITLE_PROMPT = "Give this text a short title."')
+    assert "Added entries to promptreg.yaml" in scan(repository)
+    assert repository.git("diff", "--numstat") == "1\t0\tpromptreg.yaml"
+
+
+def test_a_prompts_folder_that_holds_other_files_too_is_left_to_the_application(repository):
+    repository.write("prompts/greet.md", "Greet the user.")
+    repository.write("prompts/settings.yaml", "retries: 3")
+    scan(repository)
+    assert "Blessed greet" in repository.bless().out
+
+
+def test_with_nothing_to_find_nothing_is_written(tmp_path, server):
+    empty = Project(tmp_path / "empty", server)
+    empty.git("init", "-q")
+    assert "no prompt was found" in scan(empty, code=2) and empty.git("status", "--porcelain") == ""

@@ -1,0 +1,161 @@
+"""Prompts that are constants in code or keys in data files, read without running anything."""
+
+import json
+import re
+import runpy
+import shutil
+import subprocess
+
+import pytest
+from projects import RIGHT
+
+import promptreg
+
+PYTHON = {
+    "plain": 'P = "Be {brief}.\\n"',
+    "annotated": 'P: str = "Be brief."',
+    "concatenated": 'P = ("Be "\n     "brief." + " Now.")',
+    "dedented and stripped": 'import textwrap\nP = textwrap.dedent("""\n    Be brief.\n      Now.\n""").strip()',
+    "cleaned": 'from inspect import cleandoc\nP = cleandoc("""Be brief.\n    Now.""")',
+    "of constants": 'TONE = "brief"\nMOST = 3\nP = f"Be {TONE}, {{in}} {MOST} words. " + TONE',
+    "added to": 'P = "Be "\nP += "brief."\nP = P + "\\n" * 2 + "Now."',
+    "joined": 'RULES = ["a", "b"]\nP = "\\n- ".join(RULES)',
+    "from a class and a table": 'class C:\n    A = "x"\n    B = A + "y"\nT = {"k": C.B}\nP = T["k"]',
+    "raw": 'P = r"Match \\d+"',
+}
+JAVASCRIPT = {
+    "plain": "const P = 'Be \\'brief\\'\\n\\u00e9\\u{1F600}\\ud83d\\ude00\\x41';",
+    "concatenated": 'const P = ("Be " + // why\n  `brief.`);',
+    "of constants": "const TONE = 'brief', MOST = 3;\nconst P = `Be ${TONE} in ${MOST} \\` \\${words} \\\nnow`;",
+    "trimmed": "const P = `\n  Be brief.\n`.trim();",
+    "joined": "const RULES = ['a', 'b'];\nconst P = RULES.join('\\n');",
+    "from an object": "const T = {tone: {short: 'brief'}, other() {}};\nconst P = T.tone.short;",
+    "raw": "const P = String.raw`Match \\d+`;",
+}
+
+
+def entry(project, file, source, symbol="P", **keys):
+    project.write(file, source.encode())
+    project.configure(prompts={"p": {"file": file, "symbol": symbol, **keys}})
+    return project
+
+
+def sent(project, **variables):
+    return [
+        (message["role"], message["content"])
+        for message in promptreg.load("p", root=project.folder).render(**variables)
+    ]
+
+
+@pytest.mark.parametrize("source", PYTHON.values(), ids=PYTHON)
+def test_a_python_constant_is_what_python_makes_of_it(project, source):
+    entry(project, "app.py", source, template="none")
+    assert sent(project, input="hi") == [("system", runpy.run_path(project.folder / "app.py")["P"]), ("user", "hi")]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+@pytest.mark.parametrize("source", JAVASCRIPT.values(), ids=JAVASCRIPT)
+def test_a_javascript_constant_is_what_node_makes_of_it(project, source):
+    entry(project, "app.js", source, template="none")
+    done = subprocess.run(["node", "-e", f"{source}\nconsole.log(JSON.stringify(P))"], capture_output=True, check=True)
+    assert sent(project) == [("user", json.loads(done.stdout))]
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "symbol"),
+    [
+        ("a.py", "from x import tone\nP = f'Be {tone}: {{\"a\": {{{{1}}}}}}'", "P"),
+        ("a.py", "tone = 'hidden'\ndef build(tone):\n    return f'Be {tone}: {{\"a\": {{{{1}}}}}}'", "build"),
+        (
+            "a.py",
+            "class A:\n    def go(self, tone):\n        text = f'Be {tone}: {{\"a\": {{{{1}}}}}}'\n        print(text)",
+            "A.go.text",
+        ),
+        (
+            "a.py",
+            "agent = Agent(tools=[f], instructions=f'Be {tone}: {{\"a\": {{{{1}}}}}}')\nagent.name = 'x'",
+            "agent.instructions",
+        ),
+        ("a.ts", 'export const P: string = `Be ${tone}: {"a": {{1}}}` as const;', "P"),
+        ("a.tsx", 'export const p = ({ tone }: Props) => `Be ${tone}: {"a": {{1}}}`;\nconst b = <b />;', "p"),
+        ("a.ts", 'export class A { static readonly P = dedent`\n    Be ${tone}: {"a": {{1}}}\n  `; }', "A.P"),
+        ("a.mjs", 'export default { system: `Be ${tone}: {"a": {{1}}}` };', "default.system"),
+    ],
+)
+def test_any_other_name_in_an_f_string_or_template_literal_is_a_variable(project, file, source, symbol):
+    assert sent(entry(project, file, source, symbol), tone="kind") == [("user", 'Be kind: {"a": {{1}}}')]
+
+
+def test_each_role_can_have_a_symbol_and_a_list_of_messages_is_a_chat(project):
+    source = "class S:\n    RULES = 'Be brief.'\n    ASK = 'About {topic}?'\n"
+    source += "CHAT = [('system', S.RULES), {'role': 'user', 'content': S.ASK}]"
+    for symbol in ({"system": "S.RULES", "user": "S.ASK"}, "CHAT"):
+        entry(project, "app.py", source, symbol, template="format")
+        assert sent(project, topic="tea") == [("system", "Be brief."), ("user", "About tea?")]
+
+
+def test_the_code_is_never_run(project):
+    entry(project, "app.py", "open('ran', 'w')\nP = 'Be brief.'").cases("a", prompt="p")
+    project.check(code=0)
+    assert not (project.folder / "ran").exists()
+
+
+FILES = {
+    "app.py": ('import os\n\nOTHER = 1\nP = """\\\nBe helpful.\n\nBe brief.\nBe kind.\n"""\n', "P", 7),
+    "pieces.py": ('OTHER = 1\nP = (\n    "Be helpful. "\n    "Be brief. "\n    "Be kind."\n)\n', "P", 4),
+    "nested.py": ('RULE = "Be brief."\nOTHER = 1\nP = f"""Be helpful.\n{RULE}\nBe kind."""\n', "P", 1),
+    "app.ts": ("const OTHER = 1;\nexport const P = [\n  'Be helpful.',\n  'Be brief.',\n].join('\\n');\n", "P", 4),
+    "agents.yaml": (
+        "OTHER: 1\nwriter:\n  role: x\n  backstory: >\n    Be helpful.\n    Be brief.\n",
+        "writer.backstory",
+        6,
+    ),
+    "agents.json": ('{\n  "OTHER": 1,\n  "all": [\n    {"text": "Be helpful.\\nBe brief."}\n  ]\n}', "all[0].text", 4),
+    "agents.toml": (
+        'OTHER = 1\n[a]\ntext = "x"\n[writer]\ntext = """\nBe helpful.\nBe brief.\n"""\n',
+        "writer.text",
+        7,
+    ),
+}
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_only_an_edit_of_the_prompt_selects_it_and_blame_names_its_real_line(project, file):
+    source, symbol, line = FILES[file]
+    entry(project, file, source, symbol).cases("a", prompt="p")
+    project.release().replace(file, "OTHER", "ANOTHER")
+    assert project.check(code=0).prompts == []
+    project.replace(file, "Be brief.", "Be BAD.")
+    result = project.check("--blame", code=1)
+    (hunk,) = result.run["prompts"][0]["blame"]["hunks"]
+    assert (hunk["path"], hunk["line"]) == (file, line) and f"@@ {file}:{line} @@" in project.run("diff", code=0).out
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "symbol", "said"),
+    [
+        ("a.py", "PROMPT = 'x'", "PROMT", r'a.py:1: there is no symbol "PROMT". Did you mean "PROMPT"'),
+        ("a.py", "\nP = 'x", "P", r"a.py:2: bad Python"),
+        ("a.py", "\nP = open('p.txt').read()", "P", r"a.py:2: P depends on `open.*under `apps`"),
+        ("a.py", "P = f'{user.name}'", "P", r"a.py:1: P depends on `user.name`"),
+        ("a.py", "P = f'{total:.2f}'", "P", r"a.py:1: P depends on how `total` is formatted"),
+        ("a.py", "P = 'a'\nif X:\n    P += 'b'", "P", r"a.py:3: P depends on whether and how P is changed"),
+        ("a.py", "L = ['a']\nL.append(x)\nP = ''.join(L)", "P", r"a.py:2: .*how L is changed"),
+        ("a.py", "T = {'k': 'a'}\nT['k'] = x", "T.k", r"a.py:2: .*how T is changed"),
+        ("a.py", "P = 'a'\ndef f():\n    global P\n    P = 'b'", "P", r"a.py:3: .*how P is changed"),
+        ("a.py", "from b import P", "P", r'a.py:1: there is no symbol "P"'),
+        ("a.py", "P = ['a']", "P", r"a.py:1: P is empty, or is neither a text nor a list of messages"),
+        ("a.ts", "\nconst P = `a ${f()}`;", "P", r"a.ts:2: P depends on `f\(\)`"),
+        ("a.ts", "let P = 'a';\nif (x) P += 'b';", "P", r"a.ts:2: .*how P is changed"),
+        ("a.ts", "const A = B, B = A, P = A;", "P", r"a.ts:1: P depends on itself"),
+        ("a.js", "\n\nconst P = ;", "P", r"a.js:3: this does not parse"),
+        ("a.toml", "a = 1\nb = ", "a", r"a.toml:2: bad TOML"),
+        ("a.yaml", "a: {b: x}", "a.c", r'a.yaml:1: there is no symbol "a.c". Did you mean "a.b"'),
+        ("a.go", "const P = 1", "P", r"a.go:1: symbols are read from .py"),
+        ("a.py", "P = 'x'", None, r"promptreg.yaml:\d+: say which name in a.py is the prompt"),
+        ("a.py", "P = 'x'", {"sytem": "P"}, r'promptreg.yaml:\d+: "symbol" is a name'),
+    ],
+)
+def test_what_cannot_be_read_is_an_error_with_its_line_and_what_to_do(project, file, source, symbol, said):
+    entry(project, file, source, symbol).cases({"input": "a", "assert": RIGHT}, prompt="p")
+    assert re.search(said, project.run("check", code=2).out)
