@@ -138,13 +138,13 @@ EXAMPLES = [
 ]
 
 
-def test_a_repository_goes_from_a_scan_to_a_caught_regression(tmp_path, weights):
+def test_a_repository_goes_from_a_scan_to_a_caught_regression(tmp_path, server, weights):
     task = "Extract the order number from the customer message. Reply with JSON only."
     chat = [("system", task)]
     for question, number in EXAMPLES:
         chat += [("user", question), ("assistant", f'{{"order_id": "{number}"}}')]
     chat.append(("user", "{{ message }}"))
-    shop = Project(tmp_path / "shop", None)
+    shop = Project(tmp_path / "shop", server)
     shop.git("init", "-q", "-b", "main")
     body = "".join(f"{role}:\n{text}\n\n" for role, text in chat)
     shop.write(
