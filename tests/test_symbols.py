@@ -10,6 +10,8 @@ import pytest
 from projects import RIGHT
 
 import promptreg
+from promptreg.errors import ProjectError
+from promptreg.project.symbols import symbols_of
 
 PYTHON = {
     "plain": 'P = "Be {brief}.\\n"',
@@ -21,6 +23,9 @@ PYTHON = {
     "added to": 'P = "Be "\nP += "brief."\nP = P + "\\n" * 2 + "Now."',
     "joined": 'RULES = ["a", "b"]\nP = "\\n- ".join(RULES)',
     "from a class and a table": 'class C:\n    A = "x"\n    B = A + "y"\nT = {"k": C.B}\nP = T["k"]',
+    "on one line": 'A = "a"; P = f"{A} b"',
+    "after a spread": 'B = {"k": "a"}\nT = {**B, "k": "b"}\nP = T["k"]',
+    "changed only under a local name": 'T = {"k": "a"}\ndef f(T):\n    T["k"] = "b"\nP = T["k"]',
     "raw": 'P = r"Match \\d+"',
 }
 JAVASCRIPT = {
@@ -30,6 +35,8 @@ JAVASCRIPT = {
     "trimmed": "const P = `\n  Be brief.\n`.trim();",
     "joined": "const RULES = ['a', 'b'];\nconst P = RULES.join('\\n');",
     "from an object": "const T = {tone: {short: 'brief'}, other() {}};\nconst P = T.tone.short;",
+    "after a spread": "const B = {s: 'a'}, O = {...B, s: 'b'};\nO.t = 'c';\nconst P = O.s;",
+    "changed only under a local name": "const P = 'a';\nfunction f(P) { P = 'b'; }",
     "raw": "const P = String.raw`Match \\d+`;",
 }
 
@@ -79,6 +86,9 @@ def test_a_javascript_constant_is_what_node_makes_of_it(project, source):
         ("a.ts", 'export const P: string = `Be ${tone}: {"a": {{1}}}` as const;', "P"),
         ("a.tsx", 'export const p = ({ tone }: Props) => `Be ${tone}: {"a": {{1}}}`;\nconst b = <b />;', "p"),
         ("a.ts", 'export class A { static readonly P = dedent`\n    Be ${tone}: {"a": {{1}}}\n  `; }', "A.P"),
+        ("a.py", "def f():\n    tone = g()\n    return f'Be {tone}: {{\"a\": {{{{1}}}}}}'", "f"),
+        ("a.js", 'const { tone } = require("x");\nexports.P = `Be ${tone}: {"a": {{1}}}`;', "exports.P"),
+        ("a.js", 'const tone = "x";\nfunction f(o) { const { tone } = o; return `Be ${tone}: {"a": {{1}}}`; }', "f"),
         ("a.mjs", 'export default { system: `Be ${tone}: {"a": {{1}}}` };', "default.system"),
     ],
 )
@@ -159,3 +169,40 @@ def test_only_an_edit_of_the_prompt_selects_it_and_blame_names_its_real_line(pro
 def test_what_cannot_be_read_is_an_error_with_its_line_and_what_to_do(project, file, source, symbol, said):
     entry(project, file, source, symbol).cases({"input": "a", "assert": RIGHT}, prompt="p")
     assert re.search(said, project.run("check", code=2).out)
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "symbol", "line"),
+    [
+        ("a.py", "\nR = make()\nP = f'Rules: {R}'", "P", 2),
+        ("a.py", "R = 'a'\nif X: R += 'b'\ndef f():\n    return f'{R}'", "f", 2),
+        ("a.py", "R = ['a']\nP = f'{R}'", "P", 2),
+        ("a.py", "class C:\n    N = 2 * 5\n    P = f'{N}'", "C.P", 2),
+        ("a.py", "R = make()\nM = [{'role': 'system', 'content': R}]", "M", 1),
+        ("a.py", "D = {'p': 'a',\n**other}", "D.p", 2),
+        ("a.py", "D = {'p': 'a',\nkey: 'b'}", "D.p", 2),
+        ("a.py", "D = {'p': 'a'}\ndef f():\n    D['p'] = 'b'", "D.p", 3),
+        ("a.py", "D = {'a': {'p': 'a'}}\nD['a'].update(x)", "D.a.p", 2),
+        ("a.py", "class C:\n    R = 'a'\n    def __init__(self): self.R = 'b'", "C.R", 3),
+        ("a.py", "class C:\n    def a(self): self.R = 'a'\n    def b(self): self.R += 'b'", "C.R", 2),
+        ("a.py", "class C:\n    R = 'a'\nsetattr(C, 'R', 'b')", "C.R", 3),
+        ("a.py", "try:\n    from b import P\nexcept ImportError:\n    P = 'a'", "P", 2),
+        ("a.py", "P = 'a'\nfrom b import *", "P", 2),
+        ("a.js", "\nconst R = make();\nconst P = `${R}`;", "P", 2),
+        ("a.js", "const { R } = make();\nconst P = `${R}`;", "P", 2),
+        ("a.js", "const R = make();\nconst f = (a = R) => `${R}`;", "f", 1),
+        ("a.js", "let n = 1;\nn++;\nconst P = `${n}`;", "P", 2),
+        ("a.js", "const O = {s: 'a',\n...other};", "O.s", 2),
+        ("a.js", "const O = Object.assign({s: 'a'},\nother);", "O.s", 2),
+        ("a.js", "const O = {s: 'a'};\nO['s'] = 'b';", "O.s", 2),
+        ("a.ts", "const O = {s: 'a'};\n(O as any)[key] = 'b';", "O.s", 2),
+        ("a.js", "const O = {s: 'a'};\nObject.assign(O, other);", "O.s", 2),
+        ("a.js", "const M = [{role: 'user', content: 'a'}];\nM[0].content = 'b';", "M", 2),
+        ("a.js", "let P = 'a';\n({ P } = other);", "P", 2),
+        ("a.js", "class C { R = 'a';\nconstructor() { this.R = 'b'; } }", "C.R", 2),
+        ("a.js", "module.exports = {s: 'a'};\nif (x) module.exports.s = 'b';", "exports.s", 2),
+    ],
+)
+def test_a_value_that_is_computed_or_may_be_replaced_is_an_error(file, source, symbol, line):
+    with pytest.raises(ProjectError, match=f"{file}:{line}: {symbol} depends on"):
+        symbols_of(file, source).value(symbol)

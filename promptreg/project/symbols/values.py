@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +56,10 @@ class Symbols(ABC):
     @abstractmethod
     def names(self) -> dict[str, int]:
         """Each name that could hold a prompt, with its line."""
+
+    def written(self, keys: str) -> Iterator[tuple[str, int, str]]:
+        """Each name, key or argument that matches, even where no symbol reaches it: its line, and its literal text."""
+        return iter(())
 
     @abstractmethod
     def _value(self, name: str) -> Value:
