@@ -4,6 +4,8 @@ import pytest
 import yaml
 from projects import Project
 
+import promptreg
+
 FILES = {
     "src/chat.prompty": "---\nname: Chat\n---\nsystem:\nHelp.\n"
     "{% for page in pages %}{{ page.title }}{% endfor %}\nuser:\n{{ question }}\n",
@@ -83,3 +85,52 @@ def test_with_nothing_to_find_nothing_is_written(tmp_path, server):
     empty = Project(tmp_path / "empty", server)
     empty.git("init", "-q")
     assert "no prompt was found" in scan(empty, code=2) and empty.git("status", "--porcelain") == ""
+
+
+def test_a_system_prompt_with_a_variable_is_the_system_message(repository):
+    repository.write("shop.py", 'SHOP_SYSTEM_PROMPT = "You are the help desk of {shop}."')
+    repository.write("bank.py", 'BANK_SYSTEM_PROMPT = "You are a bank. Answer this: {input}"')
+    scan(repository)
+    (case,) = yaml.safe_load(repository.read("cases/shop.yaml"))
+    sent = promptreg.load("shop", root=repository.folder).render(input=case["input"], **case["vars"])
+    assert [message["role"] for message in sent] == ["system", "user"]
+    assert promptreg.load("bank", root=repository.folder).render(input="a")[0]["role"] == "system"
+
+
+PLACES = {
+    "a.py": """
+        def ask(q):
+            messages = [{"role": "system", "content": "You are the agent of a shop."}, {"role": "user", "content": q}]
+        class A:
+            def __init__(self):
+                self.system_prompt = "You are the agent of a farm."
+        async def go(c, q):
+            return await c.messages.create(system="You are the agent of a bank.", messages=q)
+        print(c.messages.create(system="You are the agent of a mill."))
+        """,
+    "b.js": """
+        module.exports = { systemPrompt: "You are the agent of a shop." };
+        class A { constructor() { this.systemPrompt = "You are the agent of a farm."; } }
+        async function go(content) {
+          const { fullStream } = streamText({ system: "You are the agent of a mill." });
+          const r = await create({ messages: [{ role: "system", content: "You are a good agent." },
+            { role: "user", content }] });
+          return create({ system: "You are the agent of a bank." });
+        }
+        """,
+    "c.js": 'exports.otherPrompt = "You are the agent of a bank.";',
+}
+
+
+def test_prompts_in_exports_attributes_and_calls_are_adopted_or_listed(repository):
+    for name, text in PLACES.items():
+        repository.write(name, text)
+    out = scan(repository)
+    entries = yaml.safe_load(repository.read("promptreg.yaml"))["prompts"].values()
+    assert {file: [entry["symbol"] for entry in entries if entry["file"] == file] for file in PLACES} == {
+        "a.py": ["ask.messages", "A.system_prompt", "go.system"],
+        "b.js": ["A.systemPrompt", "go.r.messages", "go.system", "exports.systemPrompt"],
+        "c.js": ["exports.otherPrompt"],
+    }
+    assert out.count("no symbol names this system") == 2 and "fullStream" not in out
+    assert repository.bless().out.count("Blessed") == 15

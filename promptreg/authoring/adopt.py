@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from promptreg.authoring.scan import scan
+from promptreg.authoring.scan import is_system, scan
 from promptreg.errors import ProjectError
 from promptreg.project.config import CONFIG_NAME
 from promptreg.project.documents import to_yaml
@@ -144,9 +144,12 @@ def _starter(project: Project, name: str) -> str | None:
             Variant(project, prompt.model, prompt.template).script(case)
         return None
     variables = _examples(prompt.template)
-    starter = {"id": "example"} | (
-        variables if list(variables) == ["input"] else {"vars": variables} if variables else {}
-    )
+    symbol, starter = project.prompt_files[name].entry.symbol, dict[str, Any](id="example")
+    if list(variables) == ["input"]:
+        starter["input"] = variables.pop("input")
+    elif prompt.template.is_text and "input" not in variables and isinstance(symbol, str) and is_system(symbol):
+        starter["input"] = _EXAMPLE  # without one, the text would be the user message
+    starter |= {"vars": variables} if variables else {}
     return _CASES.format(case=to_yaml([starter]))
 
 

@@ -18,6 +18,8 @@ from promptreg.text import word_count
 
 _NAMES = r"prompt|instruction|backstory|persona\b|preamble|system|template|messages"
 _SURE_NAMES = r"(?i)prompt|instruction"
+_PASSED_NAMES = r"(?i)prompt|instruction|^system(_?message)?$|^messages$"
+_SYSTEM_NAMES = r"(?i)system|instructions|backstory|persona\b|preamble"
 _SKIPPED = (
     r"(^|/)(tests?|__tests__|node_modules|vendor|dist|build|site-packages|locales?|i18n|\.github/workflows|\.devcontainer)/"
     r"|(^|/)test_|[._](test|spec|min|d)\.\w+$|[-.]lock\b"
@@ -58,7 +60,14 @@ def _scan_symbols(project: Project, path: str, scanned: Scanned) -> None:
         scanned.unread.extend([str(error)] if re.search(_SURE_NAMES, text) else [])
         return
     texts: dict[str, list[Text]] = {}
-    for name, line in reader.names().items():
+    names = {name: line for name, line in reader.names().items() if not re.search(r"[{}\[\]]", name)}
+    written = {
+        (key, line)
+        for key, line, words in reader.written(_PASSED_NAMES)
+        if word_count(words) >= _FEWEST_WORDS
+        and (key.lower() != "messages" or re.search(r"\b(system|user|human)\b", words))
+    }
+    for name, line in names.items():
         last = name.rpartition(".")[2]
         if not re.search(_NAMES, last, re.IGNORECASE) or any(name.startswith(f"{outer}.") for outer in texts):
             continue
@@ -69,16 +78,24 @@ def _scan_symbols(project: Project, path: str, scanned: Scanned) -> None:
                 re.search(r"""["'`]""", " ".join(reader.lines[line - 1 : line + 1]))
                 and word_count(" ".join(reader.lines[line - 1 : line + 3])) > 3 * _FEWEST_WORDS
             )
-            scanned.unread.extend([str(error)] if re.search(_SURE_NAMES, last) and is_written_here else [])
+            if (last, line) in written or (re.search(_SURE_NAMES, last) and is_written_here):
+                scanned.unread.append(str(error))
             continue
         parts = [value] if isinstance(value, Text) else [text for _, text in as_chat(value)]
         is_markup = any(re.match(r"\s*<(!|html|div|svg|table)|\s*(SELECT|CREATE|INSERT) ", part.text) for part in parts)
+        own = [part for part in parts if [part] not in texts.values() and "".join(part.pieces[::2]).strip()]
         if (
-            sum(word_count(part.text) for part in parts) >= _FEWEST_WORDS
+            sum(word_count(part.text) for part in own) >= _FEWEST_WORDS
             and not is_markup
             and parts not in texts.values()
         ):
             texts[name] = parts
+    scanned.unread.extend(
+        f"{path}:{line}: no symbol names this {key}. Move it to a constant, or test the code under `apps`."
+        for line, key in sorted(
+            (line, key) for key, line in written - {(name.rpartition(".")[2], line) for name, line in names.items()}
+        )
+    )
     scanned.entries.extend(_entries(path, texts))
 
 
@@ -93,8 +110,20 @@ def _entries(path: str, texts: dict[str, list[Text]]) -> Iterator[tuple[str, dic
     for name in (name for name in texts if name not in pairs.values()):
         symbol = {"system": name, "user": pairs[name]} if name in pairs else name
         syntax = _syntax([*texts[name], *texts.get(pairs.get(name, ""), [])])
+        if symbol == name and is_system(name) and _uses_input(texts[name], syntax):
+            symbol = {"system": name}  # as one text, it would be the user message
         proposed = _stem(name) or posixpath.splitext(posixpath.basename(path))[0]
         yield proposed, {"file": path, "symbol": symbol} | ({"template": syntax} if syntax else {})
+
+
+def is_system(symbol: str) -> bool:
+    last = symbol.rpartition(".")[2]
+    return bool(re.search(_SYSTEM_NAMES, last)) and not re.search(r"(?i)user|human", last)
+
+
+def _uses_input(texts: list[Text], syntax: str | None) -> bool:
+    text, *others = texts
+    return not others and "input" in (analyse(text.text, syntax).variables if syntax else text.pieces[1::2])
 
 
 def _stem(name: str) -> str:
@@ -102,7 +131,7 @@ def _stem(name: str) -> str:
     return "-".join(
         word.lower()
         for word in words
-        if not re.fullmatch(r"(?i)prompts?|system|user|human|template|messages?|default|get|build", word)
+        if not re.fullmatch(r"(?i)prompts?|system|user|human|template|messages?|default|exports|get|build", word)
     )
 
 
