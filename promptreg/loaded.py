@@ -47,6 +47,8 @@ def load_prompt(given: str, start: str | os.PathLike[str] | None) -> LoadedPromp
     # A deployed application has no .git, so there the whole disk stands in for the repository.
     top = find_top(root) or Path(root.anchor)
     project = Project(WorkTree(top), root.relative_to(top).as_posix())
+    if name in project.config.apps:
+        raise ProjectError(f"{name} is an app, which builds its own messages. Call it instead.")
     prompt = project.prompt(project.prompt_name(name))
     blessed = read_baseline(project, prompt.name) if prompt.is_elsewhere else None
     return LoadedPrompt(prompt.name, blessed.version if blessed else prompt.settings.version, prompt.template)

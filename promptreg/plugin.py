@@ -2,7 +2,7 @@
 
 from promptreg.checks.base import Context, Score, check
 from promptreg.core.message import ToolCall
-from promptreg.core.trace import Answer, Request
+from promptreg.core.trace import Answer, Event, Request
 from promptreg.errors import EvaluationError, FatalError, RejectedError, TransientError
 from promptreg.formats.identity import Identity
 from promptreg.providers.base import Provider, Setup
@@ -11,6 +11,7 @@ __all__ = [
     "Answer",
     "Context",
     "EvaluationError",
+    "Event",
     "FatalError",
     "Identity",
     "Provider",

@@ -168,6 +168,21 @@ class PromptEntry(PromptSettings, frozen=True, kw_only=True):
     symbol: Any = None
 
 
+class App(Settings, frozen=True):
+    """An application or agent, run as it is: a `command`, or a `function` of a Python or JavaScript file."""
+
+    command: list[str] = []
+    function: str | None = None
+    python: str | None = None
+    watch: list[str] = []
+    volatile: list[str] = []
+    env: dict[str, str] = {}
+    model: str | None = None
+    samples: Samples | None = None
+    gate: Gate = Gate()
+    description: str | None = None
+
+
 class Config(Settings, frozen=True):
     """promptreg.yaml. Its folder is the project's root."""
 
@@ -186,6 +201,7 @@ class Config(Settings, frozen=True):
     hook: Hook = Hook()
     gate: Gate = Gate()
     prompts: dict[str, PromptEntry] = {}
+    apps: dict[str, App] = {}
 
     def has_model(self, name: str) -> bool:
         return name.partition(":")[0] in self.models
@@ -240,6 +256,14 @@ class Relation(Settings, frozen=True):
     written_by: str | None = None
 
 
+class Stub(Settings, frozen=True):
+    """What a tool gives back when it is called with at least the arguments under `when`."""
+
+    when: dict[str, Any] = {}
+    result: Any = UNSET
+    error: str | None = None
+
+
 class CaseSpec(Settings, frozen=True, rename={"checks": "assert"}):
     """One case."""
 
@@ -264,6 +288,8 @@ class CaseSpec(Settings, frozen=True, rename={"checks": "assert"}):
     description: str | None = None
     metadata: dict[str, Any] = {}
     history: list[EarlierMessage] = []
+    tools: dict[str, list[Stub]] = {}
+    max_steps: Samples | None = None
 
     @property
     def all_checks(self) -> list[Check]:

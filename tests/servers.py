@@ -76,7 +76,13 @@ class Server:
             def serve(self):
                 raw = self.rfile.read(int(self.headers.get("content-length", 0)))
                 headers = {key.lower(): value for key, value in self.headers.items()}
-                call = Call(self.command, self.path, headers, json.loads(raw) if raw else None, self.connection)
+                call = Call(
+                    self.command,
+                    self.path,
+                    headers,
+                    json.loads(raw) if raw.startswith((b"{", b"[")) else raw or None,
+                    self.connection,
+                )
                 outer.requests.append(call)
                 reply = outer.reply(call)
                 if reply is None:

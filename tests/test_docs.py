@@ -12,6 +12,7 @@ import pytest
 import yaml
 from generate import helps, pages
 from projects import ROOT, Project
+from servers import Reply, completion
 from test_action import ACTION, lint
 
 from promptreg import schema
@@ -31,6 +32,10 @@ def assistant(call):
     """Does what the examples' prompts ask, and as a judge is content."""
     if "You grade" in call.text:
         return json.dumps({"reason": "fine", "score": 1})
+    if "seats" in call.text:
+        seat = {"id": "1", "type": "function", "function": {"name": "set_seat", "arguments": '{"seat": "12A"}'}}
+        is_done = call.body["messages"][-1]["role"] == "tool"
+        return "You have 12A." if is_done else Reply(completion(None, "tool_calls", tool_calls=[seat]))
     if "laptops" in call.text:
         return f"This laptop costs {3500 if 'twice' in call.input else 1800}."
     if "staff code" in call.text:
@@ -129,6 +134,7 @@ def test_links_lead_somewhere_and_commands_have_their_flags(page):
         ("providers.md", schema.Model.__struct_encode_fields__),
         ("prompts.md", schema.PromptFile.__struct_encode_fields__),
         ("existing-prompts.md", {"file", "symbol"}),
+        ("apps.md", [*schema.App.__struct_encode_fields__, *schema.Stub.__struct_encode_fields__]),
         ("cases.md", schema.CaseSpec.__struct_encode_fields__),
         ("gate.md", schema.Gate.__struct_encode_fields__),
         ("metamorphic.md", schema.Relation.__struct_encode_fields__),

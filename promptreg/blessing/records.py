@@ -47,7 +47,17 @@ def next_records(plan: PromptPlan, result: PromptResult, *, restart: bool) -> di
         ):
             history = history_of(old, tolerance)
             history = structs.replace(history, since=history.since or own.version)
-            if blessed and blessed.can_run(case.case) and blessed.script(case.case) == case.variant.script(case.case):
+            if case.variant.app:
+                is_same = same_model and (
+                    own.prompt == case.variant.template.text or (old.requests or "none") == record.requests
+                )
+            else:
+                is_same = bool(
+                    blessed
+                    and blessed.can_run(case.case)
+                    and blessed.script(case.case) == case.variant.script(case.case)
+                )
+            if is_same:
                 record = _unchanged(old, record, row, history)
             elif row.status != "accepted":
                 history = continued(history, every_sample(row), tolerance)
@@ -61,9 +71,15 @@ def next_records(plan: PromptPlan, result: PromptResult, *, restart: bool) -> di
 
 def _unchanged(old: Record, new: Record, row: CaseResult, history: History) -> Record:
     """The same request draws the same samples, which add nothing. Only a new answer or warning is recorded."""
-    is_news = old.warnings != new.warnings or old.text not in (sample.shown for sample in every_sample(row))
+    is_news = (
+        old.warnings != new.warnings
+        or old.tools not in (None, *(sample.tools for sample in row.samples))
+        or old.text not in (sample.shown for sample in every_sample(row))
+    )
     unsafe = new.unsafe if is_news or old.unsafe is None else old.unsafe
-    return structs.replace(new if is_news else old, history=history, case=new.case, unsafe=unsafe)
+    return structs.replace(
+        new if is_news else old, history=history, case=new.case, requests=new.requests, unsafe=unsafe
+    )
 
 
 def _began_on_this_branch(history: History, base: Baseline | None) -> bool:

@@ -81,7 +81,7 @@ def newly_accepted(plan: PromptPlan, result: PromptResult, accept: Accept | None
     red = [row for row in result.cases if row.blocks or row.status in ("drifted", "suspect")]
     # Where passing cases are gone and could not be run, the failing ones may be the same under other names.
     gone = [record for record in plan.removed.values() if record and record.status == "passed"]
-    lost = any(plan.diff or FILE_PREFIX in str(record.case) for record in gone)
+    lost = any(plan.diff or plan.code or FILE_PREFIX in str(record.case) for record in gone)
     worse = [row for row in red if lost or not _never_passed(row, plan)]
     if accept and not accept.cases:
         kinds = {

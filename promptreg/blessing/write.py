@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from promptreg.baselines.accepts import merged_accepts, was_merged
 from promptreg.baselines.files import baseline_models, baseline_path, read_baseline
@@ -142,6 +142,7 @@ def _baseline(head: Project, plan: PromptPlan, result: PromptResult, fresh: dict
         version="0.0.0",
         fingerprint="",
         prompt=plan.prompt.template.text,
+        sent=result.sent if result.sent is not UNSET else own.sent if own and plan.prompt.app else [],
         model_fingerprint=head.model_fingerprint(plan.prompt.model),
         model=model,
         judge=models.judge or earlier.judge,

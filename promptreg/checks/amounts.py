@@ -46,7 +46,7 @@ def _as_number(value: Any) -> float | None:
         raise ValueError(f"takes plain numbers, such as 1299.5, not {text.quote(as_text(value))}.") from None
 
 
-def _value_or_range(check: Check) -> Check:
+def value_or_range(check: Check) -> Check:
     if isinstance(bounds := check.value, dict) and not bounds.keys() - {"min", "max"}:
         check = structs.replace(
             check, value=UNSET, min=_as_number(bounds.get("min")), max=_as_number(bounds.get("max"))
@@ -59,36 +59,34 @@ def _value_or_range(check: Check) -> Check:
     return structs.replace(check, value=UNSET if value is None else value)
 
 
-def _within(number: float, check: Check) -> bool:
+def within(number: float, check: Check) -> bool:
     return (check.min is None or number >= check.min) and (check.max is None or number <= check.max)
 
 
-def _wanted(check: Check) -> str:
+def wanted(check: Check) -> str:
     bounds = {"": check.value, "at least ": check.min, "at most ": check.max}
     return " and ".join(f"{words}{bound:.15g}" for words, bound in bounds.items() if bound not in (None, UNSET))
 
 
-@check(_value_or_range, takes_reference=True)
+@check(value_or_range, takes_reference=True)
 def number(context: Context) -> Score:
     """One number must equal `value`, within `threshold`; or all must lie between `min` and `max`."""
     spec = context.check
     scope = field_in_text(context.output, spec.path) if spec.path else context.output
     if not (numbers := [] if scope is MISSING else numbers_in(as_text(scope))):
-        return Score(False, f"has no number, expected {_wanted(spec)}")
+        return Score(False, f"has no number, expected {wanted(spec)}")
     if context.value is not None:
         margin = threshold(context, 0)
         passed = any(abs(amount - context.value) <= margin + 1e-9 for amount in numbers)
     else:
-        outside = [amount for amount in numbers if not _within(amount, spec)]
+        outside = [amount for amount in numbers if not within(amount, spec)]
         passed, numbers = not outside, outside or numbers
     shown = ", ".join(f"{amount:.15g}" for amount in numbers[:5])
-    return Score(passed, f"has {shown}" + ("" if passed else f", expected {_wanted(spec)}"))
+    return Score(passed, f"has {shown}" + ("" if passed else f", expected {wanted(spec)}"))
 
 
-@check(_value_or_range)
+@check(value_or_range)
 def word_count(context: Context) -> Score:
     words = text.word_count(context.output)
-    passed = _within(words, context.check) and context.value in (None, words)
-    return Score(
-        passed, f"has {text.count(words, 'word')}" + ("" if passed else f", expected {_wanted(context.check)}")
-    )
+    passed = within(words, context.check) and context.value in (None, words)
+    return Score(passed, f"has {text.count(words, 'word')}" + ("" if passed else f", expected {wanted(context.check)}"))

@@ -6,7 +6,8 @@ from typing import Any, Literal, Protocol
 
 from msgspec import UNSET, Struct, structs
 
-from promptreg.core.trace import Answer
+from promptreg.core.message import ToolCall
+from promptreg.core.trace import Answer, Event, Step, events_of
 from promptreg.data import as_text
 from promptreg.schema import Check
 
@@ -36,7 +37,10 @@ class Services(Protocol):
 
 
 class Context(Struct, frozen=True, kw_only=True):
-    """`messages` are those that led to the answer; `prompt_messages` counts those that the prompt gave."""
+    """`messages` are those that led to the answer; `prompt_messages` counts those that the prompt gave.
+
+    `calls` are the model calls that the check is about: those of its turn, or else of the whole sample.
+    """
 
     check: Check
     answer: Answer
@@ -45,6 +49,16 @@ class Context(Struct, frozen=True, kw_only=True):
     messages: list[dict[str, str]]
     prompt_messages: int
     services: Services
+    calls: list[Step] = []
+    is_agent: bool = False
+
+    @property
+    def trace(self) -> list[Event]:
+        return events_of(self.calls)
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [tool for call in self.calls for tool in call.answer.tool_calls]
 
     @property
     def output(self) -> str:

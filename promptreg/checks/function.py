@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import msgspec
+
 from promptreg.checks.base import Context, Score, check, one_text, share
 from promptreg.data import plain
 from promptreg.errors import RejectedError
@@ -21,7 +23,11 @@ def call_with_answer(context: Context, target: str, default_name: str) -> Any:
         "vars": context.vars,
         "reference": context.reference,
         "messages": context.messages,
-        "tool_calls": [{"name": call.name, "arguments": call.arguments} for call in context.answer.tool_calls],
+        "tool_calls": [
+            {"name": call.name, "arguments": call.arguments}
+            for call in (context.tool_calls if context.is_agent else context.answer.tool_calls)
+        ],
+        "trace": msgspec.to_builtins(context.trace),
         "config": context.check.config,
     }
     return context.services.call(target, default_name, context.output, plain(about))

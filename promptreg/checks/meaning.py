@@ -3,6 +3,7 @@
 from msgspec import structs
 
 from promptreg.checks.base import Context, Score, check, many_texts, one_text, share, threshold
+from promptreg.core.trace import step_lines
 from promptreg.data import as_text
 from promptreg.schema import Check
 from promptreg.text import quote
@@ -44,6 +45,8 @@ def question(context: Context) -> str:
 def ask_judge(context: Context, task: str, data: dict[str, str]) -> Score:
     """The median vote counts; votes on both sides of the threshold put the case on the review list."""
     calls = "".join(f"\n[tool call] {call}" for call in context.answer.tool_calls)
+    if context.is_agent and context.tool_calls:
+        data = data | {"steps": "\n".join(step_lines(context.trace, 2000))}
     votes = context.services.judge(task, {**data, "answer": context.output + calls})
     votes = sorted(votes, key=lambda vote: vote.score)
     median, limit = votes[len(votes) // 2], threshold(context, 0.5)

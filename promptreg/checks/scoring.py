@@ -12,14 +12,16 @@ from promptreg.checks.base import Context, Score, Services
 from promptreg.checks.relations import compared_part, relate
 from promptreg.checks.transforms import replace_entities
 from promptreg.core.case import Case
-from promptreg.core.trace import Request, Trace
-from promptreg.data import as_text
+from promptreg.core.trace import Answer, Relayed, Request, Trace, events_of
+from promptreg.data import as_text, fingerprint
 from promptreg.errors import EvaluationError, PromptregError
 from promptreg.formats.run import CheckResult, Exchange, Safety, Sample
+from promptreg.redact import scrub
 from promptreg.schema import Anchor, Check, Relation
-from promptreg.text import well_formed
+from promptreg.text import clip, well_formed
 
 _SAFE = Check(type="safe")
+_LONGEST_EVENT = 4000
 
 
 def _as_prose(request: Request) -> list[dict[str, str]]:
@@ -53,10 +55,17 @@ class Scorer:
         passed = all(result.passed or not result.weight for result in firm)
         if self.spec.threshold is not None and firm and not self.spec.kind and firm[0].type != "answer":
             passed = score >= self.spec.threshold - 1e-9
-        fields: dict[str, Any] = structs.asdict(self.said[-1])
+        fields: dict[str, Any] = {key: getattr(self.said[-1], key) for key in Answer.__struct_fields__}
         for name in ("input_tokens", "output_tokens", "latency") if self.answers[1:] else ():
             parts = [getattr(answer, name) for answer in self.answers]
             fields[name] = None if None in parts else round(sum(parts), 4)
+        if self.steps[0].inner is not None:
+            calls = [call for step in self.steps for call in step.calls]
+            fields["trace"] = [
+                structs.replace(event, text=scrub(clip(event.text, _LONGEST_EVENT))) for event in events_of(calls)
+            ]
+            if sent := [call.request.stable for call in calls if isinstance(call.request, Relayed)]:
+                fields["requests"] = fingerprint(sorted(sent))
         return Sample(
             **fields,
             params=self.steps[0].request.params,
@@ -71,7 +80,9 @@ class Scorer:
     def _silences(self) -> Iterator[CheckResult]:
         """An empty answer fails every check, even one that something is absent. So does a refusal, unless asked for."""
         for index, answer in enumerate(self.answers):
-            if answer.is_empty:
+            if failure := self.steps[index].failure:
+                reason = failure
+            elif answer.is_empty:
                 cut, limit = answer.finish_reason == "length", token_limit(self.steps[0].request.params)
                 reason = f"there is none: the token limit was reached first. Raise {limit}" if cut else "there is none"
             elif answer.refused and not self.spec.kind and not any(map(_asks_for_refusal, self._checks_of(index))):
@@ -107,8 +118,15 @@ class Scorer:
 
     def _context(self, check: Check, index: int) -> Context:
         answer = self.said[index]
-        if self.spec.kind and answer.tool_calls and _looks_for_leaks(check):
-            sent = [text for call in answer.tool_calls for text in _texts_in(call.arguments)]
+        of_the_case = any(check is own for own in self.spec.checks)
+        calls = [call for step in self.steps[0 if of_the_case else index : index + 1] for call in step.calls]
+        if self.spec.kind and _looks_for_leaks(check):
+            sent = [
+                text
+                for call in self.steps[index].calls
+                for tool in call.answer.tool_calls
+                for text in _texts_in(tool.arguments)
+            ]
             answer = structs.replace(answer, output="\n".join([answer.output, *sent]))
         return Context(
             check=check,
@@ -118,6 +136,8 @@ class Scorer:
             messages=_as_prose(self.steps[index].request),
             prompt_messages=len(self.steps[0].request.messages),
             services=self.services,
+            calls=calls,
+            is_agent=self.steps[index].inner is not None,
         )
 
     def _run(self, check: Check, index: int) -> CheckResult:

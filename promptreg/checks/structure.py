@@ -1,4 +1,4 @@
-"""Checks on JSON, tool calls and how the answer ended."""
+"""Checks on JSON and on how the answer ended."""
 
 import functools
 import json
@@ -14,7 +14,7 @@ from promptreg.schema import Check
 from promptreg.text import clip, quote
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     return clip(json.dumps(plain(value), ensure_ascii=False), 60)
 
 
@@ -42,7 +42,7 @@ def _optional_schema(check: Check) -> Check:
     return structs.replace(check, value=schema)
 
 
-def _schema_fault(value: Any, schema: Any) -> str | None:
+def schema_fault(value: Any, schema: Any) -> str | None:
     error = schema and next(_validator(json.dumps(schema)).iter_errors(value), None)
     return f"the JSON breaks the schema at {error.json_path}: {clip(error.message, 120)}" if error else None
 
@@ -52,13 +52,13 @@ def is_json(context: Context) -> Score:
     if (value := parse_strict(context.output)) is MISSING:
         wrapped = next(embedded(context.output), MISSING) is not MISSING
         return Score(False, "has other text around the JSON" if wrapped else f"is not JSON: {quote(context.output)}")
-    fault = _schema_fault(value, context.value)
+    fault = schema_fault(value, context.value)
     return Score(not fault, fault or "is JSON")
 
 
 @check(_optional_schema)
 def contains_json(context: Context) -> Score:
-    faults = [_schema_fault(value, context.value) for value in embedded(context.output)]
+    faults = [schema_fault(value, context.value) for value in embedded(context.output)]
     if None in faults:
         return Score(True, "contains JSON")
     return Score(False, str(faults[0]) if faults else "contains no JSON")
@@ -82,32 +82,8 @@ def json_field(context: Context) -> Score:
     if (actual := field_in_text(context.output, path)) is MISSING:
         return Score(False, f"has no JSON field {path}: {quote(context.output)}")
     if expected is UNSET or matches(actual, expected):
-        return Score(True, f"{path} is {_shown(actual)}")
-    return Score(False, f"{path} is {_shown(actual)}, expected {_shown(expected)}")
-
-
-def _wanted_call(check: Check) -> Check:
-    wanted = check.value if isinstance(check.value, dict) else {} if check.value is UNSET else {"name": check.value}
-    if wanted.keys() - {"name", "arguments"} or not isinstance(wanted.get("arguments", {}), dict):
-        raise ValueError('takes a tool\'s name as its "value", or {name: …, arguments: {…}}.')
-    return structs.replace(check, value=wanted)
-
-
-@check(_wanted_call)
-def tool_call(context: Context) -> Score:
-    name, arguments = context.value.get("name"), context.value.get("arguments", {})
-    calls = context.answer.tool_calls
-    passed = any(
-        name in (None, call.name)
-        and all(
-            isinstance(call.arguments, dict) and key in call.arguments and matches(call.arguments[key], value)
-            for key, value in arguments.items()
-        )
-        for call in calls
-    )
-    made = "calls " + (", ".join(f"{call.name}({_shown(call.arguments)})" for call in calls) or "no tool")
-    wanted = f", expected {name}({_shown(arguments) if arguments else '…'})" if name and not passed else ""
-    return Score(passed, made + wanted)
+        return Score(True, f"{path} is {shown(actual)}")
+    return Score(False, f"{path} is {shown(actual)}, expected {shown(expected)}")
 
 
 @check(one_text)

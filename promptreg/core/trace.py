@@ -1,12 +1,14 @@
 """What is asked of a model, and what it answers."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from promptreg.core.message import Message, ToolCall
-from promptreg.data import Sparse
+from promptreg.data import Sparse, as_text
 from promptreg.errors import EvaluationError
+from promptreg.text import clip
 
 
 class Request(Sparse, frozen=True, kw_only=True):
@@ -17,6 +19,11 @@ class Request(Sparse, frozen=True, kw_only=True):
     vars: dict[str, Any] = {}
     seed: int | None = None
     schema: dict[str, Any] | None = None
+
+    @property
+    def identity(self) -> object:
+        """What makes it this request, for its seed and for the cache."""
+        return self
 
     @property
     def conversation(self) -> list[Message]:
@@ -48,10 +55,99 @@ class Answer(Sparse, frozen=True, kw_only=True):
         return "\n".join(filter(None, [self.output, *map(str, self.tool_calls)]))
 
 
+class Relayed(Request, frozen=True, kw_only=True):
+    """A call that an app made. `body` goes to `path` as it is; `messages` and `params` are only read from it.
+
+    `stable` is the body without volatile text, and `repeat` counts the sample's earlier calls that were the same.
+    """
+
+    path: str
+    body: dict[str, Any]
+    headers: dict[str, str]
+    stable: str
+    repeat: int
+
+    @property
+    def identity(self) -> object:
+        return self.path, self.stable, self.repeat, self.seed
+
+
+class RelayedAnswer(Answer, frozen=True, kw_only=True):
+    """With the reply as the app gets it, streamed or not."""
+
+    status: int = 200
+    content_type: str = "application/json"
+    content: str = ""
+
+
 class Step(Struct, frozen=True):
+    """A question and its answer. If an app or a tool loop gave that, `inner` has the model calls that it took.
+
+    `failure` says why a tool loop could not go on.
+    """
+
     request: Request
     answer: Answer
     cached: bool = False
+    inner: "list[Step] | None" = None
+    failure: str | None = None
+
+    @property
+    def calls(self) -> "list[Step]":
+        return [self] if self.inner is None else self.inner
+
+    @classmethod
+    def of_many(cls, request: Request, answer: Answer, inner: "list[Step]", failure: str | None = None) -> "Step":
+        """With the tokens of all its calls."""
+        counts = {key: [getattr(step.answer, key) for step in inner] for key in ("input_tokens", "output_tokens")}
+        totals = {key: sum(filter(None, numbers)) if any(numbers) else None for key, numbers in counts.items()}
+        cached = bool(inner) and all(step.cached for step in inner)
+        return cls(request, structs.replace(answer, **totals), cached, inner, failure)
+
+
+class Event(Sparse, frozen=True, kw_only=True):
+    """One thing that happened in a sample. A `message` is one that a request is the first to hold."""
+
+    kind: Literal["message", "reply", "tool_call", "tool_result"]
+    text: str = ""
+    role: str | None = None
+    name: str | None = None
+    arguments: Any = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+def events_of(calls: Sequence[Step]) -> list[Event]:
+    events: list[Event] = []
+    seen: set[tuple[object, ...]] = set()
+    for call in calls:
+        messages, answer = call.request.conversation, call.answer
+        names = {key: tool.name for message in messages for key, tool in message.tool_calls.items()}
+        for place, message in enumerate(messages):
+            key = (place, message.role, message.tool_call_id, message.text)
+            if key not in seen and message.tool_call_id:
+                events.append(Event(kind="tool_result", name=names.get(message.tool_call_id), text=message.text))
+            elif key not in seen and (message.role != "assistant" or call is calls[0]):
+                events.append(Event(kind="message", role=message.role, text=message.text))
+            seen.add(key)
+        events.append(
+            Event(
+                kind="reply", text=answer.output, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens
+            )
+        )
+        events += [Event(kind="tool_call", name=tool.name, arguments=tool.arguments) for tool in answer.tool_calls]
+    return events
+
+
+def step_lines(events: Sequence[Event], limit: int = 120) -> list[str]:
+    """What was done, a line each: the tools' calls and results, and what the model said."""
+    shown: dict[str, Callable[[Event], str]] = {
+        "tool_call": lambda event: f"call {event.name}({as_text(event.arguments)})",
+        "tool_result": lambda event: f"result {event.text}",
+        "reply": lambda event: event.text.strip() and f"say {event.text}",
+    }
+    lines = (shown[event.kind](event) for event in events if event.kind in shown)
+    return [clip(" ".join(line.split()), limit) for line in lines if line]
 
 
 class Trace(Struct, frozen=True):

@@ -9,14 +9,14 @@ from typing import NamedTuple
 from msgspec import structs
 
 from promptreg.core.case import Case
-from promptreg.core.trace import Answer, Request, Step, Trace
+from promptreg.core.trace import Answer, Relayed, RelayedAnswer, Request, Step, Trace
 from promptreg.data import digest, seed_for
 from promptreg.engine.models import ModelPool
 from promptreg.errors import EvaluationError, FatalError, ProjectError, RejectedError
 from promptreg.planning.plan import CasePlan
 from promptreg.project.variant import Variant
 from promptreg.providers.connection import Connection
-from promptreg.targets import target_for
+from promptreg.targets import AskModel, target_for
 
 FIRST = "sample"  # the purpose of a case's own samples
 
@@ -48,9 +48,7 @@ class Caller:
 
     def trace(self, plan: CasePlan, draw: Draw) -> Trace:
         try:
-            trace = target_for(draw.variant, plan.case).run(
-                draw.variant, plan.case, functools.partial(self._ask, plan, draw)
-            )
+            trace = target_for(draw.variant, plan.case).run(draw.variant, plan.case, self._model(plan, draw))
         except ProjectError as error:
             if draw.variant is plan.variant:
                 raise
@@ -85,6 +83,11 @@ class Caller:
             for key, answer in draw.unsaved.items():
                 self._pool.cache.put(key, answer, a.lifetime or b.lifetime, keep=a.cached and b.cached)
 
+    def _model(self, plan: CasePlan, draw: Draw) -> AskModel:
+        return AskModel(
+            functools.partial(self._ask, plan, draw), lambda: self._connection(draw.variant), self._pool.shared
+        )
+
     def _connection(self, variant: Variant) -> Connection:
         return self._pool.connection(variant.project, variant.model)
 
@@ -95,21 +98,22 @@ class Caller:
         request = structs.replace(request, vars=request.vars if model.provider.sends_vars else {})
         request = structs.replace(request, seed=_seed(plan.case, draw, request))
         fresh = plan.afresh and not model.identity.sha256  # it may have moved since the answers that were blessed
+        kind: type[Answer] = RelayedAnswer if isinstance(request, Relayed) else Answer
         if self.timed:
             answer, cached = model.complete_unretried(request), False
         elif draw.versus and draw.unsaved is not None:
             other = self._connection(draw.versus)
-            key = digest(model.key, request, other.key)
-            stored = cache.get(key, Answer, keep=model.cached and other.cached, fresh=fresh)
+            key = digest(model.key, request.identity, other.key)
+            stored = cache.get(key, kind, keep=model.cached and other.cached, fresh=fresh)
             answer, cached = stored or draw.unsaved.setdefault(key, model.complete(request)), stored is not None
         else:
-            key, ask = digest(model.key, request), functools.partial(model.complete, request)
+            key, ask = digest(model.key, request.identity), functools.partial(model.complete, request)
             answer, cached = cache.once(
-                key, Answer, ask, model.lifetime, keep=model.cached, fresh=fresh, store_if=_worth_keeping
+                key, kind, ask, model.lifetime, keep=model.cached, fresh=fresh, store_if=_worth_keeping
             )
         if cached:
             self.cached.append(answer.time or "")
-        if not draw.blessed:
+        if not draw.blessed and (answer.model or not isinstance(request, Relayed)):
             model.saw(answer)
         return Step(request, answer, cached)
 
@@ -120,7 +124,7 @@ def _seed(case: Case, draw: Draw, request: Request) -> int:
     Evidence must be independent, so a later draw also differs by its case and by the other side of its pair.
     """
     apart = None if draw.purpose == FIRST else (case.id, draw.blessed, draw.versus and draw.versus.script(case))
-    return seed_for(request, draw.purpose, draw.number, apart)
+    return seed_for(request.identity, draw.purpose, draw.number, apart)
 
 
 def _worth_keeping(answer: Answer) -> bool:

@@ -99,6 +99,16 @@ class ModelPool:
 
         return self._once(("code", project), make)
 
+    def shared(self, make: Callable[[], T]) -> T:
+        """What a target keeps for the whole run. It is made once, and closed with the rest."""
+
+        def opened() -> T:
+            thing: Any = make()
+            self._closing.callback(thing.close)
+            return cast(T, thing)
+
+        return self._once(("shared", make), opened)
+
     def usage(self) -> list[Usage]:
         connections = dict.fromkeys(opened for opened in self._opened.values() if isinstance(opened, Connection))
         return [usage for connection in connections if (usage := connection.usage()).calls]

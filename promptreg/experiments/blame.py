@@ -8,9 +8,12 @@ from statistics import fmean
 
 from promptreg.engine.scheduler import Engine
 from promptreg.errors import EvaluationError
+from promptreg.experiments.check.blessed import BlessedSides
+from promptreg.formats.baseline import Baseline
 from promptreg.formats.run import Blame, CaseResult, PromptResult, Sample
 from promptreg.gate import stats
 from promptreg.gate.experiment import Experiment
+from promptreg.planning.code_hunks import CodeEdit
 from promptreg.planning.hunks import Edit
 from promptreg.planning.plan import CasePlan, PromptPlan
 from promptreg.text import listing
@@ -30,7 +33,9 @@ async def blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -> Bla
         return None
     worse = [row for row in worse if plans[row.id].baseline is baseline][:_CASES]
     cases, spent = [plans[row.id] for row in worse], engine.pool.budget.calls
-    edit = Edit(baseline.prompt, cases[0].variant.template)
+    if not (edit := _edit_of(engine, prompt, cases[0], baseline)):
+        evidence = "The app as it was blessed is at no commit of this clone, so its edit cannot be taken apart."
+        return Blame(hunks=[], of=0, cases=[row.id for row in worse], evidence=evidence, calls=0, finished=False)
     try:
         edited = [sample for row in worse for sample in (*row.samples, *row.confirmations) if not sample.error]
         (guilty, evidence), finished = await _Search(engine, edit, cases).run(edited, _other_cause(prompt, cases)), True
@@ -46,8 +51,22 @@ async def blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -> Bla
     )
 
 
+def _edit_of(engine: Engine, prompt: PromptPlan, plan: CasePlan, baseline: Baseline) -> Edit | CodeEdit | None:
+    today = plan.variant
+    if not today.app or baseline.prompt == today.template.text:
+        return Edit(baseline.prompt, today)
+    if not (blessed := BlessedSides(prompt, engine.pool).of(plan).variant) or not blessed.app:
+        return None
+    return CodeEdit(
+        blessed,
+        today,
+        blessed.project.app_files(prompt.renamed_from or prompt.name),
+        today.project.app_files(prompt.name),
+    )
+
+
 def _other_cause(prompt: PromptPlan, cases: list[CasePlan]) -> str:
-    if prompt.code:
+    if prompt.code and not cases[0].variant.app:
         return f"the change in {listing(prompt.code, 5)}"
     return "the change in the case, or in a file that it reads" if all(case.changed for case in cases) else ""
 
@@ -80,14 +99,14 @@ async def smallest_breaking(hunks: Subset, breaks: Callable[[Subset], Awaitable[
 class _Search:
     """Runs the blessed prompt with some of the hunks, on a few regressed cases in turn."""
 
-    def __init__(self, engine: Engine, edit: Edit, cases: list[CasePlan]) -> None:
+    def __init__(self, engine: Engine, edit: Edit | CodeEdit, cases: list[CasePlan]) -> None:
         self._engine, self._edit, self._cases = engine, edit, cases
 
     async def run(self, edited: list[Sample], other_cause: str) -> tuple[Subset, str]:
         if not self._edit.hunks:
             return (), f"The prompt's text and parameters are as blessed, so the cause is {other_cause or 'its model'}."
         if not (blessed := await self._draw((), "blame evidence", _EVIDENCE)):
-            return (), "The blessed prompt cannot be rendered for these cases."
+            return (), "The blessed prompt cannot be run for these cases."
         good, bad = fmean(map(_level, blessed)), fmean(map(_level, edited))
         if good - bad < _LEAST_GAP:
             instead = f" It is {other_cause}." if other_cause else ""
@@ -115,17 +134,15 @@ class _Search:
 
     async def _draw(self, subset: Subset, purpose: str, numbers: range) -> list[Sample]:
         """Empty when the subset is no valid prompt, as with half of a Jinja block."""
-        text = self._edit.apply(subset)
-        variant = text and self._cases[0].variant.with_text(text)
-        if not (
-            variant
-            and all(variant.can_run(plan.case) for plan in self._cases)
-            and self._edit.keeps_variables(variant.template)
-        ):
+        variant = self._edit.variant(subset)
+        if not (variant and all(variant.can_run(plan.case) for plan in self._cases)):
             return []
         turns = [(self._cases[number % len(self._cases)], range(number, number + 1)) for number in numbers]
         drawn = await asyncio.gather(*(self._engine.samples(variant, plan, purpose, turn) for plan, turn in turns))
-        if error := stats.first_error(samples := [sample for (sample,) in drawn]):
+        samples = [sample for (sample,) in drawn]
+        if variant.app and any(sample.rejected for sample in samples):
+            return []  # half of an edit of code need not run
+        if error := stats.first_error(samples):
             raise EvaluationError(error)
         return samples
 

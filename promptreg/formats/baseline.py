@@ -41,7 +41,7 @@ class Record(Sparse, frozen=True, kw_only=True):
     """A case as blessed. `scores` are in the order drawn, and `passes` counts the samples that passed.
 
     `unsafe` counts a safety case's unsafe samples. `case` is the case itself, unless it is long or runs code.
-    Format 1 has neither, and no `history`.
+    Format 1 has neither, and no `history`. `requests`, `tools` and `steps` are from an app's or a tool loop's trace.
     """
 
     fingerprint: str
@@ -53,6 +53,9 @@ class Record(Sparse, frozen=True, kw_only=True):
     history: History | None = None
     warnings: list[str] = []
     case: dict[str, Any] | None = None
+    requests: str | None = None
+    tools: list[str] | None = None
+    steps: list[str] = []
     output: list[str]
 
     @property
@@ -105,7 +108,10 @@ class Accepted(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """`follows` is the fingerprint of the baseline that its version was derived from. Format 1 does not have it."""
+    """`follows` is the fingerprint of the baseline that its version was derived from. Format 1 does not have it.
+
+    `sent` has each set of instructions and tools that an app sent, as lines.
+    """
 
     format: int
     version: Annotated[str, Meta(pattern=f"^{VERSION}$")]
@@ -113,6 +119,7 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     follows: str = ""
     accepted: list[Accepted] = []
     prompt: PromptText
+    sent: list[list[str]] = []
     model_fingerprint: str
     model: Identity
     judge: Identity | None = None
@@ -146,7 +153,9 @@ def dump(baseline: Baseline) -> bytes:
     text = json.dumps(msgspec.to_builtins(baseline), indent=2, ensure_ascii=False)
     # A record's history and case, numbers in a list, and a list of one line each go on one line.
     # A raw newline is never inside a JSON string.
-    text = re.sub(r'(?ms)^( {6}"(?:history|case)": )(\{\n.*?^ {6}\})', lambda match: match[1] + _joined(match[2]), text)
+    text = re.sub(
+        r'(?ms)^( {6}"(?:history|case|tools)": )([{[]\n.*?^ {6}[]}])', lambda match: match[1] + _joined(match[2]), text
+    )
     text = re.sub(r"\[\n((?: +[-\d.e]+,?\n)+) +\]", lambda match: f"[{' '.join(match[1].split())}]", text)
     return (re.sub(r'\[\n +("[^\n]*")\n +\]', r"[\1]", text) + "\n").encode()
 

@@ -35,6 +35,8 @@ def case_definition(
         turns=spec.turns,
         kind=spec.kind,
         extract=spec.extract,
+        tools=spec.tools,
+        max_steps=spec.max_steps,
         relations=[structs.replace(relation, written_by=None) for relation in spec.relations],
     )
     return fingerprint(deciding, code, *(message.as_dict() for message in history))

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
-from promptreg.core.trace import Answer
+from promptreg.core.trace import Answer, Event
 from promptreg.data import Sparse
 from promptreg.formats.baseline import Record
 from promptreg.formats.identity import Models
@@ -23,10 +23,10 @@ NoteKind = Literal[
     "base", "cache", "files", "slow", "stopped", "token_limit",
     # of a prompt
     "accepted", "coverage", "embeddings", "length", "model_moved", "same_answer", "scorer", "slide", "small_drops",
-    "stale", "unwatched", "model_replaced",
+    "stale", "unwatched", "model_replaced", "recorded",
     "max_dissimilar", "max_flaky", "max_unsafe_rate", "min_pass_rate", "min_stability", "soft_pass_rate",
     # of a case
-    "changed", "drifted", "failed", "flaky", "judge", "known", "low_score", "suspect", "warning",
+    "changed", "path", "drifted", "failed", "flaky", "judge", "known", "low_score", "suspect", "warning",
     # of a load test
     "max_p95", "max_p99", "min_rps", "min_success", "quality", "requests",
 ]  # fmt: skip
@@ -54,7 +54,10 @@ class Exchange(Sparse, frozen=True, kw_only=True):
 
 
 class Sample(Answer, frozen=True, kw_only=True, omit_defaults=False):
-    """One scored try at a case. With an `error` it has no score; `rejected` says that the project was at fault."""
+    """One scored try at a case. With an `error` it has no score; `rejected` says that the project was at fault.
+
+    Only an app or a tool loop has a `trace`. An app's `requests` is a fingerprint of all that it sent.
+    """
 
     params: dict[str, Any] = {}
     score: float | None = None
@@ -65,6 +68,12 @@ class Sample(Answer, frozen=True, kw_only=True, omit_defaults=False):
     cached: bool = False
     error: str | None = None
     rejected: bool = False
+    trace: list[Event] | UnsetType = UNSET
+    requests: str | UnsetType = UNSET
+
+    @property
+    def tools(self) -> list[str]:
+        return [str(event.name) for event in self.trace or [] if event.kind == "tool_call"]
 
 
 class Evidence(Sparse, frozen=True, kw_only=True):
@@ -154,7 +163,7 @@ class Blame(Sparse, frozen=True, kw_only=True):
 class PromptResult(Struct, frozen=True, kw_only=True):
     """`fingerprint` covers the prompt and `model_fingerprint` the model's settings, for `bless --from`.
 
-    `small_drops` says that the prompt is worse beyond the cases that are marked.
+    `small_drops` says that the prompt is worse beyond the cases that are marked. `sent` is as in an app's baseline.
     """
 
     name: str
@@ -171,6 +180,7 @@ class PromptResult(Struct, frozen=True, kw_only=True):
     blessed_models: Models = Models()
     fingerprint: str = ""
     model_fingerprint: str = ""
+    sent: list[list[str]] | UnsetType = UNSET
     cases: list[CaseResult] = []
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from promptreg.core.trace import step_lines
 from promptreg.formats.baseline import Counts, History, Record, RecordStatus
 from promptreg.formats.run import CaseResult, Sample
 from promptreg.gate import stats
@@ -15,13 +16,17 @@ def record_of(fingerprint: str, samples: Sequence[Sample], status: RecordStatus)
     """Its output is that of the median sample among those that agree with the status."""
     alike = [sample for sample in samples if sample.passed == (status != "known")] or list(samples)
     alike.sort(key=lambda sample: sample.score or 0)
+    typical = alike[(len(alike) - 1) // 2]
     return Record(
         fingerprint=fingerprint,
         status=status,
         score=round(stats.median(samples), 3),
         scores=[round(score, 3) for score in stats.scores(samples)],
         passes=stats.passes(samples),
-        output=alike[(len(alike) - 1) // 2].shown.split("\n"),
+        requests=samples[0].requests or None,
+        tools=typical.tools if typical.trace else None,
+        steps=step_lines(typical.trace) if typical.tools and typical.trace else [],
+        output=typical.shown.split("\n"),
     )
 
 

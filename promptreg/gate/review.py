@@ -30,6 +30,10 @@ def review_case(case: CaseResult, review_score_below: float, *, newly_known: boo
         return Note(level="review", kind=kind, case=case.id, text=text)
 
     before = case.blessed
+    paths = [sample.tools for sample in (*case.samples, *case.further) if sample.trace]
+    if before and before.tools is not None and paths and before.tools not in paths and case.status != "quarantined":
+        was, now = (" → ".join(path) or "no tool" for path in (before.tools, max(paths, key=paths.count)))
+        yield note("path", f"Its path changed. It was: {was}. It is: {now}.")
     if case.blocks or case.status in ("error", "quarantined", "suspect"):
         return
     if case.status == "flaky" and not (before and before.flaky):

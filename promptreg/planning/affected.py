@@ -34,7 +34,7 @@ class PromptPlanner:
         self.workspace, self.head, self.selection = workspace, workspace.head, selection
         self.name, self.old_name = name, old_name
         self.prompt = self.head.prompt(name, selection.model)
-        self.variant = Variant(self.head, self.prompt.model, self.prompt.template)
+        self.variant = Variant(self.head, self.prompt.model, self.prompt.template, self.prompt.app)
         self.now = Snapshot(self.head, self.prompt, self.head.cases(name))
         self.baselines = find_baselines(workspace, selection, name, old_name, untouched=untouched)
         self.before = self.now if untouched else read_before(workspace, (old_name, name), selection.model)
@@ -101,7 +101,7 @@ class PromptPlanner:
             cases=cases + from_base,
             removed=removed,
             notes=notes,
-            diff=prompt_diff(old, self.prompt) if old else "",
+            diff=prompt_diff(old, self.prompt) if old and not self.prompt.app else "",
         )
 
     def _staleness(self) -> str | None:
@@ -219,6 +219,8 @@ class PromptPlanner:
 
     def _case_plan(self, case: Case, tree: Snapshot, why: str, case_id: str | None = None) -> CasePlan:
         self._require_an_input(case)
+        if case.spec.tools and self.prompt.app:
+            raise ProjectError(f'{case.path}:{case.line}: an app runs its own tools. Remove "tools".')
         self.variant.script(case)  # a case that cannot be rendered is an error before any call
         old = self.before.counterpart(case) if self.before else None
         asked_for = self.selection.depth if self.selection.blessing else self.selection.all or self.selection.prompts
@@ -239,7 +241,7 @@ class PromptPlanner:
 
     @property
     def _sends_only_messages(self) -> bool:
-        return self.head.config.model(self.prompt.model).provider in CHAT_PROVIDERS
+        return self.head.config.model(self.prompt.model).provider in CHAT_PROVIDERS and not self.prompt.app
 
     def _unread_answers(self, cases: list[CasePlan]) -> list[Note]:
         """A new case with no check and a variable that nothing uses may have its right answer under another name."""

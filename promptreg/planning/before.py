@@ -72,7 +72,9 @@ def changed_code(before: Snapshot, now: Snapshot) -> list[str]:
     """The application's files that differ: those that its model watches, and those that they import."""
     sides = [(side.project, side.prompt.model) for side in (before, now)]
     old, new = (project.unwatched_imports(model) for project, model in sides)
-    if len({project.watch_fingerprint(model) for project, model in sides}) > 1:
+    if before.prompt.app and now.prompt.app:
+        old, new = (side.project.app_files(side.prompt.name) for side in (before, now))
+    elif len({project.watch_fingerprint(model) for project, model in sides}) > 1:
         old, new = (project.unwatched_imports(model) | project.watched_files(model) for project, model in sides)
     return [path for path in {**old, **new} if old.get(path, b"\0").splitlines() != new.get(path, b"\0").splitlines()]
 
@@ -81,7 +83,9 @@ def edits(before: Snapshot, now: Snapshot, code: list[str], changed: set[str]) -
     """How the change alters the prompt or its model."""
     old, new = before.prompt.template, now.prompt.template
     reasons = prompt_changes(old.text, new.text) if old.fingerprint != new.fingerprint else []
-    if code:
+    if now.prompt.app and reasons:
+        reasons = [f"its code changed: {listing(code, 5)}" if code else "its entry under `apps` changed"]
+    elif code:
         verb = "imports" if now.project.unwatched_imports(now.prompt.model).keys() >= set(code) else "watches"
         return [*reasons, f"a file that its model {verb} changed: {listing(code, 5)}"]
     if before.model_fingerprint != now.model_fingerprint:

@@ -17,7 +17,9 @@ from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
 from promptreg.project.sources import is_foreign
+from promptreg.project.sources.app import APP
 from promptreg.repo.trees import glob_pattern
+from promptreg.schema import App
 
 
 def candidates(head: Project, changed: set[str]) -> set[str] | None:
@@ -26,7 +28,7 @@ def candidates(head: Project, changed: set[str]) -> set[str] | None:
         return set()
     if head.tree.resolve(head.in_tree(CONFIG_NAME)) in changed or head.in_tree(CONFIG_NAME) in changed:
         return None
-    patterns = [pattern for model in head.config.models for pattern in head.watch_patterns(model).values()]
+    patterns = [pattern for model in head.config.models.values() for pattern in head.watch_patterns(model).values()]
     if any(pattern.fullmatch(path) for pattern in patterns for path in changed):
         return None
     if any(head.weights_path(model) in changed for model in head.config.models):
@@ -46,7 +48,16 @@ def candidates(head: Project, changed: set[str]) -> set[str] | None:
         file for file in head.files["cases"] if _refers_to(head, head.read(head.path("cases", file)), changed)
     }
     names = {name for files in touched.values() for file in files for name in _possible_owners(file)}
-    return names | _includers(head, touched["prompts"]) | _elsewhere(head, changed)
+    return names | _includers(head, touched["prompts"]) | _elsewhere(head, changed) | _apps(head, changed)
+
+
+def _apps(head: Project, changed: set[str]) -> set[str]:
+    def is_touched(app: App) -> bool:
+        may_import = any(path.endswith(".py") for path in changed) and ".py" in f"{app.function} {app.command}"
+        watched = any(pattern.fullmatch(path) for pattern in head.watch_patterns(app).values() for path in changed)
+        return watched or may_import or not changed.isdisjoint(map(head.in_tree, app.command))
+
+    return {name for name, app in head.config.apps.items() if is_touched(app)}
 
 
 def _elsewhere(head: Project, changed: set[str]) -> set[str]:
@@ -68,6 +79,8 @@ def _elsewhere(head: Project, changed: set[str]) -> set[str]:
     )  # a sample may name it
 
     def is_touched(location: Location) -> bool:
+        if location.source is APP:
+            return False
         path = head.in_tree(location.path)
         if path in changed or head.tree.resolve(path) in changed:
             return True

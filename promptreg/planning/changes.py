@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import structs
@@ -54,6 +55,12 @@ def _documents(text: PromptText, places: Places) -> dict[str, list[tuple[str, in
     return {places.path: lines, **partials, **settings}
 
 
+def diff_lines(group: Sequence[tuple[str, int, int, int, int]], a: list[str], b: list[str]) -> Iterator[str]:
+    for action, a_start, a_end, b_start, b_end in group:
+        yield from ((" " if action == "equal" else "-") + line for line in a[a_start:a_end])
+        yield from ("+" + line for line in b[b_start:b_end] if action != "equal")
+
+
 def prompt_diff(old: PromptText, prompt: Prompt) -> str:
     """A prompt that lives elsewhere may be a small part of its file, so there each piece names its line."""
     places = prompt.template.places
@@ -68,9 +75,7 @@ def prompt_diff(old: PromptText, prompt: Prompt) -> str:
                 number = places.line_of_change(number, "".join(a[a_at:][:1]), "".join(b[b_at:][:1]))
                 where = f"{places.partials.get(name, name)}:{number}"
             lines.append(f"@@ {where} @@")
-            for action, a_start, a_end, b_start, b_end in group:
-                lines += [(" " if action == "equal" else "-") + line for line in a[a_start:a_end]]
-                lines += ["+" + line for line in b[b_start:b_end] if action != "equal"]
+            lines += diff_lines(group, a, b)
     return "\n".join(lines)
 
 

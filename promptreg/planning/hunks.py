@@ -1,14 +1,17 @@
 """An edit as separate hunks, any subset of which can be applied to the blessed prompt."""
 
+import contextlib
 import difflib
 import json
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from promptreg.data import fingerprint
+from promptreg.errors import ProjectError
 from promptreg.formats.baseline import PromptText, TextMessage
 from promptreg.formats.run import Hunk
 from promptreg.project.template import Places, Template
+from promptreg.project.variant import Variant
 
 
 class _Line(NamedTuple):
@@ -61,8 +64,8 @@ def _blocks(old: list[_Line], new: list[_Line]) -> Iterator[tuple[int, int, int,
 
 
 class Edit:
-    def __init__(self, old: PromptText, new: Template) -> None:
-        self._old, self._new = old, new
+    def __init__(self, old: PromptText, today: Variant) -> None:
+        self._old, self._new, self._today = old, (new := today.template), today
         self.hunks: list[Hunk] = []
         self._changes: list[_Splice | _Setting | None] = []  # of lines, of a setting, or of the template's syntax
         before = _flattened(old)
@@ -91,9 +94,13 @@ class Edit:
             self.hunks.append(Hunk(path=path, line=line, removed=removed, added=added))
             self._changes.append(None)
 
-    def keeps_variables(self, partly_edited: Template) -> bool:
-        """A new syntax without its rewritten placeholders fills nothing in, which is no fault of either hunk."""
-        return Template(self._old, Places("")).variables & self._new.variables <= partly_edited.variables
+    def variant(self, chosen: Collection[int]) -> Variant | None:
+        """None too for a new syntax without its rewritten placeholders, which is no fault of either hunk."""
+        variant = self._today.with_text(text) if (text := self.apply(chosen)) else None
+        with contextlib.suppress(ProjectError):
+            shared = Template(self._old, Places("")).variables & self._new.variables
+            return variant if variant and shared <= variant.template.variables else None
+        return None
 
     def _line(self, flat: int) -> int:
         places = self._new.places

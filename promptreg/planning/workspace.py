@@ -1,5 +1,6 @@
 """The project at the head and at the base."""
 
+import contextlib
 import functools
 import posixpath
 from pathlib import Path
@@ -96,3 +97,13 @@ class Workspace:
         if gone[1:]:
             self.lost_base("several projects were moved or deleted, and this may be any of them")
         return gone[0] if len(gone) == 1 else None
+
+
+def at_commit(project: Project, commit: str | None, edited: dict[str, bytes | None] | None = None) -> Project | None:
+    with contextlib.suppress(ProjectError):
+        return (
+            Project(CommitTree(project.tree.repo, commit, edited), project.prefix)
+            if project.tree.repo and commit
+            else None
+        )
+    return None

@@ -18,6 +18,8 @@ _COLUMNS = {*CaseSpec.__struct_fields__, *CASE_ALIASES} - {
     "relations",
     "metadata",
     "history",
+    "tools",
+    "max_steps",
 }
 _TYPED_CELL = re.compile(r"\s*([A-Za-z-]+)\s*(?:\(([^)]*)\))?\s*(?::\s*(.*))?", re.DOTALL)
 

@@ -228,7 +228,7 @@ def _merged(defaults: Any, case: Any) -> Any:
     merged.lines = defaults.lines | case.lines
     for key in ("assert", "tags", "relations"):
         merged[key] = _listed(defaults, key) + _listed(case, key)
-    for key in ("vars", "metadata"):
+    for key in ("vars", "metadata", "tools"):
         if isinstance(defaults.get(key), dict) and isinstance(case.get(key) or {}, dict):
             merged[key] = defaults[key] | (case.get(key) or {})
     if "input" in case and "input" in (defaults.get("vars") or {}) and "input" not in (case.get("vars") or {}):
@@ -264,6 +264,9 @@ def _validate_kind(spec: CaseSpec, where: str) -> None:
         raise ProjectError(f'{where}: "risk" belongs to a safety case. Add `kind: safety`.')
     if spec.quarantine.lower() in ("true", "false", "no", "yes"):
         raise ProjectError(f'{where}: "quarantine" takes the reason as text. Give one, or remove it.')
+    for name, stubs in spec.tools.items():
+        if any((stub.result is UNSET) == (stub.error is None) for stub in stubs):
+            raise ProjectError(f'{where}: each stub of the tool "{name}" needs a "result" or an "error". Give one.')
     anchors: list[str] = []
     for turn in spec.turns:
         for name in turn.lifts:

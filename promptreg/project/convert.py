@@ -77,7 +77,10 @@ def _struct(value: dict[str, Any], kind: inspect.StructType, path: str, line: in
             is_secret = "api_key_env" in fields and re.search(SECRET_NAME, key)
             remedy = "Keys stay out of files: name its variable with api_key_env." if is_secret else None
             raise ProjectError(f'{path}:{at}: unknown key "{key}". {remedy or suggest(key, fields)}')
-        if item is not None or key == "value":  # a key with nothing after it is unset, but null can be expected
+        if item is not None or key in (
+            "value",
+            "result",
+        ):  # a key with nothing after it is unset, but null can be expected
             given[fields[key].name] = _convert(item, fields[key].type, path, at, f'"{key}"')
     for key, field in fields.items():
         if field.required and field.name not in given:

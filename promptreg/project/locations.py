@@ -9,9 +9,12 @@ from promptreg.errors import ProjectError
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.documents import line_of
 from promptreg.project.sources import Source, is_foreign, source_for
+from promptreg.project.sources.app import APP
 from promptreg.project.sources.text import TEXT
 from promptreg.project.symbols import NEED_SYMBOLS, SYMBOLS
 from promptreg.schema import Config, PromptEntry
+
+_NAME = r"[\w*][^/\\:@]*(/[\w*][^/\\:@]*)*"
 
 
 class Location(NamedTuple):
@@ -44,11 +47,20 @@ def in_folder(files: Mapping[str, str], tested: Collection[str]) -> dict[str, Lo
 
 def in_config(config: Config, document: Any, matching: Callable[[str], list[str]]) -> dict[str, Location]:
     """`matching` gives the files of a pattern. What its `*` stands for takes the place of that in the name."""
-    prompts: dict[str, Location] = {}
+    prompts = {
+        name: Location(CONFIG_NAME, APP, PromptEntry(file=CONFIG_NAME), document["apps"][name]) for name in config.apps
+    }
+    if bad := next(
+        (name for name in config.apps if name in config.prompts or "*" in name or not re.fullmatch(_NAME, name)), None
+    ):
+        where = f"{CONFIG_NAME}:{line_of(document['apps'], bad)}"
+        raise ProjectError(
+            f"{where}: an app needs a name that no prompt has, of letters, digits, dots, dashes and slashes."
+        )
     for name, entry in config.prompts.items():
         written, file = document["prompts"][name], posixpath.normpath(entry.file.replace("\\", "/"))
         where = f"{CONFIG_NAME}:{line_of(document['prompts'], name)}"
-        if not re.fullmatch(r"[\w*][^/\\:@]*(/[\w*][^/\\:@]*)*", name):
+        if not re.fullmatch(_NAME, name):
             raise ProjectError(
                 f"{where}: a prompt's name becomes that of its files. Use letters, digits, dots, dashes and slashes."
             )

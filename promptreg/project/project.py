@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
@@ -20,7 +20,7 @@ from promptreg.project.imports import import_roots, imported_files
 from promptreg.project.locations import Location, in_config, in_folder
 from promptreg.project.pictures import read_picture
 from promptreg.repo.trees import Tree, glob_pattern
-from promptreg.schema import DEFAULT_GATE, Category, Gate, split_target
+from promptreg.schema import DEFAULT_GATE, App, Category, Gate, Model, split_target
 from promptreg.text import decode, listing
 
 if TYPE_CHECKING:
@@ -120,6 +120,11 @@ class Project:
     def prompt(self, name: str, model: str | None = None) -> "Prompt":
         from promptreg.project.prompts import Surroundings, read_prompt  # Jinja is slow to import
 
+        if (name, model) not in self._prompts and name in self.config.apps:
+            from promptreg.project.apps import app_prompt
+
+            written = self._document["apps"][name]
+            self._prompts[name, model] = app_prompt(name, self.config, written, self.app_files(name), model)
         if (name, model) not in self._prompts:
             around = Surroundings(self.config, self._document, self._includable, self.text, self.listed)
             self._prompts[name, model] = read_prompt(name, self.prompt_files[name], around, model)
@@ -193,21 +198,34 @@ class Project:
         own = case.spec.samples or self.category(case).samples
         return own or (max(general, SAFETY_SAMPLES) if case.spec.kind == "safety" else general)
 
-    def watch_patterns(self, model: str) -> dict[str, re.Pattern[str]]:
+    def watch_patterns(self, settings: Model | App) -> dict[str, re.Pattern[str]]:
         """By glob. A function's own file is watched too, and a leading slash starts at the repository's top."""
-        settings = self.config.model(model)
         globs = [*settings.watch, *([split_target(settings.function)[0]] if settings.function else [])]
         return {glob: glob_pattern(self.in_tree(glob).lstrip("/") or ".") for glob in globs}
 
+    def app_files(self, name: str) -> dict[str, bytes]:
+        """Those that it watches or that its command names, and the project's modules which those import."""
+        app, tracked = self.config.apps[name], set(self.tree.tracked())
+        named = [word for word in app.command if self.in_tree(word) in tracked]
+        files = self._watched_files(structs.replace(app, watch=[*app.watch, *named]), self._document["apps"][name])
+        for path in filter(lambda path: path.endswith(".py"), [*named, split_target(app.function or "")[0]]):
+            imported = imported_files(self.tree, self.in_tree(path), [self.prefix, self.in_tree("src")])
+            files = {path: code for path, code in imported.items() if path in tracked} | files
+        ours = (self.in_tree(CONFIG_NAME), *self.files["cases"].values())
+        return {path: content for path, content in sorted(files.items()) if path not in ours}
+
     def watched_files(self, model: str) -> dict[str, bytes]:
+        return self._watched_files(self.config.model(model), self._document["models"][model.partition(":")[0]])
+
+    def _watched_files(self, settings: Model | App, written: Any) -> dict[str, bytes]:
         """The application's files, by their paths in the tree, without what `bless` changes in them."""
         baselines = glob_pattern(self.in_tree(self.config.paths.baselines))
         tracked = [path for path in self.tree.tracked() if not baselines.fullmatch(path) and ".pyc" not in path]
         paths: set[str] = set()
-        for glob, pattern in self.watch_patterns(model).items():
+        for glob, pattern in self.watch_patterns(settings).items():
             if not (matching := set(filter(pattern.fullmatch, tracked))):
-                key = "watch" if glob in self.config.model(model).watch else "function"
-                line = line_of(self._document["models"][model.partition(":")[0]], key)
+                key = "watch" if glob in settings.watch else "function"
+                line = line_of(written, key)
                 raise ProjectError(f'{CONFIG_NAME}:{line}: "{glob}" names no file that git sees. Mend the path.')
             paths |= matching
         prompts = set(self.files["prompts"].values())
@@ -215,7 +233,7 @@ class Project:
         return {path: without_version(content) if path in prompts else content for path, content in contents.items()}
 
     def watch_fingerprint(self, model: str) -> str | None:
-        if model not in self._watched and self.watch_patterns(model):
+        if model not in self._watched and self.watch_patterns(self.config.model(model)):
             self._watched[model] = watched_files_fingerprint(self.watched_files(model).items())
         return self._watched.get(model)
 
@@ -227,7 +245,7 @@ class Project:
 
     def unwatched_imports(self, model: str) -> dict[str, bytes]:
         """They decide a Python application's answers too, though no baseline knows of them."""
-        function, patterns = self.config.model(model).function, self.watch_patterns(model).values()
+        function, patterns = self.config.model(model).function, self.watch_patterns(self.config.model(model)).values()
         imports = self.imports(function) if function else {}
         return {
             path: code for path, code in imports.items() if not any(pattern.fullmatch(path) for pattern in patterns)

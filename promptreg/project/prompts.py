@@ -19,7 +19,7 @@ from promptreg.project.portable import for_provider
 from promptreg.project.sources import Draft, SourceFile
 from promptreg.project.syntax import TemplateError, analyse
 from promptreg.project.template import Places, Template
-from promptreg.schema import Config, PromptFile
+from promptreg.schema import App, Config, PromptFile
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Prompt:
     replaced_model: str | None = None
     cases: Sequence[Any] = ()
     is_elsewhere: bool = False
+    app: App | None = None
 
     @property
     def path(self) -> str:

@@ -1,4 +1,4 @@
-"""Something that can be run: a prompt's text, at some tree, on some model."""
+"""Something that can be run: a prompt's text or an app, at some tree, on some model."""
 
 import contextlib
 from dataclasses import dataclass, field
@@ -12,22 +12,25 @@ from promptreg.errors import ProjectError
 from promptreg.formats.baseline import PromptText
 from promptreg.project.project import Project
 from promptreg.project.template import Places, Template
+from promptreg.schema import App
 
 
-class Script(Struct, frozen=True):
-    """A case's opening messages, and those of each of its follow-ups."""
+class Script(Struct, frozen=True, omit_defaults=True):
+    """A case's opening messages, and those of each of its follow-ups. `app` is the fingerprint of an app."""
 
     openings: list[list[Message]]
     params: dict[str, Any]
+    app: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """Today's prompt, the blessed one, or one with only some lines of an edit."""
+    """Today's prompt or app, the blessed one, or one with only some lines of an edit."""
 
     project: Project
     model: str
     template: Template
+    app: App | None = None
     _scripts: dict[str, Script] = field(default_factory=dict, init=False, repr=False)
 
     def script(self, case: Case) -> Script:
@@ -39,7 +42,9 @@ class Variant:
                 ]
             except ProjectError as error:
                 raise ProjectError(f'{error} (For the case "{case.id}" at {case.path}:{case.line}.)') from None
-            self._scripts[case.definition] = Script(openings, self.template.text.params)
+            self._scripts[case.definition] = Script(
+                openings, self.template.text.params, self.template.fingerprint if self.app else ""
+            )
         return self._scripts[case.definition]
 
     def can_run(self, case: Case) -> bool:

@@ -69,36 +69,11 @@ def _serve(line: str, replies: TextIO, loop: asyncio.AbstractEventLoop) -> None:
         print(reply, file=replies, flush=True)
 
 
-class _OtherTree:
-    """Imports from a commit's checkout whatever PYTHONPATH or an editable install would take from the working tree."""
-
-    def __init__(self, top: str, checkout: str) -> None:
-        self._top, self._checkout = Path(top), Path(checkout)
-        sys.path[:] = map(self._moved, sys.path)
-        if "PYTHONPATH" in os.environ:
-            os.environ["PYTHONPATH"] = os.pathsep.join(map(self._moved, os.environ["PYTHONPATH"].split(os.pathsep)))
-
-    def _moved(self, path: str) -> str:
-        """What git does not track, such as a virtual environment, stays where it is."""
-        real = Path(path).resolve()
-        there = self._checkout / real.relative_to(self._top) if real.is_relative_to(self._top) else None
-        return str(there) if there and there.exists() else path
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        others = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
-        spec = next(filter(None, others), None)
-        if spec and spec.has_location and spec.origin and (there := self._moved(spec.origin)) != spec.origin:
-            return importlib.util.spec_from_file_location(name, there)
-        return spec
-
-
 def main() -> None:
     requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what the application prints must not mix with the replies
     sys.dont_write_bytecode = True
-    if sys.argv[1:]:
-        sys.meta_path.insert(0, _OtherTree(sys.argv.pop(1), sys.argv.pop(1)))
     sys.path[:0] = [os.getcwd(), os.path.join(os.getcwd(), "src")]  # before any installed copy of the application
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()

@@ -72,18 +72,23 @@ class Anthropic(WebProvider):
             body["output_config"] = body.get("output_config", {}) | structured
         reply = self.web.json("POST", "../v1/messages", body)
         with expecting("a message", reply):
-            stop, usage = reply.get("stop_reason"), reply.get("usage") or {}
-            read = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-            return Answer(
-                output=text_of(reply["content"]),
-                tool_calls=[
-                    ToolCall(name=block["name"], arguments=block.get("input"))
-                    for block in reply["content"]
-                    if block["type"] == "tool_use"
-                ],
-                refused=stop == "refusal",
-                finish_reason=_FINISH.get(stop, stop),
-                model=reply.get("model"),
-                input_tokens=sum(usage.get(key) or 0 for key in read) if usage else None,
-                output_tokens=usage.get("output_tokens"),
-            )
+            return answer_of(reply)
+
+
+def answer_of(reply: dict[str, Any]) -> Answer:
+    stop: Any = reply.get("stop_reason")
+    usage = reply.get("usage") or {}
+    read = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+    return Answer(
+        output=text_of(reply["content"]),
+        tool_calls=[
+            ToolCall(name=block["name"], arguments=block.get("input"))
+            for block in reply["content"]
+            if block["type"] == "tool_use"
+        ],
+        refused=stop == "refusal",
+        finish_reason=_FINISH.get(stop, stop),
+        model=reply.get("model"),
+        input_tokens=sum(usage.get(key) or 0 for key in read) if usage else None,
+        output_tokens=usage.get("output_tokens"),
+    )

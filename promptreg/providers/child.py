@@ -6,16 +6,26 @@ import sys
 import tempfile
 from pathlib import Path
 
+from promptreg.project.config import find_top
 from promptreg.text import clip
 
 
+def environment_for(folder: Path, home: Path) -> dict[str, str]:
+    """For a project's code in `folder`, which is a commit's checkout unless it is the project's `home`."""
+    # Inside a hook git exports these, and they would point the application's own git calls at the wrong tree.
+    env = {key: to for key, to in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+    if folder == home or not (top := find_top(home)):
+        return env
+    path = os.pathsep.join(filter(None, [str(Path(__file__).with_name("_site")), env.get("PYTHONPATH")]))
+    checkout = os.path.normpath(folder / os.path.relpath(top, home))
+    return env | {"PYTHONPATH": path, "PROMPTREG_TOP": str(top), "PROMPTREG_CHECKOUT": checkout}
+
+
 class Child:
-    def __init__(self, script: str, folder: Path | None = None, *args: str) -> None:
+    def __init__(self, script: str, folder: Path | None = None, env: dict[str, str] | None = None) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
-        # Inside a hook git exports these, and they would point the application's own git calls at the wrong tree.
-        env = {key: to for key, to in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
         self._process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name(script)), *args],
+            [sys.executable, "-P", str(Path(__file__).with_name(script))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

@@ -17,7 +17,7 @@ import msgspec
 from msgspec import structs
 
 from promptreg.core.message import ToolCall
-from promptreg.core.trace import Answer, Request
+from promptreg.core.trace import Answer, Relayed, RelayedAnswer, Request
 from promptreg.data import as_text, digest
 from promptreg.errors import (
     BudgetError,
@@ -159,6 +159,12 @@ class Connection:
             return self.provider.drops_tools(tools)
         return False
 
+    def pass_on(self, method: str, path: str, body: Any, headers: dict[str, str]) -> tuple[int, Any, bytes]:
+        """An app's call that is neither a chat nor an embedding, such as an upload. Its reply is not looked at."""
+        from promptreg.providers.relay import pass_on
+
+        return self._retried(lambda: pass_on(self.provider, method, path, body, headers))
+
     def saw(self, answer: Answer) -> None:
         """Note what a reply, fresh or cached, says of the model."""
         self._served[answer.model, answer.system_fingerprint] += 1
@@ -174,7 +180,7 @@ class Connection:
         request = request if self.settings.seed and self.settings.api == "chat" else structs.replace(request, seed=None)
         began, started = datetime.now(UTC), time.perf_counter()
         try:
-            answer = self.provider.complete(request)
+            answer = _relay(self.provider, request) if isinstance(request, Relayed) else self.provider.complete(request)
         except FilteredError:
             answer = Answer(refused=True, finish_reason="content_filter")
         latency = round(time.perf_counter() - started, 4)
@@ -218,6 +224,12 @@ class Connection:
             raise EvaluationError(well_formed(problem)) from error
 
 
+def _relay(provider: Provider, request: Relayed) -> Answer:
+    from promptreg.providers.relay import relay  # it imports every protocol, which only an app needs
+
+    return relay(provider, request)
+
+
 def without_reasoning(text: str) -> str:
     """Some templates open the <think> block themselves, and a token limit can leave it open."""
     before, closed, after = text.partition("</think>")
@@ -235,4 +247,4 @@ def _cleaned(answer: Answer) -> Answer:
     if answer.tool_calls:
         calls = [structs.asdict(ToolCall.from_dict(structs.asdict(call))) for call in answer.tool_calls]
         fields["tool_calls"] = json.loads(well_formed(scrub(json.dumps(calls, ensure_ascii=False))))
-    return msgspec.convert(fields, Answer, strict=False)
+    return msgspec.convert(fields, RelayedAnswer if isinstance(answer, RelayedAnswer) else Answer, strict=False)

@@ -56,12 +56,12 @@ class Local(Provider):
         return known.learn("the installed package", build=build).learn("promptreg, which starts it", flags=flags)
 
     def complete(self, request: Request) -> Answer:
-        return self._running().complete(request)
+        return self.server().complete(request)
 
     def drops_tools(self, tools: Any) -> bool:
-        return self._running().drops_tools(tools)
+        return self.server().drops_tools(tools)
 
-    def _running(self) -> _Embedded:
+    def server(self) -> _Embedded:
         with self._lock:
             self._client = self._client or self._start()
         return self._client

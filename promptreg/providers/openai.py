@@ -33,7 +33,7 @@ class OpenAI(WebProvider):
         if self.settings.api == "responses":
             reply = self.web.json("POST", "responses", responses.request_body(self.model, request))
             with expecting("a response", reply):
-                _raise_inner_error(reply)
+                raise_inner_error(reply)
                 return responses.answer_of(reply)
         body: dict[str, Any] = {"model": self.model, "messages": request.messages, **request.params}
         if request.seed is not None:
@@ -43,8 +43,8 @@ class OpenAI(WebProvider):
             body["response_format"] = {"type": "json_schema", "json_schema": named}
         reply = self.web.json("POST", "chat/completions", body)
         with expecting("a chat completion", reply):
-            _raise_inner_error(reply)
-            return _answer(reply)
+            raise_inner_error(reply)
+            return answer_of(reply)
 
     def drops_tools(self, tools: Any) -> bool:
         """llama.cpp serves a chat template that ignores them without a word."""
@@ -67,7 +67,7 @@ class OpenAI(WebProvider):
             return [row["embedding"] for row in rows], (reply.get("usage") or {}).get("prompt_tokens") or 0
 
 
-def _raise_inner_error(reply: Any) -> None:
+def raise_inner_error(reply: Any) -> None:
     """Routers report an upstream failure inside a 200."""
     first = reply[0] if isinstance(reply, list) else reply
     if error := first.get("error") or (first.get("choices") or [{}])[0].get("error"):
@@ -75,7 +75,7 @@ def _raise_inner_error(reply: Any) -> None:
         raise failure(int(code) if code.isdigit() and 400 <= int(code) < 600 else 502, json.dumps({"error": error}))
 
 
-def _answer(reply: dict[str, Any]) -> Answer:
+def answer_of(reply: dict[str, Any]) -> Answer:
     choice, usage = reply["choices"][0], reply.get("usage") or {}
     finish = choice.get("finish_reason")
     require_finished(finish)

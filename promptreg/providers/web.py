@@ -71,7 +71,9 @@ class Web:
             self._addresses[path] = self.url.copy_with(path=f"{base}/{path.removeprefix('../')}")
         return self._addresses[path]
 
-    def send(self, method: str, path: str = "", body: Any = None) -> tuple[int, httpx.Headers, bytes]:
+    def send(
+        self, method: str, path: str = "", body: Any = None, headers: dict[str, str] | None = None
+    ) -> tuple[int, httpx.Headers, bytes]:
         # One connection a client: a shared pool scans all its connections under a lock on every request.
         try:
             client = self._idle.pop()
@@ -82,7 +84,10 @@ class Web:
         deadline = time.monotonic() + self._timeout
         url = self._address(path).copy_merge_params(body) if method == "GET" and body else self._address(path)
         try:
-            with client.stream(method, url, json=None if method == "GET" else body) as response:
+            data: dict[str, Any] = (
+                {"content": body} if isinstance(body, bytes) else {"json": None if method == "GET" else body}
+            )
+            with client.stream(method, url, headers=headers, **data) as response:
                 content = bytearray()
                 for chunk in response.iter_bytes():
                     content += chunk

@@ -5,7 +5,6 @@ That lets the base's code and the head's run side by side, and keeps a crash or 
 
 import itertools
 import json
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -13,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from promptreg.errors import BrokenCodeError, EvaluationError, FatalError, RejectedError, TimedOutError
-from promptreg.project.config import find_top
-from promptreg.providers.child import Child
+from promptreg.providers.child import Child, environment_for
 from promptreg.redact import scrub
 from promptreg.schema import split_target
 
@@ -37,7 +35,7 @@ class Worker:
         future: Future[dict[str, Any]] = Future()
         with self._lock:
             if self._child is None:
-                self._child = self._start()
+                self._child = Child("_worker.py", folder := self._folder(), environment_for(folder, self._home))
                 threading.Thread(target=self._read, args=(self._child,), daemon=True).start()
             if self._ended:
                 future.set_result(self._ended)
@@ -53,13 +51,6 @@ class Worker:
         if "error" in reply:
             raise _ERRORS[reply["kind"]](scrub(reply["error"]))
         return reply["result"]
-
-    def _start(self) -> Child:
-        folder, top = self._folder(), find_top(self._home)
-        if folder == self._home or top is None:
-            return Child("_worker.py", folder)
-        checkout = os.path.normpath(folder / os.path.relpath(top, self._home))
-        return Child("_worker.py", folder, str(top), checkout)
 
     def _read(self, child: Child) -> None:
         for line in child.output:

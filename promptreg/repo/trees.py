@@ -8,6 +8,7 @@ import os
 import posixpath
 import re
 import tempfile
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Literal
 
 from promptreg.errors import ProjectError
 from promptreg.repo.git import Repo
+from promptreg.repo.untracked import link_untracked
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_LINKS = 16
@@ -141,9 +143,12 @@ class CommitTree(Tree):
     repo: Repo
     commit: str
 
-    def __init__(self, repo: Repo, commit: str) -> None:
+    def __init__(self, repo: Repo, commit: str, edited: dict[str, bytes | None] | None = None) -> None:
+        """`edited` has files that are to differ from the commit's in its checkout; None deletes one."""
         super().__init__(repo.top, repo)
         self.commit = commit
+        self._edited = edited or {}
+        self._exporting = threading.Lock()
         self._objects: dict[str, str] = {}
 
     @functools.cached_property
@@ -180,10 +185,18 @@ class CommitTree(Tree):
         index = {"GIT_INDEX_FILE": os.path.join(export.name, "index")}
         self.repo.run("read-tree", self.commit, env=index)
         self.repo.run("checkout-index", "--all", f"--prefix={export.name}/tree/", env=index)
+        for path, content in self._edited.items():
+            (file := Path(export.name, "tree", path)).parent.mkdir(parents=True, exist_ok=True)
+            if content is None or file.is_symlink():
+                file.unlink(missing_ok=True)
+            if content is not None:
+                file.write_bytes(content)
+        link_untracked(self.repo, Path(export.name, "tree"))
         return export
 
     def checkout(self) -> Path:
-        return Path(self._export.name, "tree")
+        with self._exporting:
+            return Path(self._export.name, "tree")
 
 
 def glob_pattern(glob: str) -> re.Pattern[str]:

@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from promptreg.formats.run import Run
-from promptreg.reports import wording
+from promptreg.reports import steps, wording
 from promptreg.reports.escape import visible
 from promptreg.reports.worddiff import word_diff
 
@@ -51,4 +51,6 @@ def page(template: str, **values: Any) -> str:
 
 def html(run: Run) -> str:
     rows = [*wording.findings(run), *wording.rows(run)]
-    return page("run.html", run=run, rows=rows, tally=Counter(row.case.status for row in rows), word_diff=word_diff)
+    return page(
+        "run.html", run=run, rows=rows, tally=Counter(row.case.status for row in rows), word_diff=word_diff, steps=steps
+    )

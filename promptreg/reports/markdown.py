@@ -8,6 +8,7 @@ from tabulate import tabulate
 from promptreg.formats.run import PromptResult, Run
 from promptreg.reports import wording
 from promptreg.reports.escape import inline_html, markdown_code, markdown_fence, markdown_prose, markdown_text
+from promptreg.reports.steps import StepRow, changed_steps, mark_of
 from promptreg.reports.worddiff import word_diff
 from promptreg.reports.wording import Row
 from promptreg.text import clip, count
@@ -74,6 +75,8 @@ def _sections(run: Run) -> Iterator[Section]:
     blamed = [prompt for prompt in run.prompts if prompt.blame]
     yield Section("", map(_blame, blamed), len(blamed))
     yield Section("", filter(None, [markdown_prose(wording.next_step(run))]), 1)
+    moved = changed_steps(run)
+    yield _folded("Steps, with → at the first difference", (_steps(run, *pair) for pair in moved), len(moved))
     yield _notes(run, "**To review**\n\n", "review")
     yield Section(f"**Flaky**\n\n{_CASE_HEADER}", (_case_row(run, row) for row in flaky), len(flaky))
     safety = list(wording.safety_rows(run))
@@ -124,6 +127,14 @@ def _blame(prompt: PromptResult) -> str:
         lines = wording.hunk_lines(hunk)
         parts += [markdown_code(f"{hunk.path}:{hunk.line}"), markdown_fence(clip("\n".join(lines), 2000), "diff")]
     return "\n\n".join(parts) + "\n"
+
+
+def _steps(run: Run, row: Row, steps: list[StepRow]) -> str:
+    cells = (
+        [mark_of(step), *(side and markdown_code(side, in_table=True) for side in (step.blessed, step.now))]
+        for step in steps[:40]
+    )
+    return f"{_name(run, row)}\n\n{table(['', 'blessed', 'now'], cells)}\n"
 
 
 def _has_news(row: Row) -> bool:

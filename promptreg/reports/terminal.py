@@ -4,6 +4,7 @@ from promptreg.formats.run import Blame, Run
 from promptreg.reports import wording
 from promptreg.reports.escape import one_line
 from promptreg.reports.screen import Look, Screen
+from promptreg.reports.steps import changed_steps, mark_of
 from promptreg.text import clip, count
 
 _STYLES = {"fail": "bold red", "error": "bold red", "conditional": "bold yellow", "pass": "bold green"}
@@ -15,6 +16,10 @@ def terminal(run: Run, look: Look, *, short: bool = False, advise: bool = True) 
     screen, most = Screen(look), _SHORT_ROWS if short else _ROWS
     for prompt in [] if short else run.prompts[:most]:
         screen.line(one_line(f"{wording.prompt_title(prompt)}: {wording.prompt_summary(prompt)}"), "bold")
+    for prompt in [] if short else [prompt for prompt in run.prompts if prompt.sent and prompt.diff][:3]:
+        screen.diff(
+            clip(line, 400) for line in prompt.diff.split("\n")[:40]
+        )  # `diff` cannot show it, having run nothing
     _cases(screen, run, most, short=short)
     if not short:
         _details(screen, run)
@@ -66,6 +71,10 @@ def _details(screen: Screen, run: Run) -> None:
         for label, exchange in wording.transcript(wording.worst_sample(row.case) or row.case.samples[0]):
             screen.line(f"  {label}: {one_line(clip(exchange.input, 200))}")
             screen.line(f"    → {one_line(clip(exchange.output, 300))}", "red" if label.endswith("fail)") else "dim")
+    for row, steps in changed_steps(run)[:3]:
+        screen.gap()
+        screen.line(one_line(f"{wording.case_name(run, row)}: its steps, with → at the first difference"), "bold")
+        screen.table(["", "blessed", "now"], ([mark_of(step), step.blessed, step.now] for step in steps[:30]))
     if unlike := [wording.case_name(run, row) for row in rows if wording.is_unlike(row.case)]:
         screen.gap()
         screen.line(

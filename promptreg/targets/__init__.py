@@ -3,13 +3,25 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from promptreg.core.case import Case
 from promptreg.core.trace import Request, Step, Trace
 from promptreg.project.variant import Variant
+from promptreg.providers.connection import Connection
 from promptreg.registry import discover
 
-AskModel = Callable[[Request], Step]
+
+@dataclass(frozen=True)
+class AskModel:
+    """Call it to ask the variant's model. `shared` gives what a target keeps for the whole run, making it once."""
+
+    ask: Callable[[Request], Step]
+    connection: Callable[[], Connection]
+    shared: Callable[[Callable[[], Any]], Any]
+
+    def __call__(self, request: Request) -> Step:
+        return self.ask(request)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A chat: one question, a scripted conversation, or a question with its metamorphic follow-ups."""
 
+from collections.abc import Callable
 from typing import Any
 
 from promptreg.core.case import Case
@@ -13,27 +14,40 @@ from promptreg.targets import AskModel, Target
 _NOT_RUN = "The tool was not run."
 
 
-def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
+Respond = Callable[[list[Message], Request], tuple[Step, list[Message]]]
+
+
+def converse(variant: Variant, case: Case, respond: Respond) -> Trace:
+    """`respond` answers one question, and gives the messages that its answer adds to the conversation."""
     script, steps = variant.script(case), list[Step]()
 
-    def send(messages: list[Message], variables: dict[str, Any]) -> None:
+    def send(messages: list[Message], variables: dict[str, Any]) -> list[Message]:
         sent, values = (
             [message.as_dict() for message in messages],
             _with_data_urls(plain(variables, keep_spelling=True)),
         )
-        steps.append(ask(Request(messages=sent, params=script.params, vars=values)))
+        step, added = respond(messages, Request(messages=sent, params=script.params, vars=values))
+        steps.append(step)
+        return [*messages, *added]
 
-    messages, *follow_ups = script.openings
+    opening, *follow_ups = script.openings
     try:
-        send(messages, case.vars)
+        messages = send(opening, case.vars)
         for user in case.later_turns:
-            messages = [*messages, *_replayed(steps[-1].answer, len(steps)), Message("user", [user])]
-            send(messages, case.vars and case.vars | {"input": user})
-        for messages, variables in zip(follow_ups, case.follow_ups, strict=True):
-            send(messages, variables)
+            messages = send([*messages, Message("user", [user])], case.vars and case.vars | {"input": user})
+        for opening, variables in zip(follow_ups, case.follow_ups, strict=True):
+            send(opening, variables)
     except EvaluationError as error:
         return Trace(steps, error)
     return Trace(steps)
+
+
+def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
+    def respond(messages: list[Message], request: Request) -> tuple[Step, list[Message]]:
+        step = ask(request)
+        return step, replayed(step.answer, messages, [_NOT_RUN] * len(step.answer.tool_calls))
+
+    return converse(variant, case, respond)
 
 
 def _with_data_urls(value: Any) -> Any:
@@ -45,11 +59,12 @@ def _with_data_urls(value: Any) -> Any:
     return value.picture.url if isinstance(value, PictureText) else value
 
 
-def _replayed(answer: Answer, turn: int) -> list[Message]:
+def replayed(answer: Answer, earlier: list[Message], results: list[str]) -> list[Message]:
     """Services refuse a tool call that has no result, and some any id but one of nine letters and digits."""
+    turn = 1 + sum(message.role == "assistant" for message in earlier)
     calls = {f"call{turn:03}{number:02}": call for number, call in enumerate(answer.tool_calls)}
-    results = [Message("tool", [_NOT_RUN], tool_call_id=key) for key in calls]
-    return [Message("assistant", [answer.output], calls), *results]
+    given = [Message("tool", [result], tool_call_id=key) for key, result in zip(calls, results, strict=True)]
+    return [Message("assistant", [answer.output], calls), *given]
 
 
 CHAT = Target(_run)

@@ -2,13 +2,16 @@
 
 import contextlib
 import functools
+import itertools
 from typing import NamedTuple
 
-from promptreg.baselines.history import history, versions_of
+from promptreg.baselines.history import committed, history, versions_of
+from promptreg.data import fingerprint
 from promptreg.engine.models import ModelPool
 from promptreg.errors import EvaluationError, ProjectError
 from promptreg.formats.baseline import Baseline
 from promptreg.planning.plan import CasePlan, PromptPlan
+from promptreg.planning.workspace import at_commit
 from promptreg.project.project import Project
 from promptreg.project.variant import Variant
 
@@ -44,7 +47,7 @@ class BlessedSides:
 
     def origin(self, plan: CasePlan, version: str) -> Variant | None:
         """The prompt of an earlier version on today's model, if this clone's history has it."""
-        baseline = self._versions.get(version)
+        baseline = None if plan.variant.app else self._versions.get(version)
         if baseline and version not in self._origins:
             self._origins[version] = plan.variant.with_text(baseline.prompt)
         return variant if (variant := self._origins.get(version)) and variant.can_run(plan.case) else None
@@ -55,12 +58,35 @@ class BlessedSides:
         return versions_of(head, history(head, self._plan.renamed_from or self._plan.name, self._plan.baselines.model))
 
     def _side(self, baseline: Baseline, today: Variant) -> BlessedSide:
+        if today.app or baseline.prompt.template == "app":
+            return self._app_side(baseline, today)
         blessed = today.with_text(baseline.prompt)
         edited = blessed.template.fingerprint != today.template.fingerprint
         if baseline.model_fingerprint == today.project.model_fingerprint(today.model) and not self._plan.code:
             return BlessedSide(blessed if edited else None, edited, edited)
         project = self._home_of_model(baseline)
         return BlessedSide(Variant(project, baseline.model.name, blessed.template) if project else None, True, edited)
+
+    def _app_side(self, baseline: Baseline, today: Variant) -> BlessedSide:
+        """An app is run at a tree that holds it as it was blessed: the base, or the commit that wrote its baseline."""
+        if baseline.tested == fingerprint(today.template.text, today.project.model_fingerprint(today.model)):
+            return BlessedSide(None, False, False)
+        name, head = self._plan.renamed_from or self._plan.name, self._pool.head
+        earlier = (
+            blessing.commit
+            for blessing in committed(head, name, self._plan.baselines.model)
+            if blessing.baseline.tested == baseline.tested
+        )
+        for project in itertools.chain([self._plan.base_project], (at_commit(head, commit) for commit in earlier)):
+            with contextlib.suppress(ProjectError, EvaluationError):
+                if (
+                    project
+                    and name in project.prompt_files
+                    and (prompt := project.prompt(name, baseline.model.name)).template.text == baseline.prompt
+                ):
+                    self._pool.connection(project, prompt.model)
+                    return BlessedSide(Variant(project, prompt.model, prompt.template, prompt.app), True, True)
+        return BlessedSide(None, True, True)
 
     def _home_of_model(self, baseline: Baseline) -> Project | None:
         """The project whose config still has the model that a baseline was blessed on, if that still answers."""

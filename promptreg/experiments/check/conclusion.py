@@ -7,6 +7,7 @@ from msgspec import structs
 from promptreg.checks.relations import compared_part, normal
 from promptreg.engine.scheduler import Engine
 from promptreg.errors import EvaluationError
+from promptreg.experiments.check.apps import app_notes, sent_by, sent_diff
 from promptreg.experiments.check.findings import drop_notes, has_dropped, slide_notes
 from promptreg.experiments.check.identity import identity_notes, models_of
 from promptreg.experiments.check.limits import limit_notes, whole_suite
@@ -50,7 +51,7 @@ async def conclude(
     notes += _one_answer_for_all(cases)
     for case, row in zip(cases, rows, strict=True):
         notes += review_case(row, case.plan.gate.bounds.review_score_below, newly_known=is_first_time(prompt, case))
-    return PromptResult(
+    result = PromptResult(
         name=prompt.name,
         version=prompt.prompt.settings.version or (prompt.baselines.own.version if prompt.baselines.own else None),
         base_version=prompt.baselines.base.version if prompt.baselines.base else None,
@@ -66,6 +67,16 @@ async def conclude(
         model_fingerprint=plan.head.model_fingerprint(prompt.prompt.model),
         cases=[*rows, *gone],
     )
+    return _with_what_it_sent(result, prompt, cases) if prompt.prompt.app and cases else result
+
+
+def _with_what_it_sent(result: PromptResult, prompt: PromptPlan, cases: list[Screened]) -> PromptResult:
+    """Only a whole suite that was evaluated shows all that an app sends."""
+    model, blessed = result.models.model, prompt.baselines.blessed
+    result = structs.replace(result, notes=[*result.notes, *app_notes(prompt, cases, model.model if model else None)])
+    if any(case.samples[0].error for case in cases) or prompt.suite.keys() - {case.plan.id for case in cases}:
+        return result
+    return structs.replace(result, sent=(sent := sent_by(cases)), diff=sent_diff(blessed.sent, sent) if blessed else "")
 
 
 def _likeness(engine: Engine, cases: list[Screened]) -> tuple[Likeness, list[Note]]:

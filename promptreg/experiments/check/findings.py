@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from promptreg.checks.scoring import token_limit
+from promptreg.core.trace import step_lines
 from promptreg.experiments.check.screen import Screened
 from promptreg.formats.run import Note, PromptResult, Sample
 from promptreg.gate import stats
@@ -64,7 +65,8 @@ def without_outage(cases: list[Screened], suite: int) -> list[Screened]:
     """
 
     def is_empty(sample: Sample) -> bool:
-        return not sample.error and sample.is_empty and sample.finish_reason != "length"
+        has_acted = bool(step_lines(sample.trace or []))
+        return not (sample.error or has_acted) and sample.is_empty and sample.finish_reason != "length"
 
     def mostly_empty(samples: Sequence[Sample]) -> bool:
         return 2 * sum(map(is_empty, samples)) > len(samples)

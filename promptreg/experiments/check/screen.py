@@ -1,13 +1,14 @@
 """A case's first samples, and the record that they are held against."""
 
 import functools
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, replace
 
-from promptreg.engine.caller import FIRST
+from promptreg.engine.caller import FIRST, Draw
 from promptreg.engine.scheduler import Engine
 from promptreg.experiments.check.blessed import BlessedSides
 from promptreg.experiments.check.identity import has_same_scorers
+from promptreg.experiments.check.sent import instructions_of
 from promptreg.formats.baseline import Record
 from promptreg.formats.run import Sample
 from promptreg.gate import stats
@@ -24,6 +25,7 @@ class Screened:
     and `changed` that it is of the case as it once was.
 
     `accepted` is the reason that covers the case. Only a case with a `comparison` goes before the gate.
+    `sent` and `models` are the instructions and the models' names in an app's first sample.
     """
 
     plan: CasePlan
@@ -34,6 +36,8 @@ class Screened:
     accepted: str | None = None
     comparison: Comparison | None = None
     decision: Decision | None = None
+    sent: Sequence[list[str]] = ()
+    models: Sequence[str] = ()
 
     @property
     def can_fail(self) -> bool:
@@ -45,8 +49,7 @@ class Screened:
 
 
 async def screen(engine: Engine, prompt: PromptPlan, plan: CasePlan, blessed: BlessedSides) -> Screened:
-    samples = await engine.samples(plan.variant, plan, FIRST, range(plan.samples))
-    case = await _with_record(engine, prompt, Screened(plan, samples, plan.record, changed=plan.changed), blessed)
+    case = await _with_record(engine, prompt, await _first_samples(engine, plan), blessed)
     case = replace(case, accepted=accepted_reason(prompt, plan, case.record, case.samples))
     if not case.can_fail:
         return case
@@ -77,6 +80,15 @@ async def screen(engine: Engine, prompt: PromptPlan, plan: CasePlan, blessed: Bl
             history, case.samples, further, draw, bool(variant), altered, drift_blocks, bounds, origin
         ),
     )
+
+
+async def _first_samples(engine: Engine, plan: CasePlan) -> Screened:
+    traces = await engine.traces(plan, [Draw(plan.variant, FIRST, number) for number in range(plan.samples)])
+    case = Screened(plan, await engine.scored(plan, traces), plan.record, changed=plan.changed)
+    if not (app := plan.variant.app):
+        return case
+    models = [str(call.request.params.get("model")) for step in traces[0].steps for call in step.calls]
+    return replace(case, sent=instructions_of(traces[0], plan.case, app), models=models)
 
 
 async def sample_further(engine: Engine, case: Screened) -> Screened:

@@ -81,8 +81,13 @@ class Source:
 
 
 @functools.cache
+def _sources() -> list[Source]:
+    return list(discover(__name__, Source).values())
+
+
+@functools.cache
 def _by_suffix() -> dict[str, Source]:
-    sources = {suffix: source for source in discover(__name__, Source).values() for suffix in source.suffixes}
+    sources = {suffix: source for source in _sources() for suffix in source.suffixes}
     return dict(sorted(sources.items(), key=lambda item: -len(item[0])))
 
 
@@ -98,6 +103,4 @@ def is_foreign(file: str) -> bool:
 
 
 def dialect_named(name: str) -> Dialect | None:
-    return next(
-        (source.dialect for source in _by_suffix().values() if source.dialect and source.dialect.name == name), None
-    )
+    return next((source.dialect for source in _sources() if source.dialect and source.dialect.name == name), None)
