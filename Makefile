@@ -3,10 +3,13 @@ BIN := .venv/bin
 # Where .ci/tools puts the real servers and linters that some tests use. Without them those tests skip.
 export PROMPTREG_TOOLS ?= $(HOME)/.cache/promptreg-dev
 
-.PHONY: demo test lint docs benchmarks
+.PHONY: demo demo-app test lint docs benchmarks
 
 demo: .venv/local
 	@$(BIN)/python docs/demo.py
+
+demo-app: .venv/local
+	@$(BIN)/python docs/demo.py app
 
 test: lint
 	$(BIN)/pytest -m online -n 2
@@ -25,6 +28,7 @@ benchmarks: .venv/dev
 	.ci/tools promptfoo
 	$(BIN)/python benchmarks/gate.py
 	$(BIN)/python benchmarks/rounds.py
+	$(BIN)/python benchmarks/apps.py
 	$(BIN)/python benchmarks/edits.py
 	$(BIN)/python benchmarks/edits.py 1
 	$(BIN)/python benchmarks/mining.py

@@ -1,4 +1,4 @@
-"""`make demo`: in a scratch copy of this project, break one character of the prompt and let promptreg find it."""
+"""`make demo` and `make demo-app`: in a scratch repository, break a prompt or an app and let promptreg find it."""
 
 import os
 import shutil
@@ -8,29 +8,56 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-RIGHT, WRONG = '{"order_id": "35792"}', '{"order_id": "#35792"}'
+ENV = {key: value for key, value in os.environ.items() if not key.startswith(("GIT_", "GITHUB_", "CI"))}
+ENV |= {"GIT_CONFIG_GLOBAL": os.devnull}
 
 
-def main() -> int:
-    env = {key: value for key, value in os.environ.items() if not key.startswith(("GIT_", "GITHUB_", "CI"))}
-    env |= {"GIT_CONFIG_GLOBAL": os.devnull}
-    with tempfile.TemporaryDirectory() as scratch:
-        for folder in ("prompts", "cases", "baselines"):
-            shutil.copytree(ROOT / folder, Path(scratch, folder))
-        shutil.copy(ROOT / "promptreg.yaml", scratch)
-        git = ["git", "-c", "user.name=demo", "-c", "user.email=demo@example.invalid"]
-        for step in ("init -q -b main", "add .", "commit -q -m Blessed", "switch -q -c edit"):
-            subprocess.run([*git, *step.split()], cwd=scratch, env=env, check=True)
-        prompt = Path(scratch, "prompts/order.yaml")
-        prompt.write_text(prompt.read_text().replace(RIGHT, WRONG))
-        codes = []
-        for command in ("diff", "check"):
-            print(f"\n$ promptreg {command}", flush=True)
-            codes.append(subprocess.run([sys.executable, "-m", "promptreg", command], cwd=scratch, env=env).returncode)
-    caught = codes == [0, 1]
-    print("\nThe one-character regression was caught." if caught else "\nThe regression was NOT caught.")
-    return 0 if caught else 1
+def promptreg(command: str) -> int:
+    print(f"\n$ promptreg {command}", flush=True)
+    return subprocess.run([sys.executable, "-m", "promptreg", *command.split()], env=ENV).returncode
+
+
+def git(*steps: str) -> None:
+    for step in steps:
+        author = ["-c", "user.name=demo", "-c", "user.email=demo@example.invalid"]
+        subprocess.run(["git", *author, *step.split()], env=ENV, check=True)
+
+
+def release() -> None:
+    git("add .", "commit -q -m Blessed", "switch -q -c edit")
+
+
+def edit(path: str, old: str, new: str) -> None:
+    Path(path).write_text(Path(path).read_text().replace(old, new))
+
+
+def prompt_demo() -> bool:
+    for folder in ("prompts", "cases", "baselines"):
+        shutil.copytree(ROOT / folder, folder)
+    shutil.copy(ROOT / "promptreg.yaml", ".")
+    release()
+    edit("prompts/order.yaml", '{"order_id": "35792"}', '{"order_id": "#35792"}')
+    return [promptreg("diff"), promptreg("check")] == [0, 1]
+
+
+def app_demo() -> bool:
+    shutil.copytree(ROOT / "docs/demo-app", ".", dirs_exist_ok=True)
+    codes = [promptreg("bless")]
+    release()
+    print("\n# Two edits of app/desk.py. One changes how the examples are made.")
+    edit("app/desk.py", "to the model", "to the language model")
+    edit("app/desk.py", '[-1].lstrip("#")', "[-1]")
+    codes += [promptreg("diff"), promptreg("check --blame")]
+    print("\n# Instead, a refactor: a function gets another name.")
+    git("restore .")
+    edit("app/desk.py", "example_pair", "worked_example")
+    return [*codes, promptreg("check")] == [0, 0, 1, 0]
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        git("init -q -b main")
+        caught = app_demo() if sys.argv[1:] == ["app"] else prompt_demo()
+    print("\nThe regression was caught." if caught else "\nThe demo did NOT go as it should.")
+    sys.exit(0 if caught else 1)

@@ -57,6 +57,15 @@ def test_the_demo_catches_a_one_character_regression_against_the_committed_basel
     )
 
 
+def test_the_app_demo_shows_the_prompt_diff_and_the_guilty_line_and_then_a_refactor_that_costs_no_call():
+    done = subprocess.run([sys.executable, ROOT / "docs/demo.py", "app"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    broken, refactored = done.stdout.split("$ promptreg check")[1:]
+    assert '+  {"order_id": "#35792"}' in broken and "regressed" in broken
+    assert re.findall(r"app/desk.py:(\d+)", broken.partition("regressed")[2]) == ["13"]
+    assert "\n0 calls" in refactored and "It sends the same requests" in refactored
+
+
 def test_the_committed_baseline_is_not_stale(tmp_path, server):
     assert "Stale" not in Project(ROOT, server).run("audit", code=0).out
 
