@@ -15,6 +15,7 @@ from promptreg.formats.run import Note, Run, Shard
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.candidates import candidates, uncovered
 from promptreg.planning.workspace import Selection, Workspace
+from promptreg.schema import Config
 
 if TYPE_CHECKING:
     from promptreg.blessing.refusals import Accept
@@ -85,15 +86,17 @@ def _stamped(run: Run, workspace: Workspace, selection: Selection, shard: Shard 
         head=head.tree.commit or workspace.repo.commit("HEAD"),
         model=selection.model,
         shard=shard,
-        notes=run.notes + slow_run_notes(seconds, head.config.concurrency),
+        notes=run.notes + slow_run_notes(seconds, head.config),
     )
 
 
-def slow_run_notes(seconds: float, concurrency: int) -> list[Note]:
+def slow_run_notes(seconds: float, config: Config) -> list[Note]:
     text = (
-        f"This took {seconds / 60:.0f} minutes. To shorten it: raise `concurrency` (now {concurrency}), lower "
+        f"This took {seconds / 60:.0f} minutes. To shorten it: raise `concurrency` (now {config.concurrency}), lower "
         "`max_tokens`, limit the hook to core cases with `hook.tag`, or split CI with `--shard`."
     )
+    if any(app.command for app in config.apps.values()):
+        text += " An app's `command` starts anew for each sample, which a `function` does not."
     return [Note(level="info", kind="slow", text=text)] if seconds > SLOW_SECONDS else []
 
 

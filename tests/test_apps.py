@@ -96,6 +96,32 @@ def test_a_refactor_costs_no_call_and_volatile_text_is_masked(project):
     )
 
 
+def test_the_diff_has_later_calls_prompts_without_the_answers_they_quote_whichever_call_came_first(project):
+    lines = [
+        'drafts = [ask(role, question)["content"] for role in ("Plan it.", "Guard it.")]',
+        'return ask("Be helpful.", f"Polish this: {drafts[0]}")["content"]',
+    ]
+    project.server.answer = lambda call: f"right, as draft {call.seed}"
+    app(project, doing(lines), cases=[case("a", {"type": "contains", "value": "right"})]).release()
+    assert ["system:", "  Be helpful.", "user:", "  Polish this: {{ earlier }}"] in project.baseline()["sent"]
+    project.replace("app/main.py", '"Plan it.", "Guard it."', '"Guard it.", "Plan it."')
+    assert not project.check(code=0).run["prompts"][0]["diff"]
+    project.replace("app/main.py", "Polish", "Shorten")
+    changed = [line for line in project.check(code=0).run["prompts"][0]["diff"].split("\n") if line[0] in "+-"]
+    assert changed == ["-  Polish this: {{ earlier }}", "+  Shorten this: {{ earlier }}"]
+
+
+def test_a_function_is_found_in_a_package_whose_folder_is_no_name_and_never_in_a_module_of_the_same_name(project):
+    for name in ("back-end/__init__.py", "back-end/desk/__init__.py"):
+        project.write(name, "")
+    for name in ("back-end/desk/json.py", "back-end/json.py"):
+        project.write(name, "def run(question):\n    return 'right'")
+    assert app(project, start={"function": "back-end/desk/json.py"}).check().cases["a"]["passed"]
+    assert (
+        "for another module" in app(project, start={"function": "back-end/json.py"}).check(code=3).cases["a"]["reason"]
+    )
+
+
 def test_an_edit_that_is_committed_to_main_is_paired_with_the_commit_that_was_blessed(project):
     app(project).bless()
     project.commit()
@@ -116,9 +142,7 @@ def test_the_hook_runs_the_pushed_commits_code(project):
 @pytest.mark.parametrize(("model", "sent"), [("m", "m"), (None, "theirs")])
 def test_the_configs_model_replaces_the_apps_unless_it_names_none(project, model, sent):
     out = app(project, model={"model": model}).check(code=0).out
-    assert {call.body["model"] for call in project.server.chats} == {sent} and (
-        "asks for the model theirs" in out
-    ) == bool(model)
+    assert {call.body["model"] for call in project.server.chats} == {sent} and ("asks for theirs" in out) == bool(model)
 
 
 CONVERSATIONS = {
@@ -338,6 +362,7 @@ def test_a_built_file_that_cannot_be_had_at_the_base_is_said(project):
         ({"function": "app/gone.py"}, 2, "names no file that git sees"),
         ({"command": ["echo", "{{ other }}"], "watch": ["app"]}, 2, 'the variable "other" is not given'),
         ({"command": ["no-such-program"], "watch": ["app"]}, 3, "could not be started: no-such-program"),
+        ({"function": "app/main.py:RULES"}, 3, "RULES is no function but of type list"),
         ({"function": "app/main.py:walk"}, 3, "has no attribute 'walk'"),
     ],
 )

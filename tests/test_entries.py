@@ -178,3 +178,11 @@ def test_a_branch_that_touches_none_of_the_files_parses_none_of_them(listed):
     assert [
         name for name in ("jinja2", "httpx", "tree_sitter", "symbols.python", "chevron") if name in done.stderr
     ] == []
+
+
+def test_a_change_in_a_short_piece_of_a_joined_text_is_shown_at_its_line(project):
+    project.write("app.py", 'TEXT = (\n    "Be helpful and "\n    "very "\n    "calm"\n)\n')
+    project.configure(prompts={"desk": {"file": "app.py", "symbol": "TEXT"}})
+    project.cases("a", prompt="desk")
+    project.release().replace("app.py", "very", "so")
+    assert "@@ app.py:3 @@" in project.run("diff", code=0).out

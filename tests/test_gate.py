@@ -9,6 +9,7 @@ from servers import Reply, chance, obedient
 
 from promptreg.gate import stats
 from promptreg.pipeline import slow_run_notes
+from promptreg.schema import App, Config
 
 
 def after_screening(project, answer_at_first):
@@ -249,7 +250,9 @@ def test_open_ended_answers_unlike_one_another_are_listed(project):
 
 
 def test_a_slow_run_says_how_to_shorten_it():
-    assert slow_run_notes(179, 8) == [] and "raise `concurrency` (now 8)" in slow_run_notes(181, 8)[0].text
+    config = Config(models={}, apps={"desk": App(command=["desk"])})
+    (note,) = slow_run_notes(181, config)
+    assert slow_run_notes(179, config) == [] and "`concurrency` (now 8)" in note.text and "starts anew" in note.text
 
 
 def test_the_interval_is_wilsons():

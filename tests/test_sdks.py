@@ -63,3 +63,13 @@ def test_an_apps_calls_are_traced_streamed_or_not_and_replayed(project, function
         (sample,) = row["samples"]
         assert (row["status"], sample["input_tokens"], sample["output_tokens"]) == ("passed", 20, 10)
         assert row["blessed"]["steps"] == ['call find_booking({"code": "B7"})', "result B7 has 12A", "say right"]
+
+
+def test_a_graph_is_named_itself_and_gets_the_input_as_its_messages(project):
+    if not (python := TOOLS / "python-sdks/bin/python").exists():
+        pytest.skip("the SDKs are not installed; .ci/tools installs them")
+    agent_model.serve(project.server)
+    project.write("desk.py", (ROOT / "tests/apps/langgraph_app.py").read_text())
+    project.configure(apps={"desk": {"function": "desk.py:graph.ainvoke", "python": str(python)}}, samples=1)
+    project.cases({"id": "seat", "input": "Where do I sit?", "assert": CHECKS}, prompt="desk")
+    assert project.check("desk", code=0).cases["seat"]["passed"]

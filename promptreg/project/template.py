@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
@@ -37,16 +38,20 @@ class Places:
         return place.text_line + (offset if place.is_block else 0)
 
     def line_of_change(self, line: int, old: str, new: str) -> int:
-        """The line that holds the longest run of `new` around its first difference, looking from `line` on."""
+        """The line that holds the longest run of `new` around its first difference, or else its word there."""
         at = next(
             (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new) - 1)
         )
         numbers = [*range(line, len(self.source) + 1), *range(1, min(line, len(self.source) + 1))]
         runs = (new[start : start + size] for size in (24, 16, 10, 6) for start in range(max(0, at - size + 1), at + 1))
-        return next(
-            (number for run in runs if len(run.strip()) > 4 for number in numbers if run in self.source[number - 1]),
-            line,
+        word = next((match[0] for match in re.finditer(r"\w+", new) if match.end() > at), None)
+        by_run = (
+            number for run in runs if len(run.strip()) > 4 for number in numbers if run in self.source[number - 1]
         )
+        by_word = (
+            number for number in numbers if number >= line and word in re.findall(r"\w+", self.source[number - 1])
+        )
+        return next(by_run, None) or next(by_word, line)
 
     def located(self, error: TemplateError, message: int) -> ProjectError:
         if error.source:

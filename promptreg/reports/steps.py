@@ -21,7 +21,7 @@ class StepRow(NamedTuple):
 
 
 def aligned_steps(case: CaseResult) -> list[StepRow]:
-    """Empty unless a side called a tool. What the model says differs every time, so that is no difference."""
+    """Empty unless a side called a tool. What is said differs every time, so it is marked only if nothing else does."""
     sample = wording.worst_sample(case)
     now, blessed = step_lines(sample.trace or []) if sample else [], case.blessed.steps if case.blessed else []
     if not (sample and sample.trace and (blessed or sample.tools)):
@@ -38,7 +38,8 @@ def aligned_steps(case: CaseResult) -> list[StepRow]:
         ).get_opcodes()
         for old, new in itertools.zip_longest(blessed[a:a_end], now[b:b_end], fillvalue="")
     ]
-    first = next((place for place, row in enumerate(rows) if row.differs), None)
+    reworded = (place for place, row in enumerate(rows) if case.blessed and row.blessed != row.now)
+    first = next((place for place, row in enumerate(rows) if row.differs), next(reworded, None))
     return [row._replace(is_first=place == first) for place, row in enumerate(rows)]
 
 

@@ -10,10 +10,17 @@ def find_booking(code: str) -> str:
     return f"{code} has 12A"
 
 
-def run(input, stream):
+def build(stream):
     model = ChatOpenAI(model="theirs", streaming=stream).bind_tools([find_booking])
     graph = StateGraph(MessagesState)
     graph.add_node("desk", lambda state: {"messages": [model.invoke([("system", "Be helpful."), *state["messages"]])]})
     graph.add_node("tools", ToolNode([find_booking]))
     graph.add_edge(START, "desk").add_edge("tools", "desk").add_conditional_edges("desk", tools_condition)
-    return graph.compile().invoke({"messages": [("user", input)]})
+    return graph.compile()
+
+
+def run(input, stream):
+    return build(stream).invoke({"messages": [("user", input)]})
+
+
+graph = build(stream=False)

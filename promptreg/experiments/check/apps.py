@@ -2,6 +2,7 @@
 
 import difflib
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from promptreg.experiments.check.screen import Screened
@@ -10,18 +11,29 @@ from promptreg.planning.changes import diff_lines
 from promptreg.planning.plan import PromptPlan
 from promptreg.text import listing
 
-_MOST_SETS = 12
+_MOST_SETS = 24
 
 
 def sent_by(cases: Sequence[Screened]) -> list[list[str]]:
-    distinct = dict.fromkeys(tuple(lines) for case in cases if not case.plan.from_base for lines in case.sent)
-    return [list(lines) for lines in list(distinct)[:_MOST_SETS]]
+    """Those that the most cases share."""
+    counts = Counter(tuple(lines) for case in cases if not case.plan.from_base for lines in case.sent)
+    return sorted(list(lines) for lines, _ in counts.most_common(_MOST_SETS))
 
 
 def sent_diff(before: list[list[str]], now: list[list[str]]) -> str:
-    old, new = ([line for lines in sets for line in lines] for sets in (before, now))
-    groups = difflib.SequenceMatcher(None, old, new, autojunk=False).get_grouped_opcodes(2) if old != new else []
-    return "\n".join(line for group in groups for line in ("@@ what it sends @@", *diff_lines(group, old, new)))
+    """Each set that is new is compared with the likest of those that are gone, and a hunk is shown once."""
+    gone, new = [lines for lines in before if lines not in now], [lines for lines in now if lines not in before]
+    pairs = []
+    for lines in new:
+        likest = max(gone or before, key=lambda old: _matcher(old, lines).ratio(), default=[])
+        pairs.append((likest, lines))
+    pairs += [(old, []) for old in gone if all(old is not taken for taken, _ in pairs)]
+    hunks = ("\n".join(diff_lines(group, *pair)) for pair in pairs for group in _matcher(*pair).get_grouped_opcodes(2))
+    return "\n".join(f"@@ what it sends @@\n{hunk}" for hunk in dict.fromkeys(hunks))
+
+
+def _matcher(old: list[str], new: list[str]) -> difflib.SequenceMatcher[str]:
+    return difflib.SequenceMatcher(None, old, new, autojunk=False)
 
 
 def app_notes(prompt: PromptPlan, cases: Sequence[Screened], model: str | None) -> Iterator[Note]:
@@ -36,7 +48,7 @@ def app_notes(prompt: PromptPlan, cases: Sequence[Screened], model: str | None) 
     ):
         yield Note(level="info", kind="recorded", text="It sends the same requests as when it was blessed.")
     if model and (named := sorted({name for case in cases for name in case.models} - {model})):
-        text = f"It asks for the model {listing(named)}. Its calls go to {model} of the config instead."
+        text = f"It asks for {listing(named)}, but its calls go to the config's model, {model}."
         yield Note(level="info", kind="model_replaced", text=text)
     head, app = prompt.cases[0].project, prompt.cases[0].variant.app
     ignored = [

@@ -87,7 +87,9 @@ async def _first_samples(engine: Engine, plan: CasePlan) -> Screened:
     case = Screened(plan, await engine.scored(plan, traces), plan.record, changed=plan.changed)
     if not (app := plan.variant.app):
         return case
-    models = [str(call.request.params.get("model")) for step in traces[0].steps for call in step.calls]
+    models = [
+        str(name) for step in traces[0].steps for call in step.calls if (name := call.request.params.get("model"))
+    ]
     return replace(case, sent=instructions_of(traces[0], plan.case, app), models=models)
 
 

@@ -17,18 +17,28 @@ from typing import Any
 
 def _load(path: str, name: str) -> Any:
     file = Path(path).resolve()
-    folder = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+    folder = next(
+        folder for folder in file.parents if not (folder.name.isidentifier() and (folder / "__init__.py").exists())
+    )
     # As `python -m app.graph` would, which serves a folder without __init__.py and its relative imports too.
     sys.path[:1] = [os.getcwd(), os.path.join(os.getcwd(), "src"), str(folder)]
     below = folder if folder != file.parent or not file.is_relative_to(os.getcwd()) else Path.cwd()
     parts = file.relative_to(below).with_suffix("").parts
     parts = parts[1:] if parts[0] == "src" and below != folder else parts
     module = importlib.import_module(".".join(parts if all(map(str.isidentifier, parts)) else [file.stem]))
-    return functools.reduce(getattr, (name or "run").split("."), module)
+    if Path(module.__file__ or "").resolve() != file:
+        sys.exit(f"Python takes {module.__name__} for another module than {path}. Rename the file, or use `command`.")
+    found = functools.reduce(getattr, (name or "run").split("."), module)
+    if not callable(found):
+        sys.exit(f"{name} is no function but of type {type(found).__name__}. Name one that runs it, or use `command`.")
+    return found
 
 
 def _arguments(function: Any, asked: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
     """A lone `input` goes first, whatever the function calls it. It gets the conversation if it asks for that."""
+    is_graph = type(getattr(function, "__self__", None)).__module__.startswith("langgraph.")
+    if is_graph and isinstance(asked["input"], str):
+        return [{**asked["vars"], "messages": asked["messages"]}], {}
     names, variables = list(inspect.signature(function).parameters), dict(asked["vars"])
     named: dict[str, Any] = {key: asked[key] for key in ("history", "messages", "session") if key in names}
     if list(variables) == ["input"] and not (names[:1] and names[0] in named):
