@@ -88,9 +88,12 @@ def calling(server: str) -> Iterator[Row]:
 def cached(server: str) -> Iterator[Row]:
     with repository(project(f"{server}/200/v1", 100, 8)) as folder:
         release(folder)
+        with open(folder / "prompts/p0.md", "a") as prompt:
+            prompt.write("Be kind.\n")
+        timed([*PROMPTREG, "check"], folder)
         evaluate(folder, 8)
         ours, theirs = (
-            median(lambda: timed([*PROMPTREG, "check", "--all"], folder), 3),
+            median(lambda: timed([*PROMPTREG, "check"], folder), 3),
             median(lambda: evaluate(folder, 8)),
         )
         assert "0 calls (300 more from the cache)" in ours.output
