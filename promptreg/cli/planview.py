@@ -25,6 +25,10 @@ def show_plan(plan: Plan, look: Look) -> str:
         screen.line(one_line(f"Model {spent.model}: {count(spent.calls, 'call')}, {tokens}{cost}"), "bold")
     if usage:
         screen.line("Cached answers cost nothing, and confirming a suspect adds calls.", "dim")
+    if any(prompt.prompt and prompt.prompt.app for prompt in plan.prompts):
+        screen.line(
+            "An app is counted as one call a turn, without its own text. What it sends shows in `check`.", "dim"
+        )
     return screen.text()
 
 
