@@ -89,7 +89,7 @@ class Engine:
         if texts := _texts_to_embed(plan.case, traces):
             self._unembedded.update(texts)
             embedded = self._embedded
-            self._embed_if_due()
+            asyncio.get_running_loop().call_soon(self._embed_if_due)  # after cases that have yet to ask for answers
             await embedded.wait()
         if plan.case.needs:
             # A server that holds one model at a time would swap them on every call, so there the judge waits its turn.
