@@ -96,7 +96,7 @@ def cached(server: str) -> Iterator[Row]:
             median(lambda: timed([*PROMPTREG, "check"], folder), 3),
             median(lambda: evaluate(folder, 8)),
         )
-        assert "0 calls (300 more from the cache)" in ours.output
+        assert "\n0 calls (300 more from the cache" in ours.output
     ratio = theirs.seconds / ours.seconds
     yield row("100 cases, all cached", ours, "≤ 1/5 of promptfoo", f"1/{ratio:.1f}", ratio >= 5, None, theirs)
 
