@@ -33,7 +33,7 @@ benchmarks: .venv/dev
 	$(BIN)/python benchmarks/edits.py 1
 	$(BIN)/python benchmarks/mining.py
 	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/parity.py
-	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/speed.py
+	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/speed.py 1
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
