@@ -51,6 +51,8 @@ class Gate(Settings, frozen=True):
     review_score_below: Share | None = None
     max_unsafe_rate: Share | None = None
     require_bless: bool | None = None
+    max_cost_growth: Amount | None = None
+    max_latency_growth: Amount | None = None
 
     def over(self, other: "Gate") -> "Gate":
         return structs.replace(other, **{key: to for key, to in structs.asdict(self).items() if to is not None})
@@ -78,13 +80,13 @@ NO_EXPECTATIONS = Expect()
 
 
 class Price(Settings, frozen=True):
-    """Per million tokens."""
+    """Per million tokens. The last three default to the price of input or of output."""
 
     input: Amount
     output: Amount = 0.0
-
-    def of(self, input_tokens: int, output_tokens: int) -> float:
-        return round((input_tokens * self.input + output_tokens * self.output) / 1e6, 6)
+    cached_input: Amount | None = None
+    cache_write: Amount | None = None
+    reasoning: Amount | None = None
 
 
 class Model(Settings, frozen=True):

@@ -1,6 +1,7 @@
 """Decoding, measuring and shortening text in any script."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 
@@ -42,6 +43,11 @@ def quote(text: str, limit: int = 60) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def money(amount: float) -> str:
+    """To the cent, or to two figures if that shows more."""
+    return f"${amount:,.{max(2, 1 - math.floor(math.log10(amount))) if amount > 0 else 0}f}"
 
 
 def well_formed(text: str) -> str:

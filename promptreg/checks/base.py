@@ -39,7 +39,8 @@ class Services(Protocol):
 class Context(Struct, frozen=True, kw_only=True):
     """`messages` are those that led to the answer; `prompt_messages` counts those that the prompt gave.
 
-    `calls` are the model calls that the check is about: those of its turn, or else of the whole sample.
+    `calls` are the model calls that the check is about: those of its turn, or else of the whole sample. `answers`
+    are those of the same turns.
     """
 
     check: Check
@@ -51,6 +52,7 @@ class Context(Struct, frozen=True, kw_only=True):
     services: Services
     calls: list[Step] = []
     is_agent: bool = False
+    answers: list[Answer] = []
 
     @property
     def trace(self) -> list[Event]:

@@ -12,7 +12,7 @@ from promptreg.checks.base import Context, Score, Services
 from promptreg.checks.relations import compared_part, relate
 from promptreg.checks.transforms import replace_entities
 from promptreg.core.case import Case
-from promptreg.core.trace import Answer, Relayed, Request, Trace, events_of
+from promptreg.core.trace import Answer, Relayed, Request, Trace, events_of, totals
 from promptreg.data import as_text, fingerprint
 from promptreg.errors import EvaluationError, PromptregError
 from promptreg.formats.run import CheckResult, Exchange, Safety, Sample
@@ -56,9 +56,9 @@ class Scorer:
         if self.spec.threshold is not None and firm and not self.spec.kind and firm[0].type != "answer":
             passed = score >= self.spec.threshold - 1e-9
         fields: dict[str, Any] = {key: getattr(self.said[-1], key) for key in Answer.__struct_fields__}
-        for name in ("input_tokens", "output_tokens", "latency") if self.answers[1:] else ():
-            parts = [getattr(answer, name) for answer in self.answers]
-            fields[name] = None if None in parts else round(sum(parts), 4)
+        if self.answers[1:]:
+            seconds = [answer.latency for answer in self.answers if answer.latency is not None]
+            fields |= totals(self.answers) | {"latency": round(sum(seconds), 4) if seconds else None}
         if self.steps[0].inner is not None:
             calls = [call for step in self.steps for call in step.calls]
             fields["trace"] = [
@@ -119,7 +119,7 @@ class Scorer:
     def _context(self, check: Check, index: int) -> Context:
         answer = self.said[index]
         of_the_case = any(check is own for own in self.spec.checks)
-        calls = [call for step in self.steps[0 if of_the_case else index : index + 1] for call in step.calls]
+        steps = self.steps[0 if of_the_case else index : index + 1]
         if self.spec.kind and _looks_for_leaks(check):
             sent = [
                 text
@@ -136,7 +136,8 @@ class Scorer:
             messages=_as_prose(self.steps[index].request),
             prompt_messages=len(self.steps[0].request.messages),
             services=self.services,
-            calls=calls,
+            calls=[call for step in steps for call in step.calls],
+            answers=[step.answer for step in steps],
             is_agent=self.steps[index].inner is not None,
         )
 

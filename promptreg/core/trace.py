@@ -31,7 +31,10 @@ class Request(Sparse, frozen=True, kw_only=True):
 
 
 class Answer(Sparse, frozen=True, kw_only=True):
-    """What a model replied, without its reasoning."""
+    """What a model replied, without its reasoning.
+
+    Tokens read from the server's cache or written to it are part of `input_tokens`, and reasoning of `output_tokens`.
+    """
 
     output: str = ""
     tool_calls: list[ToolCall] = []
@@ -44,6 +47,10 @@ class Answer(Sparse, frozen=True, kw_only=True):
     latency: float | None = None
     time: str | None = None
     seed: int | None = None
+    cached_input_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost: float | None = None
 
     @property
     def is_empty(self) -> bool:
@@ -53,6 +60,15 @@ class Answer(Sparse, frozen=True, kw_only=True):
     def shown(self) -> str:
         """Its text and its tool calls, as reports and baselines have them."""
         return "\n".join(filter(None, [self.output, *map(str, self.tool_calls)]))
+
+
+_AMOUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_tokens", "reasoning_tokens", "cost")
+
+
+def totals(answers: Sequence[Answer]) -> dict[str, Any]:
+    """Their tokens and cost together. What none of them knows stays unknown."""
+    known = {key: [part for answer in answers if (part := getattr(answer, key)) is not None] for key in _AMOUNTS}
+    return {key: round(sum(parts), 9) if parts else None for key, parts in known.items()}
 
 
 class Relayed(Request, frozen=True, kw_only=True):
@@ -98,11 +114,9 @@ class Step(Struct, frozen=True):
 
     @classmethod
     def of_many(cls, request: Request, answer: Answer, inner: "list[Step]", failure: str | None = None) -> "Step":
-        """With the tokens of all its calls."""
-        counts = {key: [getattr(step.answer, key) for step in inner] for key in ("input_tokens", "output_tokens")}
-        totals = {key: sum(filter(None, numbers)) if any(numbers) else None for key, numbers in counts.items()}
+        """With the tokens and cost of all its calls."""
         cached = bool(inner) and all(step.cached for step in inner)
-        return cls(request, structs.replace(answer, **totals), cached, inner, failure)
+        return cls(request, structs.replace(answer, **totals([step.answer for step in inner])), cached, inner, failure)
 
 
 class Event(Sparse, frozen=True, kw_only=True):

@@ -115,7 +115,7 @@ class Caller:
             self.cached.append(answer.time or "")
         if not draw.blessed and (answer.model or not isinstance(request, Relayed)):
             model.saw(answer)
-        return Step(request, answer, cached)
+        return Step(request, structs.replace(answer, cost=model.cost_of(answer)), cached)
 
 
 def _seed(case: Case, draw: Draw, request: Request) -> int:

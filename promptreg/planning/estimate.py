@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from promptreg import checks
+from promptreg.core.trace import Answer
 from promptreg.formats.run import Usage
 from promptreg.planning.plan import CasePlan, Plan
+from promptreg.project.prices import pricing
 from promptreg.schema import JUDGE_VOTES
 
 _BYTES_A_TOKEN, _MESSAGE_TOKENS = 4, 4
@@ -56,7 +58,9 @@ def estimate(plan: Plan) -> list[Usage]:
     for name, listed in by_model.items():
         tokens_in = sum(calls.times * calls.tokens_in for calls in listed)
         tokens_out = sum(calls.times * calls.tokens_out for calls in listed)
-        price = plan.head.config.model(name).price if plan.head.config.has_model(name) else None
-        cost, count = price.of(tokens_in, tokens_out) if price else None, sum(calls.times for calls in listed)
+        count, config = sum(calls.times for calls in listed), plan.head.config
+        typical = Answer(input_tokens=tokens_in // count, output_tokens=tokens_out // count)
+        each = pricing(config.model(name))(typical) if config.has_model(name) else None
+        cost = None if each is None else round(each * count, 9)
         usage.append(Usage(model=name, calls=count, input_tokens=tokens_in, output_tokens=tokens_out, cost=cost))
     return usage

@@ -91,4 +91,6 @@ def answer_of(reply: dict[str, Any]) -> Answer:
         model=reply.get("model"),
         input_tokens=sum(usage.get(key) or 0 for key in read) if usage else None,
         output_tokens=usage.get("output_tokens"),
+        cached_input_tokens=usage.get("cache_read_input_tokens") or None,
+        cache_write_tokens=usage.get("cache_creation_input_tokens") or None,
     )

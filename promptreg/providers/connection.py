@@ -31,6 +31,7 @@ from promptreg.errors import (
 from promptreg.formats.identity import Identity
 from promptreg.formats.run import Usage
 from promptreg.project.config import expand
+from promptreg.project.prices import pricing
 from promptreg.project.project import Project
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.replies import require_finished
@@ -69,7 +70,7 @@ class Connection:
         self._budget = budget
         self._retrier = Retrier(config.concurrency, config.retries)
         self._lock = threading.Lock()
-        self._calls = self._input_tokens = self._output_tokens = 0
+        self._usage = Usage(model=name, calls=0, input_tokens=0, output_tokens=0)
         self._takes_schemas = True
         self._served: Counter[tuple[str | None, str | None]] = Counter()
         self._home = project.root
@@ -94,6 +95,7 @@ class Connection:
             None if facts.sha256 else address,
         )
         self.cached = self.provider.cached_by_default if self.settings.cache is None else self.settings.cache
+        self.cost_of = pricing(self.settings, own_weights=bool(facts.sha256))
         self.lifetime = None if facts.sha256 else UNPINNED_LIFETIME
 
     def _configured(self, watched: str | None) -> Identity:
@@ -187,7 +189,7 @@ class Connection:
         answer = structs.replace(
             _cleaned(answer), latency=latency, time=began.isoformat(timespec="seconds"), seed=request.seed
         )
-        self._count(answer.input_tokens or 0, answer.output_tokens or 0)
+        self._count(answer)
         require_finished(answer.finish_reason)
         return answer
 
@@ -195,19 +197,23 @@ class Connection:
         vectors, tokens = self._retried(lambda: self.provider.embed(texts))
         if len(vectors) != len(texts):
             raise EvaluationError(f'model "{self.name}": it gave {len(vectors)} vectors for {len(texts)} texts.')
-        self._count(tokens, 0)
+        self._count(Answer(input_tokens=tokens))
         return vectors
 
-    def _count(self, input_tokens: int, output_tokens: int) -> None:
+    def _count(self, answer: Answer) -> None:
+        cost = self.cost_of(answer)
         with self._lock:
-            self._calls += 1
-            self._input_tokens += input_tokens
-            self._output_tokens += output_tokens
+            so_far = self._usage
+            self._usage = Usage(
+                model=self.name,
+                calls=so_far.calls + 1,
+                input_tokens=so_far.input_tokens + (answer.input_tokens or 0),
+                output_tokens=so_far.output_tokens + (answer.output_tokens or 0),
+                cost=so_far.cost if cost is None else round((so_far.cost or 0) + cost, 9),
+            )
 
     def usage(self) -> Usage:
-        tokens_in, tokens_out, price = self._input_tokens, self._output_tokens, self.settings.price
-        cost = price.of(tokens_in, tokens_out) if price else None
-        return Usage(model=self.name, calls=self._calls, input_tokens=tokens_in, output_tokens=tokens_out, cost=cost)
+        return self._usage
 
     @contextlib.contextmanager
     def _named_errors(self) -> Iterator[None]:

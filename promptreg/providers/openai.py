@@ -9,7 +9,7 @@ from promptreg.core.trace import Answer, Request
 from promptreg.errors import FilteredError
 from promptreg.formats.identity import Identity
 from promptreg.providers import responses, servers
-from promptreg.providers.replies import expecting, require_finished, text_of
+from promptreg.providers.replies import expecting, require_finished, text_of, token_counts
 from promptreg.providers.web import DeniedError, WebProvider, failure
 
 
@@ -90,6 +90,5 @@ def answer_of(reply: dict[str, Any]) -> Answer:
         finish_reason=finish,
         model=reply.get("model"),
         system_fingerprint=reply.get("system_fingerprint"),
-        input_tokens=usage.get("prompt_tokens"),
-        output_tokens=usage.get("completion_tokens"),
+        **token_counts(usage, "prompt", "completion"),
     )

@@ -7,6 +7,7 @@ from promptreg.core.message import Message, ToolCall
 from promptreg.core.trace import Answer, Request
 from promptreg.data import as_text
 from promptreg.errors import TransientError
+from promptreg.providers.replies import token_counts
 
 _FINISH = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
@@ -67,6 +68,5 @@ def answer_of(reply: dict[str, Any]) -> Answer:
         refused=reason == "content_filter" or any(block["type"] == "refusal" for block in blocks),
         finish_reason=_FINISH.get(str(reason), "tool_calls" if calls else "stop"),
         model=reply.get("model"),
-        input_tokens=usage.get("input_tokens"),
-        output_tokens=usage.get("output_tokens"),
+        **token_counts(usage, "input", "output"),
     )

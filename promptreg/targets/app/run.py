@@ -38,12 +38,13 @@ def run(variant: Variant, case: Case, ask: AskModel) -> Trace:
         output = runner.answer(asked, tape)
         calls = tape.calls[first:]
         last = calls[-1].answer if calls else Answer()
+        replayed = sum(call.answer.latency or 0 for call in calls if call.cached)  # as long as when they were made
         answer = Answer(
             output=well_formed(scrub(output)),
             refused=last.refused,
             finish_reason=last.finish_reason,
             model=last.model,
-            latency=round(time.perf_counter() - started, 4),
+            latency=round(time.perf_counter() - started + replayed, 4),
             time=began.isoformat(timespec="seconds"),
         )
         return Step.of_many(request, answer, calls, tape.failure), [Message("assistant", [answer.output])]
