@@ -103,7 +103,8 @@ def _report(name: str, run: Run, *args: int) -> str:
 
 def publish(run: Run, given: dict[str, Any], *, quiet: bool = False) -> None:
     renderers: dict[str, Callable[[], str | bytes]] = {"json": lambda: as_json(run)}
-    renderers |= {name: functools.partial(_report, name, run) for name in ("markdown", "junit", "html")}
+    renderers |= {name: functools.partial(_report, name, run) for name in ("markdown", "junit")}
+    renderers["html"] = lambda: pkgutil.resolve_name("promptreg.cli.page:run_page")(run)
     try:
         write_reports(given, "" if quiet else terminal(run, look()), renderers)
     finally:

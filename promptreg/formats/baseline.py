@@ -37,11 +37,20 @@ class History(Counts, frozen=True, kw_only=True):
     start: Counts | None = None
 
 
+class Tokens(Sparse, frozen=True, kw_only=True):
+    """What one sample takes, on average. `calls` is given for an app or a tool loop."""
+
+    input: int
+    output: int
+    calls: float | None = None
+
+
 class Record(Sparse, frozen=True, kw_only=True):
     """A case as blessed. `scores` are in the order drawn, and `passes` counts the samples that passed.
 
     `unsafe` counts a safety case's unsafe samples. `case` is the case itself, unless it is long or runs code.
-    Format 1 has neither, and no `history`. `requests`, `tools` and `steps` are from an app's or a tool loop's trace.
+    Format 1 has neither, and no `history` or `tokens`.
+    `requests`, `tools` and `steps` are from an app's or a tool loop's trace.
     """
 
     fingerprint: str
@@ -51,6 +60,7 @@ class Record(Sparse, frozen=True, kw_only=True):
     passes: Annotated[int, Meta(ge=0)]
     unsafe: int | None = None
     history: History | None = None
+    tokens: Tokens | None = None
     warnings: list[str] = []
     case: dict[str, Any] | None = None
     requests: str | None = None
@@ -151,10 +161,12 @@ def _joined(block: str) -> str:
 
 def dump(baseline: Baseline) -> bytes:
     text = json.dumps(msgspec.to_builtins(baseline), indent=2, ensure_ascii=False)
-    # A record's history and case, numbers in a list, and a list of one line each go on one line.
+    # A record's history, tokens and case, numbers in a list, and a list of one line each go on one line.
     # A raw newline is never inside a JSON string.
     text = re.sub(
-        r'(?ms)^( {6}"(?:history|case|tools)": )([{[]\n.*?^ {6}[]}])', lambda match: match[1] + _joined(match[2]), text
+        r'(?ms)^( {6}"(?:history|tokens|case|tools)": )([{[]\n.*?^ {6}[]}])',
+        lambda match: match[1] + _joined(match[2]),
+        text,
     )
     text = re.sub(r"\[\n((?: +[-\d.e]+,?\n)+) +\]", lambda match: f"[{' '.join(match[1].split())}]", text)
     return (re.sub(r'\[\n +("[^\n]*")\n +\]', r"[\1]", text) + "\n").encode()

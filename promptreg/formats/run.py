@@ -203,7 +203,11 @@ class Shard(Sparse, frozen=True, kw_only=True):
 
 
 class Run(Struct, frozen=True, kw_only=True):
-    """`cache_age` is that of the oldest answer from the cache, in seconds."""
+    """`cache_age` is that of the oldest answer from the cache, in seconds. `date` is when the run began, in UTC.
+
+    `uncommitted` says that the working tree was tested, and differed from `head`. `flags` are those that a
+    command needs to take up the same comparison.
+    """
 
     format: int = RUN_FORMAT
     verdict: Verdict
@@ -215,6 +219,9 @@ class Run(Struct, frozen=True, kw_only=True):
     project: str = ""
     base: str | None = None
     head: str | None = None
+    uncommitted: bool = False
+    date: str | None = None
+    flags: list[str] = []
     model: str | None = None
     shard: Shard | None = None
     notes: list[Note] = []

@@ -1,49 +1,31 @@
 """Reading cases: merging in defaults and categories, reading their files and rendering their checks."""
 
-import functools
-import re
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 from msgspec import UNSET, structs
 
-from promptreg import checks
 from promptreg.checks.transforms import follow_up
 from promptreg.core.case import BASE_SUFFIX, Case
-from promptreg.core.message import Message, PictureText
+from promptreg.core.message import Message
 from promptreg.data import as_text, fingerprint, plain, sorted_keys
 from promptreg.errors import ProjectError, suggest
 from promptreg.formats.fingerprints import case_definition, case_fingerprint, default_id
 from promptreg.project import pictures
+from promptreg.project.casechecks import CheckReader, Files
 from promptreg.project.casefiles import read_case_file
 from promptreg.project.config import CONFIG_NAME
 from promptreg.project.convert import convert
 from promptreg.project.documents import Map, line_of
 from promptreg.project.pictures import with_pictures
-from promptreg.project.syntax import Renderer, TemplateError, sole_variable
-from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, Relation, Turn, split_target
-
-
-class Files(Protocol):
-    """What cases need of their project."""
-
-    config: Config
-
-    def text(self, path: str) -> str: ...
-
-    def picture(self, path: str) -> PictureText: ...
-
-    def imports(self, function: str) -> dict[str, bytes]: ...
-
-    def scorer_fingerprint(self, need: str) -> str: ...
+from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, Relation, Turn
 
 
 class CaseReader:
     def __init__(self, files: Files, config_document: Any) -> None:
         self._files, self._config = files, files.config
         self._categories = config_document.get("categories") or {}
-        self._scorer = functools.cache(files.scorer_fingerprint)
-        self._renderer = Renderer()
+        self._checks = CheckReader(files, self._load)
 
     def cases(self, path: str) -> list[Case]:
         defaults, documents = read_case_file(self._files.text(path), path)
@@ -72,7 +54,9 @@ class CaseReader:
 
         def prepare(listed: list[Check], source: Any, file: str = path) -> list[Check]:
             return [
-                self._check(check, context, category, f"{file}:{line_of(written, default=line_of(document))}", where)
+                self._checks.prepared(
+                    check, context, category, f"{file}:{line_of(written, default=line_of(document))}", where
+                )
                 for check, written in zip(listed, _listed(source, "assert"), strict=True)
             ]
 
@@ -139,34 +123,6 @@ class CaseReader:
             messages += with_pictures([message], content)
         return messages
 
-    def _check(self, check: Check, context: dict[str, Any], category: Category, where: str, case: str) -> Check:
-        try:
-            kind = checks.kind_of(check)
-            # Read first and rendered second, so that a variable's value never names a file.
-            value = (
-                check.value if kind.needs == "code" else self._rendered(self._load(check.value, "its value"), context)
-            )
-            if value is UNSET and kind.takes_reference and check.min is None and check.max is None:
-                value = context.get("reference", UNSET)
-            weight = category.weights.get(check.type, check.weight)
-            return kind.prepare(structs.replace(check, value=value, weight=weight))
-        except ProjectError as error:
-            raise ProjectError(f"{where}: {error}") from None
-        except TemplateError as error:
-            raise ProjectError(f"{where}: {error}{'' if where == case else f' (For the case at {case}.)'}") from None
-        except ValueError as error:
-            raise ProjectError(f"{where}: {check.type} {error}") from None
-
-    def _rendered(self, value: Any, context: dict[str, Any]) -> Any:
-        if isinstance(value, dict):
-            return {key: self._rendered(item, context) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._rendered(item, context) for item in value]
-        if isinstance(value, str) and (name := sole_variable(value)) and context.get(name) is not None:
-            return context[name]
-        is_template = isinstance(value, str) and ("{{" in value or re.search(r"\{%-? *(raw|if|for)\b", value))
-        return self._renderer.render(value, context) if is_template else value
-
     def _follow_up(self, relation: Relation, variables: dict[str, Any], where: str) -> dict[str, Any]:
         if (relation.expect == "value") != (relation.value is not UNSET):
             raise ProjectError(f'{where}: `expect: value` and "value" go together. Give both or neither.')
@@ -183,28 +139,14 @@ class CaseReader:
     def _finish(
         self, spec: CaseSpec, variables: dict[str, Any], follow_ups: list[dict[str, Any]], path: str, line: int
     ) -> Case:
-        listed = spec.all_checks
-        needs = {need for check in listed if (need := checks.kind_of(check).needs)}
-        functions = [check.value for check in listed if checks.kind_of(check).needs == "code"]
-        if spec.kind == "safety" and not checks.own_safety_checks(spec):
-            needs.add("code" if self._config.classifier else "judge")
-            functions += filter(None, [self._config.classifier])
-        if "judge" in needs and not self._config.judge:
-            raise ProjectError(
-                f"{path}:{line}: this case needs a judge. Name one of the models as `judge` in the config."
-            )
-        code = [(target, self._load(FILE_PREFIX + split_target(target)[0], f"{path}:{line}")) for target in functions]
+        needs, code, scorers, helpers = self._checks.scoring(spec, f"{path}:{line}")
         history = self._history(spec, f"{path}:{line}")
         definition = case_definition(spec, variables, code, history)
-        scorers = [self._scorer(need) for need in sorted(needs - {"code"})]
         case_id = spec.id or default_id(
             variables, [*(message.text for message in history), *(turn.user for turn in spec.turns[1:])]
         )
         whole = case_fingerprint(definition, scorers)
-        helpers = fingerprint([list(self._files.imports(target).values()) for target in functions]) if functions else ""
-        return Case(
-            case_id, path, line, spec, variables, follow_ups, frozenset(needs), definition, whole, helpers, history
-        )
+        return Case(case_id, path, line, spec, variables, follow_ups, needs, definition, whole, helpers, history)
 
 
 def _names_file(value: Any) -> bool:

@@ -34,6 +34,7 @@ from promptreg.project.config import expand
 from promptreg.project.prices import pricing
 from promptreg.project.project import Project
 from promptreg.providers.base import Provider, Setup
+from promptreg.providers.reasoning import without_reasoning
 from promptreg.providers.replies import require_finished
 from promptreg.providers.retries import Retrier
 from promptreg.providers.web import DeniedError
@@ -234,15 +235,6 @@ def _relay(provider: Provider, request: Relayed) -> Answer:
     from promptreg.providers.relay import relay  # it imports every protocol, which only an app needs
 
     return relay(provider, request)
-
-
-def without_reasoning(text: str) -> str:
-    """Some templates open the <think> block themselves, and a token limit can leave it open."""
-    before, closed, after = text.partition("</think>")
-    opened = re.match(r"\s*<think>", text)
-    if closed and (opened or ("<think>" not in before and (before[-1:] in "\n" or after[:1] == "\n"))):
-        return after.lstrip()
-    return "" if opened else text
 
 
 def _cleaned(answer: Answer) -> Answer:
