@@ -1,9 +1,12 @@
-"""One self-contained HTML file. It has no script: the filter is CSS, and its policy forbids loading anything."""
+"""Self-contained HTML files. Their policy forbids loading anything, and running any script but the page's own."""
 
+import base64
 import functools
+import hashlib
 import re
 from collections import Counter
-from typing import Any
+from importlib import resources
+from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
@@ -23,30 +26,49 @@ _MARKS = {
 }
 
 
+class Script(NamedTuple):
+    code: Markup
+    hash: str
+
+
+def _script(name: str) -> Script:
+    code = (resources.files("promptreg.reports") / "templates" / name).read_text("utf-8")
+    return Script(Markup(code), base64.b64encode(hashlib.sha256(code.encode()).digest()).decode())
+
+
+@functools.cache
 def _mark(emoji: str) -> Markup:
     return Markup('<b class="{}">{}</b>').format(*_MARKS.get(emoji, ("soft", "i")))
 
 
 def _prose(text: str) -> Markup:
     """A message of ours, with commands in backticks."""
-    parts = enumerate(re.split(r"`([^`\n]+)`", visible(text)))
+    parts = enumerate(re.split(r"`([^`\n]+)`", _shown(text)))
     return Markup().join(Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in parts)
+
+
+def _shown(value: Any) -> Any:
+    if not isinstance(value, str) or isinstance(value, Markup) or value.isprintable():
+        return value
+    return visible(re.sub(r"\r\n?", "\n", value))
 
 
 @functools.cache
 def _templates() -> jinja2.Environment:
-    return jinja2.Environment(
+    templates = jinja2.Environment(
         loader=jinja2.PackageLoader("promptreg.reports"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
+        finalize=_shown,
     )
+    templates.globals.update(wording=wording, mark=_mark, prose=_prose, script=None)
+    return templates
 
 
 def page(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render(wording=wording, mark=_mark, prose=_prose, **values)
+    return _templates().get_template(template).render(**values)
 
 
 def html(run: Run) -> str:
