@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from msgspec import Struct, structs
+from msgspec import UNSET, Struct, structs
 
 from promptreg.core.message import Message, ToolCall
 from promptreg.data import Sparse, as_text
@@ -34,6 +34,7 @@ class Answer(Sparse, frozen=True, kw_only=True):
     """What a model replied, without its reasoning.
 
     Tokens read from the server's cache or written to it are part of `input_tokens`, and reasoning of `output_tokens`.
+    `metadata` and `output_data`, an output that was no text, are what an application gives for checks in code.
     """
 
     output: str = ""
@@ -51,6 +52,8 @@ class Answer(Sparse, frozen=True, kw_only=True):
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
     cost: float | None = None
+    metadata: Any = UNSET
+    output_data: Any = UNSET
 
     @property
     def is_empty(self) -> bool:
@@ -86,6 +89,14 @@ class Relayed(Request, frozen=True, kw_only=True):
     @property
     def identity(self) -> object:
         return self.path, self.stable, self.repeat, self.seed
+
+
+class Built(Request, frozen=True, kw_only=True):
+    """A call whose messages a function of the project built."""
+
+    @property
+    def stable(self) -> str:
+        return as_text([self.messages, self.params])
 
 
 class RelayedAnswer(Answer, frozen=True, kw_only=True):

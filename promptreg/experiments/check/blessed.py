@@ -96,9 +96,11 @@ class BlessedSides:
             with contextlib.suppress(EvaluationError, ProjectError):
                 if not project.config.has_model(name) or project.model_fingerprint(name) != baseline.model_fingerprint:
                     continue
-                # Only a Python application can be run as it was; an address serves today's code.
+                # Only code of the repository can be run as it was; an address serves today's code.
                 as_today = (None, head.watch_fingerprint(name) if head.config.has_model(name) else None)
-                if project.config.model(name).provider == "python" or project.watch_fingerprint(name) in as_today:
+                settings = project.config.model(name)
+                is_code = settings.provider in ("python", "promptfoo") and not settings.url
+                if is_code or project.watch_fingerprint(name) in as_today:
                     self._pool.connection(project, name)
                     return project
         return None

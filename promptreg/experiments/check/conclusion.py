@@ -49,6 +49,7 @@ async def conclude(
     notes += _what_the_branch_decided(prompt, [*rows, *gone])
     notes += length_shift([row for row in rows if not row.from_base])
     notes += _one_answer_for_all(cases)
+    notes += _nothing_tested(prompt)
     for case, row in zip(cases, rows, strict=True):
         notes += review_case(row, case.plan.gate.bounds.review_score_below, newly_known=is_first_time(prompt, case))
     result = PromptResult(
@@ -111,6 +112,13 @@ def _what_the_branch_decided(prompt: PromptPlan, rows: list[CaseResult]) -> Iter
         yield Note(level="review", kind="accepted", text=f"{what} was accepted: {accepted.reason}")
     if removed := [row.id for row in rows if row.status == "removed"]:
         yield Note(level="review", kind="coverage", text=f"{count(len(removed), 'case')} removed: {listing(removed)}")
+
+
+def _nothing_tested(prompt: PromptPlan) -> Iterator[Note]:
+    able = [case for case in prompt.suite.values() if not (case.spec.quarantine or case.cannot_fail)]
+    if not able and any(case.spec.quarantine for case in prompt.suite.values()):
+        text = "Nothing was tested: each of its cases is quarantined or has no check that can fail."
+        yield Note(level="review", kind="coverage", text=text)
 
 
 def _one_answer_for_all(cases: list[Screened]) -> Iterator[Note]:
