@@ -7,6 +7,8 @@ from typing import Any
 
 import httpx
 
+from promptreg.errors import FatalError
+from promptreg.providers.network import new_client
 from promptreg.redact import scrub
 from promptreg.text import clip
 
@@ -25,7 +27,10 @@ class Forge(ABC):
     remedy: str
 
     def __init__(self, api: str, headers: dict[str, str]) -> None:
-        self.client = httpx.Client(base_url=api, headers=headers, timeout=30)
+        try:
+            self.client = new_client(httpx.URL(api), base_url=api, headers=headers, timeout=30)
+        except FatalError as error:
+            raise ForgeError(str(error)) from None
 
     @abstractmethod
     def aim(self, number: int | None) -> bool:

@@ -1,10 +1,8 @@
 """HTTP for providers: a deadline for the whole request, and each failure sorted by what to do about it."""
 
 import email.utils
-import functools
 import json
 import re
-import ssl
 import time
 from typing import Any
 
@@ -23,6 +21,7 @@ from promptreg.errors import (
 )
 from promptreg.project.config import CONFIG_NAME, expand
 from promptreg.providers.base import Provider, Setup
+from promptreg.providers.network import is_local, new_client, why_unreachable
 from promptreg.redact import SECRET_NAME, remember_secret, scrub
 from promptreg.text import clip
 
@@ -32,17 +31,15 @@ _FILTERED = (  # an error's code or a whole phrase, since a lone word may be a f
     r"|content (?:management|filtering) policy|(?:was|been) flagged|Content Exists Risk"
 )
 _CHECK_REQUEST = "Check the prompt and its params."
-_OUT_OF_QUOTA = r"(?i)insufficient[_ ](?:quota|balance|credits)|billing_(?:hard_limit|error|not)|credit balance"
+_OUT_OF_QUOTA = (
+    r"(?i)insufficient[_ ](?:quota|balance|credits)|billing_(?:hard_limit|error|not)|credit balance"
+    r"|reached your (?:\w+ )*API usage limits|spend_limit_reached"  # Anthropic's: a 400 or a 429
+    r'|"quotaId": ?"\w*PerDay'  # Google's, which comes with a retryDelay of seconds all the same
+)
 
 
 class DeniedError(FatalError):
     pass
-
-
-@functools.cache
-def _tls(secure: bool) -> ssl.SSLContext:
-    """Loading the root certificates is slow, so it happens once, and not at all for plain HTTP."""
-    return httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 class Web:
@@ -56,7 +53,7 @@ class Web:
         for secret in (self.url.password, *(to for key, to in self.url.params.items() if re.search(SECRET_NAME, key))):
             remember_secret(secret)
         self.origin = f"{self.url.scheme}://{self.url.netloc.decode()}"
-        self.is_local = self.url.host in ("localhost", "::1", "0.0.0.0") or self.url.host.startswith("127.")
+        self.is_local = is_local(self.url)
         self._headers = httpx.Headers({"user-agent": f"promptreg/{__version__}"})
         self._headers.update(headers)
         self._timeout = timeout
@@ -79,8 +76,7 @@ class Web:
             client = self._idle.pop()
         except IndexError:
             timeout = httpx.Timeout(self._timeout, connect=min(self._timeout, 10))
-            verify = _tls(self.url.scheme == "https")
-            client = httpx.Client(headers=self._headers, timeout=timeout, verify=verify, trust_env=not self.is_local)
+            client = new_client(self.url, headers=self._headers, timeout=timeout)
         deadline = time.monotonic() + self._timeout
         url = self._address(path).copy_merge_params(body) if method == "GET" and body else self._address(path)
         try:
@@ -96,8 +92,9 @@ class Web:
                     if len(content) > MAX_REPLY_BYTES:
                         raise EvaluationError(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MB.")
                 return response.status_code, response.headers, bytes(content)
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            raise UnreachableError(f"{self.origin} cannot be reached ({error}). Is the server running?") from None
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            remedy = why_unreachable(self.url, error)
+            raise UnreachableError(f"{self.origin} cannot be reached ({error}). {remedy}") from None
         except httpx.TimeoutException:
             raise TimedOutError(f"no whole reply within {self._timeout:g} s. Raise `timeout` if it is slow.") from None
         except httpx.HTTPError as error:
@@ -119,11 +116,11 @@ class Web:
             shown = clip(scrub(content.decode(errors="replace").strip()), 80)
             raise TransientError(f"the reply is not whole JSON: {shown}") from None
 
-    def probe(self, path: str, body: Any = None) -> dict[str, Any]:
+    def probe(self, path: str, body: Any = None, query: dict[str, str] | None = None) -> dict[str, Any]:
         """Ask for facts at an address that the server may not have. Waits while a model is loading."""
         deadline = time.monotonic() + self._timeout
         while True:
-            status, headers, content = self.send("POST" if body else "GET", path, body)
+            status, headers, content = self.send("POST" if body else "GET", path, body or query)
             if not (status == 503 and b"loading" in content.lower() and time.monotonic() < deadline):
                 break
             time.sleep(0.25)
@@ -145,13 +142,13 @@ def failure(status: int, body: str, headers: httpx.Headers | None = None) -> Eva
     if status in (400, 403) and re.search(_FILTERED, body):
         return FilteredError(message)
     if status == 402 or (status < 500 and re.search(_OUT_OF_QUOTA, body)):
-        return FatalError(f"{message} The quota is spent; check the account's billing.")
+        return FatalError(f"{message} The quota is spent; check the account's billing and limits.")
     if status in (401, 403) or "API_KEY_INVALID" in body:
         return DeniedError(f"{message} Check the key that api_key_env names.")
     if status in (404, 405) or 300 <= status < 400:
         return FatalError(f"{message} Check the address (base_url often ends in /v1) and the model's name.")
     if status in (408, 409, 429) or status >= 500:
-        return TransientError(message, wait=_retry_after(headers or httpx.Headers()), rate_limited=status == 429)
+        return TransientError(message, wait=_retry_after(headers or httpx.Headers(), body), rate_limited=status == 429)
     return RejectedError(f"{message} {'Set `seed: false` on the model.' if 'seed' in message else _CHECK_REQUEST}")
 
 
@@ -166,10 +163,12 @@ def _error_text(body: str) -> str:
     return error if isinstance(error, str) else body
 
 
-def _retry_after(headers: httpx.Headers) -> float | None:
+def _retry_after(headers: httpx.Headers, body: str) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
             return float(headers[name]) * unit
+    if delay := re.search(r'"retryDelay": ?"(\d+(?:\.\d+)?)s"', body):  # Google's RetryInfo
+        return float(delay[1])
     date = email.utils.parsedate_tz(headers.get("retry-after", ""))
     return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
 

@@ -1,0 +1,129 @@
+"""Proxies and certificates. The proxies are on loopback, and only they are told the name model.invalid."""
+
+import contextlib
+import os
+import socket
+import ssl
+import subprocess
+import threading
+
+import httpx
+import pytest
+from forges import GitLab
+from servers import free_port
+
+from promptreg.providers.network import proxy_for
+
+FAR = {"base_url": "http://model.invalid/v1"}
+IPV6 = "[::1],fe80::/10,::1"
+
+
+@pytest.fixture(autouse=True)
+def no_proxies(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+
+
+@contextlib.contextmanager
+def tunnel(server, greet):
+    """Gives a port that leads to the server, once `greet` has dealt with each new connection."""
+
+    def pipe(source, sink):
+        with contextlib.suppress(OSError), sink:
+            while data := source.recv(2**16):
+                sink.sendall(data)
+
+    def accept():
+        while listener.fileno() >= 0:
+            with contextlib.suppress(OSError):
+                near = greet(listener.accept()[0])
+                far = socket.create_connection(("127.0.0.1", httpx.URL(server.url).port))
+                for ends in ((near, far), (far, near)):
+                    threading.Thread(target=pipe, args=ends, daemon=True).start()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=accept, daemon=True).start()
+        yield listener.getsockname()[1]
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h"])
+def test_a_socks_proxy_is_used_beside_ipv6_exemptions(project, monkeypatch, scheme):
+    def socks(client):
+        client.recv(99)
+        client.sendall(b"\5\0")
+        assert b"model.invalid" in client.recv(99)
+        client.sendall(b"\5\0\0\1" + bytes(6))
+        return client
+
+    project.configure(FAR, samples=1)
+    with tunnel(project.server, socks) as port:
+        monkeypatch.setenv("ALL_PROXY", f"{scheme}://127.0.0.1:{port}")
+        monkeypatch.setenv("NO_PROXY", IPV6)
+        assert project.check(code=0).run["calls"] == 3
+
+
+def test_an_http_proxy_is_used_and_one_that_cannot_be_is_named_without_its_password(project, monkeypatch):
+    project.configure(FAR, samples=1)
+    monkeypatch.setenv("HTTP_PROXY", project.server.url)
+    project.check(code=0)
+    assert project.server.chats[0].path == "http://model.invalid/v1/chat/completions"
+    port = free_port()
+    for scheme, words in (("http", f"Check the proxy at 127.0.0.1:{port}"), ("socks4", "HTTP_PROXY or ALL_PROXY")):
+        monkeypatch.setenv("HTTP_PROXY", f"{scheme}://me:hunter2@127.0.0.1:{port}")
+        out = project.check(code=3).out
+        assert words in out and "hunter2" not in out
+    project.configure()
+    project.check(code=0)  # this machine is never reached through a proxy
+
+
+@pytest.mark.parametrize(
+    ("listed", "url", "direct"),
+    [
+        (IPV6, "http://model.invalid", False),
+        ("2001:db8::/32", "http://[2001:db8::5]:8000", True),
+        ("[2001:db8::5]", "http://[2001:db8::5]", True),
+        ("[2001:db8::5]:8000", "http://[2001:db8::5]:8000", True),
+        ("::1, 192.0.2.0/24", "http://192.0.2.7", True),
+        ("2.7", "http://192.0.2.17", False),
+        ("other.invalid,.Model.invalid", "https://eu.model.invalid", True),
+        ("*.model.invalid", "https://eu.model.invalid", True),
+        ("model.invalid", "https://mymodel.invalid", False),
+        ("model.invalid:443", "https://model.invalid", True),
+        ("model.invalid:8443", "https://model.invalid", False),
+        ("https://model.invalid", "https://model.invalid", True),
+        ("other.invalid,*", "https://model.invalid", True),
+    ],
+)
+def test_no_proxy_takes_names_addresses_and_networks(monkeypatch, listed, url, direct):
+    monkeypatch.setenv("ALL_PROXY", "127.0.0.1:9")
+    monkeypatch.setenv("NO_PROXY", listed)
+    assert proxy_for(httpx.URL(url)) == (None if direct else "http://127.0.0.1:9")
+
+
+def test_certificates_come_from_ssl_cert_file_and_a_stale_one_is_named(project, monkeypatch, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "own.pem"
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    files = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run([*make.split(), *files], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with tunnel(project.server, lambda client: tls.wrap_socket(client, server_side=True)) as port:
+        project.configure({"base_url": f"https://127.0.0.1:{port}/v1"}, samples=1, concurrency=1)
+        for file, code, words in [
+            ("", 3, "or its issuer's, in SSL_CERT_FILE"),
+            (tmp_path / "gone.pem", 3, "SSL_CERT_FILE names"),
+            (key, 3, "SSL_CERT_FILE names"),
+            (certificate, 0, "3 calls"),
+        ]:
+            monkeypatch.setenv("SSL_CERT_FILE", str(file))
+            assert words in project.check(code=code).out
+
+
+def test_these_settings_cost_at_most_the_comment_and_never_the_verdict(project, new_server, monkeypatch, tmp_path):
+    gitlab = GitLab(new_server())
+    broken = {"ALL_PROXY": "socks4://127.0.0.1:9", "NO_PROXY": IPV6, "SSL_CERT_FILE": str(tmp_path / "gone.pem")}
+    for name, value in (gitlab.env | broken).items():
+        monkeypatch.setenv(name, value)
+    assert "The comment was posted" in project.run("check", "--comment", code=0).out
+    monkeypatch.setenv("CI_API_V4_URL", gitlab.env["CI_API_V4_URL"].replace("http", "https"))
+    assert "not posted: SSL_CERT_FILE names" in project.run("check", "--comment", code=0).out
