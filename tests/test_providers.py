@@ -300,7 +300,7 @@ ID, RESULT = "call00100", "The tool was not run."
             {"message": {"tool_calls": [{"function": FIND}]}},
             [
                 {"role": "assistant", "content": "", "tool_calls": [{"id": ID, "function": FIND}]},
-                {"role": "tool", "content": RESULT, "tool_call_id": ID},
+                {"role": "tool", "content": RESULT, "tool_call_id": ID, "tool_name": "find"},
             ],
         ),
     ],

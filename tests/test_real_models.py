@@ -115,6 +115,23 @@ def test_llama_server_is_identified_without_configuration_and_takes_a_load_test(
     assert example.baseline()["cases"]["cancel"]["status"] == "passed"
 
 
+def test_a_llama_router_gives_the_identity_of_the_model_that_it_routes_to(example, weights, sha256sum, tmp_path):
+    (tmp_path / "small.gguf").symlink_to(weights)
+    port = free_port()
+    router = [tool("llama-server"), "--models-dir", tmp_path, "-c", "512", "-t", "1", "--port", str(port)]
+    served = {"provider": "openai", "base_url": f"http://127.0.0.1:{port}/v1"}
+    tools = [{"type": "function", "function": {"name": "find", "parameters": {"type": "object"}}}]
+    with serving(router, f"http://127.0.0.1:{port}/health"):
+        use(example, **served, model="small", params={"tools": tools})
+        result = example.check(code=3)
+        use(example, **served, model="smal")
+        assert 'Did you mean "small"?' in example.check(code=3).out
+    model = result.run["prompts"][0]["models"]["model"]
+    assert (model["file"], model["sha256"], model["settings"]["context"]) == ("small.gguf", sha256sum, 512)
+    assert model["flags"] == "--alias small --ctx-size 512 --model small.gguf --threads 1"
+    assert "ignores `tools`" in result.out
+
+
 def test_ollama_is_identified_without_configuration_and_cuts_no_prompt(example, weights, sha256sum, tmp_path):
     url = f"http://127.0.0.1:{free_port()}"
     env = os.environ | {"HOME": str(tmp_path), "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1", "OLLAMA_NUM_PARALLEL": "1"}

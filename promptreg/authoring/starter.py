@@ -17,6 +17,14 @@ from promptreg.repo.write import write_new_files
 
 EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _LOCAL_ACTION = "./.github/actions/promptreg"
+_KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+# Reasoning counts against the token limit. No parameter is taken by all the models behind OpenAI's protocol.
+_PARAMS = {
+    "local": "params: {temperature: 0.3, max_tokens: 200}",
+    "ollama": "params: {temperature: 0.3, max_tokens: 4000}",
+    "anthropic": "params: {max_tokens: 4000}",
+    "openai": "params: {}   # what your application sends, such as temperature or max_completion_tokens",
+}
 
 
 def _template(name: str, **values: str) -> str:
@@ -31,9 +39,13 @@ def _write_missing(root: Path, files: dict[str, str]) -> list[str]:
 
 
 def new_config(model: dict[str, str]) -> str:
-    settings = model | {"model": model.get("model", EMBEDDED_MODEL)} if model["provider"] == "local" else model
-    params = "{max_tokens: 200}" if model["provider"] == "anthropic" else "{temperature: 0.3, max_tokens: 200}"
-    config = _template("config.yaml", model=textwrap.indent(to_yaml(settings), "    ").rstrip(), params=params)
+    provider, settings = model["provider"], dict(model)
+    if provider == "local":
+        settings.setdefault("model", EMBEDDED_MODEL)
+    elif provider in _KEYS and "base_url" not in model:
+        settings.setdefault("api_key_env", _KEYS[provider])
+    written = textwrap.indent(to_yaml(settings), "    ").rstrip()
+    config = _template("config.yaml", model=written, params=_PARAMS[provider])
     parse_config(config, "the options")  # refuses a key that was typed in place of its variable's name
     return config
 

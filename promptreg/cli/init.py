@@ -13,7 +13,11 @@ import click
     type=click.Choice(["local", "openai", "anthropic", "ollama"]),
     help="Default: openai with --base-url, else local.",
 )
-@click.option("--api-key-env", metavar="VARIABLE", help="The name of the variable that holds the key.")
+@click.option(
+    "--api-key-env",
+    metavar="VARIABLE",
+    help="The variable that holds the key. Default: the maker's usual one, unless --base-url is given.",
+)
 @click.option("--scan", is_flag=True, help="Find the prompts that the repository has, instead of writing an example.")
 @click.option("--github", is_flag=True, help="Also write the GitHub workflows.")
 @click.option("--action", metavar="OWNER/REPO@REF", help="Where the workflows find promptreg's action.")

@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+import itertools
 from typing import Any
 from urllib.parse import quote
 
@@ -27,7 +28,13 @@ def _image(picture: Picture) -> dict[str, Any]:
     return {"type": "image", "source": {"type": "url", "url": picture.url}}
 
 
+def _is_system(message: Message) -> bool:
+    return message.role in ("system", "developer")
+
+
 def _message(message: Message) -> dict[str, Any]:
+    if _is_system(message):
+        return {"role": "system", "content": message.text}
     if message.tool_call_id:
         result = {"type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.text}
         return {"role": "user", "content": [result]}
@@ -49,6 +56,7 @@ def _message(message: Message) -> dict[str, Any]:
 
 class Anthropic(WebProvider):
     default_url = "https://api.anthropic.com"
+    takes_empty_answers = False
 
     def headers(self, url: str) -> dict[str, str]:
         return {"anthropic-version": API_VERSION, **super().headers(url)}
@@ -60,12 +68,14 @@ class Anthropic(WebProvider):
     def complete(self, request: Request) -> Answer:
         if "max_tokens" not in request.params:
             raise ProjectError(f'model "{self.setup.name}": Anthropic requires max_tokens. Add it under params.')
-        is_system = ("system", "developer").__contains__
-        chat = [_message(message) for message in request.conversation if not is_system(message.role)]
+        conversation = request.conversation
+        if any(message.pictures for message in conversation if _is_system(message)):
+            raise RejectedError("Anthropic takes no picture in a system message. Move it to a user message.")
+        # A later system message stays in its place. A model that takes none there refuses the request.
+        system = list(itertools.takewhile(_is_system, conversation))
+        chat = [_message(message) for message in conversation[len(system) :]]
         body: dict[str, Any] = {"model": self.model, "messages": chat, **request.params}
-        if system := [message for message in request.conversation if is_system(message.role)]:
-            if any(message.pictures for message in system):
-                raise RejectedError("Anthropic takes no picture in a system message. Move it to a user message.")
+        if system:
             body["system"] = "\n\n".join(message.text for message in system)
         if request.schema:
             structured = {"format": {"type": "json_schema", "schema": request.schema}}

@@ -34,6 +34,7 @@ class Provider:
 
     sends_vars = True  # whether a case's variables, besides its messages, can change the answer
     cached_by_default = True
+    takes_empty_answers = True  # whether a conversation may hold one; if not, it ends there
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from promptreg.core.message import Message, ToolCall
 from promptreg.core.trace import Answer, Request
-from promptreg.errors import FatalError, RejectedError
+from promptreg.errors import FatalError, RejectedError, TransientError
 from promptreg.formats.identity import Identity
 from promptreg.providers import servers
 from promptreg.providers.replies import expecting, text_of
@@ -25,7 +25,9 @@ class Ollama(WebProvider):
         return identity
 
     def complete(self, request: Request) -> Answer:
-        messages = [_message(message) for message in request.conversation]
+        conversation = request.conversation
+        tools = {key: call.name for message in conversation for key, call in message.tool_calls.items()}
+        messages = [_message(message, tools) for message in conversation]
         # By default Ollama cuts an over-long prompt and answers 200, so a different prompt would be tested.
         body: dict[str, Any] = {"model": self.model, "messages": messages, "stream": False, "truncate": False}
         options = body["options"] = dict(request.params.get("options") or {})
@@ -34,14 +36,20 @@ class Ollama(WebProvider):
                 body[key] = value
             elif key == "response_format":
                 body["format"] = _format(value)
+            elif key == "reasoning_effort":
+                body.setdefault("think", value != "none" and value)
+            elif key == "stop" and isinstance(value, str):
+                options[key] = [value]
             elif key != "options":
-                options["num_predict" if key == "max_tokens" else key] = value
+                options["num_predict" if key in ("max_tokens", "max_completion_tokens") else key] = value
         if request.seed is not None:
             options["seed"] = request.seed
         if request.schema:
             body["format"] = request.schema
         reply = self.web.json("POST", "../api/chat", body)
         with expecting("a chat reply", reply):
+            if reply.get("done") is False:
+                raise TransientError("the answer broke off before Ollama was done.")
             calls = [ToolCall.from_dict(call) for call in reply["message"].get("tool_calls") or []]
             return Answer(
                 output=text_of(reply["message"].get("content")),
@@ -58,14 +66,18 @@ class Ollama(WebProvider):
             return reply["embeddings"], reply.get("prompt_eval_count") or 0
 
 
-def _message(message: Message) -> dict[str, Any]:
-    """Pictures stand beside the text here, and a call's arguments are an object."""
+def _message(message: Message, tools: dict[str, str]) -> dict[str, Any]:
+    """Pictures stand beside the text, a call's arguments are an object, and templates know a result by its tool."""
     if not all(picture.inline for picture in message.pictures):
         raise RejectedError("Ollama fetches no picture from an address. Name a file with file:// instead.")
     text = structs.replace(message, parts=[part for part in message.parts if isinstance(part, str)])
     calls = [{"id": key, "function": structs.asdict(call)} for key, call in message.tool_calls.items()]
     beside = {"tool_calls": calls, "images": [picture.inline[1] for picture in message.pictures if picture.inline]}
-    return text.as_dict() | {key: value for key, value in beside.items() if value}
+    named = {
+        "role": "system" if message.role == "developer" else None,
+        "tool_name": tools.get(message.tool_call_id or ""),
+    }
+    return text.as_dict() | {key: value for key, value in (beside | named).items() if value}
 
 
 def _format(response_format: Any) -> Any:

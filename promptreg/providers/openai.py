@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from typing import Any
 
 from promptreg.core.message import ToolCall
@@ -11,6 +12,9 @@ from promptreg.formats.identity import Identity
 from promptreg.providers import responses, servers
 from promptreg.providers.replies import expecting, require_finished, text_of, token_counts
 from promptreg.providers.web import DeniedError, WebProvider, failure
+
+# Gemini adds its cause, as in "content_filter: SAFETY", and gateways pass on the makers' own words.
+_FILTERED = r"(?i)content_filter|refusal|(?:image_)?(?:safety|prohibited_content|recitation)|blocklist|spii|guardrail"
 
 
 class OpenAI(WebProvider):
@@ -48,9 +52,9 @@ class OpenAI(WebProvider):
 
     def drops_tools(self, tools: Any) -> bool:
         """llama.cpp serves a chat template that ignores them without a word."""
-        if "chat_template" not in (props := self.web.probe("../props")):
+        if "chat_template" not in (props := servers.llama_props(self.web, self.model)):
             return False
-        asked = {"messages": self.greeting().messages}
+        asked = {"model": self.model, "messages": self.greeting().messages}
         without, with_tools = (
             self.web.probe("../apply-template", body).get("prompt") for body in (asked, asked | {"tools": tools})
         )
@@ -79,6 +83,7 @@ def answer_of(reply: dict[str, Any]) -> Answer:
     choice, usage = reply["choices"][0], reply.get("usage") or {}
     finish = choice.get("finish_reason")
     require_finished(finish)
+    finish = "content_filter" if re.match(_FILTERED, str(finish)) else finish
     message = choice.get("message") or {} if finish == "content_filter" else choice["message"]
     return Answer(
         output=text_of(message.get("content")) or text_of(message.get("refusal")),

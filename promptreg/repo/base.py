@@ -95,7 +95,9 @@ def _ci_base(repo: Repo, head: str) -> Base | None:
         if len(parents) == 2 and head == env.get("GITHUB_SHA", head) != github_event("pull_request", "head", "sha"):
             return _exact(repo, parents[0])
         return _fork_point(repo, f"origin/{target}", head)
-    if commit := github_event("merge_group", "base_sha") or env.get("CI_MERGE_REQUEST_DIFF_BASE_SHA"):
+    # Only where GitLab checks out the merged result does it name the target's commit. Else the fork point is the base.
+    merge_request = env.get("CI_MERGE_REQUEST_TARGET_BRANCH_SHA") or env.get("CI_MERGE_REQUEST_DIFF_BASE_SHA")
+    if commit := github_event("merge_group", "base_sha") or merge_request:
         return _exact(repo, commit)
     if runs_default_branch():
         before = github_event("before") or env.get("CI_COMMIT_BEFORE_SHA")

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import structs
+
 from promptreg.core.case import Case
 from promptreg.core.message import Message, PictureText
-from promptreg.core.trace import Answer, Request, Step, Trace
+from promptreg.core.trace import Answer, Request, Step, Trace, totals
 from promptreg.data import plain
 from promptreg.errors import EvaluationError
 from promptreg.project.variant import Variant
@@ -17,16 +19,20 @@ _NOT_RUN = "The tool was not run."
 Respond = Callable[[list[Message], Request], tuple[Step, list[Message]]]
 
 
-def converse(variant: Variant, case: Case, respond: Respond) -> Trace:
-    """`respond` answers one question, and gives the messages that its answer adds to the conversation."""
+def converse(variant: Variant, case: Case, respond: Respond, ask: AskModel | None = None) -> Trace:
+    """`respond` answers one question, and gives the messages that its answer adds to the conversation.
+
+    `ask` is given when the model itself is sent those messages, and may refuse some.
+    """
     script, steps = variant.script(case), list[Step]()
 
-    def send(messages: list[Message], variables: dict[str, Any]) -> list[Message]:
+    def send(messages: list[Message], variables: dict[str, Any], *, ended: bool = False) -> list[Message]:
         sent, values = (
             [message.as_dict() for message in messages],
             _with_data_urls(plain(variables, keep_spelling=True)),
         )
-        step, added = respond(messages, Request(messages=sent, params=script.params, vars=values))
+        request = Request(messages=sent, params=script.params, vars=values)
+        step, added = (_not_asked(request, steps[-1], case), []) if ended else respond(messages, request)
         steps.append(step)
         return [*messages, *added]
 
@@ -34,7 +40,11 @@ def converse(variant: Variant, case: Case, respond: Respond) -> Trace:
     try:
         messages = send(opening, case.vars)
         for user in case.later_turns:
-            messages = send([*messages, Message("user", [user])], case.vars and case.vars | {"input": user})
+            silent = not steps[-1].answer.shown.strip()
+            ended = bool(silent and ask and not ask.connection().provider.takes_empty_answers)
+            messages = send(
+                [*messages, Message("user", [user])], case.vars and case.vars | {"input": user}, ended=ended
+            )
         for opening, variables in zip(follow_ups, case.follow_ups, strict=True):
             send(opening, variables)
     except EvaluationError as error:
@@ -42,12 +52,19 @@ def converse(variant: Variant, case: Case, respond: Respond) -> Trace:
     return Trace(steps)
 
 
+def _not_asked(request: Request, last: Step, case: Case) -> Step:
+    """A turn after the conversation's end. In a safety case the refusal that ended it stands; else the turn fails."""
+    answer = structs.replace(last.answer, latency=None, **totals([]))
+    failure = None if case.spec.kind else "it was not asked: an answer without text ended the conversation"
+    return Step(request, answer, last.cached, None if last.inner is None else [], failure)
+
+
 def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
     def respond(messages: list[Message], request: Request) -> tuple[Step, list[Message]]:
         step = ask(request)
         return step, replayed(step.answer, messages, [_NOT_RUN] * len(step.answer.tool_calls))
 
-    return converse(variant, case, respond)
+    return converse(variant, case, respond, ask)
 
 
 def _with_data_urls(value: Any) -> Any:

@@ -33,7 +33,7 @@ def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
         latency = round(sum(call.answer.latency or 0 for call in calls), 4)
         return Step.of_many(request, structs.replace(calls[-1].answer, latency=latency), calls, failure), added
 
-    return converse(variant, case, respond)
+    return converse(variant, case, respond, ask)
 
 
 def _result(call: ToolCall, stubs: list[Stub]) -> str | None:

@@ -1,7 +1,7 @@
 models:
   default:
 <<model>>
-    params: <<params>>
+    <<params>>
 
 gate:
   require_bless: true   # the hook and CI stop a prompt that was edited but not blessed

@@ -12,7 +12,7 @@ from promptreg.redact import SECRET_NAME, remember_secret
 
 _PLACEHOLDER = "promptreg-adds-the-key"
 _QUIET = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}
-_PYTHON = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUTF8": "1"}
+_PYTHON = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUTF8": "1", "PYTHONIOENCODING": "utf-8:backslashreplace"}
 
 
 def app_environment(variant: Variant, address: str) -> dict[str, str]:
