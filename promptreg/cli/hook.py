@@ -23,7 +23,7 @@ def command() -> None:
 
 @command.command()
 def install() -> None:
-    """Install the pre-push hook. An existing hook is kept, and runs first.
+    """Install the pre-push hook. An existing hook is kept, and husky or lefthook gets an entry.
 
     \b
     Example:
@@ -32,10 +32,17 @@ def install() -> None:
     from promptreg.cli.output import say
     from promptreg.planning.workspace import locate
     from promptreg.project.config import CONFIG_NAME
-    from promptreg.repo import hook
+    from promptreg.repo import hook_setup
 
-    path = hook.install(*locate(Path()), CONFIG_NAME)
-    say(f"Installed {os.path.relpath(path)}. To skip it once: git push --no-verify")
+    script, entry = hook_setup.install(*locate(Path()), CONFIG_NAME)
+    if entry and entry.written:
+        files = " and ".join(map(os.path.relpath, entry.written))
+        say(f"Wrote {files} for {entry.manager}. Commit that; in each other clone, run this command once.")
+    where = os.path.relpath(script) if script else entry and f"through {entry.manager}"
+    say(f"Installed {where}. To skip it once: git push --no-verify")
+    if entry and entry.to_add:
+        say(f"warning: {entry.manager} will replace that script. Add this to {os.path.relpath(entry.file)}:", err=True)
+        click.echo(entry.to_add, nl=False, err=True)
 
 
 @command.command()
@@ -49,14 +56,17 @@ def uninstall() -> None:
     from promptreg.cli.output import say
     from promptreg.errors import ProjectError
     from promptreg.planning.workspace import locate
-    from promptreg.repo import hook
+    from promptreg.repo import hook_setup
     from promptreg.repo.git import Repo
 
     try:
         repo, project = locate(Path())
     except ProjectError:  # the project may be gone already
         repo, project = Repo(Path()), ""
-    say("The hook is removed." if hook.uninstall(repo, project) else "The hook was not installed.")
+    removed, shared = hook_setup.uninstall(repo, project)
+    say("The hook is removed." if removed else "The hook was not installed.")
+    if shared:
+        say(f"{shared} stays, since other repositories may use it. It no longer checks this one.")
 
 
 @command.command()
@@ -83,9 +93,11 @@ def run(remote: str | None, url: str | None, folders: tuple[str, ...]) -> None:
     distinct = {
         push.commit: push for push in sorted(pushes, key=lambda push: push.remote_ref.startswith("refs/heads/"))
     }
-    codes = []
+    done, codes = hook.checked_before_pre_commit(repo) if framework_remote else [], []
     for push, folder in itertools.product(distinct.values(), folders or hook.projects(repo) or ["."]):
-        if project := pushed_project(repo, "/".join(Path(folder).parts), push):
+        if Path(folder).as_posix() in done:
+            say(f"{folder}/ is left to the hook that `promptreg hook install` wrote.")
+        elif project := pushed_project(repo, "/".join(Path(folder).parts), push):
             codes.append(_check(project, push))
         else:
             remedy = "If it moved, run `promptreg hook install` there."

@@ -1,7 +1,7 @@
-"""The pre-push hook: installing it, and reading what git hands it."""
+"""The pre-push hook: its script, and reading what git hands it."""
 
 import os
-import sys
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,12 +9,20 @@ from promptreg.errors import ProjectError
 from promptreg.repo.base import Push
 from promptreg.repo.ci import is_commit_id
 from promptreg.repo.git import Repo
-from promptreg.repo.write import write_files
 
 MARK = "# Written by `promptreg hook install`."
 KEPT = "pre-push.before-promptreg"
+BESIDE_PRE_COMMIT = "pre-push.legacy"  # pre-commit runs this first, with all of git's input
 # The interpreter and the projects live in git's config, so the script is the same on every machine and is safe in a
 # hooks folder that is committed or shared between repositories.
+RUN = """\
+python=$(git config promptreg.python) || exit 0
+if [ ! -x "$python" ]; then
+    echo "promptreg: $python is gone. Run 'promptreg hook install' again, or push with --no-verify." >&2
+    exit 1
+fi
+"$python" -P -m promptreg hook run "$@"
+"""
 SHIM = f"""#!/bin/sh
 {MARK}
 refs=$(cat)
@@ -28,12 +36,8 @@ if [ -x "$kept" ]; then
         feed | "$kept" "$@" || exit
     fi
 fi
-python=$(git config promptreg.python) || exit 0
-if [ ! -x "$python" ]; then
-    echo "promptreg: $python is gone. Run 'promptreg hook install' again, or push with --no-verify." >&2
-    exit 1
-fi
-feed | "$python" -P -m promptreg hook run "$@"
+feed | (
+{textwrap.indent(RUN, "    ")})
 """
 
 
@@ -42,41 +46,18 @@ def projects(repo: Repo) -> list[str]:
     return (repo.ask("config", "--get-all", "promptreg.project") or "").splitlines()
 
 
-def _hook_path(repo: Repo) -> Path:
-    return repo.top / repo.run("rev-parse", "--git-path", "hooks") / "pre-push"
+def hooks_folder(repo: Repo) -> Path:
+    return (repo.top / repo.run("rev-parse", "--git-path", "hooks")).resolve()
 
 
-def _is_ours(path: Path) -> bool:
-    return path.is_file() and MARK.encode() in path.read_bytes()
+def is_shim(path: Path) -> bool:
+    return path.is_file() and MARK.encode() in (text := path.read_bytes()) and KEPT.encode() in text
 
 
-def install(repo: Repo, project: str, config_name: str) -> Path:
-    path = _hook_path(repo)
-    if os.path.lexists(path) and not _is_ours(path):
-        if os.path.lexists(kept := path.with_name(KEPT)):
-            raise ProjectError(f"{path} and {kept} both exist. Merge them into one, then install again.")
-        path.rename(kept)
-    write_files({path: SHIM.encode()})
-    path.chmod(0o755)
-    repo.run("config", "promptreg.python", sys.executable)
-    for moved in [folder for folder in projects(repo) if not (repo.top / folder / config_name).exists()]:
-        repo.run("config", "--fixed-value", "--unset-all", "promptreg.project", moved)
-    if (project or ".") not in projects(repo):
-        repo.run("config", "--add", "promptreg.project", project or ".")
-    return path
-
-
-def uninstall(repo: Repo, project: str) -> bool:
-    """Whether there was anything to remove. The script stays while another project uses it."""
-    listed = repo.ask("config", "--fixed-value", "--unset-all", "promptreg.project", project or ".") is not None
-    path = _hook_path(repo)
-    if projects(repo) or not _is_ours(path):
-        return listed
-    repo.ask("config", "--unset", "promptreg.python")
-    path.unlink()
-    if os.path.lexists(kept := path.with_name(KEPT)):
-        kept.rename(path)
-    return True
+def checked_before_pre_commit(repo: Repo) -> list[str]:
+    """The projects that the script has dealt with, or will, in a push in which pre-commit runs its own entry too."""
+    scripts = (hooks_folder(repo) / name for name in ("pre-push", BESIDE_PRE_COMMIT))
+    return projects(repo) if any(is_shim(script) and os.access(script, os.X_OK) for script in scripts) else []
 
 
 def read_pushes(repo: Repo, remote: str, lines: Iterable[str]) -> list[Push]:
