@@ -5,13 +5,14 @@ Stages are imported as they are reached, so that a change which affects nothing 
 
 import functools
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Coroutine
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct, structs
 
 from promptreg.errors import ProjectError
-from promptreg.formats.run import Note, Run, Shard
+from promptreg.formats.run import Effort, Note, Run, Shard
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.candidates import candidates, uncovered
 from promptreg.planning.workspace import Selection, Workspace
@@ -20,10 +21,12 @@ from promptreg.schema import Config
 if TYPE_CHECKING:
     from promptreg.blessing.refusals import Accept
     from promptreg.engine.models import ModelPool
-    from promptreg.engine.scheduler import Progress
+    from promptreg.engine.scheduler import Engine, Progress
     from promptreg.formats.baseline import Record
     from promptreg.planning.plan import Plan, PromptPlan
+    from promptreg.project.project import Project
 
+E = TypeVar("E", bound=Effort)
 SLOW_SECONDS = 180
 
 
@@ -33,8 +36,10 @@ class Options(Struct, frozen=True, kw_only=True):
     cache: bool = True
     max_calls: int | None = None
     blame: bool = False
+    coverage: bool = False
     enforce_bless: bool = False
     progress: "Progress | None" = None
+    say: Callable[[str], None] = lambda text: None
 
 
 def plan(workspace: Workspace, selection: Selection, pool: "ModelPool | None" = None) -> "Plan | None":
@@ -73,7 +78,19 @@ def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:
     from promptreg.experiments.check.run import check
 
     engine = Engine(pool, options.progress)
-    return engine.run(check(engine, planned, enforce_bless=options.enforce_bless, with_blame=options.blame))
+    extras = {"with_blame": options.blame, "with_coverage": options.coverage}
+    return engine.run(check(engine, planned, options.say, enforce_bless=options.enforce_bless, **extras))
+
+
+def ask(head: "Project", options: Options, experiment: "Callable[[Engine], Coroutine[Any, Any, E]]") -> E:
+    """Any other experiment than the check, with the time that it took."""
+    from promptreg.engine.models import ModelPool
+    from promptreg.engine.scheduler import Engine
+
+    started = time.monotonic()
+    with ModelPool(head, cache=options.cache, max_calls=options.max_calls) as pool:
+        engine = Engine(pool, options.progress)
+        return structs.replace(engine.run(experiment(engine)), seconds=round(time.monotonic() - started, 2))
 
 
 def _stamped(run: Run, workspace: Workspace, selection: Selection, shard: Shard | None, started: float) -> Run:
@@ -84,6 +101,9 @@ def _stamped(run: Run, workspace: Workspace, selection: Selection, shard: Shard 
         project=head.prefix,
         base=workspace.fork.commit,
         head=head.tree.commit or workspace.repo.commit("HEAD"),
+        uncommitted=not head.tree.commit and bool(run.prompts) and workspace.is_edited,
+        date=(datetime.now(UTC) - timedelta(seconds=seconds)).isoformat(timespec="seconds"),
+        flags=workspace.flags(selection),
         model=selection.model,
         shard=shard,
         notes=run.notes + slow_run_notes(seconds, head.config),

@@ -10,7 +10,7 @@ from semver import Version
 from promptreg.baselines.versions import model_facts
 from promptreg.core.case import Case
 from promptreg.data import plain
-from promptreg.formats.baseline import Baseline, History, Record
+from promptreg.formats.baseline import Baseline, History, Record, Tokens
 from promptreg.formats.run import CaseResult, PromptResult
 from promptreg.gate.history import history_of
 from promptreg.gate.records import blessed_record, continued, every_sample
@@ -77,9 +77,15 @@ def _unchanged(old: Record, new: Record, row: CaseResult, history: History) -> R
         or old.text not in (sample.shown for sample in every_sample(row))
     )
     unsafe = new.unsafe if is_news or old.unsafe is None else old.unsafe
+    tokens = new.tokens if is_news or not old.tokens or _moved(old.tokens, new.tokens) else old.tokens
     return structs.replace(
-        new if is_news else old, history=history, case=new.case, requests=new.requests, unsafe=unsafe
+        new if is_news else old, history=history, tokens=tokens, case=new.case, requests=new.requests, unsafe=unsafe
     )
+
+
+def _moved(old: Tokens, new: Tokens | None) -> bool:
+    """Further than luck would take them, as when a model has begun to reason at length."""
+    return new is not None and not 0.8 <= (new.input + new.output + 1) / (old.input + old.output + 1) <= 1.25
 
 
 def _began_on_this_branch(history: History, base: Baseline | None) -> bool:

@@ -12,7 +12,8 @@ from promptreg.project.project import Project
 from promptreg.schema import FILE_PREFIX
 from promptreg.text import count, listing
 
-_RELATIVE = ("small_drops", "max_dissimilar")  # findings against the baseline; other thresholds hold whatever it says
+# Findings against the baseline. Other thresholds hold whatever it says.
+_RELATIVE = ("small_drops", "max_dissimilar", "max_cost_growth", "max_latency_growth")
 
 
 class Accept(NamedTuple):

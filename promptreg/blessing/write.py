@@ -179,7 +179,8 @@ def _says_nothing_new(new: Baseline, own: Baseline, *, deepened: bool) -> bool:
     """A baseline of format 1 is not rewritten only to gain the fields of format 2."""
     if own.format == 1 and not deepened:
         cases = {
-            key: structs.replace(record, unsafe=None, history=None, case=None) for key, record in new.cases.items()
+            key: structs.replace(record, unsafe=None, history=None, tokens=None, case=None)
+            for key, record in new.cases.items()
         }
         accepts = [accepted.without_step() for accepted in new.accepted]
         new = structs.replace(new, format=1, follows="", accepted=accepts, cases=cases).sealed()

@@ -15,15 +15,26 @@ from promptreg.errors import PromptregError, explain
 from promptreg.redact import scrub
 from promptreg.reports.escape import for_log, visible
 
-_COMMANDS = (
-    "init", "diff", "check", "bless", "log", "blame", "hook", "report", "load", "paraphrase", "import", "mine", "audit",
-    "schema",
-)  # fmt: skip
+_GROUPS = {
+    "Every day": ("check", "bless", "diff"),
+    "Finding out more": ("blame", "coverage", "compare", "log", "load"),
+    "Setting up": ("init", "hook", "import", "report", "schema"),
+    "Looking after the cases": ("mine", "paraphrase", "audit"),
+}
+_COMMANDS = [name for names in _GROUPS.values() for name in names]
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _GROUPS.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{name:10}", command.get_short_help_str(80)) for name, command in commands.items()]
+                )
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         module = "import_" if cmd_name == "import" else cmd_name
@@ -56,7 +67,8 @@ def _warn_of_repeats(command: click.Command, args: list[str]) -> None:
     for option in dict.fromkeys(given):
         if isinstance(option, click.Option) and not (option.multiple or option.is_flag) and given.count(option) > 1:
             used = f'{option.opts[0]} takes one value, so only the last, "{values[str(option.name)]}", is used.'
-            click.echo(for_log(visible(f"warning: {used}")), err=True)
+            other = " To run several side by side, use `promptreg compare`." if option.name == "model" else ""
+            click.echo(for_log(visible(f"warning: {used}{other}")), err=True)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -12,6 +12,7 @@ from promptreg.cli import options
 @options.shard
 @options.calling
 @click.option("--blame", is_flag=True, help="Also find the lines that caused a regression.")
+@click.option("--coverage", is_flag=True, help="Also list the added instructions that no case guards.")
 @options.publishing
 def command(**given: Any) -> None:
     """Run the affected cases and compare them with the baseline.

@@ -48,8 +48,9 @@ model = click.option("--model", metavar="NAME", help="Use this model of the conf
 tag = click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only cases with this tag. Repeatable.")
 against = click.option("--against", metavar="VERSION", help="Compare with a blessed version, such as order@1.2.0.")
 shard = click.option("--shard", metavar="I/N", callback=_shard, help="Take the Ith of N shares of the prompts.")
+prompts = click.argument("prompts", metavar="[PROMPT]...", nargs=-1, shell_complete=_prompt_names)
 selecting = together(
-    click.argument("prompts", metavar="[PROMPT]...", nargs=-1, shell_complete=_prompt_names),
+    prompts,
     base,
     click.option("--all", "everything", is_flag=True, help="Every prompt, changed or not."),
     tag,

@@ -72,6 +72,8 @@ def run_options(given: dict[str, Any], *, in_hook: bool = False) -> Iterator[Opt
             cache=not given.get("no_cache"),
             max_calls=given.get("max_calls"),
             blame=given.get("blame", False),
+            coverage=given.get("coverage", False),
+            say=functools.partial(say, err=True),
             enforce_bless=in_hook or in_ci(),
             progress=progress,
         )
@@ -94,6 +96,12 @@ def write_reports(given: dict[str, Any], screen: str, renderers: dict[str, Calla
             Path(path).write_bytes(content)
         else:
             write_files({Path(path): content})
+
+
+def write_documents(given: dict[str, Any], report: Any, result: object) -> None:
+    """`report` is the module that draws this kind of result."""
+    renderers = {name: functools.partial(getattr(report, name), result) for name in ("markdown", "html")}
+    write_reports(given, report.terminal(result, look()), {"json": lambda: as_json(result), **renderers})
 
 
 def _report(name: str, run: Run, *args: int) -> str:

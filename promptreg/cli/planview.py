@@ -4,8 +4,8 @@ from promptreg.planning.estimate import estimate
 from promptreg.planning.plan import Plan, PromptPlan
 from promptreg.reports.escape import one_line
 from promptreg.reports.screen import Look, Screen
-from promptreg.reports.wording import NOTE_MARKS, money
-from promptreg.text import count
+from promptreg.reports.wording import NOTE_MARKS
+from promptreg.text import count, money
 
 _NAMED = 30
 
@@ -25,9 +25,12 @@ def show_plan(plan: Plan, look: Look) -> str:
         screen.line(one_line(f"Model {spent.model}: {count(spent.calls, 'call')}, {tokens}{cost}"), "bold")
     if usage:
         screen.line("Cached answers cost nothing, and confirming a suspect adds calls.", "dim")
-    if any(prompt.prompt and prompt.prompt.app for prompt in plan.prompts):
+    apps = [case for prompt in plan.prompts for case in prompt.cases if case.variant.app]
+    if any(case.record and case.record.tokens for case in apps):
+        screen.line("An app is counted as it was blessed. What it sends now shows in `check`.", "dim")
+    if not all(case.record and case.record.tokens for case in apps):
         screen.line(
-            "An app is counted as one call a turn, without its own text. What it sends shows in `check`.", "dim"
+            "An app's case with no tokens on record is counted as one call a turn, without the app's own text.", "dim"
         )
     return screen.text()
 

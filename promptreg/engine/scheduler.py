@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from promptreg.checks import kind_of
 from promptreg.checks.scoring import Scorer
 from promptreg.core.case import Case
-from promptreg.core.trace import Trace
+from promptreg.core.trace import Trace, totals
+from promptreg.data import seed_for
 from promptreg.engine.caller import FIRST, Caller, Draw, pair_of_draws
 from promptreg.engine.models import ModelPool, ProjectServices
 from promptreg.engine.threads import Workers, parallel
@@ -75,6 +76,17 @@ class Engine:
             for trace, old, new in zip(traces[::2], samples[::2], samples[1::2], strict=True)
         ]
 
+    async def unscored_pair(self, blessed: Variant, plan: CasePlan, purpose: str, number: int, *, keep: bool) -> Pair:
+        """One side after the other, in random order, for their tokens and time. Without `keep` it is always fresh."""
+        draws = pair_of_draws(blessed, plan.variant, purpose, number)
+        order = draws[:: 1 if seed_for(plan.id, purpose, number) % 2 else -1]
+        traces = {draw.blessed: (await self.traces(plan, [draw]))[0] for draw in order}
+        if keep:
+            self.caller.keep_pair(draws[0], *traces.values())
+        self._scored += len(traces)
+        self._show_progress()
+        return Pair(_unscored(traces[True]), _unscored(traces[False]))
+
     async def traces(self, plan: CasePlan, draws: Sequence[Draw]) -> list[Trace]:
         """In the order asked for, whichever ends first. Follow-ups overtake the first samples of other cases."""
         self._asked += len(draws)
@@ -100,6 +112,16 @@ class Engine:
         self._scored += len(traces)
         self._show_progress()
         return samples
+
+    def effort(self) -> dict[str, Any]:
+        """The calls so far, as the fields of a result."""
+        caller, pool = self.caller, self.pool
+        return {
+            "calls": pool.budget.calls,
+            "cached": len(caller.cached),
+            "cache_age": caller.cache_age,
+            "usage": pool.usage(),
+        }
 
     def judges_of(self, plan: CasePlan) -> set[str]:
         """The names under which the judge has answered for this case."""
@@ -138,13 +160,20 @@ class Engine:
 
     def _score(self, plan: CasePlan, trace: Trace) -> Sample:
         if trace.error:
-            return Sample(error=str(trace.error), rejected=isinstance(trace.error, RejectedError))
+            return _unscored(trace)
         services = ProjectServices(self.pool, plan.project, self.judges_of(plan) if plan.case.needs else set())
         try:
             return Scorer(plan.case, trace, services, plan.project.config.classifier).sample()
         except EvaluationError as error:
             self.caller.note(error)
             return Sample(output=trace.answers[-1].output, error=str(error), rejected=isinstance(error, RejectedError))
+
+
+def _unscored(trace: Trace) -> Sample:
+    if trace.error:
+        return Sample(error=str(trace.error), rejected=isinstance(trace.error, RejectedError))
+    seconds = sum(answer.latency or 0 for answer in trace.answers)
+    return Sample(**totals(trace.answers), latency=seconds, model=trace.answers[-1].model)
 
 
 async def _on(workers: Workers, jobs: Sequence[Callable[[], T]], urgent: bool = False) -> list[T]:

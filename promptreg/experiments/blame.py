@@ -3,7 +3,7 @@
 import asyncio
 import functools
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 from promptreg.engine.scheduler import Engine
@@ -13,6 +13,7 @@ from promptreg.formats.baseline import Baseline
 from promptreg.formats.run import Blame, CaseResult, PromptResult, Sample
 from promptreg.gate import stats
 from promptreg.gate.experiment import Experiment
+from promptreg.gate.halving import Subset, smallest_breaking
 from promptreg.planning.code_hunks import CodeEdit
 from promptreg.planning.hunks import Edit
 from promptreg.planning.plan import CasePlan, PromptPlan
@@ -20,7 +21,6 @@ from promptreg.text import listing
 
 _CASES, _BATCHES, _CLEAR_ODDS, _EVIDENCE = 3, (3, 3, 3, 6), math.exp(3.999), range(9)
 _LEAST_GAP = 0.02
-Subset = tuple[int, ...]
 
 
 async def blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -> Blame | None:
@@ -79,21 +79,6 @@ def _drop(row: CaseResult) -> float:
 def _is_worse(row: CaseResult) -> bool:
     """Confirmed as regressed, or hard and no longer passing every sample."""
     return row.status == "regressed" or bool(row.status == "failed" and row.blessed and row.blessed.status == "passed")
-
-
-async def smallest_breaking(hunks: Subset, breaks: Callable[[Subset], Awaitable[bool]], given: Subset = ()) -> Subset:
-    """A minimal part of `hunks` that breaks together with `given`, by halving (QuickXplain).
-
-    All of `hunks` break and `given` alone does not. It also finds hunks that only break together.
-    """
-    if len(hunks) <= 1:
-        return hunks
-    first, second = hunks[: len(hunks) // 2], hunks[len(hunks) // 2 :]
-    for half in (first, second):
-        if await breaks(tuple(sorted(given + half))):
-            return await smallest_breaking(half, breaks, given)
-    needed = await smallest_breaking(second, breaks, given + first)
-    return await smallest_breaking(first, breaks, given + needed) + needed
 
 
 class _Search:

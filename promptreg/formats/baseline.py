@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct, structs
 
 from promptreg.core.case import Case
+from promptreg.core.trace import Answer
 from promptreg.data import Sparse, fingerprint
 from promptreg.formats.identity import Identity, Models
 from promptreg.formats.stored import parse_stored
@@ -38,11 +39,17 @@ class History(Counts, frozen=True, kw_only=True):
 
 
 class Tokens(Sparse, frozen=True, kw_only=True):
-    """What one sample takes, on average. `calls` is given for an app or a tool loop."""
+    """What one sample takes, on average. `reasoning` is part of `output`; `calls` is an app's or a tool loop's."""
 
     input: int
     output: int
+    reasoning: int = 0
     calls: float | None = None
+
+    @property
+    def answer(self) -> Answer:
+        """To be priced. What the server's cache saves differs from run to run, so it is left out."""
+        return Answer(input_tokens=self.input, output_tokens=self.output, reasoning_tokens=self.reasoning)
 
 
 class Record(Sparse, frozen=True, kw_only=True):
@@ -99,7 +106,7 @@ class PromptText(Sparse, frozen=True, kw_only=True):
 
 
 class Accepted(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One `--accept`. `findings` are about the prompt as a whole: "small_drops", "slide" and "max_dissimilar".
+    """One `--accept`. `findings` are about the prompt as a whole, such as "small_drops" or "max_cost_growth".
 
     It belongs to the step from one blessed prompt (`before`) to another (`after`), which became `version`. `repeat`
     counts the times that the very same step was accepted earlier. Format 1 has none of these four.

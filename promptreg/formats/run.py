@@ -23,7 +23,7 @@ NoteKind = Literal[
     "base", "cache", "files", "slow", "stopped", "token_limit",
     # of a prompt
     "accepted", "coverage", "embeddings", "length", "model_moved", "same_answer", "scorer", "slide", "small_drops",
-    "stale", "unwatched", "model_replaced", "recorded",
+    "stale", "unwatched", "model_replaced", "recorded", "cost", "unguarded", "max_cost_growth", "max_latency_growth",
     "max_dissimilar", "max_flaky", "max_unsafe_rate", "min_pass_rate", "min_stability", "soft_pass_rate",
     # of a case
     "changed", "path", "drifted", "failed", "flaky", "judge", "known", "low_score", "suspect", "warning",
@@ -142,6 +142,21 @@ class Summary(Sparse, frozen=True, kw_only=True):
     distribution: list[int]
 
 
+class Spent(Sparse, frozen=True, kw_only=True):
+    """What a sample takes, on average over the cases. `cost` leaves out what the server's cache saves."""
+
+    input_tokens: int
+    output_tokens: int
+    cost: float | None = None
+
+
+class Spending(Sparse, frozen=True, kw_only=True):
+    """With `before`, both are over the cases whose records have tokens."""
+
+    before: Spent | None = None
+    after: Spent
+
+
 class Hunk(Sparse, frozen=True, kw_only=True):
     path: str
     line: int
@@ -173,6 +188,7 @@ class PromptResult(Struct, frozen=True, kw_only=True):
     reasons: list[str] = []
     small_drops: bool = False
     summary: Summary | None = None
+    spending: Spending | None = None
     notes: list[Note] = []
     diff: str = ""
     blame: Blame | None = None
@@ -192,6 +208,17 @@ class Usage(Sparse, frozen=True, kw_only=True):
     input_tokens: int
     output_tokens: int
     cost: float | None = None
+
+
+class Effort(Struct, frozen=True, kw_only=True):
+    """What it took to answer a question other than the check's. The fields are those of a run."""
+
+    calls: int = 0
+    cached: int = 0
+    cache_age: int | None = None
+    usage: list[Usage] = []
+    seconds: float = 0.0
+    notes: list[Note] = []
 
 
 class Shard(Sparse, frozen=True, kw_only=True):

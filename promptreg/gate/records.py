@@ -1,11 +1,12 @@
 """A case's samples as its record in a baseline."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 from msgspec import structs
 
 from promptreg.core.trace import step_lines
-from promptreg.formats.baseline import Counts, History, Record, RecordStatus
+from promptreg.formats.baseline import Counts, History, Record, RecordStatus, Tokens
 from promptreg.formats.run import CaseResult, Sample
 from promptreg.gate import stats
 from promptreg.gate.history import counted
@@ -23,10 +24,24 @@ def record_of(fingerprint: str, samples: Sequence[Sample], status: RecordStatus)
         score=round(stats.median(samples), 3),
         scores=[round(score, 3) for score in stats.scores(samples)],
         passes=stats.passes(samples),
+        tokens=tokens_of(samples),
         requests=samples[0].requests or None,
         tools=typical.tools if typical.trace else None,
         steps=step_lines(typical.trace) if typical.tools and typical.trace else [],
         output=typical.shown.split("\n"),
+    )
+
+
+def tokens_of(samples: Sequence[Sample]) -> Tokens | None:
+    """None from a server that counts none."""
+    if not (known := [sample for sample in samples if sample.input_tokens or sample.output_tokens]):
+        return None
+    calls = [sum(event.kind == "reply" for event in sample.trace) for sample in known if sample.trace]
+    return Tokens(
+        input=round(fmean(sample.input_tokens or 0 for sample in known)),
+        output=round(fmean(sample.output_tokens or 0 for sample in known)),
+        reasoning=round(fmean(sample.reasoning_tokens or 0 for sample in known)),
+        calls=round(fmean(calls), 1) if calls else None,
     )
 
 

@@ -1,5 +1,6 @@
 """What a plan will cost before anything is confirmed or found in the cache. Calls no model."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,9 +17,9 @@ _UNKNOWN_ANSWER, _JUDGE_INSTRUCTIONS, _JUDGE_REPLY = 100, 150, 50
 
 class _Calls(NamedTuple):
     model: str
-    times: int
-    tokens_in: int
-    tokens_out: int
+    times: float
+    tokens_in: float
+    tokens_out: float
 
 
 def _tokens(*texts: str) -> int:
@@ -35,12 +36,18 @@ def _calls(case: CasePlan) -> Iterator[_Calls]:
     limit = script.params.get("max_tokens")
     answer = _tokens(case.record.text) if case.record else _UNKNOWN_ANSWER
     answer = min(answer, limit) if isinstance(limit, int) else answer
-    for messages in script.openings:
-        yield _Calls(model, case.samples, _tokens(*(message.text for message in messages)), answer)
-    context = _tokens(*(message.text for message in script.openings[0]))
-    for turn in turns:
-        context += answer + _tokens(turn)
-        yield _Calls(model, case.samples, context, answer)
+    if (recorded := case.record and case.record.tokens) and recorded.calls:  # what an agent sends, only a run shows
+        yield _Calls(
+            model, case.samples * recorded.calls, recorded.input / recorded.calls, recorded.output / recorded.calls
+        )
+    else:
+        written = recorded.output / case.case.calls if recorded else answer  # with reasoning, which no record keeps
+        for messages in script.openings:
+            yield _Calls(model, case.samples, _tokens(*(message.text for message in messages)), written)
+        context = _tokens(*(message.text for message in script.openings[0]))
+        for turn in turns:
+            context += answer + _tokens(turn)
+            yield _Calls(model, case.samples, context, written)
     if "judge" in case.case.needs:
         judged = [check for check in spec.all_checks if checks.kind_of(check).needs == "judge"]
         questions = sum(len(turns) if check.type == "consistent" else 1 for check in judged)
@@ -56,10 +63,10 @@ def estimate(plan: Plan) -> list[Usage]:
         by_model.setdefault(calls.model, []).append(calls)
     usage = []
     for name, listed in by_model.items():
-        tokens_in = sum(calls.times * calls.tokens_in for calls in listed)
-        tokens_out = sum(calls.times * calls.tokens_out for calls in listed)
-        count, config = sum(calls.times for calls in listed), plan.head.config
-        typical = Answer(input_tokens=tokens_in // count, output_tokens=tokens_out // count)
+        tokens_in = round(sum(calls.times * calls.tokens_in for calls in listed))
+        tokens_out = round(sum(calls.times * calls.tokens_out for calls in listed))
+        count, config = math.ceil(sum(calls.times for calls in listed)), plan.head.config
+        typical = Answer(input_tokens=round(tokens_in / count), output_tokens=round(tokens_out / count))
         each = pricing(config.model(name))(typical) if config.has_model(name) else None
         cost = None if each is None else round(each * count, 9)
         usage.append(Usage(model=name, calls=count, input_tokens=tokens_in, output_tokens=tokens_out, cost=cost))

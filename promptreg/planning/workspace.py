@@ -54,6 +54,7 @@ class Workspace:
         assert head.tree.repo
         self.repo: Repo = head.tree.repo
         self.head = head
+        self._ref = ref
         self.fork: Base = find_base(self.repo, ref, push)
         self.notes: list[Note] = []
         if self.fork.problem:
@@ -63,6 +64,20 @@ class Workspace:
         """Whether prompts may be selected that git shows no change to."""
         asked = selection.all or selection.prompts or selection.model or selection.against or selection.blessing
         return bool(asked or self.fork.on_default_branch or not self.fork.commit)
+
+    def flags(self, selection: Selection) -> list[str]:
+        """Those that make another command compare what this one does."""
+        single = {"--base": self._ref, "--model": selection.model, "--against": selection.against}
+        pairs = [
+            *((flag, value) for flag, value in single.items() if value),
+            *(("--tag", tag) for tag in selection.tags),
+        ]
+        return [word for pair in pairs for word in pair]
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether the project's folder differs from the commit that is checked out."""
+        return bool(self.repo.ask("status", "--porcelain", "--", f":(top,literal){self.head.prefix}"))
 
     def lost_base(self, why: str, what: str = "Everything") -> None:
         text = f"No base to compare with: {why.rstrip('.')}. {what} is run, against this branch's own baselines."

@@ -2,15 +2,20 @@
 
 import contextlib
 import json
+from typing import Protocol
 
 from promptreg.data import as_text
-from promptreg.formats.run import CaseResult
 from promptreg.text import clip
 
 _ASKING = ("input", "question", "query", "message", "user_input", "prompt")
 
 
-def variables(case: CaseResult) -> dict[str, str]:
+class _Asked(Protocol):
+    @property
+    def input(self) -> str: ...
+
+
+def variables(case: _Asked) -> dict[str, str]:
     """The question first and then the shortest, so that a long document hides nothing."""
     given = {"input": case.input}
     if case.input.startswith("{"):
@@ -19,7 +24,7 @@ def variables(case: CaseResult) -> dict[str, str]:
     return dict(sorted(given.items(), key=lambda item: (item[0] not in _ASKING, len(item[1]))))
 
 
-def question(case: CaseResult, limit: int) -> str:
+def question(case: _Asked, limit: int) -> str:
     """Its one variable, or all of them with their names. Only the first is given more than a glance."""
     (first, text), *others = variables(case).items() or [("", "")]
     if not others:

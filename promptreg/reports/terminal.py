@@ -1,13 +1,13 @@
 """The report in a terminal. It ends with the verdict, since the last line is the one that is read."""
 
-from promptreg.formats.run import Blame, Run
+from promptreg.formats.run import Blame, Note, Run
 from promptreg.reports import wording
 from promptreg.reports.escape import one_line
 from promptreg.reports.screen import Look, Screen
 from promptreg.reports.steps import changed_steps, mark_of
 from promptreg.text import clip, count
 
-_STYLES = {"fail": "bold red", "error": "bold red", "conditional": "bold yellow", "pass": "bold green"}
+VERDICT_STYLES = {"fail": "bold red", "error": "bold red", "conditional": "bold yellow", "pass": "bold green"}
 _ROWS, _SHORT_ROWS = 30, 8
 
 
@@ -30,7 +30,7 @@ def terminal(run: Run, look: Look, *, short: bool = False, advise: bool = True) 
             show_blame(screen, prompt.blame)
     _notes(screen, run, most)
     screen.gap()
-    screen.line(f"{wording.VERDICT_MARKS[run.verdict]} {wording.headline(run)}", _STYLES[run.verdict])
+    screen.line(f"{wording.VERDICT_MARKS[run.verdict]} {wording.headline(run)}", VERDICT_STYLES[run.verdict])
     if advise and (step := wording.next_step(run)):
         screen.line(one_line(step))
     return screen.text()
@@ -106,6 +106,10 @@ def show_blame(screen: Screen, blame: Blame) -> None:
     screen.line(one_line(blame.evidence))
     share = f"{len(blame.hunks)} of {count(blame.of, 'hunk')}"
     screen.line(one_line(f"{share}, in {count(blame.calls, 'call')} on {', '.join(blame.cases)}"), "dim")
+
+
+def show_notes(screen: Screen, notes: list[Note]) -> None:
+    _notes(screen, Run(verdict="pass", notes=notes), _ROWS)
 
 
 def _notes(screen: Screen, run: Run, most: int) -> None:

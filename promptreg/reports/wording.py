@@ -2,14 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, get_args
 
-from promptreg.formats.identity import Identity
-from promptreg.formats.run import CaseResult, Exchange, Hunk, Note, PromptResult, Run, Sample, Status
+from promptreg.formats.identity import Identity, Models
+from promptreg.formats.run import CaseResult, Effort, Exchange, Hunk, Note, PromptResult, Run, Sample, Spending, Status
 from promptreg.gate.review import UNLIKE_BELOW
 from promptreg.reports.escape import one_line
-from promptreg.text import clip, count
+from promptreg.text import clip, count, money
 
 STATUSES: tuple[Status, ...] = get_args(Status)  # worst first
 PASSING = ("passed", "fixed", "new")
@@ -161,7 +161,7 @@ def prompt_summary(prompt: PromptResult) -> str:
         low, high = summary.interval
         text += f" {summary.passing:,} of {count(summary.cases, 'case')} pass ({summary.pass_rate:.0%}, 95% interval"
         text += f" {low:.0%}–{high:.0%}); stability {summary.stability:.2f}."
-    return text
+    return f"{text} {sample_cost(prompt.spending)}" if prompt.spending else text
 
 
 def safety_rows(run: Run) -> Iterator[list[str]]:
@@ -172,7 +172,7 @@ def safety_rows(run: Run) -> Iterator[list[str]]:
             yield [risk, str(len(cases)), str(total), str(unsafe), f"{unsafe / total:.1%}", f"{refused / total:.1%}"]
 
 
-def spending(run: Run) -> str:
+def spending(run: Run | Effort) -> str:
     parts = [count(run.calls, "call") + (f" ({run.cached:,} more from the cache{_age(run)})" if run.cached else "")]
     tokens_in, tokens_out = (
         sum(spent.input_tokens for spent in run.usage),
@@ -183,20 +183,33 @@ def spending(run: Run) -> str:
     if costs := [spent.cost for spent in run.usage if spent.cost is not None]:
         partly = " (of the models with a price)" if len(costs) < len(run.usage) else ""
         parts.append(f"cost {money(sum(costs))}{partly}")
-    return " · ".join([*parts, f"{run.seconds:.1f} s", *([f"base {run.base[:10]}"] if run.base else [])])
+    base = [f"base {run.base[:10]}"] if isinstance(run, Run) and run.base else []
+    return " · ".join([*parts, f"{run.seconds:.1f} s", *base])
 
 
-def _age(run: Run) -> str:
+def sample_cost(spending: Spending) -> str:
+    """What is the same before and after is given once."""
+    sides = [side for side in (spending.before, spending.after) if side]
+
+    def change(values: Iterable[str]) -> str:
+        return " → ".join(dict.fromkeys(values))
+
+    sent, written = (
+        change(f"{side.input_tokens:,}" for side in sides),
+        change(f"{side.output_tokens:,}" for side in sides),
+    )
+    costs = [side.cost for side in sides if side.cost is not None]
+    cost = f", and costs {change(map(money, costs))}" if len(costs) == len(sides) else ""
+    return f"A sample takes {sent} tokens in and {written} out{cost}."
+
+
+def _age(run: Run | Effort) -> str:
     if run.cache_age is None:
         return ""
     unit, seconds = next(
         (pair for pair in (("day", 86_400), ("hour", 3600)) if run.cache_age >= 2 * pair[1]), ("minute", 60)
     )
     return f", up to {count(max(1, round(run.cache_age / seconds)), unit)} old"
-
-
-def money(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}" if amount >= 0.001 else f"${amount:.6f}"
 
 
 class Fact(NamedTuple):
@@ -246,6 +259,11 @@ def models(run: Run) -> list[tuple[str, list[Fact]]]:
             if now and (entry := (f"{role.capitalize()}{name} ({now.provider})", facts(now, blessed))) not in listed:
                 listed.append(entry)
     return listed
+
+
+def identities(used: Iterable[Identity | None]) -> list[tuple[str, list[Fact]]]:
+    """The same for models that are compared with no baseline."""
+    return models(Run(verdict="pass", prompts=[PromptResult(name="", models=Models(model=model)) for model in used]))
 
 
 def _blame_advice(prompt: PromptResult) -> str:

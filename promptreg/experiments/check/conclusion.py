@@ -13,6 +13,7 @@ from promptreg.experiments.check.identity import identity_notes, models_of
 from promptreg.experiments.check.limits import limit_notes, whole_suite
 from promptreg.experiments.check.rows import Likeness, is_first_time, removed_rows, row_of, typical
 from promptreg.experiments.check.screen import Screened
+from promptreg.experiments.check.spending import Bill
 from promptreg.formats.identity import Models
 from promptreg.formats.run import CaseResult, Note, PromptResult
 from promptreg.gate.decide import Decided
@@ -35,6 +36,8 @@ async def conclude(
     notes = [*prompt.notes, *embedding_notes]
     for note in await limit_notes(engine, prompt, suite) if rows else ():
         notes.append(structs.replace(note, level="info") if prompt.reason_for(note.kind) else note)
+    bill = Bill(engine, plan, prompt, cases)
+    notes += [note async for note in bill.notes()] if evaluated else []
     notes += [*drop_notes(decided.small_drops, prompt.name), *slide_notes(decided.slide, prompt, cases)]
     if untested := sum(row.status == "suspect" for row in rows):
         text = f"{count(untested, 'more case')} fell too. The verdict stood, so no pairs were spent on them."
@@ -60,6 +63,7 @@ async def conclude(
         reasons=prompt.reasons or ["its cases changed"],
         small_drops=dropped,
         summary=summarise(list(suite.values())) if evaluated and rows else None,
+        spending=bill.spending(),
         notes=notes,
         diff=prompt.diff,
         models=models,

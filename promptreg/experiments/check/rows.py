@@ -109,10 +109,10 @@ def _reason(case: Screened, status: Status) -> str:
         return ""
     scored = [sample for sample in case.samples if not sample.error]
     tally = f"{len(scored) - stats.passes(scored)} of {len(scored)} samples fail; " if stats.disagree(scored) else ""
-    return tally + _first_miss(typical(scored, failing=True))
+    return tally + first_reason(typical(scored, failing=True))
 
 
-def _first_miss(sample: Sample | None) -> str:
+def first_reason(sample: Sample | None) -> str:
     """The first check that failed or, when all passed, the one that scored lowest."""
     firm = [check for check in (sample.checks if sample else []) if not check.warn]
     if not firm:

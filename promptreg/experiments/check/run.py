@@ -1,7 +1,7 @@
 """The check: screen every case, let the gate decide, and conclude."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from msgspec import structs
@@ -22,7 +22,15 @@ from promptreg.gate.verdict import verdict_of
 from promptreg.planning.plan import Plan, PromptPlan
 
 
-async def check(engine: Engine, plan: Plan, *, enforce_bless: bool, with_blame: bool) -> Run:
+async def check(
+    engine: Engine,
+    plan: Plan,
+    say: Callable[[str], None],
+    *,
+    enforce_bless: bool,
+    with_blame: bool,
+    with_coverage: bool,
+) -> Run:
     pool, caller = engine.pool, engine.caller
     try:
         for prompt in plan.prompts:
@@ -39,21 +47,18 @@ async def check(engine: Engine, plan: Plan, *, enforce_bless: bool, with_blame: 
     results = []
     for prompt, cases in zip(plan.prompts, settled, strict=True):
         result = await conclude(engine, plan, prompt, cases, decided, enforce_bless=enforce_bless)
+        if with_coverage:
+            from promptreg.experiments.coverage import unguarded_additions
+
+            unguarded = await unguarded_additions(engine, prompt, result, say)
+            result = structs.replace(result, notes=[*result.notes, *unguarded])
         results.append(structs.replace(result, blame=await blame(engine, prompt, result)) if with_blame else result)
     notes = [*plan.notes, *drop_notes(decided.small_drops, None), *cut_answer_notes(plan.prompts, results)]
     if caller.fatal and any(case.status == "error" for result in results for case in result.cases):
         notes.append(Note(level="error", kind="stopped", text=caller.fatal))
     if pool.cache.problem:
         notes.append(Note(level="info", kind="cache", text=pool.cache.problem))
-    return Run(
-        verdict=verdict_of(results, notes),
-        calls=pool.budget.calls,
-        cached=len(caller.cached),
-        cache_age=caller.cache_age,
-        usage=pool.usage(),
-        notes=notes,
-        prompts=results,
-    )
+    return Run(verdict=verdict_of(results, notes), **engine.effort(), notes=notes, prompts=results)
 
 
 def _start_screening(engine: Engine, prompt: PromptPlan) -> list[asyncio.Task[Screened]]:

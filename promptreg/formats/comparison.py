@@ -1,0 +1,61 @@
+"""What `compare --json` writes. Every name in it is public."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from promptreg.formats.identity import Identity
+from promptreg.formats.run import Effort
+
+COMPARISON_FORMAT = 1
+SideVerdict = Literal["reference", "better", "worse", "no-worse", "undecided"]
+
+
+class Side(Struct, frozen=True, kw_only=True):
+    """Tokens and `cost` are a sample's mean, and `latency` its median in seconds. What is not known is None.
+
+    `more_cases` is about how many more would decide a side that is "undecided".
+    """
+
+    name: str
+    pass_rate: float | None
+    difference: float | None
+    interval: tuple[float, float] | None
+    cost: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    latency: float | None
+    verdict: SideVerdict
+    more_cases: int | None
+    models: list[Identity]
+
+
+class SideAnswer(Struct, frozen=True, kw_only=True):
+    """One side's median sample of a case. `reason` is that of its first failing check."""
+
+    side: str
+    passes: int
+    samples: int
+    output: str
+    reason: str
+
+
+class DifferingCase(Struct, frozen=True, kw_only=True):
+    prompt: str
+    id: str
+    input: str
+    answers: list[SideAnswer]
+
+
+class SideBySide(Effort, frozen=True, kw_only=True):
+    """`compared` counts the cases, and `cases` has those that mostly pass on one side and mostly fail on another.
+
+    Cost is in money only if every side has a price.
+    """
+
+    format: int = COMPARISON_FORMAT
+    margin: float
+    compared: int
+    cost_unit: Literal["money", "tokens"]
+    sides: list[Side]
+    cases: list[DifferingCase]
