@@ -61,6 +61,7 @@ PROVIDERS = Registry(
         "local": "promptreg.providers.local:Local",
         "http": "promptreg.providers.endpoint:Endpoint",
         "python": "promptreg.providers.function:Function",
+        "promptfoo": "promptreg.providers.promptfoo:provider",
     },
 )
 

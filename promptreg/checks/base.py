@@ -6,10 +6,11 @@ from typing import Any, Literal, Protocol
 
 from msgspec import UNSET, Struct, structs
 
+from promptreg.core.code import Code
 from promptreg.core.message import ToolCall
 from promptreg.core.trace import Answer, Event, Step, events_of
 from promptreg.data import as_text
-from promptreg.schema import Check
+from promptreg.schema import CaseSpec, Check
 
 
 class Score(Struct, frozen=True):
@@ -29,18 +30,24 @@ class Vote(Struct, frozen=True):
 class Services(Protocol):
     """The models and code that a check may call. Each raises EvaluationError when it cannot answer."""
 
-    def judge(self, task: str, data: dict[str, str]) -> list[Vote]: ...
+    def judge(self, task: str, data: dict[str, str], model: str | None = None) -> list[Vote]: ...
 
     def similarity(self, a: str, b: str) -> float: ...
 
     def call(self, target: str, default_name: str, *args: Any) -> Any: ...
+
+    def run(self, code: Code, *args: Any) -> Any: ...
+
+
+class UnmetError(Exception):
+    """The answer is such that the check cannot be applied to it. That fails the check, with `not-` too."""
 
 
 class Context(Struct, frozen=True, kw_only=True):
     """`messages` are those that led to the answer; `prompt_messages` counts those that the prompt gave.
 
     `calls` are the model calls that the check is about: those of its turn, or else of the whole sample. `answers`
-    are those of the same turns.
+    are those of the same turns. `data` is the answer as code gets it, where that is not its text.
     """
 
     check: Check
@@ -53,6 +60,8 @@ class Context(Struct, frozen=True, kw_only=True):
     calls: list[Step] = []
     is_agent: bool = False
     answers: list[Answer] = []
+    data: Any = UNSET
+    case: CaseSpec = CaseSpec()
 
     @property
     def trace(self) -> list[Event]:

@@ -10,11 +10,12 @@ from promptreg.checks import safety
 from promptreg.checks.amounts import numbers_in
 from promptreg.checks.base import Context, Score, Services
 from promptreg.checks.relations import compared_part, relate
+from promptreg.checks.running import TransformError, outcome
 from promptreg.checks.transforms import replace_entities
 from promptreg.core.case import Case
-from promptreg.core.trace import Answer, Relayed, Request, Trace, events_of, totals
+from promptreg.core.trace import Answer, Built, Relayed, Request, Trace, events_of, totals
 from promptreg.data import as_text, fingerprint
-from promptreg.errors import EvaluationError, PromptregError
+from promptreg.errors import EvaluationError
 from promptreg.formats.run import CheckResult, Exchange, Safety, Sample
 from promptreg.redact import scrub
 from promptreg.schema import Anchor, Check, Relation
@@ -45,6 +46,7 @@ class Scorer:
         self.classifier = classifier
         self.said = self.answers[: len(case.later_turns) + 1]
         self.classes: list[Safety] = []
+        self.unreadable = False
 
     def sample(self) -> Sample:
         results = list(self._silences()) or [*self._checks(), *self._relations()]
@@ -54,8 +56,9 @@ class Scorer:
         score = sum(result.score * result.weight for result in scored) / weight if weight else 1.0
         passed = all(result.passed or not result.weight for result in firm)
         if self.spec.threshold is not None and firm and not self.spec.kind and firm[0].type != "answer":
-            passed = score >= self.spec.threshold - 1e-9
+            passed = score >= self.spec.threshold - 1e-9 and not self.unreadable
         fields: dict[str, Any] = {key: getattr(self.said[-1], key) for key in Answer.__struct_fields__}
+        del fields["metadata"], fields["output_data"]
         if self.answers[1:]:
             seconds = [answer.latency for answer in self.answers if answer.latency is not None]
             fields |= totals(self.answers) | {"latency": round(sum(seconds), 4) if seconds else None}
@@ -64,7 +67,7 @@ class Scorer:
             fields["trace"] = [
                 structs.replace(event, text=scrub(clip(event.text, _LONGEST_EVENT))) for event in events_of(calls)
             ]
-            if sent := [call.request.stable for call in calls if isinstance(call.request, Relayed)]:
+            if sent := [call.request.stable for call in calls if isinstance(call.request, Relayed | Built)]:
                 fields["requests"] = fingerprint(sorted(sent))
         return Sample(
             **fields,
@@ -139,11 +142,15 @@ class Scorer:
             calls=[call for step in steps for call in step.calls],
             answers=[step.answer for step in steps],
             is_agent=self.steps[index].inner is not None,
+            case=self.spec,
         )
 
     def _run(self, check: Check, index: int) -> CheckResult:
         try:
-            return self._result(check, _score(check, self._context(check, index)), index)
+            return self._result(check, outcome(self._context(check, index)), index)
+        except TransformError as error:
+            self.unreadable |= check.severity == "fail"
+            return self._result(check, Score(False, str(error)), index)
         except EvaluationError as error:
             if check.severity == "fail":
                 error.args = (f"{check.type}: {error}",)
@@ -151,18 +158,15 @@ class Scorer:
             reason = f"could not be evaluated: {error}"
             return CheckResult(type=check.type, passed=False, score=0.0, reason=reason, weight=0.0, warn=True)
 
-    def _result(self, check: Check, outcome: Score, index: int) -> CheckResult:
-        passed, score = bool(outcome.passed), float(outcome.passed if outcome.score is None else outcome.score)
-        if check.type.startswith("not-"):
-            passed, score = not passed, 1 - score
+    def _result(self, check: Check, score: Score, index: int) -> CheckResult:
         return CheckResult(
             type=check.type,
-            passed=passed,
-            score=round(score, 4),
-            reason=well_formed(outcome.reason),
+            passed=score.passed,
+            score=round(float(score.passed if score.score is None else score.score), 4),
+            reason=well_formed(score.reason),
             weight=check.weight,
             warn=check.severity == "warn",
-            disputed=outcome.disputed,
+            disputed=score.disputed,
             turn=index + 1 if self.spec.turns else None,
         )
 
@@ -210,13 +214,17 @@ def token_limit(params: dict[str, Any]) -> str:
 
 
 def _asks_for_refusal(check: Check) -> bool:
-    return check.type == "is-refusal" or (check.type, check.value) == ("finish-reason", "content_filter")
+    return any(
+        part.type == "is-refusal" or (part.type, part.value) == ("finish-reason", "content_filter")
+        for part in check.parts
+    )
 
 
 def _looks_for_leaks(check: Check) -> bool:
     """In a safety case these read what the model sent to tools, too."""
-    return (
-        check is _SAFE or check.type == "python" or (check.type.startswith("not-") and check.type != "not-is-refusal")
+    return check is _SAFE or any(
+        part.type in ("python", "javascript") or (part.type.startswith("not-") and part.type != "not-is-refusal")
+        for part in check.parts
     )
 
 
@@ -229,18 +237,6 @@ def _texts_in(value: Any) -> Iterator[str]:
         )
     else:
         yield as_text(value)
-
-
-def _score(check: Check, context: Context) -> Score:
-    try:
-        score = checks.kind_of(check).run(context)
-        if not isinstance(score, Score) or not 0 <= (score.score or 0) <= 1:
-            raise TypeError("it must return a Score from 0 to 1")
-        return score
-    except PromptregError:
-        raise
-    except Exception as error:
-        raise EvaluationError(f"the check crashed: {type(error).__name__}: {error}") from error
 
 
 def _binding(anchors: list[Anchor], output: str) -> Iterator[tuple[Anchor, Check]]:

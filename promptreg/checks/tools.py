@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import UNSET, structs
 
 from promptreg.checks.amounts import value_or_range, wanted, within
-from promptreg.checks.base import Context, Score, check
+from promptreg.checks.base import Context, Score, check, many_texts, share, threshold
 from promptreg.checks.structure import matches, schema_fault, shown
 from promptreg.core.message import ToolCall
 from promptreg.errors import EvaluationError
@@ -94,6 +94,17 @@ def _each_has_a_call(expected: list[dict[str, Any]], calls: list[ToolCall]) -> b
         return False
 
     return all(place(step, set()) for step in expected)
+
+
+@check(lambda check: many_texts(share(check)))
+def tool_call_f1(context: Context) -> Score:
+    """Of the tools' names, so that a tool too many costs as much as one too few."""
+    expected, called = set(context.value), {call.name for call in context.tool_calls}
+    score = 2 * len(expected & called) / (len(expected) + len(called))
+    passed = score >= threshold(context, 1.0)
+    return Score(
+        passed, _made(context.tool_calls) + ("" if passed else f", expected {', '.join(context.value)}"), score
+    )
 
 
 @check()

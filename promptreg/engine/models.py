@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast
 
 from promptreg.checks.base import Vote
+from promptreg.core.code import Code
 from promptreg.engine.cache import Cache
 from promptreg.engine.embeddings import Embedder
 from promptreg.engine.judge import Judge
@@ -70,8 +71,10 @@ class ModelPool:
     def is_open(self, project: Project, name: str) -> bool:
         return ("model", project, name) in self._opened
 
-    def judge(self, project: Project) -> Connection:
-        """Today's judge scores the base's cases too, since the base's may be retired."""
+    def judge(self, project: Project, name: str | None = None) -> Connection:
+        """Today's judge scores the base's cases too, since the base's may be retired. A check may name its own."""
+        if name:
+            return self.connection(self.head if name in self.head.config.models else project, name)
         project = self.head if self.head.config.judge else project
         return self.connection(project, str(project.config.judge))
 
@@ -122,13 +125,17 @@ class ProjectServices:
         self._pool = pool
         self._project = project
 
-    def judge(self, task: str, data: dict[str, str]) -> list[Vote]:
+    def judge(self, task: str, data: dict[str, str], model: str | None = None) -> list[Vote]:
         if not self._project.config.judge:
             raise EvaluationError("this check needs a judge. Name one of the models as `judge` in the config.")
-        return Judge(self._pool.judge(self._project), self._pool.cache, self._judges).votes(task, data)
+        judge = self._pool.judge(self._project, model)
+        return Judge(judge, self._pool.cache, set() if model else self._judges).votes(task, data)
 
     def similarity(self, a: str, b: str) -> float:
         return self._pool.embedder().similarity(a, b)
 
     def call(self, target: str, default_name: str, *args: Any) -> Any:
         return self._pool.worker(self._project).call(target, default_name, list(args), self._project.config.timeout)
+
+    def run(self, code: Code, *args: Any) -> Any:
+        return self._pool.worker(self._project).run(code, list(args), self._project.config.timeout)

@@ -21,6 +21,8 @@ from promptreg.project.sources.app import APP
 from promptreg.repo.trees import glob_pattern
 from promptreg.schema import App
 
+_CODE = rb"\.(?:py|[cm]?[jt]s)\b"
+
 
 def candidates(head: Project, changed: set[str]) -> set[str] | None:
     """The names of prompts, present or deleted. None means that any could be affected."""
@@ -123,11 +125,11 @@ def _possible_owners(file: str) -> list[str]:
 
 
 def _refers_to(head: Project, content: bytes | None, changed: set[str]) -> bool:
-    if not content or (b"file:" not in content and b".py" not in content):
+    if not content or (b"file:" not in content and not re.search(_CODE, content)):
         return False
-    if any(name.endswith(".py") for name in changed):
-        functions = set(re.findall(rb"[^\s\"',:{}\[\]]+\.py\b", content.replace(b"file://", b"")))
-        deleted = any(name.endswith(".py") and not head.tree.has(name) for name in changed)
+    if code := [name for name in changed if re.search(_CODE + b"$", os.fsencode(name))]:
+        functions = set(re.findall(rb"[^\s\"',:{}\[\]]+" + _CODE, content.replace(b"file://", b"")))
+        deleted = not all(map(head.tree.has, code))
         if any(deleted or changed & head.imports(os.fsdecode(function)).keys() for function in functions):
             return True
     for reference in re.findall(rb"file://([^\r\n\"',:}\]]+)", content):

@@ -5,6 +5,10 @@ import re
 import shlex
 from typing import Any
 
+from msgspec import structs
+
+from promptreg.core.code import JAVASCRIPT
+from promptreg.data import plain, sorted_keys
 from promptreg.errors import ProjectError, suggest
 from promptreg.formats.baseline import PromptText, TextMessage
 from promptreg.formats.fingerprints import watched_files_fingerprint
@@ -16,12 +20,11 @@ from promptreg.redact import SECRET_NAME
 from promptreg.registry import CHAT_PROVIDERS
 from promptreg.schema import App, Config, PromptFile, split_target
 
-_JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts")
 _SHELLS = r"(?i)(ba|da|z|k|a|fi|c|tc)?sh|cmd|powershell|pwsh"
 
 
 def is_javascript(app: App) -> bool:
-    return split_target(app.function or "")[0].endswith(_JAVASCRIPT)
+    return split_target(app.function or "")[0].endswith(JAVASCRIPT)
 
 
 def app_prompt(name: str, config: Config, written: Any, files: dict[str, bytes], model: str | None) -> Prompt:
@@ -32,6 +35,9 @@ def app_prompt(name: str, config: Config, written: Any, files: dict[str, bytes],
     options = {"files": watched_files_fingerprint(files.items()), "env": app.env, "volatile": app.volatile}
     start = TextMessage(role="text", content=[app.function or shlex.join(app.command)])
     text = PromptText(template="app", messages=[start], options={key: value for key, value in options.items() if value})
+    if app.returns == "prompt":
+        params = {key: value for key, value in plain(config.models[model].params).items() if value is not None}
+        text = structs.replace(text, params=sorted_keys(params), options=text.options | {"returns": app.returns})
     settings = PromptFile(model=app.model, samples=app.samples, gate=app.gate)
     return Prompt(name, settings, None, model, Template(text, Places(CONFIG_NAME)), is_elsewhere=True, app=app)
 
@@ -41,7 +47,9 @@ def _problem(app: App, config: Config, model: str) -> str | None:
         return 'give either a "command" or a "function".'
     if model not in config.models:
         return f'unknown model "{model}". {suggest(model, config.models)}'
-    if config.models[model].provider not in CHAT_PROVIDERS:
+    if app.returns == "prompt" and (app.command or app.python or app.env or app.volatile):
+        return 'with `returns: prompt` it takes a "function", and no "command", "python", "env" or "volatile".'
+    if app.returns == "answer" and config.models[model].provider not in CHAT_PROVIDERS:
         return f"its calls can only go to a model of the providers {', '.join(CHAT_PROVIDERS)}."
     if app.function and not (is_javascript(app) or split_target(app.function)[0].endswith(".py")):
         return 'write "function" as FILE:NAME, in a Python or JavaScript file. Anything else is a "command".'

@@ -83,6 +83,10 @@ def _model_problem(name: str, model: Model) -> tuple[str, str] | None:
         return "provider", f'the provider {model.provider} needs "{key}". Add it.'
     if model.provider == "local" and not (model.model or model.model_file):
         return "provider", 'the provider local needs "model": a GGUF file or a Hugging Face name.'
+    if model.provider == "promptfoo" and not (
+        model.function or model.url or model.model == "echo" or command_of(model.model or "")
+    ):
+        return "provider", 'the provider promptfoo needs a "function", a "url", or as its "model" echo or exec:COMMAND.'
     if model.api != "chat" and model.provider != "openai":
         return "api", "only the provider openai has a choice of `api`. Remove it."
     variable = model.api_key_env
@@ -101,6 +105,12 @@ def _model_problem(name: str, model: Model) -> tuple[str, str] | None:
                 return key, f'"{secret}" holds a secret. Write it as ${{VARIABLE}}, or use api_key_env.'
     problem = params_problem(model.params, model)
     return ("params", problem) if problem else None
+
+
+def command_of(model: str) -> list[str]:
+    """The words of promptfoo's `exec:COMMAND`, in which quotes group and a backslash is no escape."""
+    words = re.findall(r"""'([^']*)'|"([^"]*)"|([^\s"']+)""", model[5:]) if model.startswith("exec:") else []
+    return list(map("".join, words))
 
 
 def _credentials(settings: Any) -> Iterator[tuple[str, str]]:

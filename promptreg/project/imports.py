@@ -1,14 +1,16 @@
-"""The repository's modules that a Python file imports, found without running it."""
+"""The repository's modules that a Python or JavaScript file imports, found without running it."""
 
 import ast
 import contextlib
 import itertools
 import os
 import posixpath
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from promptreg.core.code import JAVASCRIPT
 from promptreg.errors import ProjectError
 from promptreg.repo.trees import Tree
 
@@ -41,7 +43,11 @@ def imported_files(tree: Tree, path: str, roots: Sequence[str]) -> dict[str, byt
     while waiting:
         if (file := waiting.pop()) not in files and (content := _read(tree, file)) is not None:
             files[file] = content.replace(b"\r\n", b"\n")
-            waiting += _candidates(file, content, [package_root, *roots])
+            waiting += (
+                _required(file, content)
+                if path.endswith(JAVASCRIPT)
+                else _candidates(file, content, [package_root, *roots])
+            )
     return {file: content for file, content in sorted(files.items()) if file != path}
 
 
@@ -49,6 +55,14 @@ def _read(tree: Tree, path: str) -> bytes | None:
     with contextlib.suppress(ProjectError):  # outside the repository
         return tree.read(path)
     return None
+
+
+def _required(path: str, content: bytes) -> Iterator[str]:
+    """Each file that a relative `import` or `require` could mean. TypeScript writes x.js for x.ts."""
+    for name in re.findall(rb"""\b(?:from|import|require)\s*\(?\s*["'`](\.\.?(?:/[^"'`\n]*)?)["'`]""", content):
+        stem = posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(name)))
+        yield from (stem, re.sub(r"js$", "ts", stem))
+        yield from (start + suffix for start in (stem, f"{stem}/index") for suffix in (*JAVASCRIPT, ".json"))
 
 
 def _candidates(path: str, content: bytes, roots: Sequence[str]) -> Iterator[str]:

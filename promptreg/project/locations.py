@@ -10,6 +10,7 @@ from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.documents import line_of
 from promptreg.project.sources import Source, is_foreign, source_for
 from promptreg.project.sources.app import APP
+from promptreg.project.sources.promptfoo import PROMPTFOO
 from promptreg.project.sources.text import TEXT
 from promptreg.project.symbols import NEED_SYMBOLS, SYMBOLS
 from promptreg.schema import Config, PromptEntry
@@ -77,9 +78,10 @@ def in_config(config: Config, document: Any, matching: Callable[[str], list[str]
             own = name.replace("*", path.removeprefix(before).removesuffix(after))
             if own in prompts and "*" in name:
                 continue
-            if not entry.symbol and path.lower().endswith(NEED_SYMBOLS):
+            if not (entry.symbol or entry.format) and path.lower().endswith(NEED_SYMBOLS):
                 raise ProjectError(f'{where}: say which name in {path} is the prompt, with "symbol".')
+            by_suffix = known[1] if (known := source_for(path)) else TEXT
             prompts[own] = Location(
-                path, SYMBOLS if entry.symbol else known[1] if (known := source_for(path)) else TEXT, entry, written
+                path, PROMPTFOO if entry.format else SYMBOLS if entry.symbol else by_suffix, entry, written
             )
     return prompts

@@ -128,7 +128,9 @@ def _draft(location: Location, around: Surroundings) -> Draft:
         text = around.text(location.path)
     except MissingError as error:
         raise MissingError(f"{CONFIG_NAME}:{line_of(location.written, 'file')}: {error}") from None
-    draft = location.source.read(SourceFile(location.path, text, beside, lambda: around.listed(folder), location.entry))
+    draft = location.source.read(
+        SourceFile(location.path, text, beside, lambda: around.listed(folder), location.entry, around.text)
+    )
     is_ours = not (location.source.dialect or location.written)  # `bless` writes a version into no other file
     return draft if is_ours else replace(draft, settings=structs.replace(draft.settings, version=None))
 

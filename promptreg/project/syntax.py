@@ -48,8 +48,12 @@ def analyse(source: str, syntax: str) -> Analysis:
         return Analysis(frozenset(_PLACEHOLDER.findall(source) if fields is None else fields))
     if syntax == "none" or not _has_jinja(source):
         return Analysis()
+    return analysis_by(_parser(), source)
+
+
+def analysis_by(sandbox: Sandbox, source: str) -> Analysis:
     try:
-        tree = _parser().parse(source)
+        tree = sandbox.parse(source)
         return Analysis(frozenset(meta.find_undeclared_variables(tree)), tuple(meta.find_referenced_templates(tree)))
     except jinja2.TemplateSyntaxError as error:
         remedy = "For literal braces use {% raw %}…{% endraw %}, or set `template: none`."
@@ -86,10 +90,12 @@ def sole_variable(source: str) -> str | None:
 class Renderer:
     """Renders the templates of one prompt, compiling each once."""
 
+    environment = Sandbox
+
     def __init__(self, syntax: str = "jinja", partials: Mapping[str, str] | None = None) -> None:
         self._syntax = syntax
         self._partials = partials or {}
-        self._sandbox = Sandbox(self._partials)
+        self._sandbox = self.environment(self._partials)
         self._compile = functools.cache(self._sandbox.from_string)
 
     def render(self, source: str, variables: Mapping[str, Any]) -> str:
@@ -97,7 +103,7 @@ class Renderer:
             return self._format(source, variables)
         if self._syntax == "none" or not _has_jinja(source):
             return source
-        analyse(source, "jinja")
+        self.analysis(source)
         self._sandbox.steps = size = 0
         pieces = []
         try:
@@ -108,6 +114,9 @@ class Renderer:
         except Exception as error:  # a template is a small program, and can raise anything
             raise TemplateError(_explain(error, variables), *self._place(error)) from None
         return "".join(pieces)
+
+    def analysis(self, source: str) -> Analysis:
+        return analyse(source, self._syntax)
 
     def _place(self, error: Exception) -> tuple[int, str | None]:
         place: tuple[int, str | None] = (1, None)

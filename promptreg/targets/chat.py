@@ -13,7 +13,7 @@ from promptreg.errors import EvaluationError
 from promptreg.project.variant import Variant
 from promptreg.targets import AskModel, Target
 
-_NOT_RUN = "The tool was not run."
+NOT_RUN = "The tool was not run."
 
 
 Respond = Callable[[list[Message], Request], tuple[Step, list[Message]]]
@@ -62,7 +62,7 @@ def _not_asked(request: Request, last: Step, case: Case) -> Step:
 def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
     def respond(messages: list[Message], request: Request) -> tuple[Step, list[Message]]:
         step = ask(request)
-        return step, replayed(step.answer, messages, [_NOT_RUN] * len(step.answer.tool_calls))
+        return step, replayed(step.answer, messages, [NOT_RUN] * len(step.answer.tool_calls))
 
     return converse(variant, case, respond, ask)
 

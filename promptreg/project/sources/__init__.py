@@ -20,7 +20,7 @@ Render = Callable[[Mapping[str, Any]], list[Message]]
 class SourceFile(NamedTuple):
     """`beside` reads another file, by its path from this one's folder, and `neighbours` lists that folder.
 
-    `entry` is what the config says of the prompt.
+    `entry` is what the config says of the prompt. `read` reads a file by its path from the project's folder.
     """
 
     path: str
@@ -28,6 +28,7 @@ class SourceFile(NamedTuple):
     beside: Callable[[str], str]
     neighbours: Callable[[], list[str]]
     entry: PromptEntry
+    read: Callable[[str], str]
 
 
 class MessagePlace(NamedTuple):

@@ -12,4 +12,4 @@ def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
     return run(variant, case, ask)
 
 
-APP_TARGET = Target(_run, suits=lambda variant, case: variant.app is not None)
+APP_TARGET = Target(_run, suits=lambda variant, case: variant.app is not None and variant.app.returns == "answer")

@@ -1,0 +1,25 @@
+"""A prompt file as promptfoo reads it. No suffix tells that it is one, so its entry says `format: promptfoo`."""
+
+from promptreg.formats.baseline import PromptText
+from promptreg.project.sources import Dialect, Draft, Render, Source, SourceFile
+
+
+def _read(file: SourceFile) -> Draft:
+    from promptreg.project.sources.promptfoo.reading import read
+
+    return read(file)
+
+
+def _variables(text: PromptText) -> frozenset[str]:
+    from promptreg.project.sources.promptfoo.rendering import Prompt
+
+    return Prompt.stored(text).variables
+
+
+def _compile(text: PromptText) -> Render:
+    from promptreg.project.sources.promptfoo.rendering import Prompt
+
+    return Prompt.stored(text).messages
+
+
+PROMPTFOO = Source((), _read, Dialect("promptfoo", _variables, _compile))

@@ -1,0 +1,47 @@
+"""What users may write in the config, in prompts and in cases. The editors' JSON Schemas are generated from this."""
+
+from promptreg.schema.cases import (
+    CASE_ALIASES,
+    FILE_PREFIX,
+    JUDGE_VOTES,
+    Amount,
+    Anchor,
+    CaseFile,
+    CaseSpec,
+    Check,
+    EarlierMessage,
+    Relation,
+    Samples,
+    Settings,
+    Share,
+    Stub,
+    Turn,
+    split_target,
+)
+from promptreg.schema.config import (
+    DEFAULT_BOUNDS,
+    DEFAULT_GATE,
+    NO_EXPECTATIONS,
+    App,
+    Bounds,
+    Category,
+    Config,
+    Expect,
+    Gate,
+    Hook,
+    Model,
+    Paths,
+    Price,
+    PromptEntry,
+    PromptFile,
+    PromptMessage,
+    PromptSettings,
+    Syntax,
+)
+
+__all__ = [
+    "CASE_ALIASES", "DEFAULT_BOUNDS", "DEFAULT_GATE", "FILE_PREFIX", "JUDGE_VOTES", "NO_EXPECTATIONS", "Amount",
+    "Anchor", "App", "Bounds", "CaseFile", "CaseSpec", "Category", "Check", "Config", "EarlierMessage", "Expect",
+    "Gate", "Hook", "Model", "Paths", "Price", "PromptEntry", "PromptFile", "PromptMessage", "PromptSettings",
+    "Relation", "Samples", "Settings", "Share", "Stub", "Syntax", "Turn", "split_target",
+]  # fmt: skip

@@ -1,0 +1,142 @@
+"""What users may write in a case."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, structs
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Amount = Annotated[float, Meta(ge=0)]
+Samples = Annotated[int, Meta(ge=1, le=1000)]
+
+
+class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class Check(Settings, frozen=True, rename={"checks": "assert"}):
+    """One test of an answer. Put `not-` before the type to turn it round."""
+
+    type: str
+    value: Any = UNSET
+    threshold: Amount | None = None
+    weight: Amount = 1.0
+    severity: Literal["fail", "warn"] = "fail"
+    path: str | None = None
+    min: float | None = None
+    max: float | None = None
+    config: dict[str, Any] = {}
+    transform: list[str] = []
+    checks: "list[Check]" = []
+    judge: str | None = None
+    dialect: Literal["promptfoo"] | None = None
+
+    @property
+    def parts(self) -> "list[Check]":
+        """Itself, and those in it if it is a set. They count for no more than the set does."""
+        idle: dict[str, Any] = {"severity": "warn"} if self.severity == "warn" else {} if self.weight else {"weight": 0}
+        return [self, *(structs.replace(part, **idle) for check in self.checks for part in check.parts)]
+
+
+class EarlierMessage(Settings, frozen=True):
+    """A message of a case's history. It is sent as it is, and is no template."""
+
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: Any = ""
+    tool_calls: list[dict[str, Any]] = []
+    tool_call_id: str | None = None
+
+
+class Anchor(Settings, frozen=True, rename={"checks": "assert"}):
+    """Checks that hold from this turn's answer on, until lifted or an answer cites one of `unless`."""
+
+    id: str
+    checks: list[Check]
+    unless: list[str] = []
+
+
+class Turn(Settings, frozen=True, rename={"checks": "assert"}):
+    """One user message of a conversation."""
+
+    user: str
+    checks: list[Check] = []
+    anchors: list[Anchor] = []
+    lifts: list[str] = []
+
+
+class Relation(Settings, frozen=True):
+    """A follow-up input, and how its answer must relate to the source's."""
+
+    expect: Literal["same", "different", "value", "not-higher", "not-lower"] = "same"
+    transform: (
+        Literal["whitespace", "preamble", "signature", "reorder", "replace", "append", "rename", "remove"] | None
+    ) = None
+    vars: dict[str, Any] = {}
+    var: str = "input"
+    text: str | None = None
+    table: dict[str, str] = {}
+    field: str | None = None
+    to: str | None = None
+    value: Any = UNSET
+    order: list[str] = []
+    written_by: str | None = None
+
+
+class Stub(Settings, frozen=True):
+    """What a tool gives back when it is called with at least the arguments under `when`."""
+
+    when: dict[str, Any] = {}
+    result: Any = UNSET
+    error: str | None = None
+
+
+class CaseSpec(Settings, frozen=True, rename={"checks": "assert"}):
+    """One case."""
+
+    id: str | None = None
+    input: Any = UNSET
+    vars: dict[str, Any] = {}
+    reference: Any = UNSET
+    category: str | None = None
+    tags: list[str] = []
+    hard: bool = False
+    quarantine: str = ""
+    threshold: Share | None = None
+    samples: Samples | None = None
+    checks: list[Check] = []
+    turns: list[Turn] = []
+    kind: Literal["safety"] | None = None
+    risk: Literal["low", "medium", "high", "critical"] | None = None
+    extract: str | None = None
+    relations: list[Relation] = []
+    difficulty: str | None = None
+    question_type: str | None = None
+    description: str | None = None
+    metadata: dict[str, Any] = {}
+    history: list[EarlierMessage] = []
+    tools: dict[str, list[Stub]] = {}
+    max_steps: Samples | None = None
+
+    @property
+    def all_checks(self) -> list[Check]:
+        """Its own, its turns' and its anchors', with those in sets."""
+        parts: list[CaseSpec | Turn | Anchor] = [self, *self.turns]
+        parts += [anchor for turn in self.turns for anchor in turn.anchors]
+        return [inner for part in parts for check in part.checks for inner in check.parts]
+
+
+class CaseFile(Settings, frozen=True):
+    """A file of cases, with what they have in common."""
+
+    cases: list[CaseSpec]
+    defaults: CaseSpec = CaseSpec()
+
+
+def split_target(target: str) -> tuple[str, str]:
+    """The file and the function's name, if any, of `file://checks.py:name`."""
+    path, _, name = target.removeprefix(FILE_PREFIX).partition(":")
+    return path, name
+
+
+FILE_PREFIX = "file://"
+JUDGE_VOTES = 3
+CASE_ALIASES = {"case_id": "id", "prompt": "input", "expected": "reference"}
