@@ -33,6 +33,9 @@ inputs:
   blame:
     description: Find the lines that caused a regression.
     default: "false"
+  args:
+    description: Further flags for `promptreg check`, with spaces or line ends between them. Quotes are not read.
+    default: ""
   cache:
     description: Reuse samples from earlier runs.
     default: "true"
@@ -63,6 +66,7 @@ outputs:
     description: A folder with run.json, report.md, report.html and junit.xml.
     value: ${{ steps.check.outputs.reports }}
 
+# The scripts keep to bash 3.2, which is what macOS has.
 runs:
   using: composite
   steps:
@@ -76,7 +80,11 @@ runs:
       run: |
         venv=$RUNNER_TEMP/promptreg-venv
         "$INPUT_PYTHON" -I -m venv --system-site-packages "$venv"
-        "$venv/bin/python" -I -m pip install --quiet "$(cd "$GITHUB_ACTION_PATH" && pwd)${INPUT_EXTRAS:+[$INPUT_EXTRAS]}"
+        if [ -d "$venv/Scripts" ]; then bin=$venv/Scripts; else bin=$venv/bin; fi
+        # A venv made from another sees only the system's packages, so the given Python's are added by their path.
+        packages=$("$bin/python" -I -X utf8 -c 'import sysconfig; print(sysconfig.get_path("purelib"), end="")')
+        "$INPUT_PYTHON" -I -c 'import site; print(f"import site; list(map(site.addsitedir, {site.getsitepackages()!a}))")' >"$packages/application.pth"
+        (cd "$GITHUB_ACTION_PATH" && "$bin/python" -I -m pip install --quiet ".${INPUT_EXTRAS:+[$INPUT_EXTRAS]}")
         {
           echo "samples=$(git rev-parse --path-format=absolute --git-common-dir)/promptreg"
           echo "config=$(git hash-object promptreg.yaml || true)"
@@ -111,6 +119,7 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
+        PYTHONUTF8: "1"
         INPUT_ALL: ${{ inputs.all }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_MODEL: ${{ inputs.model }}
@@ -118,29 +127,34 @@ runs:
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_MAX_CALLS: ${{ inputs.max-calls }}
         INPUT_BLAME: ${{ inputs.blame }}
+        INPUT_ARGS: ${{ inputs.args }}
         INPUT_CACHE: ${{ inputs.cache }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_REPORT: ${{ inputs.report }}
       run: |
+        venv=$RUNNER_TEMP/promptreg-venv
+        if [ -d "$venv/Scripts" ]; then bin=$venv/Scripts; else bin=$venv/bin; fi
         reports=$(mktemp -d "$RUNNER_TEMP/promptreg-XXXXXX")
         echo "reports=$reports" >>"$GITHUB_OUTPUT"
         args=(--json "$reports/run.json" --markdown "$reports/report.md" --html "$reports/report.html" --junit "$reports/junit.xml")
         if [ "$INPUT_COMMENT" = true ] && [ -z "$INPUT_SHARD" ]; then args+=(--comment); fi
         if [ -n "$INPUT_REPORT" ]; then
-          mapfile -d '' runs < <(find "$INPUT_REPORT" -type f -name '*.json' -print0)
-          exec "$RUNNER_TEMP/promptreg-venv/bin/promptreg" report "${args[@]}" -- "${runs[@]}"
+          runs=()
+          while IFS= read -r -d '' run; do runs+=("$run"); done < <(find "$INPUT_REPORT" -type f -name '*.json' -print0)
+          exec "$bin/promptreg" report "${args[@]}" -- "${runs[@]}"
         fi
         if [ "$INPUT_ALL" = true ]; then args+=(--all); fi
         if [ "$INPUT_BLAME" = true ]; then args+=(--blame); fi
         if [ "$INPUT_CACHE" != true ]; then args+=(--no-cache); fi
         args+=(${INPUT_BASE:+"--base=$INPUT_BASE"} ${INPUT_MODEL:+"--model=$INPUT_MODEL"} ${INPUT_TAG:+"--tag=$INPUT_TAG"})
         args+=(${INPUT_SHARD:+"--shard=$INPUT_SHARD"} ${INPUT_MAX_CALLS:+"--max-calls=$INPUT_MAX_CALLS"})
+        read -r -d '' -a more <<<"$INPUT_ARGS" || true # it fails at the end of its input
         # A checkout with `persist-credentials: false` leaves git no token to fetch the base with.
         slot=${GIT_CONFIG_COUNT:-0}
         # shellcheck disable=SC2016
         helper='!f() { echo username=x-access-token; echo "password=$GITHUB_TOKEN"; }; f'
         export GIT_CONFIG_COUNT=$((slot + 1)) "GIT_CONFIG_KEY_$slot=credential.$GITHUB_SERVER_URL.helper" "GIT_CONFIG_VALUE_$slot=$helper"
-        exec "$RUNNER_TEMP/promptreg-venv/bin/promptreg" check "${args[@]}"
+        exec "$bin/promptreg" check "${args[@]}" "${more[@]}"
 
     - name: Save samples
       if: ${{ !cancelled() && steps.samples.outcome == 'success' && steps.check.outputs.calls > 0 }}

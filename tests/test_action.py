@@ -13,6 +13,7 @@ from forges import TOKEN, GitHub
 from projects import ROOT, Project, tool
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+BASH = os.environ.get("PROMPTREG_BASH", "bash")  # name a bash 3.2 here to play macOS
 
 
 def run_steps(checkout, action, temp, env, steps, **inputs):
@@ -26,7 +27,7 @@ def run_steps(checkout, action, temp, env, steps, **inputs):
         (outputs := temp / "outputs").write_text("")
         runner = {"GITHUB_ACTION_PATH": str(action), "RUNNER_TEMP": str(temp), "GITHUB_OUTPUT": str(outputs)}
         done = subprocess.run(
-            ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
+            [BASH, "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
             cwd=checkout.folder / filled(step["working-directory"]),
             env=os.environ | env | runner | {name: filled(text) for name, text in step["env"].items()},
             capture_output=True,
@@ -66,7 +67,19 @@ def test_the_action_installs_checks_comments_and_merges_shards(blessed, new_serv
     def action(*steps, **inputs):
         return run_steps(checkout, source_repository.folder, tmp_path, env | github.env, steps, **inputs)
 
-    _, installed = action("install", extras="", python=sys.executable)
+    # The application's own environment, with a package and an editable one.
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "own"], check=True)
+    packages = next(tmp_path.glob("own/lib/*/site-packages"))
+    (tmp_path / "src").mkdir()
+    for path, text in (
+        (packages / "shop.py", ""),
+        (tmp_path / "src/cart.py", ""),
+        (packages / "a.pth", tmp_path / "src"),
+    ):
+        path.write_text(str(text))
+    _, installed = action("install", extras="", python="../own/bin/python")
+    subprocess.run([tmp_path / "promptreg-venv/bin/python", "-c", "import shop, cart"], check=True)
+    assert not list(packages.glob("promptreg*"))
     done, outputs = action("check")
     assert done.returncode == 1 and (outputs["verdict"], outputs["regressed"]) == ("fail", "1"), done.stderr
     assert sorted(os.listdir(outputs["reports"])) == ["junit.xml", "report.html", "report.md", "run.json"]
@@ -85,6 +98,23 @@ def test_the_action_installs_checks_comments_and_merges_shards(blessed, new_serv
     done, _ = action("check", tag='x"; touch spliced; $(touch spliced) --all')
     assert done.returncode == 2 and "no case has the tag" in done.stderr and not (checkout.folder / "spliced").exists()
     assert github.violations == []
+
+
+def test_the_action_finds_its_command_in_windowss_layout_and_passes_further_flags_on(project, tmp_path):
+    command = tmp_path / "promptreg-venv/Scripts/promptreg"
+    command.parent.mkdir(parents=True)
+    command.write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    command.chmod(0o755)
+    project.write("saved runs/a b.json", "")
+
+    def given(**inputs):
+        done, _ = run_steps(project, ROOT, tmp_path, {}, ["check"], comment="false", **inputs)
+        return done.stdout.splitlines()[9:]
+
+    assert given() == []
+    flags = given(tag="two words", args="--coverage\n--case * $(touch)\n")
+    assert flags == ["--tag=two words", "--coverage", "--case", "*", "$(touch)"]
+    assert given(report="saved runs") == ["--", "saved runs/a b.json"]
 
 
 @pytest.mark.parametrize("event", ["push", "merge_group"])
@@ -107,6 +137,11 @@ def test_a_push_and_a_merge_queue_are_compared_with_the_commit_before(blessed, t
 def test_no_input_is_spliced_into_a_script():
     scripts = [step["run"] for step in ACTION["runs"]["steps"] if "run" in step]
     assert len(scripts) == 2 and not any("${{" in script for script in scripts)
+
+
+def test_the_scripts_use_nothing_that_came_with_bash_4():
+    newer = r"mapfile|readarray|coproc|(declare|local) -[Agn]|\$\{\w+(,|\^|@|\[-)|&>>|\|&|;;?&|globstar|\[\[ -v"
+    assert not any(re.search(newer, step.get("run", "")) for step in ACTION["runs"]["steps"])
 
 
 def lint(folder):
