@@ -29,9 +29,11 @@ def tunnel(server, greet):
     """Gives a port that leads to the server, once `greet` has dealt with each new connection."""
 
     def pipe(source, sink):
-        with contextlib.suppress(OSError), sink:
+        # Not closed: the other direction may be about to use that descriptor, which a new connection would inherit.
+        with contextlib.suppress(OSError):
             while data := source.recv(2**16):
                 sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
 
     def accept():
         while listener.fileno() >= 0:
