@@ -24,7 +24,7 @@ MODELS = {
     "python": {"provider": "python", "function": "app.py:answer", "watch": ["letter.txt"]},
 }
 HEADERS = ("authorization", "anthropic-version", "x-team")
-VOLATILE = ("latency", "time", "seconds", "base", "head")
+VOLATILE = ("latency", "time", "seconds", "base", "head", "date")
 # How many pairs a verdict takes, and so what it costs, is free to improve.
 EFFORT = ("further", "confirmations", "evidence", "calls", "cached", "usage")
 

@@ -23,6 +23,10 @@ class Growth(NamedTuple):
     share: float
     at_least: float
 
+    def earns_pairs(self, limit: float) -> bool:
+        """Records are noisy too, so what comes near the limit is tested."""
+        return self.share > limit * 0.75
+
 
 def against_records(cases: Sequence[tuple[float, Sequence[float]]]) -> Growth:
     """From each case's recorded amount and today's. A record is taken to be as noisy as today's samples are."""

@@ -87,7 +87,7 @@ class Search:
         waiting = failed = list(itertools.compress(self._cases, missed))
         while waiting:
             wave, waiting = waiting[:_WAVE], waiting[_WAVE:]
-            culprits = await _all(self._culprits(case, purpose) for case in wave)
+            culprits = await _all(self._culprits(case, began[case], purpose) for case in wave)
             by_instruction: dict[int, list[Guard]] = {}
             for case, found in zip(wave, culprits, strict=True):
                 if found[1:]:
@@ -99,8 +99,10 @@ class Search:
             waiting += itertools.compress(wave, culprits)  # it may miss another instruction too
         await self._name_more(failed, began)
 
-    async def _culprits(self, case: Guard, purpose: str) -> Subset:
+    async def _culprits(self, case: Guard, failed_without: Subset, purpose: str) -> Subset:
         breaks, left = functools.partial(self._breaks, case, purpose), self._left(case)
+        if left != failed_without and not await self._misses(case, left, purpose):
+            return ()  # what has been found since explains it
         return await smallest_breaking(left, breaks) if left and await breaks(left) else ()
 
     async def _name_more(self, failed: list[Guard], began: dict[Guard, Subset]) -> None:

@@ -31,12 +31,13 @@ _BLOCKS = regex.compile(
     regex.VERBOSE | regex.MULTILINE,
 )
 _ABBREVIATIONS = r"e\.g|i\.e|etc|vs|cf|approx|incl|mrs?|ms|dr|prof|st|z\.b|bzw|ca|ggf|p\.ej|\p{L}"
+_STOP_AFTER_ALL = rf"(?<=etc|\w\s\p{{Ll}})\.(?=\s+(?:\p{{Lu}}[^.]|{_VARIABLE}))"  # "Call it x. Then", but not "z. B."
 _QUOTED = r'"[^"\n]*"|“[^”\n]*”|«[^»\n]*»|「[^」\n]*」|`[^`\n]*`|\([^()\n]*\)|\{[^{}\n]*\}'
 _CLOSERS = r"[\p{Pe}\p{Pf}\"'*_]*"
 _SENTENCE_END = regex.compile(
     rf"""
       (?:{_QUOTED})(?:(?<=\p{{STerm}}["”»])(?=\s+\p{{Lu}})|(*SKIP)(*FAIL))
-    | (?:(?<!(?<![\w'’])(?i:{_ABBREVIATIONS}))\.|(?<=etc)\.(?=\s+\p{{Lu}})|[!?])+{_CLOSERS}(?=\s)
+    | (?:(?<!(?<![\w'’])(?i:{_ABBREVIATIONS}))\.|{_STOP_AFTER_ALL}|[!?])+{_CLOSERS}(?=\s)
     | [^\P{{STerm}}.!?]+{_CLOSERS}
     | (?<=[\p{{Thai}}\p{{Lao}}]{{12}})(?=[ ]+[\p{{Thai}}\p{{Lao}}])  # where a space is the full stop
     """,

@@ -122,7 +122,7 @@ class Bill:
         if not (counted := [case for case in cases if case in self._now]):
             return Note(level="review", kind=kind, text=f"{kind} was not tested{where}: the server counts no tokens.")
         growth, paired = self._recorded_growth(counted), self._paired(counted)
-        if (growth and growth.share <= limit * 0.75) or not (growth or any(map(self._is_altered, counted))):
+        if not (growth.earns_pairs(limit) if growth else any(map(self._is_altered, counted))):
             return None
         if self._prompt.reason_for(kind):
             return Note(level="info", kind=kind, text=f"Its cost{where} may grow by more than {kind}, as accepted.")
