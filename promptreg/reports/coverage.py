@@ -32,12 +32,13 @@ class Line(NamedTuple):
 
 
 def lines(prompt: PromptCoverage) -> Iterator[Line]:
-    heading = ""
+    heading, last = "", {passage.instruction: passage for passage in prompt.passages}
     for passage in prompt.passages:
         heading = {"partial": passage.path, "text": passage.path}.get(passage.role or "", passage.role) or heading
         if text := passage.text.strip():
             instruction = None if passage.instruction is None else prompt.instructions[passage.instruction]
-            yield Line(heading, passage.line, text, instruction, finding(instruction) if instruction else "")
+            found = finding(instruction) if instruction and passage is last[passage.instruction] else ""
+            yield Line(heading, passage.line, text, instruction, found)
             heading = ""
 
 
@@ -74,13 +75,15 @@ def terminal(coverage: Coverage, look: Look) -> str:
         screen.line(one_line(f"{prompt.name}: {summary(prompt)}"), "bold")
         for line in lines(prompt):
             if line.heading:
-                screen.line(one_line(f"       {line.heading}:"), "dim")
+                screen.line(one_line(f"{'':17}{line.heading}:"), "dim")
             status = line.instruction.status if line.instruction else ""
-            starts = itertools.chain([f"{line.number:>4} {_SIGNS.get(status, ' ')}"], itertools.repeat(" " * 6))
+            starts = itertools.chain(
+                [f"{line.number:>4} {_SIGNS.get(status, ' ')} {status:9}"], itertools.repeat(" " * 16)
+            )
             for start, text in zip(starts, line.text.split("\n"), strict=False):
                 screen.line(one_line(f"{start}   {text}").rstrip(), _STYLES.get(status, "dim"))
-            if line.finding:
-                screen.line(one_line(f"{'':9}└ {line.finding}"), "dim")
+            if line.finding not in ("", status):
+                screen.line(one_line(f"{'':19}└ {line.finding}"), "dim")
     screen.gap()
     for title, facts in _models(coverage):
         show_model(screen, title, facts)
