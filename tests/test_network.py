@@ -36,16 +36,22 @@ def tunnel(server, greet):
             sink.shutdown(socket.SHUT_WR)
 
     def accept():
-        while listener.fileno() >= 0:
+        while not ended.is_set():
             with contextlib.suppress(OSError):
                 near = greet(listener.accept()[0])
                 far = socket.create_connection(("127.0.0.1", httpx.URL(server.url).port))
                 for ends in ((near, far), (far, near)):
                     threading.Thread(target=pipe, args=ends, daemon=True).start()
 
+    ended, acceptor = threading.Event(), threading.Thread(target=accept, daemon=True)
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=accept, daemon=True).start()
-        yield listener.getsockname()[1]
+        listener.settimeout(0.02)
+        acceptor.start()
+        try:
+            yield listener.getsockname()[1]
+        finally:  # left waiting, it would take the connections of the next server that gets this descriptor
+            ended.set()
+            acceptor.join()
 
 
 @pytest.mark.parametrize("scheme", ["socks5", "socks5h"])
