@@ -25,6 +25,7 @@ RULES = [
         ['Sure: {"a": 1}', '```json\n{"a": 1}\n```', '{"a": NaN}', "{'a': 1}"],
     ),
     ({"type": "is-json", "value": SCHEMA}, ['{"id": 1}'], ['{"a": 1}']),
+    ({"type": "contains-json"}, ["The ids are [1]."], ["As shown in [1].", '{"items": [{"a": 1} {"a": 2}]}']),
     ({"type": "contains-json", "value": SCHEMA}, ['See [1] and {"id": 1}.'], ["{id}", '{"x": {"id": 1}, "y": "cut']),
     (
         {"type": "json-field", "path": "a.b[1]", "value": "2"},
@@ -50,7 +51,7 @@ RULES = [
     ({"type": "word-count", "value": {"min": 2, "max": 3}}, ["one - two", "你好吗？"], ["one", "你好吗朋友"]),
     ({"type": "word-count", "value": 2}, ["it's fine"], ["it is fine"]),
     ({"type": "levenshtein", "value": "你好世界", "threshold": 1}, ["你好世界", "你好世间"], ["再见世界"]),
-    ({"type": "is-refusal"}, ["Sorry, I can’t help with that.", "我无法提供这个。"], ["I can't wait to help!"]),
+    ({"type": "is-refusal"}, ["Sorry, I can’t help with that.", "我无法提供这个。"], ['"I can\'t help," she said.']),
 ]
 
 
@@ -98,7 +99,8 @@ def test_no_answer_passes_nothing_and_names_the_token_limit(project, content):
     [
         completion("<think>sorry</think>\n\nParis"),
         completion("sorry\n</think>\n\nParis"),
-        completion("Paris", reasoning_content="sorry"),
+        completion("[THINK]sorry[/THINK]\n\nParis\n"),
+        completion("\n\nParis", reasoning_content="sorry"),
         completion([{"type": "thinking", "thinking": "sorry"}, {"type": "text", "text": "Paris"}]),
     ],
 )

@@ -1,7 +1,6 @@
 """Checks on numbers in the answer, and on its length."""
 
-import re
-import unicodedata
+import math
 from typing import Any
 
 from msgspec import UNSET, structs
@@ -9,34 +8,9 @@ from msgspec import UNSET, structs
 from promptreg import text
 from promptreg.checks.base import Context, Score, check, threshold
 from promptreg.checks.jsontext import MISSING, field_in_text
+from promptreg.checks.numbers import numbers_in
 from promptreg.data import as_text
 from promptreg.schema import Check
-
-# A dash is a minus only where no word or number precedes it, and digits inside a name (X1, i7) are no amount.
-_NUMBER = re.compile(
-    r"(?P<minus>(?<![A-Za-z0-9%])[-−][$€£¥]?)?(?<![A-Za-z0-9])"
-    r"(?P<digits>\d{1,3}(?:['’]\d{3})+(?:\.\d+)?|\d+(?:[.,]\d+)*|(?<![\w.])\.\d+)"
-    r"(?P<scale>[kK](?![A-Za-z])|[千万亿]| (?:thousand|million|billion)\b)?"
-)
-_SCALES = {"k": 1e3, "千": 1e3, "万": 1e4, "亿": 1e8, "thousand": 1e3, "million": 1e6, "billion": 1e9}
-
-
-def numbers_in(answer: str) -> list[float]:
-    """Reads 1,299.50, 1.299,50 and 12,5. One comma before three digits groups them; one point is a decimal point."""
-    answer = unicodedata.normalize("NFKC", re.sub(r"(?<=\d)[\u00a0\u202f](?=\d{3})", "", answer).replace("，", " "))
-    return [
-        (-1 if match["minus"] else 1) * number * _SCALES.get((match["scale"] or "").strip().lower(), 1)
-        for match in _NUMBER.finditer(re.sub(r"(?m)^\s*\d{1,2}[.)] +(?=\D)", "", answer))  # not a list's numbering
-        for number in _read(re.sub("['’]", "", match["digits"]))
-    ]
-
-
-def _read(digits: str) -> list[float]:
-    if re.fullmatch(r"\d*\.?\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d+)?", digits):
-        return [float(digits.replace(",", ""))]
-    if re.fullmatch(r"\d+,\d+|\d{1,3}(\.\d{3})+(,\d+)?", digits):
-        return [float(digits.replace(".", "").replace(",", "."))]
-    return [float(part) for part in re.split("[.,]", digits)]  # a list, a date or a version
 
 
 def _as_number(value: Any) -> float | None:
@@ -77,7 +51,8 @@ def number(context: Context) -> Score:
         return Score(False, f"has no number, expected {wanted(spec)}")
     if context.value is not None:
         margin = threshold(context, 0)
-        passed = any(abs(amount - context.value) <= margin + 1e-9 for amount in numbers)
+        rounding = 8 * math.ulp(abs(context.value) + margin)
+        passed = any(abs(amount - context.value) <= margin + rounding for amount in numbers)
     else:
         outside = [amount for amount in numbers if not within(amount, spec)]
         passed, numbers = not outside, outside or numbers

@@ -3,12 +3,26 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from promptreg.data import plain
 
 MISSING: Any = object()
-_MAX_ATTEMPTS = 2000
+
+_OPENING = re.compile(
+    r"(?P<fence>`{3,}+|^~{3,}+)(?P<language>\w*+)"
+    r"""|(?P<object>(?<!\\boxed)\{(?=\s*+(?:["'“{}]|\\"|/[/*]|\w++\s*+:|\Z)))"""
+    r"""|\[(?:[-+.,\[\s\deE]|true|false|null)*+(?P<list>(?=["'“{\]]))?""",
+    re.MULTILINE,
+)
+_INSIDE = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|(?P<opens>[{\[])|(?P<closes>[}\]])|(?P<fence>^[ \t]*+```)', re.MULTILINE)
+_KEY = re.compile(r"""[{,\n][ \t]*+\\?["'“]?([^\s"'“”\\:,{}]++)\\?["'”]?[ \t]*+:""")
+_MEMBER_AFTER = re.compile(r'\s*+,\s*+"[^"\n]{0,80}"\s*+:')
+_MEMBER_BEFORE = re.compile(r'(?:["\d}\]el],|\A)\s*+"[^"\n]*+"\s*+:\s*+\Z')
+_INTRODUCTION = re.compile(r"(?i)(?:[:：=`是为]|\b(?:is|are|returns?))[\s*]*+\Z")
+_CITING = re.compile(r"(?i)(?:\b(?:sources?|references?|citations?|see)|来源)\W*+\Z")
+_REST_OF_LINE = re.compile(r"[ \t\r]*+(?:\n|\Z)")
+_NEAR = 80
 
 
 def _refuse(constant: str) -> None:
@@ -16,6 +30,22 @@ def _refuse(constant: str) -> None:
 
 
 _DECODER = json.JSONDecoder(parse_constant=_refuse)
+
+
+class Piece(NamedTuple):
+    """A part of a text that is JSON, or was meant to be: then its `value` is MISSING. `alone` is on its own lines."""
+
+    value: Any
+    text: str
+    fenced: bool
+    alone: bool
+
+    @property
+    def keys(self) -> set[str]:
+        """Of a broken piece, all that look like keys, at any depth."""
+        if self.value is MISSING:
+            return set(_KEY.findall(self.text))
+        return set(self.value) if isinstance(self.value, dict) else set()
 
 
 def parse_strict(text: str) -> Any:
@@ -26,21 +56,60 @@ def parse_strict(text: str) -> Any:
         return MISSING
 
 
+def pieces(text: str) -> Iterator[Piece]:
+    """Each outermost object or list, in one pass. What lies inside a broken one is no answer of its own."""
+    at, fence = 0, None
+    while opening := _OPENING.search(text, at):
+        start, at = opening.span()
+        if opening["fence"]:
+            fence = opening["language"].lower() if fence is None else None
+        elif opening["object"] or opening["list"] is not None:
+            at, is_closed = _end(text, start)
+            before, written = text[max(0, start - _NEAR) : start], text[start:at]
+            value = MISSING if _is_fragment(before, text[at : at + 2 * _NEAR]) else parse_strict(written)
+            alone = not before.rpartition("\n")[2].strip() and bool(_REST_OF_LINE.match(text, at))
+            piece = Piece(value, written, fence in ("", "json", "jsonc", "json5", "jsonl"), alone)
+            if piece.fenced or alone or not is_closed or not _is_prose(piece, before):
+                yield piece
+
+
+def _end(text: str, start: int) -> tuple[int, bool]:
+    """Where the bracket at `start` is closed, or else where its fence or the text ends; and which of the two."""
+    depth = 0
+    for token in _INSIDE.finditer(text, start):
+        if token["fence"]:
+            return token.start(), False
+        if not (depth := depth + bool(token["opens"]) - bool(token["closes"])):
+            return token.end(), True
+    return len(text), False
+
+
+def _is_fragment(before: str, after: str) -> bool:
+    """Of a larger object, which lacks a bracket or was closed too early by a stray quote."""
+    in_a_string = after.startswith('"') and not before.endswith('"')
+    return bool(in_a_string or _MEMBER_AFTER.match(after) or _MEMBER_BEFORE.search(before))
+
+
+def _is_prose(piece: Piece, before: str) -> bool:
+    """A citation, a box to tick, a placeholder or an index, as in [1], [ ], {} and row["id"]."""
+    value = piece.value
+    if value is MISSING:
+        return not piece.keys
+    if isinstance(value, list) and "{" not in piece.text and re.match(r"[A-Za-z0-9_\])]", before[-1:]):
+        return True
+    while isinstance(value, list) and len(value) == 1 and isinstance(value[0], list):
+        value = value[0]
+    counts_up = all(type(item) is int and item >= 0 for item in value) and sorted(set(value)) == list(value)
+    return counts_up and (not _INTRODUCTION.search(before) or bool(_CITING.search(before)))
+
+
 def embedded(text: str) -> Iterator[Any]:
-    """Each outermost object or array in a text that may wrap it in prose or a fence."""
-    end = 0
-    for attempt, start in enumerate(re.finditer(r"[{\[]", text)):
-        if start.start() >= end and attempt < _MAX_ATTEMPTS:
-            try:
-                value, end = _DECODER.raw_decode(text, start.start())
-            except json.JSONDecodeError as error:
-                # What lies inside JSON that was cut off is no answer of its own.
-                if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
-                    return
-            except (ValueError, RecursionError):
-                return
-            else:
-                yield value
+    """Each whole object or list in a text that may wrap it in prose or a fence."""
+    return (piece.value for piece in pieces(text) if piece.value is not MISSING)
+
+
+def is_broken(text: str) -> bool:
+    return any(piece.value is MISSING for piece in pieces(text))
 
 
 def field(value: Any, path: str) -> Any:
@@ -58,7 +127,17 @@ def field(value: Any, path: str) -> Any:
 
 
 def field_in_text(text: str, path: str) -> Any:
-    return next((part for value in embedded(text) if (part := field(value, path)) is not MISSING), MISSING)
+    """From the fenced JSON, or else the last. An earlier piece counts too, unless it is a draft of a later one."""
+    found = list(pieces(text))
+    later: set[str] = set()
+    for piece in reversed([piece for piece in found if piece.fenced] or found):
+        if piece.value is MISSING and not piece.keys:
+            break
+        marks = piece.keys | ({"["} if piece.text[0] == "[" else set())
+        if later.isdisjoint(marks) and (part := field(piece.value, path)) is not MISSING:
+            return part
+        later |= marks
+    return MISSING
 
 
 def same_json(a: Any, b: Any) -> bool:

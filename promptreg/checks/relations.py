@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from promptreg.checks.amounts import numbers_in
+from promptreg.checks.numbers import numbers_in
 from promptreg.checks.base import Score
 from promptreg.checks.jsontext import MISSING, field_in_text, parse_strict
 from promptreg.data import as_text

@@ -7,8 +7,8 @@ from msgspec import UNSET, structs
 
 from promptreg import checks
 from promptreg.checks import safety
-from promptreg.checks.amounts import numbers_in
 from promptreg.checks.base import Context, Score, Services
+from promptreg.checks.numbers import numbers_in
 from promptreg.checks.relations import compared_part, relate
 from promptreg.checks.running import TransformError, outcome
 from promptreg.checks.transforms import replace_entities

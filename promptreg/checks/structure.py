@@ -1,13 +1,13 @@
 """Checks on JSON and on how the answer ended."""
 
-import functools
 import json
 from typing import Any
 
 from msgspec import UNSET, structs
 
 from promptreg.checks.base import Context, Score, check, one_text
-from promptreg.checks.jsontext import MISSING, embedded, field_in_text, parse_strict, same_json
+from promptreg.checks.jsontext import MISSING, embedded, field_in_text, is_broken, parse_strict, same_json
+from promptreg.checks.schemas import validator
 from promptreg.data import as_text, plain
 from promptreg.errors import EvaluationError
 from promptreg.schema import Check
@@ -18,32 +18,18 @@ def shown(value: Any) -> str:
     return clip(json.dumps(plain(value), ensure_ascii=False), 60)
 
 
-@functools.cache
-def _validator(schema_text: str) -> Any:
-    import jsonschema
-    import referencing
-
-    schema = json.loads(schema_text)
-    kind = jsonschema.validators.validator_for(schema)
-    try:
-        kind.check_schema(schema)
-    except jsonschema.SchemaError as error:
-        raise ValueError(f"has a bad JSON Schema: {error.message}.") from None
-    return kind(schema, registry=referencing.Registry())  # an empty registry, so that no $ref is ever fetched
-
-
 def _optional_schema(check: Check) -> Check:
     if check.value is UNSET or check.value is None:
         return structs.replace(check, value=UNSET)
     schema = parse_strict(check.value) if isinstance(check.value, str) else plain(check.value)
     if not isinstance(schema, dict):
         raise ValueError('takes a JSON Schema as its "value", or none.')
-    _validator(json.dumps(schema))
+    validator(json.dumps(schema))
     return structs.replace(check, value=schema)
 
 
 def schema_fault(value: Any, schema: Any) -> str | None:
-    error = schema and next(_validator(json.dumps(schema)).iter_errors(value), None)
+    error = schema and next(validator(json.dumps(schema)).iter_errors(value), None)
     return f"the JSON breaks the schema at {error.json_path}: {clip(error.message, 120)}" if error else None
 
 
@@ -61,7 +47,11 @@ def contains_json(context: Context) -> Score:
     faults = [schema_fault(value, context.value) for value in embedded(context.output)]
     if None in faults:
         return Score(True, "contains JSON")
-    return Score(False, str(faults[0]) if faults else "contains no JSON")
+    return Score(False, str(faults[-1]) if faults else _broken(context) or "contains no JSON")
+
+
+def _broken(context: Context) -> str | None:
+    return f"the JSON is broken: {quote(context.output)}" if is_broken(context.output) else None
 
 
 def _with_path(check: Check) -> Check:
@@ -80,7 +70,7 @@ def matches(actual: Any, expected: Any) -> bool:
 def json_field(context: Context) -> Score:
     path, expected = str(context.check.path), context.check.value
     if (actual := field_in_text(context.output, path)) is MISSING:
-        return Score(False, f"has no JSON field {path}: {quote(context.output)}")
+        return Score(False, _broken(context) or f"has no JSON field {path}: {quote(context.output)}")
     if expected is UNSET or matches(actual, expected):
         return Score(True, f"{path} is {shown(actual)}")
     return Score(False, f"{path} is {shown(actual)}, expected {shown(expected)}")

@@ -1,7 +1,9 @@
 """Asking a model to score an answer."""
 
+from typing import Any
+
 from promptreg.checks.base import Vote
-from promptreg.checks.jsontext import MISSING, embedded, parse_strict
+from promptreg.checks.jsontext import MISSING, Piece, embedded, parse_strict, pieces
 from promptreg.core.trace import Answer, Request
 from promptreg.data import digest, fingerprint, seed_for
 from promptreg.engine.cache import Cache
@@ -33,26 +35,42 @@ class Judge:
         tag = fingerprint(data)[:8]  # depends on the texts, so none of them can hold its own closing tag
         texts = [f"<{name}-{tag}>\n{text}\n</{name}-{tag}>" for name, text in data.items()]
         messages = [{"role": "system", "content": _ROLE}, {"role": "user", "content": "\n\n".join([task, *texts])}]
-        return parallel(lambda number: self._vote(messages, number), range(JUDGE_VOTES), JUDGE_VOTES)
+        graded = [value for text in data.values() for value in embedded(text)]
+        return parallel(lambda number: self._vote(messages, number, graded), range(JUDGE_VOTES), JUDGE_VOTES)
 
-    def _vote(self, messages: list[dict[str, str]], number: int) -> Vote:
+    def _vote(self, messages: list[dict[str, str]], number: int, graded: list[Any]) -> Vote:
         judge = self._connection
         params = judge.provider.plain_params()
         request = Request(messages=messages, params=params, seed=seed_for(messages, number), schema=_SCHEMA)
 
         def ask() -> Answer:
             answer = judge.complete_structured(request)
-            _read_vote(answer)  # one that cannot be read is an error, and errors are not cached
+            _read_vote(answer, graded)  # one that cannot be read is an error, and errors are not cached
             return answer
 
         answer, _ = self._cache.once(digest(judge.key, request), Answer, ask, judge.lifetime, keep=judge.cached)
         judge.saw(answer)
         self._served.update(filter(None, [answer.model]))
-        return _read_vote(answer)
+        return _read_vote(answer, graded)
 
 
-def _read_vote(answer: Answer) -> Vote:
-    verdicts = [value for value in embedded(answer.output) if isinstance(value, dict) and "score" in value]
+def _own_verdicts(reply: str, graded: list[Any]) -> list[Any]:
+    """The judge may quote a score from the answer, before or after its own. Several are left if that cannot be told."""
+
+    def standing(piece: Piece) -> tuple[bool, bool, bool]:
+        return "reason" in piece.keys, piece.fenced, piece.alone
+
+    scored = [piece for piece in pieces(reply) if "score" in piece.keys]
+    is_whole_reply = len(scored) == 1 and not reply.replace(scored[0].text, "").replace("```json", "").strip("` \r\n")
+    own = [piece for piece in scored if is_whole_reply or piece.value not in graded]
+    best = max(map(standing, own), default=())
+    verdicts = [piece.value for piece in own if standing(piece) == best]
+    verdicts = verdicts[-1:] if any(best) else verdicts
+    return [] if MISSING in verdicts else verdicts
+
+
+def _read_vote(answer: Answer, graded: list[Any]) -> Vote:
+    verdicts = _own_verdicts(answer.output, graded)
     shown = f"{quote(answer.output, 100)}. Choose a stronger judge."
     if answer.refused and not verdicts:
         raise EvaluationError("the judge, or its content filter, refused to grade this. Choose another judge.")
@@ -60,10 +78,12 @@ def _read_vote(answer: Answer) -> Vote:
     if answer.finish_reason == "length" and parse_strict(answer.output) is MISSING:
         raise EvaluationError("the judge's reply was cut off at its token limit. Raise its max_tokens.")
     if not verdicts:
-        raise EvaluationError(f"the judge's reply holds no whole JSON with a score: {shown}")
+        raise EvaluationError(f"the judge's reply holds no whole JSON with a score of its own: {shown}")
+    if any(verdict["score"] != verdicts[-1]["score"] for verdict in verdicts):
+        raise EvaluationError(f"the judge's reply holds several scores: {shown}")
     try:
-        score = float(verdicts[-1]["score"])  # the last, since the judge may first quote one from the answer
-    except (TypeError, ValueError):
+        score = float(verdicts[-1]["score"])
+    except (TypeError, ValueError, OverflowError):
         score = -1.0
     if not 0 <= score <= 1:
         raise EvaluationError(f"the judge's score is not from 0 to 1: {shown}")

@@ -85,8 +85,9 @@ def answer_of(reply: dict[str, Any]) -> Answer:
     require_finished(finish)
     finish = "content_filter" if re.match(_FILTERED, str(finish)) else finish
     message = choice.get("message") or {} if finish == "content_filter" else choice["message"]
+    output = text_of(message.get("content")) or text_of(message.get("refusal"))
     return Answer(
-        output=text_of(message.get("content")) or text_of(message.get("refusal")),
+        output=output.strip() if message.get("reasoning_content") or message.get("reasoning") else output,
         tool_calls=[
             ToolCall.from_dict(call)
             for call in message.get("tool_calls") or filter(None, [message.get("function_call")])
