@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any
 
-from promptreg.checks.numbers import numbers_in
 from promptreg.checks.base import Score
 from promptreg.checks.jsontext import MISSING, field_in_text, parse_strict
+from promptreg.checks.numbers import numbers_in
 from promptreg.data import as_text
 from promptreg.schema import Relation
 from promptreg.text import quote
