@@ -32,6 +32,8 @@ benchmarks: .venv/dev
 	$(BIN)/python benchmarks/edits.py
 	$(BIN)/python benchmarks/edits.py 1
 	$(BIN)/python benchmarks/mining.py
+	$(BIN)/python benchmarks/history.py
+	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/page.py
 	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/parity.py
 	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/speed.py 1
 

@@ -1,15 +1,18 @@
 """A prompt's earlier baselines, from git."""
 
+import contextlib
 import os
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 from promptreg.baselines.files import baseline_path, read_baseline
+from promptreg.baselines.outline import Logged, outline
 from promptreg.errors import ProjectError, suggest
 from promptreg.formats.baseline import Baseline, parse
 from promptreg.formats.stored import DamagedError
 from promptreg.project.project import Project
 from promptreg.repo.base import find_base
+from promptreg.repo.blobs import read_blobs
 
 
 class Blessing(NamedTuple):
@@ -21,6 +24,16 @@ class Blessing(NamedTuple):
     subject: str = ""
 
 
+class _Change(NamedTuple):
+    commit: str
+    date: str
+    subject: str
+    blob: str
+
+
+Either = TypeVar("Either", bound=Blessing | Logged)
+
+
 def history(project: Project, prompt: str, model: str | None = None) -> list[Blessing]:
     """Newest first, across renames."""
     earlier, current = list(committed(project, prompt, model)), read_baseline(project, prompt, model)
@@ -29,56 +42,84 @@ def history(project: Project, prompt: str, model: str | None = None) -> list[Ble
 
 def committed(project: Project, prompt: str, model: str | None, *, changing: str = "") -> Iterator[Blessing]:
     """With `changing`, only those whose commit changed a line that matches it."""
-    repo, path = project.tree.repo, project.in_tree(baseline_path(project, prompt, model))
+    repo, path = project.tree.repo, baseline_path(project, prompt, model)
     assert repo
+    for commit, date, subject, blob in _changes(project, path, *([f"-G{changing}"] if changing else [])):
+        try:
+            baseline = parse(repo.blob(blob), path)
+        except DamagedError:
+            continue  # a conflict that was committed is no version
+        yield Blessing(baseline, commit, date, subject)
+
+
+def logged(
+    project: Project, prompt: str, model: str | None = None, *, most: int | None = None, with_tokens: bool = False
+) -> list[Logged]:
+    """The `history` in outline, which takes little time and memory however long it is. `most` counts commits."""
+    repo, path, earlier = project.tree.repo, baseline_path(project, prompt, model), []
+    assert repo
+    changes = list(_changes(project, path, *([f"--max-count={most}"] if most else [])))
+    for change, content in zip(changes, read_blobs(repo, [change.blob for change in changes]), strict=True):
+        with contextlib.suppress(DamagedError):
+            earlier.append(Logged(outline(content, path, with_tokens=with_tokens), *change))
+    if not (baseline := read_baseline(project, prompt, model)) or (
+        earlier and baseline == whole(project, prompt, model, earlier[0])
+    ):
+        return earlier
+    return [Logged(outline(project.read(path) or b"", path, with_tokens=with_tokens)), *earlier]
+
+
+def whole(project: Project, prompt: str, model: str | None, entry: Logged) -> Baseline:
+    repo, path = project.tree.repo, baseline_path(project, prompt, model)
+    assert repo
+    return parse(repo.blob(entry.blob) if entry.blob else project.read(path) or b"", path)
+
+
+def _changes(project: Project, path: str, *limits: str) -> Iterator[_Change]:
+    assert project.tree.repo
     shape = ("--format=%x01%H %cs %s", "--raw", "--no-abbrev", "-z", "--no-show-signature", "--diff-merges=combined")
-    log = (
-        repo.ask(
-            "log",
-            "--follow",
-            *shape,
-            *([f"-G{changing}"] if changing else []),
-            project.tree.commit or "HEAD",
-            "--",
-            f":(literal){path}",
-        )
-        or ""
-    )
-    for entry in log.split("\x01")[1:]:
+    where = (project.tree.commit or "HEAD", "--", f":(literal){project.in_tree(path)}")
+    for entry in (project.tree.repo.ask("log", "--follow", *shape, *limits, *where) or "").split("\x01")[1:]:
         header, _, change = entry.partition("\0")
         commit, date, subject = header.split(" ", 2)
         blob = change.strip("\0\n").partition("\0")[0].split()[-2:-1]
         if blob and blob[0].strip("0"):
-            try:
-                baseline = parse(repo.blob(blob[0]), path)
-            except DamagedError:
-                continue  # a conflict that was committed is no version
-            yield Blessing(baseline, commit, date, os.fsencode(subject).decode(errors="replace"))
+            yield _Change(commit, date, os.fsencode(subject).decode(errors="replace"), blob[0])
 
 
-def versions_of(project: Project, blessings: list[Blessing]) -> dict[str, Baseline]:
+def by_version(project: Project, blessings: Sequence[Either]) -> dict[str, Either]:
     """Two branches may each bless one version. It names the baseline that later ones were derived from.
 
     Format 1 does not say which that was, so there it names the one that was committed on the default branch.
     """
-    ranked = blessings[::-1]
+    ranked = [*reversed(blessings)]
     if len({(blessing.baseline.version, blessing.baseline.tested) for blessing in ranked}) > len(
         {blessing.baseline.version for blessing in ranked}
     ):
         repo = project.tree.repo
         assert repo
         mainline = set((repo.ask("rev-list", "--first-parent", find_base(repo).commit or "HEAD") or "").split())
-        by_fingerprint, line = {blessing.baseline.fingerprint: blessing.baseline for blessing in ranked}, []
-        baseline: Baseline | None = blessings[0].baseline
-        while baseline and by_fingerprint.pop(baseline.fingerprint, None):
-            line.append(baseline.fingerprint)
-            baseline = by_fingerprint.get(baseline.follows)
+        follows, line = {blessing.baseline.fingerprint: blessing.baseline.follows for blessing in ranked}, set()
+        link = blessings[0].baseline.fingerprint
+        while link in follows:
+            line.add(link)
+            link = follows.pop(link)
         ranked.sort(key=lambda blessing: (blessing.baseline.fingerprint in line, blessing.commit in mainline))
-    return {blessing.baseline.version: blessing.baseline for blessing in ranked}
+    return {blessing.baseline.version: blessing for blessing in ranked}
+
+
+def versions_of(project: Project, blessings: list[Blessing]) -> dict[str, Baseline]:
+    return {version: blessing.baseline for version, blessing in by_version(project, blessings).items()}
+
+
+def one_each(project: Project, entries: list[Logged]) -> list[Logged]:
+    """The entry that each version names, oldest first."""
+    named = by_version(project, entries)
+    return [entry for entry in reversed(entries) if named[entry.baseline.version] is entry]
 
 
 def find_version(project: Project, prompt: str, version: str, model: str | None = None) -> Baseline:
-    versions = versions_of(project, history(project, prompt, model))
+    versions = by_version(project, logged(project, prompt, model))
     if version not in versions:
         raise ProjectError(f"{prompt} has no version {version} in this clone's history. {suggest('', versions)}")
-    return versions[version]
+    return whole(project, prompt, model, versions[version])

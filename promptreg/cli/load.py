@@ -40,6 +40,10 @@ def command(**given: Any) -> None:
     Example:
       promptreg load order --concurrency 1,8,32 --requests 200 --max-p95 2 --html load.html
     """
+    from datetime import UTC, datetime
+
+    from msgspec import structs
+
     from promptreg import pipeline
     from promptreg.cli import output
     from promptreg.errors import ProjectError
@@ -51,12 +55,15 @@ def command(**given: Any) -> None:
     if given["requests"] and given["duration"]:
         raise click.UsageError("give --requests or --duration, not both.")
     limits = Limits(**{key: given[key] for key in Limits.__struct_fields__})
-    planned = pipeline.plan(*options.selected(given))
+    workspace, selection = options.selected(given)
+    planned = pipeline.plan(workspace, selection)
     if not (planned and planned.prompts and any(not case.from_base for case in planned.prompts[0].cases)):
         raise ProjectError(f"{given['prompt']} has no case to send. Add some, or leave out --tag.")
+    date, head = datetime.now(UTC).isoformat(timespec="seconds"), workspace.repo.commit("HEAD")
     with output.progress_bar() as progress:
         amount = given["requests"] or 100, given["duration"]
         run = load_test(planned.prompts[0], given["concurrency"], *amount, limits, progress)
+    run = structs.replace(run, date=date, head=head, uncommitted=workspace.is_edited)
     output.write_reports(
         given,
         reports.terminal(run, output.look()),

@@ -27,7 +27,7 @@ class Slice(Struct, frozen=True, kw_only=True):
 
 
 class Level(Struct, frozen=True, kw_only=True):
-    """Percentiles and the rates a second count successful requests only."""
+    """Percentiles, the rates a second, tokens and cost count successful requests only, and no judge's."""
 
     concurrency: int
     requests: int
@@ -44,12 +44,20 @@ class Level(Struct, frozen=True, kw_only=True):
     pass_rate: float | None
     first_error: str | None
     timeline: list[Slice]
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
 
 
 class LoadRun(Struct, frozen=True, kw_only=True):
+    """`date`, `head` and `uncommitted` are as in a saved run."""
+
     format: int = LOAD_FORMAT
     verdict: Verdict
     prompt: str
     model: Identity
     levels: list[Level]
     notes: list[Note]
+    date: str | None = None
+    head: str | None = None
+    uncommitted: bool = False

@@ -4,17 +4,19 @@ import base64
 import functools
 import hashlib
 import re
-from collections import Counter
+from collections.abc import Mapping
 from importlib import resources
 from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
+from promptreg.data import as_text
 from promptreg.formats.run import Run
-from promptreg.reports import steps, wording
+from promptreg.reports import casepage, runpage, steps, wording
 from promptreg.reports.escape import visible
-from promptreg.reports.worddiff import word_diff
+from promptreg.reports.pasts import Pasts
+from promptreg.text import count
 
 # Not every machine has an emoji font.
 _MARKS = {
@@ -31,6 +33,7 @@ class Script(NamedTuple):
     hash: str
 
 
+@functools.cache
 def _script(name: str) -> Script:
     code = (resources.files("promptreg.reports") / "templates" / name).read_text("utf-8")
     return Script(Markup(code), base64.b64encode(hashlib.sha256(code.encode()).digest()).decode())
@@ -39,6 +42,10 @@ def _script(name: str) -> Script:
 @functools.cache
 def _mark(emoji: str) -> Markup:
     return Markup('<b class="{}">{}</b>').format(*_MARKS.get(emoji, ("soft", "i")))
+
+
+def _tone(emoji: str) -> str:
+    return _MARKS.get(emoji, ("soft", ""))[0]
 
 
 def _prose(text: str) -> Markup:
@@ -63,7 +70,8 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=_shown,
     )
-    templates.globals.update(wording=wording, mark=_mark, prose=_prose, script=None)
+    templates.globals.update(wording=wording, casepage=casepage, steps=steps, script=None)
+    templates.globals.update(mark=_mark, tone=_tone, prose=_prose, count=count, as_text=as_text)
     return templates
 
 
@@ -71,8 +79,10 @@ def page(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(**values)
 
 
-def html(run: Run) -> str:
-    rows = [*wording.findings(run), *wording.rows(run)]
-    return page(
-        "run.html", run=run, rows=rows, tally=Counter(row.case.status for row in rows), word_diff=word_diff, steps=steps
-    )
+def html(run: Run, history: Mapping[str, Pasts] | None = None) -> str:
+    """`history` has the earlier results of each prompt's cases."""
+    rows = runpage.listed(run, history or {})
+    statuses = {row.case.status for row in rows}
+    blocks = ["blocks"] if any(row.case.blocks for row in rows) else []
+    kinds = ["all", *blocks, *(status for status in wording.STATUSES if status in statuses)]
+    return page("run.html", run=run, rows=rows, kinds=kinds, runpage=runpage, script=_script("run.js"))

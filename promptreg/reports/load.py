@@ -1,14 +1,14 @@
 """A load test in the terminal, as Markdown, and as HTML with charts."""
 
-import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
 from promptreg.formats.load import Level, LoadRun
 from promptreg.reports import wording
+from promptreg.reports.chart import Chart, chart, percent
 from promptreg.reports.escape import markdown_prose, markdown_text, one_line
-from promptreg.reports.html import page
+from promptreg.reports.knee import findings, knee, milliseconds
 from promptreg.reports.markdown import model_block, table
+from promptreg.reports.runpage import tested
 from promptreg.reports.screen import Look, Screen
 from promptreg.reports.terminal import show_model
 
@@ -26,14 +26,10 @@ HEADER = [
     "429",
     "pass",
 ]
-_Points = Sequence[tuple[float, float | None]]
 
 
 def _row(level: Level) -> list[str]:
-    times = [
-        "–" if seconds is None else f"{seconds * 1000:,.0f} ms"
-        for seconds in (level.p50, level.p90, level.p95, level.p99)
-    ]
+    times = map(milliseconds, (level.p50, level.p90, level.p95, level.p99))
     shares = (level.success_rate, level.timeout_rate, level.rate_limit_rate, level.pass_rate)
     rates = ["–" if rate is None else f"{rate:,.1f}" for rate in (level.requests_per_second, level.tokens_per_second)]
     counts = [str(level.concurrency), f"{level.requests:,}"]
@@ -41,7 +37,7 @@ def _row(level: Level) -> list[str]:
         *counts,
         *rates,
         *times,
-        *("–" if share is None else f"{share:.1%}".replace(".0%", "%") for share in shares),
+        *("–" if share is None else percent(share) for share in shares),
     ]
 
 
@@ -59,6 +55,8 @@ def terminal(run: LoadRun, look: Look) -> str:
     screen.gap()
     show_model(screen, *_model(run))
     screen.gap()
+    for sentence in findings(run.levels):
+        screen.line(sentence)
     for note in run.notes:
         screen.line(one_line(f"{wording.NOTE_MARKS[note.level]} {note.text}"))
     screen.line(one_line(_headline(run)), "bold")
@@ -69,6 +67,7 @@ def markdown(run: LoadRun) -> str:
     notes = "".join(f"- {wording.NOTE_MARKS[note.level]} {markdown_prose(note.text)}\n" for note in run.notes)
     parts = [
         f"### {markdown_text(_headline(run))}",
+        " ".join(map(markdown_prose, findings(run.levels))),
         table(HEADER, map(_row, run.levels)),
         notes,
         model_block(*_model(run)),
@@ -76,55 +75,33 @@ def markdown(run: LoadRun) -> str:
     return "\n\n".join(part.strip() for part in parts if part) + "\n"
 
 
-class Chart(NamedTuple):
-    """Points and ticks are shares of the axes, from 0 to 1."""
-
-    title: str
-    x_title: str
-    lines: dict[str, list[tuple[float, float]]]
-    x_ticks: list[tuple[float, str]]
-    y_ticks: list[tuple[float, str]]
-
-
-def _chart(
-    title: str, x_title: str, x_ticks: list[tuple[float, str]], series: dict[str, _Points], top: float = 0
-) -> Chart:
-    highest = max((y for points in series.values() for _, y in points if y), default=1.0)
-    unit = 10 ** math.floor(math.log10(highest))
-    top = top or next(step * unit for step in (1, 2, 4, 6, 8, 10) if step * unit >= highest)
-    lines = {name: [(x, y / top) for x, y in points if y is not None] for name, points in series.items()}
-    return Chart(title, x_title, lines, x_ticks, [(step / 4, f"{top * step / 4:,g}") for step in range(5)])
-
-
 def _charts(levels: list[Level]) -> list[Chart]:
-    places = [(index + 0.5) / len(levels) for index in range(len(levels))]
-    by_level = [(place, str(level.concurrency)) for place, level in zip(places, levels, strict=True)]
-    by_time = [(step / 4, f"{step * 25}%") for step in range(5)]
+    """One level makes no line."""
+    labels, bend = [str(level.concurrency) for level in levels], knee(levels)
 
-    def across(key: str, scale: float) -> _Points:
-        return [(x, (y := getattr(level, key)) and y * scale) for x, level in zip(places, levels, strict=True)]
+    def across(title: str, keys: dict[str, str], shown: Callable[[float], str], top: float = 0) -> Chart:
+        series = {name: [getattr(level, key) for level in levels] for name, key in keys.items()}
+        return chart(title, "concurrency", labels, series, shown, top=top, marked=levels.index(bend) if bend else None)
 
-    def during(key: str, scale: float) -> dict[str, _Points]:
-        return {
-            f"concurrency {level.concurrency}": [
-                ((index + 0.5) / len(level.timeline), (y := getattr(part, key)) and y * scale)
-                for index, part in enumerate(level.timeline)
-            ]
-            for level in levels
-        }
-
-    return [
-        _chart("Latency, ms", "concurrency", by_level, {key: across(key, 1000) for key in ("p50", "p95", "p99")}),
-        _chart("Requests a second", "concurrency", by_level, {"successful": across("requests_per_second", 1)}),
-        _chart("Median latency over time, ms", "share of the level's samples", by_time, during("p50", 1000)),
-        _chart(
-            "Answers that pass over time, %", "share of the level's samples", by_time, during("pass_rate", 100), 100
-        ),
+    charts = [
+        across("Requests a second", {"answered": "requests_per_second"}, "{:,g}".format),
+        across("Latency, ms", {key: key for key in ("p50", "p95", "p99")}, lambda seconds: f"{seconds * 1000:,g}"),
+        across("Success", {"answered": "success_rate", "pass": "pass_rate"}, percent, 1),
     ]
+    return [drawn for drawn in charts if drawn.lines and levels[1:]]
 
 
 def html(run: LoadRun) -> str:
-    rows, charts = list(map(_row, run.levels)), _charts(run.levels)
+    from promptreg.reports.html import page
+
     return page(
-        "load.html", run=run, headline=_headline(run), header=HEADER, rows=rows, charts=charts, models=[_model(run)]
+        "load.html",
+        run=run,
+        headline=_headline(run),
+        tested=tested(run),
+        findings=findings(run.levels),
+        header=HEADER,
+        rows=list(map(_row, run.levels)),
+        charts=_charts(run.levels),
+        models=[_model(run)],
     )

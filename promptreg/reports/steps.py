@@ -5,7 +5,7 @@ import itertools
 from typing import NamedTuple
 
 from promptreg.core.trace import step_lines
-from promptreg.formats.run import CaseResult, Run
+from promptreg.formats.run import CaseResult, Run, Sample
 from promptreg.reports import wording
 from promptreg.reports.wording import Row
 from promptreg.text import clip
@@ -20,9 +20,9 @@ class StepRow(NamedTuple):
     is_first: bool = False
 
 
-def aligned_steps(case: CaseResult) -> list[StepRow]:
+def aligned_steps(case: CaseResult, sample: Sample | None = None) -> list[StepRow]:
     """Empty unless a side called a tool. What is said differs every time, so it is marked only if nothing else does."""
-    sample = wording.worst_sample(case)
+    sample = sample or wording.worst_sample(case)
     now, blessed = step_lines(sample.trace or []) if sample else [], case.blessed.steps if case.blessed else []
     if not (sample and sample.trace and (blessed or sample.tools)):
         return []

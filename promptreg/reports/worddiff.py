@@ -1,12 +1,13 @@
 """Two answers, word by word."""
 
-import difflib
+import itertools
+from collections.abc import Iterator
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from promptreg.text import clip, tokens
 
-_SHORT = 200  # difflib gives the more readable diff, but its time grows with the square of the length
-_LONG = 40_000  # what lies further than this many words and gaps from the first change is one change
+_LONG = 20_000  # what lies further than this many words and gaps from the first change is one change
 _CONTEXT = 200  # the most characters that a cut keeps on each side of a change
 
 
@@ -19,40 +20,38 @@ def word_diff(before: str, after: str, limit: int) -> list[Piece]:
     """Neither side is longer than `limit`. What is the same is cut first, and the first change is always shown."""
     if before == after:
         return [Piece("same", clip(before, limit))] if before else []
-    pieces = _joined(_pieces(tokens(before), tokens(after)))
+    pieces = _pieces(tokens(before), tokens(after))
     if max(len(before), len(after)) <= limit:
         return pieces
     return _within(_without_middles(pieces, min(_CONTEXT, limit // 4)), limit)
 
 
+def _shared(a: list[str], b: list[str]) -> Iterator[tuple[int, int]]:
+    """The places of the most words that both have in one order. Spaces are left out, since they match anywhere."""
+    from rapidfuzz.distance import LCSseq, Prefix
+
+    end = Prefix.similarity(a, b) + _LONG
+    in_a, in_b = ([place for place, token in enumerate(side[:end]) if token != " "] for side in (a, b))
+    for block in LCSseq.editops([a[place] for place in in_a], [b[place] for place in in_b]).as_matching_blocks():
+        yield from zip(in_a[block.a : block.a + block.size], in_b[block.b : block.b + block.size], strict=True)
+
+
 def _pieces(a: list[str], b: list[str]) -> list[Piece]:
-    if max(len(a), len(b)) <= _SHORT:
-        steps: list[tuple[str, int, int, int, int]] = [*difflib.SequenceMatcher(None, a, b, False).get_opcodes()]
-    else:
-        from rapidfuzz.distance import Levenshtein, Prefix
-
-        end = Prefix.similarity(a, b) + _LONG
-        steps = Levenshtein.opcodes(a[:end], b[:end]).as_list()
-        steps += [("equal" if a[end:] == b[end:] else "replace", end, len(a), end, len(b))]
-    pieces = []
-    for action, a_start, a_end, b_start, b_end in steps:
+    parts, a_start, b_start = [], 0, 0
+    for a_end, b_end in (*_shared(a, b), (len(a), len(b))):
         old, new = "".join(a[a_start:a_end]), "".join(b[b_start:b_end])
-        pieces += [Piece("same", old)] if action == "equal" else [Piece("removed", old), Piece("added", new)]
-    return [piece for piece in pieces if piece.text]
-
-
-def _joined(pieces: list[Piece]) -> list[Piece]:
-    """Changed words with only a space between them are one change."""
-    joined: list[Piece] = []
-    old = new = ""
-    for place, piece in enumerate(pieces):
-        if piece.kind == "same" and not (piece.text == " " and 0 < place < len(pieces) - 1):
-            joined += [Piece("removed", old), Piece("added", new), piece]
-            old = new = ""
+        if old == new:
+            parts.append(("same", old))
         else:
-            old += piece.text if piece.kind != "added" else ""
-            new += piece.text if piece.kind != "removed" else ""
-    return [piece for piece in (*joined, Piece("removed", old), Piece("added", new)) if piece.text]
+            lead = " " * (old[:1] == new[:1] == " ")
+            old, new = old.removeprefix(lead), new.removeprefix(lead)
+            trail = " " * (old[-1:] == new[-1:] == " ")
+            parts += [("same", lead), ("removed", old.removesuffix(trail)), ("added", new.removesuffix(trail))]
+            parts.append(("same", trail))
+        parts.append(("same", "".join(a[a_end : a_end + 1])))
+        a_start, b_start = a_end + 1, b_end + 1
+    runs = itertools.groupby((part for part in parts if part[1]), key=itemgetter(0))
+    return [Piece(kind, "".join(text for _, text in run)) for kind, run in runs]
 
 
 def _without_middles(pieces: list[Piece], context: int) -> list[Piece]:

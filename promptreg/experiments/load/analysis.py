@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from promptreg.core.trace import Trace
+from promptreg.core.trace import Trace, totals
 from promptreg.errors import TimedOutError, TransientError
 from promptreg.formats.load import Level, Limits, Slice
 from promptreg.formats.run import Note, NoteKind, Sample
@@ -44,14 +44,14 @@ def measure(concurrency: int, attempts: Sequence[Attempt], seconds: float) -> Le
     answers = [answer for attempt in attempts for answer in attempt.trace.answers]
     errors = [attempt.trace.error for attempt in attempts if attempt.trace.error]
     requests, size = len(answers) + len(errors), math.ceil(len(attempts) / _SLICES)
-    tokens = [answer.output_tokens for answer in answers if answer.output_tokens is not None]
+    used = totals(answers)
     parts = [attempts[start : start + size] for start in range(0, len(attempts), size)]
     return Level(
         concurrency=concurrency,
         requests=requests,
         seconds=round(seconds, 3),
         requests_per_second=round(len(answers) / seconds, 2),
-        tokens_per_second=round(sum(tokens) / seconds, 1) if tokens else None,
+        tokens_per_second=None if used["output_tokens"] is None else round(used["output_tokens"] / seconds, 1),
         p50=_percentile(attempts, 0.5),
         p90=_percentile(attempts, 0.9),
         p95=_percentile(attempts, 0.95),
@@ -66,6 +66,9 @@ def measure(concurrency: int, attempts: Sequence[Attempt], seconds: float) -> Le
         timeline=[
             Slice(at=round(part[0].began, 3), p50=_percentile(part, 0.5), pass_rate=_pass_rate(part)) for part in parts
         ],
+        input_tokens=used["input_tokens"],
+        output_tokens=used["output_tokens"],
+        cost=used["cost"],
     )
 
 
@@ -80,7 +83,8 @@ def missed_limits(level: Level, limits: Limits) -> Iterator[Note]:
     where = f"At concurrency {level.concurrency}"
     for key, (words, value, limit) in figures.items():
         if value is not None and limit is not None and (value > limit if key.startswith("max") else value < limit):
-            text = f"{where} {words} {value:g}; --{key.replace('_', '-')} is {limit:g}."
+            unit = " s" if key.startswith("max") else ""
+            text = f"{where} {words} {value:g}{unit}; --{key.replace('_', '-')} is {limit:g}."
             yield Note(level="block", kind=key, text=text)
     if level.first_error:
         text = f"{where}, {1 - level.success_rate:.1%} of the requests failed. The first: {level.first_error}"

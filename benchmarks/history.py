@@ -1,0 +1,75 @@
+"""`log` over a long history, beside `git log` of the same baseline.
+
+python benchmarks/history.py [COMMITS [CASES]]
+"""
+
+import multiprocessing
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+
+from harness import ENV, PROMPTREG, git, loopback, repository, timed
+
+ROUNDS = 5
+
+
+def write_history(folder: Path, commits: int) -> None:
+    """Each commit is a new version, with another prompt and another answer to one case."""
+    path, stream = "baselines/order.json", ["git", "fast-import", "--quiet"]
+    before, start, after = (folder / path).read_text().partition('"output": ["')
+    with subprocess.Popen(stream, cwd=folder, env=ENV, stdin=subprocess.PIPE) as importer:
+        assert importer.stdin
+        for number in range(commits):
+            head = before.replace('"1.0.0"', f'"1.0.{number}"', 1).replace("Be helpful.", f"Follow rule {number}.")
+            content = f"{head}{start}{number} {after}".encode()
+            header = f"commit refs/heads/main\ncommitter b <b@example.invalid> {1_700_000_000 + 600 * number} +0000\n"
+            header += f"data 5\nBless\nM 644 inline {path}\ndata {len(content)}\n"
+            importer.stdin.write(header.encode() + content + b"\n")
+    (folder / path).write_bytes(content)
+
+
+def main(commits: int = 5000, cases: int = 167) -> None:
+    with loopback() as url:
+        files = {
+            "promptreg.yaml": f"models:\n  default: {{provider: openai, base_url: '{url}/0/v1', model: m}}\n",
+            "prompts/order.yaml": "version: 1.0.0\nmessages:\n"
+            "  - {role: system, content: Be helpful.}\n  - {role: user, content: '{{ input }}'}\n",
+            "cases/order.yaml": "".join(
+                f"- {{id: c{number}, input: Where is order {number}, assert: [{{type: not-contains, value: zzz}}]}}\n"
+                for number in range(cases)
+            ),
+        }
+        with repository(files) as folder, repository(files) as new:
+            timed([*PROMPTREG, "bless"], folder)
+            # In a process of its own, since a child's peak memory starts from its parent's.
+            (writer := multiprocessing.Process(target=write_history, args=(folder, commits))).start()
+            writer.join()
+            git(folder, "repack -adfq")
+            measure(folder, new, commits, cases)
+
+
+def measure(folder: Path, new: Path, commits: int, cases: int) -> None:
+    """Start-up is the same command in the `new` repository, which has no history."""
+    commands = {
+        "git log": ["git", "log", "--", "baselines/order.json"],
+        "--version": [*PROMPTREG, "--version"],
+        "start-up": [*PROMPTREG, "log", "order"],
+        "log": [*PROMPTREG, "log", "order"],
+        "log --html": [*PROMPTREG, "log", "order", "--html", "log.html"],
+    }
+    rounds = [
+        {name: timed(command, new if name == "start-up" else folder) for name, command in commands.items()}
+        for _ in range(ROUNDS)
+    ]
+    assert len(rounds[0]["log"].output.splitlines()) == commits + 2
+    size = (folder / "baselines/order.json").stat().st_size
+    print(f"{commits:,} commits of a baseline with {cases} cases ({size / 1000:.0f} kB); medians of {ROUNDS}")
+    for name in commands:
+        seconds, megabytes = median(one[name].seconds for one in rounds), max(one[name].megabytes for one in rounds)
+        ratio = median(one[name].seconds / (one["git log"].seconds + one["start-up"].seconds) for one in rounds)
+        print(f"{name:<12}{seconds:6.2f} s{megabytes:6.0f} MB{ratio:6.1f}× git log plus start-up")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
