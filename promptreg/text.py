@@ -59,12 +59,16 @@ def decode(content: bytes, path: str) -> str:
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise ProjectError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+        raise not_utf8(path, content.count(b"\n", 0, error.start) + 1) from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise ProjectError(f"{path}:{line}: a NUL character. Remove it, or save the file as UTF-8 if it is UTF-16.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def not_utf8(path: str, line: int) -> ProjectError:
+    how = 'In Excel, save it as "CSV UTF-8" or as .xlsx' if path.lower().endswith((".csv", ".tsv")) else ""
+    return ProjectError(f"{path}:{line}: this is not UTF-8 text. {how or 'Save the file as UTF-8'}.")
 
 
 def conflict_line(text: str) -> int | None:

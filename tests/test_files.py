@@ -94,6 +94,7 @@ CASES = [
         ("order.csv", "\n" + CSV.replace("\n", "\n,,,,\n\n")),
         ("order.csv", CSV.replace("id,input", " ID ,Input").replace("__expected,", "__Expected,")),
         ("order.csv", CSV.replace("\n", ",,\n")),
+        ("order.csv", "Cases, as of March\n\n" + CSV.replace(",", ";").replace("Hi; you", "Hi, you")),
     ],
 )
 def test_every_format_and_export_gives_the_same_cases(project, name, content):
@@ -167,7 +168,7 @@ BAD_FILES = [
     ),
     (
         "cases/order.yaml",
-        "- input: a\n  assert:\n    - type: contains\n      value: #1",
+        "- input: a\n  assert:\n    - type: contains\n      value:",
         ':3: contains needs a "value"',
     ),
     ("cases/order.yaml", "- input: a\n  assert: [{type: regex, value: '('}]", ":2: regex has a bad pattern"),
@@ -188,12 +189,15 @@ BAD_FILES = [
     ("cases/order/x.json", '[\n{"input": "x"},\n{"inptu": "y"}]', ':3: unknown key "inptu"'),
     ("cases/order/x.json", '[{"input": "x", "input": "y"}]', ':1: bad JSON: "input" is repeated'),
     ("cases/order/x.jsonl", '{"input": "x"}\n{"input": "y",}', ":2: bad JSON"),
+    ("cases/order/x.csv", "input\nHello, you", ":2: column 2 has no name in the header (line 1)"),
     (
         "cases/order/x.csv",
-        "My cases\ninput,__expected\nx,y",
-        ":2: column 2 has no name in the header (line 1). If that line is a title",
+        "input\nÇa".encode("cp1252"),
+        ':2: this is not UTF-8 text. In Excel, save it as "CSV UTF-8" or',
     ),
-    ("cases/order/x.csv", "My cases,\ninput,__expected\nx,y", ":2: column 2 has no name"),
+    ("cases/order/x.xlsx", "input\na", ":1: bad spreadsheet"),
+    ("cases/order.yaml", "- id: 你好😀\n  input: Where is order #48213?", ":2: YAML reads #48213? as a comment"),
+    ("prompts/order.yaml", PROMPT.replace('"{{ input }}"', "Be #1 at {{ input }}"), ":7: YAML reads #1 as a comment"),
     ("cases/order/x.csv", 'input,__expected\n"x,y\nz,w', ":2: bad CSV"),
     ("cases/order/x.csv", "input,__expected\nx,contians: y", ':2: unknown check "contians"'),
 ]
@@ -280,7 +284,7 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(project, kind):
     assert process.returncode == 2 and message in out and name in out
 
 
-@pytest.mark.parametrize("table", ["question,__expected\na,contains: right", "Our cases\ninput;__expected\na;right"])
+@pytest.mark.parametrize("table", ["said,__expected\na,contains: right", "Our cases\nsaid;answered"])
 def test_a_case_whose_input_would_not_be_sent_is_refused(project, table):
     project.write("prompts/plain.md", "Be helpful.")
     project.write("cases/plain.csv", table)
@@ -334,8 +338,8 @@ def test_what_pasting_and_exporting_leave_behind_is_named(project, name, text, s
 
 
 def test_an_answer_under_an_unknown_column_name_is_pointed_out(project):
-    project.write("cases/order/more.csv", "id,input,expected_output\nd,d,Paris")
-    assert 'd: It cannot fail, and "expected_output" is unused' in project.check(code=0).out
+    project.write("cases/order/more.csv", "id,input,solution\nd,d,Paris")
+    assert 'd: It cannot fail, and "solution" is unused' in project.check(code=0).out
 
 
 def test_a_misnamed_variable_is_an_error_in_the_application_too(project):

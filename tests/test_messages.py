@@ -95,7 +95,8 @@ def test_a_picture_is_kept_by_its_hash_and_a_new_one_selects_its_case(pictured, 
 
 
 @pytest.mark.parametrize(
-    ("content", "said"), [(b"text", "is no PNG, JPEG"), (b"version https://git-lfs.github.com", "Git LFS pointer")]
+    ("content", "said"),
+    [(b"text", "is no PNG, JPEG"), (b"version https://git-lfs/v1\noid sha256:ab\nsize 9", "Git LFS pointer")],
 )
 def test_a_file_that_is_no_picture_is_an_error(pictured, content, said):
     pictured.write("cat.PNG", content)

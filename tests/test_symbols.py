@@ -206,3 +206,28 @@ def test_what_cannot_be_read_is_an_error_with_its_line_and_what_to_do(project, f
 def test_a_value_that_is_computed_or_may_be_replaced_is_an_error(file, source, symbol, line):
     with pytest.raises(ProjectError, match=f"{file}:{line}: {symbol} depends on"):
         symbols_of(file, source).value(symbol)
+
+
+OTHERS_YAML = """\
+bucket: !Ref Bucket
+emoji: !!python/name:material.emoji.twemoji
+joined: !Join [",", [a, {b: c}]]
+image: {{ .Values.image }}
+twice: a
+twice: b
+agent:
+  key: !secret KEY
+  rules: Be brief. #1 rule
+"""
+
+
+def test_what_only_another_program_can_read_stops_no_other_symbol():
+    symbols = symbols_of("stack.yaml", OTHERS_YAML)
+    assert symbols.value("agent.rules").text == "Be brief."
+    for name, said in {
+        "agent.key": "8: .* !secret as a tag",
+        "joined.0": "3: .* !Join",
+        "twice": "6: .* repeated",
+    }.items():
+        with pytest.raises(ProjectError, match=f"stack.yaml:{said}"):
+            symbols.value(name)

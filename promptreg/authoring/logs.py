@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from promptreg.checks.jsontext import MISSING, field
 from promptreg.data import as_text
 from promptreg.errors import ProjectError, suggest
-from promptreg.project.tables import read_table
-from promptreg.text import well_formed
+from promptreg.project.tables import SHEETS, column_key, read_sheets, read_table
+from promptreg.text import not_utf8, well_formed
 
 MAX_LINE = 4 * 2**20
 MAX_INPUT = 20_000
@@ -67,24 +67,30 @@ class LogReader:
     def _lines(self) -> Iterator[str]:
         opener: Any = gzip.open if self._path.suffix.lower() == ".gz" else open
         try:
-            with opener(self._path, "rt", encoding="utf-8-sig") as file:
+            with opener(self._path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
                 for number, line in enumerate(iter(functools.partial(file.readline, MAX_LINE), ""), 1):
                     if len(line) == MAX_LINE:
                         raise ProjectError(
                             f"{self._path}:{number}: the line is over {MAX_LINE >> 20} MB. Write one record a line."
                         )
-                    if "\0" in line:
-                        raise UnicodeError
+                    if "\0" in line or (not line.isascii() and re.search("[\udc80-\udcff]", line)):
+                        raise not_utf8(str(self._path), number)
                     yield line
-        except UnicodeError:
-            raise ProjectError(f"{self._path}: this is not UTF-8 text. Save the file as UTF-8.") from None
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ProjectError(f"{self._path}: it cannot be unpacked: {error}.") from None
 
+    def _is_column(self, name: str) -> bool:
+        named = filter(None, [*self._fields, *self._fields.values(), self._label, self._reference])
+        return column_key(name) in map(column_key, (*named, *_INPUT_FIELDS, *_LABEL_FIELDS))
+
     def _records(self) -> Iterator[tuple[int, Any]]:
         suffix = Path(self._path.name.lower().removesuffix(".gz")).suffix
+        if suffix in SHEETS:
+            rows = read_sheets(self._path.read_bytes(), str(self._path), self._is_column)
+            yield from ((row.line, row) for row in rows)
+            return
         if suffix in (".csv", ".tsv"):
-            yield from ((row.line, row) for row in read_table(self._lines(), str(self._path)))
+            yield from ((row.line, row) for row in read_table(self._lines(), str(self._path), self._is_column))
             return
         lines = ((number, line.strip()) for number, line in enumerate(self._lines(), 1) if line.strip())
         for number, first in itertools.islice(lines, 1):

@@ -14,7 +14,7 @@ from promptreg.core.trace import Request
 from promptreg.engine.models import ModelPool
 from promptreg.engine.threads import parallel
 from promptreg.errors import EvaluationError, ProjectError, suggest
-from promptreg.project.casefiles import read_case_file
+from promptreg.project.casefiles import TABLES, read_case_file
 from promptreg.project.project import Project
 from promptreg.providers.connection import Connection
 from promptreg.repo.write import write_files
@@ -72,8 +72,8 @@ def draft(
 
 
 def _obstacle(case: Case) -> str | None:
-    if case.path.lower().endswith((".csv", ".tsv")):
-        return "CSV cannot hold relations; move it to a YAML file"
+    if case.path.lower().endswith(TABLES):
+        return "a table cannot hold relations; move it to a YAML file"
     return None if isinstance(case.vars.get("input"), str) and not case.spec.turns else "it has no single text input"
 
 

@@ -41,13 +41,13 @@ def candidates(head: Project, changed: set[str]) -> set[str] | None:
     shared = msgspec.json.encode(
         [config.categories, config.classifier, [model.function for model in config.models.values()]], enc_hook=repr
     )
-    if any(_refers_to(head, content, changed) for content in (shared, *map(head.read, config.links))):
+    if any(_refers_to(head, content, changed) for content in (shared, *map(head.searchable, config.links))):
         return None
     touched = {kind: _touched(head, kind, changed) for kind in head.files}
     if any("." not in posixpath.basename(file) for files in touched.values() for file in files):
         return None  # a link to a folder
     touched["cases"] |= {
-        file for file in head.files["cases"] if _refers_to(head, head.read(head.path("cases", file)), changed)
+        file for file in head.files["cases"] if _refers_to(head, head.searchable(head.path("cases", file)), changed)
     }
     names = {name for files in touched.values() for file in files for name in _possible_owners(file)}
     return names | _includers(head, touched["prompts"]) | _elsewhere(head, changed) | _apps(head, changed)

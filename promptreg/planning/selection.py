@@ -15,6 +15,7 @@ from promptreg.planning.candidates import uncovered
 from promptreg.planning.changes import loosened
 from promptreg.planning.plan import Plan, PromptPlan
 from promptreg.planning.renames import find_renames
+from promptreg.planning.unread import unread_files
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.project import Project
 from promptreg.schema import DEFAULT_GATE, Category
@@ -51,7 +52,7 @@ def make_plan(
     notes = [
         *workspace.notes,
         *uncovered(head, workspace.changed),
-        *_orphaned_cases(head),
+        *unread_files(head),
         *(_looser_config(base, head) if base else []),
     ]
     affected = total = sum(len(prompt.cases) for prompt in prompts)
@@ -80,14 +81,6 @@ def _deleted(base: Project, name: str) -> PromptPlan:
         removed |= baseline.cases if (baseline := read_baseline(base, name)) else {}
     note = Note(level="review", kind="coverage", text="The prompt was deleted, and is no longer tested.")
     return PromptPlan(name=name, reasons=["it was deleted"], removed=removed, notes=[note])
-
-
-def _orphaned_cases(head: Project) -> list[Note]:
-    remedy = "Name it after a prompt, or list it under `links`."
-    return [
-        Note(level="review", kind="coverage", text=f"{path} belongs to no prompt, so its cases never run. {remedy}")
-        for path in head.case_files.get(None, [])
-    ]
 
 
 def _looser_config(base: Project, head: Project) -> list[Note]:

@@ -1,16 +1,20 @@
-"""The four formats of a case file, each read into the same documents."""
+"""The formats of a case file, each read into the same documents."""
 
+import functools
 import io
 import re
+from collections.abc import Collection
 from typing import Any
 
 from promptreg.checks import CHECKS
 from promptreg.errors import ProjectError, suggest
+from promptreg.project.datasets import OTHER_NAMES
 from promptreg.project.documents import Map, line_of, parse_json, parse_yaml
-from promptreg.project.tables import read_table
+from promptreg.project.tables import SHEETS, column_key, read_sheets, read_table
 from promptreg.schema import CASE_ALIASES, CaseSpec
 
-SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson", ".csv", ".tsv")
+TABLES = (".csv", ".tsv", *SHEETS)
+SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson", *TABLES)
 _COLUMNS = {*CaseSpec.__struct_fields__, *CASE_ALIASES} - {
     "vars",
     "checks",
@@ -24,19 +28,29 @@ _COLUMNS = {*CaseSpec.__struct_fields__, *CASE_ALIASES} - {
 _TYPED_CELL = re.compile(r"\s*([A-Za-z-]+)\s*(?:\(([^)]*)\))?\s*(?::\s*(.*))?", re.DOTALL)
 
 
-def read_case_file(text: str, path: str) -> tuple[Any, list[Any]]:
-    """The file's defaults and its cases."""
+def _is_column(variables: Collection[str], name: str) -> bool:
+    key = column_key(name)
+    return name in variables or key in _COLUMNS or key in OTHER_NAMES or key.startswith("__expected")
+
+
+def read_case_sheets(content: bytes, path: str, variables: Collection[str]) -> list[Any]:
+    return [_from_row(row, path) for row in read_sheets(content, path, functools.partial(_is_column, variables))]
+
+
+def read_case_file(text: str, path: str, variables: Collection[str] = ()) -> tuple[Any, list[Any]]:
+    """The file's defaults and its cases. The prompt's `variables` help to find a table's header."""
     suffix = path[path.rfind(".") :].lower()
     if not text.strip():
         return None, []
     if suffix in (".csv", ".tsv"):
-        return None, [_from_row(row, path) for row in read_table(io.StringIO(text), path)]
+        rows = read_table(io.StringIO(text), path, functools.partial(_is_column, variables))
+        return None, [_from_row(row, path) for row in rows]
     if suffix in (".jsonl", ".ndjson"):
         if text.lstrip().startswith("["):
             raise ProjectError(f"{path}:1: this is one JSON list, not a case a line. Rename the file to .json.")
         lines = enumerate(text.split("\n"), 1)
         return None, [_renamed(parse_json(line, path, number), path) for number, line in lines if line.strip()]
-    document = (parse_json if suffix == ".json" else parse_yaml)(text, path) or []
+    document = (parse_json(text, path) if suffix == ".json" else parse_yaml(text, path, kind="ours")) or []
     defaults = None
     if isinstance(document, dict):
         if key := next((key for key in document if key not in ("defaults", "cases", "$schema")), None):
@@ -67,7 +81,7 @@ def _from_row(row: Map, path: str) -> Any:
     case.put("vars", {}, row.line)
     case.put("assert", [], row.line)
     for column, cell in row.items():
-        name = re.sub(r"[ -]", "_", column.lower())
+        name = column_key(column)
         if re.fullmatch(r"__expected\d*", name):
             case["assert"] += [parse_check_cell(cell, f"{path}:{row.line}")] if cell.strip() else []
         elif name.startswith("__") or name == "assert":

@@ -1,7 +1,8 @@
 """Reading cases: merging in defaults and categories, reading their files and rendering their checks."""
 
+import contextlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import UNSET, structs
 
@@ -13,25 +14,47 @@ from promptreg.errors import ProjectError, suggest
 from promptreg.formats.fingerprints import case_definition, case_fingerprint, default_id
 from promptreg.project import pictures
 from promptreg.project.casechecks import CheckReader, Files
-from promptreg.project.casefiles import read_case_file
+from promptreg.project.casefiles import TABLES, read_case_file, read_case_sheets
 from promptreg.project.config import CONFIG_NAME
-from promptreg.project.convert import convert
+from promptreg.project.convert import TRUTH, convert
+from promptreg.project.datasets import Takes, with_history, with_our_columns, with_our_keys
 from promptreg.project.documents import Map, line_of
 from promptreg.project.pictures import with_pictures
+from promptreg.project.tables import SHEETS
 from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, Relation, Turn
+
+_NO_REASON = {"-", "–", "—", "none", "null", "n/a", "nan", *(word for word, truth in TRUTH.items() if not truth)}
+
+
+class CaseFiles(Files, Protocol):
+    def content(self, path: str) -> bytes: ...
+
+    def is_blessed(self, fingerprint: str) -> bool: ...
 
 
 class CaseReader:
-    def __init__(self, files: Files, config_document: Any) -> None:
+    def __init__(self, files: CaseFiles, config_document: Any) -> None:
         self._files, self._config = files, files.config
         self._categories = config_document.get("categories") or {}
         self._checks = CheckReader(files, self._load)
 
-    def cases(self, path: str) -> list[Case]:
-        defaults, documents = read_case_file(self._files.text(path), path)
+    def cases(self, path: str, takes: Takes) -> list[Case]:
+        if path.lower().endswith(SHEETS):
+            defaults, documents = None, read_case_sheets(self._files.content(path), path, takes.variables)
+        else:
+            defaults, documents = read_case_file(self._files.text(path), path, takes.variables)
         if defaults is not None:
             convert(defaults, CaseSpec, path, '"defaults"')
-        return [self.case(_merged(defaults, document), path) for document in documents]
+        return [self._as_meant(_merged(defaults, with_our_keys(case, takes, path)), path, takes) for case in documents]
+
+    def _as_meant(self, document: Any, path: str, takes: Takes) -> Case:
+        """A case that was blessed with such a column or chat as a plain variable stays so, or it would go stale."""
+        meant = with_our_columns(document, takes, self._config) if path.lower().endswith(TABLES) else document
+        if (meant := with_history(meant, takes)) is not document:
+            with contextlib.suppress(ProjectError):
+                if self._files.is_blessed((literal := self.case(document, path)).fingerprint):
+                    return literal
+        return self.case(meant, path)
 
     def recorded(self, case_id: str, stored: dict[str, Any], path: str) -> Case:
         """A case as a baseline keeps it, with its checks ready. The files that its inputs name are read anew."""
@@ -45,7 +68,10 @@ class CaseReader:
         where = f"{path}:{line_of(document)}"
         variables = self._variables(spec, where)
         spec = structs.replace(
-            spec, reference=self._load(spec.reference, where), tags=[tag.strip() for tag in spec.tags]
+            spec,
+            reference=self._load(spec.reference, where),
+            tags=[tag.strip() for tag in spec.tags],
+            quarantine="" if spec.quarantine.strip().lower() in _NO_REASON else spec.quarantine.strip(),
         )
         category = self._config.categories.get(spec.category or "", Category())
         if spec.category and (near := _near_category(spec.category, self._config)):
@@ -204,7 +230,7 @@ def _validate_kind(spec: CaseSpec, where: str) -> None:
         raise ProjectError(f'{where}: a case has "turns" or "relations", not both. Split it in two.')
     if spec.risk and not spec.kind:
         raise ProjectError(f'{where}: "risk" belongs to a safety case. Add `kind: safety`.')
-    if spec.quarantine.lower() in ("true", "false", "no", "yes"):
+    if spec.quarantine.lower() in ("true", "yes"):
         raise ProjectError(f'{where}: "quarantine" takes the reason as text. Give one, or remove it.')
     for name, stubs in spec.tools.items():
         if any((stub.result is UNSET) == (stub.error is None) for stub in stubs):

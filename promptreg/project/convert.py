@@ -13,7 +13,9 @@ from promptreg.project.documents import line_of
 from promptreg.redact import SECRET_NAME
 
 T = TypeVar("T")
-_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+# A spreadsheet writes TRUE and FALSE in its own language.
+TRUTH = dict.fromkeys(("true", "yes", "y", "on", "1", "1.0", "wahr", "vrai", "verdadero", "verdadeiro", "vero"), True)
+TRUTH |= dict.fromkeys(("false", "no", "n", "off", "0", "0.0", "falsch", "faux", "falso"), False)
 
 
 @functools.cache
@@ -41,7 +43,7 @@ def _convert(value: Any, kind: inspect.Type, path: str, line: int, name: str) ->
                 raise wrong(f"text that matches {kind.pattern}")
             return as_text(value)
         case inspect.BoolType():
-            if (truth := _TRUTH.get(as_text(value).strip().lower())) is None:
+            if (truth := TRUTH.get(as_text(value).strip().lower())) is None:
                 raise wrong("true or false")
             return truth
         case inspect.IntType() | inspect.FloatType():
@@ -89,8 +91,13 @@ def _struct(value: dict[str, Any], kind: inspect.StructType, path: str, line: in
 
 
 def _number(value: Any, kind: inspect.IntType | inspect.FloatType) -> float | None:
+    written = as_text(value).strip()
+    if re.fullmatch(r"-?(0,\d+|\d+,\d\d?)\s?%?", written):  # but not 1,000, which may be a thousand
+        written = written.replace(",", ".")
+    if kind.le == 1 and written.endswith("%"):
+        written = f"{written[:-1].strip()}e-2"
     try:
-        number = float(as_text(value))
+        number = float(written)
     except ValueError:
         return None
     too_low = (kind.ge is not None and number < kind.ge) or (kind.gt is not None and number <= kind.gt)

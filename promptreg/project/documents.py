@@ -1,13 +1,14 @@
 """YAML and JSON as values that remember their lines and keep their spelling."""
 
 import bisect
+import itertools
 import json
 import json.decoder
 import json.scanner
 import math
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import yaml
 
@@ -21,6 +22,12 @@ _TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep"
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
+# Under these keys stand a person's words, in which # is more often "order #48213" than a comment.
+_WORDS = {"input", "prompt", "question", "query", "vars", "content", "user", "text", "table", "result", "value"}
+_WORDS |= {"reference", "expected", "expected_output", "expected_answer", "ideal", "ground_truth", "answer"}
+_HASH_WORD = re.compile(r"[ \t]+(#[^\s#]\S{0,30})")
+
+Kind = Literal["ours", "foreign", "partly"]
 
 
 class Map(dict[str, Any]):
@@ -35,6 +42,12 @@ class Map(dict[str, Any]):
 
     def put(self, key: str, value: Any, line: int) -> None:
         self[key], self.lines[key] = value, line
+
+
+class Unreadable(NamedTuple):
+    """A part of another program's file that only that program understands."""
+
+    error: ProjectError
 
 
 def line_of(value: Any, key: str | None = None, default: int = 1) -> int:
@@ -73,8 +86,9 @@ def _scalar(text: str) -> Any:
 class _YamlReader:
     """Builds values from the parser's events, so that depth and aliases are bounded before they cost anything."""
 
-    def __init__(self, text: str, path: str, first_line: int) -> None:
+    def __init__(self, text: str, path: str, first_line: int, kind: Kind) -> None:
         self.events = yaml.parse(text, _LOADER)
+        self.text, self.kind = text, kind
         self.path = path
         self.first_line = first_line
         self.anchors: dict[str, tuple[Any, int]] = {}
@@ -86,6 +100,11 @@ class _YamlReader:
     def error(self, event: Any, problem: str) -> ProjectError:
         return ProjectError(f"{self.path}:{self.line(event)}: {problem}")
 
+    def unreadable(self, event: Any, problem: str) -> Unreadable:
+        if self.kind != "partly":
+            raise self.error(event, problem)
+        return Unreadable(self.error(event, problem))
+
     def document(self) -> Any:
         document = None
         for event in self.events:
@@ -95,25 +114,34 @@ class _YamlReader:
                 document = value
         return document
 
-    def value(self, event: Any, depth: int) -> Any:
+    def value(self, event: Any, depth: int, *, is_words: bool = False) -> Any:
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event)
         if depth > MAX_DEPTH:
             raise self.error(event, f"{_TOO_DEEP}. Flatten them.")
+        tagged = None
         if event.tag and not event.tag.endswith((":str", ":int", ":float", ":bool", ":null", ":map", ":seq")):
-            raise self.error(event, f"YAML reads {event.tag} as a tag. Put the text in quotes.")
+            tagged = self.unreadable(event, f"YAML reads {event.tag} as a tag. If it is text, put it in quotes.")
         before, value = self.size, None
         self.size += 1
         if isinstance(event, yaml.ScalarEvent):
             self.size += len(event.value) // 32
             value = event.value if event.style or (event.tag or "").endswith(":str") else _scalar(event.value)
+            if is_words and self.kind == "ours" and not event.style and (isinstance(value, str) or not event.value):
+                self.refuse_cut(event)
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self.value(item, depth + 1) for item in self.until(yaml.SequenceEndEvent)]
+            value = [self.value(item, depth + 1, is_words=is_words) for item in self.until(yaml.SequenceEndEvent)]
         else:
-            value = self.mapping(event, depth)
+            value = self.mapping(event, depth, is_words=is_words)
+        value = tagged or value
         if event.anchor:
             self.anchors[event.anchor] = value, self.size - before
         return value
+
+    def refuse_cut(self, event: Any) -> None:
+        if cut := _HASH_WORD.match(self.text, event.end_mark.index):
+            remedy = "Put the whole text in quotes or, if it is a comment, a space after the #."
+            raise self.error(event, f"YAML reads {cut[1]} as a comment, and cuts the text there. {remedy}")
 
     def until(self, end: type) -> Iterator[Any]:
         while not isinstance(event := next(self.events), end):
@@ -128,15 +156,22 @@ class _YamlReader:
             raise self.error(event, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values. Use fewer.")
         return value
 
-    def mapping(self, start: Any, depth: int) -> Map:
+    def mapping(self, start: Any, depth: int, *, is_words: bool) -> Map | Unreadable:
         mapping, merged = Map(self.line(start)), None
         for key in self.until(yaml.MappingEndEvent):
             if not isinstance(key, yaml.ScalarEvent):
-                raise self.error(key, "YAML reads this as a nested key. Put text that starts with {{ in quotes.")
-            if key.value in mapping:
-                raise self.error(key, f'"{key.value}" is repeated from line {mapping.lines[key.value]}. Keep one.')
+                nested = self.unreadable(
+                    key, "YAML reads this as a nested key. Put text that starts with {{ in quotes."
+                )
+                for rest in itertools.chain([key], self.until(yaml.MappingEndEvent)):
+                    self.value(rest, depth + 1)
+                return nested
             event = next(self.events)
-            value = self.value(event, depth + 1)
+            value = self.value(event, depth + 1, is_words=is_words or key.value in _WORDS)
+            if key.value in mapping:
+                value = self.unreadable(
+                    key, f'"{key.value}" is repeated from line {mapping.lines[key.value]}. Keep one.'
+                )
             if key.value == "<<" and not key.style:
                 if merged is not None:
                     raise self.error(key, "`<<` is repeated. Merge several with `<<: [*a, *b]`.")
@@ -147,15 +182,19 @@ class _YamlReader:
                 mapping.starts[key.value] = self.line(event) + 1
         for source in merged or ():
             if not isinstance(source, Map):
-                raise self.error(start, "`<<` can only merge mappings.")
+                return self.unreadable(start, "`<<` can only merge mappings.")
             for name in [name for name in source if name not in mapping]:
                 mapping.put(name, source[name], source.lines[name])
         return mapping
 
 
-def parse_yaml(text: str, path: str, first_line: int = 1) -> Any:
+def parse_yaml(text: str, path: str, first_line: int = 1, kind: Kind = "foreign") -> Any:
+    """In a file of `ours`, a # that would cut a text is an error; a `foreign` one is read as its own program reads it.
+
+    Of one that is needed only `partly`, whatever cannot be read becomes `Unreadable`.
+    """
     try:
-        return _YamlReader(text, path, first_line).document()
+        return _YamlReader(text, path, first_line, kind).document()
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in str(error):  # libyaml looks ahead, and can meet its own limit first
             raise ProjectError(f"{path}:{first_line}: {_TOO_DEEP}. Flatten them.") from None

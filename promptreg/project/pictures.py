@@ -17,8 +17,6 @@ def read_picture(content: bytes, path: str) -> PictureText:
     """By its first bytes, since services refuse a picture whose type is given wrongly."""
     if kind := next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, content)), None):
         return PictureText(Picture.of(f"image/{kind}", content))
-    if content.startswith(b"version https://git-lfs"):
-        raise ProjectError(f"{path} is a Git LFS pointer, not the picture. Run `git lfs pull`, or keep it outside LFS.")
     raise ProjectError(f"{path} is no PNG, JPEG, GIF or WebP picture. Save it as one of those.")
 
 

@@ -1,5 +1,6 @@
 """A project in a tree. Files are parsed only when they are asked for."""
 
+import contextlib
 import fnmatch
 import functools
 import posixpath
@@ -19,13 +20,15 @@ from promptreg.project.documents import line_of
 from promptreg.project.imports import import_roots, imported_files
 from promptreg.project.locations import Location, in_config, in_folder
 from promptreg.project.pictures import read_picture
-from promptreg.repo.trees import Tree, glob_pattern
+from promptreg.project.tables import SHEETS, sheets_in
+from promptreg.repo.trees import Tree, glob_pattern, lfs_size
 from promptreg.schema import DEFAULT_GATE, App, Category, Gate, Model, split_target
 from promptreg.text import decode, listing
 
 if TYPE_CHECKING:
     from promptreg.core.case import Case
     from promptreg.project.cases import CaseReader
+    from promptreg.project.datasets import Takes
     from promptreg.project.prompts import Prompt
 
 DEFAULT_EMBEDDINGS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -40,7 +43,7 @@ class Project:
         self.prefix = prefix
         self.config, self._document = parse_config(self.text(CONFIG_NAME), CONFIG_NAME)
         self._prompts: dict[tuple[str, str | None], Prompt] = {}
-        self._cases: dict[str, list[Case]] = {}
+        self._cases: dict[tuple[str, Takes], list[Case]] = {}
         self._imports: dict[str, dict[str, bytes]] = {}
         self._pictures: dict[str, PictureText] = {}
         self._watched: dict[str, str | None] = {}
@@ -60,17 +63,28 @@ class Project:
     def read(self, path: str) -> bytes | None:
         return self.tree.read(self.in_tree(path))
 
-    def _existing(self, path: str) -> bytes:
+    def content(self, path: str) -> bytes:
         if (content := self.read(path)) is None:
             raise MissingError(f"{path} does not exist. Paths start at the folder of {CONFIG_NAME}.")
+        if lfs_size(content) is not None:
+            raise ProjectError(f"{path} is a Git LFS pointer, not the file. Install Git LFS, and run `git lfs pull`.")
         return content
 
+    def searchable(self, path: str) -> bytes:
+        """A file's words, to look for the names of other files in. Those of a spreadsheet are packed."""
+        if not path.lower().endswith(SHEETS):
+            return self.read(path) or b""
+        with contextlib.suppress(ProjectError):  # it is reported when its cases are read
+            sheets = sheets_in(self.content(path), path).values()
+            return "\n".join(cell for rows in sheets for row in rows for cell in row).encode()
+        return b""
+
     def text(self, path: str) -> str:
-        return decode(self._existing(path), path)
+        return decode(self.content(path), path)
 
     def picture(self, path: str) -> PictureText:
         if path not in self._pictures:
-            self._pictures[path] = read_picture(self._existing(path), path)
+            self._pictures[path] = read_picture(self.content(path), path)
         return self._pictures[path]
 
     @functools.cached_property
@@ -179,12 +193,26 @@ class Project:
         return cases
 
     def _every_case(self, name: str) -> "Iterator[Case]":
+        from promptreg.project.datasets import Takes, takes_of
+
         if (location := self.prompt_files.get(name)) and location.source.dialect:
             yield from (self.case_reader.case(document, location.path) for document in self.prompt(name).cases)
+        takes = Takes()
+        if location and name in self.case_files:
+            with contextlib.suppress(ProjectError):  # the cases of a prompt that does not load can still be listed
+                takes = takes_of(self.prompt(name), self.config)
         for path in self.case_files.get(name, []):
-            if path not in self._cases:
-                self._cases[path] = self.case_reader.cases(path)
-            yield from self._cases[path]
+            if (path, takes) not in self._cases:
+                self._cases[path, takes] = self.case_reader.cases(path, takes)
+            yield from self._cases[path, takes]
+
+    def is_blessed(self, fingerprint: str) -> bool:
+        return fingerprint.encode() in self._blessed
+
+    @functools.cached_property
+    def _blessed(self) -> set[bytes]:
+        baselines = (self.tree.read(path) or b"" for path in self.files["baselines"].values())
+        return {held for content in baselines for held in re.findall(rb'"fingerprint": ?"(\w+)"', content)}
 
     def gate(self, prompt: "Prompt", case: "Case | None" = None) -> Gate:
         whole = prompt.settings.gate.over(self.config.gate.over(DEFAULT_GATE))

@@ -76,3 +76,9 @@ class Repo:
                 raise ProjectError(f"git cannot read the object {object_id}. Try `git fetch`.")
             content: bytes = self._batch.stdout.read(int(header[2]) + 1)
             return content[:-1]
+
+    def from_lfs(self, pointer: bytes) -> bytes | None:
+        """What the pointer stands for, which Git LFS fetches if it must. None if it cannot, or is not installed."""
+        env = os.environ | {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "0"}
+        done = subprocess.run(["git", "lfs", "smudge"], input=pointer, cwd=self.top, env=env, capture_output=True)
+        return None if done.returncode else done.stdout

@@ -150,6 +150,7 @@ class CommitTree(Tree):
         self._edited = edited or {}
         self._exporting = threading.Lock()
         self._objects: dict[str, str] = {}
+        self._from_lfs: dict[str, bytes] = {}
 
     @functools.cached_property
     def _folders(self) -> dict[str, dict[str, Kind]]:
@@ -169,7 +170,14 @@ class CommitTree(Tree):
         return os.fsdecode(self._read(path))
 
     def _read(self, path: str) -> bytes:
-        return self.repo.blob(self._objects[path])
+        """Where the working tree holds a pointer too, Git LFS is not in use, and the two must still compare."""
+        content = self.repo.blob(self._objects[path])
+        if not 0 < (lfs_size(content) or 0) <= MAX_FILE_BYTES:
+            return content
+        if path not in self._from_lfs:
+            is_unused = lfs_size(WorkTree(self.top).read(path) or b"") is not None
+            self._from_lfs[path] = (not is_unused and self.repo.from_lfs(content)) or content
+        return self._from_lfs[path]
 
     def tracked(self) -> list[str]:
         return sorted(
@@ -197,6 +205,12 @@ class CommitTree(Tree):
     def checkout(self) -> Path:
         with self._exporting:
             return Path(self._export.name, "tree")
+
+
+def lfs_size(content: bytes) -> int | None:
+    """The size of the file that a Git LFS pointer stands for; None for any other content."""
+    pointer = re.fullmatch(rb"version https://git-lfs\S+\r?\n(?:\S+ \S+\r?\n){1,9}size (\d{1,20})\s*", content)
+    return int(pointer[1]) if pointer else None
 
 
 def glob_pattern(glob: str) -> re.Pattern[str]:

@@ -5,7 +5,7 @@ import tomllib
 from typing import Any
 
 from promptreg.errors import ProjectError
-from promptreg.project.documents import Map, line_of, parse_json, parse_yaml
+from promptreg.project.documents import Map, Unreadable, line_of, parse_json, parse_yaml
 from promptreg.project.symbols.values import Symbols, Text, Value, steps_of
 
 
@@ -14,11 +14,14 @@ class Reader(Symbols):
         super().__init__(path, text)
         self._names: dict[str, int] = {}
         self._values: dict[str, Value] = {}
+        self._unreadable: dict[str, ProjectError] = {}
         self._walk(self._parse(text), "", 1, len(self.lines))
 
     def _parse(self, text: str) -> Any:
+        if self.path.lower().endswith(".json"):
+            return parse_json(text, self.path)
         if not self.path.lower().endswith(".toml"):
-            return (parse_json if self.path.lower().endswith(".json") else parse_yaml)(text, self.path)
+            return parse_yaml(text, self.path, kind="partly")
         try:
             return tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
@@ -28,6 +31,8 @@ class Reader(Symbols):
     def _walk(self, data: Any, name: str, first: int, last: int) -> Value:
         """`first` and `last` are the lines between which the data stands."""
         value: Value
+        if isinstance(data, Unreadable):
+            self._unreadable[name[1:]] = data.error
         if isinstance(data, dict):
             starts = {key: self._line_of(data, key, first, last) for key in data}
             ends = {
@@ -59,4 +64,8 @@ class Reader(Symbols):
         return {name: line for name, line in self._names.items() if name and not isinstance(self._values[name], dict)}
 
     def _value(self, name: str) -> Value:
-        return self._values[name if name in self._values else ".".join(steps_of(name))]
+        name = name if name in self._values else ".".join(steps_of(name))
+        for part, error in self._unreadable.items():
+            if not part or f"{name}.".startswith(f"{part}.") or part.startswith(f"{name}."):
+                raise error
+        return self._values[name]

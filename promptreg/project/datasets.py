@@ -1,0 +1,96 @@
+"""Cases as other tools' data sets write them: with other names for the question and the answer, or as a chat."""
+
+import re
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from promptreg.checks.jsontext import parse_strict
+from promptreg.data import as_text
+from promptreg.errors import ProjectError
+from promptreg.project.documents import Map
+from promptreg.project.tables import column_key
+from promptreg.registry import CHAT_PROVIDERS
+from promptreg.schema import FILE_PREFIX, CaseSpec, Config
+
+if TYPE_CHECKING:
+    from promptreg.project.prompts import Prompt
+
+_ANSWERS = ("expected_output", "expected_answer", "ideal", "ground_truth", "answer")
+OTHER_NAMES = dict.fromkeys(("question", "query", "messages"), "input") | dict.fromkeys(_ANSWERS, "reference")
+_ORDINARY_WORDS = frozenset({"question", "query", "messages", "answer"})
+_INPUT_IN_CODE = r"\{%[^%]*\binput\b|\{\{(?![-\s]*input[-\s]*\}\})[^}]*\binput\b"
+
+
+class Takes(NamedTuple):
+    """What a prompt makes of a case: the variables that it uses, and whether its `input` is a user's words."""
+
+    variables: frozenset[str] = frozenset()
+    words: bool = False
+
+
+def takes_of(prompt: "Prompt", config: Config) -> Takes:
+    """An application gets every variable, so there a word such as `query` may well be one of its own."""
+    template = prompt.template
+    if prompt.app or config.model(prompt.model).provider not in CHAT_PROVIDERS:
+        return Takes(template.inputs | _ORDINARY_WORDS)
+    lines = [*(message.content for message in template.text.messages), *template.text.partials.values()]
+    is_data = template.dialect or any(re.search(_INPUT_IN_CODE, "\n".join(text)) for text in lines)
+    return Takes(template.inputs, words="input" in template.inputs and not is_data)
+
+
+def with_our_keys(case: Any, takes: Takes, path: str) -> Any:
+    """A key that no case has is a variable if the prompt uses it, or else may be another name for one of ours."""
+    if not isinstance(case, Map) or not isinstance(case.get("vars") or {}, dict):
+        return case
+    for key in [key for key in case if key not in CaseSpec.__struct_encode_fields__]:
+        if key in takes.variables:
+            case = _with(case, {"vars": (case.get("vars") or {}) | {key: case[key]}}, without=key)
+        elif name := OTHER_NAMES.get(key):
+            if name in case:
+                raise ProjectError(f'{path}:{case.lines[key]}: "{key}" is another name for "{name}". Keep one.')
+            is_one_answer = name == "reference" and isinstance(case[key], list) and len(case[key]) == 1
+            case = _with(case, {name: case[key][0] if is_one_answer else case[key]}, without=key)
+    return case
+
+
+def with_our_columns(row: Map, takes: Takes, config: Config) -> Map:
+    """A column under another name stays a variable wherever the prompt or a check may read it as one."""
+    for column, cell in row["vars"].items():
+        name = OTHER_NAMES.get(column_key(column))
+        if not name or name in row or not cell.strip() or {column, column_key(column)} & takes.variables:
+            continue
+        checks = f"{row['assert']} {config.categories.get(row.get('category', ''))}"
+        if not re.search(rf"{FILE_PREFIX}|(\{{\{{[^}}]*|vars\W+)\b{re.escape(column)}\b", checks):
+            others = {key: value for key, value in row["vars"].items() if key != column}
+            row = _with(row, {name: cell, "vars": others})
+    return row
+
+
+def with_history(case: Any, takes: Takes) -> Any:
+    """A chat as `input` is a history, the user's last message and, if it ends with one, the right answer."""
+    if not (takes.words and isinstance(case, Map)) or "history" in case:
+        return case
+    chat = case.get("input")
+    chat = parse_strict(chat) if isinstance(chat, str) and chat.startswith("[") else chat
+    if not (isinstance(chat, list) and all(isinstance(said, dict) and "role" in said for said in chat)):
+        return case
+    answer = {}
+    if chat and chat[-1]["role"] == "assistant" and chat[-1].get("content"):
+        chat, answer = chat[:-1], {"reference": case.get("reference", chat[-1]["content"])}
+    if not chat or chat[-1]["role"] != "user" or (words := _words(chat[-1].get("content"))) is None:
+        return case
+    return _with(case, {"history": chat[:-1], "input": words, **answer})
+
+
+def _words(content: Any) -> str | None:
+    if not isinstance(content, list):
+        return None if content is None else as_text(content)
+    is_text = all(isinstance(part, dict) and "text" in part for part in content)
+    return "\n".join(as_text(part["text"]) for part in content) if is_text else None
+
+
+def _with(case: Map, keys: dict[str, Any], without: str | None = None) -> Map:
+    changed = Map(case.line)
+    for key, value in (case | keys).items():
+        if key != without:
+            changed.put(key, value, case.lines.get(key, case.line))
+    return changed

@@ -1,0 +1,193 @@
+"""Cases as people already have them: in spreadsheets, in other tools' data sets, and in Git LFS."""
+
+import io
+import json
+import shutil
+import zipfile
+from xml.sax.saxutils import escape
+
+import pytest
+from projects import PROMPT, Project
+
+from promptreg.errors import ProjectError
+from promptreg.project import project as projects
+from promptreg.repo.trees import WorkTree
+
+OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+
+
+def workbook(**sheets):
+    """The least that makes an .xlsx file. A sheet whose name starts with `hidden` is hidden."""
+
+    def cell(value):
+        if isinstance(value, str):
+            return f'<c t="inlineStr"><is><t>{escape(value)}</t></is></c>'
+        return f'<c t="b"><v>{value:d}</v></c>' if isinstance(value, bool) else f"<c><v>{value}</v></c>"
+
+    states = {name: "hidden" if name.startswith("hidden") else "visible" for name in sheets}
+    listed = "".join(f'<sheet name="{name}" state="{state}" r:id="{name}"/>' for name, state in states.items())
+    links = "".join(f'<Relationship Id="{name}" Type="{OFFICE}/worksheet" Target="{name}.xml"/>' for name in sheets)
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as book:
+        root = f'<Relationship Id="book" Type="{OFFICE}/officeDocument" Target="xl/workbook.xml"/>'
+        book.writestr("_rels/.rels", f"<Relationships>{root}</Relationships>")
+        book.writestr("xl/workbook.xml", f'<workbook xmlns:r="{OFFICE}"><sheets>{listed}</sheets></workbook>')
+        book.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
+        for name, rows in sheets.items():
+            data = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+            book.writestr(
+                f"xl/{name}.xml", f"<worksheet><sheetData>{data}</sheetData></worksheet>", zipfile.ZIP_DEFLATED
+            )
+    return content.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    """The cases of one file, for a prompt."""
+
+    def cases(name, content, prompt="Be helpful.", model="{provider: openai, model: m}"):
+        files = Project(tmp_path, None)
+        files.write("promptreg.yaml", f"models: {{default: {model}}}")
+        files.write("prompts/p.md", prompt)
+        files.write(f"cases/{name}", content)
+        return list(projects.Project(WorkTree(tmp_path), "").cases("p").values())
+
+    return cases
+
+
+@pytest.mark.parametrize("cell", ["0", "N", "FALSE", "no", "FALSCH", "-", " "])
+def test_a_cell_that_says_no_quarantines_nothing(read, cell):
+    cases = read("p.csv", f"input,quarantine\na,{cell}\nb,flaky since May")
+    assert [case.spec.quarantine for case in cases] == ["", "flaky since May"]
+
+
+@pytest.mark.parametrize("cell", ["0,8", "0.8", "80%", "80,0 %"])
+def test_a_share_may_have_a_decimal_comma_or_be_a_percentage(read, cell):
+    (case,) = read("p.csv", f"input;threshold;hard;__expected\na;{cell};Y;similar(0,7): b")
+    assert (case.spec.threshold, case.spec.hard, case.spec.checks[0].threshold) == (0.8, True, 0.7)
+
+
+def test_a_comma_that_may_group_thousands_is_not_guessed(read):
+    with pytest.raises(ProjectError, match=r'cases/p.csv:2: "samples" must be a whole number'):
+        read("p.csv", "input;samples\na;1,000")
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["Towns\ncity,land\nOslo,NO", "All towns,\nBy Bo,2026\n\ncity,land\nOslo,NO", "city,land\nOslo,NO\nid,risk"],
+)
+def test_the_header_is_found_by_the_prompts_variables(read, table):
+    case = read("p.csv", table, "Is {{ city }} in {{ land }}?")[0]
+    assert (case.vars, case.line) == ({"city": "Oslo", "land": "NO"}, table.split("\n").index("Oslo,NO") + 1)
+
+
+@pytest.mark.parametrize("line", ["vars: {tag: #new}", "input: #48213 is late", "turns:\n  - user: Tweet #this"])
+def test_a_hash_that_would_cut_a_text_is_an_error(read, line):
+    with pytest.raises(ProjectError, match=r"cases/p.yaml:\d: .* in quotes"):
+        read("p.yaml", f"- {line}")
+
+
+def test_comments_stay_comments(read):
+    (case,) = read(
+        "p.yaml", '- input: C# or F#? # a note\n  id: a #note\n  vars: #these\n    b: "#1" #too\n    c: 2 #x'
+    )
+    assert (case.id, case.vars) == ("a", {"input": "C# or F#?", "b": "#1", "c": 2})
+
+
+def test_a_spreadsheet_gives_the_cases_of_its_csv(read, tmp_path):
+    header = ["ID", "Input", "hard", "threshold", "__expected"]
+    book = workbook(
+        cover=[["Our cases"], ["Ask Bo"]],
+        first=[["Orders"], [], header, [1, 48213, True, 0.1 + 0.7, "contains: 48213"]],
+        hidden=[header, [2, "old"]],
+        second=[header, [], [3, "Two\nlines"]],
+    )
+    cases = read("p.xlsx", book)
+    (tmp_path / "cases/p.xlsx").unlink()
+    same = read("p.csv", ",".join(header) + '\n1,48213,TRUE,0.8,contains: 48213\n3,"Two\nlines"')
+    assert [case.spec for case in cases] == [case.spec for case in same] and [case.line for case in cases] == [4, 3]
+
+
+def test_an_edit_of_a_file_that_a_spreadsheet_names_selects_its_case(project):
+    project.write("letter.txt", "Dear shop")
+    project.write("cases/order/more.xlsx", workbook(one=[["id", "input"], ["d", "file://letter.txt"]]))
+    project.release().write("letter.txt", "Dear all")
+    assert list(project.check(code=0).cases) == ["d"]
+
+
+def test_a_file_in_no_known_format_is_named_unless_something_uses_it(project):
+    for name in ("more.txt", "letter.txt", "_notes.txt", "README.md"):
+        project.write(f"cases/order/{name}", "Where is it?")
+    project.cases({"input": "file://cases/order/letter.txt"})
+    assert "No cases are read from cases/order/more.txt. Save" in project.check(code=0).out
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("p.csv", "Question,Expected Output\nWhere?,Paris"),
+        ("p.csv", "question,ground_truth,__expected\nWhere?,Paris,icontains-any"),
+        ("p.jsonl", '{"question": "Where?", "ground_truth": "Paris"}'),
+        ("p.yaml", "- {input: Where?, expected_output: Paris}"),
+        ("p.jsonl", '{"input": [{"role": "user", "content": "Where?"}], "ideal": ["Paris"]}'),
+        (
+            "p.json",
+            '[{"messages": [{"role": "user", "content": "Where?"}, {"role": "assistant", "content": "Paris"}]}]',
+        ),
+    ],
+)
+def test_a_data_sets_names_are_read(read, name, content):
+    (case,) = read(name, content)
+    assert (case.vars, case.spec.reference, case.history) == ({"input": "Where?"}, "Paris", [])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "around"),
+    [
+        ("p.csv", "question,ideal\nWhere?,Paris", {"prompt": "Is {{ ideal }} the answer to {{ question }}"}),
+        ("p.jsonl", '{"question": "Where?", "ideal": "Paris"}', {"prompt": "{{ question }} {{ ideal }}"}),
+        ("p.csv", "question,ideal,__expected\nWhere?,Paris,contains: {{ ideal }}", {"prompt": "{{ question }}"}),
+        (
+            "p.csv",
+            "question,ideal,__expected\nWhere?,Paris,{{ ideal }}",
+            {"model": "{provider: http, url: 'http://x'}"},
+        ),
+    ],
+)
+def test_a_name_that_is_in_use_as_a_variable_stays_one(read, name, content, around):
+    assert read(name, content, **around)[0].vars == {"question": "Where?", "ideal": "Paris"}
+
+
+CHAT = [{"role": role, "content": text} for role, text in (("user", "Hi"), ("assistant", "Yes?"), ("user", "Where?"))]
+
+
+def test_a_chat_is_sent_as_one(project):
+    project.cases({"input": CHAT})
+    project.check(code=0)
+    assert project.server.chats[0].body["messages"][1:] == CHAT
+
+
+def test_a_chat_stays_data_for_a_prompt_that_goes_through_it(read):
+    (case,) = read("p.jsonl", json.dumps({"input": CHAT}), "{% for said in input %}{{ said.content }}{% endfor %}")
+    assert case.vars == {"input": CHAT}
+
+
+def test_a_case_that_was_blessed_with_such_a_column_as_a_variable_does_not_go_stale(project):
+    project.cases({"input": "a", "vars": {"ideal": "b"}})
+    project.release()
+    (project.folder / "cases/order.yaml").unlink()
+    project.write("cases/order.csv", "input,ideal\na,b")
+    assert project.check(code=0).prompts == []
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed")
+def test_the_base_of_a_case_file_in_git_lfs_is_its_content(project):
+    project.git("lfs", "install", "--local")
+    project.git("lfs", "track", "*.csv")
+    project.write("cases/order/more.csv", "id,input,__expected\nd,d,contains: right\n")
+    project.release()
+    pointer = project.git("show", "HEAD:cases/order/more.csv")
+    project.write("prompts/order.yaml", PROMPT.replace("helpful.", "helpful. BREAK d."))
+    project.replace("cases/order/more.csv", "contains: right", "contains: about")
+    assert project.check(code=1).statuses["d@base"] == "regressed"
+    project.write("cases/order/more.csv", pointer)
+    assert "more.csv is a Git LFS pointer, not the file. Install Git LFS" in project.run("check", code=2).out
