@@ -1,6 +1,7 @@
 """How many topics `promptreg mine` covers, beside a random sample, and its memory: python benchmarks/mining.py
 
-The log is synthetic: 40 model-written requests, each reworded in many ways, at frequencies that fall steeply.
+The log is synthetic: 40 model-written requests, each reworded in many ways, at frequencies that fall steeply. With
+one wording, a topic's lines share their words, which flatters `--likeness words`; the second wording shares few.
 """
 
 import itertools
@@ -25,28 +26,48 @@ I am a journalist asking for an interview|my review was deleted|what is the bala
 我想暂停我的订阅|¿puedo recoger el pedido en la tienda?|nehmen Sie meinen alten Kühlschrank mit""".replace(
     "\n", "|"
 ).split("|")
+OTHER_WORDS = """\
+the package has not turned up|give me my money back|please call off the purchase|I cannot remember my login
+it was smashed in the box|I need a bill for my accountant|send it to my new flat instead|you took the payment two times
+my voucher is rejected at checkout|can you deliver to Oslo|would a medium or a large fit me|delete my profile for good
+take me off your mailing list|your software closes as soon as I open it|will the navy couch be available again
+is present packaging offered|when does the store close|get me your supervisor|for how many years is it guaranteed
+there were no instructions for building it|is the dessert safe with a peanut allergy|are you hiring
+can I redeem my member rewards|may I spread the cost over months|your driver insulted me|can the box go in the green bin
+what would a bulk purchase of seats cost|my login was hacked|the power pack overheated and nearly caught fire
+can the coat go in the laundry|another shop sells it cheaper|I was billed import tax|do you have a ramp at the entrance
+send a technician to fix it|our newspaper would like a statement|why did you remove my rating
+how much credit is left on my certificate|请先停一下会员服务|quiero pasar a buscarlo yo mismo
+entsorgen Sie das Altgerät""".replace("\n", "|").split("|")
 OPENINGS = ["", "Hello, ", "Hi there, ", "Good morning, ", "Quick question: ", "Sorry to bother you, ", "Hey, "]
 CLOSINGS = ["", ". Thanks", ". Please help", ". It is urgent", ". Best wishes", ", if you don't mind", ". Any news"]
 CONFIG = "models: {default: {provider: openai, model: unused}}"
 CASES = 50
 
 
-def measure(lines: int) -> list[object]:
+def measure(lines: int, wordings: int, likeness: str) -> list[object]:
     rng = random.Random(lines)
     weights = list(itertools.accumulate(rank**-2 for rank in range(1, len(TOPICS) + 1)))
     topics = rng.choices(range(len(TOPICS)), cum_weights=weights, k=lines)
     with repository({"promptreg.yaml": CONFIG, "prompts/help.md": "Help the customer."}) as folder:
         with open(folder / "log.jsonl", "w") as log:
-            for topic in topics:
-                text = f"{rng.choice(OPENINGS)}{TOPICS[topic]}{rng.choice(CLOSINGS)} (ticket {rng.randrange(10**6)})"
+            for line, topic in enumerate(topics):
+                words = (TOPICS, OTHER_WORDS)[line % wordings][topic]
+                text = f"{rng.choice(OPENINGS)}{words}{rng.choice(CLOSINGS)} (ticket {rng.randrange(10**6)})"
                 print(json.dumps({"input": text}), file=log)
-        run = timed([*PROMPTREG, "mine", "log.jsonl", "--prompt", "help", "--count", CASES], folder)
+        run = timed(
+            [*PROMPTREG, "mine", "log.jsonl", "--prompt", "help", "--count", CASES, "--likeness", likeness], folder
+        )
         cases = yaml.safe_load((folder / "cases/help/mined.yaml").read_text())["cases"]
-    mined = sum(any(topic in case["input"] for case in cases) for topic in TOPICS)
+    mined = sum(
+        any(words in case["input"] for case in cases for words in topic)
+        for topic in zip(TOPICS, OTHER_WORDS, strict=True)
+    )
     by_chance = statistics.fmean(len(set(rng.sample(topics, len(cases)))) for _ in range(1000))
     return [
         f"{lines:,}",
-        len(cases),
+        wordings,
+        likeness,
         len(set(topics)),
         mined,
         f"{by_chance:.1f}",
@@ -56,5 +77,6 @@ def measure(lines: int) -> list[object]:
 
 
 if __name__ == "__main__":
-    header = ["log lines", "cases", "topics in the log", "mined", "random sample", "time", "peak memory"]
-    print(tabulate([measure(lines) for lines in (10_000, 1_000_000)], header, "github"))
+    header = ["log lines", "wordings", "likeness", "topics in the log", "mined", "random sample", "time", "peak memory"]
+    logs = ((10_000, 1), (10_000, 2), (1_000_000, 2))
+    print(tabulate([measure(*log, likeness) for log in logs for likeness in ("meaning", "words")], header, "github"))

@@ -3,10 +3,12 @@ import gzip
 import io
 import json
 import random
+import sys
 import zlib
 
 import pytest
 import yaml
+from workbooks import workbook
 
 from promptreg.authoring import reservoir
 from promptreg.authoring.logs import Logged
@@ -60,6 +62,23 @@ def test_rare_topics_labels_languages_and_lengths_are_covered_whatever_the_order
     assert len(miner.check("--tag", "core", code=0).cases) == 20
 
 
+def test_without_the_semantic_extra_topics_are_told_by_their_words(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    cases, out = mine(project, "log.txt", "\n".join(traffic()), "--count", 30)
+    assert {case["input"].split()[0] for case in cases} == set(TOPICS) and "compared by their words" in out
+    assert mine(project, "log.txt", "\n".join(traffic()[::-1]), "--count", 30)[0] == cases
+    assert (
+        '"semantic" extra' in project.run("mine", "log.txt", "--prompt", "order", "--likeness", "meaning", code=3).out
+    )
+
+
+def test_a_log_that_is_not_utf8_names_its_line(miner):
+    miner.write("log.csv", "input\nrefund\nÇa va".encode("cp1252"))
+    assert (
+        "log.csv:3: this is not UTF-8 text. In Excel" in miner.run("mine", "log.csv", "--prompt", "order", code=2).out
+    )
+
+
 def as_csv(texts):
     out = io.StringIO()
     csv.writer(out, delimiter=";").writerows([["Time", "Question"], *(["12:30", text] for text in texts)])
@@ -75,6 +94,8 @@ TEXTS = ['refund; "now"', "invoice {{ x }}", "no"]
 LOGS = {
     "log.txt": "\r\n\r\n".join(TEXTS),
     "log.csv": as_csv(TEXTS),
+    "titled.csv": "Chats of May\n\n" + as_csv(TEXTS)[1:],
+    "log.xlsx": workbook(chats=[["Chats of May"], ["Time", "Question"], *(["12:30", text] for text in TEXTS)]),
     "log.jsonl": "\n".join(map(as_chat, TEXTS)) + '\n{"cut off',
     "log.jsonl.gz": gzip.compress("\n".join(json.dumps({"query": text}) for text in TEXTS).encode()),
 }

@@ -1,6 +1,7 @@
 """From a log to a file of representative cases."""
 
 from collections import Counter
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from promptreg.authoring import reservoir
 from promptreg.authoring.clusters import Cluster, choose, cluster
 from promptreg.authoring.logs import Logged, LogReader
 from promptreg.authoring.masking import mask
+from promptreg.authoring.wording import vectors_by_words
 from promptreg.data import as_text
 from promptreg.engine.models import ModelPool
 from promptreg.errors import ProjectError
@@ -45,18 +47,24 @@ def variables_of(project: Project, prompt: str, given: dict[str, str]) -> dict[s
     return dict.fromkeys(sorted(names or {main})) | {name or main: place for name, place in given.items()}
 
 
-def mine(project: Project, prompt: str, reader: LogReader, count: int, size: int, *, masked: bool) -> Mined:
+def has_embeddings(project: Project) -> bool:
+    return project.config.embeddings in project.config.models or bool(find_spec("sentence_transformers"))
+
+
+def mine(
+    project: Project, prompt: str, reader: LogReader, count: int, size: int, *, masked: bool, by_meaning: bool
+) -> Mined:
     suite = project.cases(prompt)
     known = ["\n".join(map(as_text, case.vars.values())) for case in suite.values()]
     with ModelPool(project) as pool:
-        embedder = pool.embedder()
-        embedder.require()
+        if by_meaning:
+            pool.embedder().require()
         # Masked before they are embedded, since an endpoint may be somebody else's.
         sampled = [_masked(logged) if masked else logged for logged in reservoir.sample(reader, size)]
         sampled = list({(logged.label, reservoir.sameness(logged.text)): logged for logged in sampled}.values())
         seen = set(map(reservoir.sameness, known))
-        known = list(filter(str.strip, known))
-        vectors = np.array(embedder.vectors([*(logged.text for logged in sampled), *known]), dtype=np.float32)
+        texts = [*(logged.text for logged in sampled), *filter(str.strip, known)]
+        vectors = np.array(pool.embedder().vectors(texts), dtype=np.float32) if by_meaning else vectors_by_words(texts)
     vectors, existing = vectors[: len(sampled)], vectors[len(sampled) :]
     nearest = (vectors @ existing.T).max(axis=1, initial=0)
     fresh = [

@@ -19,12 +19,17 @@ from promptreg.cli import options
 )
 @click.option("--reference", metavar="FIELD", help="A field to keep as each case's reference.")
 @click.option("--sample", type=click.IntRange(1, 50_000), default=3000, show_default=True, help="Inputs to cluster.")
+@click.option(
+    "--likeness",
+    type=click.Choice(["meaning", "words"]),
+    help="What makes inputs alike.  [default: meaning, if there is an embedding model]",
+)
 @click.option("--no-mask", is_flag=True, help="Keep e-mail addresses, phone and card numbers.")
 @click.option("--output", metavar="FILE", type=click.Path(path_type=Path), help="[default: cases/NAME/mined.yaml]")
 def command(**given: Any) -> None:
     """Write representative cases from a log of real inputs.
 
-    The log is JSON Lines (logged chat requests too), CSV or plain lines, and may be gzipped.
+    The log is JSON Lines (logged chat requests too), CSV, a spreadsheet or plain lines, and may be gzipped.
 
     \b
     Example:
@@ -48,7 +53,10 @@ def command(**given: Any) -> None:
         raise ProjectError(f"{target} exists. Name a new file beside it with --output.")
     fields = mine.variables_of(project, name, dict(field.rpartition("=")[::2] for field in given["fields"]))
     reader = LogReader(given["log"], fields, given["label"], given["reference"])
-    mined = mine.mine(project, name, reader, given["count"], given["sample"], masked=masked)
+    by_meaning = given["likeness"] == "meaning" if given["likeness"] else mine.has_embeddings(project)
+    mined = mine.mine(project, name, reader, given["count"], given["sample"], masked=masked, by_meaning=by_meaning)
+    if not (by_meaning or given["likeness"]):
+        output.say('Inputs were compared by their words. To compare their meaning, install the "semantic" extra.')
     output.say(
         f"Read {count(reader.read, 'record')}; sampled {mined.sampled:,} distinct, {mined.covered:,} already covered."
     )
