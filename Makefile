@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv/lowest
 # Where .ci/tools puts the real servers and linters that some tests use. Without them those tests skip.
 export PROMPTREG_TOOLS ?= $(HOME)/.cache/promptreg-dev
 
-.PHONY: demo demo-app test lint docs benchmarks
+.PHONY: demo demo-app test test-lowest lint docs benchmarks
 
 demo: .venv/local
 	@$(BIN)/python docs/demo.py
@@ -14,6 +15,14 @@ demo-app: .venv/local
 test: lint
 	$(BIN)/pytest -m online -n 2
 	$(BIN)/python tests/offline.py $(BIN)/pytest -m "not online" -n 2 --dist loadfile
+
+# The offline tests on the oldest release of each library that pyproject.toml allows, whatever the test tools ask for.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet --editable ".[dev]" uv
+	$(LOWEST)/bin/uv pip compile --quiet pyproject.toml --resolution lowest-direct --no-deps -o $(LOWEST)/versions.txt
+	$(LOWEST)/bin/pip install --quiet --no-warn-conflicts --requirement $(LOWEST)/versions.txt
+	$(LOWEST)/bin/python tests/offline.py $(LOWEST)/bin/pytest -m "not online" -n 2 --dist loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .
