@@ -55,7 +55,7 @@ def plan(workspace: Workspace, selection: Selection, pool: "ModelPool | None" = 
         return make_plan(workspace, selection, touched)
     from promptreg.experiments.check.identity import server_moved
 
-    return make_plan(workspace, selection, touched, lambda model, baseline: server_moved(pool, model, baseline))
+    return make_plan(workspace, selection, touched, functools.partial(server_moved, pool))
 
 
 def check(workspace: Workspace, selection: Selection, options: Options) -> Run:

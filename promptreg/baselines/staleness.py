@@ -1,14 +1,18 @@
 """Whether a baseline still describes its prompt."""
 
+from typing import TYPE_CHECKING
+
 from promptreg.core.case import Case
 from promptreg.data import fingerprint
 from promptreg.formats.baseline import Baseline
 from promptreg.project.project import Project
-from promptreg.project.prompts import Prompt
 from promptreg.text import count
 
+if TYPE_CHECKING:
+    from promptreg.project.prompts import Prompt
 
-def stale_prompt(baseline: Baseline | None, project: Project, prompt: Prompt) -> str | None:
+
+def stale_prompt(baseline: Baseline | None, project: Project, prompt: "Prompt") -> str | None:
     """Why none of the records can stand, if so."""
     if baseline is None:
         return "it was never blessed"
@@ -28,7 +32,7 @@ def stale_cases(baseline: Baseline, cases: dict[str, Case]) -> set[str]:
     return differing - {case.id for case in cases.values() if case.spec.quarantine}  # it may be impossible to record
 
 
-def staleness(baseline: Baseline | None, project: Project, prompt: Prompt, cases: dict[str, Case]) -> str | None:
+def staleness(baseline: Baseline | None, project: Project, prompt: "Prompt", cases: dict[str, Case]) -> str | None:
     if baseline is None and not cases:
         return None
     if (reason := stale_prompt(baseline, project, prompt)) or baseline is None:

@@ -19,6 +19,7 @@ from promptreg.formats.run import PromptResult, Run
 from promptreg.formats.stored import DamagedError
 from promptreg.formats.versions import with_version
 from promptreg.planning.plan import PromptPlan
+from promptreg.planning.up_to_date import note_blessed
 from promptreg.project.project import Project
 from promptreg.repo.trees import MAX_FILE_BYTES
 from promptreg.repo.write import write_together
@@ -72,6 +73,7 @@ def write_baselines(
     done = [_bless(head, plan, results[plan.name], accepts.get(plan.name), bump, deepen) for plan in wanted]
     files = {path: content for blessed in done for path, content in blessed.files.items()}
     write_together(files, [path for blessed in done for path in blessed.obsolete])
+    note_blessed(head, [plan.name for plan in wanted])
     return [blessed.summary for blessed in done]
 
 

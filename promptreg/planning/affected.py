@@ -1,7 +1,6 @@
 """Which cases of one prompt are run, and why. Fingerprints decide, not paths."""
 
 import functools
-from collections.abc import Callable
 
 from promptreg.baselines.accepts import accepts_of, is_open, merged_accepts
 from promptreg.baselines.staleness import stale_cases, stale_prompt, staleness
@@ -14,15 +13,13 @@ from promptreg.planning.before import Snapshot, changed_code, coverage_notes, ea
 from promptreg.planning.blessed_cases import blessed_cases
 from promptreg.planning.changes import prompt_diff
 from promptreg.planning.find_baselines import find_baselines
-from promptreg.planning.plan import CasePlan, PromptPlan
+from promptreg.planning.plan import CasePlan, PromptPlan, ServerMoved
 from promptreg.planning.records import Records
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.variant import Variant
 from promptreg.registry import CHAT_PROVIDERS
 from promptreg.repo.base import is_shallow
 from promptreg.text import clip, listing
-
-ServerMoved = Callable[[str, Baseline], bool]
 
 
 class PromptPlanner:
@@ -157,7 +154,7 @@ class PromptPlanner:
             return ["its baseline changed"]
         if selection.all or selection.prompts:
             return ["it was asked for"]
-        if baselines.own and server_moved and server_moved(self.prompt.model, baselines.own):
+        if baselines.own and server_moved and server_moved(self.prompt.model, baselines.own.models):
             return ["its server changed since it was blessed"]
         return []
 

@@ -1,15 +1,23 @@
 """The records of a plan: what will be sent, and what it will be compared with."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from msgspec import Struct
 
 from promptreg.core.case import Case
 from promptreg.formats.baseline import Accepted, Baseline, Record
+from promptreg.formats.identity import Models
 from promptreg.formats.run import Note, Shard
 from promptreg.planning.workspace import Selection
 from promptreg.project.project import Project
-from promptreg.project.prompts import Prompt
-from promptreg.project.variant import Variant
 from promptreg.schema import Gate
+
+if TYPE_CHECKING:  # they need Jinja, and a plan may be empty
+    from promptreg.project.prompts import Prompt
+    from promptreg.project.variant import Variant
+
+ServerMoved = Callable[[str, Models], bool]  # whether a model's server differs from that of a baseline
 
 
 class CasePlan(Struct, frozen=True, kw_only=True):
@@ -22,7 +30,7 @@ class CasePlan(Struct, frozen=True, kw_only=True):
     id: str
     case: Case
     project: Project
-    variant: Variant
+    variant: "Variant"
     samples: int
     gate: Gate
     why: str
@@ -69,7 +77,7 @@ class PromptPlan(Struct, frozen=True, kw_only=True):
     """
 
     name: str
-    prompt: Prompt | None = None
+    prompt: "Prompt | None" = None
     suite: dict[str, Case] = {}
     baselines: Baselines = Baselines()
     base_project: Project | None = None

@@ -10,12 +10,11 @@ from promptreg.errors import ProjectError, suggest
 from promptreg.formats.baseline import Record
 from promptreg.formats.run import Note, Shard
 from promptreg.formats.stored import DamagedError
-from promptreg.planning.affected import PromptPlanner, ServerMoved
 from promptreg.planning.candidates import uncovered
-from promptreg.planning.changes import loosened
-from promptreg.planning.plan import Plan, PromptPlan
+from promptreg.planning.plan import Plan, PromptPlan, ServerMoved
 from promptreg.planning.renames import find_renames
 from promptreg.planning.unread import unread_files
+from promptreg.planning.up_to_date import UpToDate
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.project import Project
 from promptreg.schema import DEFAULT_GATE, Category
@@ -41,10 +40,13 @@ def make_plan(
             f"{head.config.paths.prompts}/ holds no prompt. Add one, run `promptreg init --scan`, or set `paths`."
         )
     renames = find_renames(head, base or head)
+    untouched = set() if touched is None else set(names) - touched
+    settled = set() if selection.asks_for_more else _settled(head, untouched - renames.keys(), server_moved)
     prompts: list[PromptPlan] = []
-    for name in names:
-        untouched = touched is not None and name not in touched
-        planner = PromptPlanner(workspace, selection, name, renames.get(name), untouched=untouched)
+    for name in filter(lambda name: name not in settled, names):
+        from promptreg.planning.affected import PromptPlanner  # slow to import, and often not needed
+
+        planner = PromptPlanner(workspace, selection, name, renames.get(name), untouched=name in untouched)
         prompts += filter(None, [planner.build(server_moved)])
     if base and not named:
         gone = sorted(base.prompt_files.keys() - head.prompt_files.keys() - set(renames.values()))
@@ -53,7 +55,7 @@ def make_plan(
         *workspace.notes,
         *uncovered(head, workspace.changed),
         *unread_files(head),
-        *(_looser_config(base, head) if base else []),
+        *(_looser_config(base, head) if base and base.config != head.config else []),
     ]
     affected = total = sum(len(prompt.cases) for prompt in prompts)
     if tags := selection.tags:
@@ -73,6 +75,14 @@ def make_plan(
     return Plan(head, selection, prompts, notes, total, shard)
 
 
+def _settled(head: Project, untouched: set[str], server_moved: ServerMoved | None) -> set[str]:
+    """Those that match their baselines, which leaves nothing to plan."""
+    up_to_date = UpToDate(head)
+    matches = {name: match for name in sorted(untouched) if (match := up_to_date.match(name))}
+    up_to_date.save()
+    return {name for name, match in matches.items() if not (server_moved and server_moved(match.model, match.blessed))}
+
+
 def _deleted(base: Project, name: str) -> PromptPlan:
     removed: dict[str, Record | None] = {}
     with contextlib.suppress(ProjectError):
@@ -84,6 +94,8 @@ def _deleted(base: Project, name: str) -> PromptPlan:
 
 
 def _looser_config(base: Project, head: Project) -> list[Note]:
+    from promptreg.planning.changes import loosened
+
     old, new = base.config.gate.over(DEFAULT_GATE), head.config.gate.over(DEFAULT_GATE)
     notes = loosened(old, new, "")
     for name in {**base.config.categories, **head.config.categories}:

@@ -31,6 +31,11 @@ class Selection(Struct, frozen=True, kw_only=True):
     blessing: bool = False
     depth: int | None = None
 
+    @property
+    def asks_for_more(self) -> bool:
+        """Whether it can select a prompt that is unchanged and matches its baseline."""
+        return bool(self.all or self.prompts or self.model or self.against)
+
 
 def locate(folder: Path) -> tuple[Repo, str]:
     """The repository of the project at or above a folder, and the project's folder in it."""
@@ -62,8 +67,9 @@ class Workspace:
 
     def looks_beyond_the_change(self, selection: Selection) -> bool:
         """Whether prompts may be selected that git shows no change to."""
-        asked = selection.all or selection.prompts or selection.model or selection.against or selection.blessing
-        return bool(asked or self.fork.on_default_branch or not self.fork.commit)
+        return bool(
+            selection.asks_for_more or selection.blessing or self.fork.on_default_branch or not self.fork.commit
+        )
 
     def flags(self, selection: Selection) -> list[str]:
         """Those that make another command compare what this one does."""

@@ -22,7 +22,7 @@ from promptreg.project.locations import Location, in_config, in_folder
 from promptreg.project.pictures import read_picture
 from promptreg.project.tables import SHEETS, sheets_in
 from promptreg.repo.trees import Tree, glob_pattern, lfs_size
-from promptreg.schema import DEFAULT_GATE, App, Category, Gate, Model, split_target
+from promptreg.schema import DEFAULT_GATE, App, Category, Config, Gate, Model, split_target
 from promptreg.text import decode, listing
 
 if TYPE_CHECKING:
@@ -38,15 +38,19 @@ SAFETY_SAMPLES = 10
 class Project:
     """`prefix` is the project's folder in the tree. All other paths are relative to the project."""
 
-    def __init__(self, tree: Tree, prefix: str) -> None:
+    def __init__(self, tree: Tree, prefix: str, like: "Project | None" = None) -> None:
+        """From a project that it is `like`, it takes over the config, the lists of files and what models watch."""
         self.tree = tree
         self.prefix = prefix
-        self.config, self._document = parse_config(self.text(CONFIG_NAME), CONFIG_NAME)
+        self._parsed: tuple[Config, Any] = like._parsed if like else parse_config(self.text(CONFIG_NAME), CONFIG_NAME)
+        self.config, self._document = self._parsed
         self._prompts: dict[tuple[str, str | None], Prompt] = {}
         self._cases: dict[tuple[str, Takes], list[Case]] = {}
         self._imports: dict[str, dict[str, bytes]] = {}
         self._pictures: dict[str, PictureText] = {}
-        self._watched: dict[str, str | None] = {}
+        self._watched: dict[str, str | None] = like._watched if like else {}
+        if like:
+            self.files, self.prompt_files, self.case_files = like.files, like.prompt_files, like.case_files
 
     @property
     def root(self) -> Path:

@@ -47,13 +47,14 @@ def _moved_defaults(old: Identity, new: Identity, pinned: set[str]) -> dict[str,
     return {key: pair for key, pair in values.items() if pair[0] != pair[1]}
 
 
-def server_moved(pool: ModelPool, model: str, baseline: Baseline) -> bool:
+def server_moved(pool: ModelPool, model: str, blessed: Models) -> bool:
     """Whether the weights or defaults differ from those blessed. A server that is down says nothing."""
     with contextlib.suppress(EvaluationError, ProjectError):
-        identity = pool.connection(pool.head, model).identity
-        moved = (identity.sha256, identity.defaults) != (baseline.model.sha256, baseline.model.defaults)
-        judged = baseline.judge and pool.head.config.judge
-        return moved or bool(judged and not same_scorer(baseline.judge, pool.judge(pool.head).identity))
+        identity, was = pool.connection(pool.head, model).identity, blessed.model
+        assert was
+        moved = (identity.sha256, identity.defaults) != (was.sha256, was.defaults)
+        judged = blessed.judge and pool.head.config.judge
+        return moved or bool(judged and not same_scorer(blessed.judge, pool.judge(pool.head).identity))
     return False
 
 
