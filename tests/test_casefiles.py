@@ -32,20 +32,20 @@ def test_a_cell_that_says_no_quarantines_nothing(read, cell):
     assert [case.spec.quarantine for case in cases] == ["", "flaky since May"]
 
 
-@pytest.mark.parametrize("cell", ["0,8", "0.8", "80%", "80,0 %"])
+@pytest.mark.parametrize("cell", ["0,8", "0.8", "０．８", "80%", "80,0 %"])
 def test_a_share_may_have_a_decimal_comma_or_be_a_percentage(read, cell):
     (case,) = read("p.csv", f"input;threshold;hard;__expected\na;{cell};Y;similar(0,7): b")
     assert (case.spec.threshold, case.spec.hard, case.spec.checks[0].threshold) == (0.8, True, 0.7)
 
 
 def test_a_comma_that_may_group_thousands_is_not_guessed(read):
-    with pytest.raises(ProjectError, match=r'cases/p.csv:2: "samples" must be a whole number'):
+    with pytest.raises(ProjectError, match=r'cases/p.csv:2: "samples" must be a whole number.*, not "1,000"'):
         read("p.csv", "input;samples\na;1,000")
 
 
 @pytest.mark.parametrize(
     "table",
-    ["Towns\ncity,land\nOslo,NO", "All towns,\nBy Bo,2026\n\ncity,land\nOslo,NO", "city,land\nOslo,NO\nid,risk"],
+    ["Towns\nCity,LAND\nOslo,NO", "All towns,\nBy Bo,2026\n\ncity,land\nOslo,NO", "city,land\nOslo,NO\nid,risk"],
 )
 def test_the_header_is_found_by_the_prompts_variables(read, table):
     case = read("p.csv", table, "Is {{ city }} in {{ land }}?")[0]
@@ -77,6 +77,11 @@ def test_a_spreadsheet_gives_the_cases_of_its_csv(read, tmp_path):
     (tmp_path / "cases/p.xlsx").unlink()
     same = read("p.csv", ",".join(header) + '\n1,48213,TRUE,0.8,contains: 48213\n3,"Two\nlines"')
     assert [case.spec for case in cases] == [case.spec for case in same] and [case.line for case in cases] == [4, 3]
+
+
+def test_a_formula_that_failed_is_no_empty_cell(read):
+    with pytest.raises(ProjectError, match=r"cases/p.xlsx:2: column B holds an error"):
+        read("p.xlsx", workbook(one=[["input", "__expected"], ["a", "#N/A"]]))
 
 
 def test_an_edit_of_a_file_that_a_spreadsheet_names_selects_its_case(project):

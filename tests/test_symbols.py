@@ -26,6 +26,7 @@ PYTHON = {
     "on one line": 'A = "a"; P = f"{A} b"',
     "after a spread": 'B = {"k": "a"}\nT = {**B, "k": "b"}\nP = T["k"]',
     "changed only under a local name": 'T = {"k": "a"}\ndef f(T):\n    T["k"] = "b"\nP = T["k"]',
+    "with NUL characters": 'P = "a\\0b\\0c\\0"',
     "raw": 'P = r"Match \\d+"',
 }
 JAVASCRIPT = {

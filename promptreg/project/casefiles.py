@@ -10,7 +10,7 @@ from promptreg.checks import CHECKS
 from promptreg.errors import ProjectError, suggest
 from promptreg.project.datasets import OTHER_NAMES
 from promptreg.project.documents import Map, line_of, parse_json, parse_yaml
-from promptreg.project.tables import SHEETS, column_key, read_sheets, read_table
+from promptreg.project.tables import SHEETS, column_key, read_sheets, read_table, refuse_error_cells
 from promptreg.schema import CASE_ALIASES, CaseSpec
 
 TABLES = (".csv", ".tsv", *SHEETS)
@@ -30,11 +30,13 @@ _TYPED_CELL = re.compile(r"\s*([A-Za-z-]+)\s*(?:\(([^)]*)\))?\s*(?::\s*(.*))?", 
 
 def _is_column(variables: Collection[str], name: str) -> bool:
     key = column_key(name)
-    return name in variables or key in _COLUMNS or key in OTHER_NAMES or key.startswith("__expected")
+    return key in map(column_key, variables) or key in _COLUMNS or key in OTHER_NAMES or key.startswith("__expected")
 
 
 def read_case_sheets(content: bytes, path: str, variables: Collection[str]) -> list[Any]:
-    return [_from_row(row, path) for row in read_sheets(content, path, functools.partial(_is_column, variables))]
+    rows = list(read_sheets(content, path, functools.partial(_is_column, variables)))
+    refuse_error_cells(content, path)
+    return [_from_row(row, path) for row in rows]
 
 
 def read_case_file(text: str, path: str, variables: Collection[str] = ()) -> tuple[Any, list[Any]]:

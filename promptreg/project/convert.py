@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+import unicodedata
 from typing import Any, TypeVar, cast
 
 from msgspec import inspect
@@ -11,6 +12,7 @@ from promptreg.data import as_text
 from promptreg.errors import ProjectError, suggest
 from promptreg.project.documents import line_of
 from promptreg.redact import SECRET_NAME
+from promptreg.text import quote
 
 T = TypeVar("T")
 # A spreadsheet writes TRUE and FALSE in its own language.
@@ -48,7 +50,7 @@ def _convert(value: Any, kind: inspect.Type, path: str, line: int, name: str) ->
             return truth
         case inspect.IntType() | inspect.FloatType():
             if (number := _number(value, kind)) is None:
-                raise wrong(_describe_number(kind))
+                raise wrong(f"{_describe_number(kind)}, not {quote(as_text(value), 30)}")
             return number
         case inspect.LiteralType():
             if (word := as_text(value).strip()) not in kind.values:
@@ -91,7 +93,7 @@ def _struct(value: dict[str, Any], kind: inspect.StructType, path: str, line: in
 
 
 def _number(value: Any, kind: inspect.IntType | inspect.FloatType) -> float | None:
-    written = as_text(value).strip()
+    written = unicodedata.normalize("NFKC", as_text(value)).strip()
     if re.fullmatch(r"-?(0,\d+|\d+,\d\d?)\s?%?", written):  # but not 1,000, which may be a thousand
         written = written.replace(",", ".")
     if kind.le == 1 and written.endswith("%"):
@@ -111,5 +113,5 @@ def _number(value: Any, kind: inspect.IntType | inspect.FloatType) -> float | No
 def _describe_number(kind: inspect.IntType | inspect.FloatType) -> str:
     bounds = {"at least": kind.ge, "above": kind.gt, "at most": kind.le}
     limits = " and ".join(f"{words} {bound:g}" for words, bound in bounds.items() if bound is not None)
-    noun = "a whole number" if isinstance(kind, inspect.IntType) else "a number (with a decimal point, not a comma)"
+    noun = "a whole number" if isinstance(kind, inspect.IntType) else "a number"
     return f"{noun}, {limits}" if limits else noun

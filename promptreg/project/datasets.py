@@ -53,15 +53,20 @@ def with_our_keys(case: Any, takes: Takes, path: str) -> Any:
 
 
 def with_our_columns(row: Map, takes: Takes, config: Config) -> Map:
-    """A column under another name stays a variable wherever the prompt or a check may read it as one."""
+    """`First Name` is the prompt's `first_name`, and `ideal` the reference, unless a check may read it as it is."""
+    variables = {column_key(name): name for name in sorted(takes.variables)}
+    checks = f"{row['assert']} {config.categories.get(row.get('category', ''))}"
     for column, cell in row["vars"].items():
-        name = OTHER_NAMES.get(column_key(column))
-        if not name or name in row or not cell.strip() or {column, column_key(column)} & takes.variables:
+        key = column_key(column)
+        if column in takes.variables or (key not in variables and key not in OTHER_NAMES):
             continue
-        checks = f"{row['assert']} {config.categories.get(row.get('category', ''))}"
-        if not re.search(rf"{FILE_PREFIX}|(\{{\{{[^}}]*|vars\W+)\b{re.escape(column)}\b", checks):
-            others = {key: value for key, value in row["vars"].items() if key != column}
-            row = _with(row, {name: cell, "vars": others})
+        if re.search(rf"(\{{\{{[^}}]*|vars\W+)\b{re.escape(column)}\b", checks):
+            continue
+        others = {name: value for name, value in row["vars"].items() if name != column}
+        if key in variables:
+            row = row if variables[key] in others else _with(row, {"vars": others | {variables[key]: cell}})
+        elif OTHER_NAMES[key] not in row and cell.strip() and FILE_PREFIX not in checks:
+            row = _with(row, {OTHER_NAMES[key]: cell, "vars": others})
     return row
 
 

@@ -1,5 +1,6 @@
 """Tables as people keep them: CSV files as spreadsheets export them, and the spreadsheets themselves."""
 
+import contextlib
 import csv
 import datetime
 import io
@@ -73,6 +74,17 @@ def sheets_in(content: bytes, path: str) -> dict[str, Rows]:
     except CalamineError as error:
         raise ProjectError(f"{path}:1: bad spreadsheet: {error}. Save it as .xlsx, without a password.") from None
     return {name: [list(map(_cell_text, row)) for row in rows] for name, rows in cells.items() if rows}
+
+
+def refuse_error_cells(content: bytes, path: str) -> None:
+    """The reader gives #N/A or #REF! as an empty cell, which would silently drop a check."""
+    import zipfile
+
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as book:  # .xls is no archive
+        for sheet in (name for name in book.namelist() if name.startswith("xl/worksheets/")):
+            if cell := re.search(rb'<c r="([A-Z]+)(\d+)"[^<>]* t="e"', book.read(sheet)):
+                where = f"{path}:{int(cell[2])}: column {cell[1].decode()}"
+                raise ProjectError(f"{where} holds an error, such as #N/A. Mend its formula, or empty it.")
 
 
 def _cell_text(value: object) -> str:

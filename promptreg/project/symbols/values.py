@@ -8,7 +8,7 @@ from typing import Any
 
 from promptreg.errors import MissingError, ProjectError, suggest
 
-_HOLE = "\0"  # no file that is read can hold it
+_HOLE = "\ufdd0"  # Unicode keeps it for a program's own use, so no prompt holds it
 
 
 @dataclass(frozen=True)
