@@ -216,5 +216,5 @@ def _dedent(text: Text) -> Text:
 
 def _unescaped(escape: str) -> str:
     if digits := re.fullmatch(r"\\[xu]\{?([0-9a-fA-F]+)\}?", escape):
-        return chr(min(int(digits[1], 16), 0x10FFFF)).replace("\0", "")
+        return chr(min(int(digits[1], 16), 0x10FFFF))
     return _ESCAPES.get(escape[1:], escape[1:])

@@ -111,7 +111,7 @@ class Reader(Symbols):
         span = ((getattr(node, "lineno", 1), getattr(node, "end_lineno", 1)),)
         match node:
             case ast.Constant(value=str(text)):
-                return Text(text.replace("\0", ""), span)
+                return Text(text, span)
             case ast.JoinedStr(values=parts):
                 texts = [
                     self._filled_in(part, scope)
