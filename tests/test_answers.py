@@ -196,7 +196,8 @@ def test_an_amount_is_read_however_it_is_spelled(cents, spell, minus, sentence):
 @pytest.mark.parametrize(
     ("answer", "numbers"),
     [
-        ("1.5e3", [1500]),
+        ("1.5e3, 1.5 × 10³, 1.5k, 1.5 thousand", [1500] * 4),
+        ("12,5 or 1,250 or 1.250", [12.5, 1250, 1.25]),
         ("2.5E-2 or 3 × 10⁴ or 10^3", [0.025, 30_000, 1000]),
         ("It fell to –5 °C", [-5]),
         ("pages 10–12, or 5%-7%", [10, 12, 5, 7]),

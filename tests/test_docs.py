@@ -137,7 +137,7 @@ def test_links_lead_somewhere_and_commands_have_their_flags(page):
         ("apps.md", [*schema.App.__struct_encode_fields__, *schema.Stub.__struct_encode_fields__]),
         ("cases.md", schema.CaseSpec.__struct_encode_fields__),
         ("gate.md", schema.Gate.__struct_encode_fields__),
-        ("metamorphic.md", schema.Relation.__struct_encode_fields__),
+        ("suites.md", schema.Relation.__struct_encode_fields__),
         ("checks.md", CHECKS.built_in),
         ("ci.md", [*ACTION["inputs"], *ACTION["outputs"]]),
     ],
