@@ -316,6 +316,26 @@ def test_blame_finds_two_hunks_that_only_break_together(rules):
     assert blamed(rules.check("--blame", code=1)) == [("prompts/order.yaml", 7), ("prompts/order.yaml", 17)]
 
 
+def test_blame_goes_on_until_every_regressed_case_is_explained(project):
+    lines = [f"Rule {number}." for number in range(9)]
+    project.replace("prompts/order.yaml", "Be helpful.", "\n      ".join(lines))
+    project.cases(*"abcdef")
+    project.release()
+    for line, words in {0: "BREAK a. BREAK b. BREAK c. BREAK d.", 2: "Fine.", 4: "BREAK e.", 8: "BREAK f."}.items():
+        project.replace("prompts/order.yaml", lines[line], words)
+    result = project.check("--blame", code=1)
+    assert [line for _, line in blamed(result)] == [5, 9, 13]
+    assert sorted(result.run["prompts"][0]["blame"]["cases"]) == list("abcdef")
+
+
+def test_blame_says_which_cases_its_lines_do_not_explain(project):
+    project.write("word.txt", "fine")
+    project.cases("a", "b", {"id": "c", "input": "file://word.txt", "assert": RIGHT})
+    project.release().edit("BREAK a. BREAK b.")
+    project.write("word.txt", "BAD")
+    assert "That does not explain c." in project.run("blame", "order", code=0).out
+
+
 def test_blame_looks_into_partials_and_parameters(rules):
     rules.replace("prompts/_tone.md", "Be brief.", "BAD")
     assert blamed(rules.check("--blame", code=1)) == [("prompts/_tone.md", 2)]

@@ -165,7 +165,10 @@ class Hunk(Sparse, frozen=True, kw_only=True):
 
 
 class Blame(Sparse, frozen=True, kw_only=True):
-    """The smallest set of an edit's hunks that breaks `cases`; empty when none was found."""
+    """The smallest set of an edit's hunks that breaks `cases`; empty when none was found.
+
+    `unexplained` are regressed cases that still fail when those hunks are taken back.
+    """
 
     hunks: list[Hunk]
     of: int
@@ -173,6 +176,7 @@ class Blame(Sparse, frozen=True, kw_only=True):
     evidence: str
     calls: int
     finished: bool = True
+    unexplained: list[str] = []
 
 
 class PromptResult(Struct, frozen=True, kw_only=True):
