@@ -5,7 +5,7 @@ Stages are imported as they are reached, so that a change which affects nothing 
 
 import functools
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,6 +14,7 @@ from msgspec import Struct, structs
 from promptreg.errors import ProjectError
 from promptreg.formats.run import Effort, Note, Run, Shard
 from promptreg.gate.verdict import verdict_of
+from promptreg.last_run import LastRun
 from promptreg.planning.candidates import candidates, uncovered
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.schema import Config
@@ -44,6 +45,15 @@ class Options(Struct, frozen=True, kw_only=True):
 
 def plan(workspace: Workspace, selection: Selection, pool: "ModelPool | None" = None) -> "Plan | None":
     """None when git alone shows that nothing is affected. With `pool`, a changed server also makes a baseline stale."""
+    if not selection.cases:
+        return _whole_plan(workspace, selection, pool)
+    from promptreg.planning.named_cases import only_named, with_their_prompts
+
+    whole = _whole_plan(workspace, with_their_prompts(workspace.head, selection), pool)
+    return whole and only_named(whole)
+
+
+def _whole_plan(workspace: Workspace, selection: Selection, pool: "ModelPool | None") -> "Plan | None":
     touched = candidates(workspace.head, workspace.changed)
     if touched == set() and not (
         workspace.looks_beyond_the_change(selection) or uncovered(workspace.head, workspace.changed)
@@ -70,7 +80,9 @@ def check(workspace: Workspace, selection: Selection, options: Options) -> Run:
         notes = planned.notes if planned else workspace.notes
         run = Run(verdict=verdict_of([], notes), notes=notes)
     shard = selection.shard and Shard(index=selection.shard[0], count=selection.shard[1], plan="")
-    return _stamped(run, workspace, selection, planned.shard if planned else shard, started)
+    run = _stamped(run, workspace, selection, planned.shard if planned else shard, started)
+    LastRun(workspace.repo, workspace.head.prefix).keep(run, planned)
+    return run
 
 
 def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:
@@ -126,7 +138,7 @@ def bless(
     options: Options,
     show: Callable[[Run], None],
     *,
-    accept: "Accept | None" = None,
+    accepts: "Sequence[Accept]" = (),
     bump: str | None = None,
     saved: Run | None = None,
 ) -> list[str]:
@@ -147,10 +159,11 @@ def bless(
         for prompt in prompts:
             refusals.refuse_subset(head, prompt)
         run = saved or _stamped(_evaluate(planned, pool, options), workspace, selection, None, started)
+        LastRun(workspace.repo, head.prefix).keep(run, planned)
         if run.prompts:
             show(run)
         return write_baselines(
-            head, prompts, run, accept, bump, functools.partial(_deepen, pool, options, depth) if depth else None
+            head, prompts, run, accepts, bump, functools.partial(_deepen, pool, options, depth) if depth else None
         )
 
 

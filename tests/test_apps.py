@@ -87,7 +87,7 @@ def test_a_refactor_costs_no_call_and_volatile_text_is_masked(project):
     app(project, source, volatile=[r"\d{19}"]).release().write("README.md", "Other")
     assert project.check(code=0).prompts == []
     project.replace("app/main.py", "question", "text")
-    assert "An app is counted as one call a turn" in project.run("diff", code=0).out
+    assert "An app is counted as it was blessed" in project.run("diff", code=0).out
     result = project.check(code=0)
     assert project.server.chats == [] and "It sends the same requests as when it was blessed" in result.out
     project.bless()

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import shlex
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -11,8 +12,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from projects import RIGHT
-from servers import completion
+from projects import RIGHT, case
+from servers import Reply, completion
 
 from promptreg.formats.baseline import Record
 from promptreg.formats.identity import Identity, Models
@@ -28,38 +29,84 @@ RENDER = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
 HASH = "9f" * 32
 
 
-def written(project, kind, code):
-    project.run("check", f"--{kind}", project.folder.parent / "report", code=code)
+def written(project, kind, code, *flags):
+    project.run("check", *flags, f"--{kind}", project.folder.parent / "report", code=code)
     return (project.folder.parent / "report").read_text()
 
 
-def test_markdown_opens_with_the_verdict_and_the_worst_rows_and_closes_with_the_model(project):
+def test_the_comment_says_what_happened_then_the_rows_the_diff_the_model_and_a_command(project):
     project.write("weights.gguf", b"abc")
     project.configure(
         {"model_file": "weights.gguf", "server_flags": "-c 4096 --api-key ${K:-hunter2hunter2} -m /srv/x.gguf"}
     )
     project.release().edit("BREAK c.")
-    text = written(project, "markdown", 1)
-    assert text.startswith("### ❌ promptreg: fail · 1 regressed, 2 passed\n")
-    row = '| ❌ | `c` | regressed | 1.00 (3/3) | 0.00 (0/3) | contains: does not contain "right" |'
+    text = written(project, "markdown", 1, "--blame")
+    assert text.startswith("### ❌ promptreg: fail in `order` · 1 regressed · 2 passed\n")
     parts = [
-        row,
-        "promptreg blame order",
-        "<summary>✅ 2 passing cases",
-        "+  Be helpful. BREAK c." if "system:\n" in text else "+system: Be helpful. BREAK c.",
-        "similarity 0.77, length 13 → 13 characters",
+        "| ❌ | `c`<br><sub>regressed 1.00",
+        '| c | right about c | wrong about c<br><sub>contains: does not contain "right"</sub> |',
+        "**Guilty line:** `prompts/order.yaml:5`",
+        "+system: Be helpful. BREAK c.",
+        "SHA-256 `ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad`",
+        "flags `-c 4096 --api-key [redacted] -m x.gguf`",
+        "```sh\npromptreg check order\n```",
+        "<details><summary>✅ 2 passing cases",
+        "95% interval",
         "<del>right</del><ins>wrong</ins> about c",
-        "`ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad` (from model_file in the config)",
-        "`-c 4096 --api-key [redacted] -m x.gguf`",
+        f" UTC · commit {project.git('rev-parse', 'HEAD')[:10]} with uncommitted changes",
     ]
     places = [text.index(part) for part in parts]
-    assert places == sorted(places) and places[0] < text.index("<details>")
+    assert places == sorted(places) and places[7] == text.index("<details>")
+
+
+def test_the_first_line_names_only_the_prompts_that_fail_and_what_blocks_besides_cases():
+    failing = PromptResult(name="b", notes=[Note(level="block", kind="min_pass_rate", text="Too few.")])
+    run = Run(verdict="fail", prompts=[PromptResult(name="a", cases=[CaseResult(id="x", status="passed")]), failing])
+    assert markdown(run).startswith("### ❌ promptreg: fail in `b` · `min_pass_rate` not met · 1 passed\n")
+
+
+def test_a_row_leads_with_the_question_however_long_the_other_variables_and_shows_where_answers_part(project):
+    long = "word " * 500
+    project.replace("prompts/order.yaml", "Be helpful.", "Be helpful. {{ document }}")
+    project.cases({"id": "a", "vars": {"document": long, "input": "I'm late"}, "assert": RIGHT})
+    project.server.answer = lambda call: f"{long}I'm {'wrong' if 'BAD' in call.text else 'right'}"
+    project.release().edit("BAD")
+    result, comment = project.check(code=1), written(project, "markdown", 1)
+    row = next(line for line in comment.split("\n") if line.startswith("| ❌"))
+    for text in (row, " ".join(result.out.replace("│", "").split())):
+        assert text.index("input: I'm late") < text.index("I'm right") < text.index("I'm wrong")
+    assert "&#x27;" not in comment and "Its one case fails." in result.out
+
+
+def test_a_conversations_row_has_the_first_turn_that_failed(project):
+    turns = [{"user": name, "assert": RIGHT} for name in ("one", "two", "three")]
+    project.cases({"id": "talk", "turns": turns})
+    project.release().edit("BREAK two.")
+    assert "| turn 2: two |  | wrong about two<br>" in written(project, "markdown", 1)
+
+
+def test_the_commands_that_are_offered_keep_the_runs_flags(project):
+    project.configure(models={"other": project.model(model="other")})
+    project.cases(*(case(name, tags=["core"]) for name in "abc"))
+    project.release("--model", "other").edit("BREAK c.")
+    flags = ("--model", "other", "--base", "main", "--tag", "core")
+    out, comment = project.check(*flags, code=1).out, written(project, "markdown", 1, *flags)
+    assert "`promptreg blame order --base main --model other --tag core`" in out
+    assert "\npromptreg check order --blame --base main --model other --tag core\n" in comment
+    project.run(*shlex.split(re.search(r"`promptreg (bless [^`]*)`", out)[1]), code=0)
+
+
+@pytest.mark.parametrize("status", [401, 500])
+def test_an_error_that_stops_every_case_is_said_once(blessed, status):
+    blessed.edit("Kindly.")
+    blessed.server.answer = lambda call: Reply({"error": "no way in"}, status)
+    out = blessed.check(code=3).out
+    assert out.count("no way in") == written(blessed, "markdown", 3).count("no way in") == 1 and "3 errors" in out
 
 
 def test_a_hosted_model_shows_its_served_name_and_that_it_has_no_hash(blessed):
     blessed.edit("Really.")
-    text = written(blessed, "markdown", 0)
-    assert "- served as: `served-1` (from the replies)" in text and "- SHA-256: no file hash" in text
+    assert "model `m` · served as `served-1` · no file hash" in written(blessed, "markdown", 0)
 
 
 def test_the_json_has_the_documented_shape_and_can_take_standard_output(blessed):
@@ -96,7 +143,7 @@ def test_reports_give_calls_tokens_and_cost_and_diff_estimates_them(project):
     project.configure({"price": {"input": 1000, "output": 2000}})
     assert re.search(r"9 calls, about \d+ tokens in and \d+ out, about \$\d", project.run("diff", code=0).out)
     result = project.check(code=0)
-    assert "9 calls · 90 tokens in, 45 out · cost $0.1800" in result.out
+    assert "9 calls · 90 tokens in, 45 out · cost $0.18 " in result.out
     assert result.run["usage"] == [
         {"model": "default", "calls": 9, "input_tokens": 90, "output_tokens": 45, "cost": 0.18}
     ]
@@ -191,7 +238,7 @@ def test_escaped_text_is_still_shown_as_it_was_written():
 def test_a_comment_is_cut_to_fit_and_keeps_the_verdict_the_hash_and_the_flags(limit):
     text = markdown(run_with("订单 | " * 20, cases=2000), limit)
     assert len(text.encode()) <= limit and text.count("<details>") == text.count("</details>")
-    for part in ("fail · 2,000 regressed", "| ❌ |", "more left out to fit", HASH, "-c 1 订单"):
+    for part in ("2,000 regressed", "| ❌ |", "more left out to fit", HASH, "-c 1 订单"):
         assert part in text
 
 

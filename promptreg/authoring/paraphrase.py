@@ -1,12 +1,9 @@
 """Drafting paraphrases into a case file, once, so that no check ever depends on a model's rewording."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import yaml
-
+from promptreg.authoring.editing import is_editable, with_entry
 from promptreg.checks.jsontext import embedded
 from promptreg.checks.relations import normal
 from promptreg.core.case import Case
@@ -14,11 +11,10 @@ from promptreg.core.trace import Request
 from promptreg.engine.models import ModelPool
 from promptreg.engine.threads import parallel
 from promptreg.errors import EvaluationError, ProjectError, suggest
-from promptreg.project.casefiles import TABLES, read_case_file
 from promptreg.project.project import Project
 from promptreg.providers.connection import Connection
 from promptreg.repo.write import write_files
-from promptreg.text import decode, quote
+from promptreg.text import quote
 
 _TASK = (
     "Reword the text in {count} different ways. Keep its language and meaning, and every name, number and negation. "
@@ -66,14 +62,14 @@ def draft(
     for case, variants in sorted(drafted, key=lambda pair: -pair[0].line):  # from the end, so that lines still hold
         relations = [{"vars": {"input": text}, "expect": "same", "written_by": author} for text in variants]
         path = root / case.path
-        files[path] = _with_relations(files.get(path) or path.read_bytes(), case, relations)
+        files[path] = with_entry(files.get(path) or path.read_bytes(), case, "relations", relations)
     write_files(files)
     return drafted
 
 
 def _obstacle(case: Case) -> str | None:
-    if case.path.lower().endswith(TABLES):
-        return "a table cannot hold relations; move it to a YAML file"
+    if not is_editable(case.path):
+        return "its file cannot hold relations; move it to a YAML file"
     return None if isinstance(case.vars.get("input"), str) and not case.spec.turns else "it has no single text input"
 
 
@@ -93,56 +89,3 @@ def _variants(writer: Connection, case: Case, count: int) -> list[str]:
         limit = " It was cut off: raise the model's max_tokens." if reply.finish_reason == "length" else ""
         raise EvaluationError(f'the model gave no new wording for "{case.id}": {quote(reply.output, 100)}.{limit}')
     return fresh[:count]
-
-
-def _with_relations(content: bytes, case: Case, relations: list[dict[str, Any]]) -> bytes:
-    """The file with the relations inserted as text, so that its comments and layout stay."""
-    text = content.decode()
-    newline = "\r\n" if "\r\n" in text else "\n"
-    start, end = len(text) - len(text.lstrip("\ufeff")), len(text)
-    line = case.line - 1
-    if case.path.lower().endswith((".jsonl", ".ndjson")):
-        start, line = max(start, sum(len(earlier) + 1 for earlier in text.split("\n")[:line])), 0
-        end = (text + "\n").index("\n", start)
-    source = text[start:end].replace("\t", " ") if case.path.lower().endswith(("json", "jsonl")) else text[start:end]
-    try:
-        at, addition = _insertion(
-            yaml.compose(source), line, [json.dumps(relation, ensure_ascii=False) for relation in relations]
-        )
-        changed = (text[: start + at] + addition.replace("\n", newline) + text[start + at :]).encode()
-        before, after = (read_case_file(decode(version, case.path), case.path)[1] for version in (content, changed))
-        edited = [(old, new) for old, new in zip(before, after, strict=True) if old != new]
-        ((old, new),) = edited
-        if new != {**old, "relations": [*relations, *(old.get("relations") or [])]}:
-            raise ValueError
-    except (yaml.YAMLError, ValueError, ProjectError):
-        raise ProjectError(
-            f"{case.path}:{case.line}: this case's layout cannot be edited safely. Give it lines of its own, without "
-            "aliases. Nothing was written."
-        ) from None
-    return changed
-
-
-def _insertion(root: Any, line: int, items: list[str]) -> tuple[int, str]:
-    """Where to insert what. JSON is YAML's flow style, so the items fit either."""
-    listed = next(to for key, to in root.value if key.value == "cases") if _has(root, "cases") else root
-    (case,) = (
-        [root]
-        if isinstance(listed, yaml.MappingNode)
-        else [node for node in listed.value if node.start_mark.line == line]
-    )
-    existing = next((to for key, to in case.value if key.value == "relations"), None)
-    if existing is not None and getattr(existing, "flow_style", False):
-        return existing.start_mark.index + 1, ", ".join(items) + (", " if existing.value else "")
-    if existing is not None:
-        return existing.start_mark.index, "".join(f"- {item}\n{' ' * existing.start_mark.column}" for item in items)
-    last = case.value[-1]
-    if case.flow_style:
-        return last[1].end_mark.index, f', "relations": [{", ".join(items)}]'
-    indent = " " * last[0].start_mark.column
-    block = "relations:\n" + "".join(f"{indent}  - {item}\n" for item in items)
-    return last[0].start_mark.index, block + indent  # before the last key: where a block value ends is less certain
-
-
-def _has(node: Any, name: str) -> bool:
-    return isinstance(node, yaml.MappingNode) and any(key.value == name for key, _ in node.value)

@@ -1,9 +1,10 @@
 """What `bless` refuses, and what `--accept` then covers."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from promptreg.baselines.staleness import stale_prompt
-from promptreg.core.case import BASE_SUFFIX
+from promptreg.core.case import spellings
 from promptreg.errors import EvaluationError, ProjectError, PromptregError, suggest
 from promptreg.formats.baseline import Accepted
 from promptreg.formats.run import CaseResult, PromptResult, Run
@@ -17,21 +18,34 @@ _RELATIVE = ("small_drops", "max_dissimilar", "max_cost_growth", "max_latency_gr
 
 
 class Accept(NamedTuple):
-    """`--accept`, with the ids of `--case`. Without any, it covers all that blocks."""
+    """`--accept`, with the ids of `--case`. Without any, it covers all that blocks.
+
+    With `findings_of`, it covers only what was found about that prompt as a whole.
+    """
 
     reason: str
     cases: tuple[str, ...] = ()
+    findings_of: str | None = None
+
+    @property
+    def is_for_all(self) -> bool:
+        return not (self.cases or self.findings_of)
 
     def names(self, prompt: str, case_id: str) -> bool:
-        return not _spellings(prompt, case_id).isdisjoint(self.cases)
+        return self.is_for_all or not spellings(prompt, case_id).isdisjoint(self.cases)
 
 
-def _spellings(prompt: str, case_id: str) -> set[str]:
-    return {
-        f"{prefix}{name}"
-        for prefix in ("", f"{prompt}:", f"{prompt}: ")
-        for name in (case_id, case_id.removesuffix(BASE_SUFFIX))
-    }
+def is_red(row: CaseResult) -> bool:
+    """Such a case may need an accept."""
+    return row.blocks or row.status in ("drifted", "suspect")
+
+
+def acceptable(result: PromptResult) -> list[str]:
+    """The kinds of findings about a prompt as a whole that an accept can excuse."""
+    notes = (
+        note for note in result.notes if (note.level == "block" and note.kind in _RELATIVE) or note.kind == "slide"
+    )
+    return sorted({*(note.kind for note in notes), *(["small_drops"] if result.small_drops else [])})
 
 
 class RefusedError(PromptregError):
@@ -66,10 +80,10 @@ def refuse_errors(result: PromptResult, run: Run) -> None:
         raise EvaluationError(f"{result.name} could not be evaluated in full, so no baseline was written.")
 
 
-def refuse_unknown_cases(accept: Accept | None, run: Run) -> None:
+def refuse_unknown_cases(accepts: Sequence[Accept], run: Run) -> None:
     rows = [(result.name, row) for result in run.prompts for row in result.cases]
-    for name in accept.cases if accept else ():
-        if not (named := [(prompt, row) for prompt, row in rows if name in _spellings(prompt, row.id)]):
+    for name in (name for accept in accepts for name in accept.cases):
+        if not (named := [(prompt, row) for prompt, row in rows if name in spellings(prompt, row.id)]):
             raise ProjectError(f'--case: no case "{name}" was run. {suggest(name, {row.id for _, row in rows})}')
         if (prompts := sorted({prompt for prompt, row in named if row.blocks}))[1:]:
             raise ProjectError(
@@ -77,39 +91,38 @@ def refuse_unknown_cases(accept: Accept | None, run: Run) -> None:
             )
 
 
-def newly_accepted(plan: PromptPlan, result: PromptResult, accept: Accept | None) -> Accepted | None:
-    """What `--accept` covers here, if anything. Raises RefusedError for what needs it and is not covered."""
-    red = [row for row in result.cases if row.blocks or row.status in ("drifted", "suspect")]
+def newly_accepted(plan: PromptPlan, result: PromptResult, accepts: Sequence[Accept]) -> list[Accepted]:
+    """What each accept covers here. Raises RefusedError for what needs one and is not covered."""
+    red = list(filter(is_red, result.cases))
     # Where passing cases are gone and could not be run, the failing ones may be the same under other names.
     gone = [record for record in plan.removed.values() if record and record.status == "passed"]
     lost = any(plan.diff or plan.code or FILE_PREFIX in str(record.case) for record in gone)
     worse = [row for row in red if lost or not _never_passed(row, plan)]
-    if accept and not accept.cases:
-        kinds = {
-            note.kind
-            for note in result.notes
-            if (note.level == "block" and note.kind in _RELATIVE) or note.kind == "slide"
-        }
-        findings = sorted({*kinds, *(["small_drops"] if result.small_drops else [])})
-        return (
-            Accepted(reason=accept.reason, cases=sorted(row.id for row in worse), findings=findings)
-            if worse or findings
-            else None
+    covered = [
+        Accepted(
+            reason=accept.reason,
+            cases=sorted(row.id for row in worse if accept.names(plan.name, row.id)),
+            findings=acceptable(result) if accept.is_for_all or accept.findings_of == plan.name else [],
         )
-    named = {row.id for row in red if accept and accept.names(plan.name, row.id)}
-    _refuse(plan, result, [row for row in red if row.id not in named], [row for row in worse if row.id not in named])
-    covered = sorted(row.id for row in worse if row.id in named)
-    return Accepted(reason=accept.reason, cases=covered) if accept and covered else None
+        for accept in accepts
+    ]
+    if not any(accept.is_for_all for accept in accepts):
+        named = {row.id for row in red if any(accept.names(plan.name, row.id) for accept in accepts)}
+        red, worse = ([row for row in rows if row.id not in named] for rows in (red, worse))
+        _refuse(plan, result, red, worse, {"stale", *(kind for accepted in covered for kind in accepted.findings)})
+    return [accepted for accepted in covered if accepted.cases or accepted.findings]
 
 
-def _refuse(plan: PromptPlan, result: PromptResult, red: list[CaseResult], worse: list[CaseResult]) -> None:
+def _refuse(
+    plan: PromptPlan, result: PromptResult, red: list[CaseResult], worse: list[CaseResult], excused: set[str]
+) -> None:
     if worse:
         drifted = all(row.status == "drifted" for row in worse)
         what = "drifted, so that the blessed prompt fails too" if drifted else "did worse, or must never fail"
         raise RefusedError(plan.name, f"{count(len(worse), 'case')} {what}: {listing([row.id for row in worse])}")
-    if result.small_drops:
+    if result.small_drops and "small_drops" not in excused:
         raise RefusedError(plan.name, "many small drops add up")
-    if blocking := [note for note in result.notes if note.level == "block" and note.kind != "stale"]:
+    if blocking := [note for note in result.notes if note.level == "block" and note.kind not in excused]:
         raise RefusedError(plan.name, blocking[0].text)
     scored = [row for row in result.cases if row.score is not None and not row.watched and row.status != "quarantined"]
     if plan.baselines.blessed is None and 2 * len(red) > len(scored):

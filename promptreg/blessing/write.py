@@ -1,7 +1,7 @@
 """Turning a prompt's result into its baseline and version, and the files that hold them."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,16 +61,16 @@ def _deepened(before: dict[str, Record], after: dict[str, Record]) -> str:
 
 
 def write_baselines(
-    head: Project, plans: list[PromptPlan], run: Run, accept: Accept | None, bump: str | None, deepen: Deepen | None
+    head: Project, plans: list[PromptPlan], run: Run, accepts: Sequence[Accept], bump: str | None, deepen: Deepen | None
 ) -> list[str]:
     """All of them or none. Returns a line for each prompt."""
     results = {result.name: result for result in run.prompts}
     for plan in plans:
         refuse_errors(results[plan.name], run)
-    refuse_unknown_cases(accept, run)
+    refuse_unknown_cases(accepts, run)
     wanted = [plan for plan in plans if plan.cases or plan.baselines.own or plan.baselines.damaged or not plan.prompt]
-    accepts = {plan.name: newly_accepted(plan, results[plan.name], accept) for plan in wanted if plan.prompt}
-    done = [_bless(head, plan, results[plan.name], accepts.get(plan.name), bump, deepen) for plan in wanted]
+    accepted = {plan.name: newly_accepted(plan, results[plan.name], accepts) for plan in wanted if plan.prompt}
+    done = [_bless(head, plan, results[plan.name], accepted.get(plan.name, []), bump, deepen) for plan in wanted]
     files = {path: content for blessed in done for path, content in blessed.files.items()}
     write_together(files, [path for blessed in done for path in blessed.obsolete])
     note_blessed(head, [plan.name for plan in wanted])
@@ -81,7 +81,7 @@ def _bless(
     head: Project,
     plan: PromptPlan,
     result: PromptResult,
-    accepted: Accepted | None,
+    accepted: list[Accepted],
     bump: str | None,
     deepen: Deepen | None,
 ) -> Blessed:
@@ -91,7 +91,8 @@ def _bless(
     own_file = head.root / baseline_path(head, plan.name, baselines.model)
     if baselines.damaged and not plan.suite:
         return Blessed(f"{plan.name}: it has no cases, so its damaged baseline is deleted", {}, [own_file])
-    records = next_records(plan, result, restart=bool(accepted and {"small_drops", "slide"} & {*accepted.findings}))
+    restart = any(kind in ("small_drops", "slide") for accept in accepted for kind in accept.findings)
+    records = next_records(plan, result, restart=restart)
     deeper = deepen(plan, records) if deepen else records
     baseline = _baseline(head, plan, result, deeper)
     siblings, is_accepted = list(_siblings(head, plan)), bool(accepted or plan.accepted)
@@ -153,11 +154,11 @@ def _baseline(head: Project, plan: PromptPlan, result: PromptResult, fresh: dict
     )
 
 
-def _versioned(plan: PromptPlan, baseline: Baseline, version: str, accepted: Accepted | None) -> Baseline:
+def _versioned(plan: PromptPlan, baseline: Baseline, version: str, newly: list[Accepted]) -> Baseline:
     """With its version wherever that is named: on new histories, and on the step that was accepted."""
     baselines, still_open = plan.baselines, [structs.replace(earlier, version=version) for earlier in plan.accepted]
-    accepts = still_open or plan.accepts
-    if accepted:
+    accepts = still_open if newly else still_open or plan.accepts
+    for accepted in newly:
         source = baselines.base or baselines.usual
         accepted = structs.replace(
             accepted, before=source.tested if source else "", after=baseline.tested, version=version
@@ -165,7 +166,7 @@ def _versioned(plan: PromptPlan, baseline: Baseline, version: str, accepted: Acc
         merged = merged_accepts(plan.base_project, plan.renamed_from or plan.name, baselines.model)
         while was_merged(accepted, merged):
             accepted = structs.replace(accepted, repeat=accepted.repeat + 1)
-        accepts = [*still_open, accepted]
+        accepts = [*accepts, accepted]
     cases = {
         key: structs.replace(record, history=structs.replace(record.history, since=version))
         if record.history and not record.history.since

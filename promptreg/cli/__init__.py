@@ -16,7 +16,7 @@ from promptreg.redact import scrub
 from promptreg.reports.escape import for_log, visible
 
 _GROUPS = {
-    "Every day": ("check", "bless", "diff"),
+    "Every day": ("check", "show", "review", "bless", "add", "diff"),
     "Finding out more": ("blame", "coverage", "compare", "log", "load"),
     "Setting up": ("init", "hook", "import", "report", "schema"),
     "Looking after the cases": ("mine", "paraphrase", "audit"),
@@ -44,6 +44,7 @@ class _Commands(click.Group):
         name, command, rest = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
             _warn_of_repeats(command, rest)
+        ctx.meta["words"] = [name, *rest]
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -38,14 +38,12 @@ def command(**given: Any) -> None:
     if given["samples"] and given["saved"]:
         raise click.UsageError("--from calls no model, so it cannot draw --samples. Bless twice, once with each.")
     given["everything"] |= bool(given["samples"])
-    accept = Accept(given["accept"], given["cases"]) if given["accept"] else None
+    accepts = [Accept(given["accept"], given["cases"])] if given["accept"] else []
     saved = read_run(given["saved"]) if given["saved"] else None
 
     def show(run: Run) -> None:
         click.echo(terminal(run, output.look(), advise=False))
 
     with output.run_options(given) as how:
-        done = pipeline.bless(*options.selected(given), how, show, accept=accept, bump=given["bump"], saved=saved)
-    for line in done:
-        output.say(f"Blessed {line}")
-    output.say("Review the diff and commit it." if done else "Nothing to bless: no baseline is affected or stale.")
+        done = pipeline.bless(*options.selected(given), how, show, accepts=accepts, bump=given["bump"], saved=saved)
+    output.say_blessed(done)

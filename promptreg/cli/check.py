@@ -1,25 +1,34 @@
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from promptreg.cli import options
 
+if TYPE_CHECKING:
+    from promptreg.planning.workspace import Selection, Workspace
+
 
 @click.command("check")
 @options.selecting
+@options.case
+@click.option("--failed", is_flag=True, help="Only the cases that blocked last time.")
+@click.option("--watch", is_flag=True, help="Check again each time a file is saved.")
 @options.against
 @options.shard
 @options.calling
 @click.option("--blame", is_flag=True, help="Also find the lines that caused a regression.")
 @click.option("--coverage", is_flag=True, help="Also list the added instructions that no case guards.")
 @options.publishing
-def command(**given: Any) -> None:
+@click.pass_context
+def command(context: click.Context, /, **given: Any) -> None:
     """Run the affected cases and compare them with the baseline.
 
     \b
     Examples:
       promptreg check
+      promptreg check --failed --watch
+      promptreg check order --case 'refund-*'
       promptreg check order --against 1.2.0 --html report.html
       promptreg check --all --no-cache --json run.json
     """
@@ -29,7 +38,32 @@ def command(**given: Any) -> None:
 
     if given["shard"] and given["comment"]:
         raise click.UsageError("a shard is part of a verdict. Save it with --json, then use `report --comment`.")
+    if sum(map(bool, (given["shard"], given["only"], given["failed"]))) > 1:
+        raise click.UsageError("give only one of --case, --failed and --shard.")
+    if given["watch"]:
+        from promptreg.cli.watch import watch
+
+        written = [given[name] for name in ("json", "markdown", "html", "junit") if given[name]]
+        watch([word for word in context.meta["words"] if word != "--watch"], written)
     with output.publishing_failure(given), output.run_options(given) as how:
-        run = pipeline.check(*options.selected(given), how)
+        workspace, selection = options.selected(given)
+        run = pipeline.check(workspace, _failed(workspace, selection) if given["failed"] else selection, how)
     output.publish(run, given)
     sys.exit(EXIT_CODES[run.verdict])
+
+
+def _failed(workspace: "Workspace", selection: "Selection") -> "Selection":
+    """With nothing left that blocked, it is an ordinary check, so that its green is that of the whole change."""
+    from msgspec import structs
+
+    from promptreg.cli.output import say
+    from promptreg.last_run import LastRun
+
+    head = workspace.head
+    wanted = set(map(head.prompt_name, selection.prompts)) or head.prompt_files.keys()
+    blocked = {name: ids for name, ids in LastRun(workspace.repo, head.prefix).blocked().items() if name in wanted}
+    if not blocked:
+        say("No case blocked last time, so all that is affected is run.", err=True)
+        return selection
+    cases = tuple(f"{name}:{key}" for name, ids in blocked.items() for key in ids)
+    return structs.replace(selection, prompts=tuple(blocked), cases=cases, failed=True)

@@ -46,13 +46,15 @@ prompt = click.argument("prompt", shell_complete=_prompt_names)
 base = click.option("--base", metavar="REF", help="Compare with the merge base of this ref and the head.")
 model = click.option("--model", metavar="NAME", help="Use this model of the config for every prompt.")
 tag = click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only cases with this tag. Repeatable.")
+case = click.option("--case", "only", metavar="ID", multiple=True, help="Only this case; a glob too. Repeatable.")
 against = click.option("--against", metavar="VERSION", help="Compare with a blessed version, such as order@1.2.0.")
 shard = click.option("--shard", metavar="I/N", callback=_shard, help="Take the Ith of N shares of the prompts.")
 prompts = click.argument("prompts", metavar="[PROMPT]...", nargs=-1, shell_complete=_prompt_names)
+everything = click.option("--all", "everything", is_flag=True, help="Every prompt, changed or not.")
 selecting = together(
     prompts,
     base,
-    click.option("--all", "everything", is_flag=True, help="Every prompt, changed or not."),
+    everything,
     tag,
     model,
 )
@@ -89,6 +91,7 @@ def selected(given: dict[str, Any]) -> "tuple[Workspace, Selection]":
         prompts=tuple(name for name, _ in named if name),
         all=given.get("everything", False),
         tags=given.get("tags", ()),
+        cases=given.get("only", ()),
         model=given.get("model"),
         against=versions.pop() if versions else None,
         shard=given.get("shard"),

@@ -7,7 +7,7 @@ import pkgutil
 import shutil
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +39,12 @@ def look() -> Look:
 
 def say(text: str, *, err: bool = False) -> None:
     click.echo(for_log(one_line(scrub(text))), err=err)
+
+
+def say_blessed(done: list[str]) -> None:
+    for line in done:
+        say(f"Blessed {line}")
+    say("Review the diff and commit it." if done else "Nothing to bless: no baseline is affected or stale.")
 
 
 @contextlib.contextmanager
@@ -83,7 +89,7 @@ def as_json(result: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(result), indent=1) + b"\n"
 
 
-def write_reports(given: dict[str, Any], screen: str, renderers: dict[str, Callable[[], str | bytes]]) -> None:
+def write_reports(given: dict[str, Any], screen: str, renderers: Mapping[str, Callable[[], str | bytes]]) -> None:
     """Show the terminal's report and write each that was asked for. One of them may take standard output."""
     wanted = {name: path for name in renderers if (path := given.get(name))}
     click.echo(screen, nl=False, err="-" in wanted.values())

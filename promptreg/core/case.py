@@ -11,6 +11,15 @@ from promptreg.schema import CaseSpec, Gate
 BASE_SUFFIX = "@base"  # in reports, after the id of a case that is run as it was at the base
 
 
+def spellings(prompt: str, case_id: str) -> set[str]:
+    """The names by which `--case` may mean a case."""
+    return {
+        f"{prefix}{name}"
+        for prefix in ("", f"{prompt}:", f"{prompt}: ")
+        for name in (case_id, case_id.removesuffix(BASE_SUFFIX))
+    }
+
+
 class Case(Struct, frozen=True):
     """`definition` covers what is asked and how it is scored; `fingerprint` adds the judge and embedding model.
 

@@ -25,6 +25,8 @@ class Selection(Struct, frozen=True, kw_only=True):
     prompts: tuple[str, ...] = ()
     all: bool = False
     tags: tuple[str, ...] = ()
+    cases: tuple[str, ...] = ()
+    failed: bool = False
     model: str | None = None
     against: str | None = None
     shard: tuple[int, int] | None = None

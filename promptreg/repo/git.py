@@ -19,12 +19,13 @@ class Repo:
 
         self._git = git.Git(folder)
         self._lock = threading.Lock()
-        code, out, problem = self._execute("rev-parse", "--show-toplevel", "--git-common-dir")
+        code, out, problem = self._execute("rev-parse", "--show-toplevel", "--git-common-dir", "--git-dir")
         if code:
             raise ProjectError(f"{folder}: {problem.removeprefix('fatal: ')}. For a new project, run `git init` first.")
-        top, common = out.split("\n")
+        top, common, own = out.split("\n")
         self.top = Path(top).resolve()
         self.common_dir = (folder / common).resolve()
+        self.git_dir = (folder / own).resolve()  # each worktree has its own
         self._git = git.Git(self.top)
 
     def _execute(self, *args: str, env: dict[str, str] | None = None) -> tuple[int, str, str]:

@@ -9,7 +9,7 @@ from promptreg.data import as_text
 from promptreg.formats.run import CaseResult, CheckResult, Sample
 from promptreg.reports import wording
 from promptreg.reports.question import question, variables
-from promptreg.reports.worddiff import Piece, word_diff
+from promptreg.reports.worddiff import Piece, sides, word_diff
 from promptreg.text import clip, count
 
 _GLANCE = 180
@@ -109,12 +109,12 @@ def is_cut(case: CaseResult, answer: str) -> bool:
     return max(len(case.blessed.text if case.blessed else ""), len(answer)) > _WHOLE
 
 
-def glance(case: CaseResult, shown: Group | None) -> Glance:
+def glance(case: CaseResult, shown: Group | None, limit: int = _GLANCE) -> Glance:
     """Of a dialogue, the first turn that failed. The blessed answer is put beside no other turn's than its own.
 
     If only the tools that were called have changed, they stand for the answers.
     """
-    asked = question(case, _GLANCE)
+    asked = question(case, limit)
     if not (shown and wants_a_look(case)) or shown.sample.error:
         return Glance(asked)
     if (
@@ -123,14 +123,31 @@ def glance(case: CaseResult, shown: Group | None) -> Glance:
         and case.blessed.tools not in (None, shown.sample.tools)
     ):
         old, new = (" → ".join(tools or ["no tool"]) for tools in (case.blessed.tools, shown.sample.tools))
-        return Glance(asked, word_diff(old, new, _GLANCE), True)
+        return Glance(asked, word_diff(old, new, limit), True)
     if not shown.turns:
-        return Glance(asked, answers(case, shown.sample.shown, _GLANCE), bool(case.blessed))
+        return Glance(asked, answers(case, shown.sample.shown, limit), bool(case.blessed))
     turn = max(shown.turns, key=lambda turn: (turn.is_first_to_fail, turn.is_blessed))
-    asked = clip(f"{turn.label}: {turn.asked}", _GLANCE)
+    asked = clip(f"{turn.label}: {turn.asked}", limit)
     if turn.is_blessed:
-        return Glance(asked, answers(case, turn.answer, _GLANCE), bool(case.blessed))
-    return Glance(asked, word_diff(turn.answer, turn.answer, _GLANCE))
+        return Glance(asked, answers(case, turn.answer, limit), bool(case.blessed))
+    return Glance(asked, word_diff(turn.answer, turn.answer, limit))
+
+
+class Seen(NamedTuple):
+    """A glance in plain text. What is not known is empty."""
+
+    question: str
+    blessed: str
+    today: str
+
+
+def at_a_glance(case: CaseResult, limit: int) -> Seen:
+    shown = next(iter(groups(case)), None)
+    seen = glance(case, shown, limit)
+    if not (shown and wants_a_look(case)) or shown.sample.error:
+        return Seen(seen.question, "", "")
+    blessed, today = sides(seen.pieces)
+    return Seen(seen.question, (blessed or "(empty)") if seen.has_blessed else "", today or "(empty)")
 
 
 def given(case: CaseResult, shown: Group | None) -> dict[str, str]:

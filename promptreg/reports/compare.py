@@ -3,6 +3,7 @@
 from promptreg.formats.comparison import DifferingCase, Side, SideAnswer, SideBySide
 from promptreg.reports import wording
 from promptreg.reports.escape import inline_html, markdown_code, markdown_prose, markdown_text, one_line
+from promptreg.reports.facts import Fact, identities
 from promptreg.reports.markdown import model_block, table
 from promptreg.reports.question import question
 from promptreg.reports.screen import Look, Screen
@@ -66,8 +67,8 @@ def _mark(answer: SideAnswer) -> str:
     return "✅" if 2 * answer.passes > answer.samples else "❌"
 
 
-def _models(result: SideBySide) -> list[tuple[str, list[wording.Fact]]]:
-    return wording.identities(model for side in result.sides for model in side.models)
+def _models(result: SideBySide) -> list[tuple[str, list[Fact]]]:
+    return identities(model for side in result.sides for model in side.models)
 
 
 def _spending(result: SideBySide) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from promptreg.formats.coverage import Coverage, Instruction, PromptCoverage
 from promptreg.reports import wording
 from promptreg.reports.escape import markdown_code, markdown_prose, markdown_text, one_line
+from promptreg.reports.facts import Fact, identities
 from promptreg.reports.markdown import model_block, table
 from promptreg.reports.screen import Look, Screen
 from promptreg.reports.terminal import VERDICT_STYLES, show_model, show_notes
@@ -64,8 +65,8 @@ def summary(prompt: PromptCoverage) -> str:
     return f"{tally([prompt])}, with {count(prompt.cases, 'passing case')}"
 
 
-def _models(coverage: Coverage) -> list[tuple[str, list[wording.Fact]]]:
-    return wording.identities(prompt.model for prompt in coverage.prompts)
+def _models(coverage: Coverage) -> list[tuple[str, list[Fact]]]:
+    return identities(prompt.model for prompt in coverage.prompts)
 
 
 def terminal(coverage: Coverage, look: Look) -> str:

@@ -48,7 +48,7 @@ def markdown_fence(text: str, language: str = "") -> str:
 
 def inline_html(text: str) -> str:
     """For <pre> in Markdown: all on one line, so that no line of it can start a command."""
-    return html.escape(visible(text)).replace("#", "&#35;").replace("@", "&#64;").replace("\n", "&#10;")
+    return html.escape(visible(text), quote=False).replace("#", "&#35;").replace("@", "&#64;").replace("\n", "&#10;")
 
 
 def spreadsheet_cell(text: str) -> str:

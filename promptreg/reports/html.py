@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from promptreg.data import as_text
 from promptreg.formats.run import Run
-from promptreg.reports import casepage, runpage, steps, wording
+from promptreg.reports import advice, casepage, facts, runpage, steps, wording
 from promptreg.reports.escape import visible
 from promptreg.reports.pasts import Pasts
 from promptreg.text import count
@@ -70,7 +70,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=_shown,
     )
-    templates.globals.update(wording=wording, casepage=casepage, steps=steps, script=None)
+    templates.globals.update(wording=wording, casepage=casepage, steps=steps, advice=advice, facts=facts, script=None)
     templates.globals.update(mark=_mark, tone=_tone, prose=_prose, count=count, as_text=as_text)
     return templates
 

@@ -6,6 +6,7 @@ from promptreg.formats.load import Level, LoadRun
 from promptreg.reports import wording
 from promptreg.reports.chart import Chart, chart, percent
 from promptreg.reports.escape import markdown_prose, markdown_text, one_line
+from promptreg.reports.facts import Fact, facts_of
 from promptreg.reports.knee import findings, knee, milliseconds
 from promptreg.reports.markdown import model_block, table
 from promptreg.reports.runpage import tested
@@ -45,8 +46,8 @@ def _headline(run: LoadRun) -> str:
     return f"{wording.VERDICT_MARKS[run.verdict]} promptreg load {run.prompt}: {wording.VERDICT_WORDS[run.verdict]}"
 
 
-def _model(run: LoadRun) -> tuple[str, list[wording.Fact]]:
-    return f"Model {run.model.name} ({run.model.provider})", wording.facts(run.model, None)
+def _model(run: LoadRun) -> tuple[str, list[Fact]]:
+    return f"Model {run.model.name} ({run.model.provider})", facts_of(run.model, None)
 
 
 def terminal(run: LoadRun, look: Look) -> str:

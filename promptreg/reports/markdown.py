@@ -1,30 +1,29 @@
-"""The pull request's comment: the verdict first, the worst rows next, and the rest folded."""
+"""The pull request's comment: what happened, the failing rows, the diff, the model, a command; the rest is folded."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from tabulate import tabulate
 
 from promptreg.formats.run import PromptResult, Run
 from promptreg.reports import wording
-from promptreg.reports.escape import inline_html, markdown_code, markdown_fence, markdown_prose, markdown_text
+from promptreg.reports.advice import command, next_step, worse_prompt
+from promptreg.reports.casepage import at_a_glance
+from promptreg.reports.escape import inline_html, markdown_code, markdown_fence, markdown_prose, markdown_text, one_line
+from promptreg.reports.facts import Fact, models
+from promptreg.reports.question import question
+from promptreg.reports.runpage import tested
+from promptreg.reports.sections import Section, fit, folded, size
 from promptreg.reports.steps import StepRow, changed_steps, mark_of
-from promptreg.reports.worddiff import word_diff
+from promptreg.reports.worddiff import short_diff, word_diff
 from promptreg.reports.wording import Row
 from promptreg.text import clip, count
 
-_CASE_HEADER = "| | case | status | before | after | why |\n|---|---|---|---|---|---|\n"
+_ANSWER_HEADER = "| | case | question | blessed answer | today's answer |\n|---|---|---|---|---|\n"
+_SCORE_HEADER = "| | case | question | status | before | after |\n|---|---|---|---|---|---|\n"
+_OPEN_ROWS, _OPEN_DIFF_LINES = 10, 40
+_BLOCKING = {"small_drops": "many small drops", "stale": "a stale baseline"}
+_UNKNOWN = {"SHA-256": "no file hash, since its weights are not visible from here", "flags": "no flags known"}
 _TAGS = {"same": "{}", "removed": "<del>{}</del>", "added": "<ins>{}</ins>"}
-
-
-class Section(NamedTuple):
-    """`items` are made only while there is room. `share` is the most that the section takes of what is left."""
-
-    start: str
-    items: Iterable[str]
-    total: int
-    end: str = ""
-    share: float = 0.5
 
 
 def table(header: Sequence[str], cells: Iterable[Sequence[str]]) -> str:
@@ -33,65 +32,76 @@ def table(header: Sequence[str], cells: Iterable[Sequence[str]]) -> str:
 
 
 def markdown(run: Run, limit: int | None = None) -> str:
-    """`limit` is in bytes. The verdict and the models' hashes and flags are always kept."""
-    head = f"### {wording.VERDICT_MARKS[run.verdict]} {wording.headline(run)}\n\n"
-    foot = _footer(run, limit and limit // 3)
-    room = limit - _size(head + foot) if limit else float("inf")
-    body = []
-    for section in _sections(run):
-        body.append(text := _fitted(section, room * section.share))
-        room -= _size(text)
-    return head + "".join(body) + foot
-
-
-def _size(text: str) -> int:
-    return len(text.encode())
-
-
-def _fitted(section: Section, room: float) -> str:
-    room -= _size(section.start + section.end) + 100
-    kept = []
-    for item in section.items if room > 0 else ():
-        if (room := room - _size(item) - 1) < 0:
-            break
-        kept.append(item + "\n")
-    if not kept:
-        return ""
-    cut = f"\n_{section.total - len(kept):,} more left out to fit._\n" if len(kept) < section.total else ""
-    return f"{section.start}{''.join(kept)}{cut}{section.end}\n"
-
-
-def _folded(title: str, items: Iterable[str], total: int, start: str = "") -> Section:
-    return Section(f"<details><summary>{title}</summary>\n\n{start}", items, total, "\n</details>\n")
-
-
-def _sections(run: Run) -> Iterator[Section]:
+    """`limit` is in bytes. The verdict, the models' hashes and flags and the command are always kept."""
+    head, middle, foot = _first_line(run), _models(run, limit and limit // 3) + _commands(run), _footer(run)
     rows = wording.table_rows(run)
-    passing = [row for row in rows if row.case.status in wording.PASSING]
-    flaky = [row for row in rows if row.case.status == "flaky"]
+    shown = list(_open_sections(run, rows))
+    room = limit - size(head + middle + foot) if limit else float("inf")
+    texts = fit([*shown, *_folded_sections(run, rows)], room)
+    return "".join([head, *texts[: len(shown)], middle, *texts[len(shown) :], foot])
+
+
+def _first_line(run: Run) -> str:
+    """What happened, and to which prompts."""
+    names, title = wording.concerned(run), wording.headline(run)
+    if names:
+        cases = [case for prompt in run.prompts for case in prompt.cases]
+        passing = wording.tally(case for case in cases if case.status in wording.PASSING)
+        others = wording.tally(case for case in cases if case.status not in wording.PASSING)
+        kinds = dict.fromkeys(note.kind for _, note in wording.notes(run, "block"))
+        news = [*(_BLOCKING.get(kind, f"{markdown_code(kind)} not met") for kind in kinds), *others]
+        where = ", ".join(markdown_code(clip(name, 60)) for name in names[:3])
+        where += f" and {len(names) - 3:,} more" if names[3:] else ""
+        found = " · ".join(", ".join(part) for part in (news, passing) if part) or "no case was run"
+        title = f"{title.partition(' · ')[0]} in {where} · {found}"
+    return f"### {wording.VERDICT_MARKS[run.verdict]} {title}\n\n"
+
+
+def _open_sections(run: Run, rows: list[Row]) -> Iterator[Section]:
     worst = [row for row in rows if row.case.status not in (*wording.PASSING, "flaky")]
     yield _notes(run, "", "block", "error")._replace(share=0.2)
-    yield Section(_CASE_HEADER, (_case_row(run, row) for row in worst), len(worst), share=0.7)
+    yield Section(
+        _ANSWER_HEADER, (_answer_row(run, row) for row in worst[:_OPEN_ROWS]), len(worst[:_OPEN_ROWS]), share=0.6
+    )
+    rest = worst[_OPEN_ROWS:]
+    yield folded(count(len(rest), "more case"), (_answer_row(run, row) for row in rest), len(rest), _ANSWER_HEADER)
     blamed = [prompt for prompt in run.prompts if prompt.blame]
     yield Section("", map(_blame, blamed), len(blamed))
-    yield Section("", filter(None, [markdown_prose(wording.next_step(run))]), 1)
-    moved = changed_steps(run)
-    yield _folded("Steps, with → at the first difference", (_steps(run, *pair) for pair in moved), len(moved))
+    names = wording.concerned(run)
+    diffs = [prompt for prompt in run.prompts if prompt.diff and prompt.name in names]
+    if run.verdict == "fail" and sum(prompt.diff.count("\n") for prompt in diffs) <= _OPEN_DIFF_LINES:
+        yield Section("", map(_diff, diffs), len(diffs))
+        diffs = [prompt for prompt in run.prompts if prompt.diff and prompt.name not in names]
+    else:
+        diffs = [prompt for prompt in run.prompts if prompt.diff]
+    yield folded(f"The diff of {count(len(diffs), 'prompt')}", map(_diff, diffs), len(diffs))
     yield _notes(run, "**To review**\n\n", "review")
-    yield Section(f"**Flaky**\n\n{_CASE_HEADER}", (_case_row(run, row) for row in flaky), len(flaky))
-    safety = list(wording.safety_rows(run))
-    yield Section("**Safety**\n\n", [table(wording.SAFETY_HEADER, safety)] if safety else [], 1)
-    yield Section("", map(_prompt_line, run.prompts), len(run.prompts), share=0.3)
-    yield _notes(run, "", "info")
+
+
+def _folded_sections(run: Run, rows: list[Row]) -> Iterator[Section]:
+    passing = [row for row in rows if row.case.status in wording.PASSING]
     title = f"✅ {count(len(passing), 'passing case')}"
-    yield _folded(title, (_case_row(run, row) for row in passing), len(passing), _CASE_HEADER)._replace(share=0.3)
-    diffs = [prompt.diff for prompt in run.prompts if prompt.diff]
-    yield _folded("The prompt's diff", (markdown_fence(clip(diff, 6000), "diff") for diff in diffs), len(diffs))
+    yield folded(title, (_score_row(run, row) for row in passing), len(passing), _SCORE_HEADER)._replace(share=0.3)
+    flaky = [row for row in rows if row.case.status == "flaky"]
+    title = f"⚠️ {count(len(flaky), 'flaky case')}"
+    yield folded(title, (_score_row(run, row) for row in flaky), len(flaky), _SCORE_HEADER)
+    moved = changed_steps(run)
+    yield folded("Steps, with → at the first difference", (_steps(run, *pair) for pair in moved), len(moved))
+    statistics = list(_statistics(run))
+    yield folded("Statistics, cost and notes", statistics, len(statistics))
     changed = [row for row in rows if _has_news(row)]
-    yield _folded("Answers, before and after", (_answer(run, row) for row in changed), len(changed))._replace(share=0.9)
-    unlike = [row for row in rows if wording.is_unlike(row.case)]
-    lines = (f"- {_name(run, row)}: its samples agree {row.case.agreement or 0:.2f}" for row in unlike)
-    yield _folded(f"{count(len(unlike), 'case')} whose samples are unlike one another", lines, len(unlike))
+    yield folded("Answers, word by word", (_answer(run, row) for row in changed), len(changed))._replace(share=0.9)
+
+
+def _statistics(run: Run) -> Iterator[str]:
+    yield from map(_prompt_line, run.prompts)
+    yield from _notes(run, "", "info").items
+    for row in wording.rows(run):
+        if wording.is_unlike(row.case):
+            yield f"- {_name(run, row)}: its samples are unlike one another, and agree {row.case.agreement or 0:.2f}"
+    if safety := list(wording.safety_rows(run)):
+        yield f"\n**Safety**\n\n{table(wording.SAFETY_HEADER, safety)}"
+    yield from ("\n" + model_block(title, facts).rstrip() for title, facts in models(run))
 
 
 def _notes(run: Run, start: str, *levels: str) -> Section:
@@ -108,11 +118,31 @@ def _name(run: Run, row: Row) -> str:
     return markdown_code(clip(wording.case_name(run, row), 120), in_table=True)
 
 
-def _case_row(run: Run, row: Row) -> str:
-    case = row.case
-    why = markdown_text(clip(case.reason, 240)) + (f" ({wording.spread(case)})" if case.status == "flaky" else "")
-    cells = [wording.mark(case), _name(run, row), wording.status(case), wording.before(case), wording.after(case), why]
+def _answer_row(run: Run, row: Row) -> str:
+    case, seen = row.case, at_a_glance(row.case, 200)
+    scores = f"{wording.before(case)} → {wording.after(case)}".removeprefix("– → ") if case.score is not None else ""
+    why = case.reason and f"<sub>{markdown_text(clip(case.reason, 240))}</sub>"
+    cells = [
+        wording.mark(case),
+        f"{_name(run, row)}<br><sub>{wording.status(case)} {scores.replace(' ', '&nbsp;')}</sub>",
+        markdown_text(seen.question),
+        seen.blessed and markdown_text(seen.blessed),
+        "<br>".join(filter(None, [seen.today and markdown_text(seen.today), why])),
+    ]
     return f"| {' | '.join(cells)} |"
+
+
+def _score_row(run: Run, row: Row) -> str:
+    case = row.case
+    after = wording.after(case) + (f"<br><sub>{wording.spread(case)}</sub>" if case.status == "flaky" else "")
+    after += f"<br><sub>{markdown_text(clip(case.reason, 240))}</sub>" if case.reason else ""
+    asked = markdown_text(question(case, 80)) if case.input else ""
+    return f"| {wording.mark(case)} | {_name(run, row)} | {asked} | {case.status} | {wording.before(case)} | {after} |"
+
+
+def _diff(prompt: PromptResult) -> str:
+    title = markdown_code(clip(wording.prompt_title(prompt), 200))
+    return f"**The change** to {title}\n\n{markdown_fence(short_diff(prompt.diff, 400, 60), 'diff')}\n"
 
 
 def _prompt_line(prompt: PromptResult) -> str:
@@ -122,11 +152,12 @@ def _prompt_line(prompt: PromptResult) -> str:
 
 def _blame(prompt: PromptResult) -> str:
     assert prompt.blame
-    parts = [f"**Blame** for {markdown_code(prompt.name)}: {markdown_text(prompt.blame.evidence)}"]
+    parts = []
     for hunk in prompt.blame.hunks:
-        lines = wording.hunk_lines(hunk)
-        parts += [markdown_code(f"{hunk.path}:{hunk.line}"), markdown_fence(clip("\n".join(lines), 2000), "diff")]
-    return "\n\n".join(parts) + "\n"
+        lines = markdown_fence(clip("\n".join(wording.hunk_lines(hunk)), 2000), "diff")
+        parts += [f"**Guilty line:** {markdown_code(f'{hunk.path}:{hunk.line}')}", lines]
+    about = "" if parts else f"**Blame** for {markdown_code(prompt.name)}: "
+    return "\n\n".join([*parts, about + markdown_text(prompt.blame.evidence)]) + "\n"
 
 
 def _steps(run: Run, row: Row, steps: list[StepRow]) -> str:
@@ -149,7 +180,7 @@ def _answer(run: Run, row: Row) -> str:
     about = ". ".join(filter(None, [wording.change(case), wording.evidence(case)]))
     pieces = word_diff(case.blessed.text if case.blessed else case.output, case.output, 1500)
     answer = "".join(_TAGS[piece.kind].format(inline_html(piece.text)) for piece in pieces)
-    lines = [f"<b>input:</b> {inline_html(clip(case.input, 300))}", f"<b>answer:</b> {answer}"]
+    lines = [f"<b>question:</b> {inline_html(question(case, 300))}", f"<b>answer:</b> {answer}"]
     if sample := wording.worst_sample(case):
         turns = [
             f"<b>{inline_html(label)}:</b> "
@@ -160,18 +191,45 @@ def _answer(run: Run, row: Row) -> str:
     return f"{wording.mark(case)} {_name(run, row)} {about}\n\n<pre>{'&#10;'.join(lines)}</pre>\n"
 
 
-def _footer(run: Run, room: int | None) -> str:
-    models = wording.models(run)
-    blocks = [model_block(title, facts) for title, facts in models]
-    if room and _size("".join(blocks)) > room:
-        short = ((title, [fact for fact in facts if fact.label in ("SHA-256", "flags")]) for title, facts in models)
-        blocks = list(dict.fromkeys(model_block(title, facts) for title, facts in short))
-        while _size("".join(blocks)) > room:
-            blocks.pop()
-    return f"---\n\n{''.join(blocks)}<sub>{inline_html(clip(wording.spending(run), 300))}</sub>\n"
+def _models(run: Run, room: int | None) -> str:
+    """A line each: its name, hash and flags, and whatever is not as it was blessed."""
+
+    def part(fact: Fact) -> str:
+        value = (
+            f"{fact.label} {markdown_code(fact.value)}" if fact.value else _UNKNOWN.get(fact.label, f"no {fact.label}")
+        )
+        return value + (f" (**was** {markdown_code(fact.was)})" if fact.was else "")
+
+    lines = dict.fromkeys(
+        f"**{markdown_text(title)}:** {' · '.join(map(part, filter(_is_key, facts)))}\n\n"
+        for title, facts in models(run)
+    )
+    while room and size("".join(lines)) > room:
+        lines.popitem()
+    return "".join(lines)
 
 
-def model_block(title: str, facts: list[wording.Fact]) -> str:
+def _is_key(fact: Fact) -> bool:
+    return fact.label in ("model", "served as", "SHA-256", "flags") or bool(fact.was)
+
+
+def _commands(run: Run) -> str:
+    if run.verdict != "fail":
+        return ""
+    names, blame = wording.concerned(run)[:1], ["--blame"] * bool((worse := worse_prompt(run)) and not worse.blame)
+    again = command(run, "check", *([worse.name] if worse else names), *blame, from_top=True)
+    what = "To see this on your machine, and find the guilty line:" if blame else "To see this on your machine:"
+    step = markdown_prose(next_step(run, from_top=True, with_blame=False))
+    return (
+        "\n\n".join(filter(None, [what, markdown_fence(clip(one_line(again), 500), "sh"), clip(step, 1000)])) + "\n\n"
+    )
+
+
+def _footer(run: Run) -> str:
+    return f"<sub>{markdown_text(clip(' · '.join(filter(None, [tested(run), wording.spending(run)])), 400))}</sub>\n"
+
+
+def model_block(title: str, facts: list[Fact]) -> str:
     lines = [
         f"- {fact.label}: "
         + (f"{markdown_code(fact.value)} ({markdown_text(fact.remark)})" if fact.value else fact.remark)

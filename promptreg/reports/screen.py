@@ -1,6 +1,8 @@
 """Laying out text for a terminal or a log. Nothing that is given here is read as markup."""
 
 import io
+import itertools
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -12,6 +14,10 @@ _ANSI = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
 class Look(NamedTuple):
     width: int = 120
     colour: bool = False
+
+
+def _wrapped(line: str, width: int) -> list[str]:
+    return [line] if len(line) <= width else textwrap.wrap(line, width, break_on_hyphens=False) or [""]
 
 
 class Screen:
@@ -27,6 +33,13 @@ class Screen:
     def gap(self) -> None:
         if self._lines and self._lines[-1]:
             self.line()
+
+    def field(self, label: str, text: str, style: str = "") -> None:
+        """Text beside its label, wrapped to the screen. The bar keeps a model's line from passing for one of ours."""
+        width = max(20, self._look.width - 14)
+        lines = [part for line in visible(text).split("\n") for part in _wrapped(line.expandtabs(4), width)]
+        for name, line in itertools.zip_longest([one_line(label)], lines, fillvalue=""):
+            self.line(f"  {name:>9} │ {line}".rstrip(), style)
 
     def diff(self, lines: Iterable[str]) -> None:
         for line in lines:

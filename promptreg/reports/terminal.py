@@ -2,24 +2,32 @@
 
 from promptreg.formats.run import Blame, Note, Run
 from promptreg.reports import wording
+from promptreg.reports.advice import command, next_step
+from promptreg.reports.casepage import at_a_glance, wants_a_look
 from promptreg.reports.escape import one_line
+from promptreg.reports.facts import Fact, models
+from promptreg.reports.runpage import tested
 from promptreg.reports.screen import Look, Screen
 from promptreg.reports.steps import changed_steps, mark_of
-from promptreg.text import clip, count
+from promptreg.reports.worddiff import short_diff
+from promptreg.reports.wording import Row
+from promptreg.text import clip, count, listing
 
 VERDICT_STYLES = {"fail": "bold red", "error": "bold red", "conditional": "bold yellow", "pass": "bold green"}
 _ROWS, _SHORT_ROWS = 30, 8
+_IN_FULL = 3  # one row in so many, the worst ones, has its question and answers
 
 
 def terminal(run: Run, look: Look, *, short: bool = False, advise: bool = True) -> str:
     """`short` is for the hook: only the worst rows, and what to do."""
     screen, most = Screen(look), _SHORT_ROWS if short else _ROWS
     for prompt in [] if short else run.prompts[:most]:
-        screen.line(one_line(f"{wording.prompt_title(prompt)}: {wording.prompt_summary(prompt)}"), "bold")
+        summary = wording.prompt_summary(prompt, with_cost=False)
+        screen.line(one_line(f"{wording.prompt_title(prompt)}: {summary}"), "bold")
+        if prompt.spending:
+            screen.line(f"  {wording.sample_cost(prompt.spending)}", "dim")
     for prompt in [] if short else [prompt for prompt in run.prompts if prompt.sent and prompt.diff][:3]:
-        screen.diff(
-            clip(line, 400) for line in prompt.diff.split("\n")[:40]
-        )  # `diff` cannot show it, having run nothing
+        screen.diff(short_diff(prompt.diff, 400, 40).split("\n"))  # an app's, which `diff` cannot show
     _cases(screen, run, most, short=short)
     if not short:
         _details(screen, run)
@@ -27,40 +35,78 @@ def terminal(run: Run, look: Look, *, short: bool = False, advise: bool = True) 
         screen.line(wording.spending(run), "dim")
     for prompt in run.prompts:
         if prompt.blame:
+            screen.gap()
+            screen.line(one_line(f"What broke {prompt.name}"), "bold")
             show_blame(screen, prompt.blame)
     _notes(screen, run, most)
     screen.gap()
-    screen.line(f"{wording.VERDICT_MARKS[run.verdict]} {wording.headline(run)}", VERDICT_STYLES[run.verdict])
-    if advise and (step := wording.next_step(run)):
-        screen.line(one_line(step))
+    show_verdict(screen, run, advise=advise, from_top=short)
     return screen.text()
+
+
+def show_verdict(screen: Screen, run: Run, *, advise: bool, from_top: bool = False) -> None:
+    screen.line(f"{wording.VERDICT_MARKS[run.verdict]} {wording.headline(run)}", VERDICT_STYLES[run.verdict])
+    if advise and any(case.blocks for prompt in run.prompts for case in prompt.cases):
+        show, review = (command(run, name, from_top=from_top) for name in ("show", "review"))
+        screen.line(one_line(f"See what was sent with `{show}`, or decide case by case with `{review}`."))
+    if advise and (step := next_step(run, from_top=from_top)):
+        screen.line(one_line(step))
 
 
 def _cases(screen: Screen, run: Run, most: int, *, short: bool) -> None:
     rows = wording.table_rows(run)
     if short or len(rows) > most:
-        rows = [row for row in rows if row.case.status not in wording.PASSING]
-    flaky = [row for row in rows if row.case.status == "flaky"]
-    for title, listed in (("", [row for row in rows if row.case.status != "flaky"]), ("Flaky", [] if short else flaky)):
-        if not listed:
-            continue
-        screen.gap()
-        if title:
-            screen.line(title, "bold")
-        cells = [
-            [
-                wording.mark(case),
-                clip(wording.case_name(run, wording.Row(prompt, case)), 60),
-                wording.status(case),
-                wording.before(case),
-                wording.after(case),
-                clip(case.reason, 200) + (f" ({wording.spread(case)})" if title else ""),
-            ]
-            for prompt, case in listed[:most]
+        rows = [row for row in rows if row.case.status not in wording.PASSING and not (short and _is_flaky(row))]
+    worst = [row for row in rows if wants_a_look(row.case) and not _is_flaky(row)][: most // _IN_FULL + 1]
+    for row in worst:
+        _in_full(screen, run, row)
+    others = [row for row in rows if not any(row is shown for shown in worst)]
+    _table(screen, run, "", [row for row in others if not _is_flaky(row)], most - len(worst))
+    _table(screen, run, "Flaky", list(filter(_is_flaky, others)), most)
+
+
+def _is_flaky(row: Row) -> bool:
+    return row.case.status == "flaky"
+
+
+def _in_full(screen: Screen, run: Run, row: Row) -> None:
+    case, seen = row.case, at_a_glance(row.case, 300)
+    scores = f"{wording.before(case)} → {wording.after(case)}" if case.score is not None else ""
+    screen.gap()
+    about = (
+        wording.mark(case),
+        clip(wording.case_name(run, row), 60),
+        wording.status(case),
+        scores.removeprefix("– → "),
+    )
+    screen.line(one_line("  ".join(about)).rstrip(), "bold")
+    fields = {"question": seen.question, "blessed": seen.blessed, "today": seen.today, "why": clip(case.reason, 400)}
+    for label, text in fields.items():
+        if text:
+            screen.field(label, one_line(text), "dim" if label == "why" else "")
+
+
+def _table(screen: Screen, run: Run, title: str, rows: list[Row], most: int) -> None:
+    if not rows:
+        return
+    screen.gap()
+    if title:
+        screen.line(title, "bold")
+    cells = [
+        [
+            wording.mark(row.case),
+            clip(wording.case_name(run, row), 60),
+            wording.status(row.case),
+            wording.before(row.case),
+            wording.after(row.case),
+            clip(row.case.reason, 200) + (f" ({wording.spread(row.case)})" if _is_flaky(row) else ""),
         ]
-        screen.table(["", "case", "status", "before", "after", "why"], cells)
-        if len(listed) > most:
-            screen.line(f"… and {len(listed) - most:,} more; `promptreg check --html FILE` shows them all.", "dim")
+        for row in rows[:most]
+    ]
+    width = 6 if any(row[5] for row in cells) else 5
+    screen.table(["", "case", "status", "before", "after", "why"][:width], (row[:width] for row in cells))
+    if rows[most:]:
+        screen.line(f"… and {len(rows) - most:,} more; `promptreg show --open` shows them all.", "dim")
 
 
 def _details(screen: Screen, run: Run) -> None:
@@ -84,13 +130,14 @@ def _details(screen: Screen, run: Run) -> None:
         screen.gap()
         screen.table(wording.SAFETY_HEADER, safety)
     screen.gap()
-    for title, facts in wording.models(run):
+    for title, facts in models(run):
         show_model(screen, title, facts)
     if run.prompts:
         screen.line(wording.spending(run), "dim")
+        screen.line(one_line(tested(run)), "dim")
 
 
-def show_model(screen: Screen, title: str, facts: list[wording.Fact]) -> None:
+def show_model(screen: Screen, title: str, facts: list[Fact]) -> None:
     screen.line(one_line(title), "dim")
     for fact in facts:
         known = f"{fact.value} ({fact.remark})" if fact.value else fact.remark
@@ -99,13 +146,12 @@ def show_model(screen: Screen, title: str, facts: list[wording.Fact]) -> None:
 
 
 def show_blame(screen: Screen, blame: Blame) -> None:
-    screen.gap()
     for hunk in blame.hunks:
         screen.line(one_line(f"{hunk.path}:{hunk.line}"), "bold")
         screen.diff(wording.hunk_lines(hunk))
     screen.line(one_line(blame.evidence))
     share = f"{len(blame.hunks)} of {count(blame.of, 'hunk')}"
-    screen.line(one_line(f"{share}, in {count(blame.calls, 'call')} on {', '.join(blame.cases)}"), "dim")
+    screen.line(one_line(f"{share}, in {count(blame.calls, 'call')} on {listing(blame.cases)}"), "dim")
 
 
 def show_notes(screen: Screen, notes: list[Note]) -> None:

@@ -81,3 +81,24 @@ def _within(pieces: list[Piece], limit: int) -> list[Piece]:
         for side in sides:
             room[side] -= len(piece.text)
     return kept
+
+
+def sides(pieces: list[Piece]) -> tuple[str, str]:
+    """The two answers again, cut as the pieces are."""
+    before, after = ("".join(text for kind, text in pieces if kind != other) for other in ("added", "removed"))
+    return before, after
+
+
+def short_diff(diff: str, width: int, most: int) -> str:
+    """At most so many lines of a unified diff. A long line and the one that replaces it are cut around the change."""
+    lines = diff.rstrip("\n").split("\n")
+    lines = lines if len(lines) <= most else [line for line in lines if not line.startswith(" ")]
+    shown: list[str] = []
+    for is_change, block in itertools.groupby(lines[:most], lambda line: line.startswith(("-", "+"))):
+        changed = list(block)
+        old, new = ([line[1:] for line in changed if line.startswith(sign)] for sign in "-+")
+        for at, pair in enumerate(zip(old, new, strict=False)):
+            old[at], new[at] = sides(word_diff(*pair, width)) if max(map(len, pair)) > width else pair
+        changed = [*(f"-{line}" for line in old), *(f"+{line}" for line in new)] if is_change else changed
+        shown += [clip(line, width + 1) for line in changed]
+    return "\n".join(shown + [f"… and {len(lines) - most:,} more lines"] * (len(lines) > most))

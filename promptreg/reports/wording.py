@@ -1,11 +1,9 @@
 """What every report says, in the same words."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, get_args
 
-from promptreg.formats.identity import Identity, Models
 from promptreg.formats.run import CaseResult, Effort, Exchange, Hunk, Note, PromptResult, Run, Sample, Spending, Status
 from promptreg.gate.review import UNLIKE_BELOW
 from promptreg.reports.escape import one_line
@@ -37,9 +35,21 @@ def rows(run: Run) -> list[Row]:
 
 
 def table_rows(run: Run) -> list[Row]:
-    """A finding about many cases is a row of its own. A dead server is said once, not on every row that it stopped."""
-    said = {note.text for note in run.notes}
-    return [*findings(run), *(row for row in rows(run) if row.case.reason not in said)]
+    """A finding about many cases is a row of its own. An error is said once, not on every row that it stopped."""
+    said, errors = {note.text for note in run.notes}, dict[str, list[Row]]()
+    listed = [row for row in rows(run) if row.case.reason not in said]
+    for row in listed:
+        if row.case.status == "error":
+            errors.setdefault(row.case.reason, []).append(row)
+    shown = findings(run)
+    for row in listed:
+        if not (alike := errors.get(row.case.reason, []) if row.case.status == "error" else [])[1:]:
+            shown.append(row)
+        elif row is alike[0]:
+            shown.append(
+                Row(row.prompt, CaseResult(id=f"({len(alike):,} cases)", status="error", reason=row.case.reason))
+            )
+    return shown
 
 
 def findings(run: Run) -> list[Row]:
@@ -64,15 +74,34 @@ def mark(case: CaseResult) -> str:
     return "❗" if case.status == "error" else "⚠️" if case.status in ("flaky", "suspect", "drifted", "failed") else "➖"
 
 
-def headline(run: Run) -> str:
-    tally = Counter(case.status for prompt in run.prompts for case in prompt.cases)
-    parts = {status: f"{tally[status]:,} {status}" for status in STATUSES if tally[status]}
+def tally(cases: Iterable[CaseResult]) -> list[str]:
+    """How many have each status, worst first."""
+    counted = Counter(case.status for case in cases)
+    parts = {status: f"{counted[status]:,} {status}" for status in STATUSES if counted[status]}
+    if "error" in parts:
+        parts["error"] = count(counted["error"], "error")
     if "regressed" in parts and "fixed" in parts:
         parts["regressed"] += f" but {parts.pop('fixed')}"
-    counts = ", ".join([*(["many small drops"] if findings(run) else []), *parts.values()])
+    return list(parts.values())
+
+
+def headline(run: Run) -> str:
+    cases = (case for prompt in run.prompts for case in prompt.cases)
+    counts = ", ".join([*(["many small drops"] if findings(run) else []), *tally(cases)])
     shard = f" (shard {run.shard.index}/{run.shard.count})" if run.shard else ""
     counts = counts or ("no case was run" if run.prompts or run.verdict == "error" else "no prompt is affected")
     return f"promptreg{shard}: {VERDICT_WORDS[run.verdict]} · {counts}"
+
+
+def concerned(run: Run) -> list[str]:
+    """The prompts that the verdict is about, worst first: those that fail, or else those that want a look, or all."""
+    listed = rows(run)
+    for sign, level in (("❌", "block"), ("❗", "error"), ("⚠️", "review")):
+        names = [row.prompt.name for row in listed if mark(row.case) == sign]
+        names += [one.name for one in run.prompts if any(note.level == level for note in one.notes)]
+        if names := names + [one.name for one in run.prompts if one.small_drops]:
+            return list(dict.fromkeys(names))
+    return [prompt.name for prompt in run.prompts]
 
 
 def case_name(run: Run, row: Row) -> str:
@@ -154,14 +183,17 @@ def prompt_title(prompt: PromptResult) -> str:
     return " ".join([prompt.name, " → ".join(versions)]).strip()
 
 
-def prompt_summary(prompt: PromptResult) -> str:
+def prompt_summary(prompt: PromptResult, *, with_cost: bool = True) -> str:
     reasons = "; ".join(prompt.reasons)
     text = f"{reasons[:1].upper()}{reasons[1:]}."
     if summary := prompt.summary:
         low, high = summary.interval
-        text += f" {summary.passing:,} of {count(summary.cases, 'case')} pass ({summary.pass_rate:.0%}, 95% interval"
-        text += f" {low:.0%}–{high:.0%}); stability {summary.stability:.2f}."
-    return f"{text} {sample_cost(prompt.spending)}" if prompt.spending else text
+        if summary.cases == 1:
+            text += f" Its one case {'passes' if summary.passing else 'fails'}."
+        else:
+            text += f" {summary.passing:,} of {summary.cases:,} cases {'passes' if summary.passing == 1 else 'pass'}"
+            text += f" ({summary.pass_rate:.0%}, 95% interval {low:.0%}–{high:.0%}); stability {summary.stability:.2f}."
+    return f"{text} {sample_cost(prompt.spending)}" if prompt.spending and with_cost else text
 
 
 def safety_rows(run: Run) -> Iterator[list[str]]:
@@ -210,82 +242,6 @@ def _age(run: Run | Effort) -> str:
         (pair for pair in (("day", 86_400), ("hour", 3600)) if run.cache_age >= 2 * pair[1]), ("minute", 60)
     )
     return f", up to {count(max(1, round(run.cache_age / seconds)), unit)} old"
-
-
-class Fact(NamedTuple):
-    """`value` is None for a fact that is not known; `remark` is its source, or why it is missing."""
-
-    label: str
-    value: str | None
-    remark: str
-    was: str | None = None
-
-
-def _fact_text(identity: Identity, key: str) -> str | None:
-    value = getattr(identity, key)
-    if isinstance(value, dict):
-        value = ", ".join(
-            f"{name} {item if isinstance(item, str) else json.dumps(item)}" for name, item in value.items()
-        )
-    return clip(value, 1000) if value else None
-
-
-def facts(now: Identity, blessed: Identity | None) -> list[Fact]:
-    missing = {
-        "sha256": "no file hash, since the weights are hosted or not visible from here",
-        "flags": "none known",
-    }
-    labels = {
-        "model": "model", "served": "served as", "system_fingerprint": "fingerprint", "file": "file",
-        "sha256": "SHA-256", "other_parts": "other parts", "build": "build", "flags": "flags", "settings": "settings",
-        "defaults": "defaults", "watch_fingerprint": "watched files",
-    }  # fmt: skip
-    listed = []
-    for key, label in labels.items():
-        value, old = _fact_text(now, key), _fact_text(blessed, key) if blessed else None
-        if value or old or (key in missing and now.provider != "sentence-transformers"):
-            source = f"from {now.sources.get(key, 'the config')}" if value else missing.get(key, "unknown")
-            listed.append(Fact(label, value, source, old if old != value else None))
-    return listed
-
-
-def models(run: Run) -> list[tuple[str, list[Fact]]]:
-    """Each model once, with what was blessed beside what differs."""
-    listed: list[tuple[str, list[Fact]]] = []
-    for prompt in run.prompts:
-        for role in ("model", "judge", "embeddings"):
-            now, blessed = getattr(prompt.models, role), getattr(prompt.blessed_models, role)
-            name = "" if now is None or now.name == role else f" {now.name}"
-            if now and (entry := (f"{role.capitalize()}{name} ({now.provider})", facts(now, blessed))) not in listed:
-                listed.append(entry)
-    return listed
-
-
-def identities(used: Iterable[Identity | None]) -> list[tuple[str, list[Fact]]]:
-    """The same for models that are compared with no baseline."""
-    return models(Run(verdict="pass", prompts=[PromptResult(name="", models=Models(model=model)) for model in used]))
-
-
-def _blame_advice(prompt: PromptResult) -> str:
-    return "" if prompt.blame else f"Find the line with `promptreg blame {prompt.name}`."
-
-
-def next_step(run: Run) -> str:
-    cases = [row for row in rows(run) if row.case.blocks]
-    worse = [row.prompt for row in cases if row.case.status == "regressed"]
-    if regressed := next(iter([*worse, *(prompt for prompt in run.prompts if prompt.small_drops)]), None):
-        return f'{_blame_advice(regressed)} If the change is intended: `promptreg bless --accept "REASON"`.'.strip()
-    if edited := next((row.prompt for row in cases if row.case.hard and row.case.blessed and row.prompt.diff), None):
-        return f"{_blame_advice(edited)} No baseline excuses a hard case.".strip()
-    if any(row.case.status == "drifted" for row in cases):
-        return 'The model moved. Adapt the prompt, or record it: `promptreg bless --all --accept "REASON"`.'
-    if any(not row.case.hard and row.case.blessed and row.case.blessed.status == "passed" for row in cases):
-        return (
-            'A case that passed fails as it is now written. If that is intended: `promptreg bless --accept "REASON"`.'
-        )
-    if any(not row.case.hard for row in cases):
-        return "Fix the failing cases, or record them as known with `promptreg bless`."
-    return ""
 
 
 def details(case: CaseResult) -> str:

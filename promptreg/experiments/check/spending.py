@@ -24,7 +24,6 @@ from promptreg.project.variant import Variant
 from promptreg.text import count
 
 _WORTH_A_LOOK = 0.5
-_ACCEPT = 'If that is intended: `promptreg bless --accept "REASON"`.'
 
 
 class Bill:
@@ -159,7 +158,7 @@ class Bill:
             return Note(level="review", kind=kind, text=text)
         said = f"{self._dearer(growth.share, where)} than when it was blessed, and {kind} is {limit:g}."
         if growth.at_least > limit:
-            return Note(level="block", kind=kind, text=f"{said} {_ACCEPT}")
+            return Note(level="block", kind=kind, text=said)
         return Note(level="review", kind=kind, text=f"{said} That is not confirmed.") if growth.share > limit else None
 
     async def _latency(self, cases: list[Screened], limit: float, where: str) -> Note | None:
@@ -188,7 +187,7 @@ class Bill:
     def _found(self, kind: NoteKind, finding: Finding[Pair], said: str, share: float, limit: float) -> Note | None:
         said, pairs = f"{said}, and {kind} is {limit:g}.", count(len(finding.drawn), "fresh pair")
         if finding.odds >= self._bar:
-            return Note(level="block", kind=kind, text=f"{said} That is confirmed by {pairs}. {_ACCEPT}")
+            return Note(level="block", kind=kind, text=f"{said} That is confirmed by {pairs}.")
         if finding.error:
             return Note(level="error", kind=kind, text=f"{kind} could not be tested: {finding.error}")
         text = f"{said} That is not confirmed by {pairs}."

@@ -1,0 +1,104 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from promptreg.cli import options
+
+if TYPE_CHECKING:
+    from promptreg.core.case import Case
+    from promptreg.project.template import Template
+
+
+@click.command("add")
+@options.prompt
+@click.option("--input", "text", metavar="TEXT", help="What the user said.")
+@click.option(
+    "--from",
+    "source",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path),
+    help="A logged chat request, an OpenTelemetry span, or plain text; - is standard input.",
+)
+@click.option("--var", "variables", metavar="NAME=TEXT", multiple=True, help="Another variable. Repeatable.")
+@click.option("--expect", metavar="CHECK", multiple=True, help='A check, such as "contains: 48213". Repeatable.')
+@click.option("--reference", metavar="TEXT", help="The right answer, for checks that use it.")
+@click.option("--id", metavar="ID", help="Its id.  [default: from its first words]")
+@click.option("--tag", "tags", metavar="TAG", multiple=True, help="A tag to give it. Repeatable.")
+@click.option("--no-mask", is_flag=True, help="Keep e-mail addresses, phone and card numbers.")
+@options.model
+def command(**given: Any) -> None:
+    """Turn a bug report or a logged conversation into a case, and run it.
+
+    The exit code is 0 once the case is added and answered, whether or not it passes.
+
+    \b
+    Examples:
+      promptreg add order --input "Where is order #48213?" --expect "contains: 48213"
+      promptreg add support --from request.json --expect "llm-rubric: It offers a refund."
+    """
+    from promptreg.authoring.add import add_case, with_texts
+    from promptreg.authoring.masking import mask
+    from promptreg.cli.output import say
+    from promptreg.planning.workspace import open_project
+    from promptreg.project.casefiles import parse_check_cell
+
+    project = open_project(Path())
+    name = project.prompt_name(given["prompt"])
+    case = _asked(project.prompt(name, given["model"]).template, given)
+    case |= {
+        "reference": given["reference"],
+        "assert": [parse_check_cell(cell, "--expect") for cell in given["expect"]],
+    }
+    masked = case if given["no_mask"] else with_texts(case, mask)
+    added = add_case(project, name, {"id": given["id"], "tags": list(given["tags"]), **masked})
+    say(f'Added "{added.id}" at {added.path}:{added.line}.')
+    if masked != case:
+        say("E-mail addresses, phone and card numbers are masked (--no-mask keeps them). Read it before you commit.")
+    sys.exit(_run(name, added, given["model"]))
+
+
+def _asked(template: "Template", given: dict[str, Any]) -> dict[str, Any]:
+    from promptreg.authoring.add import from_conversation, main_variable
+    from promptreg.authoring.conversations import read_conversation
+
+    if bad := next((pair for pair in given["variables"] if "=" not in pair), None):
+        raise click.BadParameter(f'write "{bad}" as NAME=TEXT.', param_hint="--var")
+    variables = dict(pair.split("=", 1) for pair in given["variables"])
+    if given["source"] and given["text"] is not None:
+        raise click.UsageError("give --input or --from, not both.")
+    if given["source"]:
+        with click.open_file(given["source"], "rb") as file:
+            return from_conversation(template, read_conversation(given["source"], file.read()), variables)
+    if given["text"] is None and not variables:
+        raise click.UsageError("give what was asked, with --input TEXT or --from FILE.")
+    return {"vars": ({} if given["text"] is None else {main_variable(template, variables): given["text"]}) | variables}
+
+
+def _run(prompt: str, case: "Case", model: str | None) -> int:
+    import glob
+
+    from promptreg import pipeline
+    from promptreg.cli import output
+    from promptreg.last_run import LastRun
+    from promptreg.reports import excerpt, wording
+    from promptreg.reports.screen import Screen
+    from promptreg.reports.show import show_cases
+
+    workspace, selection = options.selected({"prompt": prompt, "only": (glob.escape(case.id),), "model": model})
+    with output.run_options({}) as how:
+        run = pipeline.check(workspace, selection, how)
+    kept, screen = LastRun(workspace.repo, workspace.head.prefix).read(), Screen(output.look())
+    row = next(row for row in wording.rows(run) if row.case.id == case.id)
+    show_cases(screen, excerpt.excerpt(run, kept.sent, [row], [], excerpt.Room(1500, 8)), with_prompt=False)
+    click.echo(screen.text())
+    if row.case.status == "error":
+        output.say(f"It could not be run, and stays in its file: {row.case.reason}")
+    elif case.cannot_fail:
+        output.say("It has no check that can fail, so it is only watched. Give it one under `assert`.")
+    elif row.case.passed:
+        output.say("It passes. Record it with `promptreg bless`.")
+    else:
+        output.say("It fails. Mend the prompt beside `promptreg check --failed --watch`, then run `promptreg bless`.")
+    return 3 if row.case.status == "error" else 0
