@@ -29,7 +29,7 @@ class Cache:
         self._lock = threading.Lock()
         self._making: dict[bytes, threading.Lock] = {}
         self._memory: dict[bytes, bytes] = {}
-        self._fresh, self._stored = fresh, set[bytes]()
+        self._fresh, self._stored = fresh, set[int]()  # the keys' hashes, which are half their size
         self._database = self._open() or self._open()  # a corrupt file is removed by the first try
 
     def _open(self) -> sqlite3.Connection | None:
@@ -61,7 +61,7 @@ class Cache:
 
     def get(self, key: bytes, kind: type[T], *, keep: bool = True, fresh: bool = False) -> T | None:
         value = self._memory.get(key)
-        if value is None and keep and (key in self._stored or not (fresh or self._fresh)):
+        if value is None and keep and (hash(key) in self._stored or not (fresh or self._fresh)):
             live = "SELECT value, checksum FROM entries WHERE key = ? AND coalesce(expires >= ?, 1)"
             for stored, checksum in self._execute(live, key, time.time()) or []:
                 value = stored if isinstance(stored, bytes) and zlib.crc32(stored) == checksum else None
@@ -77,7 +77,7 @@ class Cache:
         if not keep or self._execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", *row) is None:
             self._memory[key] = value
         else:
-            self._stored.add(key)
+            self._stored.add(hash(key))
 
     def once(
         self,

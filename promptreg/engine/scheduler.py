@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 
-from promptreg.checks import kind_of
+from promptreg.checks import CHECKS, kind_of
 from promptreg.checks.scoring import Scorer
 from promptreg.core.case import Case
 from promptreg.core.trace import Trace, totals
@@ -19,11 +19,24 @@ from promptreg.formats.run import Sample
 from promptreg.gate.evidence import Pair
 from promptreg.planning.plan import CasePlan
 from promptreg.project.variant import Variant
+from promptreg.sharing import sharing
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
 _STRAGGLERS = 0.02
 _EMBEDDING_BATCH = 64
+_CASES_AT_ONCE = 128  # beyond the concurrency, so that the model has work while others wait for their checks
+_ALIKE = (
+    "output",
+    "tool_calls",
+    "finish_reason",
+    "model",
+    "system_fingerprint",
+    "time",
+    "score",
+    "checks",
+    "transcript",
+)
 
 
 class Engine:
@@ -35,10 +48,11 @@ class Engine:
         self._progress, self._config = progress, pool.head.config
         self._tracers, self._scorers = Workers(load or self._config.concurrency), Workers(self._config.concurrency)
         self._plain_checks = Workers(1)  # a plugin's check need not be safe for threads
-        self._asked = self._traced = self._scored = self._stragglers = 0
+        self._foreseen = self._asked = self._traced = self._scored = self._stragglers = 0
         self._judges: dict[tuple[int, str], set[str]] = {}
         self._unembedded: set[str] = set()
         self._embedded = asyncio.Event()
+        self._takers: list[asyncio.Task[None]] = []
 
     def run(self, experiment: Coroutine[Any, Any, T]) -> T:
         """On a thread of its own, since the caller may be a test that has an event loop already."""
@@ -57,6 +71,25 @@ class Engine:
                 loop.call_soon_threadsafe(task.cancel)
             for workers in (self._tracers, self._scorers, self._plain_checks):
                 workers.close()
+
+    def each(self, plans: Sequence[CasePlan], work: Callable[[int], Awaitable[T]]) -> list[asyncio.Future[T]]:
+        """`work` for each of many cases, by its place. Only so many are under way at once, which bounds the memory."""
+        results = [asyncio.Future[T]() for _ in plans]
+        waiting = enumerate(zip(plans, list(results), strict=True))
+        self._foreseen += sum(plan.samples for plan in plans)
+
+        async def take() -> None:
+            for place, (plan, result) in waiting:
+                self._foreseen -= plan.samples
+                try:
+                    result.set_result(await work(place))
+                except Exception as error:
+                    if not result.done():  # else the run was interrupted
+                        result.set_exception(error)
+
+        at_once = min(len(plans), _CASES_AT_ONCE + 2 * self._config.concurrency)
+        self._takers += [asyncio.create_task(take()) for _ in range(at_once)]
+        return results
 
     async def samples(self, variant: Variant, plan: CasePlan, purpose: str, numbers: range) -> list[Sample]:
         return await self.scored(plan, await self.traces(plan, [Draw(variant, purpose, number) for number in numbers]))
@@ -92,7 +125,7 @@ class Engine:
         self._asked += len(draws)
         self._show_progress()
         urgent = not any(draw.purpose == FIRST and draw.number == 0 for draw in draws)
-        traces = await _on(self._tracers, [functools.partial(self._trace, plan, draw) for draw in draws], urgent)
+        traces = await self._tracers.map(functools.partial(self._trace, plan), draws, urgent=urgent)
         self._traced += len(draws)
         asyncio.get_running_loop().call_soon(self._embed_if_due)
         return traces
@@ -106,9 +139,11 @@ class Engine:
         if plan.case.needs:
             # A server that holds one model at a time would swap them on every call, so there the judge waits its turn.
             workers = self._tracers if self.pool.judge_shares_server(plan.variant.model) else self._scorers
-            samples = await _on(workers, [functools.partial(self._score, plan, trace) for trace in traces])
+            samples = await workers.map(functools.partial(self._score, plan), traces)
+        elif all(check.type.removeprefix("not-") in CHECKS.built_in for check in plan.case.spec.all_checks):
+            samples = [self._score(plan, trace) for trace in traces]  # quicker than the way to a thread and back
         else:
-            (samples,) = await _on(self._plain_checks, [lambda: [self._score(plan, trace) for trace in traces]])
+            samples = await self._plain_checks.map(functools.partial(self._score, plan), traces)
         self._scored += len(traces)
         self._show_progress()
         return samples
@@ -125,11 +160,11 @@ class Engine:
 
     def judges_of(self, plan: CasePlan) -> set[str]:
         """The names under which the judge has answered for this case."""
-        return self._judges.setdefault((id(plan.variant), plan.id), set())
+        return self._judges.setdefault((id(plan.variant), plan.id), set()) if plan.case.needs else set()
 
     def _show_progress(self) -> None:
         if self._progress:
-            self._progress("Sampling", self._scored, self._asked)
+            self._progress("Sampling", self._scored, self._asked + self._foreseen)
 
     def _trace(self, plan: CasePlan, draw: Draw) -> Trace:
         """In a run that otherwise goes well, a sample that failed all its tries was unlucky: it gets another round."""
@@ -138,7 +173,7 @@ class Engine:
             return trace
         if isinstance(trace.error, TransientError) and self._config.retries:
             self._stragglers += 1
-            if self._stragglers <= max(1, self._asked * _STRAGGLERS):
+            if self._stragglers <= max(1, (self._asked + self._foreseen) * _STRAGGLERS):
                 trace = self.caller.trace(plan, draw)
         if "embeddings" in plan.case.needs and not trace.error:
             with contextlib.suppress(EvaluationError):
@@ -150,9 +185,7 @@ class Engine:
         if self._unembedded and (len(self._unembedded) >= _EMBEDDING_BATCH or self._traced == self._asked):
             batch, embedded = sorted(self._unembedded), self._embedded
             self._unembedded, self._embedded = set(), asyncio.Event()
-            asyncio.wrap_future(self._scorers.submit(lambda: self._embed(batch))).add_done_callback(
-                lambda _: embedded.set()
-            )
+            self._scorers.map(self._embed, [batch]).add_done_callback(lambda _: embedded.set())
 
     def _embed(self, texts: list[str]) -> None:
         with contextlib.suppress(Exception):  # each check that needs a vector asks again, and reports it
@@ -161,9 +194,9 @@ class Engine:
     def _score(self, plan: CasePlan, trace: Trace) -> Sample:
         if trace.error:
             return _unscored(trace)
-        services = ProjectServices(self.pool, plan.project, self.judges_of(plan) if plan.case.needs else set())
+        services = ProjectServices(self.pool, plan.project, self.judges_of(plan))
         try:
-            return Scorer(plan.case, trace, services, plan.project.config.classifier).sample()
+            return sharing(Scorer(plan.case, trace, services, plan.project.config.classifier).sample(), *_ALIKE)
         except EvaluationError as error:
             self.caller.note(error)
             return Sample(output=trace.answers[-1].output, error=str(error), rejected=isinstance(error, RejectedError))
@@ -174,14 +207,6 @@ def _unscored(trace: Trace) -> Sample:
         return Sample(error=str(trace.error), rejected=isinstance(trace.error, RejectedError))
     seconds = sum(answer.latency or 0 for answer in trace.answers)
     return Sample(**totals(trace.answers), latency=seconds, model=trace.answers[-1].model)
-
-
-async def _on(workers: Workers, jobs: Sequence[Callable[[], T]], urgent: bool = False) -> list[T]:
-    futures = [workers.submit(job, urgent=urgent) for job in jobs]
-    for future in reversed(futures):  # once the last is done the others mostly are, which saves waking the loop
-        if not future.done():
-            await asyncio.wrap_future(future)
-    return [future.result() for future in futures]
 
 
 def _texts_to_embed(case: Case, traces: Sequence[Trace]) -> list[str]:

@@ -1,5 +1,6 @@
 """Running many calls at once. The threads are daemons, so that Ctrl-C does not wait for a slow server."""
 
+import asyncio
 import contextlib
 import functools
 import itertools
@@ -19,30 +20,61 @@ class Workers:
     def __init__(self, count: int) -> None:
         self._count = count
         self._order = itertools.count()
-        self._queue: PriorityQueue[tuple[int, int, Any, Any]] = PriorityQueue()
+        self._queue: PriorityQueue[tuple[int, int, Callable[[], object] | None]] = PriorityQueue()
 
-    def submit(self, work: Callable[[], R], *, urgent: bool = False) -> Future[R]:
-        future, number = Future[R](), next(self._order)
-        self._queue.put((not urgent, number, work, future))
+    def map(self, function: Callable[[T], R], items: Sequence[T], *, urgent: bool = False) -> asyncio.Future[list[R]]:
+        """Results in order, or the first error in that order. The event loop is woken once, when all have ended."""
+        done: asyncio.Future[list[R]] = asyncio.Future()
+        results: list[Any] = [None] * len(items)
+        errors: dict[int, BaseException] = {}
+        ended = itertools.count(1)
+
+        def settle() -> None:
+            if errors and not done.cancelled():
+                done.set_exception(errors[min(errors)])
+            elif not done.cancelled():
+                done.set_result(results)
+
+        def run(place: int) -> None:
+            try:
+                results[place] = None if done.cancelled() else function(items[place])
+            except BaseException as error:
+                errors[place] = error
+            if next(ended) == len(items):
+                with contextlib.suppress(RuntimeError):  # the run was interrupted, and its loop is closed
+                    done.get_loop().call_soon_threadsafe(settle)
+
+        for place in range(len(items)):
+            self.start(functools.partial(run, place), urgent=urgent)
+        if not items:
+            settle()
+        return done
+
+    def start(self, work: Callable[[], object], *, urgent: bool = False) -> None:
+        self._queue.put((not urgent, number := next(self._order), work))
         if number < self._count:
             threading.Thread(target=self._serve, daemon=True).start()
-        return future
 
     def _serve(self) -> None:
-        while (job := self._queue.get())[2]:
-            _, _, work, future = job
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(work())
-                except BaseException as error:
-                    future.set_exception(error)
+        while work := (job := self._queue.get())[2]:
+            work()
         self._queue.put(job)
 
     def close(self) -> None:
-        self._queue.put((-1, 0, None, None))
+        self._queue.put((-1, 0, None))
 
 
 def parallel(function: Callable[[T], R], items: Sequence[T], workers: int) -> list[R]:
-    """Results in order."""
+    """Results in order, for a caller without an event loop."""
+
+    def run(item: T, future: Future[R]) -> None:
+        try:
+            future.set_result(function(item))
+        except BaseException as error:
+            future.set_exception(error)
+
+    futures = [Future[R]() for _ in items]
     with contextlib.closing(Workers(workers)) as pool:
-        return [future.result() for future in [pool.submit(functools.partial(function, item)) for item in items]]
+        for item, future in zip(items, futures, strict=True):
+            pool.start(functools.partial(run, item, future))
+        return [future.result() for future in futures]

@@ -15,6 +15,7 @@ DrawPairs = Callable[[str, range], Awaitable[list[Pair]]]
 # Odds that the case broke: those that earn more samples, that clear it after those, and that make it a suspect.
 _SURPRISING, _CLEAR, _SUSPECT = 0.5, 0.14, 20.0
 _FURTHER, _DEEP = (3, 4, 6), 6  # the last batch tells little against a history that is not this deep
+_UNSURPRISING = Finding[Sample](odds=0)
 
 
 def fell(record: Record, samples: Sequence[Sample], bounds: Bounds) -> bool:
@@ -41,12 +42,12 @@ async def look_further(
         return odds if misses > 1 else misses * min(odds, _SUSPECT - 1)  # one miss alone makes no suspect
 
     if not tally_of(history).held or (odds := measure([])) < _SURPRISING:  # what never held cannot break
-        return Finding(odds=0)
+        return _UNSURPRISING
     batches = _FURTHER if history.samples >= _DEEP else _FURTHER[:-1]
     return await Experiment(draw, measure, batches, _CLEAR).until(_SUSPECT, Finding(odds=odds))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Comparison:
     """A screened case before the gate. `draw` gives fresh pairs, by their purpose and their numbers.
 

@@ -19,6 +19,7 @@ from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.variant import Variant
 from promptreg.registry import CHAT_PROVIDERS
 from promptreg.repo.base import is_shallow
+from promptreg.sharing import shared
 from promptreg.text import clip, listing
 
 
@@ -221,19 +222,20 @@ class PromptPlanner:
         self.variant.script(case)  # a case that cannot be rendered is an error before any call
         old = self.before.counterpart(case) if self.before else None
         asked_for = self.selection.depth if self.selection.blessing else self.selection.all or self.selection.prompts
+        tags = frozenset([*case.spec.tags, *(old.spec.tags if old else ())])  # a change cannot untag its way out
         return CasePlan(
             id=case_id or case.id,
             case=case,
             project=tree.project,
             variant=self.variant,
             samples=tree.project.samples(tree.prompt, case),
-            gate=tree.project.gate(tree.prompt, case),
+            gate=shared(tree.project.gate(tree.prompt, case)),
             why=why,
             **self._records.of(case, tree)._asdict(),
             afresh=bool(asked_for) and self._is_blessed,
             base_id=old.id if old and tree is self.now else None,
             from_base=tree is not self.now,
-            tags=frozenset([*case.spec.tags, *(old.spec.tags if old else ())]),  # a change cannot untag its way out
+            tags=shared(tags),
         )
 
     @property

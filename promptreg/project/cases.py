@@ -22,6 +22,7 @@ from promptreg.project.documents import Map, line_of
 from promptreg.project.pictures import with_pictures
 from promptreg.project.tables import SHEETS
 from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, Relation, Turn
+from promptreg.sharing import sharing
 
 _NO_REASON = {"-", "–", "—", "none", "null", "n/a", "nan", *(word for word, truth in TRUTH.items() if not truth)}
 
@@ -172,7 +173,9 @@ class CaseReader:
             variables, [*(message.text for message in history), *(turn.user for turn in spec.turns[1:])]
         )
         whole = case_fingerprint(definition, scorers)
-        return Case(case_id, path, line, spec, variables, follow_ups, needs, definition, whole, helpers, history)
+        spec = sharing(spec, "tags", "checks", "turns", "relations", "metadata", "history", "tools")
+        case = Case(case_id, path, line, spec, variables, follow_ups, needs, definition, whole, helpers, history)
+        return sharing(case, "follow_ups", "needs", "history")
 
 
 def _names_file(value: Any) -> bool:

@@ -35,17 +35,21 @@ class Variant:
 
     def script(self, case: Case) -> Script:
         """Raises ProjectError for a case that the text cannot be filled in with."""
-        if case.definition not in self._scripts:
+        if (script := self._scripts.get(case.definition)) is None:
             try:
                 openings = [
                     self.template.render(variables, case.history) for variables in (case.vars, *case.follow_ups)
                 ]
             except ProjectError as error:
                 raise ProjectError(f'{error} (For the case "{case.id}" at {case.path}:{case.line}.)') from None
-            self._scripts[case.definition] = Script(
+            script = self._scripts[case.definition] = Script(
                 openings, self.template.text.params, self.template.fingerprint if self.app else ""
             )
-        return self._scripts[case.definition]
+        return script
+
+    def forget(self, case: Case) -> None:
+        """To save memory. Its script is made again if it is needed after all."""
+        self._scripts.pop(case.definition, None)
 
     def can_run(self, case: Case) -> bool:
         with contextlib.suppress(ProjectError):

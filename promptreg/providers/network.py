@@ -18,10 +18,14 @@ def is_local(url: httpx.URL) -> bool:
 
 
 def new_client(url: httpx.URL, **options: Any) -> httpx.Client:
+    return httpx.Client(transport=new_transport(url), trust_env=False, **options)
+
+
+def new_transport(url: httpx.URL) -> httpx.HTTPTransport:
     """For one server. httpx would read the settings for all, and fail on one that has no bearing on this address."""
     proxy, verify = proxy_for(url), _tls(url.scheme == "https", os.environ.get("SSL_CERT_FILE"))
     try:
-        return httpx.Client(proxy=proxy, verify=verify, trust_env=False, **options)
+        return httpx.HTTPTransport(proxy=proxy, verify=verify, trust_env=False)
     except (ValueError, httpx.InvalidURL):  # their messages would show the proxy's password
         raise FatalError(
             f"the proxy in {url.scheme.upper()}_PROXY or ALL_PROXY cannot be used. Write it as http://HOST:PORT or "

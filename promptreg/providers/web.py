@@ -1,5 +1,7 @@
 """HTTP for providers: a deadline for the whole request, and each failure sorted by what to do about it."""
 
+import base64
+import contextlib
 import email.utils
 import json
 import re
@@ -21,11 +23,17 @@ from promptreg.errors import (
 )
 from promptreg.project.config import CONFIG_NAME, expand
 from promptreg.providers.base import Provider, Setup
-from promptreg.providers.network import is_local, new_client, why_unreachable
+from promptreg.providers.network import is_local, new_transport, why_unreachable
 from promptreg.redact import SECRET_NAME, remember_secret, scrub
 from promptreg.text import clip
 
 MAX_REPLY_BYTES = 16 * 2**20
+_USUAL_HEADERS = {
+    "Accept": "*/*",
+    "Accept-Encoding": "gzip, deflate",
+    "Connection": "keep-alive",
+    "User-Agent": f"promptreg/{__version__}",
+}
 _FILTERED = (  # an error's code or a whole phrase, since a lone word may be a field of the request that it quotes
     r'"(?:code|type)": ?"(?:content_filter|content_policy_violation|ResponsibleAIPolicyViolation)"'
     r"|content (?:management|filtering) policy|(?:was|been) flagged|Content Exists Risk"
@@ -54,10 +62,14 @@ class Web:
             remember_secret(secret)
         self.origin = f"{self.url.scheme}://{self.url.netloc.decode()}"
         self.is_local = is_local(self.url)
-        self._headers = httpx.Headers({"user-agent": f"promptreg/{__version__}"})
+        self._headers = httpx.Headers(_USUAL_HEADERS)
         self._headers.update(headers)
+        if self.url.userinfo:
+            login = base64.b64encode(f"{self.url.username}:{self.url.password}".encode())
+            self._headers["authorization"] = f"Basic {login.decode()}"
         self._timeout = timeout
-        self._idle: list[httpx.Client] = []
+        self._extensions = {"timeout": httpx.Timeout(timeout, connect=min(timeout, 10)).as_dict()}
+        self._idle: list[httpx.HTTPTransport] = []
         self._addresses: dict[str, httpx.URL] = {"": self.url}
 
     def _address(self, path: str) -> httpx.URL:
@@ -68,22 +80,28 @@ class Web:
             self._addresses[path] = self.url.copy_with(path=f"{base}/{path.removeprefix('../')}")
         return self._addresses[path]
 
+    def _request(self, method: str, path: str, body: Any, headers: dict[str, str] | None) -> httpx.Request:
+        """For a bare transport: a client would spend a third of each call's time on cookies and redirects."""
+        url = self._address(path).copy_merge_params(body) if method == "GET" and body else self._address(path)
+        data: dict[str, Any] = (
+            {"content": body} if isinstance(body, bytes) else {"json": None if method == "GET" else body}
+        )
+        merged = self._headers
+        if headers:
+            (merged := merged.copy()).update(headers)
+        return httpx.Request(method, url, headers=merged, extensions=self._extensions, **data)
+
     def send(
         self, method: str, path: str = "", body: Any = None, headers: dict[str, str] | None = None
     ) -> tuple[int, httpx.Headers, bytes]:
-        # One connection a client: a shared pool scans all its connections under a lock on every request.
+        # One connection a transport: a shared pool scans all its connections under a lock on every request.
         try:
-            client = self._idle.pop()
+            transport = self._idle.pop()
         except IndexError:
-            timeout = httpx.Timeout(self._timeout, connect=min(self._timeout, 10))
-            client = new_client(self.url, headers=self._headers, timeout=timeout)
+            transport = new_transport(self.url)
         deadline = time.monotonic() + self._timeout
-        url = self._address(path).copy_merge_params(body) if method == "GET" and body else self._address(path)
         try:
-            data: dict[str, Any] = (
-                {"content": body} if isinstance(body, bytes) else {"json": None if method == "GET" else body}
-            )
-            with client.stream(method, url, headers=headers, **data) as response:
+            with contextlib.closing(transport.handle_request(self._request(method, path, body, headers))) as response:
                 content = bytearray()
                 for chunk in response.iter_bytes():
                     content += chunk
@@ -100,7 +118,7 @@ class Web:
         except httpx.HTTPError as error:
             raise TransientError(f"the connection to {self.origin} broke: {error}") from None
         finally:
-            self._idle.append(client)
+            self._idle.append(transport)
 
     def content(self, method: str, path: str = "", body: Any = None) -> bytes:
         status, headers, content = self.send(method, path, body)

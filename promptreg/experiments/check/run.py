@@ -37,13 +37,14 @@ async def check(
             self_check(prompt, pool, blessing=plan.selection.blessing)
     except FatalError as error:
         caller.note(error)
-    screens = {prompt.name: _start_screening(engine, prompt) for prompt in plan.prompts}
+    screens = _start_screening(engine, plan)
     decided = await decide(
         {prompt.name: _screening(plan, prompt, screens[prompt.name]) for prompt in plan.prompts if prompt.cases}
     )
     settled = await asyncio.gather(
         *(_settled(engine, plan, prompt, screens[prompt.name], decided) for prompt in plan.prompts)
     )
+    screens.clear()
     results = []
     for prompt, cases in zip(plan.prompts, settled, strict=True):
         result = await conclude(engine, plan, prompt, cases, decided, enforce_bless=enforce_bless)
@@ -61,12 +62,15 @@ async def check(
     return Run(verdict=verdict_of(results, notes), **engine.effort(), notes=notes, prompts=results)
 
 
-def _start_screening(engine: Engine, prompt: PromptPlan) -> list[asyncio.Task[Screened]]:
-    blessed = BlessedSides(prompt, engine.pool)
-    return [asyncio.create_task(screen(engine, prompt, case, blessed)) for case in prompt.cases]
+def _start_screening(engine: Engine, plan: Plan) -> dict[str, list[asyncio.Future[Screened]]]:
+    blessed = {prompt.name: BlessedSides(prompt, engine.pool) for prompt in plan.prompts}
+    cases = [case for prompt in plan.prompts for case in prompt.cases]
+    owners = [prompt for prompt in plan.prompts for _ in prompt.cases]
+    screens = iter(engine.each(cases, lambda at: screen(engine, owners[at], cases[at], blessed[owners[at].name])))
+    return {prompt.name: [next(screens) for _ in prompt.cases] for prompt in plan.prompts}
 
 
-def _screening(plan: Plan, prompt: PromptPlan, screens: list[asyncio.Task[Screened]]) -> Screening:
+def _screening(plan: Plan, prompt: PromptPlan, screens: list[asyncio.Future[Screened]]) -> Screening:
     async def compared(screened: Awaitable[Screened]) -> Comparison | None:
         return (await screened).comparison
 
@@ -76,12 +80,15 @@ def _screening(plan: Plan, prompt: PromptPlan, screens: list[asyncio.Task[Screen
 
 
 async def _settled(
-    engine: Engine, plan: Plan, prompt: PromptPlan, screens: list[asyncio.Task[Screened]], decided: Decided
+    engine: Engine, plan: Plan, prompt: PromptPlan, screens: list[asyncio.Future[Screened]], decided: Decided
 ) -> list[Screened]:
     """Each case with its decision. For `bless`, one whose samples disagree gets more, so that luck is not recorded."""
-    cases = [task.result() for task in screens]
+    cases = [screened.result() for screened in screens]
     cases = without_outage(
-        [replace(case, decision=decided.cases[case.comparison]) if case.comparison else case for case in cases],
+        [
+            replace(case, decision=it) if (it := case.comparison and decided.cases[case.comparison]) else case
+            for case in cases
+        ],
         len(prompt.suite),
     )
     unsure = [

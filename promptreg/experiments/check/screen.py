@@ -1,6 +1,5 @@
 """A case's first samples, and the record that they are held against."""
 
-import functools
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,12 +13,15 @@ from promptreg.formats.run import Sample
 from promptreg.gate import stats
 from promptreg.gate.comparison import Comparison, DrawPairs, fell, look_further
 from promptreg.gate.confirm import Decision
+from promptreg.gate.evidence import Pair
 from promptreg.gate.history import history_of, without_scores
 from promptreg.gate.records import record_of
 from promptreg.planning.plan import CasePlan, PromptPlan
+from promptreg.project.variant import Variant
+from promptreg.sharing import shared
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Screened:
     """`record` is the plan's, unless that cannot be compared; `rescored` says that another judge made it,
     and `changed` that it is of the case as it once was.
@@ -48,6 +50,23 @@ class Screened:
         )
 
 
+@dataclass(frozen=True, slots=True)
+class _Pairs:
+    """Draws a case's pairs. It is kept for every case until the verdict, and is far smaller than closures."""
+
+    engine: Engine
+    plan: CasePlan
+    blessed: Variant | None
+    sides: BlessedSides
+    since: str
+
+    def __call__(self, purpose: str, numbers: range) -> Awaitable[list[Pair]]:
+        return self.engine.pairs(self.blessed, self.plan, purpose, numbers)
+
+    def from_origin(self) -> DrawPairs | None:
+        return replace(self, blessed=origin) if (origin := self.sides.origin(self.plan, self.since)) else None
+
+
 async def screen(engine: Engine, prompt: PromptPlan, plan: CasePlan, blessed: BlessedSides) -> Screened:
     case = await _with_record(engine, prompt, await _first_samples(engine, plan), blessed)
     case = replace(case, accepted=accepted_reason(prompt, plan, case.record, case.samples))
@@ -62,22 +81,26 @@ async def screen(engine: Engine, prompt: PromptPlan, plan: CasePlan, blessed: Bl
             plan.variant, plan, FIRST, range(plan.samples + numbers.start, plan.samples + numbers.stop)
         )
 
-    def origin() -> DrawPairs | None:
-        variant = blessed.origin(plan, history.since)
-        return functools.partial(engine.pairs, variant, plan) if variant else None
-
     bounds, (variant, altered, edited) = plan.gate.bounds, blessed.of(plan)
     history = history_of(case.record, bounds.tolerance)
     history = without_scores(history) if case.changed else history
     further = await look_further(history, case.samples, draw_further, bounds, passed=case.record.status == "passed")
-    draw, drift_blocks = (
-        functools.partial(engine.pairs, variant, plan),
-        not edited or prompt.model_changed or case.changed,
-    )
+    for side in filter(None, (plan.variant, variant)):
+        side.forget(plan.case)
+    pairs = _Pairs(engine, plan, variant, blessed, history.since)
+    drift_blocks = not edited or prompt.model_changed or case.changed
     return replace(
         case,
         comparison=Comparison(
-            history, case.samples, further, draw, bool(variant), altered, drift_blocks, bounds, origin
+            history,
+            case.samples,
+            further,
+            pairs,
+            bool(variant),
+            altered,
+            drift_blocks,
+            shared(bounds),
+            pairs.from_origin,
         ),
     )
 
