@@ -28,7 +28,9 @@ def on_main(project):
 
 def two_prompts(project):
     project.write("prompts/other.yaml", PROMPT)
-    project.cases("a", prompt="other")
+    project.write(
+        "cases/other.csv", "input,ground_truth,__expected\na,right,contains: right\n"
+    )  # reading such columns looks at baselines
     return project
 
 
@@ -57,7 +59,7 @@ def test_every_kind_of_edit_that_was_committed_without_a_bless_is_found(project)
     two_prompts(project).edit("{% include '_' ~ 'tone.md' %}")
     notes = {"id": "a", "vars": {"input": "file://notes.txt", "more": "file://link.txt"}}
     project.cases(notes, case("b", {"type": "python", "value": "file://check.py:check"}))
-    project.cases({"id": "a", "input": "file://notes.txt"}, prompt="other")
+    project.cases({"id": "b", "input": "file://notes.txt"}, prompt="other")
     blessed = on_main(project).git("rev-parse", "HEAD")
 
     def relink():

@@ -95,6 +95,6 @@ def main(folder: str | None) -> None:
 
 def _start_light() -> None:
     """A run keeps nearly all that it makes, so searching it for garbage, during the run and at exit, is wasted."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     sys.modules.setdefault("httpx._main", cast(Any, None))  # its optional command line, a third of its import time

@@ -5,7 +5,7 @@ import itertools
 import math
 import random
 from collections.abc import Awaitable, Callable, Sequence
-from statistics import fmean, variance
+from statistics import fmean
 from typing import NamedTuple
 
 from promptreg.gate.evidence import Pair
@@ -28,10 +28,16 @@ class Growth(NamedTuple):
         return self.share > limit * 0.75
 
 
+def _variance(amounts: Sequence[float]) -> float:
+    """That of `statistics` works in fractions, which is far slower."""
+    mean = fmean(amounts)
+    return sum((amount - mean) ** 2 for amount in amounts) / (len(amounts) - 1)
+
+
 def against_records(cases: Sequence[tuple[float, Sequence[float]]]) -> Growth:
     """From each case's recorded amount and today's. A record is taken to be as noisy as today's samples are."""
     before, after = sum(old for old, _ in cases), sum(fmean(new) for _, new in cases)
-    noise = sum(variance(new) * (1 / len(new) + 1 / _RECORDED_SAMPLES) for _, new in cases if new[1:])
+    noise = sum(_variance(new) * (1 / len(new) + 1 / _RECORDED_SAMPLES) for _, new in cases if new[1:])
     freedom = sum(len(new) - 1 for _, new in cases)
     if not before:
         return Growth(0.0, 0.0)

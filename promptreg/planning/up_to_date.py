@@ -85,8 +85,9 @@ class UpToDate:
         return match
 
     def _digest(self, name: str, match: Match, answer: Callable[[Question], bytes]) -> bytes:
-        location = self._project.prompt_files[name]
-        where = (location.path, bool(location.source.dialect), self._project.case_files.get(name))
+        project, location = self._project, self._project.prompt_files[name]
+        cases = {path: project.holders[path] for path in project.case_files.get(name, [])}
+        where = (location.path, bool(location.source.dialect), cases)
         facts = (match.model, match.blessed, match.questions, list(map(answer, match.questions)))
         return digest(self._shared, ascii((name, where)), facts)
 

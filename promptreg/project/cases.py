@@ -30,7 +30,7 @@ _NO_REASON = {"-", "–", "—", "none", "null", "n/a", "nan", *(word for word, 
 class CaseFiles(Files, Protocol):
     def content(self, path: str) -> bytes: ...
 
-    def is_blessed(self, fingerprint: str) -> bool: ...
+    def is_blessed(self, fingerprint: str, path: str) -> bool: ...
 
 
 class CaseReader:
@@ -53,7 +53,7 @@ class CaseReader:
         meant = with_our_columns(document, takes, self._config) if path.lower().endswith(TABLES) else document
         if (meant := with_history(meant, takes)) is not document:
             with contextlib.suppress(ProjectError):
-                if self._files.is_blessed((literal := self.case(document, path)).fingerprint):
+                if self._files.is_blessed((literal := self.case(document, path)).fingerprint, path):
                     return literal
         return self.case(meant, path)
 

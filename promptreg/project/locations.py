@@ -85,3 +85,19 @@ def in_config(config: Config, document: Any, matching: Callable[[str], list[str]
                 path, PROMPTFOO if entry.format else SYMBOLS if entry.symbol else by_suffix, entry, written
             )
     return prompts
+
+
+def holders_of(
+    case_files: Mapping[str | None, list[str]], prompts: Collection[str], baselines: Mapping[str, str]
+) -> dict[str, list[str]]:
+    """For each case file, the baselines that may hold its cases: its prompts', and any that a rename left behind."""
+    owned: dict[str | None, list[str]] = {}
+    for file, path in baselines.items():
+        stem = file.removesuffix(".json")
+        owner = next((name for name in (stem, stem.rpartition(".")[0]) if name in prompts), None)
+        owned.setdefault(owner, []).append(path)
+    holders: dict[str, list[str]] = {}
+    for name, paths in case_files.items():
+        for path in paths:
+            holders.setdefault(path, [*owned.get(None, [])]).extend(owned.get(name, []))
+    return holders

@@ -18,7 +18,7 @@ from promptreg.formats.versions import without_version
 from promptreg.project.config import CONFIG_NAME, is_partial, parse_config
 from promptreg.project.documents import line_of
 from promptreg.project.imports import import_roots, imported_files
-from promptreg.project.locations import Location, in_config, in_folder
+from promptreg.project.locations import Location, holders_of, in_config, in_folder
 from promptreg.project.pictures import read_picture
 from promptreg.project.tables import SHEETS, sheets_in
 from promptreg.repo.trees import Tree, glob_pattern, lfs_size
@@ -47,10 +47,12 @@ class Project:
         self._prompts: dict[tuple[str, str | None], Prompt] = {}
         self._cases: dict[tuple[str, Takes], list[Case]] = {}
         self._imports: dict[str, dict[str, bytes]] = {}
+        self._blessed: dict[str, set[bytes]] = {}
         self._pictures: dict[str, PictureText] = {}
         self._watched: dict[str, str | None] = like._watched if like else {}
         if like:
             self.files, self.prompt_files, self.case_files = like.files, like.prompt_files, like.case_files
+            self.holders = like.holders
 
     @property
     def root(self) -> Path:
@@ -210,13 +212,16 @@ class Project:
                 self._cases[path, takes] = self.case_reader.cases(path, takes)
             yield from self._cases[path, takes]
 
-    def is_blessed(self, fingerprint: str) -> bool:
-        return fingerprint.encode() in self._blessed
+    def is_blessed(self, fingerprint: str, path: str) -> bool:
+        """Whether a baseline has a case of this file with this fingerprint."""
+        if path not in self._blessed:
+            content = b"".join(self.tree.read(baseline) or b"" for baseline in self.holders.get(path, []))
+            self._blessed[path] = set(re.findall(rb'"fingerprint": ?"(\w+)"', content))
+        return fingerprint.encode() in self._blessed[path]
 
     @functools.cached_property
-    def _blessed(self) -> set[bytes]:
-        baselines = (self.tree.read(path) or b"" for path in self.files["baselines"].values())
-        return {held for content in baselines for held in re.findall(rb'"fingerprint": ?"(\w+)"', content)}
+    def holders(self) -> dict[str, list[str]]:
+        return holders_of(self.case_files, self.prompt_files, self.files["baselines"])
 
     def gate(self, prompt: "Prompt", case: "Case | None" = None) -> Gate:
         whole = prompt.settings.gate.over(self.config.gate.over(DEFAULT_GATE))
