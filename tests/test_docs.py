@@ -133,7 +133,7 @@ def test_links_lead_somewhere_and_commands_have_their_flags(page):
         ("config.md", schema.Config.__struct_encode_fields__),
         ("providers.md", schema.Model.__struct_encode_fields__),
         ("prompts.md", schema.PromptFile.__struct_encode_fields__),
-        ("existing-prompts.md", {"file", "symbol"}),
+        ("prompts.md", schema.PromptEntry.__struct_encode_fields__),
         ("apps.md", [*schema.App.__struct_encode_fields__, *schema.Stub.__struct_encode_fields__]),
         ("cases.md", schema.CaseSpec.__struct_encode_fields__),
         ("gate.md", schema.Gate.__struct_encode_fields__),
