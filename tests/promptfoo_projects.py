@@ -1,118 +1,93 @@
-"""Small promptfoo projects. Each has its files, and for each answer of `shouting` whether its test passes."""
+"""The projects under tests/promptfoo/, and the services that they call. A test's description says how it ends."""
+
+import json
+import re
+import string
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from servers import completion
+
+PROJECTS = {path.name: path for path in sorted(Path(__file__).with_name("promptfoo").iterdir())}
 
 
-def shouting(call):
-    """The last message in capitals, so that an answer tells which message it was for."""
-    return call.input.upper()
+def serve(server):
+    """Each model repeats the last message in capitals. Returns the environment that points both tools at them."""
+    server.answer = _chat
+    server.routes = {
+        "/v1/responses": _response,
+        "/v1/messages": _message,
+        "/v1/embeddings": _vectors,
+        "/api/chat": lambda call: {"message": {"role": "assistant", "content": call.input.upper()}, "done": True},
+        "/api/tags": {"models": [{"name": "qwen2.5:7b", "digest": "ab" * 32}]},
+        "/api/show": {"details": {}},
+        "/api/version": {"version": "0.12.0"},
+        "/app": lambda call: {"reply": {"text": call.body["question"].upper()}},
+    }
+    return {
+        **dict.fromkeys(("SERVER", "ANTHROPIC_BASE_URL", "OLLAMA_BASE_URL"), server.url),
+        **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "unused"),
+        "OPENAI_BASE_URL": f"{server.url}/v1",
+    }
 
 
-PROVIDER = "providers:\n  - id: openai:chat:m\n    config: {apiBaseUrl: URL/v1, temperature: 0.2}\n"
+def _chat(call):
+    model = call.body["model"]
+    if model.startswith("grader"):
+        return _grade(call.text, "SPLENDID" in call.text and model == "grader")
+    if call.input.startswith("call "):
+        calls = [
+            {"id": f"call_{number}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+            for number, (name, arguments) in enumerate(json.loads(call.input[5:]), 1)
+        ]
+        return completion(None, "tool_calls", model, tool_calls=calls)
+    time.sleep(0.05 * ("slowly" in call.input))
+    return completion(call.input.upper(), model=model)
 
-INLINE = """\
-description: Inline tests
-prompts:
-  - "Translate to {{ language }}: {{ text }}"
-defaultTest:
-  vars: {language: French}
-  assert:
-    - {type: starts-with, value: TRANSLATE}
-tests:
-  - vars: {text: [one, two]}
-    assert:
-      - {type: contains, value: ONE}
-  - description: Quotes and braces
-    vars: {language: German, text: 'say "hi" \\ <b> {x}'}
-    assert:
-      - {type: icontains-all, value: [german, "<b>"]}
-      - {type: not-regex, value: "[a-z]"}
-  - vars: {text: three}
-    threshold: 0.7
-    assert:
-      - {type: contains, value: THREE, weight: 3}
-      - {type: equals, value: "no"}
-  - vars: {text: four}
-    assert:
-      - {type: levenshtein, value: "TRANSLATE TO FRENCH: FIVE", threshold: 2}
-  - vars: {text: "{{ language }} five"}
-    assert:
-      - {type: contains-any, value: [NOTHING, FRENCH FIVE]}
-"""
 
-CHAT = """\
-[
-  {"role": "system", "content": "You sort {{ kind }}."},
-  {"role": "user", "content": "{{ text }}"}
-]
-"""
+def _grade(asked, is_good):
+    """The same opinion, in whichever form it is asked for."""
+    if "Y or N" in asked or '"Y" or "N"' in asked:
+        return "Y" if is_good else "N"
+    score = (0.9 if is_good else 0.1) * (10 if "Evaluation Steps" in asked else 1)
+    return json.dumps(
+        {"reason": "So.", "pass": is_good, "score": score, "steps": ["Read."], "category": "C" if is_good else "D"}
+    )
 
-CSV = """\
-text,kind,__expected,__expected2
-plain,mail,PLAIN,
-"a, ""quoted"" line",mail,contains: QUOTED,not-icontains: plain
-"{""id"": 1}",data,is-json,
-订单,mail,is-json,
-"""
 
-JSONL = """\
-{"vars": {"text": "first\\nsecond", "kind": "lines"}, "assert": [{"type": "regex", "value": "^FIRST\\\\s"}]}
-{"vars": {"text": "see {\\"a\\": 1}", "kind": "data"}, "assert": [{"type": "contains-json"}]}
-"""
+def _text(content):
+    return (content if isinstance(content, str) else content[0]["text"]).upper()
 
-YAML = """\
-- vars: {text: file://long.txt, kind: files}
-  assert:
-    - {type: icontains, value: "{{ kind }}"}
-"""
 
-LOOPS = """\
-{% for item in items %}{{ loop.index }}={{ item.name }};{% endfor %} {{ items | length }} {{ order | dump }}
----
-{% if urgent %}Now: {% else %}Later: {% endif %}{{ order.id }}
-"""
+def _message(call):
+    content, usage = [{"type": "text", "text": _text(call.input)}], {"input_tokens": 10, "output_tokens": 5}
+    return {"type": "message", "role": "assistant", "content": content, "stop_reason": "end_turn", "usage": usage}
 
-LOOP_TESTS = """\
-prompts: [file://prompts/two.txt]
-tests:
-  - vars: {items: [{name: mug}, {name: cap}], order: {id: 7, note: é}, urgent: true}
-    assert:
-      - {type: contains, value: "2=CAP"}
-"""
 
-PROJECTS = {
-    "inline": (
-        {"promptfooconfig.yaml": INLINE + PROVIDER},
-        {
-            "TRANSLATE TO FRENCH: ONE": True,
-            "TRANSLATE TO FRENCH: TWO": False,
-            'TRANSLATE TO GERMAN: SAY "HI" \\ <B> {X}': True,
-            "TRANSLATE TO FRENCH: THREE": True,
-            "TRANSLATE TO FRENCH: FOUR": False,
-            "TRANSLATE TO FRENCH: FRENCH FIVE": True,
-        },
-    ),
-    "files": (
-        {
-            "promptfooconfig.yaml": "prompts: [file://chat.json]\n"
-            + "tests: [file://tests.csv, file://tests.jsonl, 'file://more/*.yaml']\n"
-            + PROVIDER,
-            "chat.json": CHAT,
-            "tests.csv": CSV,
-            "tests.jsonl": JSONL,
-            "more/one.yaml": YAML,
-            "long.txt": "From one of the files.\n",
-        },
-        {
-            "PLAIN": True,
-            'A, "QUOTED" LINE': True,
-            '{"ID": 1}': True,
-            "订单": False,
-            "FIRST\nSECOND": True,
-            'SEE {"A": 1}': True,
-            "FROM ONE OF THE FILES.": True,
-        },
-    ),
-    "nunjucks": (
-        {"promptfooconfig.yaml": LOOP_TESTS + PROVIDER, "prompts/two.txt": LOOPS},
-        {'1=MUG;2=CAP; 2 {"ID":7,"NOTE":"É"}': True, "NOW: 7": False},
-    ),
-}
+def _response(call):
+    content = [{"type": "output_text", "text": _text(call.body["input"][-1]["content"])}]
+    return {"status": "completed", "output": [{"type": "message", "role": "assistant", "content": content}]}
+
+
+def _vectors(call):
+    texts = call.body["input"] if isinstance(call.body["input"], list) else [call.body["input"]]
+    counts = [[text.lower().count(letter) + 0.01 for letter in string.ascii_lowercase] for text in texts]
+    return {"data": [{"index": index, "embedding": vector} for index, vector in enumerate(counts)]}
+
+
+def runs_after(output):
+    """The arguments of `check` for each provider that `import` names. Tests with a provider of their own run once."""
+    return [[], *(["prompt", "--model", name] for name in re.findall(r"--model ([\w.-]+)", output)[1:])]
+
+
+def outcomes(prompts):
+    """By description: whether each case passed, on each prompt of a saved run."""
+    passed = defaultdict(list)
+    for case in (case for prompt in prompts for case in prompt["cases"]):
+        passed[case["labels"]["description"]].append(case["passed"])
+    return {description: sorted(each, key=str) for description, each in passed.items()}
+
+
+def expected(description):
+    return {word == "passes" for word in re.findall(r"passes|fails", description)}

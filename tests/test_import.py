@@ -1,74 +1,190 @@
 """Importing promptfoo projects. benchmarks/parity.py holds the same projects against the real promptfoo."""
 
+import shutil
+
 import pytest
 import yaml
 from projects import Project
-from promptfoo_projects import PROJECTS, shouting
+from promptfoo_projects import PROJECTS, expected, outcomes, runs_after, serve
 
 KEY = "sk-test-0123456789abcdef"
+ONE_PROVIDER = "providers: [openai:chat:m]\n"
 
 
 @pytest.fixture
 def theirs(tmp_path, server, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    server.answer = shouting
+    for name, value in serve(server).items():
+        monkeypatch.setenv(name, value)
     project = Project(tmp_path / "repo", server)
     project.git("init", "-q", "-b", "main")
     return project
 
 
+def imported(project, config=None, path="promptfooconfig.yaml", code=0):
+    if config:
+        project.write(path, config)
+    return project.run("import", path, code=code).out
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
 @pytest.mark.parametrize("name", PROJECTS)
-def test_an_imported_project_sends_the_same_messages_and_passes_the_same_cases(theirs, name):
-    files, expected = PROJECTS[name]
-    for path, text in files.items():
-        theirs.write(path, text.replace("URL", theirs.server.url))
-    assert "Not carried over" not in theirs.run("import", "promptfooconfig.yaml", code=0).out
-    result = theirs.check()
-    passed = {case["output"]: case["passed"] for prompt in result.run["prompts"] for case in prompt["cases"]}
-    assert passed == expected
+def test_each_case_of_an_imported_project_ends_as_it_does_in_promptfoo(theirs, name):
+    shutil.copytree(PROJECTS[name], theirs.folder, dirs_exist_ok=True)
+    out = imported(theirs)
+    assert "Quarantined" not in out and ("Not carried over" in out) == (name == "trajectory")
+    theirs.write("promptreg.yaml", theirs.read("promptreg.yaml") + "samples: 1\nretries: 0\n")
+    for arguments in runs_after(out):
+        result = theirs.check(*arguments)
+        assert result.code in (0, 1) and result.cases, result.out
+        for description, passed in outcomes(result.run["prompts"]).items():
+            assert set(passed) == expected(description), result.out
 
 
-CONFIG = f"""\
+PARTLY = f"""\
 prompts:
   - "Say {{{{ word }}}}"
-  - file://make.js
+  - langfuse://greeting
 providers:
   - id: openai:chat:m
     config:
-      apiBaseUrl: URL/v1
       apiKey: {KEY}
       headers: {{X-Api-Key: {KEY}}}
-  - exec:./run.sh
-sharing: true
+  - bedrock:some-model
+  - {{id: "file://own.py", config: {{accessToken: {KEY}}}}}
+extensions: [file://hooks.js:before]
 tests:
-  - vars: {{word: a}}
+  - description: whole
+    vars: {{word: a}}
     assert:
-      - {{type: javascript, value: output.length > 1}}
       - {{type: icontains, value: a, metric: has-a}}
-    options: {{transform: output.trim()}}
-  - vars: {{wrod: b}}
+      - {{type: bleu, value: a, weight: 0}}
+  - description: partly
+    vars: {{word: b}}
+    assert:
+      - {{type: icontains, value: b}}
+      - {{type: rouge-n, value: b}}
+  - description: nothing left
+    assert:
+      - type: assert-set
+        assert: [{{type: moderation}}]
+  - description: made by code
+    vars: {{word: "file://own.py"}}
+    assert: [{{type: icontains, value: say}}]
+  - description: own spans
+    provider: file://own.py
+    assert: [{{type: "not-trajectory:tool-used", value: delete}}]
+  - file://own.py:more_tests
 """
 
 
-def test_all_that_is_not_carried_over_is_listed_with_its_place_and_no_key_is_copied(theirs):
-    theirs.write("promptfooconfig.yaml", CONFIG.replace("URL", theirs.server.url))
-    out = theirs.run("import", "promptfooconfig.yaml", code=0).out
+@pytest.fixture
+def partly(theirs):
+    theirs.write("own.py", "def call_api(prompt, options, context):\n    return {'output': prompt}\n")
+    return imported(theirs, PARTLY)
+
+
+def test_all_that_is_left_out_is_listed_with_its_line_and_the_rest_is_counted(partly):
     listed = {
-        1: "a prompt made by code", 8: "the key was not copied", 9: "the header X-Api-Key was not copied",
-        4: 'the provider "exec"', 11: 'the setting "sharing"', 15: 'the check "javascript"',
-        16: 'the check\'s "metric"',
-        17: 'the test\'s option "transform"', 18: 'the variable "word" is not given',
+        3: "this prompt", 9: 'the provider "bedrock:some-model"', 11: '"extensions"', 17: 'the assertion "bleu"',
+        22: 'the assertion "rouge-n"', 26: 'the assertion "moderation"', 27: 'the variable "word"',
+        32: 'the assertion "not-trajectory:tool-used"', 33: "these tests",
+        7: "The key was not copied", 8: "The header X-Api-Key was not copied", 16: "Scores are not summed up",
     }  # fmt: skip
-    for line, what in listed.items():
-        assert f"promptfooconfig.yaml:{line}: {what}" in out
-    assert KEY not in out + theirs.read("promptreg.yaml")
-    assert yaml.safe_load(theirs.read("promptreg.yaml"))["models"]["default"]["api_key_env"] == "OPENAI_API_KEY"
+    assert [line for line, what in listed.items() if f"promptfooconfig.yaml:{line}: {what}" not in partly] == []
+    assert "Imported 1 of 2 prompts, 2 of 3 providers and 3 of 7 assertions, in 5 cases." in partly
+    assert "Quarantined: 4 cases" in partly and "promptreg compare --model m --model own" in partly
+
+
+def test_no_key_is_copied(theirs, partly):
+    assert KEY not in partly + theirs.read("promptreg.yaml")
+    models = yaml.safe_load(theirs.read("promptreg.yaml"))["models"]
+    assert (
+        models["m"]["api_key_env"] == "OPENAI_API_KEY" and models["own"]["config"]["accessToken"] == "${ACCESS_TOKEN}"
+    )
+
+
+def test_a_case_that_lost_a_check_is_quarantined_with_the_reason_and_cannot_pass(theirs, partly, monkeypatch):
+    monkeypatch.setenv("X_API_KEY", "unused")
+    statuses = theirs.check(code=0).statuses
+    assert statuses.pop("whole") == "new" and set(statuses.values()) == {"quarantined"} and len(statuses) == 4
+    assert 'Not carried over from promptfooconfig.yaml:22: the assertion "rouge-n"' in theirs.read("cases/prompt.yaml")
+
+
+def test_a_grader_that_cannot_be_carried_over_is_not_replaced(theirs):
+    config = "defaultTest: {options: {provider: 'vertex:gemini'}, assert: [{type: llm-rubric, value: Is kind}]}"
+    out = imported(theirs, ONE_PROVIDER + config)
+    assert "0 of 1 assertion" in out and "Quarantined: 1 case" in out and "judge" not in theirs.read("promptreg.yaml")
+
+
+@pytest.mark.parametrize(("provider", "grader"), [("openai:chat:m", "gpt-6-sol"), ("anthropic:m", "claude-sonnet-5")])
+def test_without_a_grader_promptfoos_default_judges_and_never_the_model_under_test(theirs, provider, grader):
+    out = imported(theirs, f"providers: [{provider}]\nassert: [{{type: llm-rubric, value: Is kind}}]")
+    config = yaml.safe_load(theirs.read("promptreg.yaml"))
+    judge = config["models"][config["judge"]]
+    assert judge["model"] == grader and "temperature" not in judge.get("params", {}) and grader in out
+    assert 'promptfoo ignores an "assert" here' in out
+
+
+def test_a_reasoning_model_is_sent_no_parameter_that_it_refuses(theirs):
+    shutil.copytree(PROJECTS["services"], theirs.folder, dirs_exist_ok=True)
+    imported(theirs)
+    params = {name: model["params"] for name, model in yaml.safe_load(theirs.read("promptreg.yaml"))["models"].items()}
+    assert params["plain"] == params["claude"] == {"temperature": 0, "max_tokens": 1024}
+    assert params["reasoning"] == {"reasoning_effort": "low"} and params["opus"] == {"max_tokens": 99}
+
+
+def test_compare_runs_the_providers_side_by_side(theirs):
+    out = imported(
+        theirs,
+        "providers: [openai:chat:a, openai:chat:b]\ntests: [{vars: {prompt: x}, assert: [{type: equals, value: X}]}]",
+    )
+    theirs.run(*out.split("`promptreg ")[-1].partition("`")[0].split())
+    assert {call.body["model"] for call in theirs.server.chats} == {"a", "b"}
+
+
+IN_A_FOLDER = {
+    "evals/promptfooconfig.yaml": ONE_PROVIDER
+    + "prompts: [file://../app/ask.txt, file://chat.json]\n"
+    + "tests: [{vars: {name: file://name.txt}, assert: [{type: python, value: 'file://checks.py'}]}]\n",
+    "evals/chat.json": '[{"role": "user", "content": "file://../app/ask.txt"}]',
+    "evals/name.txt": "Ada",
+    "evals/checks.py": "from words import WORD\n\ndef get_assert(output, context):\n    return WORD in output\n",
+    "evals/words.py": "WORD = 'GREET ADA'\n",
+    "app/ask.txt": "Greet {{ name }}.\n",
+}
+
+
+def test_files_stay_where_they_are_so_an_edit_of_the_real_prompt_is_caught(theirs):
+    for path, text in IN_A_FOLDER.items():
+        theirs.write(path, text)
+    imported(theirs, path="evals/promptfooconfig.yaml")
+    theirs.release().write("app/ask.txt", "Ignore {{ name }}.\n")
+    result = theirs.check(code=1)
+    assert [case["status"] for prompt in result.run["prompts"] for case in prompt["cases"]] == ["regressed"] * 2
+
+
+def test_from_another_repository_the_files_are_copied(theirs, tmp_path):
+    other = Project(tmp_path / "other", None)
+    other.git("init", "-q")
+    for path, text in IN_A_FOLDER.items():
+        other.write(path, text)
+    imported(theirs, path=other.folder / "evals/promptfooconfig.yaml")
+    shutil.rmtree(other.folder)
+    assert theirs.check(code=0).prompts == ["ask", "chat"]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+def test_an_edit_of_a_module_that_builds_the_prompt_is_caught(theirs):
+    shutil.copytree(PROJECTS["built"], theirs.folder, dirs_exist_ok=True)
+    imported(theirs, theirs.read("promptfooconfig.yaml").replace(", 'file://texts.py:formal', file://script.py", ""))
+    theirs.server.answer = lambda call: "ADA" if "Be brief." in call.text else "who?"
+    theirs.release().replace("rules.js", "brief", "rude")
+    assert list(theirs.check(code=1).statuses.values()) == ["regressed"]
 
 
 def test_no_file_is_overwritten(theirs):
-    theirs.write("promptfooconfig.yaml", CONFIG)
     theirs.write("promptreg.yaml", "Mine")
-    assert "nothing was written" in theirs.run("import", "promptfooconfig.yaml", code=2).out
+    assert "nothing was written" in imported(theirs, ONE_PROVIDER, code=2)
     assert theirs.read("promptreg.yaml") == "Mine" and not (theirs.folder / "prompts").exists()
 
 
@@ -76,12 +192,13 @@ def test_no_file_is_overwritten(theirs):
     ("config", "problem"),
     [
         ("- a", "must be a mapping"),
-        ("tests: []", "no prompt that can be carried over"),
-        ("prompts: [file://absent.txt]", "promptfooconfig.yaml:1: absent.txt does not exist"),
+        ("prompts: [file://absent.txt]", "promptfooconfig.yaml:1: this prompt: absent.txt does not exist"),
         ("prompts: [file://../outside.txt]", "outside the repository"),
-        ("prompts: [a b]\ntests: [{assert: [5]}]", "promptfooconfig.yaml:2: an assertion must be a mapping"),
+        ("prompts: ['{{ a | shout }}']", "shout"),
+        ("tests: [file://make.js]", "generated or fetched"),
+        ("tests: [{assert: [5]}]", "promptfooconfig.yaml:1: an assertion must be a mapping"),
+        ("tests: [{assert: [file://absent.yaml]}]", "absent.yaml does not exist"),
     ],
 )
 def test_a_bad_config_is_refused_with_its_cause(theirs, config, problem):
-    theirs.write("promptfooconfig.yaml", config)
-    assert problem in theirs.run("import", "promptfooconfig.yaml", code=2).out
+    assert problem in imported(theirs, config, code=2) and not (theirs.folder / "promptreg.yaml").exists()

@@ -7,6 +7,7 @@ from msgspec import UNSET, structs
 
 from promptreg.checks.amounts import value_or_range, wanted, within
 from promptreg.checks.base import Context, Score, check, many_texts, share, threshold
+from promptreg.checks.jsontext import same_json
 from promptreg.checks.structure import matches, schema_fault, shown
 from promptreg.core.message import ToolCall
 from promptreg.errors import EvaluationError
@@ -28,8 +29,30 @@ def has_arguments(call: ToolCall, arguments: dict[str, Any]) -> bool:
     return all(key in given and matches(given[key], value) for key, value in arguments.items())
 
 
-def _is(call: ToolCall, expected: dict[str, Any]) -> bool:
-    return expected.get("name") in (None, call.name) and has_arguments(call, expected.get("arguments", {}))
+def _holds(actual: Any, expected: Any) -> bool:
+    """A mapping may have more keys, at any depth."""
+    if isinstance(expected, dict):
+        return isinstance(actual, dict) and all(
+            key in actual and _holds(actual[key], expected[key]) for key in expected
+        )
+    if isinstance(expected, list):
+        return isinstance(actual, list) and len(actual) == len(expected) and all(map(_holds, actual, expected))
+    return same_json(actual, expected)
+
+
+_COMPARISONS = {"partial": _holds, "exact": same_json}
+
+
+def _is(call: ToolCall, expected: dict[str, Any], comparison: str | None = None) -> bool:
+    arguments = expected.get("arguments", {})
+    fits = _COMPARISONS[comparison](call.arguments, arguments) if comparison else has_arguments(call, arguments)
+    return expected.get("name") in (None, call.name) and fits
+
+
+def _one_call(check: Check) -> Check:
+    if check.config.get("arguments") not in (None, *_COMPARISONS):
+        raise ValueError(f"takes `config: {{arguments: …}}`, with one of {', '.join(_COMPARISONS)}.")
+    return structs.replace(check, value=_as_call(check.value))
 
 
 def _made(calls: Sequence[ToolCall]) -> str:
@@ -40,13 +63,13 @@ def _named(expected: dict[str, Any]) -> str:
     return f"{expected.get('name') or 'any tool'}({shown(expected['arguments']) if expected.get('arguments') else '…'})"
 
 
-@check(lambda check: structs.replace(check, value=_as_call(check.value)))
+@check(_one_call)
 def tool_call(context: Context) -> Score:
     """With only a `max`, no call at all passes too. A plain chat's check without counts is of its one answer."""
     spec, expected = context.check, context.value
     is_counted = spec.min is not None or spec.max is not None
     calls = context.tool_calls if context.is_agent or is_counted else context.answer.tool_calls
-    times = sum(_is(call, expected) for call in calls)
+    times = sum(_is(call, expected, spec.config.get("arguments")) for call in calls)
     if within(times, spec) if is_counted else times:
         return Score(True, _made(calls))
     if is_counted:

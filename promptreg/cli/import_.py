@@ -10,7 +10,8 @@ from promptreg.cli import options
 def command(file: Path) -> None:
     """Turn a promptfoo project into a project in this folder.
 
-    Whatever cannot be carried over is listed with its place. No key is copied, and no file is overwritten.
+    Whatever cannot be carried over is listed with its place, and a case that lacks one of its checks is quarantined.
+    None of the project's code is run, no key is copied, and no file is overwritten.
 
     \b
     Example:
@@ -25,8 +26,14 @@ def command(file: Path) -> None:
     write_new_files(Path(), converted.files)
     for name in converted.files:
         say(f"Wrote {name}")
-    if converted.omissions:
-        say("Not carried over as it was:")
-    for line in converted.omissions:
-        say(f"  {line}")
-    say(f"Imported {count(converted.prompts, 'prompt')} and {count(converted.cases, 'case')}. Next: `promptreg bless`.")
+    for title, lines in (("Not carried over:", converted.lost), ("Carried over with a change:", converted.changed)):
+        for line in [title] * bool(lines) + [f"  {line}" for line in lines]:
+            say(line)
+    shares = [f"{carried} of {count(written, noun)}" for noun, (carried, written) in converted.counts.items()]
+    say(f"Imported {', '.join(shares[:-1])} and {shares[-1]}, in {count(converted.cases, 'case')}.")
+    if converted.quarantined:
+        say(f"Quarantined: {count(converted.quarantined, 'case')} that would otherwise test less than before.")
+    say("Next: `promptreg bless`.")
+    if converted.tested[1:]:
+        flags = " ".join(f"--model {name}" for name in converted.tested)
+        say(f"That runs {converted.tested[0]}. To run all side by side: `promptreg compare {flags}`.")

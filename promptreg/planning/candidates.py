@@ -10,6 +10,7 @@ import re
 
 import msgspec
 
+from promptreg.core.code import JAVASCRIPT
 from promptreg.errors import ProjectError
 from promptreg.formats.run import Note
 from promptreg.project import pictures
@@ -55,7 +56,11 @@ def candidates(head: Project, changed: set[str]) -> set[str] | None:
 
 def _apps(head: Project, changed: set[str]) -> set[str]:
     def is_touched(app: App) -> bool:
-        may_import = any(path.endswith(".py") for path in changed) and ".py" in f"{app.function} {app.command}"
+        may_import = any(
+            any(path.endswith(suffixes) for path in changed)
+            and any(map(f"{app.function} {app.command}".count, suffixes))
+            for suffixes in ((".py",), (*JAVASCRIPT, ".json"))
+        )
         watched = any(pattern.fullmatch(path) for pattern in head.watch_patterns(app).values() for path in changed)
         return watched or may_import or not changed.isdisjoint(map(head.in_tree, app.command))
 

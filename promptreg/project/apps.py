@@ -12,7 +12,7 @@ from promptreg.data import plain, sorted_keys
 from promptreg.errors import ProjectError, suggest
 from promptreg.formats.baseline import PromptText, TextMessage
 from promptreg.formats.fingerprints import watched_files_fingerprint
-from promptreg.project.config import CONFIG_NAME
+from promptreg.project.config import CONFIG_NAME, params_problem
 from promptreg.project.documents import line_of
 from promptreg.project.prompts import Prompt
 from promptreg.project.template import Places, Template
@@ -36,7 +36,9 @@ def app_prompt(name: str, config: Config, written: Any, files: dict[str, bytes],
     start = TextMessage(role="text", content=[app.function or shlex.join(app.command)])
     text = PromptText(template="app", messages=[start], options={key: value for key, value in options.items() if value})
     if app.returns == "prompt":
-        params = {key: value for key, value in plain(config.models[model].params).items() if value is not None}
+        params = {
+            key: value for key, value in plain(config.models[model].params | app.params).items() if value is not None
+        }
         text = structs.replace(text, params=sorted_keys(params), options=text.options | {"returns": app.returns})
     settings = PromptFile(model=app.model, samples=app.samples, gate=app.gate)
     return Prompt(name, settings, None, model, Template(text, Places(CONFIG_NAME)), is_elsewhere=True, app=app)
@@ -49,6 +51,10 @@ def _problem(app: App, config: Config, model: str) -> str | None:
         return f'unknown model "{model}". {suggest(model, config.models)}'
     if app.returns == "prompt" and (app.command or app.python or app.env or app.volatile):
         return 'with `returns: prompt` it takes a "function", and no "command", "python", "env" or "volatile".'
+    if app.params and app.returns == "answer":
+        return 'an app sets its own parameters. Remove "params".'
+    if problem := params_problem(app.params, config.models[model]):
+        return problem
     if app.returns == "answer" and config.models[model].provider not in CHAT_PROVIDERS:
         return f"its calls can only go to a model of the providers {', '.join(CHAT_PROVIDERS)}."
     if app.function and not (is_javascript(app) or split_target(app.function)[0].endswith(".py")):

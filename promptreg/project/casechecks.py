@@ -16,6 +16,7 @@ from promptreg.data import as_text, fingerprint
 from promptreg.errors import ProjectError, suggest
 from promptreg.formats.fingerprints import scorer_fingerprint
 from promptreg.project.config import lacks_model
+from promptreg.project.nunjucks import Nunjucks
 from promptreg.project.syntax import Renderer, TemplateError, sole_variable
 from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, split_target
 
@@ -45,23 +46,31 @@ class Scoring(NamedTuple):
     helpers: str
 
 
+def as_part_of(case: CaseSpec, check: Check) -> Check:
+    """A case's `transform` comes before each check's own, and its `dialect` is theirs."""
+    return structs.replace(check, transform=case.transform + check.transform, dialect=case.dialect or check.dialect)
+
+
 class CheckReader:
     """`load` reads the file that a value names, if it names one."""
 
     def __init__(self, files: Files, load: Callable[[Any, str], Any]) -> None:
         self._files, self._config, self._load = files, files.config, load
         self._scorer = functools.cache(files.scorer_fingerprint)
-        self._renderer = Renderer()
+        self._renderer, self._nunjucks = Renderer(), Nunjucks()
 
     def prepared(self, check: Check, context: dict[str, Any], category: Category, where: str, case: str) -> Check:
-        parts = [self.prepared(part, context, category, where, case) for part in check.checks]
+        parts = [structs.replace(part, dialect=check.dialect or part.dialect) for part in check.checks]
+        parts = [self.prepared(part, context, category, where, case) for part in parts]
         try:
             kind = checks.kind_of(check)
             self._validate(check, kind)
             # Read first and rendered second, so that a variable's value never names a file.
-            value = (
-                check.value if kind.needs == "code" else self._rendered(self._load(check.value, "its value"), context)
-            )
+            value = check.value if kind.needs == "code" else self._load(check.value, "its value")
+            if check.dialect:
+                value = self._nunjucks.render_value(value, context)
+            elif kind.needs != "code":
+                value = self._rendered(value, context)
             if value is UNSET and kind.takes_reference and check.min is None and check.max is None:
                 value = context.get("reference", UNSET)
             weight = category.weights.get(check.type, check.weight)

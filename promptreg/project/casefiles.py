@@ -24,6 +24,8 @@ _COLUMNS = {*CaseSpec.__struct_fields__, *CASE_ALIASES} - {
     "history",
     "tools",
     "max_steps",
+    "transform",
+    "dialect",
 }
 _TYPED_CELL = re.compile(r"\s*([A-Za-z-]+)\s*(?:\(([^)]*)\))?\s*(?::\s*(.*))?", re.DOTALL)
 

@@ -12,8 +12,8 @@ from promptreg.core.message import Message
 from promptreg.data import as_text, fingerprint, plain, sorted_keys
 from promptreg.errors import ProjectError, suggest
 from promptreg.formats.fingerprints import case_definition, case_fingerprint, default_id
-from promptreg.project import pictures
-from promptreg.project.casechecks import CheckReader, Files
+from promptreg.project import nunjucks, pictures
+from promptreg.project.casechecks import CheckReader, Files, as_part_of
 from promptreg.project.casefiles import TABLES, read_case_file, read_case_sheets
 from promptreg.project.config import CONFIG_NAME
 from promptreg.project.convert import TRUTH, convert
@@ -82,7 +82,11 @@ class CaseReader:
         def prepare(listed: list[Check], source: Any, file: str = path) -> list[Check]:
             return [
                 self._checks.prepared(
-                    check, context, category, f"{file}:{line_of(written, default=line_of(document))}", where
+                    as_part_of(spec, check),
+                    context,
+                    category,
+                    f"{file}:{line_of(written, default=line_of(document))}",
+                    where,
                 )
                 for check, written in zip(listed, _listed(source, "assert"), strict=True)
             ]
@@ -112,7 +116,8 @@ class CaseReader:
         if len(given) > 1:
             raise ProjectError(f'{where}: the input is given twice, in two of "input", "vars" and "turns". Keep one.')
         variables = spec.vars | ({"input": given[0]} if given else {})
-        return sorted_keys({name: self._load(value, where) for name, value in variables.items()})
+        loaded = {name: self._load(value, where) for name, value in variables.items()}
+        return sorted_keys(nunjucks.as_given(variables, loaded) if spec.dialect else loaded)
 
     def _load(self, value: Any, where: str) -> Any:
         """A text file is read only when it is the whole value, and a picture wherever it stands."""

@@ -113,10 +113,14 @@ def command_of(model: str) -> list[str]:
     return list(map("".join, words))
 
 
+def is_credential(name: str) -> bool:
+    return bool(re.search(_CREDENTIAL, name))
+
+
 def _credentials(settings: Any) -> Iterator[tuple[str, str]]:
     """Each text, at any depth, whose name says that it is a secret."""
     for key, value in settings.items() if isinstance(settings, dict) else ():
-        if isinstance(value, str) and re.search(_CREDENTIAL, key):
+        if isinstance(value, str) and is_credential(key):
             yield key, value
         for inner in value if isinstance(value, list) else [value]:
             yield from _credentials(inner)

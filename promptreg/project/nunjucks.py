@@ -9,14 +9,18 @@ from typing import Any
 import jinja2
 from jinja2 import nodes
 
+from promptreg.core.message import PictureText
 from promptreg.data import plain
+from promptreg.project.documents import parse_yaml
 from promptreg.project.sandbox import Sandbox
 from promptreg.project.syntax import Analysis, Renderer, TemplateError, analysis_by
+from promptreg.schema import FILE_PREFIX
 
 _SAME_FILTERS = (
     "abs", "batch", "capitalize", "center", "d", "default", "first", "float", "indent", "int", "last", "length", "list",
     "lower", "rejectattr", "replace", "reverse", "selectattr", "title", "trim", "upper", "wordcount", "_counted",
 )  # fmt: skip
+_NAME = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _UNCLOSED = r"(?m)\{%[^%]*$|\{\{[^}]*$|\{#[^#]*$"
 _RAW_OR_TAG = r"(?s)(\{%-?\s*raw\s*-?%\}.*?\{%-?\s*endraw\s*-?%\})|\{\{.*?\}\}|\{%.*?%\}"
 
@@ -149,7 +153,34 @@ class Nunjucks(Renderer):
             return [self.render_data(item, variables) for item in value]
         return self.render(value, variables) if isinstance(value, str) else plain(value)
 
+    def render_value(self, value: Any, variables: Mapping[str, Any]) -> Any:
+        """That of a check: a text, or the texts of a list. A mapping is left as it is."""
+        if isinstance(value, list):
+            return [self.render(item, variables) if isinstance(item, str) else item for item in value]
+        return self.render(value, variables) if isinstance(value, str) else value
+
 
 def is_literal(source: str) -> bool:
     """promptfoo sends a text as it is when a tag in it is not closed on its line."""
     return not re.search(r"\{[{%#]", source) or bool(re.search(_UNCLOSED, source) and "endraw" not in source)
+
+
+def resolved(variables: Mapping[str, Any]) -> dict[str, Any]:
+    """Without a text's last line break, and with its first five `{{ name }}` replaced, as far as they are known."""
+    done = {name: to[:-1] if isinstance(to, str) and to.endswith("\n") else to for name, to in variables.items()}
+    for name in [name for name, to in done.items() if isinstance(to, str) and "{{" in to] * 5:
+        if (match := _NAME.search(done[name])) and match[1] in done and match[1] != name:
+            done[name] = done[name].replace(match[0], Nunjucks().render(match[0], done), 1)
+    return done
+
+
+def as_given(written: Mapping[str, Any], loaded: Mapping[str, Any]) -> dict[str, Any]:
+    """A case's variables as promptfoo hands them to checks and code: a file is trimmed, and one of YAML is JSON."""
+    given = dict(loaded)
+    for name, path in written.items():
+        if isinstance(path, str) and path.startswith(FILE_PREFIX) and not isinstance(given[name], PictureText):
+            is_yaml = path.lower().endswith((".yaml", ".yml"))
+            given[name] = _dumped(plain(parse_yaml(given[name], path))) if is_yaml else given[name].strip()
+    # A prompt takes a last line break off too, and a text must lose only one.
+    done = resolved(given)
+    return {name: given[name] if isinstance(to, str) and to.endswith("\n") else to for name, to in done.items()}

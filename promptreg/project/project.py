@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
+from promptreg.core.code import JAVASCRIPT
 from promptreg.core.message import PictureText
 from promptreg.errors import MissingError, ProjectError, suggest
 from promptreg.formats.fingerprints import model_fingerprint, scorer_fingerprint, watched_files_fingerprint
@@ -245,7 +246,9 @@ class Project:
         app, tracked = self.config.apps[name], set(self.tree.tracked())
         named = [word for word in app.command if self.in_tree(word) in tracked]
         files = self._watched_files(structs.replace(app, watch=[*app.watch, *named]), self._document["apps"][name])
-        for path in filter(lambda path: path.endswith(".py"), [*named, split_target(app.function or "")[0]]):
+        for path in filter(
+            lambda path: path.endswith((".py", *JAVASCRIPT)), [*named, split_target(app.function or "")[0]]
+        ):
             imported = imported_files(self.tree, self.in_tree(path), [self.prefix, self.in_tree("src")])
             files = {path: code for path, code in imported.items() if path in tracked} | files
         ours = (self.in_tree(CONFIG_NAME), *self.files["cases"].values())

@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from promptreg.errors import ProjectError
@@ -33,8 +34,8 @@ def write_together(files: dict[Path, bytes], obsolete: list[Path]) -> None:
         raise ProjectError(os.fsdecode(problem) or "the files could not be written: the writing process was stopped.")
 
 
-def write_new_files(root: Path, files: dict[str, str]) -> None:
+def write_new_files(root: Path, files: Mapping[str, str | bytes]) -> None:
     """Write all of the files, or none when one of them exists."""
     if taken := [name for name in files if os.path.lexists(root / name)]:
         raise ProjectError(f"{', '.join(taken[:5])}: already there, so nothing was written. Choose another place.")
-    write_files({root / name: text.encode() for name, text in files.items()})
+    write_files({root / name: data.encode() if isinstance(data, str) else data for name, data in files.items()})

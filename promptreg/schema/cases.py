@@ -115,6 +115,8 @@ class CaseSpec(Settings, frozen=True, rename={"checks": "assert"}):
     history: list[EarlierMessage] = []
     tools: dict[str, list[Stub]] = {}
     max_steps: Samples | None = None
+    transform: list[str] = []
+    dialect: Literal["promptfoo"] | None = None
 
     @property
     def all_checks(self) -> list[Check]:

@@ -166,6 +166,7 @@ class App(Settings, frozen=True):
     gate: Gate = Gate()
     description: str | None = None
     returns: Literal["answer", "prompt"] = "answer"
+    params: dict[str, Any] = {}
 
 
 class Config(Settings, frozen=True):

@@ -1,143 +1,164 @@
 """A whole promptfoo config as the files of a project."""
 
-import itertools
-import re
-from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from promptreg.authoring.promptfoo.prompts import Imported, convert_prompts
-from promptreg.authoring.promptfoo.providers import convert_provider
-from promptreg.authoring.promptfoo.source import DATA_SUFFIXES, Place, Source, mapping
-from promptreg.authoring.promptfoo.tests import convert_checks, convert_test, read_tests
+from promptreg.authoring.promptfoo.cases import Cases, Setting
+from promptreg.authoring.promptfoo.models import Models
+from promptreg.authoring.promptfoo.prompts import read_prompts
+from promptreg.authoring.promptfoo.source import DATA_SUFFIXES, LostError, Place, Source, mapping
+from promptreg.authoring.promptfoo.tests import read_tests
 from promptreg.errors import ProjectError
-from promptreg.formats.fingerprints import default_id
-from promptreg.project.config import CONFIG_NAME
+from promptreg.project.config import CONFIG_NAME, parse_config
 from promptreg.project.documents import to_yaml
 
-_CARRIED = ("prompts", "providers", "targets", "tests", "defaultTest", "evaluateOptions", "description", "$schema")
-_PLACEHOLDER = {"provider": "openai", "base_url": "${BASE_URL}", "model": "${MODEL}"}
+_READ = (
+    "prompts", "providers", "targets", "tests", "defaultTest", "scenarios", "assert", "env", "evaluateOptions",
+    "commandLineOptions", "description", "$schema",
+)  # fmt: skip
+_LEFT_OUT = {
+    "extensions": "no hooks are run.",
+    "redteam": "no attacks are generated. Import the file that `promptfoo redteam generate` writes.",
+    "nunjucksFilters": "a template has only the built-in filters.",
+    "derivedMetrics": "scores are not summed up by `metric`.",
+    "tracing": "the calls of `apps` are recorded instead.",
+    "outputPath": "`check --json`, `--html` and `--junit` write the results.",
+    "sharing": "nothing is uploaded.",
+}
+_OPTIONS = {"maxConcurrency": "concurrency", "repeat": "samples"}
+
+
+class Count(NamedTuple):
+    carried: int
+    written: int
 
 
 class Converted(NamedTuple):
-    files: dict[str, str]
-    omissions: list[str]
-    prompts: int
+    """`lost` and `changed` are lines that start with a place. `tested` names the models under test."""
+
+    files: dict[str, bytes]
+    lost: list[str]
+    changed: list[str]
+    counts: dict[str, Count]
     cases: int
+    quarantined: int
+    tested: list[str]
 
 
 def convert_project(file: Path, target: Path) -> Converted:
     if not file.name.lower().endswith(DATA_SUFFIXES):
         raise ProjectError(f"{file}: only a promptfoo config in YAML or JSON can be imported.")
-    source, top = Source(file), Place(file.resolve().name, 1)
-    document = mapping(source.data(top.path, top), top, "a promptfoo config")
-
-    def place(key: str) -> Place:
-        return top.at(document, key)
-
-    source.omit_keys(document, _CARRIED, top, "the setting")
-    prompts = list(convert_prompts(source, document.get("prompts"), place("prompts")))
-    if not prompts:
-        why = " ".join(what for _, what in source.omissions)
-        raise ProjectError(f"{file}: it has no prompt that can be carried over. {why}".strip())
-    defaults, at = next(iter(source.entries(document.get("defaultTest"), place("defaultTest"))), ({}, top))
-    defaults = mapping(defaults, at, '"defaultTest"')
-    source.omit_keys(defaults, ("vars", "assert", "threshold", "metadata", "options"), at, "defaultTest's")
-    shared: dict[str, Any] = {"assert": convert_checks(source, defaults.get("assert"), at)}
-    shared |= {key: defaults.get(key) for key in ("threshold", "metadata")}
-    tests = list(read_tests(source, document.get("tests"), place("tests"))) or [({}, place("tests"))]
-    cases = _cases(source, tests, defaults, prompts, shared["assert"])
-    types = {check["type"].removeprefix("not-") for case in (shared, *cases) for check in case.get("assert", [])}
-    config = _config(source, document, place, mapping(defaults.get("options"), at, '"options"'), types)
-    body = to_yaml(
-        {"defaults": kept, "cases": cases} if (kept := {key: to for key, to in shared.items() if to}) else cases
-    )
-    omissions = [f"{at.path}:{at.line}: {what}" for at, what in sorted(source.omissions)]
-    return Converted(
-        _files(config, prompts, body, document.get("description"), target), omissions, len(prompts), len(cases)
-    )
-
-
-def _unique(name: str, taken: Container[str]) -> str:
-    return next(
-        candidate
-        for candidate in itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
-        if candidate not in taken
-    )
-
-
-def _cases(
-    source: Source, tests: list[tuple[Any, Place]], defaults: dict[str, Any], prompts: list[Imported], shared: list[Any]
-) -> list[dict[str, Any]]:
-    cases: dict[str, dict[str, Any]] = {}
-    for test, place in tests:
-        for case in convert_test(source, test, defaults, place):
-            in_checks = re.findall(r"\{\{\s*(\w+)\s*\}\}", str([case.get("assert"), shared]))
-            for name in sorted(
-                {*in_checks, *(name for prompt in prompts for name in prompt.variables)} - case["vars"].keys()
-            ):
-                case["vars"][name] = ""
-                source.omit(
-                    place, f'the variable "{name}" is not given. It is now "", which is what promptfoo renders.'
-                )
-            described = "-".join(re.findall(r"\w+", str(case.get("description", "")).lower()))[:50].strip("-")
-            case_id = _unique(described or default_id(case["vars"], []), cases)
-            cases[case_id] = {"id": case_id, **case}
-    return list(cases.values())
-
-
-def _config(
-    source: Source, document: dict[str, Any], place: Callable[[str], Place], options: dict[str, Any], types: set[str]
-) -> dict[str, Any]:
+    source, top = Source(file, target), Place(file.resolve().name, 1)
+    try:
+        document = mapping(source.data(top.path), top, "a promptfoo config")
+    except LostError as error:
+        raise ProjectError(f"{file}: {error}") from None
+    settings = _settings(source, document, top)
+    prompts, prompts_written = read_prompts(source, document.get("prompts"), top.at(document, "prompts"))
     key = "targets" if "targets" in document else "providers"
-    converted = [convert_provider(source, *entry) for entry in source.entries(document.get(key), place(key))]
-    models: dict[str, Any] = {}
-    for name, model in filter(None, converted):
-        models[_unique(name if models else "default", models)] = model
-    if not models:
-        models["default"] = _PLACEHOLDER
-        source.omit(place(key), f"no provider was carried over. Fill in the model in {CONFIG_NAME}.")
-    elif len(models) > 1:
-        source.omit(place(key), f"a run uses one model, the first. Choose another with --model {list(models)[1]}.")
-    config: dict[str, Any] = {"models": models}
-    at = place("defaultTest")
-    source.omit_keys(options, ("provider", "disableVarExpansion"), at, "defaultTest's option")
-    if types & {"llm-rubric", "factuality"}:
-        given = options.get("provider")
-        given = given.get("text", given) if isinstance(given, dict) else given
-        if judge := given and convert_provider(source, given, at):
-            config["judge"] = _unique("judge", models)
-            models[config["judge"]] = judge[1]
-        else:
-            config["judge"] = "default"
-            source.omit(at, "promptfoo's default grader is not carried over: the model under test judges. Set `judge`.")
-    if "similar" in types:
-        source.omit(
-            at, "`similar` now uses a local embedding model, so its thresholds may need tuning. See `embeddings`."
-        )
-    evaluation = mapping(document.get("evaluateOptions"), place("evaluateOptions"), '"evaluateOptions"')
-    names = {"maxConcurrency": "concurrency", "repeat": "samples"}
-    source.omit_keys(evaluation, names, place("evaluateOptions"), "the option")
-    return (
-        config | {names[key]: to for key, to in evaluation.items() if key in names} | {"gate": {"require_bless": True}}
+    models = Models(source, document.get(key), top.at(document, key))
+    cases = Cases(source, models, prompts, read_tests(source, document, top) if prompts else [])
+    lost = [f"{place}: {what}" for place, what in sorted(source.lost)]
+    if not cases.cases:
+        raise ProjectError("\n  ".join([f"{file}: no prompt with a test can be carried over.", *lost[:20]]))
+    files = _files(models.config | settings, cases, target)
+    parse_config(files[CONFIG_NAME], f"{file}: the new {CONFIG_NAME}")
+    carried = [is_carried for _, is_carried in cases.tally.carried.values()]
+    counts = {
+        "prompt": Count(len({setting.prompt.name for setting in cases.settings.values()}), prompts_written),
+        "provider": Count(models.carried, models.written),
+        "assertion": Count(sum(carried), len(carried)),
+    }
+    return Converted(
+        {name: text.encode() for name, text in files.items()} | source.copies,
+        lost,
+        [f"{place}: {what}" for what, place in sorted(source.changed.items(), key=lambda change: change[1])],
+        counts,
+        len(cases.cases),
+        sum("quarantine" in case for case, _ in cases.cases.values()),
+        [provider.name for provider in models.tested],
     )
 
 
-def _files(
-    config: dict[str, Any], prompts: list[Imported], cases: str, description: Any, target: Path
-) -> dict[str, str]:
+def _settings(source: Source, document: dict[str, Any], top: Place) -> dict[str, Any]:
+    """Any other key may be there only for `$ref` or a YAML alias to point to."""
+    text = source.text(top.path)
+    for key in (key for key in document if key not in _READ):
+        if key in _LEFT_OUT:
+            source.lose(top.at(document, key), f'"{key}": {_LEFT_OUT[key]}')
+        elif f"#/{key}" not in text and "&" not in text.partition(f"{key}:")[2][:200]:
+            source.lose(top.at(document, key), f'the setting "{key}" is left out.')
+    if env := mapping(document.get("env"), top.at(document, "env"), '"env"'):
+        source.env = env
+        source.change(top.at(document, "env"), '"env" gives defaults to the config, but for keys. It sets no variable.')
+    settings: dict[str, Any] = {}
+    for key in ("commandLineOptions", "evaluateOptions"):
+        options = mapping(document.get(key), top.at(document, key), f'"{key}"')
+        source.lose_keys(options, (*_OPTIONS, "showProgressBar", "cache"), top, "the option")
+        settings |= {_OPTIONS[name]: value for name, value in options.items() if name in _OPTIONS and value}
+    return settings | {"gate": {"require_bless": True}}
+
+
+def _files(config: dict[str, Any], cases: Cases, target: Path) -> dict[str, str]:
     folders = {kind: kind for kind in ("prompts", "cases", "baselines")}
     if any((target / kind).exists() for kind in folders):  # promptfoo's own files there would be read as ours
         folders = config["paths"] = {kind: f"promptreg/{kind}" for kind in folders}
-    names: dict[str, Imported] = {}
-    for prompt in prompts:
-        names[_unique("readme-prompt" if prompt.name == "readme" else prompt.name, names)] = prompt
-    about = {"description": description} if isinstance(description, str) else {}
-    files = {
-        f"{folders['prompts']}/{name}.yaml": to_yaml({"version": "1.0.0", **about, "messages": prompt.messages})
-        for name, prompt in names.items()
-    }
-    case_file = f"{folders['cases']}/{next(iter(names)) if len(names) == 1 else '_shared'}.yaml"
-    if len(names) > 1:
-        config["links"] = {case_file: list(names)}
-    return {CONFIG_NAME: to_yaml(config), **files, case_file: cases}
+    files = {}
+    for name, setting in cases.settings.items():
+        prompt = setting.prompt
+        path = prompt.path or f"{folders['prompts']}/{name}{prompt.suffix}"
+        if not (prompt.path or prompt.function):
+            files[path] = prompt.text + "\n" * (prompt.suffix == ".txt")
+        config.setdefault("apps" if prompt.function else "prompts", {})[name] = _entry(setting, path)
+    groups: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+    for case, names in cases.cases.values():
+        groups.setdefault(names, []).append(case)
+    for names, group in groups.items():
+        links = config.get("links", {})
+        path = f"{folders['cases']}/{f'_shared{len(links) + 1 if links else str()}' if names[1:] else names[0]}.yaml"
+        if names[1:]:
+            config["links"] = links | {path: list(names)}
+        files[path] = to_yaml(_with_defaults(group))
+    return {CONFIG_NAME: to_yaml(config), **files}
+
+
+def _entry(setting: Setting, path: str) -> dict[str, Any]:
+    function = setting.prompt.function
+    entry = {"function": function, "returns": "prompt"} if function else {"file": path, "format": "promptfoo"}
+    given: dict[str, Any] = {"model": setting.model != "default" and setting.model, "params": setting.params}
+    return entry | {key: value for key, value in given.items() if value}
+
+
+def _with_defaults(cases: list[dict[str, Any]]) -> dict[str, Any]:
+    """What all of them have in common is written once."""
+    first, others = cases[0], cases[1:]
+
+    def is_shared(part: Any) -> bool:
+        return bool(others) and all(part(case) == part(first) for case in others)
+
+    keys = [
+        key
+        for key in ("transform", "threshold", "samples")
+        if key in first and is_shared(lambda case, key=key: case.get(key))
+    ]
+    defaults = {key: first[key] for key in ("dialect", *keys)}
+    names = [
+        name
+        for name in first.get("vars", {})
+        if is_shared(lambda case, name=name: repr(case.get("vars", {}).get(name, ...)))
+    ]
+    shared = 0
+    while shared < len(first.get("assert", [])) and is_shared(
+        lambda case, end=shared + 1: case.get("assert", [])[:end]
+    ):
+        shared += 1
+    common = {"vars": {name: first["vars"][name] for name in names}, "assert": first.get("assert", [])[:shared]}
+
+    def own(case: dict[str, Any]) -> dict[str, Any]:
+        rest = {
+            "vars": {name: value for name, value in case.get("vars", {}).items() if name not in names},
+            "assert": case.get("assert", [])[shared:],
+        }
+        return {key: rest.get(key, value) for key, value in case.items() if key not in defaults and rest.get(key, True)}
+
+    return {"defaults": defaults | {key: part for key, part in common.items() if part}, "cases": list(map(own, cases))}

@@ -11,11 +11,10 @@ from promptreg.data import as_text, plain
 from promptreg.errors import ProjectError
 from promptreg.formats.baseline import PromptText
 from promptreg.project.documents import parse_yaml
-from promptreg.project.nunjucks import Nunjucks
+from promptreg.project.nunjucks import Nunjucks, resolved
 from promptreg.project.syntax import TemplateError
 from promptreg.schema import FILE_PREFIX
 
-_NAME = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _MESSAGE_KEYS = {"role", "content", "tool_calls", "tool_call_id"}
 
 
@@ -62,15 +61,6 @@ class Prompt:
                 if all(name in variables for name in re.findall(r"\{\{[-\s]*([^\W\d]\w*)", value)):
                     return self._renderer.render(value, variables)
         return value
-
-
-def resolved(variables: Mapping[str, Any]) -> dict[str, Any]:
-    """Without a text's last line break, and with its first five `{{ name }}` replaced, as far as they are known."""
-    done = {name: to.removesuffix("\n") if isinstance(to, str) else to for name, to in variables.items()}
-    for name in [name for name, to in done.items() if isinstance(to, str) and "{{" in to] * 5:
-        if (match := _NAME.search(done[name])) and match[1] in done and match[1] != name:
-            done[name] = done[name].replace(match[0], Nunjucks().render(match[0], done), 1)
-    return done
 
 
 def _parsed(text: str, is_yaml: bool) -> Any:

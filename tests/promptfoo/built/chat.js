@@ -1,0 +1,9 @@
+const { rules } = require("./rules.js");
+
+module.exports = ({ vars }) => ({
+  prompt: [
+    { role: "system", content: rules },
+    { role: "user", content: `Greet ${vars.name}.` },
+  ],
+  config: { temperature: 0.7 },
+});

@@ -1,0 +1,6 @@
+prompts: [file://chat.js, 'file://texts.py:formal', file://script.py]
+providers: [openai:chat:m]
+tests:
+  - description: With each prompt it passes
+    vars: {name: Ada}
+    assert: [{type: contains, value: ADA}]

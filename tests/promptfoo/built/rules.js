@@ -1,0 +1,1 @@
+exports.rules = "Be brief.";

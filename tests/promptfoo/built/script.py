@@ -1,0 +1,4 @@
+import json
+import sys
+
+print("Hi,", json.loads(sys.argv[1])["vars"]["name"])

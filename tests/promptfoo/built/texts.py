@@ -1,0 +1,2 @@
+def formal(context):
+    return "Dear {{ name }}, or " + context["vars"]["name"].lower()

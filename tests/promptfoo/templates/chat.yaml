@@ -1,0 +1,5 @@
+- role: system
+  content: |
+    Tags: {{ tags | join(", ") }}
+- role: user
+  content: "{{ text }}"
