@@ -61,10 +61,10 @@ def compare(name: str, server: Server) -> list[Any]:
         their_passes, (their_requests, their_graders) = theirs(folder), taken(server)
         our_passes, (our_requests, our_graders) = ours(folder), taken(server)
     for request in sorted(their_requests ^ our_requests):
-        print(f"{name}: only {'promptfoo' if request in their_requests else 'promptreg'} sent {request}")
+        print(f"{name}: only {'promptfoo' if request in their_requests else 'promptreg'} sent {request}", flush=True)
     for test in sorted(their_passes | our_passes):
         if their_passes.get(test) != our_passes.get(test):
-            print(f"{name}: {test}: promptfoo {their_passes.get(test)}, promptreg {our_passes.get(test)}")
+            print(f"{name}: {test}: promptfoo {their_passes.get(test)}, promptreg {our_passes.get(test)}", flush=True)
     results = [passed for each in their_passes.values() for passed in each]
     same = [their_requests == our_requests and their_graders == our_graders, their_passes == our_passes]
     return [name, len(results), sum(results), len(their_requests), *same]

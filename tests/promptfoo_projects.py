@@ -43,7 +43,7 @@ def _chat(call):
         ]
         return completion(None, "tool_calls", model, tool_calls=calls)
     time.sleep(0.05 * ("slowly" in call.input))
-    return completion(call.input.upper(), model=model)
+    return completion(call.input.removeprefix("repeat ").upper(), model=model)
 
 
 def _grade(asked, is_good):

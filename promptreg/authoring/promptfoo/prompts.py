@@ -112,7 +112,7 @@ def _with_text(source: Source, prompt: Imported, text: str) -> Imported:
         if "_conversation" in template.variables:
             raise LostError("it reads the answers of earlier tests. Write such tests as one case with `turns`.")
     except TemplateError as error:
-        raise LostError(str(error)) from None
+        raise LostError(str(error).replace(", or set `template: none`", "")) from None
     for name in [name for name in named if named[name] != name]:
         text = text.replace(name, named[name])
         source.change(prompt.place, f"{prompt.path or 'A prompt'} was copied, with the paths in it starting here.")

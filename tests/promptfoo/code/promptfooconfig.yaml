@@ -1,3 +1,4 @@
+prompts: ["repeat {{ prompt }}"]
 providers: [openai:chat:m]
 defaultTest:
   vars: {prompt: '{"n": 3}'}

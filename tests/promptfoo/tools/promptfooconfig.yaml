@@ -22,7 +22,7 @@ tests:
   - description: A tool too few fails
     assert: [{type: tool-call-f1, value: [find, book], threshold: 0.7}]
   - description: An answer in a schema is parsed, and passes
-    vars: {prompt: '{"a": 1}'}
+    vars: {prompt: 'repeat {"a": 1}'}
     options:
       response_format: {type: json_schema, json_schema: {name: a, strict: true, schema: {type: object}}}
     assert: [{type: javascript, value: output.A === 1}]
