@@ -4,7 +4,7 @@ LOWEST := .venv/lowest
 # Where .ci/tools puts the real servers and linters that some tests use. Without them those tests skip.
 export PROMPTREG_TOOLS ?= $(HOME)/.cache/promptreg-dev
 
-.PHONY: demo demo-app test test-lowest lint docs benchmarks
+.PHONY: demo demo-app test test-lowest lint docs pictures benchmarks
 
 demo: .venv/local
 	@$(BIN)/python docs/demo.py
@@ -33,10 +33,14 @@ lint: .venv/dev
 docs: .venv/dev
 	$(BIN)/python docs/generate.py
 
+pictures: .venv/dev
+	$(BIN)/python tests/offline.py $(BIN)/python docs/pictures.py
+
 benchmarks: .venv/dev
 	.ci/tools promptfoo
 	$(BIN)/python benchmarks/gate.py
 	$(BIN)/python benchmarks/rounds.py
+	$(BIN)/python benchmarks/questions.py
 	$(BIN)/python benchmarks/apps.py
 	$(BIN)/python benchmarks/edits.py
 	$(BIN)/python benchmarks/edits.py 1

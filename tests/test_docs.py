@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import yaml
@@ -17,6 +18,7 @@ from test_action import ACTION, lint
 
 from promptreg import schema
 from promptreg.checks import CHECKS
+from promptreg.formats.run import Status, Verdict
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 HELPS = dict(helps())
@@ -54,7 +56,12 @@ def example(tmp_path, server):
     return project
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if any(not name.startswith(".") for name in files_of(page))])
+EXAMPLES = [
+    page for page in PAGES if any(not name.startswith(".") for name in files_of(page)) and page != "tutorial.md"
+]
+
+
+@pytest.mark.parametrize("page", EXAMPLES)
 def test_a_pages_example_passes(example, page):
     for name, text in files_of(page).items():
         example.write(name, text)
@@ -144,6 +151,11 @@ def test_links_lead_somewhere_and_commands_have_their_flags(page):
 )
 def test_every_key_is_documented(page, names):
     assert [name for name in names if f"`{name}`" not in PAGES[page].read_text()] == []
+
+
+def test_the_concepts_define_every_status_and_verdict():
+    words = (*get_args(Status), *get_args(Verdict))
+    assert [word for word in words if f"`{word}`" not in PAGES["concepts.md"].read_text()] == []
 
 
 def test_the_generated_pages_are_current():

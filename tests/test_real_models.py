@@ -14,6 +14,7 @@ import pytest
 import yaml
 from projects import ROOT, Project, tool
 from servers import free_port, serving, wait_until
+from walkthrough import follow
 
 from promptreg.authoring.starter import EMBEDDED_MODEL
 from promptreg.providers.hub import fetch
@@ -49,7 +50,7 @@ def use(project, **model):
 def test_the_demo_catches_a_one_character_regression_against_the_committed_baseline(sha256sum):
     done = subprocess.run([sys.executable, ROOT / "docs/demo.py"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert re.search(r'regressed .* order_id is "#(\d+)", expected "\1"', done.stdout)
+    assert re.search(r'(?s)regressed .* order_id is "#(\d+)", expected "\1"', done.stdout)
     assert "❌ promptreg: fail" in done.stdout
     assert (
         sha256sum in done.stdout
@@ -64,6 +65,15 @@ def test_the_app_demo_shows_the_prompt_diff_and_the_guilty_line_and_then_a_refac
     assert '+  {"order_id": "#35792"}' in broken and "regressed" in broken
     assert re.findall(r"app/desk.py:(\d+)", broken.partition("regressed")[2]) == ["13"]
     assert "\n0 calls" in refactored and "It sends the same requests" in refactored
+
+
+def test_the_tutorial_goes_from_a_repository_to_a_red_push_and_its_fix(tmp_path, weights):
+    shop = Project(tmp_path / "shop", None)
+    shop.git("init", "-q", "-b", "main")
+    shop.commit()
+    shop.add_remote()
+    assert list(follow(shop.folder))[-1] == "git push origin brief"
+    assert shop.git("rev-parse", "origin/brief") == shop.git("rev-parse", "HEAD") and shop.git("status", "-s") == ""
 
 
 def test_the_committed_baseline_is_not_stale(tmp_path, server):
