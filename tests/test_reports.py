@@ -43,10 +43,10 @@ def test_the_comment_says_what_happened_then_the_rows_the_diff_the_model_and_a_c
     text = written(project, "markdown", 1, "--blame")
     assert text.startswith("### ❌ promptreg: fail in `order` · 1 regressed · 2 passed\n")
     parts = [
-        "| ❌ | `c`<br><sub>regressed 1.00",
+        "| ❌ | `c`<br><sub>regressed 3/3&nbsp;→&nbsp;0/3",
         '| c | right about c | wrong about c<br><sub>contains: does not contain "right"</sub> |',
-        "**Guilty line:** `prompts/order.yaml:5`",
         "+system: Be helpful. BREAK c.",
+        "**Guilty line:** `prompts/order.yaml:5`",
         "SHA-256 `ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad`",
         "flags `-c 4096 --api-key [redacted] -m x.gguf`",
         "```sh\npromptreg check order\n```",

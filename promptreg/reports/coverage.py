@@ -26,7 +26,7 @@ class Line(NamedTuple):
     """An instruction, or text between two. `heading` names a message or a partial that starts here."""
 
     heading: str
-    number: int
+    number: str
     text: str
     instruction: Instruction | None
     finding: str
@@ -39,7 +39,7 @@ def lines(prompt: PromptCoverage) -> Iterator[Line]:
         if text := passage.text.strip():
             instruction = None if passage.instruction is None else prompt.instructions[passage.instruction]
             found = finding(instruction) if instruction and passage is last[passage.instruction] else ""
-            yield Line(heading, passage.line, text, instruction, found)
+            yield Line(heading, str(passage.line) if instruction else "", text, instruction, found)
             heading = ""
 
 

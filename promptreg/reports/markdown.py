@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tabulate import tabulate
 
-from promptreg.formats.run import PromptResult, Run
+from promptreg.formats.run import CaseResult, PromptResult, Run
 from promptreg.reports import wording
 from promptreg.reports.advice import command, next_step, worse_prompt
 from promptreg.reports.casepage import at_a_glance
@@ -65,8 +65,6 @@ def _open_sections(run: Run, rows: list[Row]) -> Iterator[Section]:
     )
     rest = worst[_OPEN_ROWS:]
     yield folded(count(len(rest), "more case"), (_answer_row(run, row) for row in rest), len(rest), _ANSWER_HEADER)
-    blamed = [prompt for prompt in run.prompts if prompt.blame]
-    yield Section("", map(_blame, blamed), len(blamed))
     names = wording.concerned(run)
     diffs = [prompt for prompt in run.prompts if prompt.diff and prompt.name in names]
     if run.verdict == "fail" and sum(prompt.diff.count("\n") for prompt in diffs) <= _OPEN_DIFF_LINES:
@@ -75,6 +73,8 @@ def _open_sections(run: Run, rows: list[Row]) -> Iterator[Section]:
     else:
         diffs = [prompt for prompt in run.prompts if prompt.diff]
     yield folded(f"The diff of {count(len(diffs), 'prompt')}", map(_diff, diffs), len(diffs))
+    blamed = [prompt for prompt in run.prompts if prompt.blame]
+    yield Section("", map(_blame, blamed), len(blamed))
     yield _notes(run, "**To review**\n\n", "review")
 
 
@@ -120,16 +120,26 @@ def _name(run: Run, row: Row) -> str:
 
 def _answer_row(run: Run, row: Row) -> str:
     case, seen = row.case, at_a_glance(row.case, 200)
-    scores = f"{wording.before(case)} → {wording.after(case)}".removeprefix("– → ") if case.score is not None else ""
     why = case.reason and f"<sub>{markdown_text(clip(case.reason, 240))}</sub>"
     cells = [
         wording.mark(case),
-        f"{_name(run, row)}<br><sub>{wording.status(case)} {scores.replace(' ', '&nbsp;')}</sub>",
+        f"{_name(run, row)}<br><sub>{wording.status(case)} {_passes(case)}</sub>",
         markdown_text(seen.question),
         seen.blessed and markdown_text(seen.blessed),
         "<br>".join(filter(None, [seen.today and markdown_text(seen.today), why])),
     ]
     return f"| {' | '.join(cells)} |"
+
+
+def _passes(case: CaseResult) -> str:
+    """How many samples passed before and now or, where that says nothing, the scores."""
+    if case.score is None:
+        return ""
+    now, record = f"{sum(bool(sample.passed) for sample in case.samples)}/{len(case.samples)}", case.blessed
+    if not record:
+        return now
+    before = f"{record.passes}/{len(record.scores)}"
+    return f"{before}&nbsp;→&nbsp;{now}" if before != now else f"{record.score:.2f}&nbsp;→&nbsp;{case.score:.2f}"
 
 
 def _score_row(run: Run, row: Row) -> str:
@@ -156,8 +166,9 @@ def _blame(prompt: PromptResult) -> str:
     for hunk in prompt.blame.hunks:
         lines = markdown_fence(clip("\n".join(wording.hunk_lines(hunk)), 2000), "diff")
         parts += [f"**Guilty line:** {markdown_code(f'{hunk.path}:{hunk.line}')}", lines]
-    about = "" if parts else f"**Blame** for {markdown_code(prompt.name)}: "
-    return "\n\n".join([*parts, about + markdown_text(prompt.blame.evidence)]) + "\n"
+    evidence = markdown_text(prompt.blame.evidence)
+    said = f"<sub>{evidence}</sub>" if parts else f"**Blame** for {markdown_code(prompt.name)}: {evidence}"
+    return "\n\n".join([*parts, said]) + "\n"
 
 
 def _steps(run: Run, row: Row, steps: list[StepRow]) -> str:

@@ -112,7 +112,7 @@ def _staleness(plan: Plan, prompt: PromptPlan, *, enforce: bool) -> Iterator[Not
 def _what_the_branch_decided(prompt: PromptPlan, rows: list[CaseResult]) -> Iterator[Note]:
     for accepted in prompt.accepted:
         cases = f"A regression of {count(len(accepted.cases), 'case')}"
-        what = "A change of the whole prompt" if accepted.findings else cases
+        what = f"A change of the whole prompt ({', '.join(accepted.findings)})" if accepted.findings else cases
         yield Note(level="review", kind="accepted", text=f"{what} was accepted: {accepted.reason}")
     if removed := [row.id for row in rows if row.status == "removed"]:
         yield Note(level="review", kind="coverage", text=f"{count(len(removed), 'case')} removed: {listing(removed)}")
