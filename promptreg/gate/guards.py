@@ -54,12 +54,10 @@ class Search:
 
     async def run(self) -> None:
         await _all(self._try_alone(instruction, turn) for turn, instruction in enumerate(self._instructions))
-        # A rule and its exception hide each other when both are gone, so what is left is tried again without the found.
-        for round_ in itertools.count():
-            known = len(self.guarded)
-            await self._try_together(f"together {round_}")
-            if len(self.guarded) == known:
-                break
+        alone = len(self.guarded)
+        await self._try_together("together")
+        if len(self.guarded) > alone:  # a rule and its exception hide each other when both are gone
+            await self._try_together("together again")
 
     async def _try_alone(self, instruction: int, turn: int) -> None:
         """This finds what most cases depend on, which would otherwise fail them all and hide the rest."""
