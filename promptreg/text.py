@@ -4,8 +4,12 @@ import json
 import math
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from promptreg.errors import ProjectError
+
+if TYPE_CHECKING:
+    import difflib
 
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
@@ -31,6 +35,13 @@ def likeness(a: str, b: str) -> float:
     from rapidfuzz.distance import Indel
 
     return Indel.normalized_similarity(a[:20_000], b[:20_000])
+
+
+def line_matcher(old: Sequence[str], new: Sequence[str]) -> "difflib.SequenceMatcher[str]":
+    """Left to itself, difflib takes a line that is often repeated for noise."""
+    import difflib
+
+    return difflib.SequenceMatcher(None, old, new, autojunk=False)
 
 
 def clip(text: str, limit: int) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -126,6 +127,8 @@ class Project:
     def spawn(self, *args, **options):
         command = [sys.executable, "-m", "promptreg", *map(str, args)]
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # as in a background job; the child would inherit that
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         return subprocess.Popen(command, cwd=self.folder, text=True, **(streams | options))
 
     def check(self, *args, code=None):

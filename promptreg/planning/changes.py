@@ -1,6 +1,5 @@
 """Saying what changed: in a prompt, and in how strictly it is tested."""
 
-import difflib
 import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.project.template import Places
 from promptreg.schema import Gate
+from promptreg.text import line_matcher
 
 _LOOSER_WHEN_LOWER = (
     "false_alarm", "min_pass_rate", "soft_pass_rate", "min_stability", "dissimilar_below", "review_score_below",
@@ -68,7 +68,7 @@ def prompt_diff(old: PromptText, prompt: Prompt) -> str:
     lines: list[str] = []
     for name in {**after, **before}:
         a, b = ([line for line, _ in side.get(name, [])] for side in (before, after))
-        for group in difflib.SequenceMatcher(None, a, b, autojunk=False).get_grouped_opcodes(2) if a != b else []:
+        for group in line_matcher(a, b).get_grouped_opcodes(2) if a != b else []:
             _, a_at, _, b_at, _ = next(step for step in group if step[0] != "equal")
             where = name
             if prompt.is_elsewhere and b and (number := after[name][min(b_at, len(b) - 1)][1]):

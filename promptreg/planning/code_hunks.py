@@ -1,6 +1,5 @@
 """An edit of an app's files as separate hunks, any subset of which can be applied to the blessed app."""
 
-import difflib
 import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +8,7 @@ from promptreg.formats.run import Hunk
 from promptreg.planning.workspace import at_commit
 from promptreg.project.variant import Variant
 from promptreg.redact import scrub
-from promptreg.text import clip
+from promptreg.text import clip, line_matcher
 
 
 class CodeEdit:
@@ -48,7 +47,7 @@ class CodeEdit:
 
 def _blocks(old: list[bytes], new: list[bytes]) -> Iterator[tuple[int, int, int, int]]:
     """Line by line where lines were changed one for one."""
-    for action, a, a_end, b, b_end in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+    for action, a, a_end, b, b_end in line_matcher(old, new).get_opcodes():
         if action == "replace" and a_end - a == b_end - b:
             yield from ((a + step, a + step + 1, b + step, b + step + 1) for step in range(a_end - a))
         elif action != "equal":

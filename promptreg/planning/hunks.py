@@ -1,7 +1,6 @@
 """An edit as separate hunks, any subset of which can be applied to the blessed prompt."""
 
 import contextlib
-import difflib
 import json
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from promptreg.formats.baseline import PromptText, TextMessage
 from promptreg.formats.run import Hunk
 from promptreg.project.template import Places, Template
 from promptreg.project.variant import Variant
+from promptreg.text import line_matcher
 
 
 class _Line(NamedTuple):
@@ -54,7 +54,7 @@ def _shown(lines: list[_Line]) -> list[str]:
 
 def _blocks(old: list[_Line], new: list[_Line]) -> Iterator[tuple[int, int, int, int]]:
     """The changed blocks, line by line where each line can stand alone."""
-    for action, a, a_end, b, b_end in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+    for action, a, a_end, b, b_end in line_matcher(old, new).get_opcodes():
         tied = any(line.starts_message or "{%" in line.text for line in (*old[a:a_end], *new[b:b_end]))
         if action != "equal" and tied:
             yield a, a_end, b, b_end

@@ -1,6 +1,5 @@
 """The steps of a case when it was blessed and today, side by side."""
 
-import difflib
 import itertools
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ from promptreg.core.trace import step_lines
 from promptreg.formats.run import CaseResult, Run, Sample
 from promptreg.reports import wording
 from promptreg.reports.wording import Row
-from promptreg.text import clip
+from promptreg.text import clip, line_matcher
 
 
 class StepRow(NamedTuple):
@@ -33,9 +32,7 @@ def aligned_steps(case: CaseResult, sample: Sample | None = None) -> list[StepRo
     )
     rows = [
         StepRow(old, new, action != "equal" and bool(case.blessed))
-        for action, a, a_end, b, b_end in difflib.SequenceMatcher(
-            None, old_keys, new_keys, autojunk=False
-        ).get_opcodes()
+        for action, a, a_end, b, b_end in line_matcher(old_keys, new_keys).get_opcodes()
         for old, new in itertools.zip_longest(blessed[a:a_end], now[b:b_end], fillvalue="")
     ]
     reworded = (place for place, row in enumerate(rows) if case.blessed and row.blessed != row.now)

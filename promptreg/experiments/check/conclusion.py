@@ -7,12 +7,13 @@ from msgspec import structs
 from promptreg.checks.relations import compared_part, normal
 from promptreg.engine.scheduler import Engine
 from promptreg.errors import EvaluationError
-from promptreg.experiments.check.apps import app_notes, sent_by, sent_diff
+from promptreg.experiments.check.apps import app_notes
 from promptreg.experiments.check.findings import drop_notes, has_dropped, slide_notes
 from promptreg.experiments.check.identity import identity_notes, models_of
 from promptreg.experiments.check.limits import limit_notes, whole_suite
 from promptreg.experiments.check.rows import Likeness, is_first_time, removed_rows, row_of, typical
 from promptreg.experiments.check.screen import Screened
+from promptreg.experiments.check.sent_diff import sent_by, sent_diff
 from promptreg.experiments.check.spending import Bill
 from promptreg.formats.identity import Models
 from promptreg.formats.run import CaseResult, Note, PromptResult
