@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from servers import completion
+from servers import Reply, completion
 
 PROJECTS = {path.name: path for path in sorted(Path(__file__).with_name("promptfoo").iterdir())}
 
@@ -50,10 +50,10 @@ def _grade(asked, is_good):
     """The same opinion, in whichever form it is asked for."""
     if "Y or N" in asked or '"Y" or "N"' in asked:
         return "Y" if is_good else "N"
+    if '"steps"' in asked:
+        return json.dumps({"steps": ["Read it."]})
     score = (0.9 if is_good else 0.1) * (10 if "Evaluation Steps" in asked else 1)
-    return json.dumps(
-        {"reason": "So.", "pass": is_good, "score": score, "steps": ["Read."], "category": "C" if is_good else "D"}
-    )
+    return json.dumps({"reason": "So.", "pass": is_good, "score": score, "category": "C" if is_good else "D"})
 
 
 def _text(content):
@@ -62,7 +62,8 @@ def _text(content):
 
 def _message(call):
     content, usage = [{"type": "text", "text": _text(call.input)}], {"input_tokens": 10, "output_tokens": 5}
-    return {"type": "message", "role": "assistant", "content": content, "stop_reason": "end_turn", "usage": usage}
+    message = {"type": "message", "role": "assistant", "content": content, "stop_reason": "end_turn", "usage": usage}
+    return Reply(message, headers={"content-type": "application/json"})
 
 
 def _response(call):
