@@ -36,6 +36,8 @@ def _chat(call):
     model = call.body["model"]
     if model.startswith("grader"):
         return _grade(call.text, "SPLENDID" in call.text and model == "grader")
+    if not isinstance(call.input, str):
+        return " ".join(block["type"] for block in call.input)
     if call.input.startswith("call "):
         calls = [
             {"id": f"call_{number}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}

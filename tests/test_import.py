@@ -133,6 +133,12 @@ def test_a_reasoning_model_is_sent_no_parameter_that_it_refuses(theirs):
     assert params["reasoning"] == {"reasoning_effort": "low"} and params["opus"] == {"max_tokens": 99}
 
 
+def test_a_test_with_none_of_the_prompts_variables_is_named_and_still_runs(theirs):
+    out = imported(theirs, ONE_PROVIDER + "prompts: ['Say {{ word }}']\ntests: [{vars: {wrod: a}}]")
+    theirs.check(code=0)
+    assert 'yaml:3: The prompt "prompt" uses none of the variables' in out and theirs.server.chats[-1].input == "Say "
+
+
 def test_compare_runs_the_providers_side_by_side(theirs):
     out = imported(
         theirs,
@@ -177,7 +183,7 @@ def test_from_another_repository_the_files_are_copied(theirs, tmp_path):
 def test_an_edit_of_a_module_that_builds_the_prompt_is_caught(theirs):
     shutil.copytree(PROJECTS["built"], theirs.folder, dirs_exist_ok=True)
     imported(theirs, theirs.read("promptfooconfig.yaml").replace(", 'file://texts.py:formal', file://script.py", ""))
-    theirs.server.answer = lambda call: "ADA" if "Be brief." in call.text else "who?"
+    theirs.server.answer = lambda call: "ADA" if call.text == "Be brief.\nGreet Ada,36." else "who?"
     theirs.release().replace("rules.js", "brief", "rude")
     assert list(theirs.check(code=1).statuses.values()) == ["regressed"]
 
@@ -197,6 +203,7 @@ def test_no_file_is_overwritten(theirs):
         ("prompts: ['{{ a | shout }}']", "shout"),
         ("tests: [file://make.js]", "generated or fetched"),
         ("tests: [{assert: [5]}]", "promptfooconfig.yaml:1: an assertion must be a mapping"),
+        ("providers: [5]", "a provider must be a mapping"),
         ("tests: [{assert: [file://absent.yaml]}]", "absent.yaml does not exist"),
     ],
 )

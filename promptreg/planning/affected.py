@@ -255,7 +255,7 @@ class PromptPlanner:
         return []
 
     def _require_an_input(self, case: Case) -> None:
-        if self._sends_only_messages and self.prompt.template.ignores(case.vars):
+        if self._sends_only_messages and not case.spec.dialect and self.prompt.template.ignores(case.vars):
             wanted = "input" if "input" in self.prompt.template.inputs else min(self.prompt.template.inputs)
             raise ProjectError(
                 f"{case.path}:{case.line}: {self.prompt.path} uses none of this case's variables, such as "

@@ -125,4 +125,4 @@ def parse_check_cell(cell: str, where: str) -> dict[str, Any]:
 def _is_misspelt(name: str) -> bool:
     import difflib
 
-    return name == "javascript" or bool(difflib.get_close_matches(name, CHECKS.built_in, cutoff=0.8))
+    return bool(difflib.get_close_matches(name, CHECKS.built_in, cutoff=0.8))

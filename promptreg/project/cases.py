@@ -117,7 +117,7 @@ class CaseReader:
             raise ProjectError(f'{where}: the input is given twice, in two of "input", "vars" and "turns". Keep one.')
         variables = spec.vars | ({"input": given[0]} if given else {})
         loaded = {name: self._load(value, where) for name, value in variables.items()}
-        return sorted_keys(nunjucks.as_given(variables, loaded) if spec.dialect else loaded)
+        return nunjucks.as_given(variables, loaded) if spec.dialect else sorted_keys(loaded)
 
     def _load(self, value: Any, where: str) -> Any:
         """A text file is read only when it is the whole value, and a picture wherever it stands."""

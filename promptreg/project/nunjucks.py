@@ -175,7 +175,7 @@ def resolved(variables: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def as_given(written: Mapping[str, Any], loaded: Mapping[str, Any]) -> dict[str, Any]:
-    """A case's variables as promptfoo hands them to checks and code: a file is trimmed, and one of YAML is JSON."""
+    """A case's variables as promptfoo hands them to code: in their order, with files trimmed, and YAML as JSON."""
     given = dict(loaded)
     for name, path in written.items():
         if isinstance(path, str) and path.startswith(FILE_PREFIX) and not isinstance(given[name], PictureText):

@@ -147,8 +147,9 @@ class Assertions:
     def _tried(self, check: Converted, place: Place) -> Converted:
         try:
             parsed = convert(check, Check, place.path, line=place.line)
-            value = Nunjucks().render_value(parsed.value, self.variables)
-            checks.kind_of(parsed).prepare(structs.replace(parsed, value=value))
+            for part in parsed.parts:
+                value = Nunjucks().render_value(part.value, self.variables)
+                checks.kind_of(part).prepare(structs.replace(part, value=value))
         except (ProjectError, TemplateError) as error:
             raise LostError(re.sub(rf"^{re.escape(place.path)}:\d+: ", "", str(error))) from None
         except ValueError as error:

@@ -22,6 +22,7 @@ _OPTIONS = (
     "provider", "rubricPrompt", "transform", "postprocess", "prefix", "suffix", "repeat", "disableVarExpansion",
     "disableDefaultAsserts", "runSerially", "storeOutputAs", *PARAMS,
 )  # fmt: skip
+_UNUSED = 'The prompt "{}" uses none of the variables of this test. "{}" is left empty, as it is in promptfoo.'
 
 
 class Setting(NamedTuple):
@@ -97,6 +98,8 @@ class Cases:
                 prompt = prompt.between(*(as_text(test.options.get(key) or "") for key in ("prefix", "suffix")))
                 if prompt.template:
                     prompt.template.messages(variables)
+                    if variables and (used := prompt.template.variables) and used.isdisjoint(variables):
+                        self._source.change(test.place, _UNUSED.format(prompt.name, min(used)))
                 yield self._name(Setting(prompt, provider.name, self._params(test, prompt, provider))), provider
             except (LostError, TemplateError) as error:
                 is_excluded = False

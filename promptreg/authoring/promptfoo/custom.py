@@ -1,5 +1,7 @@
 """promptfoo's providers that are the project's own: code, a command, an address, or `echo`."""
 
+import contextlib
+import json
 import re
 import shlex
 from typing import Any
@@ -77,7 +79,9 @@ def _address(source: Source, identifier: str, config: dict[str, Any], place: Pla
         "url": address_of(source, config.get("url") or identifier, place.at(config, "url")),
         "method": method if method != "POST" else None,
         "headers": headers_of(source, config, place),
-        "body": _public(source, _with_files(source, config.get("queryParams" if method == "GET" else "body")), place),
+        "body": _public(
+            source, _with_files(source, config.get("queryParams" if method == "GET" else "body")), place, "body"
+        ),
         "config": reader and {"transformResponse": FILE + source.kept(reader) if names_file(reader) else reader},
     }
     return {"provider": "promptfoo"} | {key: value for key, value in given.items() if value}
@@ -91,6 +95,9 @@ def _public(source: Source, value: Any, place: Place, key: str = "") -> Any:
         return [_public(source, item, place) for item in value]
     if not isinstance(value, str):
         return value
+    with contextlib.suppress(ValueError):
+        if key == "body" and isinstance(data := json.loads(value), dict):
+            return _public(source, data, place)
     if not is_credential(key) or "{{" in value:
         return source.with_env(value)
     variable = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", key).upper()

@@ -46,15 +46,16 @@ class Models:
 
     def add(self, entry: Any, place: Place, name: str | None = None, *, is_new: bool = False) -> Provider:
         """A model with the same settings is used again, unless `is_new`. Raises LostError."""
-        entry, place = self._source.entries(entry, place)[0]
+        entry, place = next(iter(self._source.entries(entry, place)), (None, place))
         written = {"id": entry} if isinstance(entry, str) else mapping(entry, place, "a provider")
         if "id" not in written and len(written) == 1:
             ((key, options),) = written.items()
             written = {**mapping(options, place, "a provider"), "id": key}
         identifier, config = str(written.get("id")), mapping(written.get("config"), place, '"config"')
         try:
-            convert = custom_model(self._source, identifier, config, place)
-            model = convert or hosted_model(self._source, identifier, config, place)
+            model = custom_model(self._source, identifier, config, place) or hosted_model(
+                self._source, identifier, config, place
+            )
         except LostError as error:
             raise LostError(f'the provider "{re.sub(r"(?s)://.*@|[?].*", "", identifier)}": {error}') from None
         self._source.lose_keys(written, ("id", "label", "config", "prompts", "transform"), place, "the provider's")

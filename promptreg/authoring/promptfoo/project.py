@@ -1,5 +1,6 @@
 """A whole promptfoo config as the files of a project."""
 
+import itertools
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -130,35 +131,25 @@ def _entry(setting: Setting, path: str) -> dict[str, Any]:
 
 
 def _with_defaults(cases: list[dict[str, Any]]) -> dict[str, Any]:
-    """What all of them have in common is written once."""
-    first, others = cases[0], cases[1:]
-
-    def is_shared(part: Any) -> bool:
-        return bool(others) and all(part(case) == part(first) for case in others)
-
-    keys = [
-        key
-        for key in ("transform", "threshold", "samples")
-        if key in first and is_shared(lambda case, key=key: case.get(key))
-    ]
-    defaults = {key: first[key] for key in ("dialect", *keys)}
-    names = [
-        name
-        for name in first.get("vars", {})
-        if is_shared(lambda case, name=name: repr(case.get("vars", {}).get(name, ...)))
-    ]
-    shared = 0
-    while shared < len(first.get("assert", [])) and is_shared(
-        lambda case, end=shared + 1: case.get("assert", [])[:end]
-    ):
-        shared += 1
-    common = {"vars": {name: first["vars"][name] for name in names}, "assert": first.get("assert", [])[:shared]}
+    """What all of them start with is written once. Variables keep their order, which code can see."""
+    variables = _common_start([list(case.get("vars", {}).items()) for case in cases])
+    checks = _common_start([case.get("assert", []) for case in cases])
+    defaults = {"dialect": "promptfoo"}
+    for key in ("transform", "threshold", "samples"):
+        defaults |= dict(_common_start([[(key, case[key])] if key in case else [] for case in cases]))
 
     def own(case: dict[str, Any]) -> dict[str, Any]:
         rest = {
-            "vars": {name: value for name, value in case.get("vars", {}).items() if name not in names},
-            "assert": case.get("assert", [])[shared:],
+            "vars": dict(list(case.get("vars", {}).items())[len(variables) :]),
+            "assert": case.get("assert", [])[len(checks) :],
         }
         return {key: rest.get(key, value) for key, value in case.items() if key not in defaults and rest.get(key, True)}
 
-    return {"defaults": defaults | {key: part for key, part in common.items() if part}, "cases": list(map(own, cases))}
+    shared = {key: part for key, part in {"vars": dict(variables), "assert": checks}.items() if part}
+    return {"defaults": defaults | shared, "cases": list(map(own, cases))}
+
+
+def _common_start(lists: list[list[Any]]) -> list[Any]:
+    """By their spelling, since 1 equals true."""
+    alike = itertools.takewhile(lambda items: len(set(map(repr, items))) == 1, zip(*lists, strict=False))
+    return [items[0] for items in alike] if lists[1:] else []

@@ -191,7 +191,7 @@ class Source:
         """`{{ env.NAME }}` as `${NAME}`. The config's own `env` gives the default, unless that is a key."""
 
         def variable(match: re.Match[str]) -> str:
-            default = match[2] if re.search(SECRET_NAME, match[1]) else self.env.get(match[1], match[2])
+            default = None if re.search(SECRET_NAME, match[1]) else self.env.get(match[1], match[2])
             return f"${{{match[1]}}}" if default is None or "}" in str(default) else f"${{{match[1]}:-{default}}}"
 
         return re.sub(FROM_ENV, variable, text)

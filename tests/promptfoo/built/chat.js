@@ -3,7 +3,7 @@ const { rules } = require("./rules.js");
 module.exports = ({ vars }) => ({
   prompt: [
     { role: "system", content: rules },
-    { role: "user", content: `Greet ${vars.name}.` },
+    { role: "user", content: `Greet ${Object.values(vars)}.` },
   ],
   config: { temperature: 0.7 },
 });

@@ -3,6 +3,7 @@ prompts:
   - {id: file://dumped.json, label: dumped}
   - {id: file://chat.yaml, label: chat}
   - {id: file://notes.md, label: notes}
+  - {id: file://picture.json, label: picture}
 providers: [openai:chat:m]
 defaultTest:
   options: {disableVarExpansion: true}
@@ -14,3 +15,7 @@ tests:
   - description: Each other prompt passes
     prompts: [dumped, chat, notes]
     assert: [{type: contains, value: 'SAY "HI"'}]
+  - description: With a picture it passes
+    prompts: [picture]
+    vars: {dot: file://dot.png}
+    assert: [{type: equals, value: text image_url}]
