@@ -1,6 +1,7 @@
 """Importing promptfoo projects. benchmarks/parity.py holds the same projects against the real promptfoo."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 import yaml
@@ -137,6 +138,24 @@ def test_a_test_with_none_of_the_prompts_variables_is_named_and_still_runs(their
     out = imported(theirs, ONE_PROVIDER + "prompts: ['Say {{ word }}']\ntests: [{vars: {wrod: a}}]")
     theirs.check(code=0)
     assert 'yaml:3: The prompt "prompt" uses none of the variables' in out and theirs.server.chats[-1].input == "Say "
+
+
+def test_a_provider_that_reads_only_the_variables_may_have_a_blank_prompt(theirs):
+    theirs.write(
+        "own.py", "def call_api(prompt, options, context):\n    return {'output': prompt + context['vars']['q']}"
+    )
+    tests = "tests: [{vars: {q: a}, assert: [{type: equals, value: ' a'}]}]"
+    imported(theirs, f"prompts: [' ']\nproviders: [file://own.py]\n{tests}")
+    assert list(theirs.check(code=0).statuses.values()) == ["new"]
+
+
+def test_files_as_windows_saves_them_give_the_same_project(theirs, tmp_path):
+    windows = Project(tmp_path / "windows", None)
+    for path in filter(Path.is_file, PROJECTS["files"].rglob("*")):
+        theirs.write(name := path.relative_to(PROJECTS["files"]), path.read_bytes())
+        windows.write(name, b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert imported(windows) == imported(theirs)
+    assert windows.read("promptreg/cases/chat.yaml") == theirs.read("promptreg/cases/chat.yaml")
 
 
 def test_compare_runs_the_providers_side_by_side(theirs):

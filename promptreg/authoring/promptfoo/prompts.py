@@ -1,5 +1,6 @@
 """promptfoo's prompts. A file stays where it is, one that code builds becomes an app, and any other gets a file."""
 
+import json
 import posixpath
 import re
 from collections.abc import Iterator
@@ -76,7 +77,8 @@ def _prompts(source: Source, raw: str, place: Place) -> Iterator[Imported]:
         not re.search(r"\n|\{\{", raw) and (source.has(raw) or re.fullmatch(r"\S+\.\w{2,5}(:\w+)?", raw))
     )
     if not is_path:
-        yield _with_text(source, Imported("prompt", place), raw)
+        # A provider that reads only the variables may be given a blank prompt, and a prompt's file cannot be blank.
+        yield _with_text(source, Imported("prompt", place), f"{{{{ {json.dumps(raw)} }}}}" if raw.isspace() else raw)
         return
     pattern, _, function = raw.removeprefix(FILE).partition(":")
     for path in source.paths(pattern):
