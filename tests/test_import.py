@@ -93,7 +93,7 @@ def test_all_that_is_left_out_is_listed_with_its_line_and_the_rest_is_counted(pa
     }  # fmt: skip
     assert [line for line, what in listed.items() if f"promptfooconfig.yaml:{line}: {what}" not in partly] == []
     assert "Imported 1 of 2 prompts, 2 of 3 providers and 3 of 7 assertions, in 5 cases." in partly
-    assert "Quarantined: 4 cases" in partly and "promptreg compare --model m --model own" in partly
+    assert "Quarantined: 4 cases" in partly and "promptreg compare prompt --model m --model own" in partly
 
 
 def test_no_key_is_copied(theirs, partly):

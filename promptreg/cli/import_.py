@@ -34,6 +34,7 @@ def command(file: Path) -> None:
     if converted.quarantined:
         say(f"Quarantined: {count(converted.quarantined, 'case')} that would otherwise test less than before.")
     say("Next: `promptreg bless`.")
-    if converted.tested[1:]:
-        flags = " ".join(f"--model {name}" for name in converted.tested)
-        say(f"That runs {converted.tested[0]}. To run all side by side: `promptreg compare {flags}`.")
+    if converted.to_compare:
+        say(
+            f"That runs the first provider. To run all side by side: `promptreg compare {' '.join(converted.to_compare)}`."
+        )

@@ -35,7 +35,7 @@ class Count(NamedTuple):
 
 
 class Converted(NamedTuple):
-    """`lost` and `changed` are lines that start with a place. `tested` names the models under test."""
+    """`lost` and `changed` are lines that start with a place. `to_compare` has the arguments of `compare`, if any."""
 
     files: dict[str, bytes]
     lost: list[str]
@@ -43,7 +43,7 @@ class Converted(NamedTuple):
     counts: dict[str, Count]
     cases: int
     quarantined: int
-    tested: list[str]
+    to_compare: list[str]
 
 
 def convert_project(file: Path, target: Path) -> Converted:
@@ -77,8 +77,15 @@ def convert_project(file: Path, target: Path) -> Converted:
         counts,
         len(cases.cases),
         sum("quarantine" in case for case, _ in cases.cases.values()),
-        [provider.name for provider in models.tested],
+        _to_compare([provider.name for provider in models.tested], cases.settings),
     )
+
+
+def _to_compare(models: list[str], settings: dict[str, Setting]) -> list[str]:
+    """Without the entries that are tied to another provider than the first."""
+    free = [name for name, setting in settings.items() if setting.model == models[0]]
+    flags = [word for name in models for word in ("--model", name)]
+    return (free if len(free) < len(settings) else []) + flags if models[1:] and free else []
 
 
 def _settings(source: Source, document: dict[str, Any], top: Place) -> dict[str, Any]:
