@@ -34,7 +34,5 @@ def command(file: Path) -> None:
     if converted.quarantined:
         say(f"Quarantined: {count(converted.quarantined, 'case')} that would otherwise test less than before.")
     say("Next: `promptreg bless`.")
-    if converted.to_compare:
-        say(
-            f"That runs the first provider. To run all side by side: `promptreg compare {' '.join(converted.to_compare)}`."
-        )
+    if arguments := " ".join(converted.to_compare):
+        say(f"That runs the first provider. To run all side by side: `promptreg compare {arguments}`.")
