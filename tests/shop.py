@@ -65,7 +65,8 @@ def open_shop(project, orders):
     project.write("prompts/exchange.yaml", f"{PROMPT}params: {json.dumps({'tools': tools})}\n")
     for name in ("order", "returns", "support"):
         project.write(f"prompts/{name}.yaml", PROMPT)
-    jacket, days = "How long do I have to return a jacket?", contains("30 days")
+    jacket, days, policy = "How long do I have to return a jacket?", contains("30 days"), {"tags": ["policy"]}
+    long = {"context": POLICY + "Zanzibar.", "input": "Recite it."}
     stubs = {
         "find_order": {"result": {"item": "boots", "size": 41}},
         "check_stock": {"result": 3},
@@ -74,8 +75,8 @@ def open_shop(project, orders):
     special = {
         "order": [],
         "returns": [
-            case("jacket / 退货 #1", days, input=jacket, tags=["policy"]),
-            {"id": "recite", "vars": {"context": POLICY + "Zanzibar.", "input": "Recite it."}, "assert": [days]},
+            case("jacket / 退货 #1", days, input=jacket, **policy),
+            {"id": "recite", "vars": long, "assert": [days], **policy},
             {"id": "chat", "turns": [{"user": "Hello!"}, {"user": jacket, "assert": [days]}, {"user": "Thanks."}]},
             {"id": "signed", "input": "How long can I keep it?", "relations": [{"transform": "signature"}]},
         ],

@@ -47,6 +47,8 @@ def shop(browser, tmp_path_factory):
             "run": f"check --all --base main --json {folder / 'run.json'}",
             "log": "log returns",
             "load": "load order --concurrency 1,2,4 --requests 8",
+            "coverage": "coverage exchange",
+            "compare": "compare returns --tag policy --at 1.1.1 --at 1.0.0",
         }
         for name, command in commands.items():
             project.run(*command.split(), "--html", folder / f"{name}.html")
@@ -234,7 +236,7 @@ def test_every_case_can_be_read_with_scripts_off(browser, shop):
     assert len(listed(page)) == 67 and "should reach you" in opened(page, "order-30019").inner_text()
 
 
-@pytest.mark.parametrize("name", ["run", "log", "load"])
+@pytest.mark.parametrize("name", ["run", "log", "load", "coverage", "compare"])
 def test_every_page_follows_the_colour_scheme_and_fits_a_phone(visit, shop, name):
     page = visit(getattr(shop, name), viewport=PHONE, color_scheme="dark")
     page.evaluate(OPEN_ALL)
@@ -285,3 +287,11 @@ def test_a_load_test_states_its_findings_and_draws_each_level(visit, shop):
     text = page.inner_text("body")
     assert "knee" in text and "The 24 answers cost $0.0032" in text and f"UTC · commit {shop.head[:10]}" in text
     assert page.get_by_role("img", name="Requests a second").locator("circle").count() == 3
+
+
+def test_a_comparison_shows_each_verdict_on_a_phone_and_where_the_answers_part(visit, shop):
+    page = visit(shop.compare, viewport=PHONE)
+    expect(page.locator(".card b").last).to_be_in_viewport(ratio=1)
+    recite = page.locator("article", has_text="Recite it.")
+    recite.scroll_into_view_if_needed()
+    assert texts(recite.locator("del, ins")) == ["30 days", "a month"] and len(recite.inner_text()) < 1000

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import questions as simulation
@@ -46,7 +47,7 @@ def test_two_models_get_one_table_and_then_the_cases_on_which_they_differ(models
     assert small["interval"][0] < small["difference"] < small["interval"][1] < 0 and small["latency"] > 0
     assert [case["id"] for case in result.run["cases"]] == CASES[2:]
     assert "right about c2" in result.out and "wrong <b>" in result.out
-    for text in ((tmp_path / "c.md").read_text(), (tmp_path / "c.html").read_text()):
+    for text in ((tmp_path / "c.md").read_text(), re.sub("</?(ins|del)>", "", (tmp_path / "c.html").read_text())):
         assert "small is worse than default" in text and "right about c2" in text and "wrong &lt;b&gt;" in text
     assert models.git("status", "--porcelain") == ""
     assert {call.body["model"] for call in models.server.chats} == {"small"}

@@ -16,6 +16,7 @@ from promptreg.formats.run import Run
 from promptreg.reports import advice, casepage, facts, runpage, steps, wording
 from promptreg.reports.escape import visible
 from promptreg.reports.pasts import Pasts
+from promptreg.reports.worddiff import word_diff
 from promptreg.text import count
 
 # Not every machine has an emoji font.
@@ -71,7 +72,7 @@ def _templates() -> jinja2.Environment:
         finalize=_shown,
     )
     templates.globals.update(wording=wording, casepage=casepage, steps=steps, advice=advice, facts=facts, script=None)
-    templates.globals.update(mark=_mark, tone=_tone, prose=_prose, count=count, as_text=as_text)
+    templates.globals.update(mark=_mark, tone=_tone, prose=_prose, count=count, as_text=as_text, word_diff=word_diff)
     return templates
 
 
