@@ -4,12 +4,13 @@ python benchmarks/history.py [COMMITS [CASES]]
 """
 
 import multiprocessing
+import resource
 import subprocess
 import sys
 from pathlib import Path
 from statistics import median
 
-from harness import ENV, PROMPTREG, git, loopback, repository, timed
+from harness import ENV, PROMPTREG, Timed, git, loopback, repository, timed
 
 ROUNDS = 5
 
@@ -49,26 +50,36 @@ def main(commits: int = 5000, cases: int = 167) -> None:
             measure(folder, new, commits, cases)
 
 
+def with_cpu(command: list[str], folder: Path) -> tuple[Timed, float]:
+    """CPU seconds count git's too. It works beside promptreg on another core, which wall time leaves out."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    return timed(command, folder), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
 def measure(folder: Path, new: Path, commits: int, cases: int) -> None:
     """Start-up is the same command in the `new` repository, which has no history."""
     commands = {
         "git log": ["git", "log", "--", "baselines/order.json"],
-        "--version": [*PROMPTREG, "--version"],
         "start-up": [*PROMPTREG, "log", "order"],
         "log": [*PROMPTREG, "log", "order"],
         "log --html": [*PROMPTREG, "log", "order", "--html", "log.html"],
     }
     rounds = [
-        {name: timed(command, new if name == "start-up" else folder) for name, command in commands.items()}
+        {name: with_cpu(command, new if name == "start-up" else folder) for name, command in commands.items()}
         for _ in range(ROUNDS)
     ]
-    assert len(rounds[0]["log"].output.splitlines()) == commits + 2
+    assert len(rounds[0]["log"][0].output.splitlines()) == commits + 2
     size = (folder / "baselines/order.json").stat().st_size
     print(f"{commits:,} commits of a baseline with {cases} cases ({size / 1000:.0f} kB); medians of {ROUNDS}")
+    wall = {name: median(one[name][0].seconds for one in rounds) for name in commands}
+    cpu = {name: median(one[name][1] for one in rounds) for name in commands}
     for name in commands:
-        seconds, megabytes = median(one[name].seconds for one in rounds), max(one[name].megabytes for one in rounds)
-        ratio = median(one[name].seconds / (one["git log"].seconds + one["start-up"].seconds) for one in rounds)
-        print(f"{name:<12}{seconds:6.2f} s{megabytes:6.0f} MB{ratio:6.1f}× git log plus start-up")
+        times = (
+            f"{seconds[name]:.2f} s {unit} ({seconds[name] / (seconds['git log'] + seconds['start-up']):.1f}×)"
+            for unit, seconds in (("wall", wall), ("CPU", cpu))
+        )
+        print(f"{name:<12}{', '.join(times)}, {max(one[name][0].megabytes for one in rounds):.0f} MB")
+    print("A ratio is to git log plus start-up.")
 
 
 if __name__ == "__main__":

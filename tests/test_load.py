@@ -5,7 +5,10 @@ import threading
 import time
 
 import pytest
-from servers import Reply, obedient
+from servers import Reply, completion, obedient
+
+from promptreg.formats.load import Level
+from promptreg.reports.knee import findings
 
 
 def load(project, *flags, code):
@@ -73,3 +76,37 @@ def test_answers_that_are_wrong_at_every_level_are_no_plain_pass(blessed):
     command = ["load", "order", "--concurrency", "1,2", "--requests", 6]
     assert "3 cases that passed when blessed never passed here" in blessed.run(*command, code=0).out
     assert "--min-pass-rate is 0.9" in blessed.run(*command, "--min-pass-rate", 0.9, code=1).out
+
+
+def level(concurrency, rate, **figures):
+    usual = dict.fromkeys(Level.__struct_fields__) | {"requests": 100, "success_rate": 1, "p95": concurrency / rate}
+    return Level(**usual | {"concurrency": concurrency, "requests_per_second": rate, **figures})
+
+
+@pytest.mark.parametrize(
+    ("levels", "said"),
+    [
+        (
+            [level(1, 10), level(8, 70), level(32, 80)],
+            "The knee is at concurrency 8, where the model answers 70.0 requests a second with a p95 of 114 ms. At 32",
+        ),
+        ([level(1, 10), level(8, 70), level(32, 250)], "There is no knee up to concurrency 32"),
+        ([level(4, 10), level(8, 10)], "The knee is at concurrency 4 or below"),
+        ([level(1, 10), level(8, 20, success_rate=0.4)], "and 60% of the requests fail."),
+        ([level(1, 10), level(8, 70), level(64, 80)], "Too few requests were sent to judge concurrency 64"),
+        ([level(8, 70)], "Finding the knee takes two levels or more."),
+    ],
+)
+def test_the_knee_is_where_more_requests_mostly_wait(levels, said):
+    assert said in findings(levels)[0]
+
+
+def test_the_cost_is_given_in_money_or_tokens_and_never_as_zero(project):
+    flags = ["--concurrency", "2", "--requests", "4"]
+    assert "The 4 answers took 40 tokens in and 20 out." in load(project, *flags, code=0)[1]
+    project.configure({"price": {"input": 1000, "output": 2000}})
+    run, out = load(project, *flags, code=0)
+    assert "The 4 answers cost $0.080, which is $20.00 for 1,000." in out and run["levels"][0]["cost"] == 0.08
+    project.server.answer = lambda call: Reply(completion("right") | {"usage": None})
+    out = load(project, *flags, code=0)[1]
+    assert "The cost is not known" in out and "$" not in out

@@ -9,6 +9,7 @@ from promptreg.repo.git import Repo
 
 # Left alone, git keeps 96 MB of unpacked versions, and all of each pack that it has touched.
 _FRUGAL = ("-c", "core.deltaBaseCacheLimit=16m", "-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m")
+_PIPE = 1 << 19  # with the usual 64 kB, the two processes wait on each other at every file
 
 
 def read_blobs(repo: Repo, object_ids: Sequence[str]) -> Iterator[bytes]:
@@ -18,7 +19,7 @@ def read_blobs(repo: Repo, object_ids: Sequence[str]) -> Iterator[bytes]:
         wanted.seek(0)
         command = ["git", *_FRUGAL, "cat-file", "--batch", "--buffer"]
         with subprocess.Popen(
-            command, cwd=repo.top, stdin=wanted, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            command, cwd=repo.top, stdin=wanted, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, pipesize=_PIPE
         ) as git:
             assert git.stdout
             for object_id in object_ids:

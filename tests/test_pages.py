@@ -1,0 +1,77 @@
+"""What the HTML pages take from git, and how they cut long answers. tests/test_browser.py looks at them."""
+
+import json
+import re
+from html import unescape
+
+from hypothesis import given
+from hypothesis import strategies as st
+from projects import Project, case
+
+from promptreg.reports.worddiff import word_diff
+
+WORDS = st.lists(st.sampled_from(["a", "bb", "long" * 9, " ", " ", "\n", ".", "退"]), max_size=60).map("".join)
+
+
+def page(project, *command, code=0):
+    """Its text, with one space in place of the markup."""
+    project.run(*command, "--html", path := project.folder.parent / "page.html", code=code)
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", path.read_text().partition("<body>")[2])).split())
+
+
+def side(pieces, kind):
+    return "".join(piece.text for piece in pieces if piece.kind in ("same", kind))
+
+
+@given(WORDS, WORDS, st.integers(20, 200))
+def test_a_diff_gives_back_both_answers_or_is_cut_with_its_change_in_view(before, after, limit):
+    pieces = word_diff(before, after, limit)
+    old, new = side(pieces, "removed"), side(pieces, "added")
+    assert max(len(old), len(new)) <= limit
+    assert any(piece.kind != "same" for piece in pieces) == (before != after)
+    for shown, whole in ((old, before), (new, after)):
+        assert shown == whole or (max(len(before), len(after)) > limit and "…" in shown)
+
+
+def test_a_cases_history_follows_a_rename_and_says_when_the_case_was_another(blessed):
+    blessed.cases(case("a", id="first"), case("b", {"type": "contains", "value": "about"}))
+    blessed.edit("Be brief.")
+    text = page(blessed, "check")
+    assert "History 1.0.0 ✓ 1.00 (3/3) (the case has changed since) this run" in text
+    assert re.search(r"first .*?History 1.0.0 ✓ 1.00 \(3/3\) this run", text)
+
+
+def test_a_saved_run_has_the_history_of_its_own_day_and_needs_no_repository(blessed, tmp_path):
+    blessed.edit("Be brief.")
+    blessed.run("check", "--json", saved := tmp_path / "run.json", code=0)
+    blessed.bless()
+    blessed.commit()
+    assert page(blessed, "report", saved).count("History 1.0.0 ✓ 1.00 (3/3) this run") == 3
+    elsewhere = page(Project(tmp_path / "elsewhere", None), "report", saved)
+    assert "3 passed" in elsewhere and "History" not in elsewhere
+
+
+def test_log_counts_tokens_where_there_is_no_price_and_shows_no_cost_that_is_not_known(blessed):
+    blessed.edit("Be brief.")
+    blessed.bless()
+    text = page(blessed, "log", "order")
+    assert "A sample takes 15 tokens in 1.0.1, against 15 tokens in 1.0.0." in text and "not committed" in text
+    blessed.configure({"price": {"input": 1000, "output": 2000}})
+    assert "1,000 samples cost $20.00 in 1.0.1" in page(blessed, "log", "order")
+    blessed.configure({"model": "another", "price": {"input": 1, "output": 2}})
+    assert "$" not in page(blessed, "log", "order"), "that price is another model's"
+
+
+def test_log_passes_over_a_committed_conflict_and_reads_a_baseline_that_has_no_tokens(project):
+    assert "order: never blessed" in page(project, "log", "order")
+    project.bless()
+    baseline = project.baseline()
+    project.write("baselines/order.json", "<<<<<<< ours\n")
+    project.commit("Conflict")
+    for record in baseline["cases"].values():
+        del record["tokens"]
+    project.write("baselines/order.json", json.dumps(baseline).encode("utf-8-sig"))
+    project.commit("Mend <it>")
+    text = page(project, "log", "order")
+    assert "order: 1 version" in text and "the cost is not known" in text
+    assert "Mend <it>" in text and "Conflict" not in text
