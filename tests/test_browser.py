@@ -114,6 +114,7 @@ def test_the_first_screen_has_the_verdict_the_failing_prompts_and_the_worst_case
     names = [text.split()[:2] for text in texts(page.locator(".prompt .name"))]
     assert names == [["✗", "returns"], ["✗", "exchange"], ["✗", "support"], ["✓", "kiosk"], ["✓", "order"]]
     assert set(page.locator(".worst a").all_inner_texts()) == set(listed(page)[:6]) == BLOCKING
+    expect(page.locator(".worst").last).to_be_in_viewport(ratio=1)
     expect(page.locator(".case .question").first).to_be_in_viewport()
 
 
