@@ -33,6 +33,7 @@ class Timed(NamedTuple):
     seconds: float
     megabytes: float
     output: str
+    cpu: float
 
 
 def promptfoo() -> list[str]:
@@ -43,7 +44,7 @@ def promptfoo() -> list[str]:
 
 
 def timed(command: Sequence[object], folder: Path, codes: tuple[int, ...] = (0,)) -> Timed:
-    """Wall time, and the peak resident memory of the largest process."""
+    """Wall time, CPU time with that of its children, and the peak resident memory of the largest process."""
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), cwd=folder, env=ENV, stdout=log, stderr=log)
@@ -53,7 +54,7 @@ def timed(command: Sequence[object], folder: Path, codes: tuple[int, ...] = (0,)
         output = log.read()
     if process.returncode not in codes:
         sys.exit(f"{command} ended with {process.returncode}:\n{output[-3000:]}")
-    return Timed(seconds, usage.ru_maxrss / 1024, output)
+    return Timed(seconds, usage.ru_maxrss / 1024, output, usage.ru_utime + usage.ru_stime)
 
 
 def git(folder: Path, *steps: str) -> None:

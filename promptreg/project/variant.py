@@ -47,10 +47,6 @@ class Variant:
             )
         return script
 
-    def forget(self, case: Case) -> None:
-        """To save memory. Its script is made again if it is needed after all."""
-        self._scripts.pop(case.definition, None)
-
     def can_run(self, case: Case) -> bool:
         with contextlib.suppress(ProjectError):
             return bool(self.script(case))

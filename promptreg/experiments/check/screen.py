@@ -85,8 +85,6 @@ async def screen(engine: Engine, prompt: PromptPlan, plan: CasePlan, blessed: Bl
     history = history_of(case.record, bounds.tolerance)
     history = without_scores(history) if case.changed else history
     further = await look_further(history, case.samples, draw_further, bounds, passed=case.record.status == "passed")
-    for side in filter(None, (plan.variant, variant)):
-        side.forget(plan.case)
     pairs = _Pairs(engine, plan, variant, blessed, history.since)
     drift_blocks = not edited or prompt.model_changed or case.changed
     return replace(
