@@ -3,8 +3,10 @@ BIN := .venv/bin
 LOWEST := .venv/lowest
 # Where .ci/tools puts the real servers and linters that some tests use. Without them those tests skip.
 export PROMPTREG_TOOLS ?= $(HOME)/.cache/promptreg-dev
+# Tests start promptreg hundreds of times, and without bytecode each start compiles it anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-app test test-lowest lint docs pictures benchmarks
+.PHONY: demo demo-app quick test test-lowest lint docs pictures benchmarks
 
 demo: .venv/local
 	@$(BIN)/python docs/demo.py

@@ -1,7 +1,7 @@
 """Something that can be run: a prompt's text or an app, at some tree, on some model."""
 
 import contextlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Struct
@@ -23,6 +23,10 @@ class Script(Struct, frozen=True, omit_defaults=True):
     app: str = ""
 
 
+_MOST_SCRIPTS = 2000  # a larger run renders a case again rather than keep it
+_scripts: "dict[tuple[Variant, str], Script]" = {}
+
+
 @dataclass(frozen=True, eq=False)
 class Variant:
     """Today's prompt or app, the blessed one, or one with only some lines of an edit."""
@@ -31,18 +35,19 @@ class Variant:
     model: str
     template: Template
     app: App | None = None
-    _scripts: dict[str, Script] = field(default_factory=dict, init=False, repr=False)
 
     def script(self, case: Case) -> Script:
         """Raises ProjectError for a case that the text cannot be filled in with."""
-        if (script := self._scripts.get(case.definition)) is None:
+        if (script := _scripts.get(key := (self, case.definition))) is None:
             try:
                 openings = [
                     self.template.render(variables, case.history) for variables in (case.vars, *case.follow_ups)
                 ]
             except ProjectError as error:
                 raise ProjectError(f'{error} (For the case "{case.id}" at {case.path}:{case.line}.)') from None
-            script = self._scripts[case.definition] = Script(
+            if len(_scripts) > _MOST_SCRIPTS:
+                _scripts.clear()
+            script = _scripts[key] = Script(
                 openings, self.template.text.params, self.template.fingerprint if self.app else ""
             )
         return script

@@ -1,5 +1,6 @@
 """Finding the commit that a change is compared with."""
 
+import itertools
 import os
 from typing import NamedTuple
 
@@ -28,7 +29,8 @@ class Push(NamedTuple):
 def find_base(repo: Repo, ref: str | None = None, push: Push | None = None) -> Base:
     head = push.commit if push else repo.commit("HEAD")
     # During a merge the working tree already holds both parents, so the base is that of the commit to come.
-    merging = [] if push else list(filter(None, [repo.commit("MERGE_HEAD")]))
+    is_merging = not push and (repo.git_dir / "MERGE_HEAD").exists()
+    merging = list(filter(None, [repo.commit("MERGE_HEAD")])) if is_merging else []
     if ref is not None:
         return _named_base(repo, ref, head, merging)
     if head is None:
@@ -75,7 +77,8 @@ def _default_branch(repo: Repo, remote: str | None, current: str | None) -> tupl
         if target := refs.get(f"{place}HEAD"):
             return target.removeprefix(place), target
     told = told_default_branch()
-    for name in [told] if told else ["main", "master", "trunk", repo.ask("config", "init.defaultBranch")]:
+    configured = map(repo.ask, ["config"], ["init.defaultBranch"])  # asked only if it comes to that
+    for name in [told] if told else itertools.chain(["main", "master", "trunk"], configured):
         for place in (*places, "refs/heads/"):
             if f"{place}{name}" in refs:
                 return name, f"{place}{name}"
@@ -115,7 +118,7 @@ def _exact(repo: Repo, commit: str) -> Base:
 def _fork_point(repo: Repo, ref: str, head: str, *merging: str) -> Base:
     def look() -> str | None:
         tip = repo.commit(ref) or repo.commit(f"origin/{ref}")
-        return repo.ask("merge-base", tip, head, *merging) if tip else None
+        return repo.ask("merge-base", tip, head, *merging) if tip and tip != head else tip
 
     if (commit := look()) is None and is_shallow(repo):
         branch = ref.removeprefix("refs/remotes/").removeprefix("refs/heads/").removeprefix("origin/")

@@ -14,6 +14,7 @@ from promptreg.planning.plan import PromptPlan
 from promptreg.text import clip
 
 Likeness = Callable[[str, str], float]
+_NONE: list[Sample] = []  # one for all the rows of a large run
 _LABELS = ("difficulty", "question_type", "description", "metadata")
 
 
@@ -57,8 +58,8 @@ def row_of(prompt: PromptPlan, screened: Screened, likeness: Likeness) -> CaseRe
         suspect=bool(decision and screened.comparison and screened.comparison.is_suspect),
         evidence=evidence_of(decision) if decision else None,
         samples=samples,
-        further=list(further),
-        confirmations=[pair.edited for pair in decision.finding.drawn] if decision else [],
+        further=list(further) or _NONE,
+        confirmations=[pair.edited for pair in decision.finding.drawn] if decision else _NONE,
         fingerprint=case.fingerprint,
         path=case.path,
         line=case.line,
