@@ -36,7 +36,8 @@ def project(url: str, cases: int, concurrency: int, prompts: int = 1) -> dict[st
     for prompt in range(prompts):
         files[f"prompts/p{prompt}.md"] = f"You are help desk {prompt}. Answer this: {{{{ input }}}}\n"
         files[f"cases/p{prompt}.yaml"] = "".join(
-            f"- vars:\n    input: Where is order {number}?\n  assert: {CHECKS}\n" for number in range(cases)
+            f"- vars:\n    input: Where is order {number}?\n  assert: {CHECKS}\n"
+            for number in range(prompt * cases, (prompt + 1) * cases)
         )
     files["promptfooconfig.yaml"] = (
         "prompts: [file://prompts/p0.md]\ntests: file://cases/p0.yaml\n"

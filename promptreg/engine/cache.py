@@ -21,7 +21,7 @@ CREATE INDEX IF NOT EXISTS expiry ON entries (expires) WHERE expires IS NOT NULL
 
 
 class Cache:
-    """With `fresh`, for all items or for one, only what this run has stored is read back."""
+    """With `fresh`, for all items or for one, only what was stored since this run began is read back."""
 
     def __init__(self, folder: Path, *, fresh: bool = False) -> None:
         self.problem: str | None = None
@@ -29,7 +29,8 @@ class Cache:
         self._lock = threading.Lock()
         self._making: dict[bytes, threading.Lock] = {}
         self._memory: dict[bytes, bytes] = {}
-        self._fresh, self._stored = fresh, set[int]()  # the keys' hashes, which are half their size
+        self._fresh = fresh
+        self._last_old_row = 0
         self._database = self._open() or self._open()  # a corrupt file is removed by the first try
 
     def _open(self) -> sqlite3.Connection | None:
@@ -38,6 +39,7 @@ class Cache:
             database = sqlite3.connect(self._path, timeout=10, isolation_level=None, check_same_thread=False)
             database.executescript(_SETUP)
             database.execute("DELETE FROM entries WHERE expires < ?", (time.time(),))
+            self._last_old_row = database.execute("SELECT max(rowid) FROM entries").fetchone()[0] or 0
         except (sqlite3.Error, OSError) as error:
             self._give_up(error)
             return None
@@ -61,9 +63,10 @@ class Cache:
 
     def get(self, key: bytes, kind: type[T], *, keep: bool = True, fresh: bool = False) -> T | None:
         value = self._memory.get(key)
-        if value is None and keep and (hash(key) in self._stored or not (fresh or self._fresh)):
-            live = "SELECT value, checksum FROM entries WHERE key = ? AND coalesce(expires >= ?, 1)"
-            for stored, checksum in self._execute(live, key, time.time()) or []:
+        if value is None and keep:
+            live = "SELECT value, checksum FROM entries WHERE key = ? AND coalesce(expires >= ?, 1) AND rowid > ?"
+            after = self._last_old_row if fresh or self._fresh else 0
+            for stored, checksum in self._execute(live, key, time.time(), after) or []:
                 value = stored if isinstance(stored, bytes) and zlib.crc32(stored) == checksum else None
         try:
             return None if value is None else msgspec.json.decode(value, type=kind)
@@ -76,8 +79,6 @@ class Cache:
         row = (key, value, zlib.crc32(value), lifetime and time.time() + lifetime)
         if not keep or self._execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", *row) is None:
             self._memory[key] = value
-        else:
-            self._stored.add(hash(key))
 
     def once(
         self,

@@ -178,6 +178,8 @@ class CaseReader:
             variables, [*(message.text for message in history), *(turn.user for turn in spec.turns[1:])]
         )
         whole = case_fingerprint(definition, scorers)
+        if spec.vars == variables and fingerprint(spec.vars) == fingerprint(variables):
+            spec = structs.replace(spec, vars=variables)
         spec = sharing(spec, "tags", "checks", "turns", "relations", "metadata", "history", "tools")
         case = Case(case_id, path, line, spec, variables, follow_ups, needs, definition, whole, helpers, history)
         return sharing(case, "follow_ups", "needs", "history")

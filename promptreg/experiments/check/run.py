@@ -44,10 +44,9 @@ async def check(
     settled = await asyncio.gather(
         *(_settled(engine, plan, prompt, screens[prompt.name], decided) for prompt in plan.prompts)
     )
-    screens.clear()
-    results = []
-    for prompt, cases in zip(plan.prompts, settled, strict=True):
-        result = await conclude(engine, plan, prompt, cases, decided, enforce_bless=enforce_bless)
+    screens, decided, results = {}, decided._replace(cases={}), []  # a prompt's rows take the memory of its screening
+    for prompt in plan.prompts:
+        result = await conclude(engine, plan, prompt, settled.pop(0), decided, enforce_bless=enforce_bless)
         if with_coverage:
             from promptreg.experiments.coverage import unguarded_additions
 
