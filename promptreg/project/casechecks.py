@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from msgspec import UNSET, structs
 
@@ -16,9 +16,11 @@ from promptreg.data import as_text, fingerprint
 from promptreg.errors import ProjectError, suggest
 from promptreg.formats.fingerprints import scorer_fingerprint
 from promptreg.project.config import lacks_model
-from promptreg.project.nunjucks import Nunjucks
 from promptreg.project.syntax import Renderer, TemplateError, sole_variable
 from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, split_target
+
+if TYPE_CHECKING:
+    from promptreg.project.nunjucks import Nunjucks
 
 
 class Files(Protocol):
@@ -57,7 +59,13 @@ class CheckReader:
     def __init__(self, files: Files, load: Callable[[Any, str], Any]) -> None:
         self._files, self._config, self._load = files, files.config, load
         self._scorer = functools.cache(files.scorer_fingerprint)
-        self._renderer, self._nunjucks = Renderer(), Nunjucks()
+        self._renderer = Renderer()
+
+    @functools.cached_property
+    def _nunjucks(self) -> "Nunjucks":
+        from promptreg.project.nunjucks import Nunjucks
+
+        return Nunjucks()
 
     def prepared(self, check: Check, context: dict[str, Any], category: Category, where: str, case: str) -> Check:
         parts = [structs.replace(part, dialect=check.dialect or part.dialect) for part in check.checks]

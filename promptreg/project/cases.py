@@ -12,7 +12,7 @@ from promptreg.core.message import Message
 from promptreg.data import as_text, fingerprint, plain, sorted_keys
 from promptreg.errors import ProjectError, suggest
 from promptreg.formats.fingerprints import case_definition, case_fingerprint, default_id
-from promptreg.project import nunjucks, pictures
+from promptreg.project import pictures
 from promptreg.project.casechecks import CheckReader, Files, as_part_of
 from promptreg.project.casefiles import TABLES, read_case_file, read_case_sheets
 from promptreg.project.config import CONFIG_NAME
@@ -117,7 +117,11 @@ class CaseReader:
             raise ProjectError(f'{where}: the input is given twice, in two of "input", "vars" and "turns". Keep one.')
         variables = spec.vars | ({"input": given[0]} if given else {})
         loaded = {name: self._load(value, where) for name, value in variables.items()}
-        return nunjucks.as_given(variables, loaded) if spec.dialect else sorted_keys(loaded)
+        if not spec.dialect:
+            return sorted_keys(loaded)
+        from promptreg.project.nunjucks import as_given
+
+        return as_given(variables, loaded)
 
     def _load(self, value: Any, where: str) -> Any:
         """A text file is read only when it is the whole value, and a picture wherever it stands."""
