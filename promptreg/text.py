@@ -4,12 +4,14 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from promptreg.errors import ProjectError
 
 if TYPE_CHECKING:
     import difflib
+
+Line = TypeVar("Line")
 
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
@@ -37,7 +39,7 @@ def likeness(a: str, b: str) -> float:
     return Indel.normalized_similarity(a[:20_000], b[:20_000])
 
 
-def line_matcher(old: Sequence[str], new: Sequence[str]) -> "difflib.SequenceMatcher[str]":
+def line_matcher(old: Sequence[Line], new: Sequence[Line]) -> "difflib.SequenceMatcher[Line]":
     """Left to itself, difflib takes a line that is often repeated for noise."""
     import difflib
 
