@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 from msgspec import Struct, structs
 
+from promptreg.core.case import BASE_SUFFIX
 from promptreg.data import fingerprint
 from promptreg.errors import ProjectError
 from promptreg.formats.run import Note, PromptResult, Run
@@ -132,9 +133,10 @@ def _blocked(run: Run) -> Blocked:
 
 def _with_earlier(blocked: Blocked, earlier: Blocked, plan: "Plan") -> Blocked:
     """Running one of five failing cases does not make `--failed` forget the other four."""
-    if plan.selection.failed:
-        return blocked
-    ran = {(prompt.name, case.id) for prompt in plan.prompts for case in prompt.cases}
+    ran = {
+        (prompt.name, case.id + end) for prompt in plan.prompts for case in prompt.cases for end in ("", BASE_SUFFIX)
+    }
+    ran |= {(prompt.name, EVERY_CASE) for prompt in plan.prompts if len(prompt.cases) >= len(prompt.suite)}
     left = {name: [key for key in ids if (name, key) not in ran] for name, ids in earlier.items()}
     both = {name: list(dict.fromkeys([*blocked.get(name, []), *left.get(name, [])])) for name in {**blocked, **left}}
     return {name: ids for name, ids in both.items() if ids}

@@ -58,7 +58,8 @@ def test_beside_a_spreadsheet_it_starts_a_file(project):
 
 def test_personal_data_is_masked_before_it_is_written_or_sent(project):
     said = "I am jo@example.com, call +44 20 7946 0958"
-    assert "masked" in add(project, "--input", said, "--expect", "not-contains: jo@example.com")
+    assert "add --no-mask" in add(project, "--input", "Order 4155550123", "--expect", "contains: 4155550123", code=2)
+    assert "masked" in add(project, "--input", said)
     assert project.server.chats[0].input == "I am [email], call [phone]"
     assert "example" not in project.read("cases/order.yaml")
     assert "masked" not in add(project, "--input", said, "--no-mask") and project.server.chats[0].input == said

@@ -168,3 +168,8 @@ def test_the_base_of_a_case_file_in_git_lfs_is_its_content(project):
     assert project.check(code=1).statuses["d@base"] == "regressed"
     project.write("cases/order/more.csv", pointer)
     assert "more.csv is a Git LFS pointer, not the file. Install Git LFS" in project.run("check", code=2).out
+
+
+def test_a_check_that_slipped_out_of_its_column_is_not_lost(project):
+    project.write("cases/order.csv", "id,input,tier,__expected\nn1,Hi,contains: 64390\n")
+    assert 'cases/order.csv:2: "tier" has a check and "__expected" has none' in project.run("check", code=2).out

@@ -24,10 +24,10 @@ def test_one_comment_is_posted_updated_and_corrected(blessed, github):
     assert github.comments == []
     blessed.edit("BREAK b.")
     blessed.run("check", "--comment", code=1)
-    assert headlines(github.comments) == ["### ❌ promptreg: fail in `order` · 1 regressed · 2 passed"]
+    assert headlines(github.comments) == ["### ❌ promptreg: fail · 1 regressed in `order` · 2 passed"]
     blessed.replace("prompts/order.yaml", "BREAK b.", "Really.")
     blessed.run("check", "--comment", code=0)
-    assert headlines(github.comments) == ["### ✅ promptreg: pass in `order` · 3 passed"]
+    assert headlines(github.comments) == ["### ✅ promptreg: pass · 3 passed in `order`"]
     blessed.git("checkout", ".")
     blessed.run("check", "--comment", code=0)
     assert headlines(github.comments) == ["### ✅ promptreg: pass · no prompt is affected"]
@@ -52,7 +52,7 @@ def test_a_report_too_large_for_a_comment_is_cut(project, github):
     project.run("check", "--comment", code=0)
     project.server.answer = lambda call: "wrong"
     project.run("check", "--comment", "--no-cache", code=1)
-    assert headlines(github.comments) == ["### ❌ promptreg: fail · 500 failed"]
+    assert headlines(github.comments) == ["### ❌ promptreg: fail · 500 failed in `order`"]
     assert "more left out to fit" in github.comments[0]["body"] and "SHA-256" in github.comments[0]["body"]
 
 
@@ -101,7 +101,7 @@ def test_a_workflow_run_finds_a_forks_pull_request_by_its_commit(blessed, github
     monkeypatch.setenv("GITHUB_EVENT_PATH", str(tmp_path / "event.json"))
     monkeypatch.setenv("GITHUB_REF", "refs/heads/main")
     blessed.run("report", tmp_path / "run.json", "--comment", code=1)
-    assert headlines(github.comments) == ["### ❌ promptreg: fail in `order` · 3 regressed"]
+    assert headlines(github.comments) == ["### ❌ promptreg: fail · 3 regressed in `order`"]
 
 
 def test_without_a_forge_the_verdict_stands_with_a_warning(blessed):
@@ -140,7 +140,7 @@ def test_a_real_pull_request_on_the_real_gitea(blessed, monkeypatch):
         monkeypatch.setenv("GITEA_TOKEN", token)
         blessed.run("check", "--comment", "--pr", number, code=1)
         (comment,) = api.get(f"repos/team/app/issues/{number}/comments").json()
-        assert headlines([comment]) == ["### ❌ promptreg: fail in `order` · 3 regressed"]
+        assert headlines([comment]) == ["### ❌ promptreg: fail · 3 regressed in `order`"]
         page = api.post("repos/team/app/markup", json={"Text": comment["body"], "Mode": "comment"}).text
         assert page.count("<tr>") == 4 and "@team</a>" not in page and "/issues/" not in page
         assert page.count("<details") == page.count("</details>")

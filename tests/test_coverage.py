@@ -148,6 +148,9 @@ def test_check_lists_only_the_unguarded_instructions_that_the_change_adds(ruled)
         )
     ]
     assert "2 instructions and 4 cases take about" in result.out
+    assert "none of the cases that were run got worse" in ruled.check("--coverage", "--case", "c", code=0).out
+    ruled.replace("prompts/order.yaml", "Know the word a.", "Forget it.")
+    assert "untested" not in ruled.check("--coverage", code=1).out
 
 
 def test_what_cannot_be_covered_is_said_before_any_call(ruled):

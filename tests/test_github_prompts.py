@@ -49,7 +49,7 @@ def rewrite(project, **keys):
 def passes(project, evaluator, expected):
     rewrite(project, testData=[{"input": "Help", "expected": expected}], evaluators=[evaluator])
     output = project.run("check").out
-    assert "of 1 case pass" in output, output
+    assert "Its one case" in output, output
     return "1 of 1 case pass" in output
 
 

@@ -43,7 +43,7 @@ def test_a_case_takes_about_ten_lines(blessed):
     blessed.edit("One.")
     blessed.bless()
     lines = blessed.read("baselines/order.json").splitlines()
-    assert lines.index('    "b": {') - lines.index('    "a": {') == 10
+    assert lines.index('    "b": {') - lines.index('    "a": {') == 11
 
 
 def test_a_bless_that_changes_nothing_else_leaves_the_counts_alone(project):
@@ -154,7 +154,7 @@ def test_a_partial_that_costs_twenty_prompts_a_little_each_is_one_finding(twenty
     result = twenty.check("--markdown", tmp_path / "out.md", code=1)
     assert result.notes("block") == ["small_drops"] and not any(row["blocks"] for row in result.cases.values())
     assert "fail · many small drops" in result.out and result.out.count("Many small drops add up") == 1
-    assert "| ❌ | `several prompts: (many cases)` | regressed |" in (tmp_path / "out.md").read_text()
+    assert "| ❌ | `several prompts: (many cases)`<br><sub>regressed" in (tmp_path / "out.md").read_text()
     twenty.run("bless", code=1)
     twenty.run("bless", "--accept", "Meant", "--case", "v", code=1)
     twenty.bless("--accept", "Meant")

@@ -39,13 +39,15 @@ def test_case_runs_only_the_named_ones_even_when_nothing_changed(project):
 def test_failed_reruns_what_blocked_until_nothing_does_and_then_everything(red):
     assert red.check("--failed", code=1).statuses == {"b": "regressed", "c": "regressed"}
     red.replace("prompts/order.yaml", "BREAK b.", "BREAK a.")
-    assert red.check("--case", "b", code=0).statuses == {"b": "passed"}
+    result = red.check("--case", "b", code=0)
+    assert result.statuses == {"b": "passed"} and "Of its 3 cases, 1 was run and 1 passed." in result.out
     assert "Blocked earlier, and not run since: order: c." in red.run("show", code=0).out
     red.replace("prompts/order.yaml", "BREAK c.", "")
     assert red.check("--failed", code=0).statuses == {"c": "passed"}
     assert red.check("--failed", code=1).statuses == {"a": "regressed", "b": "passed", "c": "passed"}
-    red.cases("b", "c")
-    red.check("--failed")
+    red.cases(case("renamed", input="a"), "b", "c")
+    result = red.check("--failed", code=1)
+    assert "is gone" in result.out and result.cases["renamed"]["blocks"]
     assert red.git("status", "--porcelain").split() == ["M", "cases/order.yaml", "M", "prompts/order.yaml"]
 
 
@@ -64,7 +66,7 @@ def test_failed_reruns_what_could_not_be_evaluated_and_the_whole_of_a_prompt_und
 def test_each_worktree_has_its_own_last_run_and_none_is_said(red, tmp_path):
     red.git("worktree", "add", "-q", str(tmp_path / "second"), "main")
     for command in (["show"], ["check", "--failed"]):
-        assert "Run `promptreg check` first" in red.run("-C", tmp_path / "second", *command, code=2).out
+        assert "there is no last run" in red.run("-C", tmp_path / "second", *command, code=2).out
     next((red.folder / ".git/promptreg").glob("last-*")).write_bytes(b"junk")
     assert "Run `promptreg check` first" in red.run("show", code=2).out
 
@@ -75,6 +77,7 @@ def test_show_gives_what_was_sent_both_answers_and_each_check_with_no_call(red):
     for part in ("system │ Be helpful. BREAK b.", "user │ b", "blessed │ right about b", "today │ wrong about b"):
         assert out.count(part) == 1
     assert "in 3 of 3 samples" in out and '✗ contains: does not contain "right"' in out and "about a" not in out
+    assert "order was edited since this run" in out
     assert "✓ contains" in red.run("show", "order", "--case", "a", code=0).out
     assert 'the last run had no case "z"' in red.run("show", "--case", "z", code=2).out
     assert 'Did you mean "order"' in red.run("show", "ordr", code=2).out
@@ -174,6 +177,16 @@ def test_review_blesses_nothing_after_a_skip_and_offers_the_reasons_again(red):
     assert terminal.end("Blessed order") == 0 and red.baseline()["accepted"][0]["reason"] == "On purpose"
 
 
+def test_review_does_not_ask_again_about_a_case_that_was_quarantined(red):
+    red.cases("a", case("b", quarantine="Wrong case"), "c")
+    terminal = Terminal(red, "review")
+    assert "1 of 1" in terminal.answer("[s]kip: ", "a")
+    terminal.answer("Reason", "no")
+    terminal.answer("Reason", "On purpose")
+    assert terminal.end("Blessed order") == 0
+    assert [accept["reason"] for accept in red.baseline()["accepted"]] == ["Wrong case", "On purpose"]
+
+
 def test_review_accepts_a_finding_about_the_whole_prompt(project):
     from test_cost import counting
 
@@ -187,7 +200,7 @@ def test_review_accepts_a_finding_about_the_whole_prompt(project):
 
 
 def test_without_a_terminal_review_names_a_bless_command_that_works(red):
-    command = red.run("review", code=2).out.partition("with: ")[2].strip()
+    command = red.run("review", code=2).out.split("`")[-2]
     assert command == 'promptreg bless --accept "REASON" --case b --case c' and red.server.chats == []
     subprocess.run(f"{sys.executable} -m {command}", shell=True, cwd=red.folder, check=True)
 

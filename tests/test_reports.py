@@ -12,7 +12,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from projects import RIGHT, case
+from projects import PROMPT, RIGHT, Project, case
 from servers import Reply, completion
 
 from promptreg.formats.baseline import Record
@@ -41,7 +41,7 @@ def test_the_comment_says_what_happened_then_the_rows_the_diff_the_model_and_a_c
     )
     project.release().edit("BREAK c.")
     text = written(project, "markdown", 1, "--blame")
-    assert text.startswith("### ❌ promptreg: fail in `order` · 1 regressed · 2 passed\n")
+    assert text.startswith("### ❌ promptreg: fail · 1 regressed in `order` · 2 passed\n")
     parts = [
         "| ❌ | `c`<br><sub>regressed 3/3&nbsp;→&nbsp;0/3",
         '| c | right about c | wrong about c<br><sub>contains: does not contain "right"</sub> |',
@@ -62,7 +62,7 @@ def test_the_comment_says_what_happened_then_the_rows_the_diff_the_model_and_a_c
 def test_the_first_line_names_only_the_prompts_that_fail_and_what_blocks_besides_cases():
     failing = PromptResult(name="b", notes=[Note(level="block", kind="min_pass_rate", text="Too few.")])
     run = Run(verdict="fail", prompts=[PromptResult(name="a", cases=[CaseResult(id="x", status="passed")]), failing])
-    assert markdown(run).startswith("### ❌ promptreg: fail in `b` · `min_pass_rate` not met · 1 passed\n")
+    assert markdown(run).startswith("### ❌ promptreg: fail · `min_pass_rate` not met in `b` · 1 passed\n")
 
 
 def test_a_row_leads_with_the_question_however_long_the_other_variables_and_shows_where_answers_part(project):
@@ -82,7 +82,9 @@ def test_a_conversations_row_has_the_first_turn_that_failed(project):
     turns = [{"user": name, "assert": RIGHT} for name in ("one", "two", "three")]
     project.cases({"id": "talk", "turns": turns})
     project.release().edit("BREAK two.")
-    assert "| turn 2: two |  | wrong about two<br>" in written(project, "markdown", 1)
+    assert "| turn 2: two | (no answer to this one is on record) | wrong about two<br>" in written(
+        project, "markdown", 1
+    )
 
 
 def test_the_commands_that_are_offered_keep_the_runs_flags(project):
@@ -264,3 +266,23 @@ def test_the_progress_bar_is_drawn_in_a_terminal_and_not_in_a_pipe(project, monk
     assert "9/9" not in process.communicate()[0] and b"9/9" in drawn
     piped = project.spawn("check", "--no-cache").communicate()[0]
     assert "9 calls" in piped and "9/9" not in piped
+
+
+def test_no_report_replaces_one_of_the_projects_files(blessed):
+    for name in ("prompts/order.yaml", "cases/order.yaml", "baselines/order.json", "promptreg.yaml"):
+        assert "one of the project's own files" in blessed.run("check", "--markdown", name, code=2).out
+    assert blessed.git("status", "--porcelain") == ""
+    for _ in range(2):
+        blessed.run("check", "--markdown", "report.md", code=0)
+
+
+def test_the_commands_that_are_offered_work_from_where_the_reader_is(project):
+    inner = Project(project.folder / "svc", project.server).fill()
+    inner.write("prompts/other.yaml", PROMPT)
+    inner.cases("a", prompt="other")
+    inner.release().edit("BAD")
+    inner.edit("BAD", prompt="other")
+    assert "`promptreg blame order`" in inner.run("check", code=1).out
+    out = project.run("-C", "svc", "check", "--markdown", "-", code=1).out
+    assert "\npromptreg -C svc check order other --blame\n" in out and "`promptreg -C svc show`" in out
+    assert "`promptreg -C svc bless --accept" in project.run("-C", "svc", "bless", code=1).out

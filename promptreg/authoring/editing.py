@@ -56,7 +56,7 @@ def with_case(content: bytes, path: str, case: dict[str, Any]) -> bytes:
         at, addition = _last_case(text[start:], path, case)
         return start + at, addition
 
-    remedy = f"{path}: its layout cannot be edited safely. Give each case lines of its own"
+    remedy = f"{path}: its layout cannot be edited safely. End it with a newline, and give each case lines of its own"
     return _edited(content, path, insertion, lambda before, after: after == [*before, case], remedy)
 
 

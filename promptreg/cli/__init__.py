@@ -58,6 +58,10 @@ class _Commands(click.Group):
             if os.environ.get("PROMPTREG_DEBUG") and not isinstance(error, PromptregError | OSError):
                 raise
             problem, code = explain(error)
+        if ctx.meta.get("folder"):
+            from promptreg.reports.advice import from_folder
+
+            problem = from_folder(problem, ctx.meta["folder"])
         click.echo(for_log(visible(scrub(f"error: {problem}"))), err=True)
         sys.exit(code)
 
@@ -90,6 +94,7 @@ def main(folder: str | None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     if folder:
+        click.get_current_context().meta["folder"] = folder
         os.chdir(folder)
 
 

@@ -52,6 +52,9 @@ def command(**given: Any) -> None:
         "assert": [parse_check_cell(cell, "--expect") for cell in given["expect"]],
     }
     masked = case if given["no_mask"] else with_texts(case, mask)
+    if masked["assert"] != case["assert"]:
+        problem = "it has what looks like an e-mail address, a phone or a card number, and masked it would test nothing"
+        raise click.BadParameter(f"{problem}. If that is no personal data, add --no-mask.", param_hint="--expect")
     added = add_case(project, name, {"id": given["id"], "tags": list(given["tags"]), **masked})
     say(f'Added "{added.id}" at {added.path}:{added.line}.')
     if masked != case:

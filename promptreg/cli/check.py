@@ -53,17 +53,27 @@ def command(context: click.Context, /, **given: Any) -> None:
 
 
 def _failed(workspace: "Workspace", selection: "Selection") -> "Selection":
-    """With nothing left that blocked, it is an ordinary check, so that its green is that of the whole change."""
+    """It is an ordinary check unless all that blocked can be run again, so that no green comes of running nothing."""
     from msgspec import structs
 
     from promptreg.cli.output import say
-    from promptreg.last_run import LastRun
+    from promptreg.core.case import BASE_SUFFIX
+    from promptreg.last_run import EVERY_CASE, LastRun
 
     head = workspace.head
-    wanted = set(map(head.prompt_name, selection.prompts)) or head.prompt_files.keys()
-    blocked = {name: ids for name, ids in LastRun(workspace.repo, head.prefix).blocked().items() if name in wanted}
+    wanted = set(map(head.prompt_name, selection.prompts))
+    blocked = {
+        name: [key.removesuffix(BASE_SUFFIX) for key in ids]
+        for name, ids in LastRun(workspace.repo, head.prefix).blocked().items()
+        if name in wanted or not wanted
+    }
     if not blocked:
         say("No case blocked last time, so all that is affected is run.", err=True)
-        return selection
-    cases = tuple(f"{name}:{key}" for name, ids in blocked.items() for key in ids)
-    return structs.replace(selection, prompts=tuple(blocked), cases=cases, failed=True)
+    elif not all(
+        name in head.prompt_files and {EVERY_CASE, *head.cases(name)} >= {*ids} for name, ids in blocked.items()
+    ):
+        say("A case that blocked last time is gone, so all that is affected is run.", err=True)
+    else:
+        cases = tuple(f"{name}:{key}" for name, ids in blocked.items() for key in ids)
+        return structs.replace(selection, prompts=tuple(blocked), cases=cases, failed=True)
+    return selection

@@ -122,7 +122,7 @@ def _check(project: "Project", push: "Push") -> int:
         result = pipeline.check(workspace, selection, how)
     if result.prompts or result.verdict != "pass":
         output.say(f"promptreg checked {push.commit[:8]} for {push.remote_ref.removeprefix('refs/heads/')}")
-        click.echo(terminal(result, output.look(), short=True), nl=False)
+        click.echo(terminal(result, output.look()._replace(folder=project.prefix), short=True), nl=False)
     if result.verdict == "fail" and push.commit != workspace.repo.commit("HEAD"):
         output.say(f"That is not the commit that you are on. Check out {push.commit[:8]}'s branch first.")
     if settings.on_error == "warn" and is_outage(result):

@@ -11,8 +11,33 @@ if TYPE_CHECKING:
     from promptreg.planning.workspace import Selection, Workspace
 
 F = TypeVar("F", bound=Callable[..., Any])
-OUTPUT_FILE = click.Path(dir_okay=False, allow_dash=True)
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class _ReportFile(click.Path):
+    """`check --markdown prompts/order.md` is an easy slip for one who takes the option for a switch."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if Path(value).is_file() and _is_the_projects(Path(value).resolve()):
+            self.fail(f"{value} is one of the project's own files. Give a name for the report.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+def _is_the_projects(path: Path) -> bool:
+    from promptreg.errors import ProjectError
+    from promptreg.planning.workspace import open_project
+    from promptreg.project.config import CONFIG_NAME
+
+    try:
+        project = open_project(Path())
+        own = [CONFIG_NAME, *project.config.links, *(location.path for location in project.prompt_files.values())]
+    except ProjectError:
+        return path.name == CONFIG_NAME
+    listed = (project.path(kind, name) for kind, names in project.files.items() for name in names)
+    return any((project.root / name).resolve() == path for name in (*own, *listed) if name.endswith(path.name))
+
+
+OUTPUT_FILE = _ReportFile(dir_okay=False, allow_dash=True)
 
 
 def together(*options: Callable[[F], F]) -> Callable[[F], F]:

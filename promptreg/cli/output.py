@@ -22,6 +22,7 @@ from promptreg.redact import scrub
 from promptreg.repo.ci import in_ci, in_github_actions
 from promptreg.repo.write import write_files
 from promptreg.reports import actions
+from promptreg.reports.advice import from_folder
 from promptreg.reports.escape import for_log, one_line
 from promptreg.reports.screen import Look
 from promptreg.reports.terminal import terminal
@@ -34,11 +35,17 @@ _STEP_SUMMARY_BYTES = 1_000_000
 
 def look() -> Look:
     is_terminal = sys.stdout.isatty()
-    return Look(shutil.get_terminal_size((140, 0)).columns, is_terminal and not os.environ.get("NO_COLOR"))
+    return Look(shutil.get_terminal_size((140, 0)).columns, is_terminal and not os.environ.get("NO_COLOR"), _folder())
+
+
+def _folder() -> str:
+    """That of `-C`."""
+    context = click.get_current_context(silent=True)
+    return context.meta.get("folder", "") if context else ""
 
 
 def say(text: str, *, err: bool = False) -> None:
-    click.echo(for_log(one_line(scrub(text))), err=err)
+    click.echo(for_log(one_line(scrub(from_folder(text, _folder())))), err=err)
 
 
 def say_blessed(done: list[str]) -> None:

@@ -62,4 +62,4 @@ def _instead(run: "Run | None") -> str:
     if red[20:] or any(map(acceptable, run.prompts)) or not red:
         names = []
     bless = advice.command(run, "bless", "--accept", "REASON", *(word for name in names for word in ("--case", name)))
-    return f"See what blocks with `promptreg show`, and accept what is intended with: {bless}"
+    return f"See what blocks with `promptreg show`, and accept what is intended with `{bless}`."

@@ -9,10 +9,12 @@ import msgspec
 from promptreg.authoring.editing import is_editable, with_entry
 from promptreg.blessing.refusals import Accept, acceptable, is_red
 from promptreg.cli.output import look, say
+from promptreg.core.case import BASE_SUFFIX
 from promptreg.errors import ProjectError
 from promptreg.formats.run import CaseResult, Note, PromptResult
 from promptreg.last_run import LastRun
 from promptreg.planning.workspace import open_project
+from promptreg.project.convert import TRUTH
 from promptreg.project.project import Project
 from promptreg.repo.write import write_files
 from promptreg.reports import excerpt, wording
@@ -59,8 +61,12 @@ class Review:
         rows = wording.rows(self._kept.run)
         for prompt in self._kept.run.prompts:
             listed = {note.case for note in prompt.notes if note.level == "review"}
-            own = (row.case for row in rows if row.prompt is prompt and row.case.samples)
-            yield from ((prompt, case) for case in own if is_red(case) or case.id in listed)
+            aside = {case.id: case.reason for case in prompt.cases if case.status == "quarantined"}
+            for case in (row.case for row in rows if row.prompt is prompt and row.case.samples):
+                if is_red(case) and (reason := aside.get(case.id.removesuffix(BASE_SUFFIX))):
+                    self._cases.setdefault(reason, []).append(f"{prompt.name}:{case.id}")  # decided already
+                elif case.id not in aside and (is_red(case) or case.id in listed):
+                    yield prompt, case
             if acceptable(prompt):
                 yield prompt, None
 
@@ -68,7 +74,7 @@ class Review:
         shown = excerpt.excerpt(self._kept.run, self._kept.sent, [Row(prompt, case)], [], excerpt.Room(1500, 1))
         show_cases(screen, shown, with_prompt=False)
         _show(screen, [note for note in prompt.notes if note.case == case.id])
-        name, can_move = f"{prompt.name}:{case.id}", not case.from_base and case.status != "quarantined"
+        name, can_move = f"{prompt.name}:{case.id}", not case.from_base and is_editable(case.path)
         while (choice := _choose(["accept", *["quarantine"] * can_move, "skip"])) == "quarantine":
             try:
                 return self._quarantine(prompt.name, case.id)
@@ -90,8 +96,6 @@ class Review:
     def _quarantine(self, prompt: str, case_id: str) -> bool:
         project = open_project(self._project.root)  # an earlier quarantine has moved the lines
         case = project.cases(prompt)[case_id]
-        if not is_editable(case.path):
-            raise ProjectError(f"{case.path}:{case.line}: only YAML and JSON are edited here. Quarantine it by hand.")
         path, reason = project.root / case.path, self._reason(name := f"{prompt}:{case_id}")
         self._cases.setdefault(reason, []).append(name)  # the case as it is at the base still runs, and would block
         write_files({path: with_entry(path.read_bytes(), case, "quarantine", reason)})
@@ -101,8 +105,8 @@ class Review:
     def _reason(self, name: str) -> str:
         """Enter takes the one that was given for this before, or else the last one."""
         usual = self._reasons.get(name, self._last_reason)
-        while not (reason := str(click.prompt("Reason, for reviewers", default=usual)).strip()):
-            pass
+        while (reason := str(click.prompt("Reason, for reviewers", default=usual)).strip()).lower() in ("", *TRUTH):
+            say("Give a reason in a few words.")
         self._reasons[name] = self._last_reason = reason
         write_files({self._drafts: msgspec.json.encode(self._reasons)})
         return reason

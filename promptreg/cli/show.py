@@ -34,7 +34,6 @@ def command(**given: Any) -> None:
     from promptreg.last_run import LastRun
     from promptreg.planning.workspace import locate
     from promptreg.reports import excerpt
-    from promptreg.reports.escape import one_line
     from promptreg.reports.runpage import tested
     from promptreg.reports.screen import Screen
     from promptreg.reports.show import show_cases
@@ -42,7 +41,7 @@ def command(**given: Any) -> None:
 
     last = LastRun(*locate(Path()))
     kept, screen = last.read(), Screen(output.look())
-    rows, notes = _rows(kept, given["prompts"], given["only"]), _notes(kept)
+    rows, notes = _rows(kept, given["prompts"], given["only"]), [*_notes(kept), *_edited_since(kept)]
     if given["in_browser"]:
         _open(kept, last.beside("html"))
     else:
@@ -51,8 +50,8 @@ def command(**given: Any) -> None:
         screen.gap()
         if rows[_SHOWN:]:
             screen.line(f"… and {len(rows) - _SHOWN:,} more. Name them with --case, or use --open.", "dim")
-        for text in notes or ([] if rows else ["No case blocks. To see another, name it with --case."]):
-            screen.line(one_line(text))
+        for text in notes if rows else ["No case blocked. To see another, name it with --case.", *notes]:
+            screen.message(text)
         screen.line(f"The last run: {tested(kept.run)}", "dim")
         show_verdict(screen, kept.run, advise=False)
     renderers = {"json": lambda: msgspec.json.encode(excerpt.fitted(kept.run, kept.sent, rows, notes)) + b"\n"}
@@ -90,6 +89,25 @@ def _notes(kept: "Kept") -> list[str]:
     return notes + [f"Blocked earlier, and not run since: {listing(earlier)}. Run `promptreg check --failed`."] * bool(
         earlier
     )
+
+
+def _edited_since(kept: "Kept") -> list[str]:
+    from promptreg.errors import ProjectError
+    from promptreg.formats.run import PromptResult
+    from promptreg.planning.workspace import open_project
+
+    def is_edited(ran: PromptResult) -> bool:
+        try:
+            return project.prompt(ran.name, kept.run.model).template.fingerprint != ran.fingerprint
+        except (ProjectError, KeyError):
+            return True
+
+    try:
+        project = open_project(Path())
+    except ProjectError:
+        return ["The config was edited since this run."]
+    edited = [ran.name for ran in kept.run.prompts[:_SHOWN] if ran.fingerprint and is_edited(ran)]
+    return [f"{name} was edited since this run. `promptreg check` runs it as it is now." for name in edited]
 
 
 def _open(kept: "Kept", page: Path) -> None:

@@ -64,6 +64,7 @@ async def compare(engine: Engine, sides: Sides, margin: float) -> SideBySide:
     differing.sort(key=lambda pair: min(map(_rate, pair[1][1:])) - _rate(pair[1][0]))
     return SideBySide(
         margin=margin,
+        prompts=list(dict.fromkeys(case.prompt for case in sides.cases)),
         compared=len(drawn),
         cost_unit="money" if priced and drawn else "tokens",
         sides=[structs.replace(rows[0], verdict="reference"), *rows[1:]],

@@ -197,6 +197,8 @@ async def unguarded_additions(
         return []
     if prompt.prompt.app:
         return [Note(level="info", kind="unguarded", text="--coverage leaves out an app's instructions.")]
+    if result.small_drops or any(row.status == "regressed" for row in result.cases):  # a new line may be the cause
+        return [Note(level="info", kind="unguarded", text="--coverage waits until nothing regresses.")]
     deletions = Deletions(prompt)
     if not (added := deletions.instructions.added_since(_text_at_base(prompt))):
         return []
@@ -207,12 +209,13 @@ async def unguarded_additions(
         return [Note(level="review", kind="unguarded", text=text)]
     say(deletions.announcement(len(added)))
     instructions, _, error = await deletions.search(engine, added)
-    notes = [_unguarded(one) for one in instructions if one.status == "unguarded"]
+    tried = "no case" if len(prompt.cases) >= len(prompt.suite) else "none of the cases that were run"
+    notes = [_unguarded(one, tried) for one in instructions if one.status == "unguarded"]
     return [Note(level="error", kind="unguarded", text=f"--coverage could not finish: {error}")] if error else notes
 
 
-def _unguarded(added: Instruction) -> Note:
-    said = f"no case got worse without the new {quote(' '.join(added.text.split()), 200)}"
+def _unguarded(added: Instruction, tried: str) -> Note:
+    said = f"{tried} got worse without the new {quote(' '.join(added.text.split()), 200)}"
     text = f"{added.path}:{added.line}: {said}. It may be untested, or needless."
     return Note(level="review", kind="unguarded", text=text)
 

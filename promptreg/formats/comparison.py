@@ -55,6 +55,7 @@ class SideBySide(Effort, frozen=True, kw_only=True):
 
     format: int = COMPARISON_FORMAT
     margin: float
+    prompts: list[str]
     compared: int
     cost_unit: Literal["money", "tokens"]
     sides: list[Side]

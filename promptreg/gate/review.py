@@ -70,7 +70,6 @@ def length_shift(cases: Sequence[CaseResult]) -> Iterator[Note]:
         abs(shift) >= math.log1p(_LENGTH_SHIFT)
         and abs(stats.lean(signs)) >= min(_LENGTH_LEAN, len(ratios) ** 0.5) - 1e-9
     ):
-        before, after = (statistics.median(column) for column in zip(*lengths, strict=True))
         change = f"{abs(math.expm1(shift)):.0%} {'longer' if shift > 0 else 'shorter'}"
-        text = f"Answers are {change}: their median length went from {before:.0f} to {after:.0f} characters."
+        text = f"Answers are {change} than the blessed ones, by the median over {len(lengths):,} cases."
         yield Note(level="review", kind="length", text=text)

@@ -54,13 +54,12 @@ def with_their_prompts(head: Project, selection: Selection) -> Selection:
 
 def only_named(plan: Plan) -> Plan:
     names, prompts = CaseNames(plan.selection.cases), []
-    if not plan.selection.failed:  # what failed may have been deleted since
-        names.require([(prompt.name, case.id) for prompt in plan.prompts for case in prompt.cases])
+    names.require([(prompt.name, case.id) for prompt in plan.prompts for case in prompt.cases])
     for prompt in plan.prompts:
         if kept := [case for case in prompt.cases if names.has(prompt.name, case.id)]:
             prompts.append(structs.replace(prompt, cases=kept, removed={}))
     total = sum(len(prompt.cases) for prompt in prompts)
     which = "that blocked last time" if plan.selection.failed else "that were named"
     text = f"Only the cases {which} were run. `promptreg check` runs all that the change affects."
-    notes = [*plan.notes, Note(level="info" if total else "review", kind="coverage", text=text)]
+    notes = [*plan.notes, Note(level="info", kind="coverage", text=text)]
     return structs.replace(plan, prompts=prompts, notes=notes, total_cases=total)

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import re
 from collections.abc import Collection
 from typing import Any
@@ -27,6 +28,7 @@ _COLUMNS = {*CaseSpec.__struct_fields__, *CASE_ALIASES} - {
     "transform",
     "dialect",
 }
+_ALSO_LABELS = ("number", "cost", "latency", "steps", "keywords", "python", "javascript")  # as in "cost: 5 euros"
 _TYPED_CELL = re.compile(r"\s*([A-Za-z-]+)\s*(?:\(([^)]*)\))?\s*(?::\s*(.*))?", re.DOTALL)
 
 
@@ -84,9 +86,13 @@ def _from_row(row: Map, path: str) -> Any:
     case = Map(row.line)
     case.put("vars", {}, row.line)
     case.put("assert", [], row.line)
-    for column, cell in row.items():
+    for (earlier, before), (column, cell) in itertools.pairwise([("__", ""), *row.items()]):
         name = column_key(column)
         if re.fullmatch(r"__expected\d*", name):
+            if not (cell.strip() or earlier.startswith("__")) and _is_check(before):
+                raise ProjectError(
+                    f'{path}:{row.line}: "{earlier}" has a check and "{column}" has none. Is a cell missing before it?'
+                )
             case["assert"] += [parse_check_cell(cell, f"{path}:{row.line}")] if cell.strip() else []
         elif name.startswith("__") or name == "assert":
             raise ProjectError(f'{path}:1: unknown column "{column}". Checks go in __expected, __expected1 and so on.')
@@ -97,6 +103,12 @@ def _from_row(row: Map, path: str) -> Any:
         elif cell.strip():
             case.put(name, _cell_value(CASE_ALIASES.get(name, name), cell), row.line)
     return _renamed(case, path)
+
+
+def _is_check(cell: str) -> bool:
+    typed = _TYPED_CELL.fullmatch(cell)
+    name = typed[1].removeprefix("not-") if typed and (typed[3] or "-" in typed[1]) else None
+    return bool(name and name not in _ALSO_LABELS and name in CHECKS.built_in)
 
 
 def _cell_value(name: str, cell: str) -> Any:

@@ -8,13 +8,17 @@ from promptreg.reports.wording import rows
 _NOT_FOR_BLESS = ("--tag", "--against")
 
 
-def command(run: Run, name: str, *words: str, from_top: bool = False) -> str:
-    """With the run's own flags. `from_top` is for a reader who may not be in the project's folder."""
+def command(run: Run, name: str, *words: str) -> str:
+    """With the run's own flags."""
     pairs = zip(run.flags[::2], run.flags[1::2], strict=False)
     left_out = _NOT_FOR_BLESS if name in ("bless", "review") else ()
     flags = [] if name == "show" else [word for pair in pairs if pair[0] not in left_out for word in pair]
-    folder = ["-C", run.project] if from_top and run.project else []
-    return shlex.join(["promptreg", *folder, name, *words, *flags]).replace("--accept REASON", '--accept "REASON"')
+    return shlex.join(["promptreg", name, *words, *flags]).replace("--accept REASON", '--accept "REASON"')
+
+
+def from_folder(message: str, folder: str) -> str:
+    """A message of ours, for a reader who reaches the project through this folder."""
+    return message.replace("`promptreg ", f"`promptreg -C {shlex.quote(folder)} ") if folder else message
 
 
 def worse_prompt(run: Run) -> PromptResult | None:
@@ -28,9 +32,9 @@ def worse_prompt(run: Run) -> PromptResult | None:
     return next(iter(prompts), None)
 
 
-def next_step(run: Run, *, from_top: bool = False, with_blame: bool = True) -> str:
+def next_step(run: Run, *, with_blame: bool = True) -> str:
     def code(*words: str) -> str:
-        return f"`{command(run, *words, from_top=from_top)}`"
+        return f"`{command(run, *words)}`"
 
     cases, accept = [row.case for row in rows(run) if row.case.blocks], code("bless", "--accept", "REASON")
     if prompt := worse_prompt(run):

@@ -147,7 +147,8 @@ def at_a_glance(case: CaseResult, limit: int) -> Seen:
     if not (shown and wants_a_look(case)) or shown.sample.error:
         return Seen(seen.question, "", "")
     blessed, today = sides(seen.pieces)
-    return Seen(seen.question, (blessed or "(empty)") if seen.has_blessed else "", today or "(empty)")
+    other = "(no answer to this one is on record)" if case.blessed else ""
+    return Seen(seen.question, (blessed or "(empty)") if seen.has_blessed else other, today or "(empty)")
 
 
 def given(case: CaseResult, shown: Group | None) -> dict[str, str]:

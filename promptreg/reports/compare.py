@@ -18,6 +18,10 @@ def _points(share: float) -> str:
     return f"{share * 100:+.1f}".replace("-0.0", "+0.0")
 
 
+def _called(side: str) -> str:
+    return "the working tree" if side == "." else side
+
+
 def _verdict(side: Side, margin: float) -> str:
     if side.verdict == "no-worse":
         return f"no worse, within {margin * 100:g} points"
@@ -32,7 +36,7 @@ def _cells(result: SideBySide) -> list[list[str]]:
 
     return [
         [
-            side.name,
+            _called(side.name),
             "" if side.pass_rate is None else f"{side.pass_rate:.1%}",
             "" if side.difference is None else f"{_points(side.difference)} points",
             " to ".join(map(_points, side.interval or ())),
@@ -47,7 +51,10 @@ def _cells(result: SideBySide) -> list[list[str]]:
 def headline(result: SideBySide) -> str:
     reference, *others = result.sides
     words = {"better": "is better than", "worse": "is worse than", "no-worse": "is no worse than"}
-    found = (f"{side.name} {words.get(side.verdict, 'is undecided against')} {reference.name}" for side in others)
+    found = (
+        f"{_called(side.name)} {words.get(side.verdict, 'is undecided against')} {_called(reference.name)}"
+        for side in others
+    )
     return f"promptreg compare: {'; '.join(found)}, on {count(result.compared, 'case')}"
 
 
@@ -56,11 +63,11 @@ def _differing(result: SideBySide) -> str:
 
 
 def _name(result: SideBySide, case: DifferingCase) -> str:
-    return f"{case.prompt}: {case.id}" if any(other.prompt != case.prompt for other in result.cases) else case.id
+    return f"{case.prompt}: {case.id}" if result.prompts[1:] else case.id
 
 
 def _label(answer: SideAnswer) -> str:
-    return f"{answer.side} ({answer.passes}/{answer.samples})"
+    return f"{_called(answer.side)} ({answer.passes}/{answer.samples})"
 
 
 def _mark(answer: SideAnswer) -> str:
@@ -107,7 +114,7 @@ def markdown(result: SideBySide) -> str:
     parts = [f"### {markdown_text(headline(result))}", table(_HEADER, cells)]
     parts += [f"{wording.NOTE_MARKS[note.level]} {markdown_prose(note.text)}" for note in result.notes]
     if result.cases:
-        header = ["case", "question", *(markdown_code(side.name, in_table=True) for side in result.sides)]
+        header = ["case", "question", *(markdown_code(_called(side.name), in_table=True) for side in result.sides)]
         rows = (
             [
                 markdown_code(clip(_name(result, case), 120), in_table=True),

@@ -6,7 +6,7 @@ from tabulate import tabulate
 
 from promptreg.formats.run import CaseResult, PromptResult, Run
 from promptreg.reports import wording
-from promptreg.reports.advice import command, next_step, worse_prompt
+from promptreg.reports.advice import command, from_folder, next_step, worse_prompt
 from promptreg.reports.casepage import at_a_glance
 from promptreg.reports.escape import inline_html, markdown_code, markdown_fence, markdown_prose, markdown_text, one_line
 from promptreg.reports.facts import Fact, models
@@ -22,6 +22,7 @@ _ANSWER_HEADER = "| | case | question | blessed answer | today's answer |\n|---|
 _SCORE_HEADER = "| | case | question | status | before | after |\n|---|---|---|---|---|---|\n"
 _OPEN_ROWS, _OPEN_DIFF_LINES = 10, 40
 _BLOCKING = {"small_drops": "many small drops", "stale": "a stale baseline"}
+_WITHOUT_CASES = {"pass": "nothing new", "conditional": "something to review", "fail": "a failure", "error": "an error"}
 _UNKNOWN = {"SHA-256": "no file hash, since its weights are not visible from here", "flags": "no flags known"}
 _TAGS = {"same": "{}", "removed": "<del>{}</del>", "added": "<ins>{}</ins>"}
 
@@ -45,15 +46,15 @@ def _first_line(run: Run) -> str:
     """What happened, and to which prompts."""
     names, title = wording.concerned(run), wording.headline(run)
     if names:
-        cases = [case for prompt in run.prompts for case in prompt.cases]
-        passing = wording.tally(case for case in cases if case.status in wording.PASSING)
-        others = wording.tally(case for case in cases if case.status not in wording.PASSING)
+        cases, sign = [case for prompt in run.prompts for case in prompt.cases], wording.VERDICT_MARKS[run.verdict]
         kinds = dict.fromkeys(note.kind for _, note in wording.notes(run, "block"))
-        news = [*(_BLOCKING.get(kind, f"{markdown_code(kind)} not met") for kind in kinds), *others]
+        news = wording.tally(case for case in cases if wording.mark(case) == sign)
+        news += [_BLOCKING.get(kind, f"{markdown_code(kind)} not met") for kind in kinds]
+        rest = ", ".join(wording.tally(case for case in cases if wording.mark(case) != sign))
         where = ", ".join(markdown_code(clip(name, 60)) for name in names[:3])
         where += f" and {len(names) - 3:,} more" if names[3:] else ""
-        found = " · ".join(", ".join(part) for part in (news, passing) if part) or "no case was run"
-        title = f"{title.partition(' · ')[0]} in {where} · {found}"
+        found = f"{', '.join(news) or _WITHOUT_CASES[run.verdict]} in {where}"
+        title = " · ".join(filter(None, [title.partition(" · ")[0], found, rest]))
     return f"### {wording.VERDICT_MARKS[run.verdict]} {title}\n\n"
 
 
@@ -108,7 +109,7 @@ def _notes(run: Run, start: str, *levels: str) -> Section:
     notes = wording.notes(run, *levels, beside_table=True)
     items = (
         f"- {wording.NOTE_MARKS[note.level]} {markdown_code(clip(about, 200)) + ': ' if about else ''}"
-        + markdown_prose(clip(note.text, 1000))
+        + markdown_prose(clip(from_folder(note.text, run.project), 1000))
         for about, note in notes
     )
     return Section(start, items, len(notes))
@@ -176,7 +177,7 @@ def _steps(run: Run, row: Row, steps: list[StepRow]) -> str:
         [mark_of(step), *(side and markdown_code(side, in_table=True) for side in (step.blessed, step.now))]
         for step in steps[:40]
     )
-    return f"{_name(run, row)}\n\n{table(['', 'blessed', 'now'], cells)}\n"
+    return f"{_name(run, row)}\n\n{table(['', 'blessed', 'today'], cells)}\n"
 
 
 def _has_news(row: Row) -> bool:
@@ -227,10 +228,11 @@ def _is_key(fact: Fact) -> bool:
 def _commands(run: Run) -> str:
     if run.verdict != "fail":
         return ""
-    names, blame = wording.concerned(run)[:1], ["--blame"] * bool((worse := worse_prompt(run)) and not worse.blame)
-    again = command(run, "check", *([worse.name] if worse else names), *blame, from_top=True)
+    names, blame = wording.concerned(run), ["--blame"] * bool((worse := worse_prompt(run)) and not worse.blame)
+    folder, named = run.project, names if len(" ".join(names)) < 300 else []
+    again = from_folder(f"`{command(run, 'check', *named, *blame)}", folder).removeprefix("`")
     what = "To see this on your machine, and find the guilty line:" if blame else "To see this on your machine:"
-    step = markdown_prose(next_step(run, from_top=True, with_blame=False))
+    step = markdown_prose(from_folder(next_step(run, with_blame=False), folder))
     return (
         "\n\n".join(filter(None, [what, markdown_fence(clip(one_line(again), 500), "sh"), clip(step, 1000)])) + "\n\n"
     )

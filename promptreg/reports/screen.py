@@ -6,14 +6,18 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from promptreg.reports.advice import from_folder
 from promptreg.reports.escape import for_log, one_line, visible
 
 _ANSI = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
 
 
 class Look(NamedTuple):
+    """`folder` leads from where the reader is to the project, if that is elsewhere."""
+
     width: int = 120
     colour: bool = False
+    folder: str = ""
 
 
 def _wrapped(line: str, width: int) -> list[str]:
@@ -29,6 +33,10 @@ class Screen:
         text = for_log(visible(text))
         codes = ";".join(_ANSI[word] for word in style.split())
         self._lines.append(f"\x1b[{codes}m{text}\x1b[0m" if codes and self._look.colour else text)
+
+    def message(self, text: str, style: str = "") -> None:
+        """One of ours, whose commands are made to work from where the reader is."""
+        self.line(one_line(from_folder(text, self._look.folder)), style)
 
     def gap(self) -> None:
         if self._lines and self._lines[-1]:

@@ -57,9 +57,8 @@ def _case(screen: Screen, prompt: ShownPrompt, case: ShownCase) -> None:
 
 
 def _answer(screen: Screen, answer: ShownAnswer, samples: int) -> None:
-    for turn in answer.turns:
-        screen.field("", f"{turn.label}: {turn.input}\n→ {turn.output}")
-    screen.field("today", answer.text or ("(no answer)" if answer.error else "(empty)"))
+    said = "\n".join(f"{turn.label}: {turn.input}\n→ {turn.output}" for turn in answer.turns)
+    screen.field("today", said or answer.text or ("(no answer)" if answer.error else "(empty)"))
     screen.field("", f"in {answer.samples} of {count(samples, 'sample')}", "dim")
     if answer.error:
         screen.field("", f"❗ {answer.error}", "red")

@@ -27,6 +27,8 @@ def terminal(run: Run, look: Look, *, short: bool = False, advise: bool = True) 
         if prompt.spending:
             screen.line(f"  {wording.sample_cost(prompt.spending)}", "dim")
     for prompt in [] if short else [prompt for prompt in run.prompts if prompt.sent and prompt.diff][:3]:
+        screen.gap()
+        screen.line(one_line(f"What {prompt.name} sends has changed"), "bold")
         screen.diff(short_diff(prompt.diff, 400, 40).split("\n"))  # an app's, which `diff` cannot show
     _cases(screen, run, most, short=short)
     if not short:
@@ -40,17 +42,17 @@ def terminal(run: Run, look: Look, *, short: bool = False, advise: bool = True) 
             show_blame(screen, prompt.blame)
     _notes(screen, run, most)
     screen.gap()
-    show_verdict(screen, run, advise=advise, from_top=short)
+    show_verdict(screen, run, advise=advise)
     return screen.text()
 
 
-def show_verdict(screen: Screen, run: Run, *, advise: bool, from_top: bool = False) -> None:
+def show_verdict(screen: Screen, run: Run, *, advise: bool) -> None:
     screen.line(f"{wording.VERDICT_MARKS[run.verdict]} {wording.headline(run)}", VERDICT_STYLES[run.verdict])
     if advise and any(case.blocks for prompt in run.prompts for case in prompt.cases):
-        show, review = (command(run, name, from_top=from_top) for name in ("show", "review"))
-        screen.line(one_line(f"See what was sent with `{show}`, or decide case by case with `{review}`."))
-    if advise and (step := next_step(run, from_top=from_top)):
-        screen.line(one_line(step))
+        show, review = command(run, "show"), command(run, "review")
+        screen.message(f"See what was sent with `{show}`, or decide case by case with `{review}`.")
+    if advise and (step := next_step(run)):
+        screen.message(step)
 
 
 def _cases(screen: Screen, run: Run, most: int, *, short: bool) -> None:
@@ -106,7 +108,7 @@ def _table(screen: Screen, run: Run, title: str, rows: list[Row], most: int) -> 
     width = 6 if any(row[5] for row in cells) else 5
     screen.table(["", "case", "status", "before", "after", "why"][:width], (row[:width] for row in cells))
     if rows[most:]:
-        screen.line(f"… and {len(rows) - most:,} more; `promptreg show --open` shows them all.", "dim")
+        screen.message(f"… and {len(rows) - most:,} more; `promptreg show --open` shows them all.", "dim")
 
 
 def _details(screen: Screen, run: Run) -> None:
@@ -120,7 +122,7 @@ def _details(screen: Screen, run: Run) -> None:
     for row, steps in changed_steps(run)[:3]:
         screen.gap()
         screen.line(one_line(f"{wording.case_name(run, row)}: its steps, with → at the first difference"), "bold")
-        screen.table(["", "blessed", "now"], ([mark_of(step), step.blessed, step.now] for step in steps[:30]))
+        screen.table(["", "blessed", "today"], ([mark_of(step), step.blessed, step.now] for step in steps[:30]))
     if unlike := [wording.case_name(run, row) for row in rows if wording.is_unlike(row.case)]:
         screen.gap()
         screen.line(
@@ -166,8 +168,6 @@ def _notes(screen: Screen, run: Run, most: int) -> None:
         if title:
             screen.line(title, "bold")
         for about, note in notes[:most]:
-            screen.line(
-                one_line(f"{wording.NOTE_MARKS[note.level]} {about + ': ' if about else ''}{clip(note.text, 1000)}")
-            )
+            screen.message(f"{wording.NOTE_MARKS[note.level]} {about + ': ' if about else ''}{clip(note.text, 1000)}")
         if len(notes) > most:
             screen.line(f"… and {len(notes) - most:,} more.", "dim")

@@ -188,7 +188,12 @@ def prompt_summary(prompt: PromptResult, *, with_cost: bool = True) -> str:
     text = f"{reasons[:1].upper()}{reasons[1:]}."
     if summary := prompt.summary:
         low, high = summary.interval
-        if summary.cases == 1:
+        ran = [case for case in prompt.cases if case.score is not None and not (case.from_base or case.watched)]
+        if len(ran := [case for case in ran if case.status != "quarantined"]) < summary.cases:  # the rest are records
+            passed = sum(bool(case.passed) for case in ran)
+            tried = "1 was" if len(ran) == 1 else f"{len(ran):,} were"
+            text += f" Of its {count(summary.cases, 'case')}, {tried} run and {passed:,} passed."
+        elif summary.cases == 1:
             text += f" Its one case {'passes' if summary.passing else 'fails'}."
         else:
             text += f" {summary.passing:,} of {summary.cases:,} cases {'passes' if summary.passing == 1 else 'pass'}"
