@@ -18,7 +18,7 @@ from promptreg.core.case import BASE_SUFFIX
 from promptreg.data import fingerprint
 from promptreg.errors import ProjectError
 from promptreg.formats.run import Note, PromptResult, Run
-from promptreg.formats.shown import Said
+from promptreg.formats.shown import ShownMessage
 from promptreg.repo.git import Repo
 from promptreg.repo.write import write_files
 
@@ -29,7 +29,9 @@ EVERY_CASE = "*"
 Blocked = dict[str, list[str]]  # ids by prompt
 
 
-class _Head(Struct):
+class Head(Struct):
+    """`run` has no prompts here."""
+
     run: Run
     blocked: Blocked
 
@@ -38,15 +40,15 @@ class _Prompt(Struct):
     """`sent` has each case's messages as places in `messages`, since most are the same for all."""
 
     result: PromptResult
-    messages: list[Said]
+    messages: list[ShownMessage]
     sent: dict[str, list[int]]
 
 
-class Kept(NamedTuple):
+class KeptRun(NamedTuple):
     """`sent` is by prompt and case. `blocked` also has what blocked earlier and has not been run since."""
 
     run: Run
-    sent: dict[str, dict[str, list[Said]]]
+    sent: dict[str, dict[str, list[ShownMessage]]]
     blocked: Blocked
 
 
@@ -64,12 +66,14 @@ class LastRun:
     def keep(self, run: Run, plan: "Plan | None") -> None:
         """A run stands whether or not it can be kept, but an older one must not pass for it."""
         plans, blocked = {prompt.name: prompt for prompt in plan.prompts} if plan else {}, _blocked(run)
-        if plan and plan.selection.cases:
-            with contextlib.suppress(ProjectError):
-                blocked = _with_earlier(blocked, self.blocked(), plan)
+        with contextlib.suppress(ProjectError):
+            if plan and plan.selection.cases:
+                blocked = _with_earlier(blocked, self.head().blocked, plan)
+            elif not plan and run.verdict == "error":  # it broke off, so what blocked is yet to be run again
+                run, blocked = structs.replace(run, flags=self.head().run.flags), self.head().blocked
         content = io.BytesIO()
         with gzip.open(content, "wb", compresslevel=1) as file:
-            file.write(msgspec.json.encode(_Head(structs.replace(run, prompts=[]), blocked)) + b"\n")
+            file.write(msgspec.json.encode(Head(structs.replace(run, prompts=[]), blocked)) + b"\n")
             for result in run.prompts:
                 file.write(msgspec.json.encode(_with_messages(result, plans.get(result.name))) + b"\n")
         try:
@@ -78,19 +82,19 @@ class LastRun:
             with contextlib.suppress(OSError):
                 self.path.unlink()
 
-    def blocked(self) -> Blocked:
+    def head(self) -> Head:
         with self._lines() as lines:
-            return msgspec.json.decode(next(lines), type=_Head).blocked
+            return msgspec.json.decode(next(lines), type=Head)
 
-    def read(self) -> Kept:
+    def read(self) -> KeptRun:
         with self._lines() as lines:
-            head = msgspec.json.decode(next(lines), type=_Head)
+            head = msgspec.json.decode(next(lines), type=Head)
             prompts = [msgspec.json.decode(line, type=_Prompt) for line in lines]
         sent = {
             prompt.result.name: {key: [prompt.messages[at] for at in places] for key, places in prompt.sent.items()}
             for prompt in prompts
         }
-        return Kept(structs.replace(head.run, prompts=[prompt.result for prompt in prompts]), sent, head.blocked)
+        return KeptRun(structs.replace(head.run, prompts=[prompt.result for prompt in prompts]), sent, head.blocked)
 
     @contextlib.contextmanager
     def _lines(self) -> Iterator[Iterator[bytes]]:
@@ -113,7 +117,7 @@ def _with_messages(result: PromptResult, plan: "PromptPlan | None") -> _Prompt:
         for case in (plan.cases if plan else [])
         if case.variant.can_run(case.case)
     }
-    return _Prompt(result, [Said(role=role, content=text) for role, text in places], sent)
+    return _Prompt(result, [ShownMessage(role=role, content=text) for role, text in places], sent)
 
 
 def _blocked(run: Run) -> Blocked:

@@ -46,7 +46,7 @@ def load_prompt(given: str, start: str | os.PathLike[str] | None) -> LoadedPromp
         return LoadedPrompt(name, version, Template(baseline.prompt, Places(given)))
     # A deployed application has no .git, so there the whole disk stands in for the repository.
     top = find_top(root) or Path(root.anchor)
-    project = Project(WorkTree(top), root.relative_to(top).as_posix())
+    project = Project(WorkTree(top), root.relative_to(top).as_posix(), strict=False)
     if name in project.config.apps:
         raise ProjectError(f"{name} is an app, which builds its own messages. Call it instead.")
     prompt = project.prompt(project.prompt_name(name))

@@ -15,7 +15,8 @@ from promptreg.errors import ProjectError
 from promptreg.formats.run import Effort, Note, Run, Shard
 from promptreg.gate.verdict import verdict_of
 from promptreg.last_run import LastRun
-from promptreg.planning.candidates import candidates, uncovered
+from promptreg.planning.candidates import candidates
+from promptreg.planning.unread import uncovered
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.schema import Config
 

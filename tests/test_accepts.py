@@ -150,3 +150,10 @@ def test_an_id_that_blocks_in_two_prompts_is_named_with_its_prompt(project):
     assert 'as in "order:a"' in project.run("bless", "--accept", "A", "--case", "a", code=2).out
     assert "other: 1 case did worse" in project.run("bless", "--accept", "A", "--case", "order:a", code=1).out
     project.bless("--accept", "A", "--case", "order:a", "--case", "other:a")
+
+
+def test_accepting_the_cases_that_miss_a_threshold_blesses_and_says_that_it_still_blocks(project):
+    project.configure(gate={"min_pass_rate": 0.9})
+    project.release().edit("BREAK a.")
+    assert "still fails on min_pass_rate" in project.bless("--accept", "Meant", "--case", "a").out
+    assert project.check(code=1).notes("block") == ["min_pass_rate"]

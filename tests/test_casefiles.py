@@ -7,6 +7,7 @@ import pytest
 from projects import PROMPT, Project
 from workbooks import workbook
 
+import promptreg
 from promptreg.errors import ProjectError
 from promptreg.project import project as projects
 from promptreg.repo.trees import WorkTree
@@ -154,6 +155,8 @@ def test_a_case_that_was_blessed_with_such_a_column_as_a_variable_does_not_go_st
     (project.folder / "cases/order.yaml").unlink()
     project.write("cases/order.csv", "input,ideal\na,b")
     assert project.check(code=0).prompts == []
+    project.write("cases/order.csv", "input,ideal,__expected\na,b,contains: right")
+    assert project.check(code=0).cases.keys() == project.baseline()["cases"].keys()
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed")
@@ -173,3 +176,29 @@ def test_the_base_of_a_case_file_in_git_lfs_is_its_content(project):
 def test_a_check_that_slipped_out_of_its_column_is_not_lost(project):
     project.write("cases/order.csv", "id,input,tier,__expected\nn1,Hi,contains: 64390\n")
     assert 'cases/order.csv:2: "tier" has a check and "__expected" has none' in project.run("check", code=2).out
+
+
+def test_a_hash_stops_neither_an_application_nor_the_change_that_mends_it(project):
+    project.release().git("switch", "-q", "main")
+    project.replace("prompts/order.yaml", "|\n      Be helpful.", "Be helpful. #v2")
+    project.replace("cases/order.yaml", "input: a", "input: a #smoke")
+    project.commit()
+    assert promptreg.load("order", root=project.folder).render(input="x")[0]["content"] == "Be helpful."
+    project.git("switch", "-q", "-c", "mend")
+    for name in ("prompts/order.yaml", "cases/order.yaml"):
+        project.write(name, project.read(name).replace("#", "# "))
+    assert "base" not in project.check(code=0).notes()
+
+
+def test_an_answer_that_begins_like_a_measure_stays_an_answer(project):
+    project.write(
+        "cases/order.csv", "id,input,__expected\nx,x,Cost: 5 euros\ny,y,costs: 5\nz,z,Steps: 3\nn,n,steps: 1\n"
+    )
+    rows = project.check().cases
+    assert [rows[key]["samples"][0]["checks"][0]["type"] for key in "xyzn"] == ["equals", "equals", "equals", "steps"]
+
+
+def test_a_spreadsheet_beside_its_export_is_named_and_not_read_twice(project):
+    project.write("cases/order.csv", "id,input\nx,x\n")
+    project.write("cases/order.xlsx", b"never opened")
+    assert "cases/order.xlsx is not read, since its export is beside it" in project.check(code=0).out

@@ -114,3 +114,12 @@ def test_a_check_of_retrieval_shows_the_judge_the_texts_that_it_is_about(project
     assert project.check(code=1).statuses == {"low": "new", "high": "failed"}
     asked = next(call.text for call in project.server.chats if "You grade" in call.text)
     assert [text for text in shown + hidden if text in asked] == shown
+
+
+@needs_node
+def test_an_edit_of_json_that_a_check_requires_selects_its_case(project):
+    project.write("check.js", "module.exports = (output) => output.includes(require('./want.json').word);")
+    project.write("want.json", '{"word": "right"}')
+    project.cases(case("a", {"type": "javascript", "value": "file://check.js"}))
+    project.release().write("want.json", '{"word": "other"}')
+    assert project.check(code=1).cases["a"]["blocks"]

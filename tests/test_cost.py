@@ -121,3 +121,18 @@ def test_diff_estimates_an_app_from_its_record(counted):
 def test_growth_is_caught_and_harmless_edits_are_not_on_a_server_that_varies(simulate, growth, least):
     assert simulation.limit(simulate, growth, cases=100, runs=25)[0] >= least
     assert simulation.limit(simulate, 0, cases=100, runs=150)[0] == 0
+
+
+def test_editing_the_dear_cases_along_with_the_prompt_does_not_hide_their_cost(project):
+    dear = counting()
+    project.server.answer = lambda call: counting(completion_tokens=100)(call) if call.input == "a" else dear(call)
+    project.configure(gate={"max_cost_growth": 0.3})
+    project.release().edit("WORDY")
+    project.cases("a", *(case(name, *RIGHT, {"type": "not-contains", "value": "zz"}) for name in "bc"))
+    assert note(project.check(code=1), "max_cost_growth")[0] == "block"
+
+
+def test_a_move_to_a_model_with_no_price_says_that_only_tokens_were_compared(counted):
+    counted.configure(PRICE, gate={"max_cost_growth": 0.3})
+    counted.release().configure({"model": "big"}, gate={"max_cost_growth": 0.3})
+    assert "tested in tokens" in note(counted.check(code=0), "max_cost_growth")[1]

@@ -63,6 +63,17 @@ def test_failed_reruns_what_could_not_be_evaluated_and_the_whole_of_a_prompt_und
     assert list(blessed.check("--failed", code=1).cases) == ["a", "b", "c"]
 
 
+def test_failed_keeps_the_model_of_the_last_run_even_after_a_run_that_broke_off(project):
+    project.configure(models={"cheap": project.model(model="cheap")})
+    project.release().server.answer = lambda call: "wrong" if call.body["model"] == "cheap" else "right"
+    project.check("--model", "cheap", code=1)
+    project.write("cases/order.yaml", "- bad: [")
+    project.run("check", code=2)
+    assert "could not evaluate" in project.run("show", code=0).out
+    project.git("checkout", ".")
+    assert project.check("--failed", code=1).run["model"] == "cheap"
+
+
 def test_each_worktree_has_its_own_last_run_and_none_is_said(red, tmp_path):
     red.git("worktree", "add", "-q", str(tmp_path / "second"), "main")
     for command in (["show"], ["check", "--failed"]):

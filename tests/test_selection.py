@@ -257,3 +257,12 @@ def test_diff_says_what_would_run_and_calls_no_model(project):
     out = project.run("diff", code=0).out
     assert "-  Be helpful.\n" in out.replace("system: ", "  ") and "3 cases, 9 calls: a, b, c" in out
     assert "about $0." in out and project.server.requests == []
+
+
+def test_a_file_that_prompty_reaches_through_another_selects_its_prompt(project):
+    project.write("prompts/x.prompty", "---\nmodel: ${file:../cfg/a.json}\n---\nuser:\n{{input}}\n")
+    project.write("cfg/a.json", '{"api": "chat", "parameters": "${file:../cfg/b.json}"}')
+    project.write("cfg/b.json", '{"temperature": 0.1}')
+    project.cases("a", prompt="x")
+    project.release().write("cfg/b.json", '{"temperature": 1.9}')
+    assert project.check(code=0).prompts == ["x"]

@@ -1,6 +1,7 @@
 """The health of a suite, from its baselines' history and from saved runs. Calls no model."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from rapidfuzz import fuzz, process
 
 from promptreg.authoring.reservoir import sameness
 from promptreg.baselines.files import baseline_models, baseline_path, orphans, read_baseline
-from promptreg.baselines.history import history
+from promptreg.baselines.history import committed
 from promptreg.baselines.staleness import staleness
 from promptreg.core.case import Case
 from promptreg.data import fingerprint
@@ -83,7 +84,8 @@ def _observations(project: Project, name: str, runs: Sequence[Run]) -> dict[str,
     seen: dict[str, dict[object, _Observation]] = {}
     for model in baseline_models(project, name):
         with contextlib.suppress(DamagedError):
-            for baseline, *_ in history(project, name, model):
+            earlier = (blessing.baseline for blessing in committed(project, name, model))
+            for baseline in filter(None, itertools.chain([read_baseline(project, name, model)], earlier)):
                 # A record that was carried over unchanged, when another case was added, is not seen twice.
                 under = fingerprint(baseline.prompt, baseline.model_fingerprint, baseline.model)
                 for record in baseline.cases.values():

@@ -24,7 +24,7 @@ _LABEL_FIELDS = ("label", "category", "intent")
 _WRAPPERS = ("request", "body", "payload", "vars")
 
 
-class Logged(NamedTuple):
+class LoggedInput(NamedTuple):
     vars: dict[str, str]
     label: str | None = None
     reference: str | None = None
@@ -43,7 +43,7 @@ class LogReader:
         self.skipped: Counter[str] = Counter()
         self.first_skipped: dict[str, int] = {}
 
-    def __iter__(self) -> Iterator[Logged]:
+    def __iter__(self) -> Iterator[LoggedInput]:
         keys: set[str] = set()
         values = dict.fromkeys(filter(None, [self._label, self._reference]), False)
         for line, record in self._records():
@@ -101,7 +101,7 @@ class LogReader:
                 (at, _parsed(line) if is_json else line) for at, line in itertools.chain([(number, first)], lines)
             )
 
-    def _logged(self, record: Any) -> Logged | str:
+    def _logged(self, record: Any) -> LoggedInput | str:
         """The record's input, or why it has none."""
         if record is MISSING:
             return "not JSON"
@@ -112,9 +112,9 @@ class LogReader:
         if any(len(text) > MAX_INPUT or text.startswith("file://") for text in variables.values()):
             return f"over {MAX_INPUT:,} characters, or starting with file://"
         if not isinstance(record, dict):
-            return Logged(variables)
+            return LoggedInput(variables)
         label = _first(record, [self._label] if self._label else _LABEL_FIELDS)
-        return Logged(
+        return LoggedInput(
             variables, label and label.strip()[:100], _first(record, [self._reference] if self._reference else [])
         )
 

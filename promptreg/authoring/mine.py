@@ -9,9 +9,9 @@ import py3langid
 
 from promptreg.authoring import reservoir
 from promptreg.authoring.clusters import Cluster, choose, cluster
-from promptreg.authoring.logs import Logged, LogReader
+from promptreg.authoring.logs import LoggedInput, LogReader
 from promptreg.authoring.masking import mask
-from promptreg.authoring.wording import vectors_by_words
+from promptreg.authoring.word_vectors import vectors_by_words
 from promptreg.data import as_text
 from promptreg.engine.models import ModelPool
 from promptreg.errors import ProjectError
@@ -90,9 +90,9 @@ def mine(
     return Mined(_with_distinct_ids(cases, set(suite)), topics, len(sampled), len(sampled) - len(fresh))
 
 
-def _masked(logged: Logged) -> Logged:
+def _masked(logged: LoggedInput) -> LoggedInput:
     variables = {name: mask(text) for name, text in logged.vars.items()}
-    return Logged(variables, logged.label and mask(logged.label), logged.reference and mask(logged.reference))
+    return LoggedInput(variables, logged.label and mask(logged.label), logged.reference and mask(logged.reference))
 
 
 def _languages(texts: list[str]) -> list[str | None]:
@@ -115,7 +115,7 @@ def _core(vectors: Any, clusters: list[Cluster], chosen: list[int]) -> list[int]
     return core
 
 
-def _case(logged: Logged, topic: int, *, core: bool) -> dict[str, Any]:
+def _case(logged: LoggedInput, topic: int, *, core: bool) -> dict[str, Any]:
     case: dict[str, Any] = {"id": default_id(logged.vars, [])}
     case |= logged.vars if list(logged.vars) == ["input"] else {"vars": logged.vars}
     case |= {"reference": logged.reference} if logged.reference else {}

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from promptreg.authoring.logs import Logged
+from promptreg.authoring.logs import LoggedInput
 
 _PER_KIND, _MOST_KINDS = 12, 1000
 _DIGITS = re.compile(r"\d+")
@@ -35,9 +35,9 @@ class _Smallest:
     def __init__(self, size: int) -> None:
         self._size = size
         self._heap: list[int] = []
-        self.kept: dict[int, Logged] = {}
+        self.kept: dict[int, LoggedInput] = {}
 
-    def offer(self, rank: int, logged: Logged) -> None:
+    def offer(self, rank: int, logged: LoggedInput) -> None:
         if rank in self.kept:
             self.kept[rank] = min(self.kept[rank], logged, key=repr)
         elif len(self._heap) < self._size:
@@ -48,7 +48,7 @@ class _Smallest:
             self.kept[rank] = logged
 
 
-def sample(stream: Iterable[Logged], size: int) -> list[Logged]:
+def sample(stream: Iterable[LoggedInput], size: int) -> list[LoggedInput]:
     """`size` inputs at random, and a few more of each label, script and length."""
     pools: dict[object, _Smallest] = {None: _Smallest(size)}
     for logged in stream:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from promptreg.baselines.files import baseline_path, read_baseline
 from promptreg.baselines.outline import Logged, outline
@@ -16,12 +16,8 @@ from promptreg.repo.blobs import read_blobs
 
 
 class Blessing(NamedTuple):
-    """`commit` is None for a baseline that is not committed yet."""
-
     baseline: Baseline
-    commit: str | None = None
-    date: str = ""
-    subject: str = ""
+    commit: str
 
 
 class _Change(NamedTuple):
@@ -31,31 +27,22 @@ class _Change(NamedTuple):
     blob: str
 
 
-Either = TypeVar("Either", bound=Blessing | Logged)
-
-
-def history(project: Project, prompt: str, model: str | None = None) -> list[Blessing]:
-    """Newest first, across renames."""
-    earlier, current = list(committed(project, prompt, model)), read_baseline(project, prompt, model)
-    return [Blessing(current), *earlier] if current and not (earlier and earlier[0].baseline == current) else earlier
-
-
 def committed(project: Project, prompt: str, model: str | None, *, changing: str = "") -> Iterator[Blessing]:
-    """With `changing`, only those whose commit changed a line that matches it."""
+    """Whole, one at a time. With `changing`, only those whose commit changed a line that matches it."""
     repo, path = project.tree.repo, baseline_path(project, prompt, model)
     assert repo
-    for commit, date, subject, blob in _changes(project, path, *([f"-G{changing}"] if changing else [])):
+    for commit, _, _, blob in _changes(project, path, *([f"-G{changing}"] if changing else [])):
         try:
             baseline = parse(repo.blob(blob), path)
         except DamagedError:
             continue  # a conflict that was committed is no version
-        yield Blessing(baseline, commit, date, subject)
+        yield Blessing(baseline, commit)
 
 
 def logged(
     project: Project, prompt: str, model: str | None = None, *, most: int | None = None, with_tokens: bool = False
 ) -> list[Logged]:
-    """The `history` in outline, which takes little time and memory however long it is. `most` counts commits."""
+    """Newest first and across renames, in outlines, which take little time and memory. `most` counts commits."""
     repo, path, earlier = project.tree.repo, baseline_path(project, prompt, model), []
     assert repo
     changes = list(_changes(project, path, *([f"--max-count={most}"] if most else [])))
@@ -87,7 +74,7 @@ def _changes(project: Project, path: str, *limits: str) -> Iterator[_Change]:
             yield _Change(commit, date, os.fsencode(subject).decode(errors="replace"), blob[0])
 
 
-def by_version(project: Project, blessings: Sequence[Either]) -> dict[str, Either]:
+def by_version(project: Project, blessings: Sequence[Logged]) -> dict[str, Logged]:
     """Two branches may each bless one version. It names the baseline that later ones were derived from.
 
     Format 1 does not say which that was, so there it names the one that was committed on the default branch.
@@ -106,10 +93,6 @@ def by_version(project: Project, blessings: Sequence[Either]) -> dict[str, Eithe
             link = follows.pop(link)
         ranked.sort(key=lambda blessing: (blessing.baseline.fingerprint in line, blessing.commit in mainline))
     return {blessing.baseline.version: blessing for blessing in ranked}
-
-
-def versions_of(project: Project, blessings: list[Blessing]) -> dict[str, Baseline]:
-    return {version: blessing.baseline for version, blessing in by_version(project, blessings).items()}
 
 
 def one_each(project: Project, entries: list[Logged]) -> list[Logged]:

@@ -109,7 +109,10 @@ def newly_accepted(plan: PromptPlan, result: PromptResult, accepts: Sequence[Acc
     if not any(accept.is_for_all for accept in accepts):
         named = {row.id for row in red if any(accept.names(plan.name, row.id) for accept in accepts)}
         red, worse = ([row for row in rows if row.id not in named] for rows in (red, worse))
-        _refuse(plan, result, red, worse, {"stale", *(kind for accepted in covered for kind in accepted.findings)})
+        excused = {"stale", *(kind for accepted in covered for kind in accepted.findings)}
+        if named:  # a threshold that the accepted cases miss is no reason to refuse: `check` goes on failing on it
+            excused |= {note.kind for note in result.notes if note.kind not in _RELATIVE}
+        _refuse(plan, result, red, worse, excused)
     return [accepted for accepted in covered if accepted.cases or accepted.findings]
 
 

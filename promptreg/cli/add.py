@@ -94,7 +94,7 @@ def _run(prompt: str, case: "Case", model: str | None) -> int:
         run = pipeline.check(workspace, selection, how)
     kept, screen = LastRun(workspace.repo, workspace.head.prefix).read(), Screen(output.look())
     row = next(row for row in wording.rows(run) if row.case.id == case.id)
-    show_cases(screen, excerpt.excerpt(run, kept.sent, [row], [], excerpt.Room(1500, 8)), with_prompt=False)
+    show_cases(screen, excerpt.excerpt(run, kept.sent, [row], [], excerpt.Limits(1500, 8)), with_prompt=False)
     click.echo(screen.text())
     if row.case.status == "error":
         output.say(f"It could not be run, and stays in its file: {row.case.reason}")

@@ -9,7 +9,9 @@ from promptreg.cli import options
 @options.selecting
 @options.calling
 @click.option("--accept", metavar="REASON", help="Record a regression or drift, with the reason for reviewers.")
-@click.option("--case", "cases", metavar="ID", multiple=True, help="Accept only this case. Repeatable.")
+@click.option(
+    "--case", "cases", metavar="ID", multiple=True, help="Accept only this case, by its whole id. Repeatable."
+)
 @click.option("--samples", metavar="N", type=click.IntRange(1, 1000), help="Deepen each case's history to N samples.")
 @click.option("--bump", type=click.Choice(["major", "minor", "patch"]), help="Raise this part of the version.")
 @click.option("--from", "saved", metavar="RUN.json", type=options.INPUT_FILE, help="Bless a saved run; calls no model.")

@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 @click.command("check")
 @options.selecting
 @options.case
-@click.option("--failed", is_flag=True, help="Only the cases that blocked last time.")
+@click.option("--failed", is_flag=True, help="Only the cases that blocked last time, on the same model and base.")
 @click.option("--watch", is_flag=True, help="Check again each time a file is saved.")
 @options.against
 @options.shard
@@ -45,26 +46,30 @@ def command(context: click.Context, /, **given: Any) -> None:
 
         written = [given[name] for name in ("json", "markdown", "html", "junit") if given[name]]
         watch([word for word in context.meta["words"] if word != "--watch"], written)
-    with output.publishing_failure(given), output.run_options(given) as how:
-        workspace, selection = options.selected(given)
-        run = pipeline.check(workspace, _failed(workspace, selection) if given["failed"] else selection, how)
+    with output.publishing_failure(given, as_last_run=True), output.run_options(given) as how:
+        run = pipeline.check(*(_failed(given) if given["failed"] else options.selected(given)), how)
     output.publish(run, given)
     sys.exit(EXIT_CODES[run.verdict])
 
 
-def _failed(workspace: "Workspace", selection: "Selection") -> "Selection":
+def _failed(given: dict[str, Any]) -> "tuple[Workspace, Selection]":
     """It is an ordinary check unless all that blocked can be run again, so that no green comes of running nothing."""
     from msgspec import structs
 
     from promptreg.cli.output import say
     from promptreg.core.case import BASE_SUFFIX
     from promptreg.last_run import EVERY_CASE, LastRun
+    from promptreg.planning.workspace import locate
 
+    last = LastRun(*locate(Path())).head()
+    flags = dict(zip(last.run.flags[::2], last.run.flags[1::2], strict=False))
+    earlier = {name: given[name] or flags.get(f"--{name}") for name in ("model", "base", "against")}
+    workspace, selection = options.selected(given | earlier)
     head = workspace.head
     wanted = set(map(head.prompt_name, selection.prompts))
     blocked = {
         name: [key.removesuffix(BASE_SUFFIX) for key in ids]
-        for name, ids in LastRun(workspace.repo, head.prefix).blocked().items()
+        for name, ids in last.blocked.items()
         if name in wanted or not wanted
     }
     if not blocked:
@@ -75,5 +80,5 @@ def _failed(workspace: "Workspace", selection: "Selection") -> "Selection":
         say("A case that blocked last time is gone, so all that is affected is run.", err=True)
     else:
         cases = tuple(f"{name}:{key}" for name, ids in blocked.items() for key in ids)
-        return structs.replace(selection, prompts=tuple(blocked), cases=cases, failed=True)
-    return selection
+        selection = structs.replace(selection, prompts=tuple(blocked), cases=cases, failed=True)
+    return workspace, selection

@@ -16,6 +16,7 @@ import msgspec
 
 from promptreg.errors import ProjectError, explain
 from promptreg.formats.run import Note, Run
+from promptreg.last_run import LastRun
 from promptreg.pipeline import Options
 from promptreg.planning.workspace import locate
 from promptreg.redact import scrub
@@ -160,17 +161,20 @@ def _comment(run: Run, number: int | None) -> None:
 
 
 @contextlib.contextmanager
-def publishing_failure(given: dict[str, Any]) -> Iterator[None]:
+def publishing_failure(given: dict[str, Any], *, as_last_run: bool = False) -> Iterator[None]:
     """A run that breaks off is published too, so that no earlier green comment or report is left standing."""
     try:
         yield
     except click.ClickException:
         raise
     except Exception as error:
-        project = ""
-        with contextlib.suppress(ProjectError):
-            project = locate(Path())[1]
         problem, code = explain(error)
         note = Note(level="error", kind="files" if code == ProjectError.exit_code else "stopped", text=scrub(problem))
-        publish(Run(verdict="error", project=project, model=given.get("model"), notes=[note]), given, quiet=True)
+        run = Run(verdict="error", model=given.get("model"), notes=[note])
+        with contextlib.suppress(ProjectError):
+            repo, prefix = locate(Path())
+            run, last = msgspec.structs.replace(run, project=prefix), LastRun(repo, prefix)
+            if as_last_run and last.path.exists():
+                last.keep(run, None)
+        publish(run, given, quiet=True)
         raise

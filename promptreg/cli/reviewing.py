@@ -71,7 +71,7 @@ class Review:
                 yield prompt, None
 
     def _case(self, screen: Screen, prompt: PromptResult, case: CaseResult) -> bool:
-        shown = excerpt.excerpt(self._kept.run, self._kept.sent, [Row(prompt, case)], [], excerpt.Room(1500, 1))
+        shown = excerpt.excerpt(self._kept.run, self._kept.sent, [Row(prompt, case)], [], excerpt.Limits(1500, 1))
         show_cases(screen, shown, with_prompt=False)
         _show(screen, [note for note in prompt.notes if note.case == case.id])
         name, can_move = f"{prompt.name}:{case.id}", not case.from_base and is_editable(case.path)

@@ -6,7 +6,7 @@ import click
 from promptreg.cli import options
 
 if TYPE_CHECKING:
-    from promptreg.last_run import Kept
+    from promptreg.last_run import KeptRun
     from promptreg.reports.wording import Row
 
 _SHOWN = 20
@@ -45,8 +45,8 @@ def command(**given: Any) -> None:
     if given["in_browser"]:
         _open(kept, last.beside("html"))
     else:
-        room = excerpt.WHOLE if given["only"] else excerpt.Room(1500, 8)
-        show_cases(screen, excerpt.excerpt(kept.run, kept.sent, rows[:_SHOWN], [], room))
+        limits = excerpt.WHOLE if given["only"] else excerpt.Limits(1500, 8)
+        show_cases(screen, excerpt.excerpt(kept.run, kept.sent, rows[:_SHOWN], [], limits))
         screen.gap()
         if rows[_SHOWN:]:
             screen.line(f"… and {len(rows) - _SHOWN:,} more. Name them with --case, or use --open.", "dim")
@@ -58,7 +58,7 @@ def command(**given: Any) -> None:
     output.write_reports(given, "" if given["in_browser"] or given["json"] == "-" else screen.text(), renderers)
 
 
-def _rows(kept: "Kept", prompts: tuple[str, ...], cases: tuple[str, ...]) -> "list[Row]":
+def _rows(kept: "KeptRun", prompts: tuple[str, ...], cases: tuple[str, ...]) -> "list[Row]":
     from promptreg.errors import ProjectError, suggest
     from promptreg.planning.named_cases import CaseNames
     from promptreg.reports import wording
@@ -75,7 +75,7 @@ def _rows(kept: "Kept", prompts: tuple[str, ...], cases: tuple[str, ...]) -> "li
     return [row for row in rows if names.has(row.prompt.name, row.case.id)]
 
 
-def _notes(kept: "Kept") -> list[str]:
+def _notes(kept: "KeptRun") -> list[str]:
     """What blocks and is no case of this run."""
     from promptreg.last_run import EVERY_CASE
     from promptreg.reports import wording
@@ -91,7 +91,7 @@ def _notes(kept: "Kept") -> list[str]:
     )
 
 
-def _edited_since(kept: "Kept") -> list[str]:
+def _edited_since(kept: "KeptRun") -> list[str]:
     from promptreg.errors import ProjectError
     from promptreg.formats.run import PromptResult
     from promptreg.planning.workspace import open_project
@@ -110,7 +110,7 @@ def _edited_since(kept: "Kept") -> list[str]:
     return [f"{name} was edited since this run. `promptreg check` runs it as it is now." for name in edited]
 
 
-def _open(kept: "Kept", page: Path) -> None:
+def _open(kept: "KeptRun", page: Path) -> None:
     import webbrowser
 
     from promptreg.cli.output import say

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from promptreg.schema import FILE_PREFIX, split_target
 
 JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
-_TARGET = r"[^\n:]+\.(py|[cm]?[jt]s)(:[\w.$]+)?"
+CODE_SUFFIX = r"\.(?:py|[cm]?[jt]s)"
+_TARGET = rf"[^\n:]+{CODE_SUFFIX}(:[\w.$]+)?"
 
 
 class Code(NamedTuple):

@@ -9,8 +9,8 @@ from msgspec import structs
 from promptreg.engine.caller import FIRST
 from promptreg.engine.scheduler import Engine
 from promptreg.experiments.check.rows import first_reason, typical
-from promptreg.formats.comparison import DifferingCase, Side, SideAnswer, SideBySide
 from promptreg.formats.run import Note, Sample
+from promptreg.formats.side_by_side import DifferingCase, Side, SideAnswer, SideBySide
 from promptreg.gate import stats
 from promptreg.gate.records import tokens_of
 from promptreg.gate.sides import Difference, Passes, differences

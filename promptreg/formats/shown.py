@@ -10,7 +10,7 @@ from promptreg.formats.run import Exchange, Status, Verdict
 SHOWN_FORMAT = 1
 
 
-class Said(Sparse, frozen=True, kw_only=True):
+class ShownMessage(Sparse, frozen=True, kw_only=True):
     role: str
     content: str
 
@@ -39,7 +39,7 @@ class ShownCase(Sparse, frozen=True, kw_only=True):
     id: str
     status: Status
     at: str = ""
-    sent: list[Said] = []
+    sent: list[ShownMessage] = []
     blessed: str | None = None
     answers: list[ShownAnswer] = []
     blessed_steps: list[str] = []
@@ -54,7 +54,7 @@ class ShownPrompt(Sparse, frozen=True, kw_only=True):
     diff: str = ""
     guilty: list[str] = []
     params: dict[str, Any] = {}
-    sent: list[Said] = []
+    sent: list[ShownMessage] = []
     cases: list[ShownCase] = []
 
 

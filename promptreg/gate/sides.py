@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
-from promptreg.formats.comparison import SideVerdict
+from promptreg.formats.side_by_side import SideVerdict
 
 LOOKS = (1, 2, 4)  # multiples of each case's number of samples
 _RISK = 0.02  # at each look; since the looks share their samples, that is under 5% in all

@@ -10,9 +10,8 @@ import re
 
 import msgspec
 
-from promptreg.core.code import JAVASCRIPT
+from promptreg.core.code import CODE_SUFFIX, JAVASCRIPT
 from promptreg.errors import ProjectError
-from promptreg.formats.run import Note
 from promptreg.project import pictures
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.locations import Location
@@ -22,7 +21,8 @@ from promptreg.project.sources.app import APP
 from promptreg.repo.trees import glob_pattern
 from promptreg.schema import App
 
-_CODE = rb"\.(?:py|[cm]?[jt]s)\b"
+_CODE = CODE_SUFFIX.encode() + rb"\b"
+_IMPORTED = {".py": (".py",)} | dict.fromkeys(JAVASCRIPT, (*JAVASCRIPT, ".json"))  # by the suffix of what imports it
 
 
 def candidates(head: Project, changed: set[str]) -> set[str] | None:
@@ -56,11 +56,7 @@ def candidates(head: Project, changed: set[str]) -> set[str] | None:
 
 def _apps(head: Project, changed: set[str]) -> set[str]:
     def is_touched(app: App) -> bool:
-        may_import = any(
-            any(path.endswith(suffixes) for path in changed)
-            and any(map(f"{app.function} {app.command}".count, suffixes))
-            for suffixes in ((".py",), (*JAVASCRIPT, ".json"))
-        )
+        may_import = bool(_importable(f"{app.function} {app.command}".encode(), changed))
         watched = any(pattern.fullmatch(path) for pattern in head.watch_patterns(app).values() for path in changed)
         return watched or may_import or not changed.isdisjoint(map(head.in_tree, app.command))
 
@@ -81,9 +77,10 @@ def _elsewhere(head: Project, changed: set[str]) -> set[str]:
     names = {os.fsencode(posixpath.basename(path)) for path in changed}
     partials = {posixpath.splitext(path)[1] for path in changed if is_partial(posixpath.basename(path))}
 
-    names |= (
-        {b""} if any(path.lower().endswith(pictures.SUFFIXES) for path in changed) else set()
-    )  # a sample may name it
+    if any(path.lower().endswith(pictures.SUFFIXES) for path in changed):
+        names.add(b"")  # a sample may name it
+    if any(path.lower().endswith((".json", ".yaml", ".yml")) for path in changed):
+        names.add(b"${file:")  # a file that Prompty reads may name another
 
     def is_touched(location: Location) -> bool:
         if location.source is APP:
@@ -95,25 +92,6 @@ def _elsewhere(head: Project, changed: set[str]) -> set[str]:
         return bool(content) and (posixpath.splitext(path)[1] in partials or any(name in content for name in names))
 
     return {name for name, location in head.prompt_files.items() if is_touched(location)}
-
-
-def uncovered(head: Project, changed: set[str]) -> list[Note]:
-    """Changed files of the project that are prompts by their names, and that nothing tests."""
-    inside = [
-        posixpath.relpath(path, head.prefix or ".")
-        for path in sorted(changed)
-        if is_foreign(path) and head.tree.has(path)
-    ]
-    paths = [path for path in inside if not path.startswith("../") and not is_partial(posixpath.basename(path))]
-    covered = (
-        {head.tree.resolve(head.in_tree(location.path)) for location in head.prompt_files.values()} if paths else set()
-    )
-    text = "{} changed, and no entry under `prompts` covers it. To test it, run `promptreg init --scan`."
-    return [
-        Note(level="review", kind="coverage", text=text.format(path))
-        for path in paths
-        if head.in_tree(path) not in covered
-    ]
 
 
 def _touched(head: Project, kind: str, changed: set[str]) -> set[str]:
@@ -129,10 +107,16 @@ def _possible_owners(file: str) -> list[str]:
     return [file[: cut.start()] for cut in re.finditer(r"[./]", file)]
 
 
+def _importable(content: bytes, changed: set[str]) -> list[str]:
+    """The changed files that code which is named here could import."""
+    suffixes = tuple(suffix for own in set(re.findall(_CODE, content)) for suffix in _IMPORTED[own.decode()])
+    return [path for path in changed if path.endswith(suffixes)]
+
+
 def _refers_to(head: Project, content: bytes | None, changed: set[str]) -> bool:
     if not content or (b"file:" not in content and not re.search(_CODE, content)):
         return False
-    if code := [name for name in changed if re.search(_CODE + b"$", os.fsencode(name))]:
+    if code := _importable(content, changed):
         functions = set(re.findall(rb"[^\s\"',:{}\[\]]+" + _CODE, content.replace(b"file://", b"")))
         deleted = not all(map(head.tree.has, code))
         if any(deleted or changed & head.imports(os.fsdecode(function)).keys() for function in functions):

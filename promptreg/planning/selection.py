@@ -10,10 +10,9 @@ from promptreg.errors import ProjectError, suggest
 from promptreg.formats.baseline import Record
 from promptreg.formats.run import Note, Shard
 from promptreg.formats.stored import DamagedError
-from promptreg.planning.candidates import uncovered
 from promptreg.planning.plan import Plan, PromptPlan, ServerMoved
 from promptreg.planning.renames import find_renames
-from promptreg.planning.unread import unread_files
+from promptreg.planning.unread import uncovered, unread_files
 from promptreg.planning.up_to_date import UpToDate
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.project import Project

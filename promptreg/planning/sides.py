@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from promptreg.baselines.history import find_version, history
+from promptreg.baselines.history import find_version, logged
 from promptreg.errors import ProjectError, suggest
 from promptreg.formats.baseline import PromptText
 from promptreg.formats.run import Note
@@ -100,7 +100,7 @@ def _variant_at(head: Project, prompt: PromptPlan, place: str) -> Variant:
     if place == WORKING_TREE:
         return today
     is_code = today.app or head.config.model(today.model).function
-    blessings = [one for one in history(head, prompt.name) if one.baseline.version == version] if version else []
+    blessings = [one for one in logged(head, prompt.name) if one.baseline.version == version] if version else []
     if version and (blessings or not repo.commit(place)):
         baseline = find_version(head, prompt.name, version)
         if not is_code:

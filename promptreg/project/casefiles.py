@@ -1,5 +1,6 @@
 """The formats of a case file, each read into the same documents."""
 
+import copy
 import functools
 import io
 import itertools
@@ -10,7 +11,7 @@ from typing import Any
 from promptreg.checks import CHECKS
 from promptreg.errors import ProjectError, suggest
 from promptreg.project.datasets import OTHER_NAMES
-from promptreg.project.documents import Map, line_of, parse_json, parse_yaml
+from promptreg.project.documents import Kind, Map, line_of, parse_json, parse_yaml
 from promptreg.project.tables import SHEETS, column_key, read_sheets, read_table, refuse_error_cells
 from promptreg.schema import CASE_ALIASES, CaseSpec
 
@@ -28,7 +29,8 @@ _COLUMNS = {*CaseSpec.__struct_fields__, *CASE_ALIASES} - {
     "transform",
     "dialect",
 }
-_ALSO_LABELS = ("number", "cost", "latency", "steps", "keywords", "python", "javascript")  # as in "cost: 5 euros"
+_MEASURES = ("cost", "latency", "steps")  # checks only in lower case and with a number: "Cost: 5 euros" is an answer
+_ALSO_LABELS = (*_MEASURES, "number", "keywords", "python", "javascript")
 _TYPED_CELL = re.compile(r"\s*([A-Za-z-]+)\s*(?:\(([^)]*)\))?\s*(?::\s*(.*))?", re.DOTALL)
 
 
@@ -43,7 +45,9 @@ def read_case_sheets(content: bytes, path: str, variables: Collection[str]) -> l
     return [_from_row(row, path) for row in rows]
 
 
-def read_case_file(text: str, path: str, variables: Collection[str] = ()) -> tuple[Any, list[Any]]:
+def read_case_file(
+    text: str, path: str, variables: Collection[str] = (), *, strict: bool = True
+) -> tuple[Any, list[Any]]:
     """The file's defaults and its cases. The prompt's `variables` help to find a table's header."""
     suffix = path[path.rfind(".") :].lower()
     if not text.strip():
@@ -56,7 +60,8 @@ def read_case_file(text: str, path: str, variables: Collection[str] = ()) -> tup
             raise ProjectError(f"{path}:1: this is one JSON list, not a case a line. Rename the file to .json.")
         lines = enumerate(text.split("\n"), 1)
         return None, [_renamed(parse_json(line, path, number), path) for number, line in lines if line.strip()]
-    document = (parse_json(text, path) if suffix == ".json" else parse_yaml(text, path, kind="ours")) or []
+    kind: Kind = "ours" if strict else "foreign"
+    document = (parse_json(text, path) if suffix == ".json" else parse_yaml(text, path, kind=kind)) or []
     defaults = None
     if isinstance(document, dict):
         if key := next((key for key in document if key not in ("defaults", "cases", "$schema")), None):
@@ -119,7 +124,8 @@ def _cell_value(name: str, cell: str) -> Any:
 
 def parse_check_cell(cell: str, where: str) -> dict[str, Any]:
     """`contains: Paris`, `similar(0.8): Hello` or `is-json`. A cell with no type is the whole expected answer."""
-    if typed := _TYPED_CELL.fullmatch(cell):
+    typed = _TYPED_CELL.fullmatch(cell)
+    if typed and (typed[1].lower() not in _MEASURES or re.fullmatch(r"\s*[a-z]+: *[\d.]+\s*", cell)):
         name, threshold, value = typed[1].lower(), typed[2], typed[3]
         bare = name.removeprefix("not-")
         try:
@@ -134,7 +140,19 @@ def parse_check_cell(cell: str, where: str) -> dict[str, Any]:
     return {"type": "equals", "value": cell.strip()}
 
 
+def with_plain_measures(row: Map) -> Map:
+    """The row with `steps: 3` as the whole expected answer."""
+    if not any(check["type"] in _MEASURES for check in row["assert"]):
+        return row
+    plain = copy.copy(row)
+    plain["assert"] = [
+        {"type": "equals", "value": f"{check['type']}: {check['value']}"} if check["type"] in _MEASURES else check
+        for check in row["assert"]
+    ]
+    return plain
+
+
 def _is_misspelt(name: str) -> bool:
     import difflib
 
-    return bool(difflib.get_close_matches(name, CHECKS.built_in, cutoff=0.8))
+    return bool(difflib.get_close_matches(name, CHECKS.built_in.keys() - {*_MEASURES}, cutoff=0.8))

@@ -14,10 +14,10 @@ from promptreg.errors import ProjectError, suggest
 from promptreg.formats.fingerprints import case_definition, case_fingerprint, default_id
 from promptreg.project import pictures
 from promptreg.project.casechecks import CheckReader, Files, as_part_of
-from promptreg.project.casefiles import TABLES, read_case_file, read_case_sheets
+from promptreg.project.casefiles import TABLES, read_case_file, read_case_sheets, with_plain_measures
 from promptreg.project.config import CONFIG_NAME
 from promptreg.project.convert import TRUTH, convert
-from promptreg.project.datasets import Takes, with_history, with_our_columns, with_our_keys
+from promptreg.project.datasets import PromptInputs, with_history, with_our_columns, with_our_keys
 from promptreg.project.documents import Map, line_of
 from promptreg.project.pictures import with_pictures
 from promptreg.project.tables import SHEETS
@@ -28,9 +28,11 @@ _NO_REASON = {"-", "–", "—", "none", "null", "n/a", "nan", *(word for word, 
 
 
 class CaseFiles(Files, Protocol):
+    strict: bool
+
     def content(self, path: str) -> bytes: ...
 
-    def is_blessed(self, fingerprint: str, path: str) -> bool: ...
+    def is_blessed(self, case: Case, *, by_id: bool) -> bool: ...
 
 
 class CaseReader:
@@ -39,21 +41,27 @@ class CaseReader:
         self._categories = config_document.get("categories") or {}
         self._checks = CheckReader(files, self._load)
 
-    def cases(self, path: str, takes: Takes) -> list[Case]:
+    def cases(self, path: str, inputs: PromptInputs) -> list[Case]:
         if path.lower().endswith(SHEETS):
-            defaults, documents = None, read_case_sheets(self._files.content(path), path, takes.variables)
+            defaults, documents = None, read_case_sheets(self._files.content(path), path, inputs.variables)
         else:
-            defaults, documents = read_case_file(self._files.text(path), path, takes.variables)
+            defaults, documents = read_case_file(
+                self._files.text(path), path, inputs.variables, strict=self._files.strict
+            )
         if defaults is not None:
             convert(defaults, CaseSpec, path, '"defaults"')
-        return [self._as_meant(_merged(defaults, with_our_keys(case, takes, path)), path, takes) for case in documents]
+        return [
+            self._as_meant(_merged(defaults, with_our_keys(case, inputs, path)), path, inputs) for case in documents
+        ]
 
-    def _as_meant(self, document: Any, path: str, takes: Takes) -> Case:
-        """A case that was blessed with such a column or chat as a plain variable stays so, or it would go stale."""
-        meant = with_our_columns(document, takes, self._config) if path.lower().endswith(TABLES) else document
-        if (meant := with_history(meant, takes)) is not document:
+    def _as_meant(self, document: Any, path: str, inputs: PromptInputs) -> Case:
+        """A case that was blessed with such a column, cell or chat as plain text stays so, or it would go stale."""
+        is_row = path.lower().endswith(TABLES)
+        meant = with_history(with_our_columns(document, inputs, self._config) if is_row else document, inputs)
+        plain = with_plain_measures(document) if is_row else document
+        for reading in [plain] * (plain is not document) + [document] * (meant is not document):
             with contextlib.suppress(ProjectError):
-                if self._files.is_blessed((literal := self.case(document, path)).fingerprint, path):
+                if self._files.is_blessed(literal := self.case(reading, path), by_id=reading is document):
                     return literal
         return self.case(meant, path)
 

@@ -20,29 +20,29 @@ _ORDINARY_WORDS = frozenset({"question", "query", "messages", "answer"})
 _INPUT_IN_CODE = r"\{%[^%]*\binput\b|\{\{(?![-\s]*input[-\s]*\}\})[^}]*\binput\b"
 
 
-class Takes(NamedTuple):
+class PromptInputs(NamedTuple):
     """What a prompt makes of a case: the variables that it uses, and whether its `input` is a user's words."""
 
     variables: frozenset[str] = frozenset()
     words: bool = False
 
 
-def takes_of(prompt: "Prompt", config: Config) -> Takes:
+def inputs_of(prompt: "Prompt", config: Config) -> PromptInputs:
     """An application gets every variable, so there a word such as `query` may well be one of its own."""
     template = prompt.template
     if prompt.app or config.model(prompt.model).provider not in CHAT_PROVIDERS:
-        return Takes(template.inputs | _ORDINARY_WORDS)
+        return PromptInputs(template.inputs | _ORDINARY_WORDS)
     lines = [*(message.content for message in template.text.messages), *template.text.partials.values()]
     is_data = template.dialect or any(re.search(_INPUT_IN_CODE, "\n".join(text)) for text in lines)
-    return Takes(template.inputs, words="input" in template.inputs and not is_data)
+    return PromptInputs(template.inputs, words="input" in template.inputs and not is_data)
 
 
-def with_our_keys(case: Any, takes: Takes, path: str) -> Any:
+def with_our_keys(case: Any, inputs: PromptInputs, path: str) -> Any:
     """A key that no case has is a variable if the prompt uses it, or else may be another name for one of ours."""
     if not isinstance(case, Map) or not isinstance(case.get("vars") or {}, dict):
         return case
     for key in [key for key in case if key not in CaseSpec.__struct_encode_fields__]:
-        if key in takes.variables:
+        if key in inputs.variables:
             case = _with(case, {"vars": (case.get("vars") or {}) | {key: case[key]}}, without=key)
         elif name := OTHER_NAMES.get(key):
             if name in case:
@@ -52,13 +52,13 @@ def with_our_keys(case: Any, takes: Takes, path: str) -> Any:
     return case
 
 
-def with_our_columns(row: Map, takes: Takes, config: Config) -> Map:
+def with_our_columns(row: Map, inputs: PromptInputs, config: Config) -> Map:
     """`First Name` is the prompt's `first_name`, and `ideal` the reference, unless a check may read it as it is."""
-    variables = {column_key(name): name for name in sorted(takes.variables)}
+    variables = {column_key(name): name for name in sorted(inputs.variables)}
     checks = f"{row['assert']} {config.categories.get(row.get('category', ''))}"
     for column, cell in row["vars"].items():
         key = column_key(column)
-        if column in takes.variables or (key not in variables and key not in OTHER_NAMES):
+        if column in inputs.variables or (key not in variables and key not in OTHER_NAMES):
             continue
         if re.search(rf"(\{{\{{[^}}]*|vars\W+)\b{re.escape(column)}\b", checks):
             continue
@@ -70,9 +70,9 @@ def with_our_columns(row: Map, takes: Takes, config: Config) -> Map:
     return row
 
 
-def with_history(case: Any, takes: Takes) -> Any:
+def with_history(case: Any, inputs: PromptInputs) -> Any:
     """A chat as `input` is a history, the user's last message and, if it ends with one, the right answer."""
-    if not (takes.words and isinstance(case, Map)) or "history" in case:
+    if not (inputs.words and isinstance(case, Map)) or "history" in case:
         return case
     chat = case.get("input")
     chat = parse_strict(chat) if isinstance(chat, str) and chat.startswith("[") else chat

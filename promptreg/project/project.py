@@ -29,7 +29,7 @@ from promptreg.text import decode, listing
 if TYPE_CHECKING:
     from promptreg.core.case import Case
     from promptreg.project.cases import CaseReader
-    from promptreg.project.datasets import Takes
+    from promptreg.project.datasets import PromptInputs
     from promptreg.project.prompts import Prompt
 
 DEFAULT_EMBEDDINGS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -39,14 +39,18 @@ SAFETY_SAMPLES = 10
 class Project:
     """`prefix` is the project's folder in the tree. All other paths are relative to the project."""
 
-    def __init__(self, tree: Tree, prefix: str, like: "Project | None" = None) -> None:
-        """From a project that it is `like`, it takes over the config, the lists of files and what models watch."""
+    def __init__(self, tree: Tree, prefix: str, like: "Project | None" = None, *, strict: bool = True) -> None:
+        """From a project that it is `like`, it takes over the config, the lists of files and what models watch.
+
+        Only a `strict` one refuses YAML that a # may have cut. What is committed can no longer be mended.
+        """
+        self.strict = strict and not tree.commit
         self.tree = tree
         self.prefix = prefix
         self._parsed: tuple[Config, Any] = like._parsed if like else parse_config(self.text(CONFIG_NAME), CONFIG_NAME)
         self.config, self._document = self._parsed
         self._prompts: dict[tuple[str, str | None], Prompt] = {}
-        self._cases: dict[tuple[str, Takes], list[Case]] = {}
+        self._cases: dict[tuple[str, PromptInputs], list[Case]] = {}
         self._imports: dict[str, dict[str, bytes]] = {}
         self._blessed: dict[str, set[bytes]] = {}
         self._pictures: dict[str, PictureText] = {}
@@ -147,7 +151,7 @@ class Project:
             written = self._document["apps"][name]
             self._prompts[name, model] = app_prompt(name, self.config, written, self.app_files(name), model)
         if (name, model) not in self._prompts:
-            around = Surroundings(self.config, self._document, self._includable, self.text, self.listed)
+            around = Surroundings(self.config, self._document, self._includable, self.text, self.listed, self.strict)
             self._prompts[name, model] = read_prompt(name, self.prompt_files[name], around, model)
         return self._prompts[name, model]
 
@@ -164,7 +168,10 @@ class Project:
         links = {posixpath.normpath(path): patterns for path, patterns in self.config.links.items()}
         for file in self.files["cases"]:
             owner, suffix = posixpath.splitext(file)
-            if suffix.lower() in SUFFIXES and not is_partial(file):
+            is_exported = suffix.lower() in SHEETS and any(
+                owner + end in self.files["cases"] for end in (".csv", ".tsv")
+            )
+            if suffix.lower() in SUFFIXES and not is_partial(file) and not is_exported:
                 while owner and owner not in self.prompt_files:
                     owner = posixpath.dirname(owner)
                 if owner or self.path("cases", file) not in links:
@@ -200,25 +207,27 @@ class Project:
         return cases
 
     def _every_case(self, name: str) -> "Iterator[Case]":
-        from promptreg.project.datasets import Takes, takes_of
+        from promptreg.project.datasets import PromptInputs, inputs_of
 
         if (location := self.prompt_files.get(name)) and location.source.dialect:
             yield from (self.case_reader.case(document, location.path) for document in self.prompt(name).cases)
-        takes = Takes()
+        inputs = PromptInputs()
         if location and name in self.case_files:
             with contextlib.suppress(ProjectError):  # the cases of a prompt that does not load can still be listed
-                takes = takes_of(self.prompt(name), self.config)
+                inputs = inputs_of(self.prompt(name), self.config)
         for path in self.case_files.get(name, []):
-            if (path, takes) not in self._cases:
-                self._cases[path, takes] = self.case_reader.cases(path, takes)
-            yield from self._cases[path, takes]
+            if (path, inputs) not in self._cases:
+                self._cases[path, inputs] = self.case_reader.cases(path, inputs)
+            yield from self._cases[path, inputs]
 
-    def is_blessed(self, fingerprint: str, path: str) -> bool:
-        """Whether a baseline has a case of this file with this fingerprint."""
+    def is_blessed(self, case: "Case", *, by_id: bool) -> bool:
+        """Whether a baseline has its fingerprint or, `by_id`, the id that was made from its inputs."""
+        path = case.path
         if path not in self._blessed:
             content = b"".join(self.tree.read(baseline) or b"" for baseline in self.holders.get(path, []))
-            self._blessed[path] = set(re.findall(rb'"fingerprint": ?"(\w+)"', content))
-        return fingerprint.encode() in self._blessed[path]
+            self._blessed[path] = set(re.findall(rb'(?<=["-])[0-9a-f]{6,}(?=")', content))
+        own = [case.fingerprint, *([case.id.rpartition("-")[2]] if by_id and not case.spec.id else [])]
+        return any(mark.encode() in self._blessed[path] for mark in own)
 
     @functools.cached_property
     def holders(self) -> dict[str, list[str]]:

@@ -53,6 +53,7 @@ class Surroundings:
     includable: Mapping[str, str]
     text: Callable[[str], str]
     listed: Callable[[str], list[str]]
+    strict: bool
 
 
 def read_prompt(name: str, location: Location, around: Surroundings, model: str | None = None) -> Prompt:
@@ -129,7 +130,9 @@ def _draft(location: Location, around: Surroundings) -> Draft:
     except MissingError as error:
         raise MissingError(f"{CONFIG_NAME}:{line_of(location.written, 'file')}: {error}") from None
     draft = location.source.read(
-        SourceFile(location.path, text, beside, lambda: around.listed(folder), location.entry, around.text)
+        SourceFile(
+            location.path, text, beside, lambda: around.listed(folder), location.entry, around.text, around.strict
+        )
     )
     is_ours = not (location.source.dialect or location.written)  # `bless` writes a version into no other file
     return draft if is_ours else replace(draft, settings=structs.replace(draft.settings, version=None))

@@ -101,7 +101,7 @@ def _header_at(rows: Rows, is_column: IsColumn) -> int | None:
     filled = [[cell.strip() for cell in row if cell.strip()] for row in rows]
     for at, names in enumerate(filled):
         if any(map(is_column, names)):
-            is_sure = all(map(is_column, names))
+            is_sure = all(map(is_column, names)) and (len(names) > 1 or sum(map(bool, filled[:at])) == 1)
             titles = (len(above) < len(names) or (is_sure and " " in above[0]) for above in filled[:at])
             return at if all(titles) else 0
     return None

@@ -30,7 +30,7 @@ _LEFTHOOK_CONFIGS = [
 _CALLS_US = r"(?m)^[^#\n]*(?:promptreg hook run|promptreg\.sh)"
 
 
-class Entry(NamedTuple):
+class HookEntry(NamedTuple):
     """`runs` says that the manager now starts promptreg on a push. `to_add` is left for the user to put in `file`."""
 
     manager: str
@@ -40,7 +40,7 @@ class Entry(NamedTuple):
     to_add: str = ""
 
 
-def enter(top: Path, hooks: Path) -> Entry | None:
+def enter(top: Path, hooks: Path) -> HookEntry | None:
     """Give the repository's manager, if it has one, an entry for promptreg. One that is there is left as it is."""
     husky = hooks.parent if hooks.name == "_" else top / ".husky"
     if hooks in (husky, husky / "_"):
@@ -61,30 +61,30 @@ def _write(path: Path, text: str, mode: int | None = None) -> Path:
     return path
 
 
-def _husky(script: Path, *, runs: bool) -> Entry:
+def _husky(script: Path, *, runs: bool) -> HookEntry:
     """It goes first, before a line of the script can use up git's input or exit."""
     if re.search(_CALLS_US, text := _text(script) or "#!/bin/sh\n"):
-        return Entry("husky", script, runs, [])
+        return HookEntry("husky", script, runs, [])
     head = re.match(r"(?:#!.*\n)?(?:(?:\s|#.*\n)*\. .*husky\.sh.*\n)?", text := text.removesuffix("\n") + "\n")
     assert head
-    return Entry("husky", script, runs, [_write(script, head[0] + _HUSKY_BLOCK + text[head.end() :], 0o755)])
+    return HookEntry("husky", script, runs, [_write(script, head[0] + _HUSKY_BLOCK + text[head.end() :], 0o755)])
 
 
-def _lefthook(top: Path, configs: list[Path], runs: bool) -> Entry:
+def _lefthook(top: Path, configs: list[Path], runs: bool) -> HookEntry:
     config = next((config for config in configs if re.search(_CALLS_US, _text(config))), configs[0])
     text, written = _text(config), []
     folder = re.search(r"""(?m)^\s*"?source_dir"? *[:=] *["']?([^"'\s]+)""", _text(configs[0]))
     script = top / (folder[1] if folder else ".lefthook") / "pre-push/promptreg.sh"
     listed = re.search(_CALLS_US, text)
     if listed and "use_stdin" not in text:
-        return Entry("lefthook", config, False, [], "use_stdin: true  # in the entry that runs promptreg\n")
+        return HookEntry("lefthook", config, False, [], "use_stdin: true  # in the entry that runs promptreg\n")
     if not script.exists() and (not listed or script.name in text):
         written.append(_write(script, f"#!/bin/sh\n{MARK}\n{RUN}", 0o755))
     if not listed:
         if not (edited := config.suffix in (".yml", ".yaml") and _with_entry(text)):
-            return Entry("lefthook", config, False, written, _entry_from(0, 0))
+            return HookEntry("lefthook", config, False, written, _entry_from(0, 0))
         written.append(_write(config, edited))
-    return Entry("lefthook", config, runs, written)
+    return HookEntry("lefthook", config, runs, written)
 
 
 def _entry_from(depth: int, column: int) -> str:

@@ -1,6 +1,6 @@
 """Sides next to one another, for the terminal, Markdown and HTML."""
 
-from promptreg.formats.comparison import DifferingCase, Side, SideAnswer, SideBySide
+from promptreg.formats.side_by_side import DifferingCase, Side, SideAnswer, SideBySide
 from promptreg.reports import wording
 from promptreg.reports.escape import inline_html, markdown_code, markdown_prose, markdown_text, one_line
 from promptreg.reports.facts import Fact, identities

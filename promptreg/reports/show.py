@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from promptreg.data import as_text
-from promptreg.formats.shown import Said, Shown, ShownAnswer, ShownCase, ShownPrompt
+from promptreg.formats.shown import Shown, ShownAnswer, ShownCase, ShownMessage, ShownPrompt
 from promptreg.reports.escape import one_line
 from promptreg.reports.screen import Screen
 from promptreg.reports.wording import PASSING
@@ -33,7 +33,7 @@ def _prompt(screen: Screen, prompt: ShownPrompt) -> None:
         _messages(screen, prompt.sent)
 
 
-def _messages(screen: Screen, messages: Sequence[Said]) -> None:
+def _messages(screen: Screen, messages: Sequence[ShownMessage]) -> None:
     for message in messages:
         screen.field(message.role, message.content.rstrip("\n"))
 

@@ -5,7 +5,8 @@ import functools
 import itertools
 from typing import NamedTuple
 
-from promptreg.baselines.history import committed, history, versions_of
+from promptreg.baselines.history import by_version, committed, logged, whole
+from promptreg.baselines.outline import Logged
 from promptreg.data import fingerprint
 from promptreg.engine.models import ModelPool
 from promptreg.errors import EvaluationError, ProjectError
@@ -47,15 +48,18 @@ class BlessedSides:
 
     def origin(self, plan: CasePlan, version: str) -> Variant | None:
         """The prompt of an earlier version on today's model, if this clone's history has it."""
-        baseline = None if plan.variant.app else self._versions.get(version)
-        if baseline and version not in self._origins:
+        entry = None if plan.variant.app else self._versions.get(version)
+        if entry and version not in self._origins:
+            baseline = whole(
+                self._pool.head, self._plan.renamed_from or self._plan.name, self._plan.baselines.model, entry
+            )
             self._origins[version] = plan.variant.with_text(baseline.prompt)
         return variant if (variant := self._origins.get(version)) and variant.can_run(plan.case) else None
 
     @functools.cached_property
-    def _versions(self) -> dict[str, Baseline]:
+    def _versions(self) -> dict[str, Logged]:
         head = self._pool.head
-        return versions_of(head, history(head, self._plan.renamed_from or self._plan.name, self._plan.baselines.model))
+        return by_version(head, logged(head, self._plan.renamed_from or self._plan.name, self._plan.baselines.model))
 
     def _side(self, baseline: Baseline, today: Variant) -> BlessedSide:
         if today.app or baseline.prompt.template == "app":

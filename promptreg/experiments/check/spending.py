@@ -7,6 +7,7 @@ from statistics import fmean, median
 
 from msgspec import structs
 
+from promptreg.baselines.costs import blessed_pricing
 from promptreg.core.trace import Answer
 from promptreg.engine.scheduler import Engine
 from promptreg.experiments.check.blessed import BlessedSides
@@ -19,7 +20,7 @@ from promptreg.gate.experiment import Finding
 from promptreg.gate.growth import Amounts, Growth, against_records, grows, paired_growth
 from promptreg.gate.records import tokens_of
 from promptreg.planning.plan import Plan, PromptPlan
-from promptreg.project.prices import Pricing, pricing
+from promptreg.project.prices import Pricing
 from promptreg.project.variant import Variant
 from promptreg.text import count
 
@@ -37,7 +38,8 @@ class Bill:
             case: case.record.tokens for case in self._now if case.record and case.record.tokens and not case.changed
         }
         self._old, self._new = self._pricing(blessed=True), self._pricing(blessed=False)
-        self._is_money = all(price(Answer(input_tokens=1)) is not None for price in (self._old, self._new))
+        self._priced = [price(Answer(input_tokens=1)) is not None for price in (self._old, self._new)]
+        self._is_money = all(self._priced)
         self._sides = BlessedSides(prompt, engine.pool)
 
     def _pricing(self, *, blessed: bool) -> Callable[[Answer], float | None]:
@@ -49,14 +51,14 @@ class Bill:
         served = first.samples[0].model
         if blessed and baseline and baseline.model_fingerprint != pool.head.model_fingerprint(first.plan.variant.model):
             name, served = baseline.model.name, baseline.model.served
-            homes = [
-                project.config.model(name)
+            homes = (
+                project
                 for project in (pool.head, self._prompt.base_project)
                 if project
                 and project.config.has_model(name)
                 and project.model_fingerprint(name) == baseline.model_fingerprint
-            ]
-            price = pricing(homes[0], own_weights=bool(baseline.model.sha256)) if homes else lambda answer: None
+            )
+            price = blessed_pricing(next(homes, pool.head), baseline.model)
         return lambda answer: price(
             structs.replace(answer, cached_input_tokens=None, cache_write_tokens=None, cost=None, model=served)
         )
@@ -91,6 +93,9 @@ class Bill:
                 if limit is not None and blessed and (note := await test(blessed, limit, where)):
                     said |= note.kind == "max_cost_growth"
                     yield note
+        if any(self._priced) and not self._is_money and any(gate.max_cost_growth is not None for _, gate, _ in groups):
+            text = "max_cost_growth was tested in tokens, since only one of the two models has a known price."
+            yield Note(level="review", kind="max_cost_growth", text=text)
         growth = self._recorded_growth(self._cases)
         if growth and not said and growth.share >= _WORTH_A_LOOK and growth.at_least > 0:
             yield Note(level="review", kind="cost", text=f"{self._dearer(growth.share, '')} than when it was blessed.")
@@ -121,7 +126,8 @@ class Bill:
         if not (counted := [case for case in cases if case in self._now]):
             return Note(level="review", kind=kind, text=f"{kind} was not tested{where}: the server counts no tokens.")
         growth, paired = self._recorded_growth(counted), self._paired(counted)
-        if not (growth.earns_pairs(limit) if growth else any(map(self._is_altered, counted))):
+        unrecorded = any(self._is_altered(case) for case in counted if case not in self._before)
+        if not (unrecorded or (growth and growth.earns_pairs(limit))):
             return None
         if self._prompt.reason_for(kind):
             return Note(level="info", kind=kind, text=f"Its cost{where} may grow by more than {kind}, as accepted.")

@@ -29,6 +29,7 @@ class SourceFile(NamedTuple):
     neighbours: Callable[[], list[str]]
     entry: PromptEntry
     read: Callable[[str], str]
+    strict: bool
 
 
 class MessagePlace(NamedTuple):

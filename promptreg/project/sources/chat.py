@@ -10,7 +10,7 @@ from promptreg.schema import PromptFile
 
 def _read(file: SourceFile) -> Draft:
     source, path = file.text, file.path
-    document = parse_yaml(source, path, kind="ours") or {}
+    document = parse_yaml(source, path, kind="ours" if file.strict else "foreign") or {}
     settings = convert(document, PromptFile, path)
     if not settings.messages:
         raise ProjectError(
