@@ -5,14 +5,18 @@ Never edit those folders: a new format gets a new one.
 
 import json
 import shutil
+from pathlib import Path
 
 import msgspec
 import pytest
 from projects import ROOT, Project
 
 from promptreg.formats.baseline import parse
+from promptreg.formats.coverage import Coverage
 from promptreg.formats.load import LoadRun
 from promptreg.formats.run import read_run
+from promptreg.formats.shown import Shown
+from promptreg.formats.side_by_side import SideBySide
 
 FOLDERS = sorted((ROOT / "tests/formats").iterdir())
 
@@ -28,8 +32,9 @@ def holds(read, stored):
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_stored_baseline_and_run_open_whole_and_are_not_stale(folder, tmp_path):
-    baseline, run = folder / "baselines/order.json", folder / "run.json"
-    assert holds(msgspec.to_builtins(parse(baseline.read_bytes(), "order.json")), json.loads(baseline.read_bytes()))
+    for stored in map(Path.read_bytes, folder.glob("baselines/*.json")):
+        assert holds(msgspec.to_builtins(parse(stored, "baseline.json")), json.loads(stored))
+    run = folder / "run.json"
     assert holds(msgspec.to_builtins(read_run(run)), json.loads(run.read_bytes()))
     project = Project(shutil.copytree(folder, tmp_path / "repo"), None)
     project.git("init", "-q", "-b", "main")
@@ -42,3 +47,9 @@ def test_a_stored_baseline_and_run_open_whole_and_are_not_stale(folder, tmp_path
 def test_a_load_result_keeps_every_field(folder):
     stored = (folder / "load.json").read_bytes()
     assert holds(msgspec.to_builtins(msgspec.json.decode(stored, type=LoadRun)), json.loads(stored))
+
+
+@pytest.mark.parametrize(("name", "kind"), [("coverage", Coverage), ("compare", SideBySide), ("show", Shown)])
+def test_the_other_results_keep_every_field(name, kind):
+    stored = (ROOT / f"tests/formats/2/{name}.json").read_bytes()
+    assert holds(msgspec.to_builtins(msgspec.json.decode(stored, type=kind)), json.loads(stored))

@@ -1,0 +1,1 @@
+- {input: a, tools: {find: {result: found}}, assert: [{type: tool-sequence, value: [find]}, {type: steps, max: 2}]}

@@ -1,0 +1,1 @@
+- {input: a, assert: [{type: contains, value: right}]}

@@ -1,0 +1,1 @@
+- {vars: {input: a}, dialect: promptfoo, assert: [{type: contains, value: right}]}

@@ -1,0 +1,7 @@
+version: 2.0.0
+messages:
+  - role: system
+    content: |
+      Be helpful. MEANT Know b.
+  - role: user
+    content: "{{ input }}"

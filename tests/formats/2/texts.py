@@ -1,0 +1,1 @@
+RULES = "Be kind. {input}"

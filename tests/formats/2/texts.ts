@@ -1,0 +1,1 @@
+export const RULES = `Be kind. ${input}`;
