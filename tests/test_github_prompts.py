@@ -50,7 +50,7 @@ def passes(project, evaluator, expected):
     rewrite(project, testData=[{"input": "Help", "expected": expected}], evaluators=[evaluator])
     output = project.run("check").out
     assert "Its one case" in output, output
-    return "1 of 1 case pass" in output
+    return "Its one case passes" in output
 
 
 def test_the_files_messages_parameters_and_model_are_sent(project):
