@@ -28,8 +28,8 @@ def test_a_regression_is_confirmed_by_fresh_pairs_of_both_prompts(blessed):
     blessed.edit("BREAK b.")
     result = blessed.check(code=1)
     assert result.statuses == {"a": "passed", "b": "regressed", "c": "passed"}
-    confirmations = blessed.server.chats[9:]
-    assert {call.input for call in confirmations} == {"b"}
+    assert [call.input for call in blessed.server.chats].count("b") == len(blessed.server.chats) - 6
+    confirmations = [call for call in blessed.server.chats if call.input == "b"][3:]
     assert sum("BREAK" in call.text for call in confirmations) * 2 == len(confirmations)
     assert len({call.seed for call in blessed.server.chats}) == len(blessed.server.chats)
     evidence = result.cases["b"]["evidence"]
