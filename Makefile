@@ -6,7 +6,7 @@ export PROMPTREG_TOOLS ?= $(HOME)/.cache/promptreg-dev
 # Tests start promptreg hundreds of times, and without bytecode each start compiles it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-app quick test test-lowest lint docs pictures benchmarks
+.PHONY: demo demo-app quick test test-online test-offline test-lowest lint docs pictures benchmarks
 
 demo: .venv/local
 	@$(BIN)/python docs/demo.py
@@ -14,8 +14,21 @@ demo: .venv/local
 demo-app: .venv/local
 	@$(BIN)/python docs/demo.py app
 
+# The files of tests that cover the most for their time. They need no model, browser or other tool.
+QUICK := accepts add answers casefiles checks compare conversations coverage entries files formats golden messages \
+	metamorphic own_exam providers reports safety selection shards symbols tool_loops up_to_date upgrade
+
+quick: lint
+	$(BIN)/python tests/offline.py $(BIN)/pytest -q -n 2 --dist loadfile $(QUICK:%=tests/test_%.py)
+
+# Side by side, since both often wait.
 test: lint
-	$(BIN)/pytest -m online -n 2
+	@$(MAKE) --no-print-directory --keep-going --jobs 2 test-online test-offline
+
+test-online: .venv/dev
+	$(BIN)/pytest -q -m online
+
+test-offline: .venv/dev
 	$(BIN)/python tests/offline.py $(BIN)/pytest -m "not online" -n 2 --dist loadfile
 
 # The offline tests on the oldest release of each library that pyproject.toml allows, whatever the test tools ask for.
