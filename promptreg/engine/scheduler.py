@@ -33,6 +33,7 @@ _ALIKE = (
     "model",
     "system_fingerprint",
     "time",
+    "latency",
     "score",
     "checks",
     "transcript",

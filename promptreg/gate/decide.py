@@ -1,7 +1,7 @@
 """The gate as a whole: each prompt's suspects, then many small drops over the run, then a slide over many blesses."""
 
 import asyncio
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,11 +13,16 @@ from promptreg.schema import Bounds
 _SMALL_DROPS = 0.5  # its part of `false_alarm`; confirm.py spends the rest
 _SLIDE_ODDS = 100.0  # a slide blocks nothing, so it takes no part
 
+Incoming = Sequence[Awaitable[Comparison | None]]
+
 
 class Screening(NamedTuple):
-    """A prompt's cases as they come in. `share` is its part of the run, by cases."""
+    """A prompt's cases as they come in. `share` is its part of the run, by cases.
 
-    cases: Sequence[Awaitable[Comparison | None]]
+    `cases` may be a function that gives them once their turn has come: waiting for all of a large run takes memory.
+    """
+
+    cases: Incoming | Callable[[], Awaitable[Incoming]]
     share: float
     bounds: Bounds
     drops_accepted: bool = False
@@ -30,7 +35,7 @@ class Decided(NamedTuple):
 
 
 async def decide(prompts: Mapping[str, Screening]) -> Decided:
-    confirmed = await asyncio.gather(*(confirm(*prompt[:3]) for prompt in prompts.values()))
+    confirmed = await asyncio.gather(*map(_confirmed, prompts.values()))
     unharmed = {
         name: [case for case, decision in decisions.items() if not decision or decision.outcome == "cleared"]
         for (name, prompt), decisions in zip(prompts.items(), confirmed, strict=True)
@@ -44,6 +49,10 @@ async def decide(prompts: Mapping[str, Screening]) -> Decided:
         paired = {name: list(map(_against_its_origin, cases)) for name, cases in slid.items()}
         slide = await small_drops(paired, "slide", _SLIDE_ODDS)
     return Decided({case: decision for cases in confirmed for case, decision in cases.items()}, drops, slide)
+
+
+async def _confirmed(prompt: Screening) -> dict[Comparison, Decision | None]:
+    return await confirm(await prompt.cases() if callable(prompt.cases) else prompt.cases, prompt.share, prompt.bounds)
 
 
 def _from_the_start(groups: Groups) -> Groups:

@@ -17,7 +17,7 @@ from promptreg.experiments.check.screen import Screened, sample_further, screen
 from promptreg.formats.run import Note, Run
 from promptreg.gate import stats
 from promptreg.gate.comparison import Comparison
-from promptreg.gate.decide import Decided, Screening, decide
+from promptreg.gate.decide import Decided, Incoming, Screening, decide
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.plan import Plan, PromptPlan
 
@@ -37,9 +37,14 @@ async def check(
             self_check(prompt, pool, blessing=plan.selection.blessing)
     except FatalError as error:
         caller.note(error)
-    screens = _start_screening(engine, plan)
+    begun = {prompt.name: asyncio.Event() for prompt in plan.prompts}
+    screens = _start_screening(engine, plan, begun)
     decided = await decide(
-        {prompt.name: _screening(plan, prompt, screens[prompt.name]) for prompt in plan.prompts if prompt.cases}
+        {
+            prompt.name: _screening(plan, prompt, screens[prompt.name], begun[prompt.name])
+            for prompt in plan.prompts
+            if prompt.cases
+        }
     )
     settled = await asyncio.gather(
         *(_settled(engine, plan, prompt, screens[prompt.name], decided) for prompt in plan.prompts)
@@ -61,21 +66,33 @@ async def check(
     return Run(verdict=verdict_of(results, notes), **engine.effort(), notes=notes, prompts=results)
 
 
-def _start_screening(engine: Engine, plan: Plan) -> dict[str, list[asyncio.Future[Screened]]]:
+def _start_screening(
+    engine: Engine, plan: Plan, begun: dict[str, asyncio.Event]
+) -> dict[str, list[asyncio.Future[Screened]]]:
+    def begin(place: int) -> Awaitable[Screened]:
+        begun[owners[place].name].set()
+        return screen(engine, owners[place], cases[place], blessed[owners[place].name])
+
     blessed = {prompt.name: BlessedSides(prompt, engine.pool) for prompt in plan.prompts}
     cases = [case for prompt in plan.prompts for case in prompt.cases]
     owners = [prompt for prompt in plan.prompts for _ in prompt.cases]
-    screens = iter(engine.each(cases, lambda at: screen(engine, owners[at], cases[at], blessed[owners[at].name])))
+    screens = iter(engine.each(cases, begin))
     return {prompt.name: [next(screens) for _ in prompt.cases] for prompt in plan.prompts}
 
 
-def _screening(plan: Plan, prompt: PromptPlan, screens: list[asyncio.Future[Screened]]) -> Screening:
+def _screening(
+    plan: Plan, prompt: PromptPlan, screens: list[asyncio.Future[Screened]], begun: asyncio.Event
+) -> Screening:
     async def compared(screened: Awaitable[Screened]) -> Comparison | None:
         return (await screened).comparison
 
+    async def incoming() -> Incoming:
+        await begun.wait()
+        return list(map(compared, screens))
+
     assert prompt.prompt
     share, bounds = len(screens) / plan.total_cases, plan.head.gate(prompt.prompt).bounds
-    return Screening(list(map(compared, screens)), share, bounds, prompt.reason_for("small_drops") is not None)
+    return Screening(incoming, share, bounds, prompt.reason_for("small_drops") is not None)
 
 
 async def _settled(
