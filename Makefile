@@ -22,13 +22,13 @@ quick: lint
 	$(BIN)/python tests/offline.py $(BIN)/pytest -q -n 2 --dist loadfile $(QUICK:%=tests/test_%.py)
 
 # Side by side, since both often wait.
-test: lint
+test: lint .venv/models
 	@$(MAKE) --no-print-directory --keep-going --jobs 2 test-online test-offline
 
 test-online: .venv/dev
 	$(BIN)/pytest -q -m online
 
-test-offline: .venv/dev
+test-offline: .venv/models
 	$(BIN)/python tests/offline.py $(BIN)/pytest -m "not online" -n 2 --dist loadfile
 
 # The offline tests on the oldest release of each library that pyproject.toml allows, whatever the test tools ask for.
@@ -70,6 +70,10 @@ $(BIN)/python:
 
 .venv/local: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[local]"
+	@touch $@
+
+.venv/models: .venv/dev
+	$(BIN)/python tests/fetch_models.py
 	@touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/python

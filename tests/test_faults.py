@@ -259,7 +259,8 @@ def test_a_corrupt_cache_only_costs_calls(blessed, damage):
     assert "\n0 calls" in blessed.bless("--all").out
 
 
-def test_a_full_disk_leaves_the_baseline_and_the_prompt_as_they_were(blessed):
+def test_a_full_disk_leaves_the_baseline_and_the_prompt_as_they_were(blessed, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python would keep a cut .pyc, and fail on it from then on
     blessed.edit("Really.")
     before = blessed.git("status", "--porcelain"), blessed.git("diff")
 

@@ -1,4 +1,4 @@
-"""A new user's first steps. The tests marked `online` also fetch the models that the others use."""
+"""A new user's first steps."""
 
 import os
 import re
@@ -8,9 +8,6 @@ import sys
 import pytest
 from projects import Project
 from servers import Reply
-
-from promptreg.project.project import DEFAULT_EMBEDDINGS
-from promptreg.providers._sentences import embed
 
 
 @pytest.fixture
@@ -51,11 +48,6 @@ def test_init_bless_and_check_work_from_an_installed_copy(source_repository, emp
     empty.cases({"input": "a", "assert": [{"type": "similar", "value": "b"}]})
     (line,) = [line for line in run("check", code=3).splitlines() if "extra" in line]
     assert 'needs the "semantic" extra' in line and 'pip install ".[semantic]"' in line
-
-
-@pytest.mark.online
-def test_the_default_embedding_model_can_be_fetched():
-    assert [len(vector) for vector in embed(DEFAULT_EMBEDDINGS, ["Hello"])] == [384]
 
 
 def test_the_embedded_model_is_asked_for_by_file_name_without_a_listing(empty, tmp_path):

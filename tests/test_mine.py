@@ -11,7 +11,7 @@ import yaml
 from workbooks import workbook
 
 from promptreg.authoring import reservoir
-from promptreg.authoring.logs import Logged
+from promptreg.authoring.logs import LoggedInput
 
 TOPICS = {"refund": 900, "delivery": 500, "invoice": 200, "password": 40, "warranty": 3, "allergy": 1}
 WORDS = ["please", "today", "again", "thanks", "urgent", "my", "the", "about", "still", "hello", "now", "soon"]
@@ -132,7 +132,7 @@ def test_a_log_without_inputs_names_its_fields(miner):
 
 def test_the_sample_does_not_grow_with_the_log():
     stream = (
-        Logged({"input": f"{number:x}".translate(str.maketrans("0123456789", "ghijklmnop"))})
+        LoggedInput({"input": f"{number:x}".translate(str.maketrans("0123456789", "ghijklmnop"))})
         for number in range(20_000)
     )
     assert 100 <= len(reservoir.sample(stream, 100)) <= 136
