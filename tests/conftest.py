@@ -25,6 +25,7 @@ def clean_environment(monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PROMPTREG_DEBUG", "1")
     monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setenv("PIP_COMPILE", "0")  # most of an install's time, for modules that are never imported
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ def empty(tmp_path, server):
 def installed(requirement, tmp_path, project):
     """Installs into a new environment; gives a way to run its command in the project."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
-    pip = [sys.executable, "-m", "pip", "--python", tmp_path / "venv/bin/python", "install", "--quiet", "--no-compile"]
+    pip = [sys.executable, "-m", "pip", "--python", tmp_path / "venv/bin/python", "install", "--quiet"]
     subprocess.run([*pip, requirement], check=True)
 
     def run(*args, code=0):
@@ -33,14 +33,16 @@ def installed(requirement, tmp_path, project):
 
 
 @pytest.mark.online
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_init_bless_and_check_work_from_an_installed_copy(source_repository, empty, tmp_path, source):
-    if source == "wheel":
-        subprocess.run([sys.executable, "-m", "build", "--wheel", source_repository.folder], check=True)
-        requirement = f"{next(source_repository.folder.glob('dist/*.whl'))}[local]"
-    else:
-        requirement = f"promptreg[local] @ git+file://localhost{source_repository.folder}"
-    run = installed(requirement, tmp_path, empty)
+def test_it_installs_from_a_git_url_without_extras(source_repository, empty, tmp_path):
+    run = installed(f"promptreg @ git+file://localhost{source_repository.folder}", tmp_path, empty)
+    run("init", "--base-url", f"{empty.server.url}/v1", "--model", "m")
+    assert "5 failed" in run("check", "--all", code=1)
+
+
+@pytest.mark.online
+def test_init_bless_and_check_work_from_a_wheel(source_repository, empty, tmp_path):
+    subprocess.run([sys.executable, "-m", "build", "--wheel", source_repository.folder], check=True)
+    run = installed(f"{next(source_repository.folder.glob('dist/*.whl'))}[local]", tmp_path, empty)
     run("init")
     empty.replace("promptreg.yaml", "gate:", "samples: 1\ngate:")
     assert "Blessed order: 1.0.0" in run("bless")

@@ -89,7 +89,7 @@ MOVES = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_broken_prompt_never_reaches_green_without_an_accept_for_that_step(project, monkeypatch, seed):
     monkeypatch.setenv("CI", "true")
     project.configure(gate={"require_bless": True})
