@@ -7,10 +7,10 @@ import ssl
 import subprocess
 import threading
 
-import httpx
 import pytest
 from forges import GitLab
 from servers import free_port
+from urllib3.util import parse_url
 
 from promptreg.providers.network import proxy_for
 
@@ -39,7 +39,7 @@ def tunnel(server, greet):
         while not ended.is_set():
             with contextlib.suppress(OSError):
                 near = greet(listener.accept()[0])
-                far = socket.create_connection(("127.0.0.1", httpx.URL(server.url).port))
+                far = socket.create_connection(("127.0.0.1", parse_url(server.url).port))
                 for ends in ((near, far), (far, near)):
                     threading.Thread(target=pipe, args=ends, daemon=True).start()
 
@@ -105,16 +105,54 @@ def test_an_http_proxy_is_used_and_one_that_cannot_be_is_named_without_its_passw
 def test_no_proxy_takes_names_addresses_and_networks(monkeypatch, listed, url, direct):
     monkeypatch.setenv("ALL_PROXY", "127.0.0.1:9")
     monkeypatch.setenv("NO_PROXY", listed)
-    assert proxy_for(httpx.URL(url)) == (None if direct else "http://127.0.0.1:9")
+    assert proxy_for(parse_url(url)) == (None if direct else "http://127.0.0.1:9")
 
 
-def test_certificates_come_from_ssl_cert_file_and_a_stale_one_is_named(project, monkeypatch, tmp_path):
+@pytest.fixture
+def private(tmp_path):
+    """A key, its self-signed certificate, and the context of a server that has them."""
     key, certificate = tmp_path / "key.pem", tmp_path / "own.pem"
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    files = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    files = ["-addext", "subjectAltName=IP:127.0.0.1,DNS:model.invalid", "-keyout", key, "-out", certificate]
     subprocess.run([*make.split(), *files], check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
+    return key, certificate, tls
+
+
+def test_https_goes_through_a_proxy_s_tunnel_and_only_the_proxy_sees_its_login(project, monkeypatch, private):
+    (_, certificate, tls), asked = private, []
+
+    def connect(client):
+        asked.append(client.recv(999).decode())
+        client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        return tls.wrap_socket(client, server_side=True)
+
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    with tunnel(project.server, connect) as port:
+        monkeypatch.setenv("HTTPS_PROXY", f"http://me:p%40ss@127.0.0.1:{port}")
+        project.configure({"base_url": "https://other.invalid/v1"}, samples=1, concurrency=1)
+        assert "CERTIFICATE_VERIFY_FAILED" in project.check(code=3).out
+        project.configure({"base_url": "https://model.invalid/v1"}, samples=1, concurrency=1)
+        project.check(code=0)
+    assert asked[-1].startswith("CONNECT model.invalid:443 ") and "Basic bWU6cEBzcw==" in asked[-1]
+    assert project.server.chats[0].path == "/v1/chat/completions"
+    assert "bWU6" not in str(project.server.chats[0].headers)
+
+
+def test_a_proxy_may_itself_speak_https(project, monkeypatch, private):
+    _, certificate, tls = private
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    project.configure(FAR, samples=1, concurrency=1)
+    with tunnel(project.server, lambda client: tls.wrap_socket(client, server_side=True)) as port:
+        monkeypatch.setenv("HTTP_PROXY", f"https://me:p%40ss@127.0.0.1:{port}")
+        project.check(code=0)
+    headers = str(project.server.chats[0].headers)
+    assert "Basic bWU6cEBzcw==" in headers and "model.invalid" in headers
+
+
+def test_certificates_come_from_ssl_cert_file_and_a_stale_one_is_named(project, monkeypatch, tmp_path, private):
+    key, certificate, tls = private
     with tunnel(project.server, lambda client: tls.wrap_socket(client, server_side=True)) as port:
         project.configure({"base_url": f"https://127.0.0.1:{port}/v1"}, samples=1, concurrency=1)
         for file, code, words in [

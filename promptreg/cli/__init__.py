@@ -6,7 +6,7 @@ import importlib
 import io
 import os
 import sys
-from typing import Any, cast
+from typing import Any
 
 import click
 
@@ -102,4 +102,3 @@ def _start_light() -> None:
     """A run keeps nearly all that it makes, so searching it for garbage, during the run and at exit, is wasted."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    sys.modules.setdefault("httpx._main", cast(Any, None))  # its optional command line, a third of its import time

@@ -1,14 +1,14 @@
 """What the forges' APIs have in common."""
 
+import json
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
-import httpx
-
-from promptreg.errors import FatalError
-from promptreg.providers.network import new_client
+from promptreg.providers.transport import Reply, Transport
 from promptreg.redact import scrub
 from promptreg.text import clip
 
@@ -27,10 +27,7 @@ class Forge(ABC):
     remedy: str
 
     def __init__(self, api: str, headers: dict[str, str]) -> None:
-        try:
-            self.client = new_client(httpx.URL(api), base_url=api, headers=headers, timeout=30)
-        except FatalError as error:
-            raise ForgeError(str(error)) from None
+        self.transport = Transport(api, headers, timeout=30)
 
     @abstractmethod
     def aim(self, number: int | None) -> bool:
@@ -42,30 +39,30 @@ class Forge(ABC):
     @abstractmethod
     def update(self, comment_id: int, body: str) -> None: ...
 
-    def request(self, method: str, url: str | httpx.URL, **options: Any) -> httpx.Response:
+    def request(self, method: str, path: str, body: Any) -> Reply:
         for attempt in range(1, _TRIES + 1):
-            response = self.client.request(method, url, **options)
-            wait = response.headers.get("retry-after", "")
-            limited = response.status_code == 429 or (response.status_code == 403 and wait.isdigit())
+            reply = self.transport.send(method, path, body)
+            wait = reply.headers.get("retry-after", "")
+            limited = reply.status == 429 or (reply.status == 403 and wait.isdigit())
             # A POST that failed with a 5xx may have made the comment all the same.
-            if attempt == _TRIES or not (limited or (response.is_server_error and method != "POST")):
+            if attempt == _TRIES or not (limited or (reply.status >= 500 and method != "POST")):
                 break
             time.sleep(min(int(wait), _LONGEST_WAIT) if wait.isdigit() else attempt)
-        if not response.is_success:
-            remedy = self.remedy if response.status_code in (401, 403, 404) else ""
-            raise ForgeError(f"HTTP {response.status_code}: {clip(scrub(response.text), 200)} {remedy}")
-        return response
+        if reply.status >= 300:
+            remedy = self.remedy if reply.status in (401, 403, 404) else ""
+            raise ForgeError(f"HTTP {reply.status}: {clip(scrub(reply.text), 200)} {remedy}")
+        return reply
 
     def pages(self, path: str) -> Iterator[dict[str, Any]]:
-        url = httpx.URL(path, params={"per_page": 100})
+        query = "per_page=100"
         for _ in range(_MOST_PAGES):
-            response = self.request("GET", url)
-            yield from response.json()
-            if not (link := response.links.get("next")):
+            reply = self.request("GET", path, query)
+            yield from json.loads(reply.content)
+            if not (link := re.search(r'<([^>]*)>[^<]*\brel="?next\b', reply.headers.get("link", ""))):
                 return
-            url = url.copy_with(query=httpx.URL(link["url"]).query)  # only the query: the token goes to no other host
+            query = urlsplit(link[1]).query  # only the query: the token goes to no other host
 
     def whoami(self) -> dict[str, Any] | None:
         """None for a token that belongs to no user, such as that of GitHub Actions."""
-        response = self.client.get("user")
-        return response.json() if response.is_success else None
+        reply = self.transport.send("GET", "user")
+        return json.loads(reply.content) if reply.status < 300 else None

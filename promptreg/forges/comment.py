@@ -1,14 +1,15 @@
 """One comment for each project, found again by a marker on its first line."""
 
+import contextlib
 import os
 from urllib.parse import quote
 
-import httpx
-
+from promptreg.errors import EvaluationError, TimedOutError
 from promptreg.forges.api import Forge, ForgeError
 from promptreg.forges.github import GitHub
 from promptreg.forges.gitlab import GitLab
 from promptreg.formats.run import Run
+from promptreg.providers.transport import AddressError
 from promptreg.reports.markdown import markdown
 
 
@@ -26,7 +27,7 @@ def post_comment(run: Run, number: int | None) -> str:
     marker = f"<!-- promptreg {name.replace('--', '%2D%2D')} -->"
     try:
         forge = _forge()
-        with forge.client:
+        with contextlib.closing(forge.transport):
             if not forge.aim(number):
                 return "This run has no pull request, so no comment was posted."
             body = f"{marker}\n{markdown(run, forge.limit - len(marker) - 1)}"
@@ -38,7 +39,11 @@ def post_comment(run: Run, number: int | None) -> str:
                 return "The comment was updated."
             if not run.prompts and run.verdict == "pass":
                 return "Nothing is affected, so no comment was posted."
-            forge.request("POST", forge.comments, json={"body": body})
+            forge.request("POST", forge.comments, {"body": body})
             return "The comment was posted."
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError, AttributeError) as error:
+    except TimedOutError:
+        raise ForgeError("the forge did not answer in time.") from None
+    except (EvaluationError, AddressError) as error:
+        raise ForgeError(str(error)) from None
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ForgeError(f"the forge did not answer as its API says ({type(error).__name__}: {error}).") from error

@@ -40,4 +40,4 @@ class GitHub(Forge):
                 yield comment
 
     def update(self, comment_id: int, body: str) -> None:
-        self.request("PATCH", f"{self._repository}/issues/comments/{comment_id}", json={"body": body})
+        self.request("PATCH", f"{self._repository}/issues/comments/{comment_id}", {"body": body})

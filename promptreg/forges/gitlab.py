@@ -32,4 +32,4 @@ class GitLab(Forge):
                 yield note
 
     def update(self, comment_id: int, body: str) -> None:
-        self.request("PUT", f"{self.comments}/{comment_id}", json={"body": body})
+        self.request("PUT", f"{self.comments}/{comment_id}", {"body": body})

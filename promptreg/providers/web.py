@@ -1,39 +1,19 @@
-"""HTTP for providers: a deadline for the whole request, and each failure sorted by what to do about it."""
+"""A model's server on the web, with each refusal sorted by what to do about it."""
 
-import base64
-import contextlib
 import email.utils
 import json
 import re
 import time
+from collections.abc import Mapping
 from typing import Any
 
-import httpx
-
-from promptreg import __version__
-from promptreg.errors import (
-    EvaluationError,
-    FatalError,
-    FilteredError,
-    ProjectError,
-    RejectedError,
-    TimedOutError,
-    TransientError,
-    UnreachableError,
-)
+from promptreg.errors import EvaluationError, FatalError, FilteredError, ProjectError, RejectedError, TransientError
 from promptreg.project.config import CONFIG_NAME, expand
 from promptreg.providers.base import Provider, Setup
-from promptreg.providers.network import is_local, new_transport, why_unreachable
-from promptreg.redact import SECRET_NAME, remember_secret, scrub
+from promptreg.providers.transport import AddressError, Transport
+from promptreg.redact import SECRET_NAME, scrub
 from promptreg.text import clip
 
-MAX_REPLY_BYTES = 16 * 2**20
-_USUAL_HEADERS = {
-    "Accept": "*/*",
-    "Accept-Encoding": "gzip, deflate",
-    "Connection": "keep-alive",
-    "User-Agent": f"promptreg/{__version__}",
-}
 _FILTERED = (  # an error's code or a whole phrase, since a lone word may be a field of the request that it quotes
     r'"(?:code|type)": ?"(?:content_filter|content_policy_violation|ResponsibleAIPolicyViolation)"'
     r"|content (?:management|filtering) policy|(?:was|been) flagged|Content Exists Risk"
@@ -50,75 +30,12 @@ class DeniedError(FatalError):
     pass
 
 
-class Web:
+class Web(Transport):
     def __init__(self, url: str, headers: dict[str, str], timeout: float) -> None:
         try:
-            self.url = httpx.URL(url)
-        except httpx.InvalidURL as error:
-            raise ProjectError(scrub(f"the address {url} is not valid: {error}. Mend it in {CONFIG_NAME}.")) from None
-        if self.url.scheme not in ("http", "https") or not self.url.host:
-            raise ProjectError(scrub(f"{CONFIG_NAME}: the address {url} must start with http:// or https://."))
-        for secret in (self.url.password, *(to for key, to in self.url.params.items() if re.search(SECRET_NAME, key))):
-            remember_secret(secret)
-        self.origin = f"{self.url.scheme}://{self.url.netloc.decode()}"
-        self.is_local = is_local(self.url)
-        self._headers = httpx.Headers(_USUAL_HEADERS)
-        self._headers.update(headers)
-        if self.url.userinfo:
-            login = base64.b64encode(f"{self.url.username}:{self.url.password}".encode())
-            self._headers["authorization"] = f"Basic {login.decode()}"
-        self._timeout = timeout
-        self._extensions = {"timeout": httpx.Timeout(timeout, connect=min(timeout, 10)).as_dict()}
-        self._idle: list[httpx.HTTPTransport] = []
-        self._addresses: dict[str, httpx.URL] = {"": self.url}
-
-    def _address(self, path: str) -> httpx.URL:
-        """`path` goes after the URL's own path, and `../` leaves a final /v1. The query stays."""
-        if path not in self._addresses:
-            base = self.url.path.rstrip("/")
-            base = base.removesuffix("/v1") if path.startswith("../") else base
-            self._addresses[path] = self.url.copy_with(path=f"{base}/{path.removeprefix('../')}")
-        return self._addresses[path]
-
-    def _request(self, method: str, path: str, body: Any, headers: dict[str, str] | None) -> httpx.Request:
-        """For a bare transport: a client would spend a third of each call's time on cookies and redirects."""
-        url = self._address(path).copy_merge_params(body) if method == "GET" and body else self._address(path)
-        data: dict[str, Any] = (
-            {"content": body} if isinstance(body, bytes) else {"json": None if method == "GET" else body}
-        )
-        merged = self._headers
-        if headers:
-            (merged := merged.copy()).update(headers)
-        return httpx.Request(method, url, headers=merged, extensions=self._extensions, **data)
-
-    def send(
-        self, method: str, path: str = "", body: Any = None, headers: dict[str, str] | None = None
-    ) -> tuple[int, httpx.Headers, bytes]:
-        # One connection a transport: a shared pool scans all its connections under a lock on every request.
-        try:
-            transport = self._idle.pop()
-        except IndexError:
-            transport = new_transport(self.url)
-        deadline = time.monotonic() + self._timeout
-        try:
-            with contextlib.closing(transport.handle_request(self._request(method, path, body, headers))) as response:
-                content = bytearray()
-                for chunk in response.iter_bytes():
-                    content += chunk
-                    if time.monotonic() > deadline:  # keep-alive lines never let the read timeout fire
-                        raise httpx.ReadTimeout("")
-                    if len(content) > MAX_REPLY_BYTES:
-                        raise EvaluationError(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MB.")
-                return response.status_code, response.headers, bytes(content)
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            remedy = why_unreachable(self.url, error)
-            raise UnreachableError(f"{self.origin} cannot be reached ({error}). {remedy}") from None
-        except httpx.TimeoutException:
-            raise TimedOutError(f"no whole reply within {self._timeout:g} s. Raise `timeout` if it is slow.") from None
-        except httpx.HTTPError as error:
-            raise TransientError(f"the connection to {self.origin} broke: {error}") from None
-        finally:
-            self._idle.append(transport)
+            super().__init__(url, headers, timeout)
+        except AddressError as error:
+            raise ProjectError(f"{CONFIG_NAME}: {error}") from None
 
     def content(self, method: str, path: str = "", body: Any = None) -> bytes:
         status, headers, content = self.send(method, path, body)
@@ -136,7 +53,7 @@ class Web:
 
     def probe(self, path: str, body: Any = None, query: dict[str, str] | None = None) -> dict[str, Any]:
         """Ask for facts at an address that the server may not have. Waits while a model is loading."""
-        deadline = time.monotonic() + self._timeout
+        deadline = time.monotonic() + self.timeout
         while True:
             status, headers, content = self.send("POST" if body else "GET", path, body or query)
             if not (status == 503 and b"loading" in content.lower() and time.monotonic() < deadline):
@@ -150,12 +67,8 @@ class Web:
             return {}
         return facts if isinstance(facts, dict) else {}
 
-    def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
 
-
-def failure(status: int, body: str, headers: httpx.Headers | None = None) -> EvaluationError:
+def failure(status: int, body: str, headers: Mapping[str, str] | None = None) -> EvaluationError:
     message = f"HTTP {status}: {clip(' '.join(scrub(_error_text(body)).split()), 300)}".rstrip(".: ") + "."
     if status in (400, 403) and re.search(_FILTERED, body):
         return FilteredError(message)
@@ -166,7 +79,7 @@ def failure(status: int, body: str, headers: httpx.Headers | None = None) -> Eva
     if status in (404, 405) or 300 <= status < 400:
         return FatalError(f"{message} Check the address (base_url often ends in /v1) and the model's name.")
     if status in (408, 409, 429) or status >= 500:
-        return TransientError(message, wait=_retry_after(headers or httpx.Headers(), body), rate_limited=status == 429)
+        return TransientError(message, wait=_retry_after(headers or {}, body), rate_limited=status == 429)
     return RejectedError(f"{message} {'Set `seed: false` on the model.' if 'seed' in message else _CHECK_REQUEST}")
 
 
@@ -181,7 +94,7 @@ def _error_text(body: str) -> str:
     return error if isinstance(error, str) else body
 
 
-def _retry_after(headers: httpx.Headers, body: str) -> float | None:
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
             return float(headers[name]) * unit
