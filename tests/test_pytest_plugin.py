@@ -45,7 +45,7 @@ def test_unused_the_plugin_imports_nothing(project):
         import sys
 
         def test_light():
-            loaded = {name for name in sys.modules if name.split(".")[0] in ("promptreg", "urllib3", "git", "jinja2")}
+            loaded = {name for name in sys.modules if name.split(".")[0] in ("promptreg", "urllib3", "jinja2")}
             assert loaded == {"promptreg", "promptreg.errors", "promptreg.pytest_plugin"}
         """,
     )

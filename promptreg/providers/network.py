@@ -66,9 +66,7 @@ def _through(proxy: Url, options: dict[str, Any]) -> urllib3.PoolManager:
     if proxy.scheme == "https":
         (trusted := ssl.create_default_context()).load_verify_locations(_public_roots())
     login = urllib3.make_headers(proxy_basic_auth=proxy.auth and f"{user}:{password}")
-    return urllib3.ProxyManager(
-        proxy._replace(auth=None).url, proxy_headers=login, proxy_ssl_context=trusted, **options
-    )
+    return urllib3.ProxyManager(origin_of(proxy), proxy_headers=login, proxy_ssl_context=trusted, **options)
 
 
 def proxy_for(url: Url) -> str | None:

@@ -19,6 +19,7 @@ from promptreg.redact import SECRET_NAME, remember_secret, scrub
 
 MAX_REPLY_BYTES = 16 * 2**20
 _PIECE, _CONNECT_SECONDS = 2**16, 10
+_NOT_CONNECTED = (exceptions.ConnectTimeoutError, exceptions.ProxyError, exceptions.SSLError)
 _ONCE = urllib3.Retry(False)
 _USUAL_HEADERS = {
     "accept": "*/*",
@@ -125,9 +126,7 @@ class Transport:
         except exceptions.HTTPError as error:
             # A handshake that gets no answer is reported as a read, and is told from one by its words.
             shaking = isinstance(error, exceptions.TimeoutError) and "handshake" in _cause(error)
-            if shaking or isinstance(
-                error, exceptions.ConnectTimeoutError | exceptions.ProxyError | exceptions.SSLError
-            ):
+            if shaking or isinstance(error, _NOT_CONNECTED):
                 remedy = why_unreachable(self.url, error)
                 raise UnreachableError(f"{self.origin} cannot be reached ({_cause(error)}). {remedy}") from None
             raise self._broken(error) from None

@@ -1,23 +1,25 @@
-"""A repository, through GitPython's command layer: its object layer fails on SHA-256 and reftable repositories."""
+"""A repository, through the git program."""
 
 import functools
 import os
+import shutil
 import subprocess
 import threading
+import weakref
 from pathlib import Path
 from typing import Any
 
 from promptreg.errors import ProjectError
 
+# Git's messages are matched and shown in English. It must never wait for a password, or take a lock just to look.
+_SETTINGS = {"LANGUAGE": "C", "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+
 
 class Repo:
     def __init__(self, folder: Path) -> None:
-        try:
-            import git
-        except ImportError as error:
-            raise ProjectError("git was not found. Install it and put it on the PATH.") from error
-
-        self._git = git.Git(folder)
+        if not shutil.which("git"):
+            raise ProjectError("git was not found. Install it and put it on the PATH.")
+        self.top = folder
         self._lock = threading.Lock()
         code, out, problem = self._execute("rev-parse", "--show-toplevel", "--git-common-dir", "--git-dir")
         if code:
@@ -26,18 +28,12 @@ class Repo:
         self.top = Path(top).resolve()
         self.common_dir = (folder / common).resolve()
         self.git_dir = (folder / own).resolve()  # each worktree has its own
-        self._git = git.Git(self.top)
 
     def _execute(self, *args: str, env: dict[str, str] | None = None) -> tuple[int, str, str]:
-        execute: Any = self._git.execute
-        code, out, problem = execute(
-            ["git", *args],
-            with_extended_output=True,
-            with_exceptions=False,
-            stdout_as_string=False,
-            env={"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **(env or {})},
-        )
-        return code, os.fsdecode(out), problem
+        env = os.environ | _SETTINGS | (env or {})
+        done = subprocess.run(["git", *args], cwd=self.top, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+        out, problem = (os.fsdecode(stream.removesuffix(b"\n")) for stream in (done.stdout, done.stderr))
+        return done.returncode, out, problem
 
     def run(self, *args: str, env: dict[str, str] | None = None) -> str:
         code, out, problem = self._execute(*args, env=env)
@@ -66,7 +62,12 @@ class Repo:
 
     @functools.cached_property
     def _batch(self) -> Any:
-        return self._git.cat_file("--batch", as_process=True, istream=subprocess.PIPE)
+        command, pipe = ["git", "cat-file", "--batch"], subprocess.PIPE
+        git = subprocess.Popen(
+            command, cwd=self.top, env=os.environ | _SETTINGS, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+        )
+        weakref.finalize(self, _end, git)
+        return git
 
     def blob(self, object_id: str) -> bytes:
         with self._lock:
@@ -83,3 +84,8 @@ class Repo:
         env = os.environ | {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "0"}
         done = subprocess.run(["git", "lfs", "smudge"], input=pointer, cwd=self.top, env=env, capture_output=True)
         return None if done.returncode else done.stdout
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    with process:
+        process.terminate()
