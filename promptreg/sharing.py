@@ -9,13 +9,18 @@ T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
 _MOST = 2000  # values that never come again must not pile up
 _encode = msgspec.msgpack.Encoder(enc_hook=repr).encode
-_seen: dict[bytes, Any] = {}
+_seen: dict[bytes | str, Any] = {}
 
 
 def shared(value: T) -> T:
     """An earlier value that is the same, if there is one. Nobody may change it afterwards."""
+    if value is None:
+        return value
     if len(_seen) > _MOST:
         _seen.clear()
+    if isinstance(value, str) and type(value) is str:
+        text: T = _seen.setdefault(value, value)
+        return text
     try:
         earlier: T = _seen.setdefault(_encode((type(value).__name__, value)), value)
     except (OverflowError, UnicodeError):

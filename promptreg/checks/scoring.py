@@ -45,6 +45,7 @@ class Scorer:
         self.services = services
         self.classifier = classifier
         self.said = self.answers[: len(case.later_turns) + 1]
+        self.prose = [_as_prose(step.request) for step in self.steps[: len(self.said)]]
         self.classes: list[Safety] = []
         self.unreadable = False
 
@@ -136,7 +137,7 @@ class Scorer:
             answer=answer,
             vars=self.case.vars,
             reference=None if self.spec.reference is UNSET else self.spec.reference,
-            messages=_as_prose(self.steps[index].request),
+            messages=self.prose[index],
             prompt_messages=len(self.steps[0].request.messages),
             services=self.services,
             calls=[call for step in steps for call in step.calls],

@@ -1,6 +1,7 @@
 """What tokens cost: by the config's `price`, or else by the table that comes with genai-prices."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -21,9 +22,10 @@ def pricing(model: Model, *, own_weights: bool = False) -> Pricing:
     def cost(answer: Answer) -> float | None:
         amount: float | None = None
         if answer.input_tokens is not None or answer.output_tokens is not None:
-            amount = (
-                _as_configured(model.price, answer) if model.price else _as_listed(*listed, answer) if listed else None
-            )
+            if model.price:
+                amount = _as_configured(model.price, answer)
+            elif listed:
+                amount = _as_listed(listed[0] or answer.model or "", listed[1], _parts(answer))
         return answer.cost if amount is None else round(amount, 9)
 
     return cost
@@ -56,15 +58,16 @@ def _listed_as(model: Model) -> tuple[str, str] | None:
     return None
 
 
-def _as_listed(name: str, url: str, answer: Answer) -> float | None:
+@functools.lru_cache(1024)
+def _as_listed(name: str, url: str, parts: tuple[int, ...]) -> float | None:
     """By the service at that address; for a gateway, which the table does not know, by the model's maker."""
-    name, is_local = name or answer.model or "", re.match(r"\w+://(localhost|127\.0\.0\.1|\[::1])", url)
+    is_local = re.match(r"\w+://(localhost|127\.0\.0\.1|\[::1])", url)
     if not name or (is_local and not re.search(r"\d|-", name)):  # an alias such as "local": the table is slow to load
         return None
     import genai_prices
 
     keys = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "output_reasoning_tokens")
-    usage = genai_prices.Usage(**dict(zip(keys, _parts(answer), strict=True)))
+    usage = genai_prices.Usage(**dict(zip(keys, parts, strict=True)))
     for address in dict.fromkeys([url or None, None]):
         with contextlib.suppress(LookupError, ValueError):
             found = genai_prices.calc_price(usage, name, provider_api_url=address, genai_request_timestamp=_TODAY)
