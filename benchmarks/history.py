@@ -5,6 +5,7 @@ python benchmarks/history.py [COMMITS [CASES]]
 
 import multiprocessing
 import resource
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -57,17 +58,19 @@ def with_cpu(command: list[str], folder: Path) -> tuple[Timed, float]:
 
 
 def measure(folder: Path, new: Path, commits: int, cases: int) -> None:
-    """Start-up is the same command in the `new` repository, which has no history."""
+    """Start-up is the same command in the `new` repository, which has no history. A first run has no notes."""
     commands = {
         "git log": ["git", "log", "--", "baselines/order.json"],
         "start-up": [*PROMPTREG, "log", "order"],
+        "first log": [*PROMPTREG, "log", "order"],
         "log": [*PROMPTREG, "log", "order"],
+        "first log --html": [*PROMPTREG, "log", "order", "--html", "log.html"],
         "log --html": [*PROMPTREG, "log", "order", "--html", "log.html"],
     }
-    rounds = [
-        {name: with_cpu(command, new if name == "start-up" else folder) for name, command in commands.items()}
-        for _ in range(ROUNDS)
-    ]
+    rounds = []
+    for _ in range(ROUNDS):
+        shutil.rmtree(folder / ".git/promptreg", ignore_errors=True)
+        rounds.append({name: with_cpu(line, new if name == "start-up" else folder) for name, line in commands.items()})
     assert len(rounds[0]["log"][0].output.splitlines()) == commits + 2
     size = (folder / "baselines/order.json").stat().st_size
     print(f"{commits:,} commits of a baseline with {cases} cases ({size / 1000:.0f} kB); medians of {ROUNDS}")
@@ -78,7 +81,7 @@ def measure(folder: Path, new: Path, commits: int, cases: int) -> None:
             f"{seconds[name]:.2f} s {unit} ({seconds[name] / (seconds['git log'] + seconds['start-up']):.1f}×)"
             for unit, seconds in (("wall", wall), ("CPU", cpu))
         )
-        print(f"{name:<12}{', '.join(times)}, {max(one[name][0].megabytes for one in rounds):.0f} MB")
+        print(f"{name:<18}{', '.join(times)}, {max(one[name][0].megabytes for one in rounds):.0f} MB")
     print("A ratio is to git log plus start-up.")
 
 

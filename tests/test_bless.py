@@ -212,6 +212,31 @@ def test_log_against_and_load_name_older_versions(project):
     assert promptreg.load("order@1.0.0", root=project.folder).render(input="x")[0]["content"] == "Be helpful.\n"
 
 
+def test_log_is_the_same_from_its_notes_from_damaged_notes_and_after_history_is_rewritten(project):
+    project.bless()
+    project.commit("First")
+    first = project.run("log", "order", code=0).out
+    (note,) = project.folder.glob(".git/promptreg/outlines-*")
+    written = note.stat().st_ino
+    assert project.run("log", "order", code=0).out == first
+    assert note.stat().st_ino == written, "nothing had to be read again"
+    whole = note.read_bytes()
+    for damaged in (b"", whole[:-9], whole[:32] + b"[]", bytes(32) + whole[32:].replace(b"1.0.0", b"9.9.9")):
+        note.write_bytes(damaged)
+        assert project.run("log", "order", code=0).out == first
+        assert note.read_bytes() == whole
+
+    project.edit("BREAK c.")
+    project.bless("--accept", "Meant")
+    project.commit("Second")
+    assert [row.split()[:2] for row in project.run("log", "order", code=0).out.splitlines()[2:]] == [
+        ["2.0.0", "2/3"],
+        ["1.0.0", "3/3"],
+    ]
+    project.git("reset", "--hard", "HEAD~")
+    assert project.run("log", "order", code=0).out == first
+
+
 def test_a_saved_run_is_blessed_without_a_model_if_its_fingerprints_match(blessed, tmp_path):
     blessed.edit("Really.")
     blessed.run("check", "--json", tmp_path / "ci.json", code=0)

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from promptreg.baselines.files import baseline_path, read_baseline
-from promptreg.baselines.outline import Logged, outline
+from promptreg.baselines.outline import Logged, Outline, outline
 from promptreg.errors import ProjectError, suggest
 from promptreg.formats.baseline import Baseline, parse
 from promptreg.formats.stored import DamagedError
 from promptreg.project.project import Project
 from promptreg.repo.base import find_base
 from promptreg.repo.blobs import read_blobs
+from promptreg.repo.memo import Memo
 
 
 class Blessing(NamedTuple):
@@ -43,17 +44,28 @@ def logged(
     project: Project, prompt: str, model: str | None = None, *, most: int | None = None, with_tokens: bool = False
 ) -> list[Logged]:
     """Newest first and across renames, in outlines, which take little time and memory. `most` counts commits."""
-    repo, path, earlier = project.tree.repo, baseline_path(project, prompt, model), []
-    assert repo
+    path = baseline_path(project, prompt, model)
     changes = list(_changes(project, path, *([f"--max-count={most}"] if most else [])))
-    for change, content in zip(changes, read_blobs(repo, [change.blob for change in changes]), strict=True):
-        with contextlib.suppress(DamagedError):
-            earlier.append(Logged(outline(content, path, with_tokens=with_tokens), *change))
+    outlines = _outlines(project, path, [change.blob for change in changes], with_tokens)
+    earlier = [Logged(outlines[change.blob], *change) for change in changes if change.blob in outlines]
     if not (baseline := read_baseline(project, prompt, model)) or (
         earlier and baseline == whole(project, prompt, model, earlier[0])
     ):
         return earlier
     return [Logged(outline(project.read(path) or b"", path, with_tokens=with_tokens)), *earlier]
+
+
+def _outlines(project: Project, path: str, blobs: list[str], with_tokens: bool) -> dict[str, Outline]:
+    """By blob. One never changes, so each is read once in a clone. A damaged one has no outline."""
+    assert project.tree.repo
+    memo = Memo(project.tree.repo, "priced-outlines" if with_tokens else "outlines", project.in_tree(path), Outline)
+    known = memo.read()
+    if new := [blob for blob in blobs if blob not in known]:
+        for blob, content in zip(new, read_blobs(project.tree.repo, new), strict=True):
+            with contextlib.suppress(DamagedError):
+                known[blob] = outline(content, path, with_tokens=with_tokens)
+        memo.write(known)
+    return known
 
 
 def whole(project: Project, prompt: str, model: str | None, entry: Logged) -> Baseline:

@@ -8,9 +8,7 @@ relies on no clock and on no commit, so it holds for ignored files, in any workt
 import contextlib
 import functools
 import hashlib
-import os
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import Any, NoReturn
 
 import msgspec
@@ -23,8 +21,8 @@ from promptreg.errors import ProjectError
 from promptreg.formats.identity import Models
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.project import Project
+from promptreg.repo.memo import Memo
 from promptreg.repo.trees import Tree, WorkTree
-from promptreg.repo.write import write_files
 
 Question = tuple[str, ...]  # a method of the tree, and its path if it takes one
 
@@ -39,12 +37,10 @@ class Match(msgspec.Struct, frozen=True):
 
 
 class UpToDate:
-    """Nothing is lost with its file, but the time to parse the prompts once more."""
-
     def __init__(self, project: Project) -> None:
         assert project.tree.repo
         self._project = project
-        self._file = project.tree.repo.common_dir / "promptreg" / f"up-to-date-{digest(project.prefix)[:8].hex()}"
+        self._memo = Memo(project.tree.repo, "up-to-date", project.prefix, Match)
         self._answers: dict[Question, bytes] = {}
         self._has_news = False
 
@@ -58,15 +54,11 @@ class UpToDate:
 
     def save(self) -> None:
         if self._has_news:
-            kept = {name: match for name, match in self._known.items() if name in self._project.prompt_files}
-            with contextlib.suppress(ProjectError, OSError, UnicodeError):
-                write_files({self._file: msgspec.msgpack.encode(kept)})
+            self._memo.write({name: match for name, match in self._known.items() if name in self._project.prompt_files})
 
     @functools.cached_property
     def _known(self) -> dict[str, Match]:
-        with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
-            return msgspec.msgpack.decode(self._file.read_bytes(), type=dict[str, Match])
-        return {}
+        return self._memo.read()
 
     def _parse(self, name: str) -> Match | None:
         tree = _NotingTree(self._project.tree)
@@ -101,13 +93,13 @@ class UpToDate:
 
     @functools.cached_property
     def _shared(self) -> bytes:
-        """All that a project takes over from the one that it is `like`, and the code that does the parsing."""
+        """All that a project takes over from the one that it is `like`."""
         project, watched = self._project, []
         for model in project.config.models:
             with contextlib.suppress(ProjectError):
                 watched.append((model, project.watch_fingerprint(model)))
         partials = list(filter(is_partial, project.files["prompts"]))  # any other file is included only by its name
-        return digest(_own_code(), project.config, project.read(CONFIG_NAME), ascii(partials), watched)
+        return digest(project.config, project.read(CONFIG_NAME), ascii(partials), watched)
 
 
 def note_blessed(head: Project, names: Iterable[str]) -> None:
@@ -117,13 +109,6 @@ def note_blessed(head: Project, names: Iterable[str]) -> None:
         for name in project.prompt_files.keys() & names:
             up_to_date.match(name)
         up_to_date.save()
-
-
-@functools.cache
-def _own_code() -> bytes:
-    package = Path(__file__).parent.parent
-    files = [Path(folder, name) for folder, _, names in os.walk(package) for name in names if name.endswith(".py")]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files, key=str))).digest()
 
 
 class _NotingTree(Tree):
