@@ -1,6 +1,6 @@
 """A repository as a release left it, with its baselines, saved runs, a plugin and a program, needs no change.
 
-Never edit the folders under released/: a new release gets a new one.
+Never edit the folders under released/.
 """
 
 import json
