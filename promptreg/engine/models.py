@@ -13,6 +13,7 @@ from promptreg.engine.judge import Judge
 from promptreg.errors import EvaluationError, FatalError
 from promptreg.formats.run import Usage
 from promptreg.project.project import DEFAULT_EMBEDDINGS, Project
+from promptreg.project.watched import Watched
 from promptreg.providers.connection import Budget, Connection
 from promptreg.providers.worker import Worker
 
@@ -57,8 +58,8 @@ class ModelPool:
                 and project.config.model(name) == self.head.config.model(name)
             )
             if same and all(
-                read(project, name) == read(self.head, name)
-                for read in (Project.watch_fingerprint, Project.unwatched_imports)
+                read(project.watched, name) == read(self.head.watched, name)
+                for read in (Watched.fingerprint, Watched.unwatched_imports)
             ):
                 return self.connection(self.head, name)
             connection = Connection(project, name, self.budget)

@@ -80,8 +80,8 @@ def _edit_of(engine: Engine, prompt: PromptPlan, plan: CasePlan, baseline: Basel
     return CodeEdit(
         blessed,
         today,
-        blessed.project.app_files(prompt.renamed_from or prompt.name),
-        today.project.app_files(prompt.name),
+        blessed.project.watched.app_files(prompt.renamed_from or prompt.name),
+        today.project.watched.app_files(prompt.name),
     )
 
 

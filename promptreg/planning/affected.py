@@ -126,7 +126,7 @@ class PromptPlanner:
     def _unwatched(self, code: list[str], *, will_run: bool) -> list[Note]:
         paths = [
             path
-            for path in self.head.unwatched_imports(self.prompt.model)
+            for path in self.head.watched.unwatched_imports(self.prompt.model)
             if path in code or (self.selection.blessing and will_run)
         ]
         text = f"Its model imports {listing(paths)}. Add that to the model's `watch`, so that baselines follow it."

@@ -71,11 +71,13 @@ def read_before(workspace: Workspace, names: Iterable[str | None], model: str | 
 def changed_code(before: Snapshot, now: Snapshot) -> list[str]:
     """The application's files that differ: those that its model watches, and those that they import."""
     sides = [(side.project, side.prompt.model) for side in (before, now)]
-    old, new = (project.unwatched_imports(model) for project, model in sides)
+    old, new = (project.watched.unwatched_imports(model) for project, model in sides)
     if before.prompt.app and now.prompt.app:
-        old, new = (side.project.app_files(side.prompt.name) for side in (before, now))
-    elif len({project.watch_fingerprint(model) for project, model in sides}) > 1:
-        old, new = (project.unwatched_imports(model) | project.watched_files(model) for project, model in sides)
+        old, new = (side.project.watched.app_files(side.prompt.name) for side in (before, now))
+    elif len({project.watched.fingerprint(model) for project, model in sides}) > 1:
+        old, new = (
+            project.watched.unwatched_imports(model) | project.watched.model_files(model) for project, model in sides
+        )
     return [path for path in {**old, **new} if old.get(path, b"\0").splitlines() != new.get(path, b"\0").splitlines()]
 
 
@@ -86,11 +88,11 @@ def edits(before: Snapshot, now: Snapshot, code: list[str], changed: set[str]) -
     if now.prompt.app and reasons:
         reasons = [f"its code changed: {listing(code, 5)}" if code else "its entry under `apps` changed"]
     elif code:
-        verb = "imports" if now.project.unwatched_imports(now.prompt.model).keys() >= set(code) else "watches"
+        verb = "imports" if now.project.watched.unwatched_imports(now.prompt.model).keys() >= set(code) else "watches"
         return [*reasons, f"a file that its model {verb} changed: {listing(code, 5)}"]
     if before.model_fingerprint != now.model_fingerprint:
         return [*reasons, "its model changed"]
-    weights = now.project.weights_path(now.prompt.model)
+    weights = now.project.watched.weights_path(now.prompt.model)
     return (
         [*reasons, "its model's weights changed"]
         if weights in changed and before.project.tree.has(weights)

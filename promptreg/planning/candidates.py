@@ -31,10 +31,10 @@ def candidates(head: Project, changed: set[str]) -> set[str] | None:
         return set()
     if head.tree.resolve(head.in_tree(CONFIG_NAME)) in changed or head.in_tree(CONFIG_NAME) in changed:
         return None
-    patterns = [pattern for model in head.config.models.values() for pattern in head.watch_patterns(model).values()]
+    patterns = [pattern for model in head.config.models.values() for pattern in head.watched.patterns(model).values()]
     if any(pattern.fullmatch(path) for pattern in patterns for path in changed):
         return None
-    if any(head.weights_path(model) in changed for model in head.config.models):
+    if any(head.watched.weights_path(model) in changed for model in head.config.models):
         return None
     if any(head.tree.resolve(head.in_tree(path)) in changed for path in head.config.links):
         return None
@@ -57,7 +57,7 @@ def candidates(head: Project, changed: set[str]) -> set[str] | None:
 def _apps(head: Project, changed: set[str]) -> set[str]:
     def is_touched(app: App) -> bool:
         may_import = bool(_importable(f"{app.function} {app.command}".encode(), changed))
-        watched = any(pattern.fullmatch(path) for pattern in head.watch_patterns(app).values() for path in changed)
+        watched = any(pattern.fullmatch(path) for pattern in head.watched.patterns(app).values() for path in changed)
         return watched or may_import or not changed.isdisjoint(map(head.in_tree, app.command))
 
     return {name for name, app in head.config.apps.items() if is_touched(app)}
@@ -119,7 +119,7 @@ def _refers_to(head: Project, content: bytes | None, changed: set[str]) -> bool:
     if code := _importable(content, changed):
         functions = set(re.findall(rb"[^\s\"',:{}\[\]]+" + _CODE, content.replace(b"file://", b"")))
         deleted = not all(map(head.tree.has, code))
-        if any(deleted or changed & head.imports(os.fsdecode(function)).keys() for function in functions):
+        if any(deleted or changed & head.watched.imports(os.fsdecode(function)).keys() for function in functions):
             return True
     for reference in re.findall(rb"file://([^\r\n\"',:}\]]+)", content):
         with contextlib.suppress(ProjectError):

@@ -97,7 +97,7 @@ class UpToDate:
         project, watched = self._project, []
         for model in project.config.models:
             with contextlib.suppress(ProjectError):
-                watched.append((model, project.watch_fingerprint(model)))
+                watched.append((model, project.watched.fingerprint(model)))
         partials = list(filter(is_partial, project.files["prompts"]))  # any other file is included only by its name
         return digest(project.config, project.read(CONFIG_NAME), ascii(partials), watched)
 

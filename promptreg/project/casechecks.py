@@ -17,6 +17,7 @@ from promptreg.errors import ProjectError, suggest
 from promptreg.formats.fingerprints import scorer_fingerprint
 from promptreg.project.config import lacks_model
 from promptreg.project.syntax import Renderer, TemplateError, sole_variable
+from promptreg.project.watched import Watched
 from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, split_target
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ class Files(Protocol):
 
     def picture(self, path: str) -> PictureText: ...
 
-    def imports(self, function: str) -> dict[str, bytes]: ...
+    @property
+    def watched(self) -> Watched: ...
 
     def scorer_fingerprint(self, need: str) -> str: ...
 
@@ -128,7 +130,11 @@ class CheckReader:
         ]
         if spec.metadata and "code" in needs and any(check.transform or is_promptfoos(check) for check in listed):
             code.append(("metadata", as_text(spec.metadata)))  # such code is given it
-        helpers = fingerprint([list(self._files.imports(target).values()) for target in functions]) if functions else ""
+        helpers = (
+            fingerprint([list(self._files.watched.imports(target).values()) for target in functions])
+            if functions
+            else ""
+        )
         return Scoring(frozenset(needs), code, scorers, helpers)
 
 

@@ -11,19 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from promptreg.core.code import JAVASCRIPT
 from promptreg.core.message import PictureText
 from promptreg.errors import MissingError, ProjectError, suggest
-from promptreg.formats.fingerprints import model_fingerprint, scorer_fingerprint, watched_files_fingerprint
-from promptreg.formats.versions import without_version
+from promptreg.formats.fingerprints import model_fingerprint, scorer_fingerprint
 from promptreg.project.config import CONFIG_NAME, is_partial, parse_config
 from promptreg.project.documents import line_of
-from promptreg.project.imports import import_roots, imported_files
 from promptreg.project.locations import Location, holders_of, in_config, in_folder
 from promptreg.project.pictures import read_picture
 from promptreg.project.tables import SHEETS, sheets_in
+from promptreg.project.watched import Watched
 from promptreg.repo.trees import Tree, glob_pattern, lfs_size
-from promptreg.schema import DEFAULT_GATE, App, Category, Config, Gate, Model, split_target
+from promptreg.schema import DEFAULT_GATE, Category, Config, Gate
 from promptreg.text import decode, listing
 
 if TYPE_CHECKING:
@@ -54,7 +52,7 @@ class Project:
         self._imports: dict[str, dict[str, bytes]] = {}
         self._blessed: dict[str, set[bytes]] = {}
         self._pictures: dict[str, PictureText] = {}
-        self._watched: dict[str, str | None] = like._watched if like else {}
+        self._watch_fingerprints: dict[str, str | None] = like._watch_fingerprints if like else {}
         if like:
             self.files, self.prompt_files, self.case_files = like.files, like.prompt_files, like.case_files
             self.holders = like.holders
@@ -149,7 +147,7 @@ class Project:
             from promptreg.project.apps import app_prompt
 
             written = self._document["apps"][name]
-            self._prompts[name, model] = app_prompt(name, self.config, written, self.app_files(name), model)
+            self._prompts[name, model] = app_prompt(name, self.config, written, self.watched.app_files(name), model)
         if (name, model) not in self._prompts:
             around = Surroundings(self.config, self._document, self._includable, self.text, self.listed, self.strict)
             self._prompts[name, model] = read_prompt(name, self.prompt_files[name], around, model)
@@ -245,69 +243,13 @@ class Project:
         own = case.spec.samples or self.category(case).samples
         return own or (max(general, SAFETY_SAMPLES) if case.spec.kind == "safety" else general)
 
-    def watch_patterns(self, settings: Model | App) -> dict[str, re.Pattern[str]]:
-        """By glob. A function's own file is watched too, and a leading slash starts at the repository's top."""
-        globs = [*settings.watch, *([split_target(settings.function)[0]] if settings.function else [])]
-        return {glob: glob_pattern(self.in_tree(glob).lstrip("/") or ".") for glob in globs}
-
-    def app_files(self, name: str) -> dict[str, bytes]:
-        """Those that it watches or that its command names, and the project's modules which those import."""
-        app, tracked = self.config.apps[name], set(self.tree.tracked())
-        named = [word for word in app.command if self.in_tree(word) in tracked]
-        files = self._watched_files(structs.replace(app, watch=[*app.watch, *named]), self._document["apps"][name])
-        for path in filter(
-            lambda path: path.endswith((".py", *JAVASCRIPT)), [*named, split_target(app.function or "")[0]]
-        ):
-            imported = imported_files(self.tree, self.in_tree(path), [self.prefix, self.in_tree("src")])
-            files = {path: code for path, code in imported.items() if path in tracked} | files
-        ours = (self.in_tree(CONFIG_NAME), *self.files["cases"].values())
-        return {path: content for path, content in sorted(files.items()) if path not in ours}
-
-    def watched_files(self, model: str) -> dict[str, bytes]:
-        return self._watched_files(self.config.model(model), self._document["models"][model.partition(":")[0]])
-
-    def _watched_files(self, settings: Model | App, written: Any) -> dict[str, bytes]:
-        """The application's files, by their paths in the tree, without what `bless` changes in them."""
-        baselines = glob_pattern(self.in_tree(self.config.paths.baselines))
-        tracked = [path for path in self.tree.tracked() if not baselines.fullmatch(path) and ".pyc" not in path]
-        paths: set[str] = set()
-        for glob, pattern in self.watch_patterns(settings).items():
-            if not (matching := set(filter(pattern.fullmatch, tracked))):
-                key = "watch" if glob in settings.watch else "function"
-                line = line_of(written, key)
-                raise ProjectError(f'{CONFIG_NAME}:{line}: "{glob}" names no file that git sees. Mend the path.')
-            paths |= matching
-        prompts = set(self.files["prompts"].values())
-        contents = {path: content for path in sorted(paths) if (content := self.tree.read(path)) is not None}
-        return {path: without_version(content) if path in prompts else content for path, content in contents.items()}
-
-    def watch_fingerprint(self, model: str) -> str | None:
-        if model not in self._watched and self.watch_patterns(self.config.model(model)):
-            self._watched[model] = watched_files_fingerprint(self.watched_files(model).items())
-        return self._watched.get(model)
-
-    def imports(self, function: str) -> dict[str, bytes]:
-        """The repository's other files that a function's file imports, by their paths in the tree."""
-        if (path := self.in_tree(split_target(function)[0])) not in self._imports:
-            self._imports[path] = imported_files(self.tree, path, import_roots(self.tree, self.prefix))
-        return self._imports[path]
-
-    def unwatched_imports(self, model: str) -> dict[str, bytes]:
-        """They decide a Python application's answers too, though no baseline knows of them."""
-        function, patterns = self.config.model(model).function, self.watch_patterns(self.config.model(model)).values()
-        imports = self.imports(function) if function else {}
-        return {
-            path: code for path, code in imports.items() if not any(pattern.fullmatch(path) for pattern in patterns)
-        }
-
-    def weights_path(self, model: str) -> str:
-        """Where in the tree a model's weights would be; they are too large to fingerprint like other files."""
-        settings = self.config.model(model)
-        named = settings.model_file or (settings.provider == "local" and settings.model)
-        return self.in_tree(named) if named else ""
+    @property
+    def watched(self) -> Watched:
+        """Not kept, since a cycle would keep the tree's checkout on disk after the project is gone."""
+        return Watched(self, self._document, self._imports, self._watch_fingerprints)
 
     def model_fingerprint(self, model: str) -> str:
-        return model_fingerprint(self.config.model(model), self.watch_fingerprint(model))
+        return model_fingerprint(self.config.model(model), self.watched.fingerprint(model))
 
     def scorer_fingerprint(self, need: str) -> str:
         name = self.config.judge if need == "judge" else self.config.embeddings or DEFAULT_EMBEDDINGS

@@ -79,7 +79,7 @@ class Connection:
         remember_secret(os.environ.get(self.settings.api_key_env or "", "").strip())  # an application may echo it too
         with self._named_errors():
             self.provider: Provider = PROVIDERS.get(self.settings.provider)(setup)
-            known = self._configured(project.watch_fingerprint(name))
+            known = self._configured(project.watched.fingerprint(name))
             try:
                 self.identity = Retrier(1, config.retries).run(lambda: self.provider.identify(known))
             except TransientError as error:
@@ -91,7 +91,7 @@ class Connection:
         self.key = digest(
             facts,
             project.model_fingerprint(name),
-            project.unwatched_imports(name),
+            project.watched.unwatched_imports(name),
             routing,
             None if facts.sha256 else address,
         )

@@ -101,10 +101,10 @@ class BlessedSides:
                 if not project.config.has_model(name) or project.model_fingerprint(name) != baseline.model_fingerprint:
                     continue
                 # Only code of the repository can be run as it was; an address serves today's code.
-                as_today = (None, head.watch_fingerprint(name) if head.config.has_model(name) else None)
+                as_today = (None, head.watched.fingerprint(name) if head.config.has_model(name) else None)
                 settings = project.config.model(name)
                 is_code = settings.provider in ("python", "promptfoo") and not settings.url
-                if is_code or project.watch_fingerprint(name) in as_today:
+                if is_code or project.watched.fingerprint(name) in as_today:
                     self._pool.connection(project, name)
                     return project
         return None
