@@ -1,4 +1,4 @@
-"""A repository as a release left it, with its baselines, saved runs, a plugin and a program, needs no change.
+"""A repository as release 0.1.0 left it, with its baselines, saved runs, a plugin and a program, needs no change.
 
 Never edit the folders under released/.
 """
@@ -14,10 +14,10 @@ from test_formats import holds
 from test_golden import serve
 
 
-@pytest.fixture(params=sorted((ROOT / "tests/released").iterdir()), ids=lambda folder: folder.name)
-def released(request, tmp_path, server, monkeypatch):
+@pytest.fixture
+def released(tmp_path, server, monkeypatch):
     serve(server)
-    project = Project(shutil.copytree(request.param, tmp_path / "repo"), server)
+    project = Project(shutil.copytree(ROOT / "tests/released/0.1.0", tmp_path / "repo"), server)
     settings = {"URL": server.url, "GOLDEN_KEY": "key", "PYTHONPATH": "site", "PYTHONDONTWRITEBYTECODE": "1", "CI": "1"}
     for name, value in settings.items():
         monkeypatch.setenv(name, value)

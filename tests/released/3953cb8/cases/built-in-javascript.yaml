@@ -1,0 +1,1 @@
+- {id: a, input: a, assert: [{type: contains, value: right}]}

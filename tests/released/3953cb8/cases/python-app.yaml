@@ -1,0 +1,4 @@
+- {id: a, input: a, assert: [{type: contains, value: right}]}
+- {id: tool, input: CALL, assert: [{type: tool-call, value: find, max: 1}, {type: steps, value: 2}]}
+- {id: turns, turns: [{user: first}, {user: second}], assert: [{type: llm-rubric, value: Is polite}]}
+- {id: unchecked, input: unchecked}

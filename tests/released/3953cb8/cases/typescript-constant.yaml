@@ -1,0 +1,1 @@
+- {id: a, input: a, vars: {shop: Corner Shop}, assert: [{type: contains, value: right}]}

@@ -1,0 +1,3 @@
+agents:
+  - role: Writer
+    goal: Be helpful. You work for {{ shop }}.

@@ -1,0 +1,2 @@
+const TONE: string = "Be brief.";
+export const RULES = `Be helpful. ${TONE} You work for ${shop}.`;
