@@ -1,10 +1,7 @@
 """Where a project keeps its baselines."""
 
-from msgspec import structs
-
-from promptreg.formats.baseline import Baseline, Record, parse
+from promptreg.formats.baseline import Baseline, parse
 from promptreg.project.project import Project
-from promptreg.sharing import shared, sharing
 
 
 def baseline_path(project: Project, prompt: str, model: str | None = None) -> str:
@@ -16,14 +13,7 @@ def read_baseline(project: Project, prompt: str, model: str | None = None) -> Ba
     content = project.read(path)
     if content is None:
         return None
-    baseline = parse(content, path)
-    return structs.replace(baseline, cases={key: _compact(record) for key, record in baseline.cases.items()})
-
-
-def _compact(record: Record) -> Record:
-    case = record.case and {shared(key): shared(part) for key, part in record.case.items()}
-    alike = ("status", "score", "scores", "history", "tokens", "warnings", "steps", "output")
-    return sharing(structs.replace(record, case=case), *alike)
+    return parse(content, path)
 
 
 def baseline_models(project: Project, prompt: str) -> list[str | None]:

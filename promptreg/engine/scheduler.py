@@ -19,25 +19,12 @@ from promptreg.formats.run import Sample
 from promptreg.gate.evidence import Pair
 from promptreg.planning.plan import CasePlan
 from promptreg.project.variant import Variant
-from promptreg.sharing import sharing
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
 _STRAGGLERS = 0.02
 _EMBEDDING_BATCH = 64
 _CASES_AT_ONCE = 128  # beyond the concurrency, so that the model has work while others wait for their checks
-_ALIKE = (
-    "output",
-    "tool_calls",
-    "finish_reason",
-    "model",
-    "system_fingerprint",
-    "time",
-    "latency",
-    "score",
-    "checks",
-    "transcript",
-)
 
 
 class Engine:
@@ -197,7 +184,7 @@ class Engine:
             return _unscored(trace)
         services = ProjectServices(self.pool, plan.project, self.judges_of(plan))
         try:
-            return sharing(Scorer(plan.case, trace, services, plan.project.config.classifier).sample(), *_ALIKE)
+            return Scorer(plan.case, trace, services, plan.project.config.classifier).sample()
         except EvaluationError as error:
             self.caller.note(error)
             return Sample(output=trace.answers[-1].output, error=str(error), rejected=isinstance(error, RejectedError))

@@ -19,7 +19,6 @@ from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.variant import Variant
 from promptreg.registry import CHAT_PROVIDERS
 from promptreg.repo.base import is_shallow
-from promptreg.sharing import shared
 from promptreg.text import clip, listing
 
 
@@ -229,13 +228,13 @@ class PromptPlanner:
             project=tree.project,
             variant=self.variant,
             samples=tree.project.samples(tree.prompt, case),
-            gate=shared(tree.project.gate(tree.prompt, case)),
+            gate=tree.project.gate(tree.prompt, case),
             why=why,
             **self._records.of(case, tree)._asdict(),
             afresh=bool(asked_for) and self._is_blessed,
             base_id=old.id if old and tree is self.now else None,
             from_base=tree is not self.now,
-            tags=shared(tags),
+            tags=tags,
         )
 
     @property

@@ -22,7 +22,6 @@ from promptreg.project.documents import Map, line_of
 from promptreg.project.pictures import with_pictures
 from promptreg.project.tables import SHEETS
 from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, Relation, Turn
-from promptreg.sharing import sharing
 
 _NO_REASON = {"-", "–", "—", "none", "null", "n/a", "nan", *(word for word, truth in TRUTH.items() if not truth)}
 
@@ -190,11 +189,7 @@ class CaseReader:
             variables, [*(message.text for message in history), *(turn.user for turn in spec.turns[1:])]
         )
         whole = case_fingerprint(definition, scorers)
-        if spec.vars == variables and fingerprint(spec.vars) == fingerprint(variables):
-            spec = structs.replace(spec, vars=variables)
-        spec = sharing(spec, "tags", "checks", "turns", "relations", "metadata", "history", "tools")
-        case = Case(case_id, path, line, spec, variables, follow_ups, needs, definition, whole, helpers, history)
-        return sharing(case, "follow_ups", "needs", "history")
+        return Case(case_id, path, line, spec, variables, follow_ups, needs, definition, whole, helpers, history)
 
 
 def _names_file(value: Any) -> bool:

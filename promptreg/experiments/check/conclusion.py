@@ -21,10 +21,7 @@ from promptreg.gate.decide import Decided
 from promptreg.gate.review import length_shift, review_case
 from promptreg.gate.thresholds import summarise
 from promptreg.planning.plan import Plan, PromptPlan
-from promptreg.sharing import sharing
 from promptreg.text import count, likeness, listing
-
-_ALIKE = ("score", "pass_rate", "stability", "similarity", "agreement", "labels")
 
 
 async def conclude(
@@ -33,7 +30,7 @@ async def conclude(
     if prompt.prompt is None:
         return PromptResult(name=prompt.name, reasons=prompt.reasons, notes=prompt.notes, cases=removed_rows(prompt))
     measure, embedding_notes = _likeness(engine, cases)
-    rows, gone = [sharing(row_of(prompt, case, measure), *_ALIKE) for case in cases], removed_rows(prompt)
+    rows, gone = [row_of(prompt, case, measure) for case in cases], removed_rows(prompt)
     blessed = prompt.baselines.blessed.models if prompt.baselines.blessed else Models()
     suite, models = whole_suite(prompt, rows), models_of(prompt, engine.pool)
     evaluated = not any(row.status == "error" for row in rows)

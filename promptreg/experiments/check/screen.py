@@ -18,7 +18,6 @@ from promptreg.gate.history import history_of, without_scores
 from promptreg.gate.records import record_of
 from promptreg.planning.plan import CasePlan, PromptPlan
 from promptreg.project.variant import Variant
-from promptreg.sharing import shared
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -97,7 +96,7 @@ async def screen(engine: Engine, prompt: PromptPlan, plan: CasePlan, blessed: Bl
             bool(variant),
             altered,
             drift_blocks,
-            shared(bounds),
+            bounds,
             pairs.from_origin,
         ),
     )
