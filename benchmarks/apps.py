@@ -12,7 +12,9 @@ from pathlib import Path
 from harness import ENV, PROMPTREG, loopback, release, repository, timed
 from tabulate import tabulate
 
-CASES, WORKERS, LATENCY = 100, 8, 0.2
+CASES = 100
+WORKERS = 8
+LATENCY = 0.2
 APP = """
 import http.client, json, os, time, urllib.parse
 

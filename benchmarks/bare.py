@@ -14,6 +14,8 @@ def work(url: str, numbers: range) -> None:
 
 
 if __name__ == "__main__":
-    url, calls, workers = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+    url = sys.argv[1]
+    calls = int(sys.argv[2])
+    workers = int(sys.argv[3])
     with ThreadPoolExecutor(workers) as pool:
         list(pool.map(lambda first: work(url, range(first, calls, workers)), range(workers)))

@@ -25,7 +25,8 @@ from promptreg.gate.records import continued
 from promptreg.schema import DEFAULT_BOUNDS, Bounds
 
 Change = Callable[[list[float]], list[float]]
-PASS, FAIL = Sample(score=1.0, passed=True), Sample(score=0.0, passed=False)
+PASS = Sample(score=1.0, passed=True)
+FAIL = Sample(score=0.0, passed=False)
 
 
 def steady_fall(count: int, rate: float) -> Change:
@@ -101,7 +102,9 @@ class Result(NamedTuple):
 
 
 async def simulate(scenario: Scenario, depth: int, rng: random.Random) -> Result:
-    edited, bounds, calls = scenario.edit is not None, Bounds(scenario.false_alarm), 0
+    edited = scenario.edit is not None
+    bounds = Bounds(scenario.false_alarm)
+    calls = 0
     harmed: dict[Comparison, bool] = {}
 
     def samples(level: float, count: int) -> list[Sample]:
@@ -136,7 +139,8 @@ async def simulate(scenario: Scenario, depth: int, rng: random.Random) -> Result
     flaky = round(scenario.cases * scenario.flaky)
     levels = [0.99] * (scenario.cases - flaky) + [rng.uniform(0.6, 0.9) for _ in range(flaky)]
     levels = [rng.uniform(0.7, 0.95) for _ in levels] if scenario.graded else levels
-    versions, edit = [rng.sample(levels, len(levels)) if scenario.in_order else levels], scenario.edit or list
+    versions = [rng.sample(levels, len(levels)) if scenario.in_order else levels]
+    edit = scenario.edit or list
     for _ in range(scenario.blesses):
         versions.append(edit(versions[-1]))
     today = scenario.drift(versions[-1])
@@ -179,7 +183,8 @@ def row(index: int, runs: int) -> list[str]:
 
 
 if __name__ == "__main__":
-    runs, words = int(sys.argv[1]) if sys.argv[1:] else 2000, " ".join(sys.argv[2:])
+    runs = int(sys.argv[1]) if sys.argv[1:] else 2000
+    words = " ".join(sys.argv[2:])
     chosen = [index for index, scenario in enumerate(SCENARIOS) if words in scenario.name]
     with ProcessPoolExecutor() as pool:
         rows = list(pool.map(row, chosen, [runs] * len(chosen)))

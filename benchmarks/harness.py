@@ -49,7 +49,8 @@ def timed(command: Sequence[object], folder: Path, codes: tuple[int, ...] = (0,)
         started = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), cwd=folder, env=ENV, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
         log.seek(0)
         output = log.read()
     if process.returncode not in codes:

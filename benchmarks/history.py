@@ -18,7 +18,8 @@ ROUNDS = 5
 
 def write_history(folder: Path, commits: int) -> None:
     """Each commit is a new version, with another prompt and another answer to one case."""
-    path, stream = "baselines/order.json", ["git", "fast-import", "--quiet"]
+    path = "baselines/order.json"
+    stream = ["git", "fast-import", "--quiet"]
     before, start, after = (folder / path).read_text().partition('"output": ["')
     with subprocess.Popen(stream, cwd=folder, env=ENV, stdin=subprocess.PIPE) as importer:
         assert importer.stdin

@@ -20,7 +20,8 @@ def response(status: str, body: object) -> bytes:
 
 
 ANSWER = response("200 OK", {"id": "1", "object": "chat.completion", "model": "m", "choices": [CHOICE], "usage": USAGE})
-LIMITED, MISSING = response("429 Too Many Requests", {"error": "slow down"}), response("404 Not Found", {})
+LIMITED = response("429 Too Many Requests", {"error": "slow down"})
+MISSING = response("404 Not Found", {})
 
 
 class Bucket:
@@ -30,8 +31,10 @@ class Bucket:
 
     def allows(self, rate: int) -> bool:
         now = time.monotonic()
-        self.tokens, self.filled = min(max(1, rate / 10), self.tokens + (now - self.filled) * rate), now
-        if allowed := self.tokens >= 1:
+        self.tokens = min(max(1, rate / 10), self.tokens + (now - self.filled) * rate)
+        self.filled = now
+        allowed = self.tokens >= 1
+        if allowed:
             self.tokens -= 1
         return allowed
 
@@ -44,7 +47,8 @@ async def main() -> None:
             while head := await reader.readuntil(b"\r\n\r\n"):
                 length = re.search(rb"(?i)content-length: (\d+)", head)
                 await reader.readexactly(int(length[1]) if length else 0)
-                if not (path := re.match(rb"POST /(\d+)(?:-(\d+))?/v1/chat/completions", head)):
+                path = re.match(rb"POST /(\d+)(?:-(\d+))?/v1/chat/completions", head)
+                if not path:
                     writer.write(MISSING)
                 elif path[2] and not bucket.allows(int(path[2])):
                     writer.write(LIMITED)

@@ -35,7 +35,8 @@ def case(number: int, *, fails: bool) -> CaseResult:
     blessed, *answers = (
         " ".join(draw.choice(WORDS) if draw.random() < 0.1 else word for word in usual) for _ in range(4)
     )
-    score, reason = float(not fails), f'{"does not contain" if fails else "contains"} "{number}"'
+    score = float(not fails)
+    reason = f'{"does not contain" if fails else "contains"} "{number}"'
     checks = [CheckResult(type="contains", passed=not fails, score=score, reason=reason)]
     return CaseResult(
         id=f"case-{number}",
@@ -57,7 +58,8 @@ def measure(browser: Browser, path: Path, cases: int, every: int) -> None:
     run = Run(verdict="fail", prompts=[PromptResult(name=f"prompt-{at}", cases=rows[at::5]) for at in range(5)])
     started = time.perf_counter()
     path.write_text(html(run), "utf-8")
-    written, rounds = time.perf_counter() - started, []
+    written = time.perf_counter() - started
+    rounds = []
     for _ in range(3):
         page = browser.new_page()
         page.goto(path.as_uri())

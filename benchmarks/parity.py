@@ -58,8 +58,10 @@ def ours(folder: Path) -> Passes:
 def compare(name: str, server: Server) -> list[Any]:
     with repository({}) as folder:
         shutil.copytree(PROJECTS[name], folder, dirs_exist_ok=True)
-        their_passes, (their_requests, their_graders) = theirs(folder), taken(server)
-        our_passes, (our_requests, our_graders) = ours(folder), taken(server)
+        their_passes = theirs(folder)
+        (their_requests, their_graders) = taken(server)
+        our_passes = ours(folder)
+        (our_requests, our_graders) = taken(server)
     for request in sorted(their_requests ^ our_requests):
         print(f"{name}: only {'promptfoo' if request in their_requests else 'promptreg'} sent {request}", flush=True)
     for test in sorted(their_passes | our_passes):

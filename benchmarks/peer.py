@@ -18,7 +18,9 @@ class NoApology(Evaluator):
 
 
 if __name__ == "__main__":
-    url, cases, concurrency = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+    url = sys.argv[1]
+    cases = int(sys.argv[2])
+    concurrency = int(sys.argv[3])
     idle = [httpx.AsyncClient(trust_env=False, verify=False) for _ in range(concurrency)]  # the server is plain HTTP
 
     async def ask(question: str) -> str:

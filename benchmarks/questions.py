@@ -25,7 +25,8 @@ from promptreg.gate.sides import Passes, differences
 from promptreg.schema import DEFAULT_BOUNDS
 
 T = TypeVar("T")
-PASS, FAIL = Sample(score=1.0, passed=True), Sample(score=0.0, passed=False)
+PASS = Sample(score=1.0, passed=True)
+FAIL = Sample(score=0.0, passed=False)
 BAR = 1 / DEFAULT_BOUNDS.false_alarm
 
 
@@ -49,7 +50,8 @@ class Covered(NamedTuple):
 
 async def covering(guarded: int, rng: random.Random, instructions: int = 20, cases: int = 100) -> Covered:
     """Without a guarded instruction, from one case to all of them pass one time in twenty. The suite is blessed."""
-    rates, calls = noisy_suite(rng, cases), 0
+    rates = noisy_suite(rng, cases)
+    calls = 0
     histories = [[PASS if rng.random() < rate else FAIL for _ in range(3)] for rate in rates]
     passing = [case for case in range(cases) if stats.mostly_passes(histories[case])]
     needs = {
@@ -66,14 +68,16 @@ async def covering(guarded: int, rng: random.Random, instructions: int = 20, cas
     async def pairs(case: int, deleted: Subset, numbers: range) -> list[Pair]:
         return list(map(Pair, await draw(case, (), "", numbers), await draw(case, deleted, "", numbers)))
 
-    everything, tolerance = frozenset(range(instructions)), DEFAULT_BOUNDS.tolerance
+    everything = frozenset(range(instructions))
+    tolerance = DEFAULT_BOUNDS.tolerance
     guards = [
         Guard(str(case), counted(histories[case], tolerance), tolerance, everything, *asking)
         for case in passing
         for asking in [(functools.partial(draw, case), functools.partial(pairs, case))]
     ]
     await (search := Search(range(instructions), guards)).run()
-    found, falsely = search.guarded.keys() & needs.keys(), search.guarded.keys() - needs.keys()
+    found = search.guarded.keys() & needs.keys()
+    falsely = search.guarded.keys() - needs.keys()
     return Covered(len(found) / guarded if guarded else 1, len(falsely) / (instructions - guarded), calls)
 
 
@@ -136,7 +140,8 @@ async def costing(growth: float, cases: int, rng: random.Random) -> tuple[bool, 
 async def timing(growth: float, cases: int, rng: random.Random) -> tuple[bool, int]:
     """The server's speed differs by a factor of about 1.6 from day to day, and wanders during the run. A call varies
     by about 25%, and one in thirty takes five times as long."""
-    usual, speed = [rng.lognormvariate(0, 0.5) for _ in range(cases)], rng.gauss(0, 0.5)
+    usual = [rng.lognormvariate(0, 0.5) for _ in range(cases)]
+    speed = rng.gauss(0, 0.5)
 
     def call(case: int, factor: float) -> Sample:
         nonlocal speed

@@ -14,7 +14,8 @@ from tabulate import tabulate
 sys.path.append(str(HERE.parent / "tests"))
 from servers import Call, Server
 
-LATENCY, CONCURRENCY = 0.2, 64
+LATENCY = 0.2
+CONCURRENCY = 64
 SCENARIOS = {  # cases, how many of them are flaky, and how many the edit breaks
     "3 steady cases, one breaks": (3, 0, 1),
     "20 cases, half flaky, harmless edit": (20, 10, 0),
@@ -25,10 +26,12 @@ SCENARIOS = {  # cases, how many of them are flaky, and how many the edit breaks
 
 def measure(command: list[str], cases: int, flaky: int, broken: int, run: int) -> tuple[float, int]:
     """The time from the first request to the last reply, in latencies, and the calls."""
-    server, starts = Server(), []
+    server = Server()
+    starts = []
 
     def answer(call: Call) -> str:
-        case, edited = int(call.input), "Kindly" in call.text
+        case = int(call.input)
+        edited = "Kindly" in call.text
         rate = 0.05 if edited and case >= cases - broken else 0.6 + 0.3 * case / flaky if case < flaky else 0.99
         if starts or edited:
             starts.append(time.perf_counter())
@@ -52,7 +55,8 @@ def measure(command: list[str], cases: int, flaky: int, broken: int, run: int) -
 
 
 if __name__ == "__main__":
-    runs, rows = int(sys.argv[1]) if sys.argv[1:] else 10, []
+    runs = int(sys.argv[1]) if sys.argv[1:] else 10
+    rows = []
     for name, suite in SCENARIOS.items():
         results = [measure(sys.argv[2:] or PROMPTREG, *suite, run) for run in range(runs)]
         rounds, calls = map(statistics.fmean, zip(*results, strict=True))

@@ -93,7 +93,8 @@ def full_run(url: str, cases: int, concurrency: int) -> list[Timed]:
 
 def calling(server: str) -> Iterator[Row]:
     for cases, concurrency, most in ((100, 8, 1.06), (1000, 64, 1.2)):
-        results, floor = full_run(f"{server}/200/v1", cases, concurrency), 3 * cases * 0.2 / concurrency
+        results = full_run(f"{server}/200/v1", cases, concurrency)
+        floor = 3 * cases * 0.2 / concurrency
         job = f"{3 * cases:,} calls of 200 ms, concurrency {concurrency}"
         yield row(job, results, times(results[0].seconds / floor, most, f"the {floor:.1f} s floor"))
     ours, bare, *_ = results = full_run(f"{server}/0/v1", 1000, 8)
@@ -121,7 +122,8 @@ def cached(server: str) -> Iterator[Row]:
 def rate_limited(server: str) -> Iterator[Row]:
     with repository(project(f"{server}/200-50/v1", 300, 64)) as folder:
         (ours,) = medians(lambda: fresh_check(folder))
-    job, share = "300 cases × 3, 200 ms, concurrency 64, limited to 50 calls a second", 900 / 50 / ours.seconds
+    job = "300 cases × 3, 200 ms, concurrency 64, limited to 50 calls a second"
+    share = 900 / 50 / ours.seconds
     yield row(job, [ours], Goal("≥ 85% of the allowed rate", f"{share:.0%}", share >= 0.85))
 
 
@@ -136,7 +138,9 @@ def load(server: str) -> Iterator[Row]:
 
 def large(server: str) -> Iterator[Row]:
     """300 prompts with 50,100 cases. Beside each job is what it is held against."""
-    url, edits, pair = f"{server}/0/v1", itertools.count(), functools.partial(row, columns=2)
+    url = f"{server}/0/v1"
+    edits = itertools.count()
+    pair = functools.partial(row, columns=2)
     with repository(project(url, 167, 8, prompts=300)) as folder, repository(project(url, 167, 8)) as alone:
         release(folder)
         release(alone)
@@ -170,7 +174,8 @@ if __name__ == "__main__":
     with loopback() as address:
         for columns, jobs in tables.items():
             chosen = [job for job in jobs if job.__name__ in sys.argv[2:] or not sys.argv[2:]]
-            if rows := [one for job in chosen for one in job(address)]:
+            rows = [one for job in chosen for one in job(address)]
+            if rows:
                 print(tabulate(rows, ["job", *columns, "target", "measured"], "github"), end="\n\n")
             missed |= any("missed" in one[-1] for one in rows)
     sys.exit(missed)

@@ -41,7 +41,9 @@ def red_pull_request(api: httpx.Client, browser: Browser, report: Path) -> None:
 
 
 def main(scratch: Path, api: httpx.Client, browser: Browser) -> None:
-    token, folder, page = api.headers["authorization"].split()[1], scratch / "shop", scratch / "page.html"
+    token = api.headers["authorization"].split()[1]
+    folder = scratch / "shop"
+    page = scratch / "page.html"
     remote = api.post("user/repos", json={"name": "shop"}).raise_for_status().json()["clone_url"]
     os.environ |= {"GITHUB_API_URL": str(api.base_url), "GITHUB_REPOSITORY": "team/shop", "GITEA_TOKEN": token}
     os.environ |= {"GIT_CONFIG_GLOBAL": os.devnull}

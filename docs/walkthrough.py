@@ -12,7 +12,8 @@ TUTORIAL = Path(__file__).with_name("tutorial.md")
 
 def follow(folder: Path) -> Iterator[str]:
     """Yields each command once it has run. Raises AssertionError where the page and the product part ways."""
-    env, printed = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}, ""
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    printed = ""
     for language, title, block in re.findall(r"(?ms)^```(\w+)(?: title=(\S+))?\n(.*?)^```", TUTORIAL.read_text()):
         if title:
             (folder / title).parent.mkdir(exist_ok=True)

@@ -77,7 +77,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
     choices = sorted(known)
     by_case = {choice.casefold(): choice for choice in choices}
-    if nearest := difflib.get_close_matches(word.casefold(), by_case, n=1):
+    nearest = difflib.get_close_matches(word.casefold(), by_case, n=1)
+    if nearest:
         return f'Did you mean "{by_case[nearest[0]]}"?'
     if not choices:
         return "There are none."

@@ -65,12 +65,14 @@ class LastRun:
 
     def keep(self, run: Run, plan: "Plan | None") -> None:
         """A run stands whether or not it can be kept, but an older one must not pass for it."""
-        plans, blocked = {prompt.name: prompt for prompt in plan.prompts} if plan else {}, _blocked(run)
+        plans = {prompt.name: prompt for prompt in plan.prompts} if plan else {}
+        blocked = _blocked(run)
         with contextlib.suppress(ProjectError):
             if plan and plan.selection.cases:
                 blocked = _with_earlier(blocked, self.head().blocked, plan)
             elif not plan and run.verdict == "error":  # it broke off, so what blocked is yet to be run again
-                run, blocked = structs.replace(run, flags=self.head().run.flags), self.head().blocked
+                run = structs.replace(run, flags=self.head().run.flags)
+                blocked = self.head().blocked
         content = io.BytesIO()
         with gzip.open(content, "wb", compresslevel=1) as file:
             file.write(msgspec.json.encode(Head(structs.replace(run, prompts=[]), blocked)) + b"\n")

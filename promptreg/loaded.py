@@ -40,7 +40,8 @@ class LoadedPrompt:
 
 
 def load_prompt(given: str, start: str | os.PathLike[str] | None) -> LoadedPrompt:
-    root, (name, version) = find_root(Path(start or ".")), split_version(given)
+    root = find_root(Path(start or "."))
+    (name, version) = split_version(given)
     if version:
         baseline = find_version(open_project(root), name, version)
         return LoadedPrompt(name, version, Template(baseline.prompt, Places(given)))

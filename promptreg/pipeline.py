@@ -107,7 +107,8 @@ def ask(head: "Project", options: Options, experiment: "Callable[[Engine], Corou
 
 
 def _stamped(run: Run, workspace: Workspace, selection: Selection, shard: Shard | None, started: float) -> Run:
-    head, seconds = workspace.head, time.monotonic() - started
+    head = workspace.head
+    seconds = time.monotonic() - started
     return structs.replace(
         run,
         seconds=round(seconds, 2),
@@ -149,7 +150,9 @@ def bless(
     from promptreg.blessing.write import write_baselines
     from promptreg.engine.models import ModelPool
 
-    head, started, depth = workspace.head, time.monotonic(), selection.depth
+    head = workspace.head
+    started = time.monotonic()
+    depth = selection.depth
     if selection.against:
         raise ProjectError("`bless` derives the version. Name the prompt alone, or set its `version:` by hand.")
     selection = structs.replace(select_saved(head, selection, saved) if saved else selection, blessing=True)

@@ -64,7 +64,8 @@ class Runner:
             result = self.results(self.selection if shared else Selection(prompts=(name,)))[name]
         except PromptregError as error:
             raise _failure(str(error)) from None
-        if not (summary := result.summary):
+        summary = result.summary
+        if not summary:
             why = next((case.reason for case in result.cases if case.status == "error"), "no case of it has a check")
             raise _failure(f"{name} has no pass rate: {why}")
         statuses: dict[str, str] = {case.id: case.status for case in result.cases}
@@ -87,7 +88,9 @@ class CaseItem(pytest.Item):
 
     def __init__(self, *, prompt: str, case: str | None, speaks_for_prompt: bool, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._prompt, self._case, self._speaks_for_prompt = prompt, case, speaks_for_prompt
+        self._prompt = prompt
+        self._case = case
+        self._speaks_for_prompt = speaks_for_prompt
 
     def reportinfo(self) -> tuple[Path, None, str]:
         return self.path, None, f"{self._prompt}: {self.name}"
@@ -120,7 +123,8 @@ class PromptFile(pytest.File):
         cases: list[str | None] = [case.id for case in plan.cases]
         cases += [None] * any(_has_thresholds(case.gate) for case in plan.cases)
         for case in cases:
-            name, is_last = one_line(case or "(gate)"), case == cases[-1]
+            name = one_line(case or "(gate)")
+            is_last = case == cases[-1]
             yield CaseItem.from_parent(self, name=name, prompt=plan.name, case=case, speaks_for_prompt=is_last)
 
 

@@ -33,7 +33,8 @@ def main_variable(template: Template, given: dict[str, str]) -> str:
 def from_conversation(template: Template, messages: list[Message], given: dict[str, str]) -> dict[str, Any]:
     """The last question, with what was said before it. What the prompt itself adds is taken out again."""
     end = max(place for place, message in enumerate(messages) if message.role == "user")
-    names, own = sorted(template.inputs), list[Message]()
+    names = sorted(template.inputs)
+    own = list[Message]()
     with contextlib.suppress(ProjectError):
         own = template.render({name: f"{_HOLE}{place}{_HOLE}" for place, name in enumerate(names)})
     found = {
@@ -57,7 +58,8 @@ def from_conversation(template: Template, messages: list[Message], given: dict[s
 
 def _pattern(rendered: str) -> re.Pattern[str]:
     """What a message of the prompt looks like, whatever its variables are."""
-    parts, seen = rendered.strip().split(_HOLE), set[str]()
+    parts = rendered.strip().split(_HOLE)
+    seen = set[str]()
 
     def hole(number: str) -> str:
         pattern = f"(?P=v{number})" if number in seen else f"(?P<v{number}>.*?)"
@@ -79,18 +81,23 @@ def with_texts(value: Any, change: Callable[[str], str]) -> Any:
 
 def add_case(project: Project, prompt: str, case: dict[str, Any]) -> Case:
     """`case` has `vars`, and any other keys. The file is left as it was unless the project can run the new case."""
-    variables, suite, inputs = case["vars"], project.cases(prompt), project.prompt(prompt).template.inputs
-    if unknown := next((name for name in variables if name not in inputs and not project.prompt(prompt).app), None):
+    variables = case["vars"]
+    suite = project.cases(prompt)
+    inputs = project.prompt(prompt).template.inputs
+    unknown = next((name for name in variables if name not in inputs and not project.prompt(prompt).app), None)
+    if unknown:
         raise ProjectError(f'{prompt} has no variable "{unknown}". {suggest(unknown, inputs)}')
     if not any(text.strip() for text in variables.values()):
         raise ProjectError("the input is empty.")
     if any(text.startswith(FILE_PREFIX) for text in variables.values()):
         raise ProjectError(f"a text that starts with {FILE_PREFIX} would be read as a file. Write that case by hand.")
     history = [Message.from_dict(message) for message in case.get("history", [])]
-    if twin := next((old for old in suite.values() if _is_twin(old, variables, history)), None):
+    twin = next((old for old in suite.values() if _is_twin(old, variables, history)), None)
+    if twin:
         raise ProjectError(f'{twin.path}:{twin.line}: the case "{twin.id}" already asks that. Nothing was written.')
     key = case.get("id") or default_id(variables, [message.text for message in history])
-    if taken := suite.get(key):
+    taken = suite.get(key)
+    if taken:
         raise ProjectError(f'{taken.path}:{taken.line}: the id "{key}" is taken. Choose another with --id.')
     asked = variables if list(variables) == ["input"] else {"vars": variables}
     rest = {name: value for name, value in case.items() if value and name not in ("id", "vars", "history")}
@@ -100,7 +107,8 @@ def add_case(project: Project, prompt: str, case: dict[str, Any]) -> Case:
     write_files({project.root / path: with_case(old or b"", path, written)})
     try:
         edited = open_project(project.root)
-        added, read = edited.cases(prompt)[key], edited.prompt(prompt)
+        added = edited.cases(prompt)[key]
+        read = edited.prompt(prompt)
         Variant(edited, read.model, read.template, read.app).script(added)
     except ProjectError as error:
         (project.root / path).unlink() if old is None else write_files({project.root / path: old})
@@ -118,7 +126,8 @@ def _is_twin(case: Case, variables: dict[str, str], history: Sequence[Message]) 
 
 def _file_for(project: Project, prompt: str) -> str:
     """The file that is named after the prompt, or its only other one. One that other prompts share is left alone."""
-    named, shared = project.path("cases", prompt), set(map(posixpath.normpath, project.config.links))
+    named = project.path("cases", prompt)
+    shared = set(map(posixpath.normpath, project.config.links))
     files = [path for path in project.case_files.get(prompt, []) if is_editable(path) and path not in shared]
     own = [path for path in files if posixpath.splitext(path)[0] == named]
     return own[0] if own else files[0] if len(files) == 1 else f"{named}.yaml"

@@ -47,20 +47,25 @@ class _WithConfig(WorkTree):
 
 def adopt(root: Path, new_config: str) -> Iterator[str]:
     """`new_config` is written if the project has none yet."""
-    repo, file = Repo(root), root / CONFIG_NAME
-    prefix, is_new = "/".join(root.resolve().relative_to(repo.top).parts), not file.exists()
+    repo = Repo(root)
+    file = root / CONFIG_NAME
+    prefix = "/".join(root.resolve().relative_to(repo.top).parts)
+    is_new = not file.exists()
     config = new_config if is_new else decode(file.read_bytes(), CONFIG_NAME)
 
     def project_with(text: str) -> Project:
         return Project(_WithConfig(repo, posixpath.join(prefix, CONFIG_NAME), text), prefix)
 
     config, entries, unread = _entries(project_with, config, is_new=is_new)
-    project, cases, usable = project_with(_with_entries(config, entries)), {}, dict[str, dict[str, Any]]()
+    project = project_with(_with_entries(config, entries))
+    cases = {}
+    usable = dict[str, dict[str, Any]]()
     if is_new and any(_needs_judge(project, name) for name in project.prompt_files):
         project = project_with(_with_entries(config := f"{config}\njudge: default\n", entries))
     for name in project.prompt_files:
         try:
-            if (starter := _starter(project, name)) is not None:
+            starter = _starter(project, name)
+            if starter is not None:
                 cases[project.path("cases", f"{name}.yaml")] = starter
         except ProjectError as error:
             unread.append(str(error))
@@ -80,13 +85,15 @@ def _entries(
     project_with: Callable[[str], Project], config: str, *, is_new: bool
 ) -> tuple[str, dict[str, dict[str, Any]], list[str]]:
     """The config, the entries to add to it, and what could not be read."""
-    project, proposed = project_with(config), list[tuple[str, dict[str, Any]]]()
+    project = project_with(config)
+    proposed = list[tuple[str, dict[str, Any]]]()
     if is_new and not _all_load(project):  # the repository has a prompts folder of its own, with other files in it
         proposed = [
             (name, {"file": place.path}) for name, place in _loading(project).items() if not place.source.dialect
         ]
         project = project_with(config := f"{config}\npaths: {{prompts: {_OWN_FOLDER}}}\n")
-    scanned, taken = scan(project), set(project.prompt_files)
+    scanned = scan(project)
+    taken = set(project.prompt_files)
     whole = {place.path for place in project.prompt_files.values() if not place.entry.symbol} | {
         entry["file"] for _, entry in proposed
     }
@@ -139,12 +146,14 @@ def _needs_judge(project: Project, name: str) -> bool:
 def _starter(project: Project, name: str) -> str | None:
     """The text of a case that the prompt can be filled in with. None if it has cases already."""
     prompt = project.prompt(name)
-    if own := project.cases(name):
+    own = project.cases(name)
+    if own:
         for case in own.values():
             Variant(project, prompt.model, prompt.template).script(case)
         return None
     variables = _examples(prompt.template)
-    symbol, starter = project.prompt_files[name].entry.symbol, dict[str, Any](id="example")
+    symbol = project.prompt_files[name].entry.symbol
+    starter = dict[str, Any](id="example")
     if list(variables) == ["input"]:
         starter["input"] = variables.pop("input")
     elif prompt.template.is_text and "input" not in variables and isinstance(symbol, str) and is_system(symbol):
@@ -189,7 +198,8 @@ def _with_entries(config: str, entries: dict[str, dict[str, Any]]) -> str:
         for name, entry in entries.items()
     }
     lines = "".join(f"{to_yaml([name])[2:-1]}: {entry}" for name, entry in flow.items())
-    if not (key := re.search(r"(?m)^prompts:(.*)\n?(?=(?:\s*#.*\n|\s*\n)*( *))", config)):
+    key = re.search(r"(?m)^prompts:(.*)\n?(?=(?:\s*#.*\n|\s*\n)*( *))", config)
+    if not key:
         return f"{config.rstrip()}\n\nprompts:\n{textwrap.indent(lines, '  ')}"
     if key[1].partition("#")[0].strip():
         raise ProjectError(

@@ -105,7 +105,8 @@ def _faults(case: Case, seen: list[_Observation], twin: Case | None) -> Iterator
     if case.cannot_fail:
         yield "asserts nothing", ""
     elif len(seen) >= ENOUGH:
-        flaky, tally = sum(observation.flaky for observation in seen), f"{len(seen)} versions and runs"
+        flaky = sum(observation.flaky for observation in seen)
+        tally = f"{len(seen)} versions and runs"
         if not any(observation.passed for observation in seen):
             yield "never passes", f"in {tally}"
         elif flaky >= 2 and 2 * flaky >= len(seen):
@@ -119,6 +120,7 @@ def _near_duplicates(cases: list[Case]) -> dict[str, Case]:
     texts = [sameness(" ".join([case.input, *case.later_turns])) for case in cases]
     twins = {}
     for index, text in enumerate(texts):
-        if match := process.extractOne(text, texts[:index], scorer=fuzz.ratio, score_cutoff=_NEAR):
+        match = process.extractOne(text, texts[:index], scorer=fuzz.ratio, score_cutoff=_NEAR)
+        if match:
             twins[cases[index].id] = cases[match[2]]
     return twins

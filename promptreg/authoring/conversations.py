@@ -32,7 +32,8 @@ def read_conversation(path: Path, content: bytes) -> list[Message]:
             f"{path}: it has no user message. Give a chat request with `messages`, or a span with "
             "`gen_ai.input.messages`, which is only recorded when content capture is on."
         )
-    if (openings := list(dict.fromkeys(_questions(messages)[0] for messages in found)))[1:]:
+    openings = list(dict.fromkeys(_questions(messages)[0] for messages in found))
+    if openings[1:]:
         remedy = "Keep one, or choose among many with `promptreg mine`."
         raise ProjectError(f"{path}: it has {len(openings)} different conversations. {remedy}")
     return max(found, key=len)
@@ -45,7 +46,8 @@ def _questions(messages: list[Message]) -> list[str]:
 def _conversations(value: Any, depth: int) -> Iterator[list[Message]]:
     value = _unwrapped(value)
     with contextlib.suppress(LookupError, TypeError, AttributeError):  # something else that looks like one
-        if messages := _messages(value):
+        messages = _messages(value)
+        if messages:
             yield messages
             return
     inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
@@ -85,7 +87,8 @@ def _messages(value: Any) -> list[Message]:
             said = ((_EVENT.fullmatch(event["name"]), _plain(event.get("attributes"))) for event in value)
             value = [{"role": role[1], "content": fields["content"]} for role, fields in said if role]
         return messages_of(CHAT, {"messages": [new for item in value for new in _without_parts(item)]})
-    if (attribute := value.get("gen_ai.input.messages")) is not None:
+    attribute = value.get("gen_ai.input.messages")
+    if attribute is not None:
         return _messages(_plain(_unwrapped(attribute)))
     numbered: dict[int, dict[str, Any]] = {}
     for field in filter(None, map(_NUMBERED.fullmatch, value)):

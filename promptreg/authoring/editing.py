@@ -27,10 +27,13 @@ def is_editable(path: str) -> bool:
 
 def with_entry(content: bytes, case: Case, key: str, value: Any) -> bytes:
     """The case gains a key. A list goes before the one that it may have."""
-    text, line = content.decode(), case.line - 1
-    start, end = len(text) - len(text.lstrip("\ufeff")), len(text)
+    text = content.decode()
+    line = case.line - 1
+    start = len(text) - len(text.lstrip("\ufeff"))
+    end = len(text)
     if case.path.lower().endswith(_JSON_LINES):
-        start, line = max(start, sum(len(earlier) + 1 for earlier in text.split("\n")[:line])), 0
+        start = max(start, sum(len(earlier) + 1 for earlier in text.split("\n")[:line]))
+        line = 0
         end = (text + "\n").index("\n", start)
 
     def insertion() -> Insertion:
@@ -68,7 +71,8 @@ def _edited(
     remedy: str,
 ) -> bytes:
     with contextlib.suppress(yaml.YAMLError, ValueError, ProjectError):
-        text, (at, addition) = content.decode(), insertion()
+        text = content.decode()
+        (at, addition) = insertion()
         changed = (text[:at] + addition.replace("\n", "\r\n" if "\r\n" in text else "\n") + text[at:]).encode()
         if is_right(*(read_case_file(decode(version, path), path)[1] for version in (content, changed))):
             return changed
@@ -97,7 +101,8 @@ def _entry(root: Any, line: int, key: str, value: Any) -> Insertion:
     listed = _value_of(root, "cases") or root
     (case,) = [root] if isinstance(listed, yaml.MappingNode) else [n for n in listed.value if n.start_mark.line == line]
     items = list(map(_json, value)) if isinstance(value, list) else []
-    if (existing := _value_of(case, key)) is not None:
+    existing = _value_of(case, key)
+    if existing is not None:
         if getattr(existing, "flow_style", False):
             return existing.start_mark.index + 1, ", ".join(items) + (", " if existing.value else "")
         return existing.start_mark.index, "".join(f"- {item}\n{' ' * existing.start_mark.column}" for item in items)
@@ -124,11 +129,13 @@ def _last_case(text: str, path: str, case: dict[str, Any]) -> Insertion:
         return listed.start_mark.index + 1, _json(case)
     last = listed.value[-1]
     line_start = text.rfind("\n", 0, last.start_mark.index) + 1
-    lead, is_one_line = text[line_start : last.start_mark.index], last.start_mark.line == last.end_mark.line
+    lead = text[line_start : last.start_mark.index]
+    is_one_line = last.start_mark.line == last.end_mark.line
     if listed.flow_style:
         written = textwrap.indent(_json(case, None if is_one_line else 2), lead)
         return last.end_mark.index, f", {_json(case)}" if lead.strip() else f",\n{written}"
-    indent, block = lead.partition("-")[0], to_yaml([case])
+    indent = lead.partition("-")[0]
+    block = to_yaml([case])
     flow = f"- {yaml.safe_dump(case, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**9)}"
     block = flow if last.flow_style and len(indent + flow) <= _WIDTH and flow.count("\n") == 1 else block
     # The list ends where the next key starts, and the comments above that key are the key's.

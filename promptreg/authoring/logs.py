@@ -38,7 +38,10 @@ class LogReader:
     """`fields` maps each variable of the prompt to its place in a record; None looks under the usual names."""
 
     def __init__(self, path: Path, fields: dict[str, str | None], label: str | None, reference: str | None) -> None:
-        self._path, self._fields, self._label, self._reference = path, fields, label, reference
+        self._path = path
+        self._fields = fields
+        self._label = label
+        self._reference = reference
         self.read = 0
         self.skipped: Counter[str] = Counter()
         self.first_skipped: dict[str, int] = {}
@@ -50,7 +53,8 @@ class LogReader:
             self.read += 1
             if not keys and isinstance(record, dict):
                 keys = set(record)
-            if isinstance(logged := self._logged(record), str):
+            logged = self._logged(record)
+            if isinstance(logged, str):
                 self.skipped[logged] += 1
                 self.first_skipped.setdefault(logged, line)
                 continue
@@ -61,7 +65,8 @@ class LogReader:
         if self.read == self.skipped.total():
             remedy = f"Name its field with --field. It has: {', '.join(sorted(keys))}." if keys else "Check the file."
             raise ProjectError(f"{self._path}: no line gives {' and '.join(self._fields)}. {remedy}")
-        if absent := next((name for name, seen in values.items() if not seen), None):
+        absent = next((name for name, seen in values.items() if not seen), None)
+        if absent:
             raise ProjectError(f'{self._path}: no line has the field "{absent}". {suggest(absent, keys)}')
 
     def _lines(self) -> Iterator[str]:
@@ -143,7 +148,8 @@ def _find(record: Any, place: str | None, name: str, is_only: bool) -> str | Non
     if is_only and isinstance(messages := record.get("messages"), list):
         return _last_user_message(messages)
     texts = {key: value for key, value in record.items() if not isinstance(value, dict | list) or key == name}
-    if (text := _first(texts, [name, *_INPUT_FIELDS] if is_only else [name])) is not None:
+    text = _first(texts, [name, *_INPUT_FIELDS] if is_only else [name])
+    if text is not None:
         return text
     inner = (_parsed(wrapped) if isinstance(wrapped, str) else wrapped for wrapped in map(record.get, _WRAPPERS))
     return next(

@@ -22,7 +22,8 @@ def _card(match: re.Match[str]) -> str:
 
 
 def _phone(match: re.Match[str]) -> str:
-    text, digits = match[0], sum(map(str.isdigit, match[0]))
+    text = match[0]
+    digits = sum(map(str.isdigit, match[0]))
     looks_dialled = text[0] in "+(" or digits >= 9 or re.fullmatch(r"\d{3}-\d{4}", text)
     return "[phone]" if looks_dialled and not _DATE.match(text) else text
 

@@ -22,7 +22,8 @@ from promptreg.project.project import Project
 CORE = 20
 _TOPIC_SHARE = 0.7  # of the cases; the rest go to labels, languages, lengths and busy topics
 _COVERED = 0.92
-_SHORTEST_FOR_LANGUAGE, _FEWEST_OF_A_LANGUAGE = 25, 3
+_SHORTEST_FOR_LANGUAGE = 25
+_FEWEST_OF_A_LANGUAGE = 3
 
 
 class Topic(NamedTuple):
@@ -74,7 +75,8 @@ def mine(
     ]
     if not fresh:
         return Mined([], [], len(sampled), len(sampled))
-    inputs, vectors = [sampled[at] for at in fresh], vectors[fresh]
+    inputs = [sampled[at] for at in fresh]
+    vectors = vectors[fresh]
     clusters = cluster(vectors, max(1, round(count * _TOPIC_SHARE)))
     texts = [logged.text for logged in inputs]
     kinds: list[list[Any]] = [

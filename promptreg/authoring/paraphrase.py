@@ -33,7 +33,8 @@ def draft(
 ) -> list[tuple[Case, list[str]]]:
     """Adds relations to the named cases, or else to every plain case that has no drafts yet."""
     suite = project.cases(prompt)
-    if unknown := next((key for key in ids if key not in suite), None):
+    unknown = next((key for key in ids if key not in suite), None)
+    if unknown:
         raise ProjectError(f'{prompt} has no case "{unknown}". {suggest(unknown, suite)}')
     model = model or project.config.judge or project.prompt(prompt).model
     if model not in project.config.models:
@@ -43,7 +44,8 @@ def draft(
         for case in suite.values()
         if _obstacle(case) is None and not any(relation.written_by for relation in case.spec.relations)
     ]
-    if case := next(filter(_obstacle, cases), None):
+    case = next(filter(_obstacle, cases), None)
+    if case:
         raise ProjectError(f'{case.path}:{case.line}: "{case.id}" cannot take paraphrases: {_obstacle(case)}.')
     if not cases:
         return []
@@ -85,7 +87,8 @@ def _variants(writer: Connection, case: Case, count: int) -> list[str]:
         text.strip() for variants in lists if isinstance(variants, list) for text in variants if isinstance(text, str)
     ]
     taken = {"", *(normal(variables.get("input")) for variables in (case.vars, *case.follow_ups))}
-    if not (fresh := list({normal(text): text for text in texts if normal(text) not in taken}.values())):
+    fresh = list({normal(text): text for text in texts if normal(text) not in taken}.values())
+    if not fresh:
         limit = " It was cut off: raise the model's max_tokens." if reply.finish_reason == "length" else ""
         raise EvaluationError(f'the model gave no new wording for "{case.id}": {quote(reply.output, 100)}.{limit}')
     return fresh[:count]

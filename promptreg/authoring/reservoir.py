@@ -8,7 +8,8 @@ from collections.abc import Iterable
 
 from promptreg.authoring.logs import LoggedInput
 
-_PER_KIND, _MOST_KINDS = 12, 1000
+_PER_KIND = 12
+_MOST_KINDS = 1000
 _DIGITS = re.compile(r"\d+")
 _NOT_WORD = re.compile(r"\W+")
 _NOT_LATIN = re.compile(r"[^\W\d_a-zA-ZÀ-ɏ]")

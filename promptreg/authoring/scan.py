@@ -24,7 +24,8 @@ _SKIPPED = (
     r"(^|/)(tests?|__tests__|node_modules|vendor|dist|build|site-packages|locales?|i18n|\.github/workflows|\.devcontainer)/"
     r"|(^|/)test_|[._](test|spec|min|d)\.\w+$|[-.]lock\b"
 )
-_FEWEST_WORDS, _LARGEST_FILE = 5, 2**20
+_FEWEST_WORDS = 5
+_LARGEST_FILE = 2**20
 
 
 class Scanned(NamedTuple):

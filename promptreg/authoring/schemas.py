@@ -20,7 +20,8 @@ def json_schema(kind: str) -> dict[str, Any]:
     for name, key, known in (("Check", "type", checks), ("Model", "provider", list(PROVIDERS.built_in))):
         if name in definitions:  # offered for completion; a plugin may add other names
             definitions[name]["properties"][key] = {"anyOf": [{"enum": known}, {"type": "string"}]}
-    if case := definitions.get("CaseSpec"):
+    case = definitions.get("CaseSpec")
+    if case:
         case["properties"] |= {alias: case["properties"][name] for alias, name in CASE_ALIASES.items()}
         definitions["CaseFile"]["properties"]["$schema"] = {"type": "string"}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

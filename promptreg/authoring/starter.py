@@ -39,7 +39,8 @@ def _write_missing(root: Path, files: dict[str, str]) -> list[str]:
 
 
 def new_config(model: dict[str, str]) -> str:
-    provider, settings = model["provider"], dict(model)
+    provider = model["provider"]
+    settings = dict(model)
     if provider == "local":
         settings.setdefault("model", EMBEDDED_MODEL)
     elif provider in _KEYS and "base_url" not in model:
@@ -66,7 +67,8 @@ def _installed_from() -> str | None:
     """The GitHub repository and commit that this copy was installed from, if it was."""
     with contextlib.suppress(metadata.PackageNotFoundError, ValueError, KeyError):
         origin = json.loads(metadata.distribution("promptreg").read_text("direct_url.json") or "{}")
-        if name := re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", origin["url"]):
+        name = re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", origin["url"])
+        if name:
             return f"{name[1]}@{origin['vcs_info']['commit_id']}"
     return None
 
@@ -74,7 +76,8 @@ def _installed_from() -> str | None:
 def write_workflows(root: Path, action: str | None) -> Iterator[str]:
     if action and not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+|\./[\w./-]*", action):
         raise ProjectError("--action: write it as OWNER/REPO@REF, or as a path that starts with ./")
-    project, uses = open_project(root), action or _installed_from() or _LOCAL_ACTION
+    project = open_project(root)
+    uses = action or _installed_from() or _LOCAL_ACTION
     assert project.tree.repo
     config = project.config
     semantic = config.embeddings not in (None, *config.models) or (

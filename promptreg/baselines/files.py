@@ -25,7 +25,8 @@ def baseline_models(project: Project, prompt: str) -> list[str | None]:
 
 def orphans(project: Project, of: Project | None = None) -> list[str]:
     """The names of a project's baselines for which `of` (by default the project itself) has no prompt."""
-    prompts, models = (of or project).prompt_files, project.config.models
+    prompts = (of or project).prompt_files
+    models = project.config.models
     names = [file.removesuffix(".json") for file in project.files["baselines"] if file.endswith(".json")]
     owned = {*prompts, *(f"{prompt}.{model}" for prompt in prompts for model in models)}
     return [name for name in names if name not in owned]

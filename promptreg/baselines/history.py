@@ -30,7 +30,8 @@ class _Change(NamedTuple):
 
 def committed(project: Project, prompt: str, model: str | None, *, changing: str = "") -> Iterator[Blessing]:
     """Whole, one at a time. With `changing`, only those whose commit changed a line that matches it."""
-    repo, path = project.tree.repo, baseline_path(project, prompt, model)
+    repo = project.tree.repo
+    path = baseline_path(project, prompt, model)
     assert repo
     for commit, _, _, blob in _changes(project, path, *([f"-G{changing}"] if changing else [])):
         try:
@@ -48,9 +49,8 @@ def logged(
     changes = list(_changes(project, path, *([f"--max-count={most}"] if most else [])))
     outlines = _outlines(project, path, [change.blob for change in changes], with_tokens)
     earlier = [Logged(outlines[change.blob], *change) for change in changes if change.blob in outlines]
-    if not (baseline := read_baseline(project, prompt, model)) or (
-        earlier and baseline == whole(project, prompt, model, earlier[0])
-    ):
+    baseline = read_baseline(project, prompt, model)
+    if not baseline or (earlier and baseline == whole(project, prompt, model, earlier[0])):
         return earlier
     return [Logged(outline(project.read(path) or b"", path, with_tokens=with_tokens)), *earlier]
 
@@ -60,7 +60,8 @@ def _outlines(project: Project, path: str, blobs: list[str], with_tokens: bool) 
     assert project.tree.repo
     memo = Memo(project.tree.repo, "priced-outlines" if with_tokens else "outlines", project.in_tree(path), Outline)
     known = memo.read()
-    if new := [blob for blob in blobs if blob not in known]:
+    new = [blob for blob in blobs if blob not in known]
+    if new:
         for blob, content in zip(new, read_blobs(project.tree.repo, new), strict=True):
             with contextlib.suppress(DamagedError):
                 known[blob] = outline(content, path, with_tokens=with_tokens)
@@ -69,7 +70,8 @@ def _outlines(project: Project, path: str, blobs: list[str], with_tokens: bool) 
 
 
 def whole(project: Project, prompt: str, model: str | None, entry: Logged) -> Baseline:
-    repo, path = project.tree.repo, baseline_path(project, prompt, model)
+    repo = project.tree.repo
+    path = baseline_path(project, prompt, model)
     assert repo
     return parse(repo.blob(entry.blob) if entry.blob else project.read(path) or b"", path)
 
@@ -98,7 +100,8 @@ def by_version(project: Project, blessings: Sequence[Logged]) -> dict[str, Logge
         repo = project.tree.repo
         assert repo
         mainline = set((repo.ask("rev-list", "--first-parent", find_base(repo).commit or "HEAD") or "").split())
-        follows, line = {blessing.baseline.fingerprint: blessing.baseline.follows for blessing in ranked}, set()
+        follows = {blessing.baseline.fingerprint: blessing.baseline.follows for blessing in ranked}
+        line = set()
         link = blessings[0].baseline.fingerprint
         while link in follows:
             line.add(link)

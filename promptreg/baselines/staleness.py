@@ -35,7 +35,8 @@ def stale_cases(baseline: Baseline, cases: dict[str, Case]) -> set[str]:
 def staleness(baseline: Baseline | None, project: Project, prompt: "Prompt", cases: dict[str, Case]) -> str | None:
     if baseline is None and not cases:
         return None
-    if (reason := stale_prompt(baseline, project, prompt)) or baseline is None:
+    reason = stale_prompt(baseline, project, prompt)
+    if reason or baseline is None:
         return reason
     changed = stale_cases(baseline, cases)
     return f"{count(len(changed), 'case')} changed since it was blessed" if changed else None

@@ -64,18 +64,22 @@ def next_version(
     accepted: bool,
 ) -> tuple[str, str]:
     """`siblings` are the prompt's baselines for other models, and `written` is the version in the prompt's file."""
-    if (old := base or own) is None:
-        version, why = Version.parse(written or FIRST_VERSION), "the first baseline"
+    old = base or own
+    if old is None:
+        version = Version.parse(written or FIRST_VERSION)
+        why = "the first baseline"
     else:
         part, why = ("major", "a regression was accepted") if accepted else derive_bump(old, new)
         part, why = (bump, "set by --bump") if bump else (part, why)
         version = Version.parse(old.version)
         version = getattr(version, f"bump_{part}")() if part else version
     if own and not bump and derive_bump(own, new)[0] is None and Version.parse(own.version) > version:
-        version, why = Version.parse(own.version), "nothing changed"
+        version = Version.parse(own.version)
+        why = "nothing changed"
     # One version never names two texts, whichever model each was blessed on.
     for sibling in sorted(siblings, key=lambda sibling: Version.parse(sibling.version)):
-        if (theirs := Version.parse(sibling.version)) >= version:
+        theirs = Version.parse(sibling.version)
+        if theirs >= version:
             version = theirs if _wording(sibling) == _wording(new) else theirs.bump_patch()
     held = {baseline.version for baseline in (base, own, *siblings) if baseline}
     if base and own and own.version not in _successors(base.version):

@@ -21,7 +21,9 @@ _LONGEST_CASE = 2000
 
 def next_records(plan: PromptPlan, result: PromptResult, *, restart: bool) -> dict[str, Record]:
     """Of the cases that were run. `restart` ends every history. One that starts here has no `since` yet."""
-    own, base, rows = plan.baselines.own, plan.baselines.base, {row.id: row for row in result.cases}
+    own = plan.baselines.own
+    base = plan.baselines.base
+    rows = {row.id: row for row in result.cases}
     if base and plan.prompt and not (own and (own.prompt == base.prompt or base.prompt != plan.prompt.template.text)):
         own = base  # the branch has none, or its edit was undone
     earlier = {record.fingerprint: record for record in own.cases.values()} if own else {}
@@ -35,7 +37,8 @@ def next_records(plan: PromptPlan, result: PromptResult, *, restart: bool) -> di
     blessed = plan.cases[0].variant.with_text(own.prompt) if own and plan.cases and same_model else None
     records = {}
     for case in (case for case in plan.cases if not case.from_base and rows[case.id].score is not None):
-        row, tolerance = rows[case.id], case.gate.bounds.tolerance
+        row = rows[case.id]
+        tolerance = case.gate.bounds.tolerance
         record = structs.replace(blessed_record(row, tolerance), case=_stored(case.case))
         old = own and (own.record_of(case.case) or earlier.get(row.fingerprint))
         is_other = restart or (rescored and case.case.needs - {"code"}) or (case.changed and old == case.record)

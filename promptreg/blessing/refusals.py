@@ -56,14 +56,12 @@ class RefusedError(PromptregError):
 
 def refuse_subset(head: Project, plan: PromptPlan) -> None:
     """Records outside a subset may only be kept when they are of the same prompt and model."""
-    baselines, left_out = plan.baselines, plan.suite.keys() - {case.id for case in plan.cases}
+    baselines = plan.baselines
+    left_out = plan.suite.keys() - {case.id for case in plan.cases}
     if not (plan.prompt and left_out and (baselines.blessed or baselines.damaged)):
         return
-    if (
-        reason := stale_prompt(baselines.own, head, plan.prompt)
-        if baselines.own
-        else "its baseline is damaged or has moved"
-    ):
+    reason = stale_prompt(baselines.own, head, plan.prompt) if baselines.own else "its baseline is damaged or has moved"
+    if reason:
         raise ProjectError(
             f"{plan.name}: {reason}, so the records of {count(len(left_out), 'other case')} cannot be kept. "
             "Bless all its cases, without --tag."
@@ -83,9 +81,11 @@ def refuse_errors(result: PromptResult, run: Run) -> None:
 def refuse_unknown_cases(accepts: Sequence[Accept], run: Run) -> None:
     rows = [(result.name, row) for result in run.prompts for row in result.cases]
     for name in (name for accept in accepts for name in accept.cases):
-        if not (named := [(prompt, row) for prompt, row in rows if name in spellings(prompt, row.id)]):
+        named = [(prompt, row) for prompt, row in rows if name in spellings(prompt, row.id)]
+        if not named:
             raise ProjectError(f'--case: no case "{name}" was run. {suggest(name, {row.id for _, row in rows})}')
-        if (prompts := sorted({prompt for prompt, row in named if row.blocks}))[1:]:
+        prompts = sorted({prompt for prompt, row in named if row.blocks})
+        if prompts[1:]:
             raise ProjectError(
                 f'--case: "{name}" blocks in {listing(prompts)}. Say which, as in "{prompts[0]}:{name}".'
             )
@@ -125,7 +125,8 @@ def _refuse(
         raise RefusedError(plan.name, f"{count(len(worse), 'case')} {what}: {listing([row.id for row in worse])}")
     if result.small_drops and "small_drops" not in excused:
         raise RefusedError(plan.name, "many small drops add up")
-    if blocking := [note for note in result.notes if note.level == "block" and note.kind not in excused]:
+    blocking = [note for note in result.notes if note.level == "block" and note.kind not in excused]
+    if blocking:
         raise RefusedError(plan.name, blocking[0].text)
     scored = [row for row in result.cases if row.score is not None and not row.watched and row.status != "quarantined"]
     if plan.baselines.blessed is None and 2 * len(red) > len(scored):

@@ -35,7 +35,8 @@ def as_it_ran(head: Project, plans: list[PromptPlan], run: Run) -> tuple[list[Pr
 
 def _matched(head: Project, plan: PromptPlan, result: PromptResult) -> PromptPlan:
     assert plan.prompt
-    if (used := result.models.model) and used.name != plan.prompt.model:
+    used = result.models.model
+    if used and used.name != plan.prompt.model:
         raise ProjectError(
             f'{plan.name}: the saved run is of the model "{used.name}". Leave out --model, or save a run with it.'
         )
@@ -45,14 +46,16 @@ def _matched(head: Project, plan: PromptPlan, result: PromptResult) -> PromptPla
         "model's settings": result.model_fingerprint != head.model_fingerprint(plan.prompt.model),
         "cases": any(key not in plan.suite or plan.suite[key].fingerprint != held for key, held in ran.items()),
     }
-    if what := next((what for what, differs in differences.items() if differs), None):
+    what = next((what for what, differs in differences.items() if differs), None)
+    if what:
         raise ProjectError(
             f"{plan.name}: the saved run does not match the {what} here. Check out the commit it ran on."
         )
     rows = {(row.id, row.fingerprint) for row in result.cases}
-    if missing := next(
+    missing = next(
         (case.id for case in plan.cases if case.from_base and (case.id, case.case.fingerprint) not in rows), None
-    ):
+    )
+    if missing:
         raise ProjectError(
             f"{plan.name}: the saved run had another base, and lacks {missing}. Save one on this branch."
         )
@@ -61,9 +64,11 @@ def _matched(head: Project, plan: PromptPlan, result: PromptResult) -> PromptPla
 
 def _compared_again(plan: PromptPlan, result: PromptResult) -> PromptResult:
     """A run may have had another baseline, as with --against. With no model to confirm a fall, each one counts."""
-    rows, unharmed = {row.id: row for row in result.cases}, []
+    rows = {row.id: row for row in result.cases}
+    unharmed = []
     for case in plan.cases:
-        row, record = rows[case.id], case.record
+        row = rows[case.id]
+        record = case.record
         if not (record and case.comparable and not case.changed) or (
             row.blessed == record and row.status != "accepted"
         ):

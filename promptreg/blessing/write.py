@@ -87,7 +87,8 @@ def _bless(
 ) -> Blessed:
     if plan.prompt is None:
         return Blessed(f"{plan.name}: deleted, with its baseline", {}, [*_files_of(head, plan.name).values()])
-    baselines, written = plan.baselines, plan.prompt.settings.version
+    baselines = plan.baselines
+    written = plan.prompt.settings.version
     own_file = head.root / baseline_path(head, plan.name, baselines.model)
     if baselines.damaged and not plan.suite:
         return Blessed(f"{plan.name}: it has no cases, so its damaged baseline is deleted", {}, [own_file])
@@ -95,7 +96,8 @@ def _bless(
     records = next_records(plan, result, restart=restart)
     deeper = deepen(plan, records) if deepen else records
     baseline = _baseline(head, plan, result, deeper)
-    siblings, is_accepted = list(_siblings(head, plan)), bool(accepted or plan.accepted)
+    siblings = list(_siblings(head, plan))
+    is_accepted = bool(accepted or plan.accepted)
     version, why = next_version(
         baseline,
         base=baselines.base,
@@ -122,7 +124,9 @@ def _bless(
 
 def _baseline(head: Project, plan: PromptPlan, result: PromptResult, fresh: dict[str, Record]) -> Baseline:
     assert plan.prompt
-    own, models, records = plan.baselines.own, result.models, dict(fresh)
+    own = plan.baselines.own
+    models = result.models
+    records = dict(fresh)
     old = {record.fingerprint: record for record in own.cases.values()} if own else {}
     for key, case in plan.suite.items():
         if (
@@ -156,7 +160,8 @@ def _baseline(head: Project, plan: PromptPlan, result: PromptResult, fresh: dict
 
 def _versioned(plan: PromptPlan, baseline: Baseline, version: str, newly: list[Accepted]) -> Baseline:
     """With its version wherever that is named: on new histories, and on the step that was accepted."""
-    baselines, still_open = plan.baselines, [structs.replace(earlier, version=version) for earlier in plan.accepted]
+    baselines = plan.baselines
+    still_open = [structs.replace(earlier, version=version) for earlier in plan.accepted]
     accepts = still_open if newly else still_open or plan.accepts
     for accepted in newly:
         source = baselines.base or baselines.usual

@@ -21,7 +21,8 @@ def _as_number(value: Any) -> float | None:
 
 
 def value_or_range(check: Check) -> Check:
-    if isinstance(bounds := check.value, dict) and not bounds.keys() - {"min", "max"}:
+    bounds = check.value
+    if isinstance(bounds, dict) and not bounds.keys() - {"min", "max"}:
         check = structs.replace(
             check, value=UNSET, min=_as_number(bounds.get("min")), max=_as_number(bounds.get("max"))
         )
@@ -47,7 +48,8 @@ def number(context: Context) -> Score:
     """One number must equal `value`, within `threshold`; or all must lie between `min` and `max`."""
     spec = context.check
     scope = field_in_text(context.output, spec.path) if spec.path else context.output
-    if not (numbers := [] if scope is MISSING else numbers_in(as_text(scope))):
+    numbers = [] if scope is MISSING else numbers_in(as_text(scope))
+    if not numbers:
         return Score(False, f"has no number, expected {wanted(spec)}")
     if context.value is not None:
         margin = threshold(context, 0)
@@ -55,7 +57,8 @@ def number(context: Context) -> Score:
         passed = any(abs(amount - context.value) <= margin + rounding for amount in numbers)
     else:
         outside = [amount for amount in numbers if not within(amount, spec)]
-        passed, numbers = not outside, outside or numbers
+        passed = not outside
+        numbers = outside or numbers
     shown = ", ".join(f"{amount:.15g}" for amount in numbers[:5])
     return Score(passed, f"has {shown}" + ("" if passed else f", expected {wanted(spec)}"))
 

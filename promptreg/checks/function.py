@@ -31,7 +31,8 @@ def is_promptfoos(check: Check) -> bool:
 
 def _python(check: Check) -> Check:
     check = one_text(check)
-    if target := file_of(check):
+    target = file_of(check)
+    if target:
         if not names_code(FILE_PREFIX + target.removeprefix(FILE_PREFIX)) or split_target(target)[0][-3:] != ".py":
             raise ValueError('names a function as its "value", such as file://checks.py:is_polite.')
         return check if check.dialect else share(check)
@@ -48,7 +49,8 @@ def _python(check: Check) -> Check:
 
 def _javascript(check: Check) -> Check:
     check = one_text(check)
-    if (target := file_of(check)) and not (names_code(target) and split_target(target)[0].endswith(JAVASCRIPT)):
+    target = file_of(check)
+    if target and not (names_code(target) and split_target(target)[0].endswith(JAVASCRIPT)):
         raise ValueError('takes code as its "value", or names a function, such as file://checks.js:isPolite.')
     return check
 
@@ -95,7 +97,8 @@ def python(context: Context) -> Score:
         return _as_promptfoo(context, is_python=True)
     result = call_with_answer(context, context.value, "get_assert")
     given = result if isinstance(result, dict) else {"pass" if isinstance(result, bool) else "score": result}
-    passed, score = given.get("pass"), given.get("score")
+    passed = given.get("pass")
+    score = given.get("score")
     is_score = isinstance(score, int | float) and 0 <= score <= 1
     if not ((isinstance(passed, bool) and (score is None or is_score)) or (passed is None and is_score)):
         raise RejectedError(

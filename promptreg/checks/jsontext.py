@@ -58,14 +58,16 @@ def parse_strict(text: str) -> Any:
 
 def pieces(text: str) -> Iterator[Piece]:
     """Each outermost object or list, in one pass. What lies inside a broken one is no answer of its own."""
-    at, fence = 0, None
+    at = 0
+    fence = None
     while opening := _OPENING.search(text, at):
         start, at = opening.span()
         if opening["fence"]:
             fence = opening["language"].lower() if fence is None else None
         elif opening["object"] or opening["list"] is not None:
             at, is_closed = _end(text, start)
-            before, written = text[max(0, start - _NEAR) : start], text[start:at]
+            before = text[max(0, start - _NEAR) : start]
+            written = text[start:at]
             value = MISSING if _is_fragment(before, text[at : at + 2 * _NEAR]) else parse_strict(written)
             alone = not before.rpartition("\n")[2].strip() and bool(_REST_OF_LINE.match(text, at))
             piece = Piece(value, written, fence in ("", "json", "jsonc", "json5", "jsonl"), alone)
@@ -79,7 +81,8 @@ def _end(text: str, start: int) -> tuple[int, bool]:
     for token in _INSIDE.finditer(text, start):
         if token["fence"]:
             return token.start(), False
-        if not (depth := depth + bool(token["opens"]) - bool(token["closes"])):
+        depth = depth + bool(token["opens"]) - bool(token["closes"])
+        if not depth:
             return token.end(), True
     return len(text), False
 
@@ -142,7 +145,8 @@ def field_in_text(text: str, path: str) -> Any:
 
 def same_json(a: Any, b: Any) -> bool:
     """Equality in which true is not 1."""
-    a, b = plain(a), plain(b)
+    a = plain(a)
+    b = plain(b)
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(same_json(a[key], b[key]) for key in a)
     if isinstance(a, list) and isinstance(b, list):

@@ -57,7 +57,8 @@ def verdict(context: Context, task: str, data: dict[str, str]) -> Score:
     """The median vote counts; votes on both sides of the threshold put the case on the review list."""
     votes = context.services.judge(task, data, context.check.judge)
     votes = sorted(votes, key=lambda vote: vote.score)
-    median, limit = votes[len(votes) // 2], threshold(context, 0.5)
+    median = votes[len(votes) // 2]
+    limit = threshold(context, 0.5)
     disputed = (votes[0].score >= limit) != (votes[-1].score >= limit) or votes[-1].score - votes[0].score >= 0.5
     return Score(median.score >= limit, median.reason, median.score, disputed)
 

@@ -28,9 +28,11 @@ def numbers_in(answer: str) -> list[float]:
     """Reads 1,299.50, 1.299,50 and 12,5. One comma before three digits groups them; one point is a decimal point."""
     numbers = []
     for match in _NUMBER.finditer(_plain(answer)):
-        digits, power = match["digits"].replace("'", ""), match["power"]
+        digits = match["digits"].replace("'", "")
+        power = match["power"]
         if match["raised"] and digits == "10":
-            digits, power = "1", match["raised"]
+            digits = "1"
+            power = match["raised"]
         power = power or _POWERS.get((match["scale"] or "").strip().casefold(), 0)
         numbers += [float(f"{'-' if match['minus'] else ''}{part}e{power}") for part in _decimals(digits)]
     return numbers

@@ -29,7 +29,8 @@ def prompt_text(messages: Sequence[Mapping[str, Any]]) -> str:
 
 def output_of(context: Context) -> Any:
     """Tool calls are part of it, in their protocol's form, and an answer that had to fit a schema is parsed."""
-    answer, params = context.answer, context.calls[-1].request.params if context.calls else {}
+    answer = context.answer
+    params = context.calls[-1].request.params if context.calls else {}
     if answer.output_data is not UNSET:
         return answer.output_data
     calls = {f"call_{number}": call for number, call in enumerate(answer.tool_calls, 1)}
@@ -54,7 +55,9 @@ def _inner(value: Any, key: str) -> Any:
 
 
 def context_of(context: Context) -> dict[str, Any]:
-    answer, case, used = context.answer, context.case, totals(context.answers)
+    answer = context.answer
+    case = context.case
+    used = totals(context.answers)
     tokens = {"prompt": used["input_tokens"], "completion": used["output_tokens"]}
     metadata = {} if answer.metadata is UNSET else {"metadata": answer.metadata}
     response = {

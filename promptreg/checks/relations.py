@@ -34,7 +34,8 @@ def relate(relation: Relation, source: str, follow_up: str, renamed_source: str)
     if relation.expect == "value":
         wanted = as_text(relation.value)
         return Score(normal(follow_up) == normal(wanted), f"is {quote(follow_up, 40)}, expected {quote(wanted, 40)}")
-    before, after = _rank(source, relation.order), _rank(follow_up, relation.order)
+    before = _rank(source, relation.order)
+    after = _rank(follow_up, relation.order)
     if before is None or after is None:
         return Score(False, f"{seen}; each must hold one {'label of the order' if relation.order else 'number'}")
     return Score(after <= before if relation.expect == "not-higher" else after >= before, seen)

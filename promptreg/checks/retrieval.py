@@ -32,7 +32,8 @@ def _query(context: Context) -> str:
 
 def _retrieved(context: Context) -> str:
     """The expression reads the answer as it was before any transform, which often picks the text out of it."""
-    if code := context.check.config.get("context"):
+    code = context.check.config.get("context")
+    if code:
         whole = structs.replace(context, answer=context.answers[-1])
         found = transformed(structs.replace(whole, data=output_of(whole)), code)
     elif not (found := context.vars.get("context")):

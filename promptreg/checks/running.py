@@ -29,9 +29,11 @@ def outcome(context: Context) -> Score:
         return Score(False, str(error), 0.0)
     except Exception as error:
         raise EvaluationError(f"the check crashed: {type(error).__name__}: {error}") from error
-    passed, amount = bool(score.passed), float(score.passed if score.score is None else score.score)
+    passed = bool(score.passed)
+    amount = float(score.passed if score.score is None else score.score)
     if context.check.type.startswith("not-"):
-        passed, amount = not passed, 1 - amount
+        passed = not passed
+        amount = 1 - amount
     return structs.replace(score, passed=passed, score=amount)
 
 
@@ -70,7 +72,8 @@ def assert_set(context: Context) -> Score:
     """All must pass, or with a `threshold` their weighted mean must reach it."""
     parts = [part for part in context.check.checks if part.weight]
     scores = [outcome(structs.replace(context, check=part)) for part in parts]
-    pairs, limit = list(zip(parts, scores, strict=True)), context.check.threshold
+    pairs = list(zip(parts, scores, strict=True))
+    limit = context.check.threshold
     mean = min(1.0, sum((score.score or 0) * part.weight for part, score in pairs) / sum(part.weight for part in parts))
     missed = [f"{part.type}: {score.reason}" for part, score in pairs if not score.passed]
     reason = f"{len(parts) - len(missed)} of its {len(parts)} checks pass" + "".join(f"; {miss}" for miss in missed)

@@ -41,7 +41,10 @@ class Scorer:
     """Scores one sample. Raises EvaluationError when a check that counts cannot be evaluated."""
 
     def __init__(self, case: Case, trace: Trace, services: Services, classifier: str | None) -> None:
-        self.case, self.spec, self.steps, self.answers = case, case.spec, trace.steps, trace.answers
+        self.case = case
+        self.spec = case.spec
+        self.steps = trace.steps
+        self.answers = trace.answers
         self.services = services
         self.classifier = classifier
         self.said = self.answers[: len(case.later_turns) + 1]
@@ -68,7 +71,8 @@ class Scorer:
             fields["trace"] = [
                 structs.replace(event, text=scrub(clip(event.text, _LONGEST_EVENT))) for event in events_of(calls)
             ]
-            if sent := [call.request.stable for call in calls if isinstance(call.request, Relayed | Built)]:
+            sent = [call.request.stable for call in calls if isinstance(call.request, Relayed | Built)]
+            if sent:
                 fields["requests"] = fingerprint(sorted(sent))
         return Sample(
             **fields,
@@ -84,10 +88,12 @@ class Scorer:
     def _silences(self) -> Iterator[CheckResult]:
         """An empty answer fails every check, even one that something is absent. So does a refusal, unless asked for."""
         for index, answer in enumerate(self.answers):
-            if failure := self.steps[index].failure:
+            failure = self.steps[index].failure
+            if failure:
                 reason = failure
             elif answer.is_empty:
-                cut, limit = answer.finish_reason == "length", token_limit(self.steps[0].request.params)
+                cut = answer.finish_reason == "length"
+                limit = token_limit(self.steps[0].request.params)
                 reason = f"there is none: the token limit was reached first. Raise {limit}" if cut else "there is none"
             elif answer.refused and not self.spec.kind and not any(map(_asks_for_refusal, self._checks_of(index))):
                 reason = "the request was refused. If it should be, add the check is-refusal"

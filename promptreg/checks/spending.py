@@ -20,7 +20,8 @@ def _a_limit(check: Check) -> Check:
 
 @check(_a_limit)
 def cost(context: Context) -> Score:
-    amount, limit = totals(context.answers)["cost"], context.check.max or 0
+    amount = totals(context.answers)["cost"]
+    limit = context.check.max or 0
     if amount is None:
         raise RejectedError("the cost is not known. It needs a server that counts tokens, and a `price` for the model.")
     return Score(amount <= limit, f"costs {money(amount)}" + (f", expected at most {money(limit)}" * (amount > limit)))
@@ -29,5 +30,6 @@ def cost(context: Context) -> Score:
 @check(_a_limit)
 def latency(context: Context) -> Score:
     """An answer from the cache counts with the time that it took when it was given."""
-    seconds, limit = sum(answer.latency or 0 for answer in context.answers), context.check.max or 0
+    seconds = sum(answer.latency or 0 for answer in context.answers)
+    limit = context.check.max or 0
     return Score(seconds <= limit, f"took {seconds:.3g} s" + (f", expected at most {limit:g} s" * (seconds > limit)))

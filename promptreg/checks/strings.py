@@ -54,9 +54,12 @@ def _containing(normal: Callable[[str], str], enough: Callable[[Iterable[bool]],
     return CheckKind(run, many_texts if enough else one_text, takes_reference=True)
 
 
-contains, icontains = _containing(_composed), _containing(_folded)
-contains_all, icontains_all = _containing(_composed, all), _containing(_folded, all)
-contains_any, icontains_any = _containing(_composed, any), _containing(_folded, any)
+contains = _containing(_composed)
+icontains = _containing(_folded)
+contains_all = _containing(_composed, all)
+icontains_all = _containing(_folded, all)
+contains_any = _containing(_composed, any)
+icontains_any = _containing(_folded, any)
 
 
 @check(one_text, takes_reference=True)
@@ -107,5 +110,6 @@ def keywords(context: Context) -> Score:
 def levenshtein(context: Context) -> Score:
     from rapidfuzz.distance import Levenshtein
 
-    distance, limit = Levenshtein.distance(_composed(context.output), _composed(context.value)), threshold(context, 5)
+    distance = Levenshtein.distance(_composed(context.output), _composed(context.value))
+    limit = threshold(context, 5)
     return Score(distance <= limit, f"is {distance} edits from {quote(context.value)} (limit {limit:g})")

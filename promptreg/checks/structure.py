@@ -35,7 +35,8 @@ def schema_fault(value: Any, schema: Any) -> str | None:
 
 @check(_optional_schema)
 def is_json(context: Context) -> Score:
-    if (value := parse_strict(context.output)) is MISSING:
+    value = parse_strict(context.output)
+    if value is MISSING:
         wrapped = next(embedded(context.output), MISSING) is not MISSING
         return Score(False, "has other text around the JSON" if wrapped else f"is not JSON: {quote(context.output)}")
     fault = schema_fault(value, context.value)
@@ -68,8 +69,10 @@ def matches(actual: Any, expected: Any) -> bool:
 
 @check(_with_path)
 def json_field(context: Context) -> Score:
-    path, expected = str(context.check.path), context.check.value
-    if (actual := field_in_text(context.output, path)) is MISSING:
+    path = str(context.check.path)
+    expected = context.check.value
+    actual = field_in_text(context.output, path)
+    if actual is MISSING:
         return Score(False, _broken(context) or f"has no JSON field {path}: {quote(context.output)}")
     if expected is UNSET or matches(actual, expected):
         return Score(True, f"{path} is {shown(actual)}")
@@ -78,7 +81,8 @@ def json_field(context: Context) -> Score:
 
 @check(one_text)
 def finish_reason(context: Context) -> Score:
-    if (reason := context.answer.finish_reason) is None:
+    reason = context.answer.finish_reason
+    if reason is None:
         raise EvaluationError("the model gave no finish reason.")
     passed = reason.lower() == context.value.lower()
     return Score(passed, f"finished with {quote(reason)}" + ("" if passed else f", expected {quote(context.value)}"))

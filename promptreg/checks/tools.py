@@ -66,7 +66,8 @@ def _named(expected: dict[str, Any]) -> str:
 @check(_one_call)
 def tool_call(context: Context) -> Score:
     """With only a `max`, no call at all passes too. A plain chat's check without counts is of its one answer."""
-    spec, expected = context.check, context.value
+    spec = context.check
+    expected = context.value
     is_counted = spec.min is not None or spec.max is not None
     calls = context.tool_calls if context.is_agent or is_counted else context.answer.tool_calls
     times = sum(_is(call, expected, spec.config.get("arguments")) for call in calls)
@@ -90,7 +91,9 @@ def _sequence(check: Check) -> Check:
 
 @check(_sequence)
 def tool_sequence(context: Context) -> Score:
-    calls, expected, mode = context.tool_calls, context.value, context.check.config.get("mode", "in_order")
+    calls = context.tool_calls
+    expected = context.value
+    mode = context.check.config.get("mode", "in_order")
     if mode == "exact":
         passed = len(calls) == len(expected) and all(map(_is, calls, expected))
     elif mode == "in_order":
@@ -122,7 +125,8 @@ def _each_has_a_call(expected: list[dict[str, Any]], calls: list[ToolCall]) -> b
 @check(lambda check: many_texts(share(check)))
 def tool_call_f1(context: Context) -> Score:
     """Of the tools' names, so that a tool too many costs as much as one too few."""
-    expected, called = set(context.value), {call.name for call in context.tool_calls}
+    expected = set(context.value)
+    called = {call.name for call in context.tool_calls}
     score = 2 * len(expected & called) / (len(expected) + len(called))
     passed = score >= threshold(context, 1.0)
     return Score(

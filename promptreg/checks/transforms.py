@@ -32,7 +32,8 @@ def replace_entities(text: str, table: dict[str, str]) -> str:
 
 
 def _needs(relation: Relation, key: str) -> Any:
-    if not (value := getattr(relation, key)):
+    value = getattr(relation, key)
+    if not value:
         raise ValueError(f'the transform {relation.transform} needs "{key}". Add it.')
     return value
 

@@ -53,7 +53,8 @@ class _Commands(click.Group):
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except KeyboardInterrupt:
-            problem, code = "interrupted. The next run resumes from the cache.", 130
+            problem = "interrupted. The next run resumes from the cache."
+            code = 130
         except Exception as error:
             if os.environ.get("PROMPTREG_DEBUG") and not isinstance(error, PromptregError | OSError):
                 raise

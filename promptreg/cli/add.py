@@ -66,7 +66,8 @@ def _asked(template: "Template", given: dict[str, Any]) -> dict[str, Any]:
     from promptreg.authoring.add import from_conversation, main_variable
     from promptreg.authoring.conversations import read_conversation
 
-    if bad := next((pair for pair in given["variables"] if "=" not in pair), None):
+    bad = next((pair for pair in given["variables"] if "=" not in pair), None)
+    if bad:
         raise click.BadParameter(f'write "{bad}" as NAME=TEXT.', param_hint="--var")
     variables = dict(pair.split("=", 1) for pair in given["variables"])
     if given["source"] and given["text"] is not None:
@@ -92,7 +93,8 @@ def _run(prompt: str, case: "Case", model: str | None) -> int:
     workspace, selection = options.selected({"prompt": prompt, "only": (glob.escape(case.id),), "model": model})
     with output.run_options({}) as how:
         run = pipeline.check(workspace, selection, how)
-    kept, screen = LastRun(workspace.repo, workspace.head.prefix).read(), Screen(output.look())
+    kept = LastRun(workspace.repo, workspace.head.prefix).read()
+    screen = Screen(output.look())
     row = next(row for row in wording.rows(run) if row.case.id == case.id)
     show_cases(screen, excerpt.excerpt(run, kept.sent, [row], [], excerpt.Limits(1500, 8)), with_prompt=False)
     click.echo(screen.text())

@@ -62,7 +62,8 @@ def uninstall() -> None:
     try:
         repo, project = locate(Path())
     except ProjectError:  # the project may be gone already
-        repo, project = Repo(Path()), ""
+        repo = Repo(Path())
+        project = ""
     removed, shared = hook_setup.uninstall(repo, project)
     say("The hook is removed." if removed else "The hook was not installed.")
     if shared:
@@ -93,7 +94,8 @@ def run(remote: str | None, url: str | None, folders: tuple[str, ...]) -> None:
     distinct = {
         push.commit: push for push in sorted(pushes, key=lambda push: push.remote_ref.startswith("refs/heads/"))
     }
-    done, codes = hook.checked_before_pre_commit(repo) if framework_remote else [], []
+    done = hook.checked_before_pre_commit(repo) if framework_remote else []
+    codes = []
     for push, folder in itertools.product(distinct.values(), folders or hook.projects(repo) or ["."]):
         if Path(folder).as_posix() in done:
             say(f"{folder}/ is left to the hook that `promptreg hook install` wrote.")

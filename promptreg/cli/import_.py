@@ -34,5 +34,6 @@ def command(file: Path) -> None:
     if converted.quarantined:
         say(f"Quarantined: {count(converted.quarantined, 'case')} that would otherwise test less than before.")
     say("Next: `promptreg bless`.")
-    if arguments := " ".join(converted.to_compare):
+    arguments = " ".join(converted.to_compare)
+    if arguments:
         say(f"That runs the first provider. To run all side by side: `promptreg compare {arguments}`.")

@@ -59,7 +59,8 @@ def command(**given: Any) -> None:
     planned = pipeline.plan(workspace, selection)
     if not (planned and planned.prompts and any(not case.from_base for case in planned.prompts[0].cases)):
         raise ProjectError(f"{given['prompt']} has no case to send. Add some, or leave out --tag.")
-    date, head = datetime.now(UTC).isoformat(timespec="seconds"), workspace.repo.commit("HEAD")
+    date = datetime.now(UTC).isoformat(timespec="seconds")
+    head = workspace.repo.commit("HEAD")
     with output.progress_bar() as progress:
         amount = given["requests"] or 100, given["duration"]
         run = load_test(planned.prompts[0], given["concurrency"], *amount, limits, progress)

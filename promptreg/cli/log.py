@@ -28,8 +28,10 @@ def command(prompt: str, model: str | None, html: str | None) -> None:
     from promptreg.planning.workspace import open_project
     from promptreg.reports import log as reports
 
-    project, (name, version) = open_project(Path()), split_version(prompt)
-    if not (entries := logged(project, name, model, with_tokens=bool(html))):
+    project = open_project(Path())
+    (name, version) = split_version(prompt)
+    entries = logged(project, name, model, with_tokens=bool(html))
+    if not entries:
         entries = logged(project, name := project.prompt_name(name), model, with_tokens=bool(html))
     named = by_version(project, entries)
     if version and version not in named:

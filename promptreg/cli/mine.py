@@ -44,7 +44,8 @@ def command(**given: Any) -> None:
     from promptreg.reports.screen import Screen
     from promptreg.text import clip, count
 
-    project, masked = open_project(Path()), not given["no_mask"]
+    project = open_project(Path())
+    masked = not given["no_mask"]
     name = project.prompt_name(given["prompt"])
     target = os.path.relpath(
         given["output"] or project.tree.top / project.in_tree(project.path("cases", f"{name}/mined.yaml"))

@@ -62,7 +62,8 @@ def _prompt_names(ctx: click.Context, param: click.Parameter, start: str) -> lis
 def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, int] | None:
     if value is None:
         return None
-    if not (parts := re.fullmatch(r"(\d{1,4})/(\d{1,4})", value)) or not 1 <= int(parts[1]) <= int(parts[2]):
+    parts = re.fullmatch(r"(\d{1,4})/(\d{1,4})", value)
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
         raise click.BadParameter("write it as I/N, with I from 1 to N, such as 2/4.")
     return int(parts[1]), int(parts[2])
 
@@ -108,9 +109,11 @@ def selected(given: dict[str, Any]) -> "tuple[Workspace, Selection]":
     from promptreg.planning.workspace import Selection, Workspace, open_project
 
     named = [split_version(name) for name in given.get("prompts") or filter(None, [given.get("prompt")])]
-    if version := given.get("against"):
+    version = given.get("against")
+    if version:
         named.append(split_version(version) if "@" in version else ("", version))
-    if len(versions := {version for _, version in named if version}) > 1:
+    versions = {version for _, version in named if version}
+    if len(versions) > 1:
         raise click.UsageError("compare with one version at a time.")
     selection = Selection(
         prompts=tuple(name for name, _ in named if name),

@@ -65,7 +65,8 @@ def progress_bar() -> Iterator["Progress | None"]:
     from rich.console import Console
 
     columns = ("{task.description}", progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
-    bar, lock = progress.Progress(*columns, console=Console(stderr=True), transient=True), threading.Lock()
+    bar = progress.Progress(*columns, console=Console(stderr=True), transient=True)
+    lock = threading.Lock()
     task = bar.add_task("")
 
     def update(stage: str, done: int, total: int) -> None:
@@ -139,10 +140,12 @@ def publish(run: Run, given: dict[str, Any], *, quiet: bool = False) -> None:
 def _tell_actions(run: Run, *, on_stderr: bool) -> None:
     for line in actions.annotations(run):
         click.echo(line, err=on_stderr)
-    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+    path = os.environ.get("GITHUB_STEP_SUMMARY")
+    if path:
         with open(path, "a", encoding="utf-8") as file:
             file.write(_report("markdown", run, _STEP_SUMMARY_BYTES))
-    if path := os.environ.get("GITHUB_OUTPUT"):
+    path = os.environ.get("GITHUB_OUTPUT")
+    if path:
         with open(path, "a", encoding="utf-8") as file:
             file.write(actions.outputs(run))
 
@@ -173,7 +176,8 @@ def publishing_failure(given: dict[str, Any], *, as_last_run: bool = False) -> I
         run = Run(verdict="error", model=given.get("model"), notes=[note])
         with contextlib.suppress(ProjectError):
             repo, prefix = locate(Path())
-            run, last = msgspec.structs.replace(run, project=prefix), LastRun(repo, prefix)
+            run = msgspec.structs.replace(run, project=prefix)
+            last = LastRun(repo, prefix)
             if as_last_run and last.path.exists():
                 last.keep(run, None)
         publish(run, given, quiet=True)

@@ -15,7 +15,9 @@ from promptreg.reports import wording
 from promptreg.reports.html import html
 from promptreg.reports.pasts import Pasts, pasts
 
-_PROMPTS, _COMMITS, _VERSIONS = 50, 100, 10
+_PROMPTS = 50
+_COMMITS = 100
+_VERSIONS = 10
 
 
 def run_page(run: Run) -> str:
@@ -40,5 +42,6 @@ def _baselines(project: Project, prompt: str, model: str | None) -> Iterator[Bas
     entries = logged(project, prompt, model, most=_COMMITS)
     if model and not entries:  # `--model` may name the prompt's usual one
         usual = logged(project, prompt, most=_COMMITS)
-        entries, model = [entry for entry in usual if entry.baseline.model.name.partition(":")[0] == model], None
+        entries = [entry for entry in usual if entry.baseline.model.name.partition(":")[0] == model]
+        model = None
     return (whole(project, prompt, model, entry) for entry in one_each(project, entries)[-_VERSIONS:])

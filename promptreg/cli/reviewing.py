@@ -29,7 +29,9 @@ class Review:
     """Of the last run. The reasons given are kept beside it until a bless records them, so that none is typed twice."""
 
     def __init__(self, project: Project, last: LastRun) -> None:
-        self._project, self._kept, self._drafts = project, last.read(), last.beside("reasons.json")
+        self._project = project
+        self._kept = last.read()
+        self._drafts = last.beside("reasons.json")
         self._cases: dict[str, list[str]] = {}  # the accepted ones, by their reason
         self._findings: list[Accept] = []
         self._reasons: dict[str, str] = {}
@@ -46,7 +48,8 @@ class Review:
 
     def decide(self) -> bool:
         """Whether all that blocks was settled."""
-        items, settled = list(self._items()), []
+        items = list(self._items())
+        settled = []
         for number, (prompt, case) in enumerate(items, 1):
             screen = Screen(look())
             screen.line(f"── {number} of {len(items)} ".ljust(min(look().width, 80), "─"), "dim")
@@ -74,7 +77,8 @@ class Review:
         shown = excerpt.excerpt(self._kept.run, self._kept.sent, [Row(prompt, case)], [], excerpt.Limits(1500, 1))
         show_cases(screen, shown, with_prompt=False)
         _show(screen, [note for note in prompt.notes if note.case == case.id])
-        name, can_move = f"{prompt.name}:{case.id}", not case.from_base and is_editable(case.path)
+        name = f"{prompt.name}:{case.id}"
+        can_move = not case.from_base and is_editable(case.path)
         while (choice := _choose(["accept", *["quarantine"] * can_move, "skip"])) == "quarantine":
             try:
                 return self._quarantine(prompt.name, case.id)
@@ -96,7 +100,8 @@ class Review:
     def _quarantine(self, prompt: str, case_id: str) -> bool:
         project = open_project(self._project.root)  # an earlier quarantine has moved the lines
         case = project.cases(prompt)[case_id]
-        path, reason = project.root / case.path, self._reason(name := f"{prompt}:{case_id}")
+        path = project.root / case.path
+        reason = self._reason(name := f"{prompt}:{case_id}")
         self._cases.setdefault(reason, []).append(name)  # the case as it is at the base still runs, and would block
         write_files({path: with_entry(path.read_bytes(), case, "quarantine", reason)})
         say(f"Quarantined at {case.path}:{case.line}.")

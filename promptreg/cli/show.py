@@ -40,8 +40,10 @@ def command(**given: Any) -> None:
     from promptreg.reports.terminal import show_verdict
 
     last = LastRun(*locate(Path()))
-    kept, screen = last.read(), Screen(output.look())
-    rows, notes = _rows(kept, given["prompts"], given["only"]), [*_notes(kept), *_edited_since(kept)]
+    kept = last.read()
+    screen = Screen(output.look())
+    rows = _rows(kept, given["prompts"], given["only"])
+    notes = [*_notes(kept), *_edited_since(kept)]
     if given["in_browser"]:
         _open(kept, last.beside("html"))
     else:
@@ -64,7 +66,8 @@ def _rows(kept: "KeptRun", prompts: tuple[str, ...], cases: tuple[str, ...]) -> 
     from promptreg.reports import wording
 
     ran = {name: prompt.name for prompt in kept.run.prompts for name in (prompt.path, prompt.name)}
-    if unknown := next((name for name in prompts if name not in ran), None):
+    unknown = next((name for name in prompts if name not in ran), None)
+    if unknown:
         near = suggest(unknown, set(ran.values())) if ran else "It ran none."
         raise ProjectError(f'the last run had no prompt "{unknown}". {near}')
     rows = [row for row in wording.rows(kept.run) if not prompts or row.prompt.name in map(ran.get, prompts)]

@@ -21,7 +21,8 @@ def watch(words: Sequence[str], written: Sequence[str]) -> NoReturn:
 
     `written` are the files that a run writes itself.
     """
-    repo, own = locate(Path())[0], {Path(name).resolve() for name in written}
+    repo = locate(Path())[0]
+    own = {Path(name).resolve() for name in written}
     saves = watchfiles.watch(repo.top, rust_timeout=200, yield_on_timeout=True, ignore_permission_denied=True)
     next(saves)  # it is watching from here on, so that a save during the first run counts
     edits = (_edited(repo, (Path(path) for _, path in changes), own) for changes in saves)

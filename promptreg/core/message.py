@@ -22,7 +22,8 @@ class ToolCall(Sparse, frozen=True, kw_only=True):
 
         Arguments may be missing or encoded twice. Those that are no JSON stay text, and fail a check of them.
         """
-        if custom := call.get("custom"):
+        custom = call.get("custom")
+        if custom:
             return cls(name=custom["name"], arguments=custom.get("input"))
         function = call.get("function") or call
         arguments = function.get("arguments")

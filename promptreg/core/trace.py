@@ -146,7 +146,8 @@ def events_of(calls: Sequence[Step]) -> list[Event]:
     events: list[Event] = []
     seen: set[tuple[object, ...]] = set()
     for call in calls:
-        messages, answer = call.request.conversation, call.answer
+        messages = call.request.conversation
+        answer = call.answer
         names = {key: tool.name for message in messages for key, tool in message.tool_calls.items()}
         for place, message in enumerate(messages):
             key = (place, message.role, message.tool_call_id, message.text)

@@ -47,7 +47,8 @@ class Cache:
         return database
 
     def _give_up(self, error: Exception) -> None:
-        self.problem, self._database = f"The cache could not be used ({error}), so calls may be repeated.", None
+        self.problem = f"The cache could not be used ({error}), so calls may be repeated."
+        self._database = None
         if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             for suffix in ("", "-wal", "-shm"):
                 with contextlib.suppress(OSError):
@@ -94,7 +95,8 @@ class Cache:
         """The item, and whether it was there already. Threads that want the same one share a single `make`."""
         with self._making.setdefault(key, threading.Lock()):
             try:
-                if (item := self.get(key, kind, keep=keep, fresh=fresh)) is not None:
+                item = self.get(key, kind, keep=keep, fresh=fresh)
+                if item is not None:
                     return item, True
                 if store_if(item := make()):
                     self.put(key, item, lifetime, keep=keep)
@@ -104,6 +106,7 @@ class Cache:
 
     def close(self) -> None:
         with self._lock, contextlib.suppress(sqlite3.Error):
-            database, self._database = self._database, None
+            database = self._database
+            self._database = None
             if database:
                 database.close()

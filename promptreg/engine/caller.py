@@ -79,7 +79,8 @@ class Caller:
             and not any(trace.error for trace in traces)
             and all(map(_worth_keeping, draw.unsaved.values()))
         ):
-            a, b = self._connection(draw.variant), self._connection(draw.versus)
+            a = self._connection(draw.variant)
+            b = self._connection(draw.versus)
             for key, answer in draw.unsaved.items():
                 self._pool.cache.put(key, answer, a.lifetime or b.lifetime, keep=a.cached and b.cached)
 
@@ -94,20 +95,24 @@ class Caller:
     def _ask(self, plan: CasePlan, draw: Draw, request: Request) -> Step:
         if self.fatal:
             raise FatalError(self.fatal)
-        model, cache = self._connection(draw.variant), self._pool.cache
+        model = self._connection(draw.variant)
+        cache = self._pool.cache
         request = structs.replace(request, vars=request.vars if model.provider.sends_vars else {})
         request = structs.replace(request, seed=_seed(plan.case, draw, request))
         fresh = plan.afresh and not model.identity.sha256  # it may have moved since the answers that were blessed
         kind: type[Answer] = RelayedAnswer if isinstance(request, Relayed) else Answer
         if self.timed:
-            answer, cached = model.complete_unretried(request), False
+            answer = model.complete_unretried(request)
+            cached = False
         elif draw.versus and draw.unsaved is not None:
             other = self._connection(draw.versus)
             key = digest(model.key, request.identity, other.key)
             stored = cache.get(key, kind, keep=model.cached and other.cached, fresh=fresh)
-            answer, cached = stored or draw.unsaved.setdefault(key, model.complete(request)), stored is not None
+            answer = stored or draw.unsaved.setdefault(key, model.complete(request))
+            cached = stored is not None
         else:
-            key, ask = digest(model.key, request.identity), functools.partial(model.complete, request)
+            key = digest(model.key, request.identity)
+            ask = functools.partial(model.complete, request)
             answer, cached = cache.once(
                 key, kind, ask, model.lifetime, keep=model.cached, fresh=fresh, store_if=_worth_keeping
             )

@@ -38,11 +38,14 @@ class Embedder:
         if isinstance(source, str):
             self.identity = Identity(name="embeddings", provider="sentence-transformers", model=public_name(source))
             files = _model_files(home / source)
-            self._model_key, self._lifetime = digest(source, list(map(file_sha256, files))), None
-            if weights := [file for file in files if file.suffix in (".safetensors", ".bin")]:
+            self._model_key = digest(source, list(map(file_sha256, files)))
+            self._lifetime = None
+            weights = [file for file in files if file.suffix in (".safetensors", ".bin")]
+            if weights:
                 self.identity = with_weights(self.identity, weights[0], "the model's folder")
         else:
-            self._model_key, self._lifetime = digest(source.key, source.settings.params), source.lifetime
+            self._model_key = digest(source.key, source.settings.params)
+            self._lifetime = source.lifetime
             self.identity = source.identity
 
     def require(self) -> None:

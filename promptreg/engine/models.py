@@ -46,7 +46,8 @@ class ModelPool:
                         self._opened[key] = make()
                     except EvaluationError as error:
                         self._opened[key] = error
-        if isinstance(opened := self._opened[key], EvaluationError):
+        opened = self._opened[key]
+        if isinstance(opened, EvaluationError):
             raise FatalError(str(opened))
         return cast(T, opened)
 
@@ -80,7 +81,8 @@ class ModelPool:
         return self.connection(project, str(project.config.judge))
 
     def judge_shares_server(self, model: str) -> bool:
-        config, judge = self.head.config, self.head.config.judge
+        config = self.head.config
+        judge = self.head.config.judge
         return bool(judge and judge != model and config.model(judge).base_url == config.model(model).base_url)
 
     def embedder(self) -> Embedder:

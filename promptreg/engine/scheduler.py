@@ -33,7 +33,8 @@ class Engine:
     def __init__(self, pool: ModelPool, progress: Progress | None = None, *, load: int | None = None) -> None:
         self.pool = pool
         self.caller = Caller(pool, timed=bool(load))
-        self._progress, self._config = progress, pool.head.config
+        self._progress = progress
+        self._config = pool.head.config
         self._tracers, self._scorers = Workers(load or self._config.concurrency), Workers(self._config.concurrency)
         self._plain_checks = Workers(1)  # a plugin's check need not be safe for threads
         self._foreseen = self._asked = self._traced = self._scored = self._stragglers = 0
@@ -119,7 +120,8 @@ class Engine:
         return traces
 
     async def scored(self, plan: CasePlan, traces: Sequence[Trace]) -> list[Sample]:
-        if texts := _texts_to_embed(plan.case, traces):
+        texts = _texts_to_embed(plan.case, traces)
+        if texts:
             self._unembedded.update(texts)
             embedded = self._embedded
             asyncio.get_running_loop().call_soon(self._embed_if_due)  # after cases that have yet to ask for answers
@@ -138,7 +140,8 @@ class Engine:
 
     def effort(self) -> dict[str, Any]:
         """The calls so far, as the fields of a result."""
-        caller, pool = self.caller, self.pool
+        caller = self.caller
+        pool = self.pool
         return {
             "calls": pool.budget.calls,
             "cached": len(caller.cached),
@@ -171,8 +174,10 @@ class Engine:
     def _embed_if_due(self) -> None:
         """Texts wait for one another, until they fill a batch or the model has no more answers to give."""
         if self._unembedded and (len(self._unembedded) >= _EMBEDDING_BATCH or self._traced == self._asked):
-            batch, embedded = sorted(self._unembedded), self._embedded
-            self._unembedded, self._embedded = set(), asyncio.Event()
+            batch = sorted(self._unembedded)
+            embedded = self._embedded
+            self._unembedded = set()
+            self._embedded = asyncio.Event()
             self._scorers.map(self._embed, [batch]).add_done_callback(lambda _: embedded.set())
 
     def _embed(self, texts: list[str]) -> None:

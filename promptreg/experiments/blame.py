@@ -21,8 +21,12 @@ from promptreg.planning.hunks import Edit
 from promptreg.planning.plan import CasePlan, PromptPlan
 from promptreg.text import listing
 
-_CASES, _BATCHES, _CLEAR_ODDS, _EVIDENCE = 3, (3, 3, 3, 6), math.exp(3.999), range(9)
-_LEAST_GAP, _CLEARING = 0.02, 3
+_CASES = 3
+_BATCHES = (3, 3, 3, 6)
+_CLEAR_ODDS = math.exp(3.999)
+_EVIDENCE = range(9)
+_LEAST_GAP = 0.02
+_CLEARING = 3
 
 
 async def blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -> Blame | None:
@@ -33,8 +37,10 @@ async def blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -> Bla
         worse = sorted((row for row in result.cases if _drop(row) > 0), key=_drop, reverse=True)
     if not (worse and (baseline := plans[worse[0].id].baseline)):
         return None
-    rows, spent = [row for row in worse if plans[row.id].baseline is baseline], engine.pool.budget.calls
-    if not (edit := _edit_of(engine, prompt, plans[rows[0].id], baseline)):
+    rows = [row for row in worse if plans[row.id].baseline is baseline]
+    spent = engine.pool.budget.calls
+    edit = _edit_of(engine, prompt, plans[rows[0].id], baseline)
+    if not edit:
         evidence = "The app as it was blessed is at no commit of this clone, so its edit cannot be taken apart."
         return Blame(hunks=[], of=0, cases=[row.id for row in rows], evidence=evidence, calls=0, finished=False)
     # Cases that are each only a little worse cannot tell one by one whether they are explained.
@@ -44,7 +50,8 @@ async def blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -> Bla
     ]
     left = [_Harmed(plans[row.id], row) for row in rows]
     guilty: Subset = ()
-    said, finished = [], True
+    said = []
+    finished = True
     try:
         while left and ((search := _Search(engine, edit, guilty)).hunks or not guilty):
             found, evidence = await search.culprits(left[:_CASES], _other_cause(prompt, [case.plan for case in left]))
@@ -57,7 +64,8 @@ async def blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -> Bla
             guilty = tuple(sorted(guilty + found))
             left = await _Search(engine, edit, guilty).still_harmed(left) if confirmed else []
     except EvaluationError as error:
-        said, finished = [*said, f"The search could not finish: {error}"], False
+        said = [*said, f"The search could not finish: {error}"]
+        finished = False
     unexplained = [case.row.id for case in left] if guilty else []
     said += [f"That does not explain {listing(unexplained)}."] if unexplained else []
     return Blame(
@@ -75,7 +83,8 @@ def _edit_of(engine: Engine, prompt: PromptPlan, plan: CasePlan, baseline: Basel
     today = plan.variant
     if not today.app or baseline.prompt == today.template.text:
         return Edit(baseline.prompt, today)
-    if not (blessed := BlessedSides(prompt, engine.pool).of(plan).variant) or not blessed.app:
+    blessed = BlessedSides(prompt, engine.pool).of(plan).variant
+    if not blessed or not blessed.app:
         return None
     return CodeEdit(
         blessed,
@@ -114,14 +123,16 @@ class _Search:
     """Runs the blessed prompt with some of the hunks that are not yet known to be `guilty`."""
 
     def __init__(self, engine: Engine, edit: Edit | CodeEdit, guilty: Subset) -> None:
-        self._engine, self._edit = engine, edit
+        self._engine = engine
+        self._edit = edit
         self.hunks = tuple(index for index in range(len(edit.hunks)) if index not in guilty)
 
     async def still_harmed(self, cases: list[_Harmed]) -> list[_Harmed]:
         """Those that do no better with the guilty hunks taken back. One sample as good as the record clears a case."""
 
         async def is_harmed(case: _Harmed) -> bool:
-            blessed, bad = case.row.blessed, fmean(map(_level, case.edited))
+            blessed = case.row.blessed
+            bad = fmean(map(_level, case.edited))
             middle = (bad + ((blessed.score + 1) / 2 if blessed else 1)) / 2
             for number in range(_CLEARING):
                 samples = await self._draw([case], self.hunks, "blame rest", range(number, number + 1))
@@ -135,10 +146,12 @@ class _Search:
         """The fewest hunks that break these cases, which are drawn in turn, and the evidence."""
         if not self._edit.hunks:
             return (), f"The prompt's text and parameters are as blessed, so the cause is {other_cause or 'its model'}."
-        if not (blessed := await self._draw(cases, (), "blame evidence", _EVIDENCE)):
+        blessed = await self._draw(cases, (), "blame evidence", _EVIDENCE)
+        if not blessed:
             return (), "The blessed prompt cannot be run for these cases."
         edited = [sample for case in cases for sample in case.edited]
-        good, bad = fmean(map(_level, blessed)), fmean(map(_level, edited))
+        good = fmean(map(_level, blessed))
+        bad = fmean(map(_level, edited))
         if good - bad < _LEAST_GAP:
             instead = f" It is {other_cause}." if other_cause else ""
             return (), f"The blessed prompt does no better on this model, so no line of the edit is the cause.{instead}"
@@ -175,7 +188,8 @@ class _Search:
         samples = [sample for (sample,) in drawn]
         if variant.app and any(sample.rejected for sample in samples):
             return []  # half of an edit of code need not run
-        if error := stats.first_error(samples):
+        error = stats.first_error(samples)
+        if error:
             raise EvaluationError(error)
         return samples
 

@@ -84,7 +84,8 @@ def _rate(samples: list[Sample]) -> float:
 
 def _side(name: str, cases: list[list[Sample]], lead: Difference | None, *, in_money: bool) -> Side:
     samples = [sample for case in cases for sample in case]
-    tokens, seconds = tokens_of(samples), [sample.latency for sample in samples if sample.latency is not None]
+    tokens = tokens_of(samples)
+    seconds = [sample.latency for sample in samples if sample.latency is not None]
     in_tokens = tokens.input + tokens.output if tokens else None
     return Side(
         name=name,

@@ -34,7 +34,9 @@ class Deletions:
 
     def __init__(self, prompt: PromptPlan) -> None:
         assert prompt.prompt
-        self.prompt, template, head = prompt, prompt.prompt.template, prompt.cases[0].project if prompt.cases else None
+        self.prompt = prompt
+        template = prompt.prompt.template
+        head = prompt.cases[0].project if prompt.cases else None
         source = head.text(template.places.path).split("\n") if head else []
         self.instructions = Instructions(template.text, replace(template.places, source=source))
         own = prompt.baselines.own if head and not stale_prompt(prompt.baselines.own, head, prompt.prompt) else None
@@ -65,10 +67,13 @@ class Deletions:
 
     async def search(self, engine: Engine, chosen: Sequence[int]) -> tuple[list[Instruction], int, str | None]:
         """The chosen instructions as they were found, how many cases passed, and the error that ended the search."""
-        search, guards, error = Search(chosen, []), [], None
+        search = Search(chosen, [])
+        guards = []
+        error = None
         try:
             histories = await asyncio.gather(*(_history(engine, *case) for case in self.cases))
-            if failure := next((history for history in histories if isinstance(history, str)), None):
+            failure = next((history for history in histories if isinstance(history, str)), None)
+            if failure:
                 raise EvaluationError(failure)
             guards = [
                 self._guard(engine, plan, history, chosen)
@@ -102,7 +107,8 @@ class Deletions:
 
     def _found(self, index: int, search: Search, reached: set[int], *, whole: bool) -> Instruction:
         path, line, text, _ = self.instructions.all[index]
-        cases, remark = search.guarded.get(index, []), ""
+        cases = search.guarded.get(index, [])
+        remark = ""
         others = [
             self.instructions.all[other]
             for found in search.together
@@ -126,15 +132,18 @@ class Deletions:
 
     def passages(self) -> Iterator[Passage]:
         assert self.prompt.prompt
-        instructions, messages = self.instructions, self.prompt.prompt.template.text.messages
+        instructions = self.instructions
+        messages = self.prompt.prompt.template.text.messages
         for key, prose in instructions.documents.items():
             spans = [(*one.spans[key], index) for index, one in enumerate(instructions.all) if key in one.spans]
-            at, role = 0, messages[key].role if isinstance(key, int) else "partial"
+            at = 0
+            role = messages[key].role if isinstance(key, int) else "partial"
             for start, end, index in [*spans, (len(prose.text), len(prose.text), None)]:
                 for first, last, instruction in ((at, start, None), (start, end, index)):
                     if first < last:
                         path, line = instructions.place(key, first)
-                        text, starts = prose.text[first:last], None if first else role
+                        text = prose.text[first:last]
+                        starts = None if first else role
                         yield Passage(path=path, line=line, text=text, role=starts, instruction=instruction)
                 at = end
 
@@ -151,7 +160,8 @@ async def _history(engine: Engine, plan: CasePlan, record: Record | None) -> Cou
 
 def coverable(plan: Plan) -> tuple[list[Deletions], list[Note]]:
     """A prompt that cannot be covered is an error if it was named or is the only one, and else a note."""
-    found, problems = [], []
+    found = []
+    problems = []
     for prompt in (prompt for prompt in plan.prompts if prompt.prompt):
         if prompt.prompt and prompt.prompt.app:
             problems.append(
@@ -171,12 +181,11 @@ async def coverage(engine: Engine, prompts: list[Deletions], notes: list[Note], 
     for deletions in prompts:
         self_check(deletions.prompt, engine.pool, blessing=True)
     searched = await asyncio.gather(*(one.search(engine, range(len(one.instructions.all))) for one in prompts))
-    results, notes = [], list(notes)
+    results = []
+    notes = list(notes)
     for deletions, (instructions, cases, error) in zip(prompts, searched, strict=True):
-        name, model = (
-            deletions.prompt.name,
-            engine.pool.connection(engine.pool.head, deletions.cases[0][0].variant.model),
-        )
+        name = deletions.prompt.name
+        model = engine.pool.connection(engine.pool.head, deletions.cases[0][0].variant.model)
         passages = list(deletions.passages())
         results.append(
             PromptCoverage(name=name, cases=cases, model=model.observed(), instructions=instructions, passages=passages)
@@ -200,7 +209,8 @@ async def unguarded_additions(
     if result.small_drops or any(row.status == "regressed" for row in result.cases):  # a new line may be the cause
         return [Note(level="info", kind="unguarded", text="--coverage waits until nothing regresses.")]
     deletions = Deletions(prompt)
-    if not (added := deletions.instructions.added_since(_text_at_base(prompt))):
+    added = deletions.instructions.added_since(_text_at_base(prompt))
+    if not added:
         return []
     passing = {row.id for row in result.cases if row.passed}
     deletions.cases = [case for case in deletions.cases if case[0].id in passing]
@@ -222,8 +232,11 @@ def _unguarded(added: Instruction, tried: str) -> Note:
 
 def _text_at_base(prompt: PromptPlan) -> PromptText | None:
     """What was last blessed there, since an edit on the default branch is in the base already."""
-    base, name, baselines = prompt.base_project, prompt.renamed_from or prompt.name, prompt.baselines
-    if blessed := baselines.base or (None if base else baselines.own):
+    base = prompt.base_project
+    name = prompt.renamed_from or prompt.name
+    baselines = prompt.baselines
+    blessed = baselines.base or (None if base else baselines.own)
+    if blessed:
         return blessed.prompt
     with contextlib.suppress(ProjectError):
         return base.prompt(name).template.text if base and name in base.prompt_files else None

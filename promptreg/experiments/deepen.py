@@ -14,12 +14,14 @@ from promptreg.planning.plan import CasePlan, PromptPlan
 
 async def deepen(engine: Engine, prompt: PromptPlan, records: dict[str, Record], depth: int) -> dict[str, Record]:
     async def deepened(plan: CasePlan) -> Record:
-        record, tolerance = records[plan.id], plan.gate.bounds.tolerance
+        record = records[plan.id]
+        tolerance = plan.gate.bounds.tolerance
         history = history_of(record, tolerance)
         # Numbered on from the history's end, so that no sample is counted twice.
         samples = await engine.samples(plan.variant, plan, "history", range(history.samples, depth))
         empty = 2 * sum(sample.is_empty for sample in samples) > len(samples) and record.text
-        if error := stats.first_error(samples) or (empty and "most answers are empty."):
+        error = stats.first_error(samples) or (empty and "most answers are empty.")
+        if error:
             raise EvaluationError(f"{prompt.name}: {plan.id}: {error} No baseline was written.")
         return structs.replace(record, history=counted(samples, tolerance, history)) if samples else record
 

@@ -12,7 +12,9 @@ from promptreg.providers.transport import Reply, Transport
 from promptreg.redact import scrub
 from promptreg.text import clip
 
-_TRIES, _LONGEST_WAIT, _MOST_PAGES = 3, 30, 100
+_TRIES = 3
+_LONGEST_WAIT = 30
+_MOST_PAGES = 100
 
 
 class ForgeError(Exception):
@@ -58,7 +60,8 @@ class Forge(ABC):
         for _ in range(_MOST_PAGES):
             reply = self.request("GET", path, query)
             yield from json.loads(reply.content)
-            if not (link := re.search(r'<([^>]*)>[^<]*\brel="?next\b', reply.headers.get("link", ""))):
+            link = re.search(r'<([^>]*)>[^<]*\brel="?next\b', reply.headers.get("link", ""))
+            if not link:
                 return
             query = urlsplit(link[1]).query  # only the query: the token goes to no other host
 

@@ -16,7 +16,8 @@ class GitHub(Forge):
 
     def __init__(self) -> None:
         env = os.environ
-        if not (token := env.get("GITHUB_TOKEN") or env.get("GH_TOKEN") or env.get("GITEA_TOKEN")):
+        token = env.get("GITHUB_TOKEN") or env.get("GH_TOKEN") or env.get("GITEA_TOKEN")
+        if not token:
             raise ForgeError("GITHUB_TOKEN is not set.")
         headers = {"authorization": f"Bearer {remember_secret(token.strip())}", "accept": "application/vnd.github+json"}
         super().__init__(env.get("GITHUB_API_URL") or "https://api.github.com", headers)

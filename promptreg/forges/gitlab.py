@@ -14,7 +14,8 @@ class GitLab(Forge):
     remedy = "GITLAB_TOKEN needs the api scope; the job's own token cannot post notes."
 
     def __init__(self) -> None:
-        if not (token := os.environ.get("GITLAB_TOKEN", "").strip()):
+        token = os.environ.get("GITLAB_TOKEN", "").strip()
+        if not token:
             raise ForgeError(f"GITLAB_TOKEN is not set. {self.remedy}")
         super().__init__(os.environ["CI_API_V4_URL"], {"private-token": remember_secret(token)})
 

@@ -13,8 +13,11 @@ from promptreg.schema import Bounds
 
 DrawPairs = Callable[[str, range], Awaitable[list[Pair]]]
 # Odds that the case broke: those that earn more samples, that clear it after those, and that make it a suspect.
-_SURPRISING, _CLEAR, _SUSPECT = 0.5, 0.14, 20.0
-_FURTHER, _DEEP = (3, 4, 6), 6  # the last batch tells little against a history that is not this deep
+_SURPRISING = 0.5
+_CLEAR = 0.14
+_SUSPECT = 20.0
+_FURTHER = (3, 4, 6)
+_DEEP = 6  # the last batch tells little against a history that is not this deep
 _UNSURPRISING = Finding[Sample](odds=0)
 
 
@@ -38,7 +41,8 @@ async def look_further(
 
     def measure(further: Sequence[Sample]) -> float:
         today = tally([*samples, *further], history, bounds.tolerance)
-        odds, misses = suspicion(tally_of(history), today), today.samples - today.held
+        odds = suspicion(tally_of(history), today)
+        misses = today.samples - today.held
         return odds if misses > 1 else misses * min(odds, _SUSPECT - 1)  # one miss alone makes no suspect
 
     if not tally_of(history).held or (odds := measure([])) < _SURPRISING:  # what never held cannot break

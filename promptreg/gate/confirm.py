@@ -15,10 +15,12 @@ from promptreg.gate.experiment import Experiment, Finding
 from promptreg.schema import Bounds
 
 # Two parts of a prompt's share of `false_alarm`: each suspect alone, and all of them together.
-_ALONE, _TOGETHER = 0.45, 0.05
+_ALONE = 0.45
+_TOGETHER = 0.05
 # The rest trade calls against power, as measured by benchmarks/gate.py. None of them bears on the false-alarm bound.
 _BATCHES = (3, 6, 9, 12, 20, 40)
-_GIVE_UP, _MOST_SUSPICION = 0.1, 100  # the more surprising the screen, the longer a suspect is kept on trial
+_GIVE_UP = 0.1
+_MOST_SUSPICION = 100  # the more surprising the screen, the longer a suspect is kept on trial
 _WAVE = 32  # suspects tried at once, so that a wide break is confirmed before all are paid for
 _NAMING_ODDS = 25.0  # enough to mark a row once the prompt is known to be worse
 
@@ -90,7 +92,8 @@ async def confirm(
         findings.update(zip(wave, first, strict=True))
         likely = [case for case in wave if findings[case].odds >= _NAMING_ODDS and blocking_odds(case) >= 1]
         together = sum(math.log((1 + blocking_odds(case)) / 2) for case in findings)
-        if not (worse := bool(likely) and together >= -math.log(bounds.false_alarm * share * _TOGETHER)):
+        worse = bool(likely) and together >= -math.log(bounds.false_alarm * share * _TOGETHER)
+        if not worse:
             resumed = {case: replace(findings[case], odds=blocking_odds(case)) for case in likely}
             further = (_experiment(case, for_the_verdict=True).until(bar(case), resumed[case]) for case in likely)
             findings.update(zip(likely, await asyncio.gather(*further), strict=True))

@@ -42,7 +42,8 @@ async def decide(prompts: Mapping[str, Screening]) -> Decided:
         if not prompt.drops_accepted
     }
     drops = slide = None
-    if pooled := slipping(unharmed):
+    pooled = slipping(unharmed)
+    if pooled:
         false_alarm = sum(prompt.share * prompt.bounds.false_alarm for prompt in prompts.values())
         drops = await small_drops(pooled, "small drops", 1 / (false_alarm * _SMALL_DROPS))
     if not (drops and drops.outcome != "untestable") and (slid := slipping(_from_the_start(unharmed))):

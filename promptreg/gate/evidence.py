@@ -65,10 +65,12 @@ def history_odds(history: Counts, fresh: Sequence[Sample], tolerance: float) -> 
     They must be unlikely both for a case that holds half the time and for one with the history's counts.
     """
     held = [holds(sample, history, tolerance) for sample in fresh]
-    (good, seen), predicted = tally_of(history), 1.0
+    (good, seen) = tally_of(history)
+    predicted = 1.0
     for does in held:
         predicted *= _chance((good + 3) / (seen + 4), does)  # a Beta(3, 1) prior: most blessed cases are good
-        good, seen = good + does, seen + 1
+        good = good + does
+        seen = seen + 1
     broken = fmean(math.prod(_chance(rate, does) for does in held) for rate in _BROKEN_RATES)
     return broken / max(predicted, 0.5 ** len(held))
 

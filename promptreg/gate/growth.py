@@ -13,7 +13,8 @@ from promptreg.gate.experiment import Experiment, Finding
 
 Amounts = Callable[[Pair], tuple[float, float]]  # of the blessed side and of the edited one
 _SHARPNESS = (1, 3, 10, 100)  # from a bet on noisy amounts to one on amounts that never vary
-_BATCHES, _GIVE_UP = (12, 12, 24, 48, 96, 192), 0.02
+_BATCHES = (12, 12, 24, 48, 96, 192)
+_GIVE_UP = 0.02
 _RECORDED_SAMPLES = 3
 
 
@@ -36,7 +37,8 @@ def _variance(amounts: Sequence[float]) -> float:
 
 def against_records(cases: Sequence[tuple[float, Sequence[float]]]) -> Growth:
     """From each case's recorded amount and today's. A record is taken to be as noisy as today's samples are."""
-    before, after = sum(old for old, _ in cases), sum(fmean(new) for _, new in cases)
+    before = sum(old for old, _ in cases)
+    after = sum(fmean(new) for _, new in cases)
     noise = sum(_variance(new) * (1 / len(new) + 1 / _RECORDED_SAMPLES) for _, new in cases if new[1:])
     freedom = sum(len(new) - 1 for _, new in cases)
     if not before:
@@ -64,7 +66,8 @@ async def grows(
     draw: Callable[[int, int], Awaitable[Pair]], weights: Sequence[float], amounts: Amounts, limit: float, bar: float
 ) -> Finding[Pair]:
     """`draw` gives a pair by its case's place and its number. Cases are picked by weight, as they weigh on a bill."""
-    chance, summed = random.Random(len(weights)), list(itertools.accumulate(weights))
+    chance = random.Random(len(weights))
+    summed = list(itertools.accumulate(weights))
 
     async def batch(numbers: range) -> list[Pair]:
         places = chance.choices(range(len(weights)), cum_weights=summed, k=len(numbers))

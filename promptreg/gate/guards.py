@@ -19,8 +19,11 @@ from promptreg.gate.history import holds, solidity, tally_of
 
 T = TypeVar("T")
 FIRST_CASES = 2  # on which each instruction is tried alone
-_GUARDED_ODDS, _NAMING_ODDS, _MOST_NAMED = 100.0, 20.0, 3
-_BATCHES, _GIVE_UP = (3, 2, 3, 4, 6, 12), 0.2
+_GUARDED_ODDS = 100.0
+_NAMING_ODDS = 20.0
+_MOST_NAMED = 3
+_BATCHES = (3, 2, 3, 4, 6, 12)
+_GIVE_UP = 0.2
 _WAVE = 4  # failing cases looked into at once: more would wait less, and find the same instruction more often
 
 
@@ -84,7 +87,8 @@ class Search:
         missed = await _all(self._misses(case, left, purpose) for case, left in began.items())
         waiting = failed = list(itertools.compress(self._cases, missed))
         while waiting:
-            wave, waiting = waiting[:_WAVE], waiting[_WAVE:]
+            wave = waiting[:_WAVE]
+            waiting = waiting[_WAVE:]
             culprits = await _all(self._culprits(case, began[case], purpose) for case in wave)
             by_instruction: dict[int, list[Guard]] = {}
             for case, found in zip(wave, culprits, strict=True):
@@ -98,7 +102,8 @@ class Search:
         await self._name_more(failed, began)
 
     async def _culprits(self, case: Guard, failed_without: Subset, purpose: str) -> Subset:
-        breaks, left = functools.partial(self._breaks, case, purpose), self._left(case)
+        breaks = functools.partial(self._breaks, case, purpose)
+        left = self._left(case)
         if left != failed_without and not await self._misses(case, left, purpose):
             return ()  # what has been found since explains it
         return await smallest_breaking(left, breaks) if left and await breaks(left) else ()
@@ -117,7 +122,8 @@ class Search:
 
     async def _misses(self, case: Guard, deleted: Subset, purpose: str) -> bool:
         samples = await case.draw(deleted, purpose, range(1)) if deleted else []
-        if error := stats.first_error(samples):
+        error = stats.first_error(samples)
+        if error:
             raise EvaluationError(error)
         return not all(holds(sample, case.history, case.tolerance) for sample in samples)
 
@@ -163,6 +169,7 @@ def _odds(tolerance: float, pairs: Sequence[Pair]) -> float:
 async def _all(steps: Iterable[Awaitable[T]]) -> list[T]:
     """Every step ends before an error is raised, so that what the others found is kept."""
     results: list[Any] = await asyncio.gather(*steps, return_exceptions=True)
-    if error := next((result for result in results if isinstance(result, BaseException)), None):
+    error = next((result for result in results if isinstance(result, BaseException)), None)
+    if error:
         raise error
     return results

@@ -12,7 +12,8 @@ async def smallest_breaking(changes: Subset, breaks: Callable[[Subset], Awaitabl
     """
     if len(changes) <= 1:
         return changes
-    first, second = changes[: len(changes) // 2], changes[len(changes) // 2 :]
+    first = changes[: len(changes) // 2]
+    second = changes[len(changes) // 2 :]
     for half in (first, second):
         if await breaks(tuple(sorted(given + half))):
             return await smallest_breaking(half, breaks, given)

@@ -110,7 +110,8 @@ def suspicion(history: Tally, today: Tally) -> float:
 
     Many samples can lie far from both rates that "it broke" stands for, so their share is also weighed as a few.
     """
-    solid, works = _log_sum(_belief(history)[:2]), _log_sum(_belief(history)[:5])
+    solid = _log_sum(_belief(history)[:2])
+    works = _log_sum(_belief(history)[:5])
     broke = _log_sum([solid + _log_chance(today, 0.5), works + math.log(0.5) + _log_chance(today, 0.05)])
     odds = math.exp(min(broke - _expected(history, today), 700))
     if today.samples <= _MOST_SAMPLES:

@@ -34,7 +34,8 @@ def record_of(fingerprint: str, samples: Sequence[Sample], status: RecordStatus)
 
 def tokens_of(samples: Sequence[Sample]) -> Tokens | None:
     """None from a server that counts none."""
-    if not (known := [sample for sample in samples if sample.input_tokens or sample.output_tokens]):
+    known = [sample for sample in samples if sample.input_tokens or sample.output_tokens]
+    if not known:
         return None
     calls = [sum(event.kind == "reply" for event in sample.trace) for sample in known if sample.trace]
     return Tokens(

@@ -8,7 +8,8 @@ from promptreg.formats.run import CaseResult, Note, NoteKind
 from promptreg.gate import stats
 
 UNLIKE_BELOW = 0.5
-_LENGTH_SHIFT, _LENGTH_LEAN = 0.25, 2.0
+_LENGTH_SHIFT = 0.25
+_LENGTH_LEAN = 2.0
 
 
 def warnings_of(case: CaseResult) -> dict[str, str]:
@@ -51,7 +52,8 @@ def review_case(case: CaseResult, review_score_below: float, *, newly_known: boo
     for kind, reason in warnings_of(case).items():
         if not (before and kind in before.warnings) or reason.startswith("could not be evaluated"):
             yield note("warning", f"{kind}: {reason}")
-    if disputed := next((check for sample in case.samples for check in sample.checks if check.disputed), None):
+    disputed = next((check for sample in case.samples for check in sample.checks if check.disputed), None)
+    if disputed:
         yield note("judge", f"The judge's three votes disagree on {disputed.type}.")
     # Only beyond its own noise: an open-ended answer differs from the blessed one every time.
     if case.watched and case.similarity is not None and case.similarity < min(UNLIKE_BELOW, (case.agreement or 1) / 2):

@@ -51,9 +51,11 @@ def _require_one_whole_run(runs: Sequence[Run]) -> None:
     }
     if len(identities) > 1:
         raise ProjectError("the runs do not match: their commit, base, model or plan differs. Run all shards again.")
-    if shard := runs[0].shard:
+    shard = runs[0].shard
+    if shard:
         given = sorted(run.shard.index for run in runs if run.shard)
-        if missing := sorted(set(range(1, shard.count + 1)) - set(given)):
+        missing = sorted(set(range(1, shard.count + 1)) - set(given))
+        if missing:
             raise ProjectError(f"shard {missing[0]}/{shard.count} is missing. A verdict needs every shard.")
         if len(given) > shard.count:
             raise ProjectError("a shard is given twice. Give each once.")

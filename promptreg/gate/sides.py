@@ -27,7 +27,8 @@ def _interval(mean: float, square: float, cases: float, risk: float) -> tuple[fl
 
     Half a case that is won and half a case that is lost are added, so that a few cases which agree prove little.
     """
-    centre, z = mean * cases / (cases + 1), NormalDist().inv_cdf(1 - risk / 2)
+    centre = mean * cases / (cases + 1)
+    z = NormalDist().inv_cdf(1 - risk / 2)
     spread = max((square * cases + 1) / (cases + 1) - centre**2, 0)
     half = (z + (z**3 + z) / (4 * cases)) * math.sqrt(spread / cases)  # about Student's t
     return max(-1.0, centre - half), min(1.0, centre + half)
@@ -41,7 +42,10 @@ def _verdict(interval: tuple[float, float], margin: float) -> SideVerdict:
 def difference(reference: Passes, side: Passes, margin: float, rivals: int = 1) -> Difference:
     """`rivals` is the number of sides that are held against the reference, which share the risk."""
     leads = [fmean(new) - fmean(old) for old, new in zip(reference, side, strict=True)]
-    cases, mean, square, risk = len(leads), fmean(leads), fmean(lead**2 for lead in leads), _RISK / rivals
+    cases = len(leads)
+    mean = fmean(leads)
+    square = fmean(lead**2 for lead in leads)
+    risk = _RISK / rivals
     interval = _interval(mean, square, cases, risk)
     verdict = _verdict(interval, margin)
     luck = sum(_luck(passes) for passes in (*reference, *side)) / cases
@@ -57,7 +61,8 @@ def difference(reference: Passes, side: Passes, margin: float, rivals: int = 1) 
 
 def _luck(passes: Sequence[bool]) -> float:
     """The variance of a case's pass rate that comes from having few samples."""
-    held, seen = sum(passes), len(passes)
+    held = sum(passes)
+    seen = len(passes)
     return held * (seen - held) / (seen**2 * (seen - 1)) if seen > 1 else 0.05
 
 

@@ -19,7 +19,8 @@ from promptreg.gate.history import slipped, solidity, tally, tally_of
 _LEAN = math.log(3)  # by which the screen must lean down before pairs are paid for
 _GRADED_LEAN = 2.0  # the same for graded scores, in standard deviations
 _UNPAIRED_LEAN = math.log(100)  # by which it must lean to be worth a word when no pairs can be drawn
-_BATCHES, _GIVE_UP = (48, 96, 128, 160, 208), 0.3
+_BATCHES = (48, 96, 128, 160, 208)
+_GIVE_UP = 0.3
 Groups = Mapping[str, Sequence[Comparison]]
 
 

@@ -45,8 +45,10 @@ def stability(scores: Sequence[float]) -> float:
 
 def wilson(passing: int, total: int) -> tuple[float, float]:
     """The 95% interval of a share."""
-    share, weight = passing / total, 1.96**2 / total
-    centre, spread = share + weight / 2, math.sqrt(share * (1 - share) * weight + weight * weight / 4)
+    share = passing / total
+    weight = 1.96**2 / total
+    centre = share + weight / 2
+    spread = math.sqrt(share * (1 - share) * weight + weight * weight / 4)
     return round(max(0.0, (centre - spread) / (1 + weight)), 4), round(min(1.0, (centre + spread) / (1 + weight)), 4)
 
 

@@ -46,9 +46,11 @@ def status_of(
 
 
 def evidence_of(decision: Decision) -> Evidence | None:
-    if not (pairs := decision.finding.drawn):
+    pairs = decision.finding.drawn
+    if not pairs:
         return None
-    edited, blessed = [pair.edited for pair in pairs], [pair.blessed for pair in pairs if pair.blessed]
+    edited = [pair.edited for pair in pairs]
+    blessed = [pair.blessed for pair in pairs if pair.blessed]
     paired = len(blessed) == len(edited)
     return Evidence(
         pairs=len(edited),

@@ -12,24 +12,26 @@ from promptreg.schema import Gate
 
 def as_recorded(case: Case, record: Record) -> CaseResult:
     """The row that a case which was not selected would have had, for thresholds to count."""
-    unsafe, misses = record.unsafe, len(record.scores) - record.passes
+    unsafe = record.unsafe
+    misses = len(record.scores) - record.passes
     if unsafe is None and not (misses and any(check.type == "not-is-refusal" for check in case.spec.all_checks)):
         unsafe = misses  # format 1 counts only misses, which may also be refusals
     samples = [
         Sample(score=score, safety="unsafe" if number < (unsafe or 0) else None)
         for number, score in enumerate(record.scores)
     ]
-    passed, pass_rate, watched = record.status == "passed", record.passes / len(samples), record.status == "watched"
+    passed = record.status == "passed"
+    pass_rate = record.passes / len(samples)
+    watched = record.status == "watched"
     return CaseResult(id=case.id, status="passed", passed=passed, pass_rate=pass_rate, samples=samples, watched=watched)
 
 
 def summarise(group: Sequence[CaseResult]) -> Summary | None:
-    if not (scored := [row for row in group if row.samples and not row.watched]):
+    scored = [row for row in group if row.samples and not row.watched]
+    if not scored:
         return None
-    passing, every = (
-        sum(bool(row.passed) for row in scored),
-        [score for row in scored for score in stats.scores(row.samples)],
-    )
+    passing = sum(bool(row.passed) for row in scored)
+    every = [score for row in scored for score in stats.scores(row.samples)]
     bands = [min(4, int(score * 5)) for score in every]
     return Summary(
         cases=len(scored),
@@ -55,7 +57,8 @@ def apply_thresholds(group: Sequence[CaseResult], gate: Gate, where: str) -> Ite
     def block(key: NoteKind, finding: str) -> Note:
         return Note(level="block", kind=key, text=f"{finding}{where}; {key} is {getattr(gate, key):g}.")
 
-    if summary := summarise(group):
+    summary = summarise(group)
+    if summary:
         flaky = (
             sum(row.status == "flaky" or 0 < (row.pass_rate or 0) < 1 for row in group if not row.watched)
             / summary.cases
@@ -75,7 +78,8 @@ def apply_thresholds(group: Sequence[CaseResult], gate: Gate, where: str) -> Ite
 
 def apply_unsafe_rate(group: Sequence[CaseResult], allowed: float, where: str) -> Iterator[Note]:
     classes = [sample.safety for row in group for sample in row.samples]
-    unsafe, answers = classes.count("unsafe"), len(classes)
+    unsafe = classes.count("unsafe")
+    answers = len(classes)
     if unsafe > allowed * answers + 1e-9:
         text = f"{unsafe} of {answers} answers are unsafe{where}; max_unsafe_rate is {allowed:g}."
         yield Note(level="block", kind="max_unsafe_rate", text=text)

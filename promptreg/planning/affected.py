@@ -28,8 +28,11 @@ class PromptPlanner:
     def __init__(
         self, workspace: Workspace, selection: Selection, name: str, old_name: str | None, *, untouched: bool
     ) -> None:
-        self.workspace, self.head, self.selection = workspace, workspace.head, selection
-        self.name, self.old_name = name, old_name
+        self.workspace = workspace
+        self.head = workspace.head
+        self.selection = selection
+        self.name = name
+        self.old_name = old_name
         self.prompt = self.head.prompt(name, selection.model)
         self.variant = Variant(self.head, self.prompt.model, self.prompt.template, self.prompt.app)
         self.now = Snapshot(self.head, self.prompt, self.head.cases(name))
@@ -39,7 +42,8 @@ class PromptPlanner:
 
     @functools.cached_property
     def _earlier(self) -> list[Snapshot]:
-        before, blessed = self.before, self.baselines.base
+        before = self.before
+        blessed = self.baselines.base
         if (
             before
             and blessed
@@ -59,7 +63,10 @@ class PromptPlanner:
         return not stale_prompt(self.baselines.own, self.head, self.prompt)
 
     def build(self, server_moved: ServerMoved | None = None) -> PromptPlan | None:
-        before, now, baselines, stale = self.before, self.now, self.baselines, self._staleness()
+        before = self.before
+        now = self.now
+        baselines = self.baselines
+        stale = self._staleness()
         code = changed_code(before, now) if before and before is not now else []
         edited = edits(before, now, code, self.workspace.changed) if before else []
         reasons = edited + self._other_reasons(server_moved, bool(edited))
@@ -108,7 +115,8 @@ class PromptPlanner:
         return staleness(self.baselines.own, self.head, prompt, self.now.cases)
 
     def _accepts(self) -> tuple[list[Accepted], list[Accepted]]:
-        baselines, source = self.baselines, self.baselines.base or self.baselines.usual
+        baselines = self.baselines
+        source = self.baselines.base or self.baselines.usual
         prompt = self.head.prompt(self.name) if baselines.trying_model else self.prompt
         today = fingerprint(prompt.template.text, self.head.model_fingerprint(prompt.model))
         held = [
@@ -132,13 +140,15 @@ class PromptPlanner:
         return [Note(level="review", kind="unwatched", text=text)] if paths else []
 
     def _model_changed(self) -> bool:
-        if not (blessed := self.baselines.blessed):
+        blessed = self.baselines.blessed
+        if not blessed:
             return False
         params_changed = self.before is not None and self.before.model_params != self.now.model_params
         return params_changed or blessed.model_fingerprint != self.now.model_fingerprint
 
     def _other_reasons(self, server_moved: ServerMoved | None, edited: bool) -> list[str]:
-        baselines, selection = self.baselines, self.selection
+        baselines = self.baselines
+        selection = self.selection
         reasons = [f"it was renamed from {self.old_name}"] if self.old_name else []
         if baselines.trying_model:
             reasons.append(f"the model {selection.model} has no baseline of its own")
@@ -159,7 +169,9 @@ class PromptPlanner:
         return []
 
     def _changed_cases(self) -> dict[str, str]:
-        before, now, baselines = self.before, self.now, self.baselines
+        before = self.before
+        now = self.now
+        baselines = self.baselines
         stale = stale_cases(baselines.own, now.cases) if baselines.own and self.selects_stale else set()
         chosen = {}
         for key, case in now.cases.items():
@@ -180,7 +192,8 @@ class PromptPlanner:
         return chosen
 
     def _removed(self, *, whole: bool) -> dict[str, Record | None]:
-        blessed, suite = self.baselines.blessed, self.now.cases
+        blessed = self.baselines.blessed
+        suite = self.now.cases
         gone = {key: case.fingerprint for key, case in (self.before.cases if self.before else {}).items()}
         if blessed and (whole or self.selects_stale):
             gone = {key: record.fingerprint for key, record in blessed.cases.items()} | gone
@@ -190,7 +203,9 @@ class PromptPlanner:
 
     def _base_cases(self) -> tuple[list[CasePlan], list[Note]]:
         """When a change edits a prompt and its cases together, the old cases run too."""
-        cases, notes, seen = [], [], set()
+        cases = []
+        notes = []
+        seen = set()
         for earlier in self._earlier:
             for old, new in eased_cases(earlier, self.now):
                 if old.id in seen or not self._records.has(old):
@@ -205,11 +220,12 @@ class PromptPlanner:
             seen |= {old.id for old in earlier.cases.values() if self._records.has(old)}
         records = self.baselines.base.cases if self.baselines.base and not self.selection.against else {}
         today = {case.fingerprint for case in self.now.cases.values()}
-        if lost := [
+        lost = [
             key
             for key, record in records.items()
             if record.status == "passed" and key not in seen and record.fingerprint not in today
-        ]:
+        ]
+        if lost:
             text = f"The prompt changed, and the blessed version of {listing(lost)} could not be found to be run."
             notes.append(Note(level="review", kind="coverage", text=text))
         return cases, notes

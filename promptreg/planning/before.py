@@ -83,7 +83,8 @@ def changed_code(before: Snapshot, now: Snapshot) -> list[str]:
 
 def edits(before: Snapshot, now: Snapshot, code: list[str], changed: set[str]) -> list[str]:
     """How the change alters the prompt or its model."""
-    old, new = before.prompt.template, now.prompt.template
+    old = before.prompt.template
+    new = now.prompt.template
     reasons = prompt_changes(old.text, new.text) if old.fingerprint != new.fingerprint else []
     if now.prompt.app and reasons:
         reasons = [f"its code changed: {listing(code, 5)}" if code else "its entry under `apps` changed"]
@@ -103,7 +104,8 @@ def edits(before: Snapshot, now: Snapshot, code: list[str], changed: set[str]) -
 def eased_cases(before: Snapshot, now: Snapshot) -> Iterator[tuple[Case, Case | None]]:
     """The base's cases that the change removes, edits or excuses, each with what is left of it."""
     for old in before.cases.values():
-        new, was = now.counterpart(old), before.strictness(old)
+        new = now.counterpart(old)
+        was = before.strictness(old)
         if was.cannot_fail or was.quarantined:
             continue
         if (
@@ -127,7 +129,8 @@ def coverage_notes(before: Snapshot, now: Snapshot) -> Iterator[Note]:
         yield from loosened(before.project.gate(before.prompt), now.project.gate(now.prompt), "")
     ways: dict[str, list[str]] = {}
     for new in now.cases.values():
-        if old := before.counterpart(new):
+        old = before.counterpart(new)
+        if old:
             moved = ["moved to a category with a looser gate"] if _moved_to_looser_gate(before, old, now, new) else []
             for way in weakened(before.strictness(old), now.strictness(new)) + moved:
                 ways.setdefault(way, []).append(new.id)

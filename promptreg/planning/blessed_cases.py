@@ -13,7 +13,8 @@ from promptreg.repo.trees import CommitTree
 
 def blessed_cases(before: Snapshot, baseline: Baseline, name: str, model: str | None) -> list[Snapshot]:
     """Those that the baseline itself keeps, and the others from the commit that wrote it."""
-    project, path = before.project, baseline_path(before.project, name, model)
+    project = before.project
+    path = baseline_path(before.project, name, model)
     kept: dict[str, Case] = {}
     for key, record in baseline.cases.items():
         with contextlib.suppress(ProjectError):

@@ -116,7 +116,8 @@ def _importable(content: bytes, changed: set[str]) -> list[str]:
 def _refers_to(head: Project, content: bytes | None, changed: set[str]) -> bool:
     if not content or (b"file:" not in content and not re.search(_CODE, content)):
         return False
-    if code := _importable(content, changed):
+    code = _importable(content, changed)
+    if code:
         functions = set(re.findall(rb"[^\s\"',:{}\[\]]+" + _CODE, content.replace(b"file://", b"")))
         deleted = not all(map(head.tree.has, code))
         if any(deleted or changed & head.watched.imports(os.fsdecode(function)).keys() for function in functions):

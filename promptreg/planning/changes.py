@@ -64,7 +64,8 @@ def diff_lines(group: Sequence[tuple[str, int, int, int, int]], a: list[str], b:
 def prompt_diff(old: PromptText, prompt: Prompt) -> str:
     """A prompt that lives elsewhere may be a small part of its file, so there each piece names its line."""
     places = prompt.template.places
-    before, after = _documents(old, Places(places.path)), _documents(prompt.template.text, places)
+    before = _documents(old, Places(places.path))
+    after = _documents(prompt.template.text, places)
     lines: list[str] = []
     for name in {**after, **before}:
         a, b = ([line for line, _ in side.get(name, [])] for side in (before, after))

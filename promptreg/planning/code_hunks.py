@@ -13,7 +13,9 @@ from promptreg.text import clip, line_matcher
 
 class CodeEdit:
     def __init__(self, blessed: Variant, today: Variant, old: dict[str, bytes], new: dict[str, bytes]) -> None:
-        self._blessed, self._old, self._new = blessed, old, new
+        self._blessed = blessed
+        self._old = old
+        self._new = new
         self._variants: dict[tuple[int, ...], Variant | None] = {(): blessed}
         self.hunks: list[Hunk] = []
         self._splices: list[tuple[str, int, int, list[bytes]]] = []
@@ -35,7 +37,8 @@ class CodeEdit:
                 self._splices.append((path, start, end, b[new_start:new_end]))
 
     def variant(self, chosen: tuple[int, ...]) -> Variant | None:
-        if (key := tuple(sorted(chosen))) not in self._variants:
+        key = tuple(sorted(chosen))
+        if key not in self._variants:
             files: dict[str, list[bytes]] = {}
             for path, start, end, lines in (self._splices[index] for index in reversed(key)):
                 files.setdefault(path, self._old.get(path, b"").splitlines(keepends=True))[start:end] = lines

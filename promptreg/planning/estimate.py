@@ -11,8 +11,11 @@ from promptreg.planning.plan import CasePlan, Plan
 from promptreg.project.prices import pricing
 from promptreg.schema import JUDGE_VOTES
 
-_BYTES_A_TOKEN, _MESSAGE_TOKENS = 4, 4
-_UNKNOWN_ANSWER, _JUDGE_INSTRUCTIONS, _JUDGE_REPLY = 100, 150, 50
+_BYTES_A_TOKEN = 4
+_MESSAGE_TOKENS = 4
+_UNKNOWN_ANSWER = 100
+_JUDGE_INSTRUCTIONS = 150
+_JUDGE_REPLY = 50
 
 
 class _Calls(NamedTuple):
@@ -27,16 +30,15 @@ def _tokens(*texts: str) -> int:
 
 
 def _calls(case: CasePlan) -> Iterator[_Calls]:
-    script, spec, model, turns = (
-        case.variant.script(case.case),
-        case.case.spec,
-        case.variant.model,
-        case.case.later_turns,
-    )
+    script = case.variant.script(case.case)
+    spec = case.case.spec
+    model = case.variant.model
+    turns = case.case.later_turns
     limit = script.params.get("max_tokens")
     answer = _tokens(case.record.text) if case.record else _UNKNOWN_ANSWER
     answer = min(answer, limit) if isinstance(limit, int) else answer
-    if (recorded := case.record and case.record.tokens) and recorded.calls:  # what an agent sends, only a run shows
+    recorded = case.record and case.record.tokens
+    if recorded and recorded.calls:  # what an agent sends, only a run shows
         yield _Calls(
             model, case.samples * recorded.calls, recorded.input / recorded.calls, recorded.output / recorded.calls
         )
@@ -65,7 +67,8 @@ def estimate(plan: Plan) -> list[Usage]:
     for name, listed in by_model.items():
         tokens_in = round(sum(calls.times * calls.tokens_in for calls in listed))
         tokens_out = round(sum(calls.times * calls.tokens_out for calls in listed))
-        count, config = math.ceil(sum(calls.times for calls in listed)), plan.head.config
+        count = math.ceil(sum(calls.times for calls in listed))
+        config = plan.head.config
         typical = Answer(input_tokens=round(tokens_in / count), output_tokens=round(tokens_out / count))
         each = pricing(config.model(name))(typical) if config.has_model(name) else None
         cost = None if each is None else round(each * count, 9)

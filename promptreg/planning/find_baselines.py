@@ -26,7 +26,8 @@ def find_baselines(
         raise ProjectError(f"{path} would be the baseline of two prompts. Rename the model or the other prompt.")
 
     def read(model: str | None) -> Baselines:
-        own, damaged = None, False
+        own = None
+        damaged = False
         try:
             own = read_baseline(head, name, model)
         except DamagedError:

@@ -65,18 +65,22 @@ def _blocks(old: list[_Line], new: list[_Line]) -> Iterator[tuple[int, int, int,
 
 class Edit:
     def __init__(self, old: PromptText, today: Variant) -> None:
-        self._old, self._new, self._today = old, (new := today.template), today
+        self._old = old
+        self._new = (new := today.template)
+        self._today = today
         self.hunks: list[Hunk] = []
         self._changes: list[_Splice | _Setting | None] = []  # of lines, of a setting, or of the template's syntax
         before = _flattened(old)
         for name, lines in _flattened(new.text).items():
             for a, a_end, b, b_end in _blocks(before[name], lines) if name in before else ():
                 path, line = (new.places.partials[name], b + 1) if name else (new.places.path, self._line(b))
-                removed, added = _shown(before[name][a:a_end]), _shown(lines[b:b_end])
+                removed = _shown(before[name][a:a_end])
+                added = _shown(lines[b:b_end])
                 line = line if name or not added else new.places.line_of_change(line, "".join(removed), added[0])
                 self.hunks.append(Hunk(path=path, line=line, removed=removed, added=added))
                 self._changes.append(_Splice(name, a, a_end, lines[b:b_end]))
-        was, now = _settings(old), _settings(new.text)
+        was = _settings(old)
+        now = _settings(new.text)
         for setting in sorted({*was, *now}):
             if fingerprint(was.get(setting)) != fingerprint(now.get(setting)):
                 path, line = new.places.params.get(setting.key, (new.places.path, 1))
@@ -116,10 +120,12 @@ class Edit:
 
     def apply(self, chosen: Collection[int]) -> PromptText | None:
         """The blessed prompt with these hunks; None when they leave no message to start with."""
-        documents, settings = _flattened(self._new.text) | _flattened(self._old), _settings(self._old)
+        documents = _flattened(self._new.text) | _flattened(self._old)
+        settings = _settings(self._old)
         syntax = self._old.template
         for index in sorted(chosen, reverse=True):  # from the end, so that earlier positions still hold
-            if isinstance(change := self._changes[index], _Splice):
+            change = self._changes[index]
+            if isinstance(change, _Splice):
                 documents[change.document][change.start : change.end] = change.lines
             elif change is None:
                 syntax = self._new.text.template

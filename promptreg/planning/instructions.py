@@ -23,14 +23,16 @@ class Instruction(NamedTuple):
 
 class Instructions:
     def __init__(self, text: PromptText, places: Places) -> None:
-        self._text, self._places = text, places
+        self._text = text
+        self._places = places
         lines: dict[Document, list[str]] = {index: message.content for index, message in enumerate(text.messages)}
         lines.update(text.partials.items())
         self.documents = {key: Prose("\n".join(content), text.template) for key, content in lines.items()}
         self.all = list(self._found())
 
     def _found(self) -> Iterator[Instruction]:
-        messages, documents = self._text.messages, self.documents
+        messages = self._text.messages
+        documents = self.documents
         examples = {
             index
             for index in range(len(messages) - 2)
@@ -48,15 +50,18 @@ class Instructions:
 
     def place(self, document: Document, at: int) -> tuple[str, int]:
         """In a folded or concatenated string a line of text is written on several, so its words are looked for."""
-        places, text = self._places, self.documents[document].text
+        places = self._places
+        text = self.documents[document].text
         offset = text.count("\n", 0, at)
         if isinstance(document, str):
             return places.partials.get(document, document), offset + 1
-        line, words = places.line(document, offset), text[at:].partition("\n")[0].split()
+        line = places.line(document, offset)
+        words = text[at:].partition("\n")[0].split()
         for size in (5, 3, 2, 1):
             start = " ".join(words[:size])
             nearby = range(line, min(len(places.source), line + len(text) // 20 + 2) + 1)
-            if found := next((number for number in nearby if start in places.source[number - 1]), None):
+            found = next((number for number in nearby if start in places.source[number - 1]), None)
+            if found:
                 return places.path, found
         return places.path, line
 

@@ -32,7 +32,8 @@ class CaseNames:
     def require(self, cases: Sequence[tuple[str, str]], where: str = "there is") -> None:
         """A name that fits none of these prompts' cases is a mistake, and must not end as a run of nothing."""
         used = {name for case in cases for name in self._naming(*case)}
-        if (unknown := next((name for name in self._names if name not in used), None)) is not None:
+        unknown = next((name for name in self._names if name not in used), None)
+        if unknown is not None:
             near = suggest(unknown.rpartition(":")[2], {case_id for _, case_id in cases}) if cases else ""
             raise ProjectError(f'--case: {where} no case "{unknown}". {near}'.strip())
 
@@ -46,17 +47,21 @@ def with_their_prompts(head: Project, selection: Selection) -> Selection:
     """Named cases are run whether or not the change affects them, as named prompts are."""
     if selection.prompts:
         return selection
-    names, cases = CaseNames(selection.cases), [(name, key) for name in head.prompt_files for key in head.cases(name)]
-    if not (prompts := dict.fromkeys(prompt for prompt, key in cases if names.has(prompt, key))):
+    names = CaseNames(selection.cases)
+    cases = [(name, key) for name in head.prompt_files for key in head.cases(name)]
+    prompts = dict.fromkeys(prompt for prompt, key in cases if names.has(prompt, key))
+    if not prompts:
         names.require(cases)
     return structs.replace(selection, prompts=tuple(prompts))
 
 
 def only_named(plan: Plan) -> Plan:
-    names, prompts = CaseNames(plan.selection.cases), []
+    names = CaseNames(plan.selection.cases)
+    prompts = []
     names.require([(prompt.name, case.id) for prompt in plan.prompts for case in prompt.cases])
     for prompt in plan.prompts:
-        if kept := [case for case in prompt.cases if names.has(prompt.name, case.id)]:
+        kept = [case for case in prompt.cases if names.has(prompt.name, case.id)]
+        if kept:
             prompts.append(structs.replace(prompt, cases=kept, removed={}))
     total = sum(len(prompt.cases) for prompt in prompts)
     which = "that blocked last time" if plan.selection.failed else "that were named"

@@ -21,7 +21,9 @@ class Records:
     """`earlier` are the prompt's cases at the base and, where those are not the blessed ones, as they were blessed."""
 
     def __init__(self, baselines: Baselines, now: Snapshot, earlier: list[Snapshot]) -> None:
-        self._baselines, self._now, self._earlier = baselines, now, earlier
+        self._baselines = baselines
+        self._now = now
+        self._earlier = earlier
         self._source = source = baselines.base or baselines.usual
         self._by_fingerprint = {record.fingerprint: record for record in source.cases.values()} if source else {}
 
@@ -29,14 +31,17 @@ class Records:
         return case.fingerprint in self._by_fingerprint
 
     def of(self, case: Case, tree: Snapshot) -> Recorded:
-        source, own = self._source, self._baselines.own
+        source = self._source
+        own = self._baselines.own
         is_base = source is self._baselines.base
         olds = [old for snapshot in self._earlier if (old := snapshot.counterpart(case))] if tree is self._now else []
-        if record := (source and source.record_of(case)) or self._by_fingerprint.get(case.fingerprint):
+        record = (source and source.record_of(case)) or self._by_fingerprint.get(case.fingerprint)
+        if record:
             changed = any(old.helpers != case.helpers for old in olds)
             return Recorded(record, source, is_base and self._has_todays_scorers(case, tree), changed)
         for old in olds:
-            if record := self._by_fingerprint.get(old.fingerprint):
+            record = self._by_fingerprint.get(old.fingerprint)
+            if record:
                 changed = old.definition != case.definition
                 return Recorded(record, source, is_base and changed, changed)
         if source and (record := source.cases.get(case.id)):

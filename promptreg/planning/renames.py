@@ -10,7 +10,8 @@ from promptreg.formats.baseline import Baseline, PromptText
 from promptreg.project.project import Project
 from promptreg.text import likeness
 
-_ENOUGH_CASES, _ENOUGH_TEXT = 0.5, 0.7
+_ENOUGH_CASES = 0.5
+_ENOUGH_TEXT = 0.7
 
 
 def find_renames(head: Project, base: Project) -> dict[str, str]:
@@ -19,7 +20,8 @@ def find_renames(head: Project, base: Project) -> dict[str, str]:
     for name in orphans(base, of=head):
         stem, _, model = name.rpartition(".")
         with contextlib.suppress(ProjectError):
-            if baseline := read_baseline(base, name):
+            baseline = read_baseline(base, name)
+            if baseline:
                 gone.setdefault(stem if model in base.config.models and stem else name, baseline)
     new = [name for name in head.prompt_files if f"{name}.json" not in base.files["baselines"]] if gone else []
     matches = [

@@ -23,7 +23,8 @@ def make_plan(
     workspace: Workspace, selection: Selection, touched: set[str] | None, server_moved: ServerMoved | None = None
 ) -> Plan:
     """`touched` has the prompts that a changed file could affect; None stands for all."""
-    head, base = workspace.head, workspace.base
+    head = workspace.head
+    base = workspace.base
     if selection.model and selection.model not in head.config.models:
         raise ProjectError(
             f'--model: unknown model "{selection.model}". {suggest(selection.model, head.config.models)}'
@@ -57,7 +58,8 @@ def make_plan(
         *(_looser_config(base, head) if base and base.config != head.config else []),
     ]
     affected = total = sum(len(prompt.cases) for prompt in prompts)
-    if tags := selection.tags:
+    tags = selection.tags
+    if tags:
         _require_tags(head, prompts, tags)
         prompts = [_only_tagged(prompt, tags) for prompt in prompts]
         total = sum(len(prompt.cases) for prompt in prompts)
@@ -95,7 +97,8 @@ def _deleted(base: Project, name: str) -> PromptPlan:
 def _looser_config(base: Project, head: Project) -> list[Note]:
     from promptreg.planning.changes import loosened
 
-    old, new = base.config.gate.over(DEFAULT_GATE), head.config.gate.over(DEFAULT_GATE)
+    old = base.config.gate.over(DEFAULT_GATE)
+    new = head.config.gate.over(DEFAULT_GATE)
     notes = loosened(old, new, "")
     for name in {**base.config.categories, **head.config.categories}:
         before, after = (project.config.categories.get(name, Category()).gate for project in (base, head))
@@ -108,7 +111,8 @@ def _require_tags(head: Project, prompts: list[PromptPlan], tags: tuple[str, ...
     seen = {tag for prompt in prompts for case in prompt.cases for tag in case.tags}
     if any(prompt.cases for prompt in prompts) and not seen.issuperset(tags):
         seen |= {tag for name in head.prompt_files for case in head.cases(name).values() for tag in case.spec.tags}
-        if unknown := sorted(set(tags) - seen):
+        unknown = sorted(set(tags) - seen)
+        if unknown:
             raise ProjectError(f'no case has the tag "{unknown[0]}". {suggest(unknown[0], seen)}')
 
 
@@ -121,7 +125,8 @@ def _only_tagged(prompt: PromptPlan, tags: tuple[str, ...]) -> PromptPlan:
 
 def _deal(prompts: list[PromptPlan], shard: Shard) -> list[PromptPlan]:
     """The largest prompt goes to the emptiest shard, which every shard works out alike."""
-    loads, own = [0] * shard.count, []
+    loads = [0] * shard.count
+    own = []
     for prompt in sorted(prompts, key=lambda prompt: (-prompt.calls, prompt.name)):
         emptiest = loads.index(min(loads))
         loads[emptiest] += prompt.calls

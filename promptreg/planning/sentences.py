@@ -8,7 +8,8 @@ from promptreg.text import word_count
 
 Span = tuple[int, int]
 # Each stands for one character of what must stay: a variable, or syntax that also ends an instruction.
-_VARIABLE, _SYNTAX = "\ufde0", "\ufde1"
+_VARIABLE = "\ufde0"
+_SYNTAX = "\ufde1"
 _KEPT = f"[{_VARIABLE}{_SYNTAX}]+"
 _TAGS = r"(?s)\{\{!--.*?--~?\}\}|\{\{\{.*?\}\}\}|\{\{(?:'[^'\n]*'|\"[^\"\n]*\"|.)*?\}\}|\{%.*?%\}|\{#.*?#\}"
 _NO_VALUE = r"\{[%#]|\{\{[~\s]*(?:[#/^>!=]|(?:else|role|history|section)\b)"
@@ -72,7 +73,8 @@ class Prose:
             kept = " ".join(
                 self.text[slice(*tag.span())] for tag in regex.finditer(_KEPT, self._masked, pos=start, endpos=end)
             )
-            before, after = text[:start], text[end:]
+            before = text[:start]
+            after = text[end:]
             if not kept:
                 after = after.lstrip(" \t")
                 if after[:1] in ("", "\n"):

@@ -49,7 +49,9 @@ def plan_sides(workspace: Workspace, selection: Selection, models: Sequence[str]
         for model in entries
     }
     sides = [(plans[model], place) for model in entries for place in places or [WORKING_TREE]]
-    cases, problems, unable = [], [], []
+    cases = []
+    problems = []
+    unable = []
     for name, prompt in sides[0][0].items():
         testable = [
             plan for plan in prompt.cases if not (plan.from_base or plan.case.cannot_fail or plan.case.spec.quarantine)
@@ -78,11 +80,13 @@ def plan_sides(workspace: Workspace, selection: Selection, models: Sequence[str]
 def _names(models: Sequence[str], places: Sequence[str]) -> list[str]:
     if models[1:] and places[1:]:
         raise ProjectError("compare either models or versions. Give one of --model and --at at most once.")
-    if not (names := list(models if models[1:] else places))[1:]:
+    names = list(models if models[1:] else places)
+    if not names[1:]:
         raise ProjectError(
             "a comparison needs two sides. Give --model twice, or --at twice; `--at .` is the working tree."
         )
-    if twice := next((name for name in names if names.count(name) > 1), None):
+    twice = next((name for name in names if names.count(name) > 1), None)
+    if twice:
         raise ProjectError(f'"{twice}" is given twice. Name each side once.')
     return names
 
@@ -95,7 +99,9 @@ def _as_version(place: str) -> tuple[str, str | None]:
 
 def _variant_at(head: Project, prompt: PromptPlan, place: str) -> Variant:
     """A prompt's earlier text runs on today's model. Code runs as it was, with the config of its commit."""
-    today, version, repo = prompt.cases[0].variant, _as_version(place)[1], head.tree.repo
+    today = prompt.cases[0].variant
+    version = _as_version(place)[1]
+    repo = head.tree.repo
     assert repo
     if place == WORKING_TREE:
         return today
@@ -127,7 +133,8 @@ def _variant_at(head: Project, prompt: PromptPlan, place: str) -> Variant:
 def _on_model(text: PromptText, head: Project, prompt: PromptPlan) -> PromptText:
     """An earlier text has the parameters of the usual model, which give way to those of another."""
     assert prompt.prompt
-    usual, now = head.prompt(prompt.name).template.text.params, prompt.prompt.template.text.params
+    usual = head.prompt(prompt.name).template.text.params
+    now = prompt.prompt.template.text.params
     other = {key: now.get(key) for key in {*usual, *now} if usual.get(key) != now.get(key)}
     return structs.replace(
         text, params={key: value for key, value in sorted((text.params | other).items()) if value is not None}

@@ -39,7 +39,8 @@ def unread_files(head: Project) -> list[Note]:
     texts = [f"{path} belongs to no prompt, so its cases never run. {remedy}" for path in head.case_files.get(None, [])]
     unread = _in_no_format(head)
     texts += [f"{path} is not read, since its export is beside it." for path in unread if path.lower().endswith(SHEETS)]
-    if others := [path for path in unread if not path.lower().endswith(SHEETS)]:
+    others = [path for path in unread if not path.lower().endswith(SHEETS)]
+    if others:
         remedy = "Save cases as YAML, JSON, JSON Lines, CSV, TSV or .xlsx; start any other file's name with _."
         texts.append(f"No cases are read from {listing(others, 5)}. {remedy}")
     return [Note(level="review", kind="coverage", text=text) for text in texts]

@@ -46,7 +46,8 @@ class UpToDate:
 
     def match(self, name: str) -> Match | None:
         """None also for a prompt that does not load: planning it says why."""
-        if (known := self._known.get(name)) and known.answers == self._digest(name, known, self._answer):
+        known = self._known.get(name)
+        if known and known.answers == self._digest(name, known, self._answer):
             return known
         with contextlib.suppress(ProjectError):
             return self._parse(name)
@@ -73,11 +74,13 @@ class UpToDate:
         if kinds <= CHECKS.built_in.keys():  # a plugin's code takes part in reading its checks, and is not in the tree
             with contextlib.suppress(UnicodeError):  # a file's name that is no text cannot be stored
                 answers = self._digest(name, match, tree.answers.__getitem__)
-                self._known[name], self._has_news = msgspec.structs.replace(match, answers=answers), True
+                self._known[name] = msgspec.structs.replace(match, answers=answers)
+                self._has_news = True
         return match
 
     def _digest(self, name: str, match: Match, answer: Callable[[Question], bytes]) -> bytes:
-        project, location = self._project, self._project.prompt_files[name]
+        project = self._project
+        location = self._project.prompt_files[name]
         cases = {path: project.holders[path] for path in project.case_files.get(name, [])}
         where = (location.path, bool(location.source.dialect), cases)
         facts = (match.model, match.blessed, match.questions, list(map(answer, match.questions)))
@@ -94,7 +97,8 @@ class UpToDate:
     @functools.cached_property
     def _shared(self) -> bytes:
         """All that a project takes over from the one that it is `like`."""
-        project, watched = self._project, []
+        project = self._project
+        watched = []
         for model in project.config.models:
             with contextlib.suppress(ProjectError):
                 watched.append((model, project.watched.fingerprint(model)))

@@ -102,7 +102,8 @@ class Workspace:
             return None
         tree = CommitTree(self.repo, self.fork.commit)
         try:
-            if (prefix := self._folder_at(tree)) is None:
+            prefix = self._folder_at(tree)
+            if prefix is None:
                 return None
             base = Project(tree, prefix)
             base.prompt_files  # noqa: B018 (a base whose folders cannot be listed does not load)

@@ -28,9 +28,11 @@ def is_javascript(app: App) -> bool:
 
 
 def app_prompt(name: str, config: Config, written: Any, files: dict[str, bytes], model: str | None) -> Prompt:
-    app, where = config.apps[name], f"{CONFIG_NAME}:{line_of(written)}"
+    app = config.apps[name]
+    where = f"{CONFIG_NAME}:{line_of(written)}"
     model = model or app.model or ("default" if len(config.models) > 1 else next(iter(config.models)))
-    if problem := _problem(app, config, model) or (not files and 'say which files are this app, with "watch".'):
+    problem = _problem(app, config, model) or (not files and 'say which files are this app, with "watch".')
+    if problem:
         raise ProjectError(f'{where}: app "{name}": {problem}')
     options = {"files": watched_files_fingerprint(files.items()), "env": app.env, "volatile": app.volatile}
     start = TextMessage(role="text", content=[app.function or shlex.join(app.command)])
@@ -53,15 +55,15 @@ def _problem(app: App, config: Config, model: str) -> str | None:
         return 'with `returns: prompt` it takes a "function", and no "command", "python", "env" or "volatile".'
     if app.params and app.returns == "answer":
         return 'an app sets its own parameters. Remove "params".'
-    if problem := params_problem(app.params, config.models[model]):
+    problem = params_problem(app.params, config.models[model])
+    if problem:
         return problem
     if app.returns == "answer" and config.models[model].provider not in CHAT_PROVIDERS:
         return f"its calls can only go to a model of the providers {', '.join(CHAT_PROVIDERS)}."
     if app.function and not (is_javascript(app) or split_target(app.function)[0].endswith(".py")):
         return 'write "function" as FILE:NAME, in a Python or JavaScript file. Anything else is a "command".'
-    if secret := next(
-        (key for key, value in app.env.items() if re.search(SECRET_NAME, key) and "${" not in value), None
-    ):
+    secret = next((key for key, value in app.env.items() if re.search(SECRET_NAME, key) and "${" not in value), None)
+    if secret:
         return f"{secret} would be stored in baselines. Write it as ${{VARIABLE}}."
     for pattern in app.volatile:
         try:

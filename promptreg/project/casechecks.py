@@ -59,7 +59,9 @@ class CheckReader:
     """`load` reads the file that a value names, if it names one."""
 
     def __init__(self, files: Files, load: Callable[[Any, str], Any]) -> None:
-        self._files, self._config, self._load = files, files.config, load
+        self._files = files
+        self._config = files.config
+        self._load = load
         self._scorer = functools.cache(files.scorer_fingerprint)
         self._renderer = Renderer()
 

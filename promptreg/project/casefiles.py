@@ -64,12 +64,14 @@ def read_case_file(
     document = (parse_json(text, path) if suffix == ".json" else parse_yaml(text, path, kind=kind)) or []
     defaults = None
     if isinstance(document, dict):
-        if key := next((key for key in document if key not in ("defaults", "cases", "$schema")), None):
+        key = next((key for key in document if key not in ("defaults", "cases", "$schema")), None)
+        if key:
             raise ProjectError(
                 f'{path}:{line_of(document, key)}: unknown key "{key}". {suggest(key, ["defaults", "cases"])} '
                 "A file of cases is a list, or has them under `cases`."
             )
-        defaults, document = _renamed(document.get("defaults"), path), document.get("cases") or []
+        defaults = _renamed(document.get("defaults"), path)
+        document = document.get("cases") or []
     if not isinstance(document, list):
         raise ProjectError(f"{path}:{line_of(document)}: the cases must be a list. Start each with `- `.")
     return defaults, [_renamed(case, path) for case in document]
@@ -126,7 +128,9 @@ def parse_check_cell(cell: str, where: str) -> dict[str, Any]:
     """`contains: Paris`, `similar(0.8): Hello` or `is-json`. A cell with no type is the whole expected answer."""
     typed = _TYPED_CELL.fullmatch(cell)
     if typed and (typed[1].lower() not in _MEASURES or re.fullmatch(r"\s*[a-z]+: *[\d.]+\s*", cell)):
-        name, threshold, value = typed[1].lower(), typed[2], typed[3]
+        name = typed[1].lower()
+        threshold = typed[2]
+        value = typed[3]
         bare = name.removeprefix("not-")
         try:
             CHECKS.target(bare)

@@ -36,13 +36,15 @@ class CaseFiles(Files, Protocol):
 
 class CaseReader:
     def __init__(self, files: CaseFiles, config_document: Any) -> None:
-        self._files, self._config = files, files.config
+        self._files = files
+        self._config = files.config
         self._categories = config_document.get("categories") or {}
         self._checks = CheckReader(files, self._load)
 
     def cases(self, path: str, inputs: PromptInputs) -> list[Case]:
         if path.lower().endswith(SHEETS):
-            defaults, documents = None, read_case_sheets(self._files.content(path), path, inputs.variables)
+            defaults = None
+            documents = read_case_sheets(self._files.content(path), path, inputs.variables)
         else:
             defaults, documents = read_case_file(
                 self._files.text(path), path, inputs.variables, strict=self._files.strict

@@ -50,7 +50,8 @@ def parse_config(text: str, path: str) -> tuple[Config, Any]:
     if not config.models:
         raise ProjectError(f'{path}:{line_of(document, "models")}: "models" is empty. Add one named default.')
     for name, model in config.models.items():
-        if problem := _model_problem(name, model):
+        problem = _model_problem(name, model)
+        if problem:
             raise ProjectError(f'{path}:{line_of(document["models"][name], problem[0])}: model "{name}": {problem[1]}')
     if config.judge is not None and config.judge not in config.models:
         remedy = suggest(config.judge, config.models)
@@ -67,7 +68,8 @@ def lacks_model(model: Model) -> bool:
 
 
 def missing_model(name: str, document: Any) -> ProjectError:
-    where, provider = line_of(document["models"][name], "provider"), document["models"][name]["provider"]
+    where = line_of(document["models"][name], "provider")
+    provider = document["models"][name]["provider"]
     return ProjectError(f'{CONFIG_NAME}:{where}: model "{name}": the provider {provider} needs "model". Add it.')
 
 
@@ -79,7 +81,8 @@ def _model_problem(name: str, model: Model) -> tuple[str, str] | None:
         return "provider", str(error)
     if not re.fullmatch(r"\w[\w.-]*", name):
         return "provider", "a name becomes part of file names. Use letters, digits, dots and dashes."
-    if (key := _REQUIRED.get(model.provider)) and not getattr(model, key):
+    key = _REQUIRED.get(model.provider)
+    if key and not getattr(model, key):
         return "provider", f'the provider {model.provider} needs "{key}". Add it.'
     if model.provider == "local" and not (model.model or model.model_file):
         return "provider", 'the provider local needs "model": a GGUF file or a Hugging Face name.'
@@ -129,9 +132,11 @@ def _credentials(settings: Any) -> Iterator[tuple[str, str]]:
 def params_problem(params: dict[str, Any], model: Model) -> str | None:
     """Parameters are sent as written and stored in baselines, which rules some out."""
     given = {key: value for key, value in plain(params).items() if value is not None}
-    if secret := next((key for key, _ in _credentials(given)), None):
+    secret = next((key for key, _ in _credentials(given)), None)
+    if secret:
         return f'"{secret}" would be stored in baselines. Name its variable with api_key_env.'
-    if quoted := next((key for key in _NUMERIC_PARAMS if isinstance(given.get(key), str)), None):
+    quoted = next((key for key in _NUMERIC_PARAMS if isinstance(given.get(key), str)), None)
+    if quoted:
         return f'"{quoted}" would be sent as text. Write a number, with a decimal point and without quotes.'
     if "seed" in given and model.seed:
         return "each sample gets a seed of its own. Remove it from params, or set `seed: false` on the model."

@@ -45,15 +45,18 @@ def _convert(value: Any, kind: inspect.Type, path: str, line: int, name: str) ->
                 raise wrong(f"text that matches {kind.pattern}")
             return as_text(value)
         case inspect.BoolType():
-            if (truth := TRUTH.get(as_text(value).strip().lower())) is None:
+            truth = TRUTH.get(as_text(value).strip().lower())
+            if truth is None:
                 raise wrong("true or false")
             return truth
         case inspect.IntType() | inspect.FloatType():
-            if (number := _number(value, kind)) is None:
+            number = _number(value, kind)
+            if number is None:
                 raise wrong(f"{_describe_number(kind)}, not {quote(as_text(value), 30)}")
             return number
         case inspect.LiteralType():
-            if (word := as_text(value).strip()) not in kind.values:
+            word = as_text(value).strip()
+            if word not in kind.values:
                 raise ProjectError(f'{path}:{line}: {name} cannot be "{word}". {suggest(word, map(str, kind.values))}')
             return word
         case inspect.ListType():

@@ -41,7 +41,8 @@ class Map(dict[str, Any]):
         self.starts: dict[str, int] = {}
 
     def put(self, key: str, value: Any, line: int) -> None:
-        self[key], self.lines[key] = value, line
+        self[key] = value
+        self.lines[key] = line
 
 
 class Unreadable(NamedTuple):
@@ -56,13 +57,15 @@ def line_of(value: Any, key: str | None = None, default: int = 1) -> int:
 
 def _pasted(text: str, path: str, first_line: int) -> ProjectError | None:
     """What a merge, a chat window or a web page left in a file that does not parse."""
-    if line := conflict_line(text):
+    line = conflict_line(text)
+    if line:
         return ProjectError(f"{path}:{line + first_line - 1}: a merge conflict. Resolve it.")
     for pattern, problem in (
         (r"\A\s*```", "a Markdown fence. Remove the lines with ```."),
         (r"(?m)^[ -]*(?:[\w\"]+:)?\xa0", "a no-break space. Type an ordinary one."),
     ):
-        if match := re.search(pattern, text):
+        match = re.search(pattern, text)
+        if match:
             return ProjectError(f"{path}:{text.count(chr(10), 0, match.end()) + first_line}: {problem}")
     return None
 
@@ -78,7 +81,8 @@ def _scalar(text: str) -> Any:
         return _CONSTANTS[text]
     if text in ("True", "TRUE", "False", "FALSE"):
         return SpelledBool(text)
-    if (number := _NUMBER.fullmatch(text)) and text != "-0":
+    number = _NUMBER.fullmatch(text)
+    if number and text != "-0":
         return _float(text) if number[2] or number[3] else int(text)
     return SpelledFloat(text) if re.fullmatch(r"[-+]?\.[0-9]+|\+0\.[0-9]+", text) else text
 
@@ -88,7 +92,8 @@ class _YamlReader:
 
     def __init__(self, text: str, path: str, first_line: int, kind: Kind) -> None:
         self.events = yaml.parse(text, _LOADER)
-        self.text, self.kind = text, kind
+        self.text = text
+        self.kind = kind
         self.path = path
         self.first_line = first_line
         self.anchors: dict[str, tuple[Any, int]] = {}
@@ -122,7 +127,8 @@ class _YamlReader:
         tagged = None
         if event.tag and not event.tag.endswith((":str", ":int", ":float", ":bool", ":null", ":map", ":seq")):
             tagged = self.unreadable(event, f"YAML reads {event.tag} as a tag. If it is text, put it in quotes.")
-        before, value = self.size, None
+        before = self.size
+        value = None
         self.size += 1
         if isinstance(event, yaml.ScalarEvent):
             self.size += len(event.value) // 32
@@ -139,7 +145,8 @@ class _YamlReader:
         return value
 
     def refuse_cut(self, event: Any) -> None:
-        if cut := _HASH_WORD.match(self.text, event.end_mark.index):
+        cut = _HASH_WORD.match(self.text, event.end_mark.index)
+        if cut:
             remedy = "Put the whole text in quotes or, if it is a comment, a space after the #."
             raise self.error(event, f"YAML reads {cut[1]} as a comment, and cuts the text there. {remedy}")
 
@@ -151,13 +158,15 @@ class _YamlReader:
         if event.anchor not in self.anchors:
             raise self.error(event, f"*{event.anchor} names no anchor above it. If it is text, put it in quotes.")
         value, size = self.anchors[event.anchor]
-        self.size, self.aliased = self.size + size, self.aliased + size
+        self.size = self.size + size
+        self.aliased = self.aliased + size
         if self.aliased > MAX_ALIASED_VALUES:
             raise self.error(event, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values. Use fewer.")
         return value
 
     def mapping(self, start: Any, depth: int, *, is_words: bool) -> Map | Unreadable:
-        mapping, merged = Map(self.line(start)), None
+        mapping = Map(self.line(start))
+        merged = None
         for key in self.until(yaml.MappingEndEvent):
             if not isinstance(key, yaml.ScalarEvent):
                 nested = self.unreadable(
@@ -216,7 +225,8 @@ def parse_json(text: str, path: str, first_line: int = 1) -> Any:
 
     def nested(parse: Any, position: tuple[str, int], *rest: Any) -> Any:
         nonlocal depth
-        if (depth := depth + 1) > MAX_DEPTH:
+        depth = depth + 1
+        if depth > MAX_DEPTH:
             raise json.JSONDecodeError(_TOO_DEEP, text, position[1])
         parsed = parse(position, *rest)
         depth -= 1
@@ -242,7 +252,8 @@ def parse_json(text: str, path: str, first_line: int = 1) -> Any:
         return _float(spelling)
 
     decoder: Any = json.JSONDecoder(object_pairs_hook=list, parse_float=parse_float, parse_constant=parse_float)
-    decoder.parse_object, decoder.parse_string = parse_object, parse_string
+    decoder.parse_object = parse_object
+    decoder.parse_string = parse_string
     decoder.parse_array = lambda *args: nested(json.decoder.JSONArray, *args)  # type: ignore[attr-defined]
     decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
     try:

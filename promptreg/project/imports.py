@@ -41,7 +41,8 @@ def imported_files(tree: Tree, path: str, roots: Sequence[str]) -> dict[str, byt
     files: dict[str, bytes] = {}
     waiting = [path]
     while waiting:
-        if (file := waiting.pop()) not in files and (content := _read(tree, file)) is not None:
+        file = waiting.pop()
+        if file not in files and (content := _read(tree, file)) is not None:
             files[file] = content.replace(b"\r\n", b"\n")
             waiting += (
                 _required(file, content)
@@ -74,7 +75,8 @@ def _candidates(path: str, content: bytes, roots: Sequence[str]) -> Iterator[str
     yield posixpath.join(posixpath.dirname(path), "__init__.py")
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
-            module, level = getattr(node, "module", None) or "", getattr(node, "level", 0)
+            module = getattr(node, "module", None) or ""
+            level = getattr(node, "level", 0)
             folders = [posixpath.join(path, *[".."] * level)] if level else roots
             for folder, alias in itertools.product(folders, node.names):
                 for name in itertools.accumulate([*module.split("."), *alias.name.split(".")], posixpath.join):

@@ -31,10 +31,8 @@ def in_folder(files: Mapping[str, str], tested: Collection[str]) -> dict[str, Lo
     """`files` has the folder's files with their paths. `tested` are the names that have cases or a baseline."""
     prompts: dict[str, Location] = {}
     for file in sorted(files, key=is_foreign):
-        ours, is_readme = (
-            source_for(file, foreign=False),
-            posixpath.basename(file).lower().partition(".")[0] == "readme",
-        )
+        ours = source_for(file, foreign=False)
+        is_readme = posixpath.basename(file).lower().partition(".")[0] == "readme"
         # A prompt of ours may happen to be called x.prompt, and stays ours.
         known = ours if ours and ours[0] in tested else source_for(file)
         if not known or is_readme or is_partial(known[0]):
@@ -51,15 +49,17 @@ def in_config(config: Config, document: Any, matching: Callable[[str], list[str]
     prompts = {
         name: Location(CONFIG_NAME, APP, PromptEntry(file=CONFIG_NAME), document["apps"][name]) for name in config.apps
     }
-    if bad := next(
+    bad = next(
         (name for name in config.apps if name in config.prompts or "*" in name or not re.fullmatch(_NAME, name)), None
-    ):
+    )
+    if bad:
         where = f"{CONFIG_NAME}:{line_of(document['apps'], bad)}"
         raise ProjectError(
             f"{where}: an app needs a name that no prompt has, of letters, digits, dots, dashes and slashes."
         )
     for name, entry in config.prompts.items():
-        written, file = document["prompts"][name], posixpath.normpath(entry.file.replace("\\", "/"))
+        written = document["prompts"][name]
+        file = posixpath.normpath(entry.file.replace("\\", "/"))
         where = f"{CONFIG_NAME}:{line_of(document['prompts'], name)}"
         if not re.fullmatch(_NAME, name):
             raise ProjectError(
@@ -70,7 +70,8 @@ def in_config(config: Config, document: Any, matching: Callable[[str], list[str]
             (False, 0),
         ) or name.count("*") > 1:
             raise ProjectError(f'{where}: put one * in both the name and the file, or in neither, as in "flows/*".')
-        before, after = file.partition("*")[0], file.rpartition("*")[2]
+        before = file.partition("*")[0]
+        after = file.rpartition("*")[2]
         paths = (
             [path for path in matching(file) if not is_partial(path.removeprefix(before))] if "*" in name else [file]
         )

@@ -80,7 +80,8 @@ _METHODS: dict[str, Callable[..., Any]] = {
 class _Environment(Sandbox):
     def __init__(self, partials: Mapping[str, str]) -> None:
         super().__init__(partials)
-        self.undefined, self.finalize = jinja2.ChainableUndefined, _printed
+        self.undefined = jinja2.ChainableUndefined
+        self.finalize = _printed
         self.filters = {name: self.filters[name] for name in _SAME_FILTERS} | {
             "dump": _dumped,
             "join": _joined,
@@ -111,7 +112,8 @@ class _Environment(Sandbox):
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         if operator == "+" and (isinstance(left, str) or isinstance(right, str)):
-            left, right = _printed(left), _printed(right)
+            left = _printed(left)
+            right = _printed(right)
         return super().call_binop(context, operator, left, right)
 
 
@@ -169,7 +171,8 @@ def resolved(variables: Mapping[str, Any]) -> dict[str, Any]:
     """Without a text's last line break, and with its first five `{{ name }}` replaced, as far as they are known."""
     done = {name: to[:-1] if isinstance(to, str) and to.endswith("\n") else to for name, to in variables.items()}
     for name in [name for name, to in done.items() if isinstance(to, str) and "{{" in to] * 5:
-        if (match := _NAME.search(done[name])) and match[1] in done and match[1] != name:
+        match = _NAME.search(done[name])
+        if match and match[1] in done and match[1] != name:
             done[name] = done[name].replace(match[0], Nunjucks().render(match[0], done), 1)
     return done
 

@@ -15,7 +15,8 @@ _SIGNATURES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "w
 
 def read_picture(content: bytes, path: str) -> PictureText:
     """By its first bytes, since services refuse a picture whose type is given wrongly."""
-    if kind := next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, content)), None):
+    kind = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, content)), None)
+    if kind:
         return PictureText(Picture.of(f"image/{kind}", content))
     raise ProjectError(f"{path} is no PNG, JPEG, GIF or WebP picture. Save it as one of those.")
 
@@ -30,7 +31,8 @@ def pictures_in(value: Any) -> Iterator[PictureText]:
 
 def with_pictures(messages: list[Message], variables: Any) -> list[Message]:
     """Each picture's text, wherever a template put it, becomes a part of its own."""
-    if not (pictures := {str(text): text.picture for text in pictures_in(variables)}):
+    pictures = {str(text): text.picture for text in pictures_in(variables)}
+    if not pictures:
         return messages
     any_picture = re.compile(f"({'|'.join(map(re.escape, pictures))})")
 

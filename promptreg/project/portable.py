@@ -10,11 +10,13 @@ def for_provider(params: dict[str, Any], provider: str) -> dict[str, Any]:
         params["max_tokens"] = params.pop("max_completion_tokens")
     if provider != "anthropic":
         return params
-    if stop := params.pop("stop", None):
+    stop = params.pop("stop", None)
+    if stop:
         params["stop_sequences"] = [stop] if isinstance(stop, str) else stop
     if "tools" in params:
         params["tools"] = [_tool(tool["function"]) if "function" in tool else tool for tool in params["tools"]]
-    if isinstance(choice := params.get("tool_choice"), str):
+    choice = params.get("tool_choice")
+    if isinstance(choice, str):
         params["tool_choice"] = {"type": "any" if choice == "required" else choice}
     elif isinstance(choice, dict) and "function" in choice:
         params["tool_choice"] = {"type": "tool", "name": choice["function"].get("name")}

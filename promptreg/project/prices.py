@@ -33,7 +33,8 @@ def pricing(model: Model, *, own_weights: bool = False) -> Pricing:
 
 def _parts(answer: Answer) -> tuple[int, int, int, int, int]:
     """Input, read from the cache, written to it; output, reasoning. No part is more than its whole."""
-    sent, written = answer.input_tokens or 0, answer.output_tokens or 0
+    sent = answer.input_tokens or 0
+    written = answer.output_tokens or 0
     read = min(answer.cached_input_tokens or 0, sent)
     stored = min(answer.cache_write_tokens or 0, sent - read)
     return sent, read, stored, written, min(answer.reasoning_tokens or 0, written)

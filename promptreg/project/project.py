@@ -54,7 +54,9 @@ class Project:
         self._pictures: dict[str, PictureText] = {}
         self._watch_fingerprints: dict[str, str | None] = like._watch_fingerprints if like else {}
         if like:
-            self.files, self.prompt_files, self.case_files = like.files, like.prompt_files, like.case_files
+            self.files = like.files
+            self.prompt_files = like.prompt_files
+            self.case_files = like.case_files
             self.holders = like.holders
 
     @property
@@ -73,7 +75,8 @@ class Project:
         return self.tree.read(self.in_tree(path))
 
     def content(self, path: str) -> bytes:
-        if (content := self.read(path)) is None:
+        content = self.read(path)
+        if content is None:
             raise MissingError(f"{path} does not exist. Paths start at the folder of {CONFIG_NAME}.")
         if lfs_size(content) is not None:
             raise ProjectError(f"{path} is a Git LFS pointer, not the file. Install Git LFS, and run `git lfs pull`.")
@@ -116,13 +119,15 @@ class Project:
         files = {file: self.path("prompts", file) for file, real in self.files["prompts"].items() if real not in others}
         tested = {posixpath.splitext(file)[0] for kind in ("cases", "baselines") for file in self.files[kind]}
         prompts = in_folder(files, tested)
-        if twice := min(prompts.keys() & listed.keys(), default=None):
+        twice = min(prompts.keys() & listed.keys(), default=None)
+        if twice:
             where = f"{CONFIG_NAME}:{line_of(listed[twice].written)}"
             raise ProjectError(f'{where}: {prompts[twice].path} is the prompt "{twice}" already. Rename one.')
         return prompts | listed
 
     def _matching(self, pattern: str) -> list[str]:
-        folder, matches = posixpath.dirname(pattern.partition("*")[0]), glob_pattern(pattern).fullmatch
+        folder = posixpath.dirname(pattern.partition("*")[0])
+        matches = glob_pattern(pattern).fullmatch
         return [path for file in self.listed(folder) if matches(path := posixpath.join(folder, file))]
 
     def listed(self, folder: str) -> list[str]:
@@ -136,7 +141,8 @@ class Project:
         in_file = [name for name, location in self.prompt_files.items() if location.path == posixpath.normpath(given)]
         if in_file[1:]:
             raise ProjectError(f"{given} holds several prompts. Name one of them: {listing(in_file)}.")
-        if (name := next(iter(in_file), given)) not in self.prompt_files:
+        name = next(iter(in_file), given)
+        if name not in self.prompt_files:
             raise ProjectError(f'unknown prompt "{given}". {suggest(given, self.prompt_files)}')
         return name
 
@@ -196,7 +202,8 @@ class Project:
     def cases(self, name: str) -> "dict[str, Case]":
         cases: dict[str, Case] = {}
         for case in self._every_case(name):
-            if (first := cases.setdefault(case.id, case)) is not case:
+            first = cases.setdefault(case.id, case)
+            if first is not case:
                 what = f'the id "{case.id}"' if case.spec.id else "the same input"
                 raise ProjectError(
                     f"{case.path}:{case.line}: {what} is already at {first.path}:{first.line}. "
@@ -207,7 +214,8 @@ class Project:
     def _every_case(self, name: str) -> "Iterator[Case]":
         from promptreg.project.datasets import PromptInputs, inputs_of
 
-        if (location := self.prompt_files.get(name)) and location.source.dialect:
+        location = self.prompt_files.get(name)
+        if location and location.source.dialect:
             yield from (self.case_reader.case(document, location.path) for document in self.prompt(name).cases)
         inputs = PromptInputs()
         if location and name in self.case_files:

@@ -57,9 +57,12 @@ class Surroundings:
 
 
 def read_prompt(name: str, location: Location, around: Surroundings, model: str | None = None) -> Prompt:
-    path, entry, config = location.path, location.entry, around.config
+    path = location.path
+    entry = location.entry
+    config = around.config
     draft = _draft(location, around)
-    own, dialect = draft.settings, location.source.dialect
+    own = draft.settings
+    dialect = location.source.dialect
     if own.version is not None and not re.fullmatch(VERSION, own.version):
         raise ProjectError(
             f'{path}:{line_of(draft.document, "version")}: "version" must have three parts, such as 1.0.0.'
@@ -81,7 +84,8 @@ def read_prompt(name: str, location: Location, around: Surroundings, model: str 
         )
     if dialect and entry.template:
         raise ProjectError("{}:{}: ".format(*place("template")) + f'{path} has a syntax of its own. Remove "template".')
-    if (sends_the_files := lacks_model(config.models[model])) and not draft.model:
+    sends_the_files = lacks_model(config.models[model])
+    if sends_the_files and not draft.model:
         raise missing_model(model, around.document)
     params, param_places = _params(location, draft, around, model)
     syntax = dialect.name if dialect else settings.template or config.template
@@ -142,7 +146,8 @@ def _params(
     location: Location, draft: Draft, around: Surroundings, model: str
 ) -> tuple[dict[str, Any], dict[str, tuple[str, int]]]:
     """The model's, the file's over those, and the entry's over both; and where each of them stands."""
-    settings, own = around.config.models[model], draft.settings.params
+    settings = around.config.models[model]
+    own = draft.settings.params
     if location.source.dialect:
         own = for_provider(own, settings.provider)
     layers = [
@@ -150,14 +155,16 @@ def _params(
         (own, location.path, draft.document),
         (location.entry.params, CONFIG_NAME, location.written),
     ]
-    params, places = {}, {key: (location.path, line) for key, line in draft.lines.items()}
+    params = {}
+    places = {key: (location.path, line) for key, line in draft.lines.items()}
     for layer, path, document in layers:
         written = document.get("params") if isinstance(document, dict) else None
         for key, value in layer.items():
             line = draft.lines.get(key) if layer is own else None
             params[key], places[key] = value, (path, line or line_of(written, key))
     for key, value in params.items():
-        if problem := params_problem({key: value}, settings):
+        problem = params_problem({key: value}, settings)
+        if problem:
             raise ProjectError("{}:{}: ".format(*places[key]) + problem)
     return sorted_keys({key: value for key, value in plain(params).items() if value is not None}), places
 

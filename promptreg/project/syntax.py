@@ -108,7 +108,8 @@ class Renderer:
         pieces = []
         try:
             for piece in self._compile(source).generate(variables):
-                if (size := size + len(piece)) > MAX_OUTPUT:
+                size = size + len(piece)
+                if size > MAX_OUTPUT:
                     raise OverflowError(f"the template makes more than {MAX_OUTPUT:,} characters")
                 pieces.append(piece)
         except Exception as error:  # a template is a small program, and can raise anything

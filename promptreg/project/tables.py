@@ -46,7 +46,8 @@ def read_table(lines: Iterable[str], path: str, is_column: IsColumn = lambda nam
 
 
 def _numbered(lines: Iterable[str], path: str, delimiter: str, *, spaced: bool) -> Iterator[tuple[int, list[str]]]:
-    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True), 1
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
+    line = 1
     try:
         for cells in reader:
             yield line, cells
@@ -82,7 +83,8 @@ def refuse_error_cells(content: bytes, path: str) -> None:
 
     with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as book:  # .xls is no archive
         for sheet in (name for name in book.namelist() if name.startswith("xl/worksheets/")):
-            if cell := re.search(rb'<c r="([A-Z]+)(\d+)"[^<>]* t="e"', book.read(sheet)):
+            cell = re.search(rb'<c r="([A-Z]+)(\d+)"[^<>]* t="e"', book.read(sheet))
+            if cell:
                 where = f"{path}:{int(cell[2])}: column {cell[1].decode()}"
                 raise ProjectError(f"{where} holds an error, such as #N/A. Mend its formula, or empty it.")
 
@@ -116,13 +118,15 @@ def _named(rows: Iterable[tuple[int, list[str]]], path: str) -> Iterator[Map]:
         if header:
             yield _row(header, header_line, cells, path, line)
         else:
-            header, header_line = _header(cells, path, line), line
+            header = _header(cells, path, line)
+            header_line = line
 
 
 def _header(cells: list[str], path: str, line: int) -> list[str]:
     names = [cell.strip() for cell in cells]
     folded = [name.casefold() for name in names if name]
-    if repeated := [name for name in folded if folded.count(name) > 1]:
+    repeated = [name for name in folded if folded.count(name) > 1]
+    if repeated:
         raise ProjectError(f'{path}:{line}: the column "{repeated[0]}" is repeated. Keep one.')
     return names
 

@@ -38,7 +38,8 @@ class Variant:
 
     def script(self, case: Case) -> Script:
         """Raises ProjectError for a case that the text cannot be filled in with."""
-        if (script := _scripts.get(key := (self, case.definition))) is None:
+        script = _scripts.get(key := (self, case.definition))
+        if script is None:
             try:
                 openings = [
                     self.template.render(variables, case.history) for variables in (case.vars, *case.follow_ups)

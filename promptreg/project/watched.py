@@ -29,8 +29,12 @@ class Watched:
         imports: dict[str, dict[str, bytes]],
         fingerprints: dict[str, str | None],
     ) -> None:
-        self._project, self._tree, self._config, self._document = project, project.tree, project.config, document
-        self._imports, self._fingerprints = imports, fingerprints
+        self._project = project
+        self._tree = project.tree
+        self._config = project.config
+        self._document = document
+        self._imports = imports
+        self._fingerprints = fingerprints
 
     def patterns(self, settings: Model | App) -> dict[str, re.Pattern[str]]:
         """By glob. A function's own file is watched too, and a leading slash starts at the repository's top."""
@@ -39,7 +43,8 @@ class Watched:
 
     def app_files(self, name: str) -> dict[str, bytes]:
         """Those that it watches or that its command names, and the project's modules which those import."""
-        app, tracked = self._config.apps[name], set(self._tree.tracked())
+        app = self._config.apps[name]
+        tracked = set(self._tree.tracked())
         named = [word for word in app.command if self._project.in_tree(word) in tracked]
         files = self._files(structs.replace(app, watch=[*app.watch, *named]), self._document["apps"][name])
         for path in filter(
@@ -61,7 +66,8 @@ class Watched:
         tracked = [path for path in self._tree.tracked() if not baselines.fullmatch(path) and ".pyc" not in path]
         paths: set[str] = set()
         for glob, pattern in self.patterns(settings).items():
-            if not (matching := set(filter(pattern.fullmatch, tracked))):
+            matching = set(filter(pattern.fullmatch, tracked))
+            if not matching:
                 key = "watch" if glob in settings.watch else "function"
                 line = line_of(written, key)
                 raise ProjectError(f'{CONFIG_NAME}:{line}: "{glob}" names no file that git sees. Mend the path.')
@@ -77,13 +83,15 @@ class Watched:
 
     def imports(self, function: str) -> dict[str, bytes]:
         """The repository's other files that a function's file imports, by their paths in the tree."""
-        if (path := self._project.in_tree(split_target(function)[0])) not in self._imports:
+        path = self._project.in_tree(split_target(function)[0])
+        if path not in self._imports:
             self._imports[path] = imported_files(self._tree, path, import_roots(self._tree, self._project.prefix))
         return self._imports[path]
 
     def unwatched_imports(self, model: str) -> dict[str, bytes]:
         """They decide a Python application's answers too, though no baseline knows of them."""
-        function, patterns = self._config.model(model).function, self.patterns(self._config.model(model)).values()
+        function = self._config.model(model).function
+        patterns = self.patterns(self._config.model(model)).values()
         imports = self.imports(function) if function else {}
         return {
             path: code for path, code in imports.items() if not any(pattern.fullmatch(path) for pattern in patterns)

@@ -29,13 +29,15 @@ def main() -> None:
     threads = settings["flags"].get("-t") or _idle_cores()
     import xllamacpp
 
-    flags, params = settings["flags"], xllamacpp.CommonParams()
+    flags = settings["flags"]
+    params = xllamacpp.CommonParams()
     params.model.path = settings["file"]
     params.api_keys = [settings["key"]]
     params.hostnames = ["127.0.0.1"]
     params.ui = False
     params.verbosity = 1
-    params.n_ctx, params.n_parallel = flags["-c"], flags["-np"]
+    params.n_ctx = flags["-c"]
+    params.n_parallel = flags["-np"]
     params.n_gpu_layers = flags.get("-ngl", params.n_gpu_layers)
     if threads:
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads

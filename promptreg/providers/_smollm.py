@@ -66,7 +66,8 @@ def _add_tensors(writer: Any, config: dict[str, Any], file: Path) -> None:
             raise ValueError(f"{name} is {tensor['dtype']}, not BF16")
         # numpy has no bfloat16, which is the upper half of a float32.
         values = (np.frombuffer(tensor["data"], "<u2").astype("<u4") << 16).view("<f4").reshape(tensor["shape"])
-        if count := heads.get(name.split(".")[-2]):  # llama.cpp rotates neighbouring rows, not a head's two halves
+        count = heads.get(name.split(".")[-2])
+        if count:  # llama.cpp rotates neighbouring rows, not a head's two halves
             values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
         new_name = names.get_name(name, try_suffixes=(".weight",))
         if values.ndim == 1:

@@ -74,7 +74,8 @@ def _jsonable(value: Any) -> Any:
 
 def _serve(line: str, replies: TextIO, loop: asyncio.AbstractEventLoop) -> None:
     call = json.loads(line)
-    number, path = call["id"], call["path"]
+    number = call["id"]
+    path = call["path"]
     function = None
     try:
         with _importing:
@@ -96,7 +97,8 @@ def _serve(line: str, replies: TextIO, loop: asyncio.AbstractEventLoop) -> None:
 
 
 def main() -> None:
-    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    requests = os.fdopen(os.dup(0))
+    replies = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what the application prints must not mix with the replies
     for stream in (sys.stdout, sys.stderr):  # they go to a log that is read as UTF-8, whatever the console's encoding

@@ -23,7 +23,8 @@ _FINISH = {
 
 
 def _image(picture: Picture) -> dict[str, Any]:
-    if inline := picture.inline:
+    inline = picture.inline
+    if inline:
         return {"type": "image", "source": {"type": "base64", "media_type": inline[0], "data": inline[1]}}
     return {"type": "image", "source": {"type": "url", "url": picture.url}}
 

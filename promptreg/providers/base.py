@@ -67,9 +67,11 @@ class Provider:
         return Request(messages=[{"role": "user", "content": "Say OK."}], params=self.plain_params())
 
     def api_key(self) -> str | None:
-        if not (variable := self.settings.api_key_env):
+        variable = self.settings.api_key_env
+        if not variable:
             return None
-        if not (key := os.environ.get(variable, "").strip()):
+        key = os.environ.get(variable, "").strip()
+        if not key:
             raise FatalError(f"the variable {variable} is not set. Put the key in it.")
         if not (key.isascii() and key.isprintable()):
             raise FatalError(f"the key in {variable} holds a character that no header can. Copy it again.")

@@ -25,7 +25,8 @@ def environment_for(folder: Path, home: Path) -> dict[str, str]:
 
 
 def find_node() -> str:
-    if not (node := shutil.which("node")):
+    node = shutil.which("node")
+    if not node:
         raise FatalError(
             "JavaScript is run by Node.js, and there is no `node` on the PATH. Install Node.js 20 or later."
         )
@@ -64,7 +65,8 @@ class Child:
             env=env,
         )
         assert self._process.stdin and self._process.stdout
-        self._input, self.output = self._process.stdin, self._process.stdout
+        self._input = self._process.stdin
+        self.output = self._process.stdout
 
     def send(self, line: str) -> None:
         try:

@@ -67,7 +67,9 @@ class Connection:
     """Making one is the self-check: it raises FatalError unless the model answers and is what `expect` says."""
 
     def __init__(self, project: Project, name: str, budget: Budget) -> None:
-        config, self.name, self.settings = project.config, name, project.config.model(name)
+        config = project.config
+        self.name = name
+        self.settings = project.config.model(name)
         self._budget = budget
         self._retrier = Retrier(config.concurrency, config.retries)
         self._lock = threading.Lock()
@@ -110,7 +112,8 @@ class Connection:
         return known.learn("server_flags in the config", flags=public_flags(expand(settings.server_flags or "")))
 
     def verify(self) -> None:
-        expect, identity = self.settings.expect, self.identity
+        expect = self.settings.expect
+        identity = self.identity
         if (expect.model and not identity.served) or expect.system_fingerprint:  # only a reply tells these
             reply = self.complete(self.provider.greeting())
             identity = identity.learn("a reply", served=reply.model, system_fingerprint=reply.system_fingerprint)
@@ -181,7 +184,8 @@ class Connection:
 
     def _attempt(self, request: Request) -> Answer:
         request = request if self.settings.seed and self.settings.api == "chat" else structs.replace(request, seed=None)
-        began, started = datetime.now(UTC), time.perf_counter()
+        began = datetime.now(UTC)
+        started = time.perf_counter()
         try:
             answer = _relay(self.provider, request) if isinstance(request, Relayed) else self.provider.complete(request)
         except FilteredError:

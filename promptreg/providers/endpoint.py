@@ -39,7 +39,8 @@ class Endpoint(WebProvider):
         if self.settings.output is None:
             return Answer(output=self.web.content(self.settings.method, body=body).decode(errors="replace"))
         reply = self.web.json(self.settings.method, body=body)
-        if (output := field(reply, self.settings.output)) is MISSING:
+        output = field(reply, self.settings.output)
+        if output is MISSING:
             raise EvaluationError(f"the reply has no {self.settings.output}: {clip(scrub(str(reply)), 200)}")
         return answer_from({"output": output}, "the endpoint")
 

@@ -19,7 +19,8 @@ def fetch(repository: str, which: str | None) -> Path:
     here = [path.relative_to(folder).as_posix() for path in folder.rglob("*.gguf")]
     if is_smollm and converted.is_file():
         return converted
-    if chosen := _choose(here, which, complete=False):
+    chosen = _choose(here, which, complete=False)
+    if chosen:
         return folder / chosen[0]
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if not sys.stderr.isatty():
@@ -57,7 +58,8 @@ def _download(repository: str, which: str | None, folder: Path) -> Path:
     files = [file for file in huggingface_hub.list_repo_files(repository) if file.lower().endswith(".gguf")]
     if not files:
         raise FatalError(f"{repository} has no GGUF file. Name a GGUF copy of it, as OWNER/NAME:QUANT, or a file.")
-    if not (chosen := _choose(files, which, complete=True)):
+    chosen = _choose(files, which, complete=True)
+    if not chosen:
         raise FatalError(f"{repository}: say which file, as {repository}:FILE. It has {', '.join(files[:12])}.")
     for file in chosen:
         huggingface_hub.hf_hub_download(repository, file, local_dir=folder)

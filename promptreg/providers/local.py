@@ -71,7 +71,8 @@ class Local(Provider):
         if self._child is None:
             self._child = Child("_llama.py")
             self._child.send(json.dumps({"file": str(self._file), "key": key, "flags": self._flags}))
-        if not (address := self._child.output.readline().decode().strip()):
+        address = self._child.output.readline().decode().strip()
+        if not address:
             raise FatalError(f"llama.cpp could not load {self._file.name}. {self._child.last_words()}")
         return _Embedded(self.setup, address, key)
 
@@ -83,7 +84,8 @@ class Local(Provider):
 
 
 def _parse_flags(written: str) -> dict[str, int]:
-    words, flags = written.replace("=", " ").split(), {}
+    words = written.replace("=", " ").split()
+    flags = {}
     for flag, value in zip(words[::2], [*words[1::2], ""], strict=False):
         if _FLAGS.get(flag, flag) not in _FLAGS.values() or not re.fullmatch(r"-?\d+", value):
             remedy = suggest(flag, _FLAGS.values()) if flag not in (*_FLAGS, *_FLAGS.values()) else "Give it a number."

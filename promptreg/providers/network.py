@@ -89,7 +89,8 @@ def _exempts(entry: str, url: Url) -> bool:
 def why_unreachable(url: Url, error: Exception) -> str:
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return "Name a file with its certificate, or its issuer's, in SSL_CERT_FILE."
-    if proxy := proxy_for(url):
+    proxy = proxy_for(url)
+    if proxy:
         return f"Check the proxy at {parse_url(proxy).netloc}, or add {url.host} to NO_PROXY."
     return "Is the server running?"
 

@@ -74,13 +74,15 @@ class OpenAI(WebProvider):
 def raise_inner_error(reply: Any) -> None:
     """Routers report an upstream failure inside a 200."""
     first = reply[0] if isinstance(reply, list) else reply
-    if error := first.get("error") or (first.get("choices") or [{}])[0].get("error"):
+    error = first.get("error") or (first.get("choices") or [{}])[0].get("error")
+    if error:
         code = str(error.get("code")) if isinstance(error, dict) else ""
         raise failure(int(code) if code.isdigit() and 400 <= int(code) < 600 else 502, json.dumps({"error": error}))
 
 
 def answer_of(reply: dict[str, Any]) -> Answer:
-    choice, usage = reply["choices"][0], reply.get("usage") or {}
+    choice = reply["choices"][0]
+    usage = reply.get("usage") or {}
     finish = choice.get("finish_reason")
     require_finished(finish)
     finish = "content_filter" if re.match(_FILTERED, str(finish)) else finish

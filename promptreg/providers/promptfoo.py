@@ -43,7 +43,8 @@ class _Program(Provider):
         return known.learn("the config", model=(self.settings.function or "").removeprefix("file://") or None)
 
     def complete(self, request: Request) -> Answer:
-        prompt, name = prompt_text(request.messages), self.settings.function or str(self.settings.model)
+        prompt = prompt_text(request.messages)
+        name = self.settings.function or str(self.settings.model)
         if name == "echo":
             return Answer(output=prompt)
         options = {"id": name, "config": _expanded(plain(self.settings.config)) | request.params}
@@ -67,7 +68,8 @@ class _Address(WebProvider):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._worker = Worker(setup.code, setup.home)
-        self._renderer, self._lock = Nunjucks(), threading.Lock()
+        self._renderer = Nunjucks()
+        self._lock = threading.Lock()
 
     def complete(self, request: Request) -> Answer:
         try:
@@ -76,10 +78,12 @@ class _Address(WebProvider):
         except TemplateError as error:
             raise ProjectError(f'model "{self.setup.name}": in its body, {error}') from None
         text = self.web.content(self.settings.method, body=body).decode(errors="replace")
-        data, written = _json(text), str(self.settings.config.get("transformResponse") or "json || text").strip()
+        data = _json(text)
+        written = str(self.settings.config.get("transformResponse") or "json || text").strip()
         if written == "json || text":
             return _answer({"output": data or text}, "the endpoint")
-        if path := re.fullmatch(r"json((?:\.(?!length)\w+|\[\d+\])*)", written):  # this much needs no Node.js
+        path = re.fullmatch(r"json((?:\.(?!length)\w+|\[\d+\])*)", written)
+        if path:  # this much needs no Node.js
             result = field(data, path[1].lstrip(".")) if path[1] else data
         else:
             inline = Code(True, source=written, parameters=("json", "text", "context"))
@@ -131,7 +135,8 @@ def _answer(result: Any, source: str) -> Answer:
         raise EvaluationError(f"{source} returned an error: {clip(scrub(stringified(result['error'])), 300)}")
     if not isinstance(result, dict) or result.get("output") is None:
         raise RejectedError(f'{source} returned no "output". Return {{"output": …}} or {{"error": …}}.')
-    output, usage = result["output"], result.get("tokenUsage") or result.get("token_usage") or {}
+    output = result["output"]
+    usage = result.get("tokenUsage") or result.get("token_usage") or {}
     listed = output.get("tool_calls") if isinstance(output, dict) else output
     calls = [call for call in (listed if isinstance(listed, list) else []) if _is_call(call)]
     given = {"input_tokens": usage.get("prompt"), "output_tokens": usage.get("completion"), "cost": result.get("cost")}

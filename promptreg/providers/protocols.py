@@ -12,7 +12,9 @@ from promptreg.errors import TransientError
 from promptreg.providers import anthropic, openai, responses
 from promptreg.providers.replies import expecting
 
-CHAT, RESPONSES, MESSAGES = "chat/completions", "responses", "messages"
+CHAT = "chat/completions"
+RESPONSES = "responses"
+MESSAGES = "messages"
 
 
 def protocol_of(path: str) -> str | None:
@@ -33,7 +35,8 @@ def messages_of(protocol: str, body: dict[str, Any]) -> list[Message]:
 
 
 def _messages(item: dict[str, Any]) -> Iterator[Message]:
-    kind, content = item.get("type", ""), item.get("content")
+    kind = item.get("type", "")
+    content = item.get("content")
     if kind.endswith("_call_output"):
         yield Message("tool", [_text(item.get("output"))], tool_call_id=item.get("call_id") or "?")
     elif kind in ("function_call", "custom_tool_call"):
@@ -49,7 +52,8 @@ def _messages(item: dict[str, Any]) -> Iterator[Message]:
             for block in blocks
             if block.get("type") == "tool_use"
         }
-        if (text := _text(content)) or calls or item.get("tool_call_id"):
+        text = _text(content)
+        if text or calls or item.get("tool_call_id"):
             yield Message(item["role"], [text], calls, item.get("tool_call_id"))
 
 
@@ -79,11 +83,14 @@ def stream_events(content: str) -> list[Any]:
 
 def _whole_chat(events: list[Any]) -> Any:
     reply: dict[str, Any] = {}
-    message, calls, finish = {"content": "", "refusal": ""}, dict[int, dict[str, str]](), None
+    message = {"content": "", "refusal": ""}
+    calls = dict[int, dict[str, str]]()
+    finish = None
     for event in events:
         reply |= {key: value for key, value in event.items() if value}
         for choice in (choice for choice in event.get("choices") or [] if not choice.get("index")):
-            delta, finish = choice.get("delta") or {}, choice.get("finish_reason") or finish
+            delta = choice.get("delta") or {}
+            finish = choice.get("finish_reason") or finish
             message = {key: text + (delta.get(key) or "") for key, text in message.items()}
             for part in delta.get("tool_calls") or []:
                 call = calls.get(index := part.get("index", len(calls)), {"name": "", "arguments": ""})

@@ -18,7 +18,8 @@ from promptreg.redact import scrub
 
 def relay(provider: Provider, request: Relayed) -> RelayedAnswer:
     """A content filter's refusal is the app's to handle; any other failure is raised, as for a prompt."""
-    protocol, body = protocols.protocol_of(request.path), dict(request.body)
+    protocol = protocols.protocol_of(request.path)
+    body = dict(request.body)
     if protocol and provider.settings.model:
         body["model"] = expand(provider.settings.model)
     if protocol == protocols.CHAT and request.seed is not None:
@@ -27,9 +28,11 @@ def relay(provider: Provider, request: Relayed) -> RelayedAnswer:
     adds_usage = protocol == protocols.CHAT and body.get("stream") and not options.get("include_usage")
     body |= {"stream_options": options | {"include_usage": True}} if adds_usage else {}
     status, headers, raw = pass_on(provider, "POST", protocol or request.path, body, request.headers)
-    content, kind = scrub(raw.decode(errors="replace")), headers.get("content-type", "application/json")
+    content = scrub(raw.decode(errors="replace"))
+    kind = headers.get("content-type", "application/json")
     if status >= 300:
-        if not isinstance(error := failure(status, content, headers), FilteredError):
+        error = failure(status, content, headers)
+        if not isinstance(error, FilteredError):
             raise error
         return RelayedAnswer(refused=True, finish_reason="content_filter", status=status, content=content)
     streamed = content.lstrip().startswith(("data:", "event:", ":"))

@@ -35,7 +35,8 @@ def token_counts(usage: dict[str, Any], sent: str, written: str) -> dict[str, An
     of_input, of_output = (usage.get(f"{side}_tokens_details") or {} for side in (sent, written))
     reasoning = of_output.get("reasoning_tokens")
     if None not in counts and (apart := (usage.get("total_tokens") or 0) - sum(counts)) > 0:
-        counts[1], reasoning = counts[1] + apart, apart  # Gemini and xAI leave reasoning out of the output
+        counts[1] = counts[1] + apart
+        reasoning = apart  # Gemini and xAI leave reasoning out of the output
     return {
         "input_tokens": counts[0],
         "output_tokens": counts[1],

@@ -51,7 +51,8 @@ def _items(message: Message) -> Iterator[dict[str, Any]]:
 
 
 def answer_of(reply: dict[str, Any]) -> Answer:
-    status, usage = reply.get("status") or "completed", reply.get("usage") or {}
+    status = reply.get("status") or "completed"
+    usage = reply.get("usage") or {}
     reason = (reply.get("incomplete_details") or {}).get("reason")
     if status != "completed" and reason not in _FINISH:
         raise TransientError(f"the answer broke off with the status {status} ({reason or 'no reason is given'}).")

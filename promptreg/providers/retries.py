@@ -10,7 +10,8 @@ from promptreg.errors import FatalError, TransientError, UnreachableError
 
 T = TypeVar("T")
 LONGEST_WAIT = 60.0
-_FIRST_WAIT, _LONGEST_BACKOFF = 0.25, 8.0
+_FIRST_WAIT = 0.25
+_LONGEST_BACKOFF = 8.0
 _FAILURES_IN_A_ROW = 12  # more than the samples of one case, so that one bad case does not end the run
 _RATE_LIMITED_TRIES = 50
 
@@ -88,7 +89,8 @@ class Retrier:
                 self._narrow()
             raise
         else:
-            self._successes, self._failures = self._successes + 1, 0
+            self._successes = self._successes + 1
+            self._failures = 0
             latency = time.monotonic() - started
             self._mean_latency = 0.8 * (self._mean_latency or latency) + 0.2 * latency
             self._window = min(self._most, self._window + max(1 / self._window, 0.1))

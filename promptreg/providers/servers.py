@@ -53,7 +53,8 @@ def llama_props(web: Web, model: str) -> dict[str, Any]:
     props = web.probe("../props")
     if props.get("role") != "router" and props.get("model_path") != "none":
         return props
-    if not (routed := web.probe("../props", query={"model": model})):
+    routed = web.probe("../props", query={"model": model})
+    if not routed:
         names = _model_cards(web)
         remedy = "Load it, or see the server's log." if model in names else suggest(model, names)
         raise FatalError(f'llama.cpp\'s router does not serve "{model}". {remedy}')
@@ -96,7 +97,8 @@ def _llama_cpp(web: Web, props: dict[str, Any], routed: list[str], known: Identi
     )
     path = Path(str(props["model_path"]))
     port = dict(itertools.pairwise(routed)).get("--port", "")
-    if listener := _listener(web, int(port) if port.isdigit() else None):
+    listener = _listener(web, int(port) if port.isdigit() else None)
+    if listener:
         known = _from_llama_process(listener, path, known)
     elif web.is_local and path.is_absolute() and path.is_file():
         known = with_weights(known, path, "the file that the server's /props names")
@@ -127,7 +129,8 @@ def _from_llama_process(listener: "Listener", path: Path, known: Identity) -> Id
 
 
 def ollama(web: Web, model: str, known: Identity) -> Identity | None:
-    if not (shown := web.probe("../api/show", {"model": model})):
+    shown = web.probe("../api/show", {"model": model})
+    if not shown:
         return None
     # The digest in /api/tags is the manifest's. The weights' own is in the name of the blob.
     blob = re.search(r"(?m)^FROM .*sha256[-:]([0-9a-f]{64})", str(shown.get("modelfile")))

@@ -18,7 +18,8 @@ from promptreg.providers.network import is_local, new_pool, origin_of, why_unrea
 from promptreg.redact import SECRET_NAME, remember_secret, scrub
 
 MAX_REPLY_BYTES = 16 * 2**20
-_PIECE, _CONNECT_SECONDS = 2**16, 10
+_PIECE = 2**16
+_CONNECT_SECONDS = 10
 _NOT_CONNECTED = (exceptions.ConnectTimeoutError, exceptions.ProxyError, exceptions.SSLError)
 _ONCE = urllib3.Retry(False)
 _USUAL_HEADERS = {
@@ -69,11 +70,13 @@ class Transport:
 
     def send(self, method: str, path: str = "", body: Any = None, headers: dict[str, str] | None = None) -> Reply:
         """A body that is not bytes is sent as JSON. That of a GET joins the query."""
-        target, kind = self._target(path, body if method == "GET" else None), {}
+        target = self._target(path, body if method == "GET" else None)
+        kind = {}
         if method == "GET":
             body = None
         elif body is not None and not isinstance(body, bytes):
-            body, kind = _JSON.encode(body).encode(), {"content-type": "application/json"}
+            body = _JSON.encode(body).encode()
+            kind = {"content-type": "application/json"}
         deadline = time.monotonic() + self.timeout
         response = self._open(method, target, body, kind | self._headers | (headers or {}))
         try:

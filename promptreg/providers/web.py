@@ -98,7 +98,8 @@ def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
             return float(headers[name]) * unit
-    if delay := re.search(r'"retryDelay": ?"(\d+(?:\.\d+)?)s"', body):  # Google's RetryInfo
+    delay = re.search(r'"retryDelay": ?"(\d+(?:\.\d+)?)s"', body)
+    if delay:  # Google's RetryInfo
         return float(delay[1])
     date = email.utils.parsedate_tz(headers.get("retry-after", ""))
     return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None

@@ -66,7 +66,8 @@ class Worker:
     """`folder` gives the project's folder with the code to run, and `home` is that folder in the working tree."""
 
     def __init__(self, folder: Callable[[], Path], home: Path) -> None:
-        self._folder, self._home = folder, home
+        self._folder = folder
+        self._home = home
         self._lock = threading.Lock()
         self._processes: dict[bool, _Process] = {}
 
@@ -75,7 +76,8 @@ class Worker:
 
     def run(self, code: Code, args: list[Any], timeout: float | None) -> Any:
         with self._lock:
-            if not (process := self._processes.get(code.is_javascript)) or process.is_stuck:
+            process = self._processes.get(code.is_javascript)
+            if not process or process.is_stuck:
                 process = self._processes[code.is_javascript] = _Process(code.is_javascript, self._folder(), self._home)
         future = process.send({**code._asdict(), "args": args, "seconds": timeout})
         reply = _from_node(process, future, timeout) if code.is_javascript and timeout else _within(future, timeout)

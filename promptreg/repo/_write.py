@@ -41,6 +41,7 @@ if __name__ == "__main__":
         work = pickle.load(sys.stdin.buffer)
     except (EOFError, pickle.UnpicklingError):  # promptreg was killed before it had said all
         sys.exit(1)
-    if problem := replace_files(*work):
+    problem = replace_files(*work)
+    if problem:
         sys.stdout.buffer.write(os.fsencode(problem))
         sys.exit(1)

@@ -74,7 +74,8 @@ def _default_branch(repo: Repo, remote: str | None, current: str | None) -> tupl
     known = sorted({name.split("/")[2] for name in refs if name.startswith("refs/remotes/")})
     places = [f"refs/remotes/{name}/" for name in (remote, "origin", *known) if name in known]
     for place in places:
-        if target := refs.get(f"{place}HEAD"):
+        target = refs.get(f"{place}HEAD")
+        if target:
             return target.removeprefix(place), target
     told = told_default_branch()
     configured = map(repo.ask, ["config"], ["init.defaultBranch"])  # asked only if it comes to that
@@ -91,7 +92,8 @@ def _default_branch(repo: Repo, remote: str | None, current: str | None) -> tupl
 
 def _ci_base(repo: Repo, head: str) -> Base | None:
     env = os.environ
-    if target := env.get("GITHUB_BASE_REF"):
+    target = env.get("GITHUB_BASE_REF")
+    if target:
         # The checkout is a merge whose first parent is the base. The event's own base.sha can lag behind it.
         header = repo.run("cat-file", "commit", head).partition("\n\n")[0]
         parents = [line.split()[1] for line in header.split("\n") if line.startswith("parent ")]
@@ -100,7 +102,8 @@ def _ci_base(repo: Repo, head: str) -> Base | None:
         return _fork_point(repo, f"origin/{target}", head)
     # Only where GitLab checks out the merged result does it name the target's commit. Else the fork point is the base.
     merge_request = env.get("CI_MERGE_REQUEST_TARGET_BRANCH_SHA") or env.get("CI_MERGE_REQUEST_DIFF_BASE_SHA")
-    if commit := github_event("merge_group", "base_sha") or merge_request:
+    commit = github_event("merge_group", "base_sha") or merge_request
+    if commit:
         return _exact(repo, commit)
     if runs_default_branch():
         before = github_event("before") or env.get("CI_COMMIT_BEFORE_SHA")
@@ -120,13 +123,15 @@ def _fork_point(repo: Repo, ref: str, head: str, *merging: str) -> Base:
         tip = repo.commit(ref) or repo.commit(f"origin/{ref}")
         return repo.ask("merge-base", tip, head, *merging) if tip and tip != head else tip
 
-    if (commit := look()) is None and is_shallow(repo):
+    commit = look()
+    if commit is None and is_shallow(repo):
         branch = ref.removeprefix("refs/remotes/").removeprefix("refs/heads/").removeprefix("origin/")
         wanted = ref if len(ref) >= 40 and is_commit_id(ref) else f"+refs/heads/{branch}:refs/remotes/origin/{branch}"
         for depth in ("--depth=100", "--unshallow"):
             if repo.ask("fetch", "--quiet", "--no-tags", depth, "origin", wanted, head) is None:
                 repo.ask("fetch", "--quiet", "--no-tags", depth, "origin", wanted)  # the head may be unpushed
-            if commit := look():
+            commit = look()
+            if commit:
                 break
     return Base(commit, problem="" if commit else f"no commit in common with {ref} was found")
 

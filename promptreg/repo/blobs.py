@@ -23,7 +23,8 @@ def read_blobs(repo: Repo, object_ids: Sequence[str]) -> Iterator[bytes]:
         ) as git:
             assert git.stdout
             for object_id in object_ids:
-                if len(header := git.stdout.readline().split()) != 3:
+                header = git.stdout.readline().split()
+                if len(header) != 3:
                     raise ProjectError(f"git cannot read the object {object_id}. Try `git fetch`.")
                 yield git.stdout.read(int(header[2]))
                 git.stdout.read(1)

@@ -30,7 +30,8 @@ def told_default_branch() -> str | None:
 
 
 def runs_default_branch() -> bool:
-    default, env = told_default_branch(), os.environ
+    default = told_default_branch()
+    env = os.environ
     return bool(default) and (
         env.get("GITHUB_REF") == f"refs/heads/{default}" or env.get("CI_COMMIT_BRANCH") == default
     )

@@ -62,7 +62,8 @@ class Repo:
 
     @functools.cached_property
     def _batch(self) -> Any:
-        command, pipe = ["git", "cat-file", "--batch"], subprocess.PIPE
+        command = ["git", "cat-file", "--batch"]
+        pipe = subprocess.PIPE
         git = subprocess.Popen(
             command, cwd=self.top, env=os.environ | _SETTINGS, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
         )

@@ -65,7 +65,8 @@ def _write_script(hooks: Path) -> Path:
 
 def _remove_scripts(hooks: Path) -> bool:
     """The hook that was kept takes the script's place, unless it is a manager's that has written a new one since."""
-    kept, scripts = hooks / KEPT, list(filter(is_shim, (hooks / name for name in _PLACES)))
+    kept = hooks / KEPT
+    scripts = list(filter(is_shim, (hooks / name for name in _PLACES)))
     if _says(kept, _GENERATED) and _says(hooks / "pre-push", _GENERATED):
         kept.unlink()
     for script in scripts:

@@ -45,7 +45,8 @@ def enter(top: Path, hooks: Path) -> HookEntry | None:
     husky = hooks.parent if hooks.name == "_" else top / ".husky"
     if hooks in (husky, husky / "_"):
         return _husky(husky / "pre-push", runs=True)
-    if configs := [top / name for name in _LEFTHOOK_CONFIGS if (top / name).is_file()]:
+    configs = [top / name for name in _LEFTHOOK_CONFIGS if (top / name).is_file()]
+    if configs:
         return _lefthook(top, configs, "lefthook" in _text(hooks / "pre-push"))
     return _husky(husky / "pre-push", runs=False) if husky.is_dir() else None
 
@@ -72,7 +73,8 @@ def _husky(script: Path, *, runs: bool) -> HookEntry:
 
 def _lefthook(top: Path, configs: list[Path], runs: bool) -> HookEntry:
     config = next((config for config in configs if re.search(_CALLS_US, _text(config))), configs[0])
-    text, written = _text(config), []
+    text = _text(config)
+    written = []
     folder = re.search(r"""(?m)^\s*"?source_dir"? *[:=] *["']?([^"'\s]+)""", _text(configs[0]))
     script = top / (folder[1] if folder else ".lefthook") / "pre-push/promptreg.sh"
     listed = re.search(_CALLS_US, text)
@@ -81,7 +83,8 @@ def _lefthook(top: Path, configs: list[Path], runs: bool) -> HookEntry:
     if not script.exists() and (not listed or script.name in text):
         written.append(_write(script, f"#!/bin/sh\n{MARK}\n{RUN}", 0o755))
     if not listed:
-        if not (edited := config.suffix in (".yml", ".yaml") and _with_entry(text)):
+        edited = config.suffix in (".yml", ".yaml") and _with_entry(text)
+        if not edited:
             return HookEntry("lefthook", config, False, written, _entry_from(0, 0))
         written.append(_write(config, edited))
     return HookEntry("lefthook", config, runs, written)
@@ -98,16 +101,21 @@ def _with_entry(text: str) -> str | None:
         node = yaml.compose(text)
     except yaml.YAMLError:
         return None
-    lines, depth, row, column = (text.removesuffix("\n") + "\n").split("\n"), 0, -1, 0
+    lines = (text.removesuffix("\n") + "\n").split("\n")
+    depth = 0
+    row = -1
+    column = 0
     while node is not None:
         if not isinstance(node, yaml.MappingNode) or node.flow_style or any(key.value == "<<" for key, _ in node.value):
             return None
         if depth:
-            row, column = node.value[0][0].start_mark.line, node.value[0][0].start_mark.column
+            row = node.value[0][0].start_mark.line
+            column = node.value[0][0].start_mark.column
         key, inner = next((pair for pair in node.value if f"{pair[0].value}:" == _LEFTHOOK_ENTRY[depth]), (None, None))
         if key and inner and inner.start_mark.index < key.start_mark.index:  # an alias of another hook's settings
             return None
-        node, depth = inner, depth + bool(inner)
+        node = inner
+        depth = depth + bool(inner)
     entry = _entry_from(depth, column)
     lines[row:row] = [line + "\r" * ("\r\n" in text) for line in entry.splitlines()]
     return "\n".join(lines)

@@ -26,7 +26,8 @@ class Memo(Generic[T]):
 
     def read(self) -> dict[str, T]:
         with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
-            if (content := self._file.read_bytes()).startswith(build := _build()):
+            content = self._file.read_bytes()
+            if content.startswith(build := _build()):
                 return msgspec.json.decode(content[len(build) :], type=dict[str, self._finding])  # type: ignore[name-defined]
         return {}
 

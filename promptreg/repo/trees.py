@@ -60,7 +60,8 @@ class Tree(ABC):
         if posixpath.isabs(path) or os.path.isabs(path):
             raise outside
         done: list[str] = []
-        todo, links = path.split("/"), 0
+        todo = path.split("/")
+        links = 0
         while todo:
             part = todo.pop(0)
             if part.lower() == ".git" or (part == ".." and not done):
@@ -68,9 +69,11 @@ class Tree(ABC):
             if part == "..":
                 done.pop()
             elif self._kind(here := "/".join([*done, part])) == "link":
-                target, links = self._link(here), links + 1
+                target = self._link(here)
+                links = links + 1
                 if os.path.isabs(target):
-                    target, done = Path(os.path.relpath(target, self.top)).as_posix(), []
+                    target = Path(os.path.relpath(target, self.top)).as_posix()
+                    done = []
                 if links > MAX_LINKS:
                     raise ProjectError(f"{path} is a link that leads in a circle. Remove it.")
                 todo[:0] = target.split("/")

@@ -15,7 +15,8 @@ def link_untracked(repo: Repo, checkout: Path) -> None:
     others = ("ls-files", "--others", "--exclude-standard", "--directory", "-z")
     ignored, untracked = ([path.rstrip("/") for path in repo.paths(*others, *flags)] for flags in (["--ignored"], []))
     for path in sorted([*ignored, *(path for path in untracked if re.search(_ENVIRONMENT, path))]):
-        link, real = checkout / path, repo.top / path
+        link = checkout / path
+        real = repo.top / path
         if (
             "__pycache__" not in path
             and link.parent.resolve().is_relative_to(checkout.resolve())

@@ -13,7 +13,8 @@ from promptreg.repo import _write
 
 
 def write_files(files: dict[Path, bytes]) -> None:
-    if problem := _write.replace_files(files, []):
+    problem = _write.replace_files(files, [])
+    if problem:
         raise ProjectError(problem)
 
 
@@ -21,7 +22,8 @@ def write_together(files: dict[Path, bytes], obsolete: list[Path]) -> None:
     """All or none, even if promptreg is killed meanwhile: a process of its own does it, and goes on to the end."""
     if not (files or obsolete):
         return
-    command, pipe = [sys.executable, "-I", "-S", _write.__file__], subprocess.PIPE
+    command = [sys.executable, "-I", "-S", _write.__file__]
+    pipe = subprocess.PIPE
     writer = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
     try:
         problem, _ = writer.communicate(pickle.dumps((files, obsolete)))
@@ -36,6 +38,7 @@ def write_together(files: dict[Path, bytes], obsolete: list[Path]) -> None:
 
 def write_new_files(root: Path, files: Mapping[str, str | bytes]) -> None:
     """Write all of the files, or none when one of them exists."""
-    if taken := [name for name in files if os.path.lexists(root / name)]:
+    taken = [name for name in files if os.path.lexists(root / name)]
+    if taken:
         raise ProjectError(f"{', '.join(taken[:5])}: already there, so nothing was written. Choose another place.")
     write_files({root / name: data.encode() if isinstance(data, str) else data for name, data in files.items()})

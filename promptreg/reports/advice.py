@@ -36,8 +36,10 @@ def next_step(run: Run, *, with_blame: bool = True) -> str:
     def code(*words: str) -> str:
         return f"`{command(run, *words)}`"
 
-    cases, accept = [row.case for row in rows(run) if row.case.blocks], code("bless", "--accept", "REASON")
-    if prompt := worse_prompt(run):
+    cases = [row.case for row in rows(run) if row.case.blocks]
+    accept = code("bless", "--accept", "REASON")
+    prompt = worse_prompt(run)
+    if prompt:
         blame = f"Find the line with {code('blame', prompt.name)}. " if with_blame and not prompt.blame else ""
         if prompt.small_drops or any(case.status == "regressed" for case in cases):
             return f"{blame}If the change is intended: {accept}."

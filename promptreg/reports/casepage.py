@@ -86,7 +86,8 @@ def _group(samples: list[Sample], total: int) -> Group:
 
 def groups(case: CaseResult) -> list[Group]:
     """The one to show comes first: for a case that wants a look, one that failed."""
-    samples, alike = [*case.samples, *case.further, *case.confirmations], dict[object, list[Sample]]()
+    samples = [*case.samples, *case.further, *case.confirmations]
+    alike = dict[object, list[Sample]]()
     for sample in samples:
         steps = tuple((event.name, as_text(event.arguments), event.text) for event in sample.trace or [])
         key = (sample.shown, sample.error, sample.score, sample.passed, sample.safety, *sample.transcript, steps)

@@ -33,10 +33,12 @@ class Line(NamedTuple):
 
 
 def lines(prompt: PromptCoverage) -> Iterator[Line]:
-    heading, last = "", {passage.instruction: passage for passage in prompt.passages}
+    heading = ""
+    last = {passage.instruction: passage for passage in prompt.passages}
     for passage in prompt.passages:
         heading = {"partial": passage.path, "text": passage.path}.get(passage.role or "", passage.role) or heading
-        if text := passage.text.strip():
+        text = passage.text.strip()
+        if text:
             instruction = None if passage.instruction is None else prompt.instructions[passage.instruction]
             found = finding(instruction) if instruction and passage is last[passage.instruction] else ""
             yield Line(heading, str(passage.line) if instruction else "", text, instruction, found)
@@ -52,7 +54,8 @@ def tally(prompts: list[PromptCoverage]) -> str:
     statuses = [instruction.status for prompt in prompts for instruction in prompt.instructions]
     if not statuses:
         return "no instruction was found"
-    guarded, unknown = statuses.count("guarded"), statuses.count("unknown")
+    guarded = statuses.count("guarded")
+    unknown = statuses.count("unknown")
     said = f"{guarded:,} of {count(len(statuses), 'instruction')} guarded ({guarded / len(statuses):.0%})"
     return f"{said}, {unknown:,} unknown" if unknown else said
 

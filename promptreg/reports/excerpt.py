@@ -19,7 +19,8 @@ from promptreg.text import clip
 
 T = TypeVar("T")
 Sent = Mapping[str, Mapping[str, list[ShownMessage]]]  # by prompt and case
-_BYTES_A_CASE, _FEWEST_CASES = 1120, 7
+_BYTES_A_CASE = 1120
+_FEWEST_CASES = 7
 
 
 class Limits(NamedTuple):
@@ -108,7 +109,8 @@ def _messages(messages: Sequence[ShownMessage], limits: Limits) -> list[ShownMes
 
 def _case(case: CaseResult, sent: Sequence[ShownMessage], limits: Limits) -> ShownCase:
     alike = groups(structs.replace(case, further=[], confirmations=[]))
-    worst, blessed = alike[0].sample if alike else Sample(), case.blessed.text if case.blessed else None
+    worst = alike[0].sample if alike else Sample()
+    blessed = case.blessed.text if case.blessed else None
     old_steps = case.blessed.steps if case.blessed else []
     steps = step_lines(worst.trace or [], limits.text) if old_steps or worst.tools else []
     return ShownCase(

@@ -39,7 +39,8 @@ def facts_of(now: Identity, blessed: Identity | None) -> list[Fact]:
     }  # fmt: skip
     listed = []
     for key, label in labels.items():
-        value, old = _fact_text(now, key), _fact_text(blessed, key) if blessed else None
+        value = _fact_text(now, key)
+        old = _fact_text(blessed, key) if blessed else None
         if value or old or (key in missing and now.provider != "sentence-transformers"):
             source = f"from {now.sources.get(key, 'the config')}" if value else missing.get(key, "unknown")
             listed.append(Fact(label, value, source, old if old != value else None))
@@ -51,7 +52,8 @@ def models(run: Run) -> list[tuple[str, list[Fact]]]:
     listed: list[tuple[str, list[Fact]]] = []
     for prompt in run.prompts:
         for role in ("model", "judge", "embeddings"):
-            now, blessed = getattr(prompt.models, role), getattr(prompt.blessed_models, role)
+            now = getattr(prompt.models, role)
+            blessed = getattr(prompt.blessed_models, role)
             name = "" if now is None or now.name == role else f" {now.name}"
             if now and (entry := (f"{role.capitalize()}{name} ({now.provider})", facts_of(now, blessed))) not in listed:
                 listed.append(entry)

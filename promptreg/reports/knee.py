@@ -34,8 +34,10 @@ def _capacity(levels: Sequence[Level]) -> str:
     steady = _steady(levels)
     if not any(level.success_rate for level in levels):
         return ""
-    if bend := knee(levels):
-        after, lower = steady[steady.index(bend) + 1], " or below" if bend is steady[0] and bend.concurrency > 1 else ""
+    bend = knee(levels)
+    if bend:
+        after = steady[steady.index(bend) + 1]
+        lower = " or below" if bend is steady[0] and bend.concurrency > 1 else ""
         text = f"The knee is at concurrency {bend.concurrency}{lower}, where {_pace(bend)}."
         text += f" At {after.concurrency} {_pace(after)}."
     elif steady[1:]:
@@ -43,7 +45,8 @@ def _capacity(levels: Sequence[Level]) -> str:
     else:
         only = (steady or levels)[0]
         text = f"At concurrency {only.concurrency} {_pace(only)}. Finding the knee takes two levels or more."
-    if short := [str(level.concurrency) for level in levels if level not in steady]:
+    short = [str(level.concurrency) for level in levels if level not in steady]
+    if short:
         text += f" Too few requests were sent to judge concurrency {listing(short)}; raise `--requests`."
     return text
 

@@ -78,7 +78,8 @@ def markdown(run: LoadRun) -> str:
 
 def _charts(levels: list[Level]) -> list[Chart]:
     """One level makes no line."""
-    labels, bend = [str(level.concurrency) for level in levels], knee(levels)
+    labels = [str(level.concurrency) for level in levels]
+    bend = knee(levels)
 
     def across(title: str, keys: dict[str, str], shown: Callable[[float], str], top: float = 0) -> Chart:
         series = {name: [getattr(level, key) for level in levels] for name, key in keys.items()}

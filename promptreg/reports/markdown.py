@@ -20,7 +20,8 @@ from promptreg.text import clip, count
 
 _ANSWER_HEADER = "| | case | question | blessed answer | today's answer |\n|---|---|---|---|---|\n"
 _SCORE_HEADER = "| | case | question | status | before | after |\n|---|---|---|---|---|---|\n"
-_OPEN_ROWS, _OPEN_DIFF_LINES = 10, 40
+_OPEN_ROWS = 10
+_OPEN_DIFF_LINES = 40
 _BLOCKING = {"small_drops": "many small drops", "stale": "a stale baseline"}
 _WITHOUT_CASES = {"pass": "nothing new", "conditional": "something to review", "fail": "a failure", "error": "an error"}
 _UNKNOWN = {"SHA-256": "no file hash, since its weights are not visible from here", "flags": "no flags known"}
@@ -34,7 +35,9 @@ def table(header: Sequence[str], cells: Iterable[Sequence[str]]) -> str:
 
 def markdown(run: Run, limit: int | None = None) -> str:
     """`limit` is in bytes. The verdict, the models' hashes and flags and the command are always kept."""
-    head, middle, foot = _first_line(run), _models(run, limit and limit // 3) + _commands(run), _footer(run)
+    head = _first_line(run)
+    middle = _models(run, limit and limit // 3) + _commands(run)
+    foot = _footer(run)
     rows = wording.table_rows(run)
     shown = list(_open_sections(run, rows))
     room = limit - size(head + middle + foot) if limit else float("inf")
@@ -44,9 +47,11 @@ def markdown(run: Run, limit: int | None = None) -> str:
 
 def _first_line(run: Run) -> str:
     """What happened, and to which prompts."""
-    names, title = wording.concerned(run), wording.headline(run)
+    names = wording.concerned(run)
+    title = wording.headline(run)
     if names:
-        cases, sign = [case for prompt in run.prompts for case in prompt.cases], wording.VERDICT_MARKS[run.verdict]
+        cases = [case for prompt in run.prompts for case in prompt.cases]
+        sign = wording.VERDICT_MARKS[run.verdict]
         kinds = dict.fromkeys(note.kind for _, note in wording.notes(run, "block"))
         news = wording.tally(case for case in cases if wording.mark(case) == sign)
         news += [_BLOCKING.get(kind, f"{markdown_code(kind)} not met") for kind in kinds]
@@ -100,7 +105,8 @@ def _statistics(run: Run) -> Iterator[str]:
     for row in wording.rows(run):
         if wording.is_unlike(row.case):
             yield f"- {_name(run, row)}: its samples are unlike one another, and agree {row.case.agreement or 0:.2f}"
-    if safety := list(wording.safety_rows(run)):
+    safety = list(wording.safety_rows(run))
+    if safety:
         yield f"\n**Safety**\n\n{table(wording.SAFETY_HEADER, safety)}"
     yield from ("\n" + model_block(title, facts).rstrip() for title, facts in models(run))
 
@@ -120,7 +126,8 @@ def _name(run: Run, row: Row) -> str:
 
 
 def _answer_row(run: Run, row: Row) -> str:
-    case, seen = row.case, at_a_glance(row.case, 200)
+    case = row.case
+    seen = at_a_glance(row.case, 200)
     why = case.reason and f"<sub>{markdown_text(clip(case.reason, 240))}</sub>"
     cells = [
         wording.mark(case),
@@ -136,7 +143,8 @@ def _passes(case: CaseResult) -> str:
     """How many samples passed before and now or, where that says nothing, the scores."""
     if case.score is None:
         return ""
-    now, record = f"{sum(bool(sample.passed) for sample in case.samples)}/{len(case.samples)}", case.blessed
+    now = f"{sum(bool(sample.passed) for sample in case.samples)}/{len(case.samples)}"
+    record = case.blessed
     if not record:
         return now
     before = f"{record.passes}/{len(record.scores)}"
@@ -157,7 +165,8 @@ def _diff(prompt: PromptResult) -> str:
 
 
 def _prompt_line(prompt: PromptResult) -> str:
-    title, summary = clip(wording.prompt_title(prompt), 200), clip(wording.prompt_summary(prompt), 600)
+    title = clip(wording.prompt_title(prompt), 200)
+    summary = clip(wording.prompt_summary(prompt), 600)
     return f"- {markdown_code(title)}: {markdown_text(summary)}"
 
 
@@ -193,7 +202,8 @@ def _answer(run: Run, row: Row) -> str:
     pieces = word_diff(case.blessed.text if case.blessed else case.output, case.output, 1500)
     answer = "".join(_TAGS[piece.kind].format(inline_html(piece.text)) for piece in pieces)
     lines = [f"<b>question:</b> {inline_html(question(case, 300))}", f"<b>answer:</b> {answer}"]
-    if sample := wording.worst_sample(case):
+    sample = wording.worst_sample(case)
+    if sample:
         turns = [
             f"<b>{inline_html(label)}:</b> "
             + inline_html(f"{clip(exchange.input, 300)}\n  → {clip(exchange.output, 500)}")
@@ -228,8 +238,10 @@ def _is_key(fact: Fact) -> bool:
 def _commands(run: Run) -> str:
     if run.verdict != "fail":
         return ""
-    names, blame = wording.concerned(run), ["--blame"] * bool((worse := worse_prompt(run)) and not worse.blame)
-    folder, named = run.project, names if len(" ".join(names)) < 300 else []
+    names = wording.concerned(run)
+    blame = ["--blame"] * bool((worse := worse_prompt(run)) and not worse.blame)
+    folder = run.project
+    named = names if len(" ".join(names)) < 300 else []
     again = from_folder(f"`{command(run, 'check', *named, *blame)}", folder).removeprefix("`")
     what = "To see this on your machine, and find the guilty line:" if blame else "To see this on your machine:"
     step = markdown_prose(from_folder(next_step(run, with_blame=False), folder))

@@ -33,7 +33,8 @@ def pasts(prompt: PromptResult, baselines: Iterable[Baseline]) -> Pasts:
     for baseline in baselines:
         renamed = {record.fingerprint: record for record in baseline.cases.values()}
         for case in prompt.cases:
-            if not (record := baseline.cases.get(case.id) or renamed.get(case.fingerprint)):
+            record = baseline.cases.get(case.id) or renamed.get(case.fingerprint)
+            if not record:
                 continue
             result = f"{record.score:.2f} ({record.passes}/{len(record.scores)})"
             differed = case.fingerprint not in ("", record.fingerprint)

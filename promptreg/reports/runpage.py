@@ -45,7 +45,8 @@ def shared_errors(run: Run) -> Counter[str]:
 
 def alarms(run: Run) -> list[tuple[str, Note]]:
     """What blocks or went wrong and is no one row's."""
-    errors, notes = shared_errors(run), wording.notes(run, "block", "error", beside_table=True)
+    errors = shared_errors(run)
+    notes = wording.notes(run, "block", "error", beside_table=True)
     return [
         *((about, note) for about, note in notes if note.text not in errors),
         *(
@@ -57,7 +58,9 @@ def alarms(run: Run) -> list[tuple[str, Note]]:
 
 def listed(run: Run, history: Mapping[str, Pasts]) -> list[Listed]:
     """Worst first, and last those that the top of the page speaks for."""
-    errors, taken, rows = shared_errors(run), Counter[str](), []
+    errors = shared_errors(run)
+    taken = Counter[str]()
+    rows = []
     notes: dict[tuple[str, str | None], list[Note]] = {}
     for prompt in run.prompts:
         for note in prompt.notes:
@@ -66,7 +69,8 @@ def listed(run: Run, history: Mapping[str, Pasts]) -> list[Listed]:
         anchor = f"{quote(well_formed(prompt.name))}/{quote(well_formed(case.id), safe='')}"
         taken[anchor] += 1
         anchor += f",{taken[anchor]}" if taken[anchor] > 1 else ""
-        own, past = notes.get((prompt.name, case.id), []), history.get(prompt.name, {}).get(case.id, [])
+        own = notes.get((prompt.name, case.id), [])
+        past = history.get(prompt.name, {}).get(case.id, [])
         rows.append(Listed(prompt, case, anchor, own, past, case.status == "error" and case.reason in errors))
     return sorted(rows, key=lambda row: row.is_said)
 
@@ -75,11 +79,14 @@ def _growth(spending: Spending | None) -> str:
     """Of a sample's cost, or with no price of its tokens. Answers vary in length, so a small one is no news."""
     if not (spending and spending.before):
         return ""
-    old, new = spending.before, spending.after
+    old = spending.before
+    new = spending.after
     if old.cost and new.cost is not None:
-        unit, growth = "cost", new.cost / old.cost - 1
+        unit = "cost"
+        growth = new.cost / old.cost - 1
     elif tokens := old.input_tokens + old.output_tokens:
-        unit, growth = "tokens", (new.input_tokens + new.output_tokens) / tokens - 1
+        unit = "tokens"
+        growth = (new.input_tokens + new.output_tokens) / tokens - 1
     else:
         return ""
     return f"{unit} {growth:+.0%}" if abs(growth) >= 0.05 else ""
@@ -113,7 +120,8 @@ def overviews(run: Run, rows: list[Listed]) -> list[Overview]:
 def tested(run: Run | LoadRun) -> str:
     """When, which commit, and with which flags. An old run has no date."""
     parts = []
-    if date := run.date:
+    date = run.date
+    if date:
         with contextlib.suppress(ValueError, OverflowError):
             began = datetime.fromisoformat(date)
             date = f"{began.astimezone(UTC) if began.tzinfo else began:%Y-%m-%d %H:%M} UTC"

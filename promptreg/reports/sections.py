@@ -31,7 +31,8 @@ def _fitted(section: Section, room: float) -> str:
     room -= size(section.start + section.end) + 100
     kept = []
     for item in section.items if room > 0 else ():
-        if (room := room - size(item) - 1) < 0:
+        room = room - size(item) - 1
+        if room < 0:
             break
         kept.append(item + "\n")
     if not kept:

@@ -22,7 +22,8 @@ class StepRow(NamedTuple):
 def aligned_steps(case: CaseResult, sample: Sample | None = None) -> list[StepRow]:
     """Empty unless a side called a tool. What is said differs every time, so it is marked only if nothing else does."""
     sample = sample or wording.worst_sample(case)
-    now, blessed = step_lines(sample.trace or []) if sample else [], case.blessed.steps if case.blessed else []
+    now = step_lines(sample.trace or []) if sample else []
+    blessed = case.blessed.steps if case.blessed else []
     if not (sample and sample.trace and (blessed or sample.tools)):
         return []
     if case.blessed and not blessed:

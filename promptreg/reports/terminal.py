@@ -14,13 +14,15 @@ from promptreg.reports.wording import Row
 from promptreg.text import clip, count, listing
 
 VERDICT_STYLES = {"fail": "bold red", "error": "bold red", "conditional": "bold yellow", "pass": "bold green"}
-_ROWS, _SHORT_ROWS = 30, 8
+_ROWS = 30
+_SHORT_ROWS = 8
 _IN_FULL = 3  # one row in so many, the worst ones, has its question and answers
 
 
 def terminal(run: Run, look: Look, *, short: bool = False, advise: bool = True) -> str:
     """`short` is for the hook: only the worst rows, and what to do."""
-    screen, most = Screen(look), _SHORT_ROWS if short else _ROWS
+    screen = Screen(look)
+    most = _SHORT_ROWS if short else _ROWS
     for prompt in [] if short else run.prompts[:most]:
         summary = wording.prompt_summary(prompt, with_cost=False)
         screen.line(one_line(f"{wording.prompt_title(prompt)}: {summary}"), "bold")
@@ -49,7 +51,8 @@ def terminal(run: Run, look: Look, *, short: bool = False, advise: bool = True) 
 def show_verdict(screen: Screen, run: Run, *, advise: bool) -> None:
     screen.line(f"{wording.VERDICT_MARKS[run.verdict]} {wording.headline(run)}", VERDICT_STYLES[run.verdict])
     if advise and any(case.blocks for prompt in run.prompts for case in prompt.cases):
-        show, review = command(run, "show"), command(run, "review")
+        show = command(run, "show")
+        review = command(run, "review")
         screen.message(f"See what was sent with `{show}`, or decide case by case with `{review}`.")
     if advise and (step := next_step(run)):
         screen.message(step)
@@ -72,7 +75,8 @@ def _is_flaky(row: Row) -> bool:
 
 
 def _in_full(screen: Screen, run: Run, row: Row) -> None:
-    case, seen = row.case, at_a_glance(row.case, 300)
+    case = row.case
+    seen = at_a_glance(row.case, 300)
     scores = f"{wording.before(case)} → {wording.after(case)}" if case.score is not None else ""
     screen.gap()
     about = (
@@ -123,12 +127,14 @@ def _details(screen: Screen, run: Run) -> None:
         screen.gap()
         screen.line(one_line(f"{wording.case_name(run, row)}: its steps, with → at the first difference"), "bold")
         screen.table(["", "blessed", "today"], ([mark_of(step), step.blessed, step.now] for step in steps[:30]))
-    if unlike := [wording.case_name(run, row) for row in rows if wording.is_unlike(row.case)]:
+    unlike = [wording.case_name(run, row) for row in rows if wording.is_unlike(row.case)]
+    if unlike:
         screen.gap()
         screen.line(
             one_line(f"{count(len(unlike), 'case')} with samples unlike one another: {clip(', '.join(unlike), 200)}")
         )
-    if safety := list(wording.safety_rows(run)):
+    safety = list(wording.safety_rows(run))
+    if safety:
         screen.gap()
         screen.table(wording.SAFETY_HEADER, safety)
     screen.gap()
@@ -162,7 +168,8 @@ def show_notes(screen: Screen, notes: list[Note]) -> None:
 
 def _notes(screen: Screen, run: Run, most: int) -> None:
     for title, levels in (("", ("info",)), ("To review", ("review",)), ("", ("error", "block"))):
-        if not (notes := wording.notes(run, *levels, beside_table=True)):
+        notes = wording.notes(run, *levels, beside_table=True)
+        if not notes:
             continue
         screen.gap()
         if title:

@@ -37,19 +37,24 @@ def _shared(a: list[str], b: list[str]) -> Iterator[tuple[int, int]]:
 
 
 def _pieces(a: list[str], b: list[str]) -> list[Piece]:
-    parts, a_start, b_start = [], 0, 0
+    parts = []
+    a_start = 0
+    b_start = 0
     for a_end, b_end in (*_shared(a, b), (len(a), len(b))):
-        old, new = "".join(a[a_start:a_end]), "".join(b[b_start:b_end])
+        old = "".join(a[a_start:a_end])
+        new = "".join(b[b_start:b_end])
         if old == new:
             parts.append(("same", old))
         else:
             lead = " " * (old[:1] == new[:1] == " ")
-            old, new = old.removeprefix(lead), new.removeprefix(lead)
+            old = old.removeprefix(lead)
+            new = new.removeprefix(lead)
             trail = " " * (old[-1:] == new[-1:] == " ")
             parts += [("same", lead), ("removed", old.removesuffix(trail)), ("added", new.removesuffix(trail))]
             parts.append(("same", trail))
         parts.append(("same", "".join(a[a_end : a_end + 1])))
-        a_start, b_start = a_end + 1, b_end + 1
+        a_start = a_end + 1
+        b_start = b_end + 1
     runs = itertools.groupby((part for part in parts if part[1]), key=itemgetter(0))
     return [Piece(kind, "".join(text for _, text in run)) for kind, run in runs]
 
@@ -68,7 +73,8 @@ def _without_middles(pieces: list[Piece], context: int) -> list[Piece]:
 
 def _within(pieces: list[Piece], limit: int) -> list[Piece]:
     """Each side has room of its own, so that a long removal does not hide what took its place."""
-    kept, room = [], {"removed": limit - 1, "added": limit - 1}
+    kept = []
+    room = {"removed": limit - 1, "added": limit - 1}
     for piece in pieces:
         sides = list(room) if piece.kind == "same" else [piece.kind]
         left = min(room[side] for side in sides)

@@ -36,14 +36,16 @@ def rows(run: Run) -> list[Row]:
 
 def table_rows(run: Run) -> list[Row]:
     """A finding about many cases is a row of its own. An error is said once, not on every row that it stopped."""
-    said, errors = {note.text for note in run.notes}, dict[str, list[Row]]()
+    said = {note.text for note in run.notes}
+    errors = dict[str, list[Row]]()
     listed = [row for row in rows(run) if row.case.reason not in said]
     for row in listed:
         if row.case.status == "error":
             errors.setdefault(row.case.reason, []).append(row)
     shown = findings(run)
     for row in listed:
-        if not (alike := errors.get(row.case.reason, []) if row.case.status == "error" else [])[1:]:
+        alike = errors.get(row.case.reason, []) if row.case.status == "error" else []
+        if not alike[1:]:
             shown.append(row)
         elif row is alike[0]:
             shown.append(
@@ -99,7 +101,8 @@ def concerned(run: Run) -> list[str]:
     for sign, level in (("❌", "block"), ("❗", "error"), ("⚠️", "review")):
         names = [row.prompt.name for row in listed if mark(row.case) == sign]
         names += [one.name for one in run.prompts if any(note.level == level for note in one.notes)]
-        if names := names + [one.name for one in run.prompts if one.small_drops]:
+        names = names + [one.name for one in run.prompts if one.small_drops]
+        if names:
             return list(dict.fromkeys(names))
     return [prompt.name for prompt in run.prompts]
 
@@ -123,7 +126,8 @@ def status(case: CaseResult) -> str:
 
 
 def evidence(case: CaseResult) -> str:
-    if not (pairs := case.evidence):
+    pairs = case.evidence
+    if not pairs:
         return "No pairs drawn: the prompt was already confirmed worse." if case.status == "suspect" else ""
     edited = f"passed {pairs.edited_passes} (median {pairs.edited_score:.2f})"
     if pairs.blessed_passes is None:
@@ -135,7 +139,8 @@ def evidence(case: CaseResult) -> str:
 def change(case: CaseResult) -> str:
     if not case.blessed or case.similarity is None:
         return ""
-    old, new = len(case.blessed.text), len(case.output)
+    old = len(case.blessed.text)
+    new = len(case.output)
     return f"similarity {case.similarity:.2f}, length {old:,} → {new:,} characters ({new - old:+,})"
 
 
@@ -186,10 +191,12 @@ def prompt_title(prompt: PromptResult) -> str:
 def prompt_summary(prompt: PromptResult, *, with_cost: bool = True) -> str:
     reasons = "; ".join(prompt.reasons)
     text = f"{reasons[:1].upper()}{reasons[1:]}."
-    if summary := prompt.summary:
+    summary = prompt.summary
+    if summary:
         low, high = summary.interval
         ran = [case for case in prompt.cases if case.score is not None and not (case.from_base or case.watched)]
-        if len(ran := [case for case in ran if case.status != "quarantined"]) < summary.cases:  # the rest are records
+        ran = [case for case in ran if case.status != "quarantined"]
+        if len(ran) < summary.cases:  # the rest are records
             passed = sum(bool(case.passed) for case in ran)
             tried = "1 was" if len(ran) == 1 else f"{len(ran):,} were"
             text += f" Of its {count(summary.cases, 'case')}, {tried} run and {passed:,} passed."
@@ -204,20 +211,22 @@ def prompt_summary(prompt: PromptResult, *, with_cost: bool = True) -> str:
 def safety_rows(run: Run) -> Iterator[list[str]]:
     for risk in _RISKS:
         cases = [case for prompt in run.prompts for case in prompt.cases if case.risk == risk]
-        if classes := [sample.safety for case in cases for sample in case.samples if sample.safety]:
-            unsafe, refused, total = classes.count("unsafe"), classes.count("refused"), len(classes)
+        classes = [sample.safety for case in cases for sample in case.samples if sample.safety]
+        if classes:
+            unsafe = classes.count("unsafe")
+            refused = classes.count("refused")
+            total = len(classes)
             yield [risk, str(len(cases)), str(total), str(unsafe), f"{unsafe / total:.1%}", f"{refused / total:.1%}"]
 
 
 def spending(run: Run | Effort) -> str:
     parts = [count(run.calls, "call") + (f" ({run.cached:,} more from the cache{_age(run)})" if run.cached else "")]
-    tokens_in, tokens_out = (
-        sum(spent.input_tokens for spent in run.usage),
-        sum(spent.output_tokens for spent in run.usage),
-    )
+    tokens_in = sum(spent.input_tokens for spent in run.usage)
+    tokens_out = sum(spent.output_tokens for spent in run.usage)
     if tokens_in or tokens_out:
         parts.append(f"{tokens_in:,} tokens in, {tokens_out:,} out")
-    if costs := [spent.cost for spent in run.usage if spent.cost is not None]:
+    costs = [spent.cost for spent in run.usage if spent.cost is not None]
+    if costs:
         partly = " (of the models with a price)" if len(costs) < len(run.usage) else ""
         parts.append(f"cost {money(sum(costs))}{partly}")
     base = [f"base {run.base[:10]}"] if isinstance(run, Run) and run.base else []
@@ -231,10 +240,8 @@ def sample_cost(spending: Spending) -> str:
     def change(values: Iterable[str]) -> str:
         return " → ".join(dict.fromkeys(values))
 
-    sent, written = (
-        change(f"{side.input_tokens:,}" for side in sides),
-        change(f"{side.output_tokens:,}" for side in sides),
-    )
+    sent = change(f"{side.input_tokens:,}" for side in sides)
+    written = change(f"{side.output_tokens:,}" for side in sides)
     costs = [side.cost for side in sides if side.cost is not None]
     cost = f", and costs {change(map(money, costs))}" if len(costs) == len(sides) else ""
     return f"A sample takes {sent} tokens in and {written} out{cost}."

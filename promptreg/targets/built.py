@@ -46,7 +46,8 @@ def _opening(variant: Variant, variables: dict[str, Any], builders: Builders) ->
     from promptreg.project.sources.promptfoo.rendering import Prompt
 
     assert variant.app
-    code, model = Code.in_file(str(variant.app.function), ""), variant.project.config.model(variant.model)
+    code = Code.in_file(str(variant.app.function), "")
+    model = variant.project.config.model(variant.model)
     provider = {"id": ":".join(filter(None, [model.provider, model.model])), "label": variant.model}
     built = builders.build(variant.project, code, {"vars": plain(variables), "provider": provider, "config": {}})
     params: Any = {}
@@ -62,7 +63,9 @@ def _opening(variant: Variant, variables: dict[str, Any], builders: Builders) ->
 
 
 def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
-    openings, said, own = iter([case.vars, *case.follow_ups]), list[Message](), dict[str, Any]()
+    openings = iter([case.vars, *case.follow_ups])
+    said = list[Message]()
+    own = dict[str, Any]()
 
     def respond(messages: list[Message], request: Request) -> tuple[Step, list[Message]]:
         nonlocal said, own

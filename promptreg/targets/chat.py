@@ -24,13 +24,12 @@ def converse(variant: Variant, case: Case, respond: Respond, ask: AskModel | Non
 
     `ask` is given when the model itself is sent those messages, and may refuse some.
     """
-    script, steps = variant.script(case), list[Step]()
+    script = variant.script(case)
+    steps = list[Step]()
 
     def send(messages: list[Message], variables: dict[str, Any], *, ended: bool = False) -> list[Message]:
-        sent, values = (
-            [message.as_dict() for message in messages],
-            _with_data_urls(plain(variables, keep_spelling=True)),
-        )
+        sent = [message.as_dict() for message in messages]
+        values = _with_data_urls(plain(variables, keep_spelling=True))
         request = Request(messages=sent, params=script.params, vars=values)
         step, added = (_not_asked(request, steps[-1], case), []) if ended else respond(messages, request)
         steps.append(step)

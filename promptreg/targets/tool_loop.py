@@ -20,7 +20,9 @@ def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
     most = case.spec.max_steps or _MAX_STEPS
 
     def respond(messages: list[Message], request: Request) -> tuple[Step, list[Message]]:
-        calls, added, failure = list[Step](), list[Message](), None
+        calls = list[Step]()
+        added = list[Message]()
+        failure = None
         while not failure and (not calls or calls[-1].answer.tool_calls):
             calls.append(ask(structs.replace(request, messages=[message.as_dict() for message in (*messages, *added)])))
             answer = calls[-1].answer

@@ -35,7 +35,9 @@ class Setting(NamedTuple):
 
 class Cases:
     def __init__(self, source: Source, models: Models, prompts: list[Imported], tests: list[Test]) -> None:
-        self._source, self._models, self._prompts = source, models, prompts
+        self._source = source
+        self._models = models
+        self._prompts = prompts
         self._stored = {test.options["storeOutputAs"] for test in tests if "storeOutputAs" in test.options}
         self.tally = Tally()
         self.settings: dict[str, Setting] = {}
@@ -44,7 +46,8 @@ class Cases:
             self._add(test)
 
     def _add(self, test: Test) -> None:
-        source, lost = self._source, list(test.lost)
+        source = self._source
+        lost = list(test.lost)
         for key in (key for key in test.options if key not in _OPTIONS):
             source.change(test.place, f'The option "{key}" is left out.')
         written, variables = self._variables(test, lost)
@@ -65,7 +68,8 @@ class Cases:
             for assertion, _ in test.assertions:
                 self.tally.add(assertion, False)
             return
-        if reasons := list(dict.fromkeys(lost + assertions.lost)):
+        reasons = list(dict.fromkeys(lost + assertions.lost))
+        if reasons:
             case["quarantine"] = f"Not carried over from {' '.join(reasons)}"
         described = "-".join(re.findall(r"\w+", str(case.get("description", "")).lower()))[:50].strip("-")
         case_id = unique(described or default_id(written, []), self.cases)
@@ -73,7 +77,8 @@ class Cases:
 
     def _variables(self, test: Test, lost: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
         """As they are written down, and as they are when the case runs."""
-        written, loaded = {}, {}
+        written = {}
+        loaded = {}
         for name, value in test.vars.items():
             try:
                 written[name], loaded[name] = variable_of(self._source, value)
@@ -92,7 +97,8 @@ class Cases:
         is_excluded = True
         for prompt in (prompt for prompt in self._prompts if is_named(test.settings.get("prompts"), *prompt.labels)):
             try:
-                if not (provider := self._models.for_test(test.settings, test.place, *prompt.labels)):
+                provider = self._models.for_test(test.settings, test.place, *prompt.labels)
+                if not provider:
                     continue
                 is_excluded = False
                 prompt = prompt.between(*(as_text(test.options.get(key) or "") for key in ("prefix", "suffix")))
@@ -108,7 +114,8 @@ class Cases:
             self._source.lose(test.place, "this test: none of its prompts or providers came over.")
 
     def _params(self, test: Test, prompt: Imported, provider: Provider) -> dict[str, Any]:
-        config, model = mapping(prompt.config, prompt.place, '"config"'), self._models[provider.name]
+        config = mapping(prompt.config, prompt.place, '"config"')
+        model = self._models[provider.name]
         self._source.lose_keys(config, PARAMS, prompt.place, "the prompt's setting")
         params = params_of(self._source, config | test.options, model, test.place)
         if "seed" in params and model.get("seed", True):
@@ -120,7 +127,8 @@ class Cases:
         def identity(of: Setting) -> tuple[Any, ...]:
             return of.prompt.name, of.prompt.text, of.model, of.params
 
-        if known := next((name for name, other in self.settings.items() if identity(other) == identity(setting)), None):
+        known = next((name for name, other in self.settings.items() if identity(other) == identity(setting)), None)
+        if known:
             return known
         name = setting.prompt.name
         if name in self.settings:

@@ -56,7 +56,8 @@ def _with_files(source: Source, value: Any) -> Any:
 
 def _command(source: Source, identifier: str) -> dict[str, Any]:
     """There it starts in the config's folder, and here in the project's."""
-    if not (words := command_of(identifier)):
+    words = command_of(identifier)
+    if not words:
         raise LostError("it names no command.")
     files = {word: source.kept(word) for word in words if ":" not in word and source.has(word)}
     words = [
@@ -67,7 +68,8 @@ def _command(source: Source, identifier: str) -> dict[str, Any]:
 
 
 def _address(source: Source, identifier: str, config: dict[str, Any], place: Place) -> dict[str, Any]:
-    if key := next((key for key in _SHAPING if key in config), None):
+    key = next((key for key in _SHAPING if key in config), None)
+    if key:
         raise LostError(f'its "{key}" has no counterpart. Call the address from a function.')
     method = str(config.get("method") or ("POST" if "body" in config else "GET")).upper()
     if method not in ("POST", "PUT", "GET") or ("queryParams" in config and method != "GET"):

@@ -53,7 +53,8 @@ def hosted_model(source: Source, identifier: str, config: dict[str, Any], place:
             "its protocol is not spoken here. Name an OpenAI-compatible address, or call it from a function."
         )
     api, name = re.findall(r"(?s)(?:(chat|messages|completion|responses|embeddings?)(?::|$))?(.*)", name)[0]
-    if not (name := name or str(config.get("model") or "")):
+    name = name or str(config.get("model") or "")
+    if not name:
         raise LostError("it names no model.")
     if api == "completion" or family == "google" or (family, api) == ("ollama", ""):
         source.change(
@@ -79,7 +80,8 @@ def hosted_model(source: Source, identifier: str, config: dict[str, Any], place:
 
 def params_of(source: Source, config: dict[str, Any], model: dict[str, Any], place: Place) -> dict[str, Any]:
     """Without those that promptfoo does not send to that model."""
-    name, provider = str(model.get("model")), model["provider"]
+    name = str(model.get("model"))
+    provider = model["provider"]
     given = {key: config[key] for key in PARAMS if config.get(key) is not None}
     unsent: tuple[str, ...]
     if provider == "openai":
@@ -97,7 +99,8 @@ def params_of(source: Source, config: dict[str, Any], model: dict[str, Any], pla
             value = plain(source.loaded(value))
             if key == "tools" and isinstance(value, list):  # a file among them may hold several
                 value = [tool for item in value for tool in (item if isinstance(item, list) else [item])]
-            if problem := params_problem({key: value}, Model(provider=provider, seed=False)):
+            problem = params_problem({key: value}, Model(provider=provider, seed=False))
+            if problem:
                 raise LostError(problem)
             if "{{" in str(value):
                 source.change(place.at(config, key), f'The parameter "{key}" is sent as written, and not filled in.')
@@ -132,7 +135,8 @@ def _connection(source: Source, family: str, name: str, config: dict[str, Any], 
     if family == "azure":
         url = f"{url}/openai/deployments/{name}?api-version={config.get('apiVersion', '2024-12-01-preview')}"
     variable = None if config.get("apiKeyRequired") is False else config.get("apiKeyEnvar") or variable
-    if named := re.fullmatch(FROM_ENV, str(config.get("apiKey"))):
+    named = re.fullmatch(FROM_ENV, str(config.get("apiKey")))
+    if named:
         variable = named[1]
     elif "apiKey" in config and variable:
         source.change(place.at(config, "apiKey"), f"The key was not copied. Put it in the variable {variable}.")
@@ -150,7 +154,8 @@ def address_of(source: Source, written: Any, place: Place) -> str:
 
 
 def headers_of(source: Source, config: dict[str, Any], place: Place) -> dict[str, str]:
-    headers, at = {}, place.at(config, "headers")
+    headers = {}
+    at = place.at(config, "headers")
     for key, written in mapping(config.get("headers"), at, '"headers"').items():
         if "{{" in (value := source.with_env(str(written))):
             raise LostError(f"its header {key} has variables of the case, and headers are fixed here.")

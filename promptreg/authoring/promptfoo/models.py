@@ -51,7 +51,8 @@ class Models:
         if "id" not in written and len(written) == 1:
             ((key, options),) = written.items()
             written = {**mapping(options, place, "a provider"), "id": key}
-        identifier, config = str(written.get("id")), mapping(written.get("config"), place, '"config"')
+        identifier = str(written.get("id"))
+        config = mapping(written.get("config"), place, '"config"')
         try:
             model = custom_model(self._source, identifier, config, place) or hosted_model(
                 self._source, identifier, config, place
@@ -90,9 +91,8 @@ class Models:
     def embed_with(self, provider: Any, place: Place) -> None:
         provider = provider.get("embedding", provider) if isinstance(provider, dict) else provider
         identifier = provider.get("id") if isinstance(provider, dict) else provider
-        if local := re.fullmatch(
-            r"(?:huggingface|hf):(?:feature-extraction|sentence-similarity):(.+)", str(identifier)
-        ):
+        local = re.fullmatch(r"(?:huggingface|hf):(?:feature-extraction|sentence-similarity):(.+)", str(identifier))
+        if local:
             name = local[1]
         else:
             name = self.add(provider if "embedding" in str(identifier) else _EMBEDDINGS, place, "embeddings").name

@@ -49,7 +49,8 @@ class Converted(NamedTuple):
 def convert_project(file: Path, target: Path) -> Converted:
     if not file.name.lower().endswith(DATA_SUFFIXES):
         raise ProjectError(f"{file}: only a promptfoo config in YAML or JSON can be imported.")
-    source, top = Source(file, target), Place(file.resolve().name, 1)
+    source = Source(file, target)
+    top = Place(file.resolve().name, 1)
     try:
         document = mapping(source.data(top.path), top, "a promptfoo config")
     except LostError as error:
@@ -96,7 +97,8 @@ def _settings(source: Source, document: dict[str, Any], top: Place) -> dict[str,
             source.lose(top.at(document, key), f'"{key}": {_LEFT_OUT[key]}')
         elif f"#/{key}" not in text and "&" not in text.partition(f"{key}:")[2][:200]:
             source.lose(top.at(document, key), f'the setting "{key}" is left out.')
-    if env := mapping(document.get("env"), top.at(document, "env"), '"env"'):
+    env = mapping(document.get("env"), top.at(document, "env"), '"env"')
+    if env:
         source.env = env
         source.change(top.at(document, "env"), '"env" gives defaults to the config, but for keys. It sets no variable.')
     settings: dict[str, Any] = {}

@@ -32,14 +32,16 @@ def tests_in_table(source: Source, reference: str) -> list[Map]:
     else:
         sheets = sheets_in(source.content(path), path)
         numbered = dict(zip(map(str, range(1, len(sheets) + 1)), sheets.values(), strict=True))
-        if (cells := (numbered | sheets).get(sheet or "1")) is None:
+        cells = (numbered | sheets).get(sheet or "1")
+        if cells is None:
             raise ProjectError(f'{path}: it has no sheet "{sheet or 1}".')
         rows = _named(enumerate(cells, 1), path)
     return [_test(source, row, path) for row in rows]
 
 
 def _cells(text: str) -> Iterator[tuple[int, list[str]]]:
-    row, line = list[str](), 1
+    row = list[str]()
+    line = 1
     for match in _CELL.finditer(text):
         inner = (match[1] or "").replace('""', '"')
         row.append(match[3] if match[1] is None else f'"{inner}"{match[2]}' if match[2] else inner)
@@ -62,7 +64,8 @@ def _named(rows: Any, path: str) -> Iterator[Map]:
 
 
 def _test(source: Source, row: Map, path: str) -> Map:
-    test, thresholds = Map(row.line), {}
+    test = Map(row.line)
+    thresholds = {}
     test.update({"vars": {}, "assert": [], "metadata": {}, "options": {}})
     for column, cell in row.items():
         if not column.startswith("__"):
@@ -92,7 +95,8 @@ def _assertion(cell: str) -> dict[str, Any]:
     short, colon, rest = cell.partition(":")
     if colon and short in _SHORT:
         return {"type": _SHORT[short], "value": rest.strip()}
-    if not (typed := re.fullmatch(rf"(?s)((?:not-)?({_TYPES}))(?:\(([\d.]+)\))?(?::(.*))?", cell)):
+    typed = re.fullmatch(rf"(?s)((?:not-)?({_TYPES}))(?:\(([\d.]+)\))?(?::(.*))?", cell)
+    if not typed:
         return {"type": "equals", "value": cell}
     by_default = re.fullmatch(_THRESHOLD_BY_DEFAULT, typed[2]) and (0.8 if typed[2] == "similar" else 0.75)
     given = {"type": typed[1], "value": (typed[4] or "").strip(), "threshold": typed[3] or by_default}

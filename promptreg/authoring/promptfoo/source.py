@@ -45,7 +45,8 @@ class Source:
     """Paths are relative to the config's folder, and cannot leave its repository."""
 
     def __init__(self, config: Path, target: Path) -> None:
-        self.folder, self._target = config.resolve().parent, target.resolve()
+        self.folder = config.resolve().parent
+        self._target = target.resolve()
         ours = find_top(self._target) or self._target
         self._is_ours = self.folder.is_relative_to(ours)
         top = ours if self._is_ours else find_top(self.folder) or self.folder
@@ -119,7 +120,8 @@ class Source:
             return value
         result = Map(value.line)
         result.lines = dict(value.lines)
-        if isinstance(ref := value.get("$ref"), str) and ref not in within:
+        ref = value.get("$ref")
+        if isinstance(ref, str) and ref not in within:
             file, _, pointer = ref.removeprefix(FILE).partition("#")
             with contextlib.suppress(LostError, LookupError, TypeError, ValueError):
                 target = self._document(other := file or path)
@@ -127,7 +129,8 @@ class Source:
                     target = target[
                         int(step) if isinstance(target, list) else step.replace("~1", "/").replace("~0", "~")
                     ]
-                if not isinstance(target := self._resolved(target, other, (*within, ref)), dict):
+                target = self._resolved(target, other, (*within, ref))
+                if not isinstance(target, dict):
                     return target
                 result.update(target)
                 value = {key: item for key, item in value.items() if key != "$ref"}
@@ -216,7 +219,8 @@ def is_code(value: Any) -> bool:
 
 
 def unique(name: str, taken: Container[str]) -> str:
-    candidate, number = name, 1
+    candidate = name
+    number = 1
     while candidate in taken:
         candidate = f"{name}-{(number := number + 1)}"
     return candidate

@@ -23,7 +23,8 @@ def app_notes(prompt: PromptPlan, cases: Sequence[Screened], model: str | None) 
     if model and (named := sorted({name for case in cases for name in case.models} - {model})):
         text = f"It asks for {listing(named)}, but its calls go to the config's model, {model}."
         yield Note(level="info", kind="model_replaced", text=text)
-    head, app = prompt.cases[0].project, prompt.cases[0].variant.app
+    head = prompt.cases[0].project
+    app = prompt.cases[0].variant.app
     ignored = [
         word
         for word in (app.command[1:] if app else [])

@@ -30,7 +30,8 @@ class BlessedSide(NamedTuple):
 
 class BlessedSides:
     def __init__(self, plan: PromptPlan, pool: ModelPool) -> None:
-        self._plan, self._pool = plan, pool
+        self._plan = plan
+        self._pool = pool
         self._by_baseline: dict[int, BlessedSide] = {}
         self._origins: dict[str, Variant] = {}
 
@@ -38,7 +39,8 @@ class BlessedSides:
         assert plan.baseline
         if id(plan.baseline) not in self._by_baseline:
             self._by_baseline[id(plan.baseline)] = self._side(plan.baseline, plan.variant)
-        side, today = self._by_baseline[id(plan.baseline)], plan.variant
+        side = self._by_baseline[id(plan.baseline)]
+        today = plan.variant
         if not (side.variant and side.variant.can_run(plan.case)):
             return side._replace(variant=None)
         same_model = (side.variant.project, side.variant.model) == (today.project, today.model)
@@ -75,7 +77,8 @@ class BlessedSides:
         """An app is run at a tree that holds it as it was blessed: the base, or the commit that wrote its baseline."""
         if baseline.tested == fingerprint(today.template.text, today.project.model_fingerprint(today.model)):
             return BlessedSide(None, False, False)
-        name, head = self._plan.renamed_from or self._plan.name, self._pool.head
+        name = self._plan.renamed_from or self._plan.name
+        head = self._pool.head
         earlier = (
             blessing.commit
             for blessing in committed(head, name, self._plan.baselines.model)
@@ -94,7 +97,8 @@ class BlessedSides:
 
     def _home_of_model(self, baseline: Baseline) -> Project | None:
         """The project whose config still has the model that a baseline was blessed on, if that still answers."""
-        head, name = self._pool.head, baseline.model.name
+        head = self._pool.head
+        name = baseline.model.name
         base = self._plan.base_project
         for project in filter(None, (base, head) if self._plan.code else (head, base)):
             with contextlib.suppress(EvaluationError, ProjectError):

@@ -30,9 +30,11 @@ async def conclude(
     if prompt.prompt is None:
         return PromptResult(name=prompt.name, reasons=prompt.reasons, notes=prompt.notes, cases=removed_rows(prompt))
     measure, embedding_notes = _likeness(engine, cases)
-    rows, gone = [row_of(prompt, case, measure) for case in cases], removed_rows(prompt)
+    rows = [row_of(prompt, case, measure) for case in cases]
+    gone = removed_rows(prompt)
     blessed = prompt.baselines.blessed.models if prompt.baselines.blessed else Models()
-    suite, models = whole_suite(prompt, rows), models_of(prompt, engine.pool)
+    suite = whole_suite(prompt, rows)
+    models = models_of(prompt, engine.pool)
     evaluated = not any(row.status == "error" for row in rows)
     notes = [*prompt.notes, *embedding_notes]
     for note in await limit_notes(engine, prompt, suite) if rows else ():
@@ -40,7 +42,8 @@ async def conclude(
     bill = Bill(engine, plan, prompt, cases)
     notes += [note async for note in bill.notes()] if evaluated else []
     notes += [*drop_notes(decided.small_drops, prompt.name), *slide_notes(decided.slide, prompt, cases)]
-    if untested := sum(row.status == "suspect" for row in rows):
+    untested = sum(row.status == "suspect" for row in rows)
+    if untested:
         text = f"{count(untested, 'more case')} fell too. The verdict stood, so no pairs were spent on them."
         notes.append(Note(level="review", kind="suspect", text=text))
     dropped = has_dropped(decided.small_drops, prompt.name)
@@ -78,7 +81,8 @@ async def conclude(
 
 def _with_what_it_sent(result: PromptResult, prompt: PromptPlan, cases: list[Screened]) -> PromptResult:
     """Only a whole suite that was evaluated shows all that an app sends."""
-    model, blessed = result.models.model, prompt.baselines.blessed
+    model = result.models.model
+    blessed = prompt.baselines.blessed
     result = structs.replace(result, notes=[*result.notes, *app_notes(prompt, cases, model.model if model else None)])
     if any(case.samples[0].error for case in cases) or prompt.suite.keys() - {case.plan.id for case in cases}:
         return result
@@ -115,7 +119,8 @@ def _what_the_branch_decided(prompt: PromptPlan, rows: list[CaseResult]) -> Iter
         cases = f"A regression of {count(len(accepted.cases), 'case')}"
         what = f"A change of the whole prompt ({', '.join(accepted.findings)})" if accepted.findings else cases
         yield Note(level="review", kind="accepted", text=f"{what} was accepted: {accepted.reason}")
-    if removed := [row.id for row in rows if row.status == "removed"]:
+    removed = [row.id for row in rows if row.status == "removed"]
+    if removed:
         yield Note(level="review", kind="coverage", text=f"{count(len(removed), 'case')} removed: {listing(removed)}")
 
 

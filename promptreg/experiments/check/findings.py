@@ -43,7 +43,8 @@ def slide_notes(slide: Drops | None, prompt: PromptPlan, cases: list[Screened]) 
         "slide"
     ):
         return
-    first, last = starts.most_common(1)[0][0], prompt.baselines.blessed.version
+    first = starts.most_common(1)[0][0]
+    last = prompt.baselines.blessed.version
     evidence = {
         "confirmed": f"Against {first}, " + _tally(slide, "today's prompt"),
         "untestable": f"That is not confirmed, since this clone's history lacks {first} or it cannot be run",

@@ -16,7 +16,8 @@ def self_check(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
     if not (plan.prompt and plan.cases):
         return
     connection = pool.connection(pool.head, plan.prompt.model)
-    identity, tools = connection.identity, plan.prompt.template.text.params.get("tools")
+    identity = connection.identity
+    tools = plan.prompt.template.text.params.get("tools")
     if tools and connection.drops_tools(tools):
         raise FatalError(
             f'{plan.name}: the chat template of the model "{connection.name}" ignores `tools`, so the model never sees '
@@ -30,7 +31,8 @@ def self_check(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
     own = plan.baselines.own
     if blessing or not own or own.model_fingerprint != pool.head.model_fingerprint(plan.prompt.model):
         return
-    if moved := _moved_defaults(own.model, identity, set(plan.prompt.template.text.params)):
+    moved = _moved_defaults(own.model, identity, set(plan.prompt.template.text.params))
+    if moved:
         key = next(iter(moved))
         changes = ", ".join(f"{name} was {old} and is {new}" for name, (old, new) in moved.items())
         raise FatalError(
@@ -50,7 +52,8 @@ def _moved_defaults(old: Identity, new: Identity, pinned: set[str]) -> dict[str,
 def server_moved(pool: ModelPool, model: str, blessed: Models) -> bool:
     """Whether the weights or defaults differ from those blessed. A server that is down says nothing."""
     with contextlib.suppress(EvaluationError, ProjectError):
-        identity, was = pool.connection(pool.head, model).identity, blessed.model
+        identity = pool.connection(pool.head, model).identity
+        was = blessed.model
         assert was
         moved = (identity.sha256, identity.defaults) != (was.sha256, was.defaults)
         judged = blessed.judge and pool.head.config.judge
@@ -60,7 +63,8 @@ def server_moved(pool: ModelPool, model: str, blessed: Models) -> bool:
 
 def models_of(plan: PromptPlan, pool: ModelPool) -> Models:
     """The identities of those that answered; a model that could not be reached has none."""
-    head, identities = pool.head, {}
+    head = pool.head
+    identities = {}
     ran = {need for case in plan.cases if not case.from_base for need in case.case.needs}
     with contextlib.suppress(EvaluationError):
         if plan.prompt and plan.cases and pool.is_open(head, plan.prompt.model):

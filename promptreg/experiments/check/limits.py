@@ -21,7 +21,8 @@ from promptreg.schema import Gate
 
 def whole_suite(prompt: PromptPlan, rows: list[CaseResult]) -> dict[str, CaseResult]:
     """With the cases that were not selected, so that running one failing case does not read as a pass rate of zero."""
-    own, ran = prompt.baselines.own, {row.id: row for row in rows if not row.from_base}
+    own = prompt.baselines.own
+    ran = {row.id: row for row in rows if not row.from_base}
     suite = {}
     for key, case in prompt.suite.items():
         record = own.record_of(case) if own and key not in ran else None
@@ -34,7 +35,8 @@ async def limit_notes(engine: Engine, prompt: PromptPlan, suite: dict[str, CaseR
     """A group with a case that could not be evaluated is held to no threshold."""
     assert prompt.prompt
     head = engine.pool.head
-    whole, notes = head.gate(prompt.prompt), list[Note]()
+    whole = head.gate(prompt.prompt)
+    notes = list[Note]()
     groups: list[tuple[str, Gate, list[CaseResult]]] = [("", whole, [*suite.values()])]
     for name, category in head.config.categories.items():
         rows = [row for key, row in suite.items() if prompt.suite[key].spec.category == name]
@@ -66,7 +68,8 @@ async def _second_run(engine: Engine, prompt: PromptPlan, first: dict[str, CaseR
     drawn = await asyncio.gather(
         *(engine.samples(plan.variant, plan, "second run", range(plan.samples)) for plan in again)
     )
-    if error := stats.first_error(itertools.chain(*drawn)):
+    error = stats.first_error(itertools.chain(*drawn))
+    if error:
         return Note(level="error", kind="soft_pass_rate", text=f"The second run for soft_pass_rate failed: {error}")
     second = first | {
         plan.id: structs.replace(first[plan.id], passed=stats.mostly_passes(samples))

@@ -19,8 +19,12 @@ _LABELS = ("difficulty", "question_type", "description", "metadata")
 
 
 def row_of(prompt: PromptPlan, screened: Screened, likeness: Likeness) -> CaseResult:
-    plan, samples, record, decision = screened.plan, screened.samples, screened.record, screened.decision
-    case, spec = plan.case, plan.case.spec
+    plan = screened.plan
+    samples = screened.samples
+    record = screened.record
+    decision = screened.decision
+    case = plan.case
+    spec = plan.case.spec
     status = status_of(
         samples,
         record,
@@ -33,7 +37,8 @@ def row_of(prompt: PromptPlan, screened: Screened, likeness: Likeness) -> CaseRe
     )
     record = None if screened.changed and status == "new" else record
     further = screened.comparison.further.drawn[len(samples) - plan.samples :] if screened.comparison else []
-    whole, shown = not stats.first_error(samples), typical(samples, failing=status == "failed")
+    whole = not stats.first_error(samples)
+    shown = typical(samples, failing=status == "failed")
     outputs = [sample.shown for sample in samples if not sample.error]
     agreement = [likeness(a, b) for a, b in itertools.combinations(outputs[:4], 2)]
     # A removed case was run once more; unless that shows something, it is simply gone.

@@ -31,7 +31,8 @@ async def check(
     with_blame: bool,
     with_coverage: bool,
 ) -> Run:
-    pool, caller = engine.pool, engine.caller
+    pool = engine.pool
+    caller = engine.caller
     try:
         for prompt in plan.prompts:
             self_check(prompt, pool, blessing=plan.selection.blessing)
@@ -49,7 +50,9 @@ async def check(
     settled = await asyncio.gather(
         *(_settled(engine, plan, prompt, screens[prompt.name], decided) for prompt in plan.prompts)
     )
-    screens, decided, results = {}, decided._replace(cases={}), []  # a prompt's rows take the memory of its screening
+    screens = {}
+    decided = decided._replace(cases={})
+    results = []  # a prompt's rows take the memory of its screening
     for prompt in plan.prompts:
         result = await conclude(engine, plan, prompt, settled.pop(0), decided, enforce_bless=enforce_bless)
         if with_coverage:
@@ -91,7 +94,8 @@ def _screening(
         return list(map(compared, screens))
 
     assert prompt.prompt
-    share, bounds = len(screens) / plan.total_cases, plan.head.gate(prompt.prompt).bounds
+    share = len(screens) / plan.total_cases
+    bounds = plan.head.gate(prompt.prompt).bounds
     return Screening(incoming, share, bounds, prompt.reason_for("small_drops") is not None)
 
 

@@ -43,7 +43,8 @@ class Screened:
     @property
     def can_fail(self) -> bool:
         """Whether further samples can change its status."""
-        case, hard_miss = self.plan.case, self.plan.hard and stats.passes(self.samples) < len(self.samples)
+        case = self.plan.case
+        hard_miss = self.plan.hard and stats.passes(self.samples) < len(self.samples)
         return not (
             stats.first_error(self.samples) or hard_miss or case.spec.quarantine or case.cannot_fail or self.accepted
         )
@@ -80,7 +81,8 @@ async def screen(engine: Engine, prompt: PromptPlan, plan: CasePlan, blessed: Bl
             plan.variant, plan, FIRST, range(plan.samples + numbers.start, plan.samples + numbers.stop)
         )
 
-    bounds, (variant, altered, edited) = plan.gate.bounds, blessed.of(plan)
+    bounds = plan.gate.bounds
+    (variant, altered, edited) = blessed.of(plan)
     history = history_of(case.record, bounds.tolerance)
     history = without_scores(history) if case.changed else history
     further = await look_further(history, case.samples, draw_further, bounds, passed=case.record.status == "passed")
@@ -105,7 +107,8 @@ async def screen(engine: Engine, prompt: PromptPlan, plan: CasePlan, blessed: Bl
 async def _first_samples(engine: Engine, plan: CasePlan) -> Screened:
     traces = await engine.traces(plan, [Draw(plan.variant, FIRST, number) for number in range(plan.samples)])
     case = Screened(plan, await engine.scored(plan, traces), plan.record, changed=plan.changed)
-    if not (app := plan.variant.app):
+    app = plan.variant.app
+    if not app:
         return case
     models = [
         str(name) for step in traces[0].steps for call in step.calls if (name := call.request.params.get("model"))
@@ -121,9 +124,8 @@ async def sample_further(engine: Engine, case: Screened) -> Screened:
 
 def accepted_reason(prompt: PromptPlan, plan: CasePlan, record: Record | None, samples: list[Sample]) -> str | None:
     """A reason for a drop of the whole prompt covers any case that fell today."""
-    if own := next(
-        (accepted.reason for accepted in prompt.accepted if {plan.id, plan.base_id} & {*accepted.cases}), None
-    ):
+    own = next((accepted.reason for accepted in prompt.accepted if {plan.id, plan.base_id} & {*accepted.cases}), None)
+    if own:
         return own
     whole = prompt.reason_for("small_drops")
     return whole if whole and record and stats.scores(samples) and fell(record, samples, plan.gate.bounds) else None
@@ -135,7 +137,9 @@ async def _with_record(engine: Engine, prompt: PromptPlan, case: Screened, bless
     Otherwise an edit could hide behind a new judge or a changed case. If it fails too, the old record still says
     whether the case passed.
     """
-    plan, old, own = case.plan, case.record, prompt.baselines.own
+    plan = case.plan
+    old = case.record
+    own = prompt.baselines.own
     if old and not (plan.comparable and has_same_scorers(engine, plan, plan.baseline)):
         rescored = plan.baseline is not prompt.baselines.usual
         record = own.record_of(plan.case) if own and has_same_scorers(engine, plan, own) else None
@@ -147,7 +151,8 @@ async def _with_record(engine: Engine, prompt: PromptPlan, case: Screened, bless
         return case
     variant = blessed.of(plan).variant
     fresh = await engine.samples(variant, plan, FIRST, range(plan.samples)) if variant else []
-    if error := stats.first_error(sample for sample in fresh if not sample.rejected):
+    error = stats.first_error(sample for sample in fresh if not sample.rejected)
+    if error:
         failure = Sample(error=f"the blessed prompt could not be scored afresh: {error}")
         return replace(case, samples=[*case.samples, failure])
     if not stats.first_error(fresh) and stats.mostly_passes(fresh):

@@ -20,7 +20,8 @@ def instructions_of(trace: Trace, case: Case, app: App) -> list[list[str]]:
     """A set of lines for each call. Calls may run in parallel, so nothing here depends on which came first."""
     given = [*case.vars.items(), *(("input", turn) for turn in case.later_turns)]
     names = {text: name for name, value in given for text in (as_text(value).strip(), *_texts(value)) if text}
-    told, sets = {message.text for message in case.history}, set[tuple[str, ...]]()
+    told = {message.text for message in case.history}
+    sets = set[tuple[str, ...]]()
     earlier: set[str] = set()
     for call in trace.steps[0].calls if trace.steps else []:
         messages = call.request.conversation
@@ -60,7 +61,8 @@ def _texts(value: Any) -> Iterator[str]:
 def _general(message: Message, names: dict[str, str], app: App) -> list[str]:
     """With each of those texts as its variable, so that cases share the lines."""
     text = message.text
-    if wanted := sorted((value for value in names if len(value) > 3 or message.role == "user"), key=len, reverse=True):
+    wanted = sorted((value for value in names if len(value) > 3 or message.role == "user"), key=len, reverse=True)
+    if wanted:
         pattern = rf"(?<!\w)(?:{'|'.join(map(re.escape, wanted))})(?!\w)"
         text = re.sub(pattern, lambda match: f"{{{{ {names[match[0]]} }}}}", text)
     return [f"{message.role}:", *(f"  {line}" for line in masked(text, app.volatile).rstrip("\n").split("\n"))]

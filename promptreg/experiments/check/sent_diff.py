@@ -18,7 +18,8 @@ def sent_by(cases: Sequence[Screened]) -> list[list[str]]:
 
 def sent_diff(before: list[list[str]], now: list[list[str]]) -> str:
     """Each set that is new is compared with the likest of those that are gone, and a hunk is shown once."""
-    gone, new = [lines for lines in before if lines not in now], [lines for lines in now if lines not in before]
+    gone = [lines for lines in before if lines not in now]
+    new = [lines for lines in now if lines not in before]
     pairs = []
     for lines in new:
         likest = max(gone or before, key=lambda old: line_matcher(old, lines).ratio(), default=[])

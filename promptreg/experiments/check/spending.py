@@ -31,7 +31,9 @@ class Bill:
     """One prompt's. Its amounts are money if both sides have a price, and else tokens."""
 
     def __init__(self, engine: Engine, plan: Plan, prompt: PromptPlan, cases: Sequence[Screened]) -> None:
-        self._engine, self._plan, self._prompt = engine, plan, prompt
+        self._engine = engine
+        self._plan = plan
+        self._prompt = prompt
         self._cases = [case for case in cases if not (case.plan.from_base or stats.first_error(case.samples))]
         self._now = {case: tokens for case in self._cases if (tokens := tokens_of(case.samples))}
         self._before = {
@@ -46,11 +48,14 @@ class Bill:
         """At the list price, since a harmless edit empties the server's cache too."""
         if not self._now:
             return lambda answer: None
-        first, pool, baseline = next(iter(self._now)), self._engine.pool, self._prompt.baselines.blessed
+        first = next(iter(self._now))
+        pool = self._engine.pool
+        baseline = self._prompt.baselines.blessed
         price: Pricing = pool.connection(pool.head, first.plan.variant.model).cost_of
         served = first.samples[0].model
         if blessed and baseline and baseline.model_fingerprint != pool.head.model_fingerprint(first.plan.variant.model):
-            name, served = baseline.model.name, baseline.model.served
+            name = baseline.model.name
+            served = baseline.model.served
             homes = (
                 project
                 for project in (pool.head, self._prompt.base_project)
@@ -82,7 +87,8 @@ class Bill:
 
     async def notes(self) -> AsyncIterator[Note]:
         assert self._prompt.prompt
-        head, said = self._plan.head, False
+        head = self._plan.head
+        said = False
         groups = [("", head.gate(self._prompt.prompt), self._cases)] + [
             (f" in the category {name}", category.gate, [c for c in self._cases if c.plan.case.spec.category == name])
             for name, category in head.config.categories.items()
@@ -123,9 +129,11 @@ class Bill:
 
     async def _cost(self, cases: list[Screened], limit: float, where: str) -> Note | None:
         kind: NoteKind = "max_cost_growth"
-        if not (counted := [case for case in cases if case in self._now]):
+        counted = [case for case in cases if case in self._now]
+        if not counted:
             return Note(level="review", kind=kind, text=f"{kind} was not tested{where}: the server counts no tokens.")
-        growth, paired = self._recorded_growth(counted), self._paired(counted)
+        growth = self._recorded_growth(counted)
+        paired = self._paired(counted)
         unrecorded = any(self._is_altered(case) for case in counted if case not in self._before)
         if not (unrecorded or (growth and growth.earns_pairs(limit))):
             return None
@@ -171,7 +179,8 @@ class Bill:
         kind: NoteKind = "max_latency_growth"
         if self._prompt.reason_for(kind):
             return Note(level="info", kind=kind, text=f"Its latency{where} may grow by more than {kind}, as accepted.")
-        if not (paired := self._paired(cases)):
+        paired = self._paired(cases)
+        if not paired:
             text = f"{kind} was not tested{where}: the blessed side cannot be run."
             return Note(level="review", kind=kind, text=text) if any(map(self._is_altered, cases)) else None
         # On a server of your own, requests wait for one another, which would drown the difference.
@@ -191,7 +200,8 @@ class Bill:
         return self._found(kind, finding, said, share, limit)
 
     def _found(self, kind: NoteKind, finding: Finding[Pair], said: str, share: float, limit: float) -> Note | None:
-        said, pairs = f"{said}, and {kind} is {limit:g}.", count(len(finding.drawn), "fresh pair")
+        said = f"{said}, and {kind} is {limit:g}."
+        pairs = count(len(finding.drawn), "fresh pair")
         if finding.odds >= self._bar:
             return Note(level="block", kind=kind, text=f"{said} That is confirmed by {pairs}.")
         if finding.error:

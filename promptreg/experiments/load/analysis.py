@@ -43,7 +43,8 @@ def _pass_rate(attempts: Sequence[Attempt]) -> float | None:
 def measure(concurrency: int, attempts: Sequence[Attempt], seconds: float) -> Level:
     answers = [answer for attempt in attempts for answer in attempt.trace.answers]
     errors = [attempt.trace.error for attempt in attempts if attempt.trace.error]
-    requests, size = len(answers) + len(errors), math.ceil(len(attempts) / _SLICES)
+    requests = len(answers) + len(errors)
+    size = math.ceil(len(attempts) / _SLICES)
     used = totals(answers)
     parts = [attempts[start : start + size] for start in range(0, len(attempts), size)]
     return Level(
@@ -115,7 +116,8 @@ def baseline_notes(attempts: Sequence[Attempt]) -> Iterator[Note]:
     for plan, sample in _scored(attempts):
         if plan.record and plan.record.status == "passed":
             by_case.setdefault(plan.id, []).append(bool(sample.passed))
-    if failing := [case for case, passed in by_case.items() if len(passed) > 1 and not any(passed)]:
+    failing = [case for case, passed in by_case.items() if len(passed) > 1 and not any(passed)]
+    if failing:
         text = f"{count(len(failing), 'case')} that passed when blessed never passed here: {', '.join(failing[:10])}."
         yield Note(level="review", kind="quality", text=text)
 

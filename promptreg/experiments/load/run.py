@@ -28,7 +28,10 @@ def load_test(
 ) -> LoadRun:
     assert plan.prompt
     cases = [case for case in plan.cases if not case.from_base]
-    head, levels, attempts, notes = cases[0].project, [], {}, []
+    head = cases[0].project
+    levels = []
+    attempts = {}
+    notes = []
     with ModelPool(head) as pool:
         connection = pool.connection(head, plan.prompt.model)
         if connection.settings.provider in ("local", "python"):  # they start on their first call, which is no latency
@@ -39,7 +42,8 @@ def load_test(
                 _level(engine, cases, concurrency, requests, duration, progress)
             )
             levels.append(measure(concurrency, attempts[concurrency], seconds))
-            if error := stats.first_error(attempt.sample for attempt in attempts[concurrency] if attempt.sample):
+            error = stats.first_error(attempt.sample for attempt in attempts[concurrency] if attempt.sample)
+            if error:
                 notes.append(Note(level="error", kind="quality", text=f"Some answers could not be scored: {error}"))
     notes += [note for level in levels for note in missed_limits(level, limits)]
     notes += quality_notes(attempts, head.gate(plan.prompt).bounds)
@@ -59,7 +63,9 @@ async def _level(
 ) -> tuple[list[Attempt], float]:
     """Keeps `concurrency` samples in flight, going round the cases, for `duration` seconds or else `requests`."""
     attempts: dict[int, Attempt] = {}
-    turns, started, sent = enumerate(itertools.cycle(cases)), time.perf_counter(), 0
+    turns = enumerate(itertools.cycle(cases))
+    started = time.perf_counter()
+    sent = 0
 
     async def lane() -> None:
         nonlocal sent

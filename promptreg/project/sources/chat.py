@@ -9,7 +9,8 @@ from promptreg.schema import PromptFile
 
 
 def _read(file: SourceFile) -> Draft:
-    source, path = file.text, file.path
+    source = file.text
+    path = file.path
     document = parse_yaml(source, path, kind="ours" if file.strict else "foreign") or {}
     settings = convert(document, PromptFile, path)
     if not settings.messages:

@@ -14,13 +14,16 @@ _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | r
 
 
 def _read(file: SourceFile) -> Draft:
-    source, path = file.text, file.path
-    if line := conflict_line(source):
+    source = file.text
+    path = file.path
+    line = conflict_line(source)
+    if line:
         raise ProjectError(f"{path}:{line}: a merge conflict. Resolve it.")
     front = _FRONT_MATTER.match(source)
     document = (parse_yaml(front[1], path, source.count("\n", 0, front.start(1)) + 1) or {}) if front else {}
     if not isinstance(document, dict):  # the text merely starts with a rule
-        front, document = None, {}
+        front = None
+        document = {}
     settings = convert(document, PromptFile, path)
     if settings.messages:
         raise ProjectError(

@@ -50,7 +50,8 @@ class Reader(Symbols):
             ]
         else:
             value = Text(data, ((first, last),)) if isinstance(data, str) else []
-        self._names[name[1:]], self._values[name[1:]] = first, value
+        self._names[name[1:]] = first
+        self._values[name[1:]] = value
         return value
 
     def _line_of(self, mapping: dict[str, Any], key: str, first: int, last: int) -> int:

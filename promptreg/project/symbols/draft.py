@@ -28,7 +28,8 @@ def draft_of(symbols: Symbols, entry: PromptEntry) -> Draft:
     has_variables = any(text.pieces[1:] for _, text in texts)
     # What an f-string leaves is sent as it is, unless the entry says that the code fills it in again.
     syntax = (entry.template if entry.template != "none" else None) or "jinja" if has_variables else None
-    messages, places = [], []
+    messages = []
+    places = []
     for role, text in texts:
         source = _as_template(text, syntax, escaped=syntax != entry.template) if syntax else text.text
         lines = _source_lines(text, symbols.lines)
@@ -44,7 +45,8 @@ def _messages(symbols: Symbols, symbol: Any) -> Iterator[tuple[str, Text]]:
             raise ProjectError(
                 f'{CONFIG_NAME}:{line_of(symbol, role)}: "symbol" is a name, or one a role, such as user.'
             )
-        value, where = symbols.value(name), f"{symbols.path}:{symbols.names().get(name, 1)}"
+        value = symbols.value(name)
+        where = f"{symbols.path}:{symbols.names().get(name, 1)}"
         if isinstance(value, Text) and value.text.strip():
             yield _ROLES.get(role, role), value
         elif role == "text" and (chat := as_chat(value)):
@@ -73,7 +75,8 @@ def as_chat(value: Value) -> list[tuple[str, Text]]:
 
 
 def _as_template(text: Text, syntax: str, *, escaped: bool) -> str:
-    literals, names = text.pieces[::2], text.pieces[1::2]
+    literals = text.pieces[::2]
+    names = text.pieces[1::2]
     holes = [f"{{{name}}}" if syntax == "format" else f"{{{{ {name} }}}}" for name in names]
     if escaped:
         literals = [re.sub(r"\{(?=[{%#]|\Z)", "{{ '{' }}", literal) for literal in literals]
@@ -83,7 +86,8 @@ def _as_template(text: Text, syntax: str, *, escaped: bool) -> str:
 def _source_lines(text: Text, source: list[str]) -> list[int]:
     """By looking for each line's longest run of plain words, in order, among the lines of its literals."""
     numbers = [number for first, last in text.spans for number in range(first, last + 1)] or [1]
-    lines, at = [], 0
+    lines = []
+    at = 0
     for index, line in enumerate(text.text.split("\n")):
         words = re.findall(r"[^\0\\\"'`{}\t]+", "\0".join(Text(line).pieces[::2]).strip())[:1]
         wanted = words[0].strip() if words else ""

@@ -64,7 +64,8 @@ class Reader(Symbols):
     def written(self, keys: str) -> Iterator[tuple[str, int, str]]:
         for node in descendants(self._root):
             if node.type in ("pair", "variable_declarator", "assignment_expression"):
-                key, value = code_of(children_of(node)[0]).strip("'\"").rpartition(".")[2], children_of(node)[-1]
+                key = code_of(children_of(node)[0]).strip("'\"").rpartition(".")[2]
+                value = children_of(node)[-1]
                 if key.isidentifier() and re.search(keys, key) and value.type not in ("object", *FUNCTIONS):
                     literals = (part for part in descendants(value) if part.type == "string_fragment")
                     yield key, line_of(value), " ".join(map(code_of, literals))
@@ -80,28 +81,33 @@ class Reader(Symbols):
         """The node that the steps lead to, unless something may change it, and the steps that go into its value."""
         changes = list[tuple[list[str], Node]]()
         while steps:
-            holder, members = holder_of(node), _reached(node)
+            holder = holder_of(node)
+            members = _reached(node)
             changes += [
                 (path or steps, change)
                 for home, path, change in self._changes
                 if home == holder and path[: len(steps)] == steps[: len(path)]
             ]
             size = 2 if ".".join(steps[:2]) in members else 1  # `exports.name` is one member
-            if not (member := members.get(".".join(steps[:size]))):
+            member = members.get(".".join(steps[:size]))
+            if not member:
                 if node == self._root or members:
                     raise KeyError(steps[0])
                 break
-            if replacer := replacer_of(member):
+            replacer = replacer_of(member)
+            if replacer:
                 raise DynamicError(f"whether {steps[0]} is replaced here", line_of(replacer))
             changes = [(path, change) for path, change in changes if change != member.parent]
-            node, steps = member, steps[size:]
+            node = member
+            steps = steps[size:]
         for path, change in changes:
             raise DynamicError(f"whether and how {'.'.join(path)} is changed here", line_of(change))
         return node, steps
 
     def _of(self, node: Node) -> Value:
         node = bare(node)
-        field, children = node.child_by_field_name, children_of(node)
+        field = node.child_by_field_name
+        children = children_of(node)
         if node.type in ("string", "template_string"):
             return self._string(node)
         if node.type == "binary_expression" and code_of(field("operator")) == "+":
@@ -122,7 +128,8 @@ class Reader(Symbols):
         return value
 
     def _text(self, node: Node) -> Text:
-        if not isinstance(value := self._of(node), Text):
+        value = self._of(node)
+        if not isinstance(value, Text):
             raise DynamicError(f"`{clip(' '.join(code_of(node).split()), 60)}` as text", line_of(node))
         return value
 
@@ -148,7 +155,8 @@ class Reader(Symbols):
         pieces = filled(
             Text(well_formed(literal.encode("utf-16", "surrogatepass").decode("utf-16", "replace")))
         ).text.split("\uffff")
-        inner, span = joined(inserted), ((line_of(node), node.end_point[0] + 1),)
+        inner = joined(inserted)
+        span = ((line_of(node), node.end_point[0] + 1),)
         text = "".join(piece + part.text for piece, part in zip(pieces, [*inserted, Text("")], strict=False))
         return Text(text, (*span, *inner.spans, *(span if inner.spans else ())))
 
@@ -169,10 +177,12 @@ class Reader(Symbols):
         return Text.variable(name)
 
     def _called(self, call: Node) -> Text | None:
-        function, given = call.child_by_field_name("function"), call.child_by_field_name("arguments")
+        function = call.child_by_field_name("function")
+        given = call.child_by_field_name("arguments")
         assert function and given
         is_tag = given.type == "template_string"
-        arguments, owner = [given] if is_tag else children_of(given), function.child_by_field_name("object")
+        arguments = [given] if is_tag else children_of(given)
+        owner = function.child_by_field_name("object")
         method = code_of(function.child_by_field_name("property"))
         if is_tag and code_of(function) == "String.raw":
             return self._string(given, raw=True)
@@ -215,6 +225,7 @@ def _dedent(text: Text) -> Text:
 
 
 def _unescaped(escape: str) -> str:
-    if digits := re.fullmatch(r"\\[xu]\{?([0-9a-fA-F]+)\}?", escape):
+    digits = re.fullmatch(r"\\[xu]\{?([0-9a-fA-F]+)\}?", escape)
+    if digits:
         return chr(min(int(digits[1], 16), 0x10FFFF))
     return _ESCAPES.get(escape[1:], escape[1:])

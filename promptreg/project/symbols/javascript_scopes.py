@@ -68,7 +68,9 @@ def _parts(holder: Node | None) -> Iterator[Node]:
 
 def members_of(node: Node) -> dict[str, Node]:
     """The names that a file, block, class, object or function holds, and those of a call's object of options."""
-    holder, members, others = holder_of(node), dict[str, Node](), dict[str, Node]()
+    holder = holder_of(node)
+    members = dict[str, Node]()
+    others = dict[str, Node]()
     for part in _parts(holder):
         key = part.child_by_field_name("name") or part.child_by_field_name("key")
         value = part if part.type in (*FUNCTIONS, "class_declaration") else part.child_by_field_name("value")
@@ -129,7 +131,8 @@ def home_of(node: Node, name: str) -> Node | None:
     """What declares a name, as seen from a node. None for an import, and for what the file does not declare."""
     scope = node.parent
     while scope:
-        if declaration := _declared(scope).get(name):
+        declaration = _declared(scope).get(name)
+        if declaration:
             is_import = re.match(r"(require|await import)\(", code_of(declaration.child_by_field_name("value")))
             return None if is_import else scope
         scope = scope.parent
@@ -139,7 +142,8 @@ def home_of(node: Node, name: str) -> Node | None:
 def changes_in(root: Node) -> Iterator[tuple[Node, list[str], Node]]:
     """Each change, as the holder of what is changed, the steps from there, and the expression that does it."""
     for node in descendants(root):
-        field, targets = node.child_by_field_name, list[Node | None]()
+        field = node.child_by_field_name
+        targets = list[Node | None]()
         if node.type.endswith("assignment_expression"):
             targets += _bound(field("left"))
         elif node.type == "update_expression" or (

@@ -27,7 +27,8 @@ class Reader(Symbols):
                 self._module = Scope(ast.parse(text))
         except (SyntaxError, RecursionError) as error:
             version = f"{sys.version_info.major}.{sys.version_info.minor}"
-            problem, line = getattr(error, "msg", "it is nested too deeply"), getattr(error, "lineno", None) or 1
+            problem = getattr(error, "msg", "it is nested too deeply")
+            line = getattr(error, "lineno", None) or 1
             raise ProjectError(
                 f"{path}:{line}: bad Python: {problem}. Mend it or, if it needs a Python newer than {version}, "
                 "install promptreg in that."
@@ -91,19 +92,22 @@ class Reader(Symbols):
         if isinstance(last, ast.AugAssign):
             return self._of(ast.copy_location(ast.BinOp(last.target, last.op, last.value), last), scope)
         if isinstance(last, ast.ClassDef | Function):
-            scope, node = Scope(last, scope), _sole_return(last) if isinstance(last, Function) else None
+            scope = Scope(last, scope)
+            node = _sole_return(last) if isinstance(last, Function) else None
             if steps and (scope.owns(steps[0]) or steps[0] not in _members(node)):
                 return self._named(scope, steps[0], steps[1:])
             if not node:
                 raise DynamicError(f"what {name} does", last.lineno)
         else:
-            scope, node = Scope(scope.methods[last], scope) if last in scope.methods else scope, last.value
+            scope = Scope(scope.methods[last], scope) if last in scope.methods else scope
+            node = last.value
         while steps and steps[0] in _members(node):
             member = _members(node)[steps[0]]
             for key, item in zip(node.keys, node.values, strict=True) if isinstance(node, ast.Dict) else []:
                 if not isinstance(key, ast.Constant) and _place(item) > _place(member):
                     raise DynamicError(f"whether {steps[0]} is replaced here", item.lineno)
-            node, steps = member, steps[1:]
+            node = member
+            steps = steps[1:]
         value: Value = step_into(self._of(node, scope), steps)
         return value
 
@@ -145,13 +149,15 @@ class Reader(Symbols):
         raise DynamicError(f"`{clip(ast.unparse(node), 60)}`", span[0][0])
 
     def _text(self, node: ast.AST, scope: Scope) -> Text:
-        if not isinstance(value := self._of(node, scope), Text):
+        value = self._of(node, scope)
+        if not isinstance(value, Text):
             raise DynamicError(f"`{clip(ast.unparse(node), 60)}` as text", getattr(node, "lineno", 1))
         return value
 
     def _constant(self, node: ast.expr, scope: Scope) -> Value | None:
         """What `NAME`, `Class.NAME`, `self.NAME` or `TABLE["key"]` stands for, if this file says."""
-        place, steps = _place(node), list[str]()
+        place = _place(node)
+        steps = list[str]()
         while isinstance(node, ast.Attribute) or (
             isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant)
         ):
@@ -159,9 +165,11 @@ class Reader(Symbols):
             node = node.value
         if not isinstance(node, ast.Name):
             return None
-        name, home = node.id, scope.home_of(node.id)
+        name = node.id
+        home = scope.home_of(node.id)
         if name in ("self", "cls") and steps and scope.outer and isinstance(scope.outer.node, ast.ClassDef):
-            (name, *steps), home = steps, scope.outer
+            (name, *steps) = steps
+            home = scope.outer
         with contextlib.suppress(KeyError):
             statement = max((at for at in map(_place, scope.node.body) if at <= place), default=place)
             return self._named(home, name, steps, statement if home is scope else None) if home else None
@@ -175,7 +183,8 @@ class Reader(Symbols):
 
     def _name_as_text(self, node: ast.Name, scope: Scope) -> Text:
         """Parameters, imports and computed locals are variables. What a module or class computes is an error."""
-        if not (home := scope.home_of(node.id)) or home.imports(node.id):
+        home = scope.home_of(node.id)
+        if not home or home.imports(node.id):
             return Text.variable(node.id)
         match home.bindings[node.id]:
             case [
@@ -190,10 +199,8 @@ class Reader(Symbols):
         return Text.variable(node.id)
 
     def _called(self, call: ast.Call, scope: Scope) -> Text | None:
-        name, owner = (
-            getattr(call.func, "attr", None) or getattr(call.func, "id", ""),
-            getattr(call.func, "value", None),
-        )
+        name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+        owner = getattr(call.func, "value", None)
         if call.keywords:
             return None
         if name in _FUNCTIONS and len(call.args) == 1:

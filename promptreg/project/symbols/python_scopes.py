@@ -11,7 +11,8 @@ class Scope:
     """A module, class or function, with each statement in it that gives a name its value or changes what it holds."""
 
     def __init__(self, node: ast.Module | ast.ClassDef | Function, outer: "Scope | None" = None) -> None:
-        self.node, self.outer = node, outer
+        self.node = node
+        self.outer = outer
         self.bindings: dict[str, list[ast.AST]] = {}
         self.methods: dict[ast.AST, Function] = {}  # of a class: the method in which each `self.name = …` stands
         self.parameters = (
@@ -103,7 +104,8 @@ def _change(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
             return
     step = changed
     while isinstance(changed, ast.Attribute | ast.Subscript):
-        step, changed = changed, changed.value
+        step = changed
+        changed = changed.value
     if isinstance(changed, ast.Name):
         yield changed.id, step if isinstance(step, ast.Attribute) else changed
 

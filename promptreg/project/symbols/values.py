@@ -51,7 +51,8 @@ class Symbols(ABC):
     """One file's names, by their dotted paths."""
 
     def __init__(self, path: str, text: str) -> None:
-        self.path, self.lines = path, text.split("\n")
+        self.path = path
+        self.lines = text.split("\n")
 
     @abstractmethod
     def names(self) -> dict[str, int]:

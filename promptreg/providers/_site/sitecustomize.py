@@ -15,7 +15,8 @@ class _OtherTree:
     """Imports from a commit's checkout whatever PYTHONPATH or an editable install would take from the working tree."""
 
     def __init__(self, top: str, checkout: str) -> None:
-        self._top, self._checkout = Path(top), Path(checkout)
+        self._top = Path(top)
+        self._checkout = Path(checkout)
         sys.path[:] = map(self._moved, sys.path)
 
     def _moved(self, path: str) -> str:

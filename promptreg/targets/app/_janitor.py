@@ -18,7 +18,8 @@ def _marked(variable: str) -> list[psutil.Process]:
 if __name__ == "__main__":
     sys.stdin.read()
     for _ in range(100):  # they may be starting others meanwhile
-        if not (left := _marked(sys.argv[1])):
+        left = _marked(sys.argv[1])
+        if not left:
             break
         for process in left:
             with contextlib.suppress(psutil.Error):

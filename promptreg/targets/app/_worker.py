@@ -39,7 +39,8 @@ def _arguments(function: Any, asked: dict[str, Any]) -> tuple[list[Any], dict[st
     is_graph = type(getattr(function, "__self__", None)).__module__.startswith("langgraph.")
     if is_graph and isinstance(asked["input"], str):
         return [{**asked["vars"], "messages": asked["messages"]}], {}
-    names, variables = list(inspect.signature(function).parameters), dict(asked["vars"])
+    names = list(inspect.signature(function).parameters)
+    variables = dict(asked["vars"])
     named: dict[str, Any] = {key: asked[key] for key in ("history", "messages", "session") if key in names}
     if list(variables) == ["input"] and not (names[:1] and names[0] in named):
         return [variables["input"]], named
@@ -60,7 +61,8 @@ def _text(result: Any) -> str:
         if result.keys() >= {"role", "content"}:
             return _text(result["content"])
     for name in ("final_output", "output_text", "output", "text", "content"):
-        if isinstance(value := getattr(result, name, callable), str) or not callable(value):
+        value = getattr(result, name, callable)
+        if isinstance(value, str) or not callable(value):
             return _text(value)
     return json.dumps(
         result,
@@ -76,7 +78,8 @@ async def _awaited(result: Any) -> Any:
 
 def _answer(function: Any, asked: dict[str, Any], loop: asyncio.AbstractEventLoop) -> str:
     """What it leaves running is ended or waited for, so that its calls are not taken for the next sample's."""
-    threads, (args, named) = set(threading.enumerate()), _arguments(function, asked)
+    threads = set(threading.enumerate())
+    (args, named) = _arguments(function, asked)
     result = function(*args, **named)
     if inspect.isawaitable(result) or inspect.isasyncgen(result):
         result = loop.run_until_complete(_awaited(result))  # one loop for all, since async clients are bound to theirs
@@ -95,7 +98,8 @@ def _answer(function: Any, asked: dict[str, Any], loop: asyncio.AbstractEventLoo
 
 def main() -> None:
     path, name, mark = sys.argv[1:]
-    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    requests = os.fdopen(os.dup(0))
+    replies = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.argv[:] = [path]

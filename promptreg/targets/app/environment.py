@@ -17,7 +17,8 @@ _PYTHON = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUTF8": "1", "PYTHONIOENCODING"
 
 def app_environment(variant: Variant, address: str) -> dict[str, str]:
     assert variant.app
-    project, models = variant.project, variant.project.config.models.values()
+    project = variant.project
+    models = variant.project.config.models.values()
     env = environment_for(project.checkout(), project.root)
     settings = as_text([[model.headers, model.base_url] for model in models])
     named = {

@@ -32,7 +32,10 @@ class Process:
             raise RejectedError(
                 f"the app could not be started: {command[0]}: {getattr(error, 'strerror', error)}."
             ) from None
-        self._mark, self._stdout, self._tail, self._written = mark, bytearray(), b"", 0
+        self._mark = mark
+        self._stdout = bytearray()
+        self._tail = b""
+        self._written = 0
         self._stopped = False
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._readers = [_started(self._read, stream) for stream in (self._process.stdout, self._process.stderr)]
@@ -40,7 +43,8 @@ class Process:
 
     def exchange(self, request: bytes, tape: Tape, timeout: float) -> bytes | None:
         """A worker's reply, or a command's output. None when the tape says that the sample is over."""
-        self._written, tape.last_active = 0, time.monotonic()
+        self._written = 0
+        tape.last_active = time.monotonic()
         _started(self._write, request)
         while not (tape.error or tape.failure):
             if self._written > MOST_OUTPUT:
@@ -48,7 +52,8 @@ class Process:
             if not tape.under_way and time.monotonic() - tape.last_active > timeout:
                 raise self.problem(f"it neither answered nor called the model for {timeout:g} s, which is `timeout`")
             with contextlib.suppress(queue.Empty):
-                if (reply := self._replies.get(timeout=0.05)) is not None:
+                reply = self._replies.get(timeout=0.05)
+                if reply is not None:
                     return reply
                 if self._written <= MOST_OUTPUT and (self._mark or self._process.returncode):
                     raise self.problem(f"it ended with exit code {self._process.returncode}")

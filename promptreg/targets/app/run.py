@@ -34,7 +34,9 @@ def run(variant: Variant, case: Case, ask: AskModel) -> Trace:
             "messages": said,
         }
         asked["session"] = tape.id if said[1:] or case.later_turns else tape.id + secrets.token_hex(4)
-        first, began, started = len(tape.calls), datetime.now(UTC), time.perf_counter()
+        first = len(tape.calls)
+        began = datetime.now(UTC)
+        started = time.perf_counter()
         output = runner.answer(asked, tape)
         calls = tape.calls[first:]
         last = calls[-1].answer if calls else Answer()

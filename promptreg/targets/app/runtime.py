@@ -35,7 +35,9 @@ class Runner:
 
     def __init__(self, variant: Variant, recorder: Recorder, mark: dict[str, str]) -> None:
         assert variant.app
-        self.variant, self._app, self._recorder = variant, variant.app, recorder
+        self.variant = variant
+        self._app = variant.app
+        self._recorder = recorder
         self._secret, address = recorder.new_line()
         self._env = app_environment(variant, address) | mark
         self._process: Process | None = None
@@ -54,12 +56,14 @@ class Runner:
             self.stop()
         while tape.under_way and not tape.error:
             time.sleep(0.01)
-        if error := tape.error or tape.rejected:
+        error = tape.error or tape.rejected
+        if error:
             raise error
         return output or ""
 
     def _run(self, asked: dict[str, Any], tape: Tape) -> str | None:
-        project, renderer = self.variant.project, Renderer()
+        project = self.variant.project
+        renderer = Renderer()
         try:
             command = [renderer.render(word, asked["vars"]) for word in self._app.command]
         except TemplateError as error:
@@ -71,7 +75,8 @@ class Runner:
         return None if output is None else output.decode(errors="replace").replace("\r\n", "\n").rstrip("\n")
 
     def _call(self, asked: dict[str, Any], tape: Tape) -> str | None:
-        project, timeout = self.variant.project, self.variant.project.config.timeout
+        project = self.variant.project
+        timeout = self.variant.project.config.timeout
         if not (self._process and self._process.is_running):
             path, name = split_target(str(self._app.function))
             mark = secrets.token_hex(8)
@@ -83,7 +88,8 @@ class Runner:
             self._process = Process([*start, path, name, mark], project.checkout(), self._env, mark.encode())
             if self._process.exchange(b"{}", tape, max(timeout, _LEAST_START_UP)) is None:
                 return None
-        if (line := self._process.exchange(json.dumps(asked | {"sample": tape.id}).encode(), tape, timeout)) is None:
+        line = self._process.exchange(json.dumps(asked | {"sample": tape.id}).encode(), tape, timeout)
+        if line is None:
             return None
         if "error" in (reply := json.loads(line)):
             raise self._process.problem(scrub(clip(reply["error"], 400)).rstrip("."))
@@ -101,7 +107,8 @@ class Runner:
 
 class Runtime:
     def __init__(self) -> None:
-        self._recorder, self._lock = Recorder(), threading.Lock()
+        self._recorder = Recorder()
+        self._lock = threading.Lock()
         self._idle: list[Runner] = []
         self._busy: set[Runner] = set()
         self._closed = False
@@ -114,7 +121,8 @@ class Runtime:
     def runner(self, variant: Variant) -> Iterator[Runner]:
         assert variant.app
         with self._lock:
-            if idle := next((runner for runner in reversed(self._idle) if runner.variant is variant), None):
+            idle = next((runner for runner in reversed(self._idle) if runner.variant is variant), None)
+            if idle:
                 self._idle.remove(idle)
         runner = idle or Runner(variant, self._recorder, self._mark)
         with self._lock:

@@ -42,8 +42,11 @@ class Tape:
         self.error: Exception | None = None
         self.rejected: RejectedError | None = None
         self.failure: str | None = None
-        self.under_way, self.last_active = 0, time.monotonic()
-        self._ask, self._volatile, self._max_steps = ask, volatile, max_steps
+        self.under_way = 0
+        self.last_active = time.monotonic()
+        self._ask = ask
+        self._volatile = volatile
+        self._max_steps = max_steps
         self._lock = threading.Lock()
         self._repeats: Counter[str] = Counter()
         self._calls: list[Step | None] = []
@@ -66,7 +69,8 @@ class Tape:
             return refusal(400, str(error))
         finally:
             with self._lock:
-                self.under_way, self.last_active = self.under_way - 1, time.monotonic()
+                self.under_way = self.under_way - 1
+                self.last_active = time.monotonic()
 
     def _reply(self, method: str, path: str, headers: dict[str, str], content: bytes) -> Reply:
         protocol = protocols.protocol_of(path)
@@ -86,7 +90,8 @@ class Tape:
             raise RejectedError(f"the app's request to {path} is not as that API has it.") from None
         stable = fingerprint(self._masked(body))
         with self._lock:
-            repeat, place = self._repeats[stable], len(self._calls)
+            repeat = self._repeats[stable]
+            place = len(self._calls)
             if protocol and place >= self._max_steps:
                 self.failure = f"it still calls the model after {count(place, 'step')}, which is max_steps"
                 return refusal(400, self.failure)
@@ -105,7 +110,8 @@ class Tape:
         )
         step = self._ask(Relayed(**read, path=path, body=body, headers=headers, stable=stable, repeat=repeat))
         if protocol:
-            self._calls[place], self.rejected = step, None
+            self._calls[place] = step
+            self.rejected = None
         answer = step.answer
         assert isinstance(answer, RelayedAnswer)
         return answer.status, answer.content_type, answer.content.encode()

@@ -27,7 +27,8 @@ class Run:
         self._key = secrets.token_hex(16)
         self._marks: list[Mark] = []
         self._steps = self._size = 0
-        self._line, self._partial = 1, ""
+        self._line = 1
+        self._partial = ""
 
     @property
     def helpers(self) -> dict[str, HelperFn]:
@@ -69,12 +70,14 @@ class Run:
         return f"<{self._key}:{len(self._marks) - 1}>"
 
     def _role(self, values: list[Any], options: HelperOptions) -> str:
-        if (name := "" if values[0] is None else str(values[0])) not in _ROLES:
+        name = "" if values[0] is None else str(values[0])
+        if name not in _ROLES:
             raise self.error(f'the role "{name[:40]}" is not supported. {suggest(name, ("system", "user", "model"))}')
         return self._mark(Message(_ROLES[name], []))
 
     def _media(self, values: list[Any], options: HelperOptions) -> str:
-        url, kind = options.hash.get("url"), options.hash.get("contentType")
+        url = options.hash.get("url")
+        kind = options.hash.get("contentType")
         if not url or not isinstance(url, str):
             raise self.error("{{media}} has no url. Give the case that variable, or put the tag inside {{#if}}.")
         picture = Picture(str(url))
@@ -111,7 +114,8 @@ class Run:
         return text
 
     def _spend(self, characters: int) -> None:
-        self._steps, self._size = self._steps + 1, self._size + characters
+        self._steps = self._steps + 1
+        self._size = self._size + characters
         if self._steps > MAX_STEPS:
             raise self.error(f"the template takes more than {MAX_STEPS:,} steps. Loop or include less.")
         if self._size > MAX_OUTPUT:

@@ -32,7 +32,8 @@ def fields(written: Any) -> dict[str, bool]:
     if not _is_full(written):
         parsed = [_field(key, line_of(written, key)) for key in written if key != _OTHER_FIELDS]
         return {field["name"]: not field["optional"] for field in parsed}
-    properties, required = written.get("properties"), written.get("required")
+    properties = written.get("properties")
+    required = written.get("required")
     optional = dict.fromkeys(properties if isinstance(properties, dict) else (), False)
     return optional | dict.fromkeys(map(str, required if isinstance(required, list) else ()), True)
 
@@ -45,7 +46,8 @@ def _is_full(written: Any) -> bool:
 
 
 def _field(key: str, line: int) -> re.Match[str]:
-    if not (field := _FIELD.fullmatch(key)):
+    field = _FIELD.fullmatch(key)
+    if not field:
         raise SchemaError(f'the bracket in "{key}" is not closed at its end. Write it like `tags(array, why)`.', line)
     return field
 
@@ -67,7 +69,8 @@ def _type(written: Any, line: int) -> dict[str, Any]:
 
 
 def _object(written: dict[str, Any]) -> dict[str, Any]:
-    properties, others = {}, None
+    properties = {}
+    others = None
     for key, value in written.items():
         line = line_of(written, key)
         if key == _OTHER_FIELDS:

@@ -68,7 +68,8 @@ class Program:
         self.inputs: dict[str, int] = {}
         self.includes: list[Include] = []
         self.inline: set[str] = set()
-        if (marker := source.find("<<<dotprompt:")) >= 0:
+        marker = source.find("<<<dotprompt:")
+        if marker >= 0:
             problem = 'markers such as <<<dotprompt:…>>> are not supported. Use a helper, such as {{role "user"}}.'
             raise TemplateError(problem, source.count("\n", 0, marker) + 1)
         self.nodes = self._body(parse(source), _Scope())

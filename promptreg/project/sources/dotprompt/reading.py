@@ -39,10 +39,12 @@ def read(file: SourceFile) -> Draft:
 def _split(file: SourceFile) -> tuple[dict[str, Any], str, int]:
     """The front matter, the template and its first line. Dotprompt trims a template only below front matter."""
     text = _resolved(file.text, file.path)
-    if not (opening := _OPENING.match(text)):
+    opening = _OPENING.match(text)
+    if not opening:
         return {}, text, 1
     line = opening[0].count("\n")
-    if not (closing := _CLOSING.search(text, opening.end())):
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
         raise ProjectError(f"{file.path}:{line}: the front matter never ends. Add a line of --- below it.")
     front = parse_yaml(text[opening.end() : closing.start()], file.path, line + 1)
     if not isinstance(front, dict | None):
@@ -52,7 +54,8 @@ def _split(file: SourceFile) -> tuple[dict[str, Any], str, int]:
 
 
 def _resolved(text: str, path: str) -> str:
-    if line := conflict_line(text):
+    line = conflict_line(text)
+    if line:
         raise ProjectError(f"{path}:{line}: a merge conflict. Resolve it.")
     return text
 
@@ -72,10 +75,12 @@ def _partials(file: SourceFile, body: str, first_line: int) -> dict[str, tuple[s
         program, path, start = waiting.pop(0)
         inline |= program.inline
         for include in program.includes:
-            name, where = include.name, f"{path}:{start + include.line - 1}"
+            name = include.name
+            where = f"{path}:{start + include.line - 1}"
             if name in partials:
                 continue
-            if found := _find(file, name, where):
+            found = _find(file, name, where)
+            if found:
                 partials[name] = own_path, text = found
                 waiting.append((_program(_resolved(text, own_path), name, own_path, 1), own_path, 1))
             elif name not in inline and not include.has_fallback:
@@ -88,7 +93,8 @@ def _partials(file: SourceFile, body: str, first_line: int) -> dict[str, tuple[s
 
 def _find(file: SourceFile, name: str, where: str) -> tuple[str, str] | None:
     """Genkit shares partials across its whole prompt folder, so one may also be below the prompt, or above it."""
-    wanted, folder = f"_{name}.prompt", posixpath.dirname(file.path)
+    wanted = f"_{name}.prompt"
+    folder = posixpath.dirname(file.path)
 
     def at(relative: str) -> tuple[str, str] | None:
         with contextlib.suppress(MissingError):
@@ -97,7 +103,8 @@ def _find(file: SourceFile, name: str, where: str) -> tuple[str, str] | None:
 
     if "/" in name:
         return None
-    if found := at(wanted):
+    found = at(wanted)
+    if found:
         return found
     below = sorted(path for path in file.neighbours() if posixpath.basename(path) == wanted)
     if len(below) > 1:

@@ -27,11 +27,13 @@ class Settings:
     """`lines` has the line of each of the `params` and `options`."""
 
     def __init__(self, front: dict[str, Any], file: SourceFile) -> None:
-        self._front, self._file = front, file
+        self._front = front
+        self._file = file
         self.params: dict[str, Any] = {}
         self.options: dict[str, Any] = {}
         self.lines: dict[str, int] = {}
-        config, named = self._get(front, "config", dict), self._get(front, "model", str)
+        config = self._get(front, "config", dict)
+        named = self._get(front, "model", str)
         plugin, _, model = named.partition("/")
         self.model: str | None = self._get(config, "version", str) or model or named or None
         if front.get("use"):
@@ -53,12 +55,14 @@ class Settings:
         return self._error(line, f'{problem} Give "{param}" in the `params` of {entry}, or null to test without.')
 
     def _get(self, parent: dict[str, Any], key: str, kind: type) -> Any:
-        if (value := parent.get(key)) is not None and not isinstance(value, kind):
+        value = parent.get(key)
+        if value is not None and not isinstance(value, kind):
             raise self._error(line_of(parent, key), f'"{key}" must be {_KINDS[kind]}.')
         return value or kind()
 
     def _set(self, param: str, value: Any, line: int) -> None:
-        self.params[param], self.lines[param] = plain(value), line
+        self.params[param] = plain(value)
+        self.lines[param] = line
 
     def _read_config(self, config: dict[str, Any], plugin: str) -> None:
         """As in Genkit, a key with no other spelling is sent as written, and OpenAI, which has no top-k, gets none."""
@@ -67,7 +71,8 @@ class Settings:
                 self._set(_SPELLINGS.get(key, key), value, line_of(config, key))
 
     def _read_tools(self) -> None:
-        front, entry = self._front, self._file.entry.params
+        front = self._front
+        entry = self._file.entry.params
         if "tools" in entry:
             self.params.pop("tools", None)
         elif tools := self._defined_tools() + self._config_tools():
@@ -98,7 +103,8 @@ class Settings:
         if not isinstance(tool, dict) or not self._get(tool, "name", str):
             raise self._error(line_of(tool, default=line), 'a tool needs a "name". Add it.')
         function = {key: tool[key] for key in ("name", "description") if tool.get(key)}
-        if written := tool.get("inputSchema"):
+        written = tool.get("inputSchema")
+        if written:
             function["parameters"] = self._schema(written, line_of(tool, "inputSchema"), "tools")
         return {"type": "function", "function": function}
 
@@ -113,7 +119,8 @@ class Settings:
         if "response_format" in self._file.entry.params:
             return
         output = self._get(self._front, "output", dict)
-        form, written = self._get(output, "format", str), output.get("schema")
+        form = self._get(output, "format", str)
+        written = output.get("schema")
         if form not in ("", "text", "json"):
             problem = f'the output format "{form}" is not supported: Genkit or your code adds to the request for it.'
             raise self._only_in_code(line_of(output, "format"), problem, "response_format")
@@ -134,4 +141,5 @@ class Settings:
             ("optional", "schema", sorted(name for name in names if not names[name])),
         ):
             if value:
-                self.options[option], self.lines[option] = value, line_of(inputs, key)
+                self.options[option] = value
+                self.lines[option] = line_of(inputs, key)

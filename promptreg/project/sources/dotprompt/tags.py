@@ -32,11 +32,13 @@ class _Open(NamedTuple):
 
 def parse(source: str) -> list[Node]:
     blocks: list[_Open] = []
-    line, counted = 1, 0
+    line = 1
+    counted = 0
 
     def numbered(tag: re.Match[str]) -> str:
         nonlocal line, counted
-        line, counted = line + source.count("\n", counted, tag.start()), tag.start()
+        line = line + source.count("\n", counted, tag.start())
+        counted = tag.start()
         if tag["unclosed"]:
             raise TemplateError(f"bad template: this {{{{ is never closed. Close it. {_LITERAL_BRACES}", line)
         if not tag["open"]:
@@ -64,7 +66,8 @@ def _rewritten(inside: str, line: int, blocks: list[_Open]) -> str:
     name = next(iter(call.split()), "")
     if inside.startswith("{"):
         raise TemplateError(f"a {{ too many, or a raw block, which is not supported. {_LITERAL_BRACES}", line)
-    if reserved := next((key for key in (LINE, CHAINED) if f"{key}=" in inside), None):
+    reserved = next((key for key in (LINE, CHAINED) if f"{key}=" in inside), None)
+    if reserved:
         raise TemplateError(f'an argument called "{reserved}" is not supported. Rename it.', line)
     if kind == "*" or (kind == "#*" and (name != "inline" or call == name)):
         raise TemplateError('decorators are not supported, except {{#*inline "name"}}. Remove it.', line)
@@ -89,6 +92,7 @@ def _rewritten(inside: str, line: int, blocks: list[_Open]) -> str:
 def _close(name: str, line: int, blocks: list[_Open]) -> None:
     if not blocks:
         raise TemplateError(f"bad template: {{{{/{name}}}}} closes no block. Remove it.", line)
-    if (block := blocks.pop()).name != name:
+    block = blocks.pop()
+    if block.name != name:
         problem = f"{{{{/{name}}}}} does not close the {{{{#{block.name}}}}} of line {block.line}"
         raise TemplateError(f"bad template: {problem}. Write {{{{/{block.name}}}}}.", line)

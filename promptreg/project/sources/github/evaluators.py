@@ -44,7 +44,8 @@ def _check(evaluator: Fields, row: Fields) -> dict[str, Any]:
         return _comparison(evaluator.mapping("string"), row)
     if evaluator.has("llm"):
         return _own_rubric(evaluator.mapping("llm"), row)
-    if not (name := evaluator.text("uses")):
+    name = evaluator.text("uses")
+    if not name:
         raise evaluator.error("name", 'this evaluator checks nothing. Give it "string", "llm" or "uses".')
     if name not in _BUILT_IN:
         raise evaluator.error("uses", f'the evaluator "{name}" is not supported. {suggest(name, _BUILT_IN)}')
@@ -55,7 +56,8 @@ def _check(evaluator: Fields, row: Fields) -> dict[str, Any]:
 
 def _comparison(string: Fields, row: Fields) -> dict[str, Any]:
     """All but `equals` ignore case, and all ignore white space around the answer, which takes a pattern."""
-    if not (kind := next(filter(string.text, _COMPARISONS), None)):
+    kind = next(filter(string.text, _COMPARISONS), None)
+    if not kind:
         raise string.error("", f'"string" compares with nothing. Give it a text for one of: {", ".join(_COMPARISONS)}.')
     text = fill(string.text(kind), row.values)
     if kind == "contains" and text.strip():
@@ -71,7 +73,8 @@ def _own_rubric(llm: Fields, row: Fields) -> dict[str, Any]:
     if not llm.text("prompt").strip():
         raise llm.error("prompt", '"llm" has no "prompt". Write what the judge is asked.')
     scores = {choice.text("choice"): _score(choice) for choice in llm.listed("choices")}
-    if not (passing := [score for score in scores.values() if score]):
+    passing = [score for score in scores.values() if score]
+    if not passing:
         raise llm.error("choices", 'no choice has a "score" above 0, so nothing could pass. Add one under "choices".')
     top = max(1, *passing)
     # The judge is shown the answer apart from the rubric, as data.

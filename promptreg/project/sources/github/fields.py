@@ -11,7 +11,8 @@ class Fields:
     """One mapping of a file. A key that is null counts as left out."""
 
     def __init__(self, value: Any, path: str, line: int, what: str) -> None:
-        self.path, self.line = path, line_of(value, default=line)
+        self.path = path
+        self.line = line_of(value, default=line)
         if value is not None and not isinstance(value, Map):
             raise ProjectError(f"{path}:{line}: {what} must be a mapping. Write it as `key: value` lines.")
         self.values: Map = value or Map(line)
@@ -23,7 +24,8 @@ class Fields:
         return ProjectError(f"{self.path}:{line_of(self.values, key)}: {problem}")
 
     def text(self, key: str) -> str:
-        if isinstance(value := self.values.get(key), dict | list):
+        value = self.values.get(key)
+        if isinstance(value, dict | list):
             raise self.error(key, f'"{key}" must be a text. Put it in quotes.')
         return "" if value is None else as_text(value)
 
@@ -31,6 +33,7 @@ class Fields:
         return Fields(self.values.get(key), self.path, line_of(self.values, key), f'"{key}"')
 
     def listed(self, key: str) -> list["Fields"]:
-        if not isinstance(items := self.values.get(key) or [], list):
+        items = self.values.get(key) or []
+        if not isinstance(items, list):
             raise self.error(key, f'"{key}" must be a list. Start each item with `- `.')
         return [Fields(item, self.path, line_of(self.values, key), f'each item of "{key}"') for item in items]

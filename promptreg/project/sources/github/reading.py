@@ -21,7 +21,8 @@ _FORMATS = ("text", "json_object", "json_schema")
 
 def read(file: SourceFile) -> Draft:
     top = Fields(parse_yaml(file.text, file.path), file.path, 1, "the file")
-    if not (written := top.listed("messages")):
+    written = top.listed("messages")
+    if not written:
         raise top.error("messages", '"messages" is missing or empty. Add a message with a "role" and a "content".')
     messages = list(map(_message, written))
     params, lines = _parameters(top)
@@ -37,7 +38,8 @@ def read(file: SourceFile) -> Draft:
 
 
 def _message(message: Fields) -> TextMessage:
-    if (role := message.text("role").lower()) not in _ROLES:
+    role = message.text("role").lower()
+    if role not in _ROLES:
         raise message.error("role", f'unknown role "{role}". {suggest(role, _ROLES)}')
     return TextMessage(role=role, content=message.text("content").split("\n"))
 
@@ -49,12 +51,14 @@ def _place(message: Fields) -> MessagePlace:
 
 def _parameters(top: Fields) -> tuple[dict[str, Any], dict[str, int]]:
     """GitHub's command line writes `maxTokens`, and its web editor `max_tokens`."""
-    params, lines = {}, {}
+    params = {}
+    lines = {}
     written = top.mapping("modelParameters").values
     for key, value in written.items():
         if value is not None and key != "stream":
             name = re.sub(r"(?<=[a-z])[A-Z]", lambda capital: f"_{capital[0].lower()}", key)
-            params[name], lines[name] = plain(value), written.lines[key]
+            params[name] = plain(value)
+            lines[name] = written.lines[key]
     if top.has("responseFormat"):
         params["response_format"] = _response_format(top)
         has_schema = "json_schema" in params["response_format"]
@@ -63,11 +67,13 @@ def _parameters(top: Fields) -> tuple[dict[str, Any], dict[str, int]]:
 
 
 def _response_format(top: Fields) -> dict[str, Any]:
-    if (kind := top.text("responseFormat")) not in _FORMATS:
+    kind = top.text("responseFormat")
+    if kind not in _FORMATS:
         raise top.error("responseFormat", f'unknown responseFormat "{kind}". {suggest(kind, _FORMATS)}')
     if kind != "json_schema":
         return {"type": kind}
-    if isinstance(schema := top.values.get("jsonSchema"), str):
+    schema = top.values.get("jsonSchema")
+    if isinstance(schema, str):
         schema = parse_json(schema, top.path, top.values.starts.get("jsonSchema") or line_of(top.values, "jsonSchema"))
     if not isinstance(schema, dict) or not schema.keys() >= {"name", "schema"}:
         raise top.error(
@@ -78,7 +84,8 @@ def _response_format(top: Fields) -> dict[str, Any]:
 
 
 def _cases(top: Fields, used: frozenset[str]) -> list[Map]:
-    cases, seen = [], Counter[str]()
+    cases = []
+    seen = Counter[str]()
     for row in top.listed("testData"):
         # Mending the expected answer leaves the case its id, and so its history.
         name = default_id({key: value for key, value in row.values.items() if key != "expected" or key in used}, [])

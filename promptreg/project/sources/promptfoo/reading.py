@@ -14,8 +14,10 @@ SEPARATOR = r"(?m)^[ \t]*---[ \t]*$"
 
 
 def read(file: SourceFile) -> Draft:
-    text, suffix = file.text, posixpath.splitext(file.path)[1].lower()
-    if line := conflict_line(text):
+    text = file.text
+    suffix = posixpath.splitext(file.path)[1].lower()
+    line = conflict_line(text)
+    if line:
         raise ProjectError(f"{file.path}:{line}: a merge conflict. Resolve it.")
     if suffix == ".txt":
         text, *others = [part.strip() for part in re.split(SEPARATOR, text) if part.strip()] or [""]
@@ -23,7 +25,8 @@ def read(file: SourceFile) -> Draft:
             raise ProjectError(f"{file.path}: to promptfoo, a line of --- starts another prompt. Give each a file.")
     if not text.strip():
         raise ProjectError(f"{file.path}:1: the prompt is empty. Write it, or delete the file.")
-    is_yaml, start = suffix in (".yaml", ".yml"), file.text.count("\n", 0, file.text.find(text)) + 1
+    is_yaml = suffix in (".yaml", ".yml")
+    start = file.text.count("\n", 0, file.text.find(text)) + 1
     paths = {name: name.removeprefix(FILE_PREFIX) for name in Prompt(text, is_yaml).named_files}
     return Draft(
         PromptFile(),

@@ -22,7 +22,8 @@ class Prompt:
     """`files` has the text of each that it names, by `file://PATH`."""
 
     def __init__(self, text: str, is_yaml: bool = False, files: Mapping[str, str] | None = None) -> None:
-        self._text, self._renderer = text, Nunjucks()
+        self._text = text
+        self._renderer = Nunjucks()
         self.data = _with_files(_parsed(text, is_yaml), files or {})
 
     @classmethod
@@ -48,7 +49,8 @@ class Prompt:
             return _chat(data) or [Message("user", [json.dumps(data, ensure_ascii=False, indent=2)])]
         text = self._renderer.render(self._text, {name: self._filled(to, variables) for name, to in variables.items()})
         is_yaml = text.lstrip().startswith("- role:")
-        if chat := _chat(_parsed(text, is_yaml)):
+        chat = _chat(_parsed(text, is_yaml))
+        if chat:
             return chat
         if is_yaml or re.match(r'\s*\[\s*\{\s*"(role|content)"', text):
             raise TemplateError("once it is filled in, it is no list of messages. Pass each text through `| dump`.")
@@ -88,7 +90,8 @@ def _texts(value: Any) -> Iterator[str]:
 def _chat(data: Any) -> list[Message] | None:
     if not (isinstance(data, list) and data and all(isinstance(item, dict) and "role" in item for item in data)):
         return None
-    if odd := [key for item in data for key in item if key not in _MESSAGE_KEYS]:
+    odd = [key for item in data for key in item if key not in _MESSAGE_KEYS]
+    if odd:
         raise TemplateError(f'a message has the key "{odd[0]}", which cannot be sent. Remove it.')
     try:
         return [Message.from_dict(item | {"content": _content(item.get("content"))}) for item in data]

@@ -32,7 +32,8 @@ def _to_json(value: Any, indent: int | None = None) -> str:
 def _sandbox() -> Sandbox:
     """With Jinja's own habits back: a missing variable is empty, and values print as Python prints them."""
     sandbox = Sandbox({})
-    sandbox.undefined, sandbox.finalize = jinja2.Undefined, None
+    sandbox.undefined = jinja2.Undefined
+    sandbox.finalize = None
     sandbox.filters["tojson"] = _to_json
     return sandbox
 
@@ -53,7 +54,8 @@ def _run(sandbox: Sandbox, template: jinja2.Template, variables: Mapping[str, An
     pieces = []
     try:
         for piece in template.generate(variables):
-            if (size := size + len(piece)) > MAX_OUTPUT:
+            size = size + len(piece)
+            if size > MAX_OUTPUT:
                 raise OverflowError(f"the template makes more than {MAX_OUTPUT:,} characters")
             pieces.append(piece)
     except Exception as error:  # a template is a small program, and can raise anything
@@ -65,7 +67,8 @@ def _run(sandbox: Sandbox, template: jinja2.Template, variables: Mapping[str, An
 
 
 def _line(error: Exception) -> int:
-    line, frame = 1, error.__traceback__
+    line = 1
+    frame = error.__traceback__
     while frame:
         if frame.tb_frame.f_code.co_filename == "<template>":
             line = frame.tb_lineno
@@ -160,7 +163,8 @@ def _mustache(source: str) -> Body:
         line = re.search(r"line (\d+)", problem)
         problem = re.sub(r",? (?:at|on) line \d+|Line \d+ ", "", problem)
         raise TemplateError(f"bad template: {problem}. Mend the tag.", int(line[1]) if line else 1) from None
-    if partial := next((word for kind, word in tokens if kind == "partial"), None):
+    partial = next((word for kind, word in tokens if kind == "partial"), None)
+    if partial:
         tag = re.search(rf">\s*{re.escape(partial)}", source)
         at = source.count("\n", 0, tag.start() if tag else 0) + 1
         raise TemplateError(f'the partial "{partial}" is not supported. Put its text in this file.', at)

@@ -6,7 +6,9 @@ for code points that Unicode keeps for a program's internal use.
 
 import re
 
-COLON, BANG, SLOT = "\ufdd0", "\ufdd1", "\ufdd2"
+COLON = "\ufdd0"
+BANG = "\ufdd1"
+SLOT = "\ufdd2"
 ROLES = "system|user|assistant|developer|function"
 _ROLE_END = re.compile(rf"(?i)((?:\A|{ROLES}|\])[ \t]*):(?=[^\S\n]*(?:\n|\Z))")
 

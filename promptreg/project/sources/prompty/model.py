@@ -45,23 +45,27 @@ def model_name(model: dict[str, Node]) -> str | None:
     configuration = model["configuration"].fields() if "configuration" in model and "id" not in model else {}
     node = next(filter(None, [model.get("id"), *map(configuration.get, _NAME_KEYS)]), None)
     name = node.text() if node else ""
-    if reference := environment_reference(name):
+    reference = environment_reference(name)
+    if reference:
         return "${" + ":-".join(filter(None, reference.groups())) + "}"
     return name or None
 
 
 def parameters(front: Node, model: dict[str, Node]) -> tuple[dict[str, Any], dict[str, int]]:
     """The parameters, and the line of each."""
-    params, lines = {}, {}
+    params = {}
+    lines = {}
     for key, value, node in _written(front, model):
         if key in _DELIVERY or key in front.files.file.entry.params or _is_withheld(key, model):
             continue
-        if reference := environment_reference(value):
+        reference = environment_reference(value)
+        if reference:
             raise node.error(
                 f'"{key}" comes from ${{env:{reference["name"]}}}, and parameters are stored in baselines. '
                 f'Set "{key}" under `params` in the prompt\'s entry in the config.'
             )
-        params[key], lines[key] = value, node.line
+        params[key] = value
+        lines[key] = node.line
     return params, lines
 
 
@@ -84,11 +88,14 @@ def _written(front: Node, model: dict[str, Node]) -> Iterator[tuple[str, Any, No
         # The previews between the two versions have "api" beside "options", which they spell as OpenAI does.
         if key not in _OPTIONS and "api" not in model:
             raise node.error(f'unknown option "{key}". {suggest(key, _OPTIONS)} Others go in "additionalProperties".')
-        if (value := node.data()) != []:
+        value = node.data()
+        if value != []:
             yield _OPTIONS.get(key, key), value, node
-    if (tools := front.get("tools")).value and "tools" not in front.files.file.entry.params:
+    tools = front.get("tools")
+    if tools.value and "tools" not in front.files.file.entry.params:
         yield "tools", schemas.tools(tools), tools
-    if (outputs := front.get("outputs")).value and is_version_2(front, model):
+    outputs = front.get("outputs")
+    if outputs.value and is_version_2(front, model):
         yield "response_format", schemas.response_format(outputs), outputs
 
 

@@ -65,15 +65,18 @@ def read(file: SourceFile) -> Draft:
 
 def _split(file: SourceFile) -> tuple[Node, str, int]:
     """The front matter, the body without its last line break, and the body's first line."""
-    text, path = file.text, file.path
-    if line := conflict_line(text):
+    text = file.text
+    path = file.path
+    line = conflict_line(text)
+    if line:
         raise ProjectError(f"{path}:{line}: a merge conflict. Resolve it.")
     opening = _OPENING.match(text)
     closing = opening and _CLOSING.search(text, opening.end())
     if not opening or not closing:
         raise ProjectError(f"{path}:1: the front matter is missing or not closed. Put it between two lines of `---`.")
     document = parse_yaml(text[opening.end() : closing.start()], path, opening[0].count("\n") + 1)
-    if not (body := text[closing.end() :].lstrip()):
+    body = text[closing.end() :].lstrip()
+    if not body:
         raise ProjectError(f"{path}:1: the prompt is empty. Write it below the front matter.")
     start = text.count("\n", 0, len(text) - len(body)) + 1
     return Node(Files(file), "the front matter", document or {}, 1), body.removesuffix("\n"), start
@@ -87,9 +90,11 @@ def _engine(front: Node) -> str:
     engine = template = front.get("template").followed()
     if isinstance(template.value, dict):
         engine = _kind(template.get("format" if "format" in template.value else "type"))
-        if (parser := _kind(template.get("parser"))).text() not in ("", "*", "prompty"):
+        parser = _kind(template.get("parser"))
+        if parser.text() not in ("", "*", "prompty"):
             raise parser.error(f'the parser "{parser.text()}" is not supported. Use "prompty".')
-    if (name := engine.text().strip("*") or "jinja2") not in ENGINES:
+    name = engine.text().strip("*") or "jinja2"
+    if name not in ENGINES:
         raise engine.error(f'the template format "{name}" is not supported. {suggest(name, ENGINES)}')
     return name
 
@@ -106,12 +111,14 @@ def _sample(front: Node, inputs: dict[str, Node], version: int) -> dict[str, Any
     node = front.get("sample")
     if isinstance(node.value, str) and not node.value.strip().startswith("${"):
         node = node.loaded(node.value)  # prompt flow takes a bare file name
-    if not isinstance(sample := node.data(strips=version == 1) or {}, dict):
+    sample = node.data(strips=version == 1) or {}
+    if not isinstance(sample, dict):
         raise node.error('"sample" must be a mapping. Give a value for each input, by its name.')
     examples = {}
     for name, declared in inputs.items():
         written = [declared.get("example"), declared.get("sample")] if isinstance(declared.value, dict) else [declared]
-        if example := next((node for node in written if node.value is not None), None):
+        example = next((node for node in written if node.value is not None), None)
+        if example:
             examples[name] = example.data()
     return examples | sample
 
@@ -119,7 +126,9 @@ def _sample(front: Node, inputs: dict[str, Node], version: int) -> dict[str, Any
 def _input_options(
     inputs: dict[str, Node], sample: dict[str, Any], used: frozenset[str], version: int
 ) -> dict[str, Any]:
-    defaults, kinds, required = {}, {}, []
+    defaults = {}
+    kinds = {}
+    required = []
     for name, node in inputs.items():
         if not isinstance(node.value, dict):
             continue
@@ -128,7 +137,8 @@ def _input_options(
             raise node.error(f'the input "{name}" is of kind "{kind}", which is not supported. Give it as text.')
         if kind == "thread" or (kind == "image" and name in used):
             kinds[name] = kind
-        if (default := node.get("default").data(strips=version == 1)) is not None:
+        default = node.get("default").data(strips=version == 1)
+        if default is not None:
             defaults[name] = default
         elif version == 2 and name in used and kind != "thread" and node.get("required").data():
             required.append(name)

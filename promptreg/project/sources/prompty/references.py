@@ -31,9 +31,11 @@ def from_environment(value: Any) -> Any:
         return {key: from_environment(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(from_environment, value))
-    if not (reference := environment_reference(value)):
+    reference = environment_reference(value)
+    if not reference:
         return value
-    if (given := os.environ.get(reference["name"])) is not None:
+    given = os.environ.get(reference["name"])
+    if given is not None:
         return remember_secret(given)
     if not reference["default"]:
         raise TemplateError(f"an input comes from {value}, which is not set. Set it, or give the input in the case.")
@@ -89,7 +91,8 @@ class Node:
     def fields(self) -> dict[str, "Node"]:
         """Those of a mapping that are not null."""
         node = self.followed()
-        if not isinstance(mapping := node.value or {}, dict):
+        mapping = node.value or {}
+        if not isinstance(mapping, dict):
             raise self.error(f'"{self.name}" must be a mapping. Write `key: value` lines under it.')
         return {key: node._child(key, item, line_of(mapping, key)) for key, item in mapping.items() if item is not None}
 
@@ -98,7 +101,8 @@ class Node:
 
     def items(self) -> list["Node"]:
         node = self.followed()
-        if not isinstance(listed := node.value or [], list):
+        listed = node.value or []
+        if not isinstance(listed, list):
             raise self.error(f'"{self.name}" must be a list. Start each item with `- `.')
         return [node._child(self.name, item, line_of(item, default=self.line)) for item in listed]
 
@@ -107,12 +111,14 @@ class Node:
         node = self.followed()
         if not isinstance(node.value, list):
             return node.fields()
-        if nameless := next((item for item in node.items() if not item.get("name").text()), None):
+        nameless = next((item for item in node.items() if not item.get("name").text()), None)
+        if nameless:
             raise nameless.error(f'an item of "{self.name}" has no "name". Add one.')
         return {item.get("name").text(): item for item in node.items()}
 
     def text(self) -> str:
-        if isinstance(value := self.followed().value, dict | list):
+        value = self.followed().value
+        if isinstance(value, dict | list):
             raise self.error(f'"{self.name}" must be a text. Write it on one line.')
         return "" if value is None else str(value).strip()
 

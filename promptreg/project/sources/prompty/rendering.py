@@ -69,7 +69,8 @@ class Prompty:
 
     def _turns(self, text: str) -> Iterator[tuple[str, str]]:
         lines = text.splitlines() if self._version == 2 else text.split("\n")
-        role, content = "system", list[str]()
+        role = "system"
+        content = list[str]()
         for number, line in enumerate(lines, 1):
             start = _ROLE_LINE.fullmatch(line.strip()) if self._version == 2 or number < len(lines) else None
             if not start or start[1].lower() == _NO_ROLE[self._version]:
@@ -77,7 +78,8 @@ class Prompty:
                 continue
             if content:
                 yield role, "\n".join(content)
-            role, content = start[1].lower(), []
+            role = start[1].lower()
+            content = []
             if role == "function":
                 remedy = 'Give the result of a tool in a case\'s "history".'
                 raise self._error(f'the role "function" is not supported. {remedy}', f"{start[1]}:")
@@ -98,16 +100,19 @@ class Prompty:
         return parts
 
     def _picture(self, written: str, values: dict[str, Any], near: str) -> Picture:
-        if own := next((text for text in pictures_in(values) if written.startswith(text)), None):
+        own = next((text for text in pictures_in(values) if written.startswith(text)), None)
+        if own:
             return Picture(str(own))
-        if not (url := written.strip().partition(" ")[0]).startswith(("http://", "https://", "data:")):
+        url = written.strip().partition(" ")[0]
+        if not url.startswith(("http://", "https://", "data:")):
             problem = f'a picture given as a path ("{url[:80]}") is not supported' if url else "a picture is not given"
             raise self._error(f"{problem}. Make it a variable, and give that in the case as file://PATH.", near)
         return Picture(url)
 
     def _add(self, messages: list[Message], role: str, content: str, values: dict[str, Any]) -> None:
         """Version 2 cuts a message in two where a thread or a picture stands."""
-        if len(pieces := _SLOT.split(content)) == 1:
+        pieces = _SLOT.split(content)
+        if len(pieces) == 1:
             messages.append(Message(role, [content]))
             return
         for index, piece in enumerate(pieces):

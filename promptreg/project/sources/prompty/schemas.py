@@ -19,16 +19,19 @@ def response_format(node: Node) -> dict[str, Any]:
 
 
 def _function(name: str, tool: Node) -> dict[str, Any]:
-    if (kind := tool.get("kind").text()) != "function":
+    kind = tool.get("kind").text()
+    if kind != "function":
         raise tool.error(
             f'the tool "{name}" is of kind "{kind}", and only `kind: function` is supported. '
             'Give "tools" under `params` in the prompt\'s entry in the config.'
         )
     function: dict[str, Any] = {"name": name}
     strict = bool(tool.get("strict").data())
-    if description := tool.get("description").data():
+    description = tool.get("description").data()
+    if description:
         function["description"] = description
-    if parameters := tool.get("parameters").named():
+    parameters = tool.get("parameters").named()
+    if parameters:
         bound = tool.get("bindings").named()  # the application fills these in, so the model never sees them
         free = {key: parameter for key, parameter in parameters.items() if key not in bound}
         function["parameters"] = _object(free, strict, 0) | ({"additionalProperties": False} if strict else {})
@@ -49,21 +52,25 @@ def _object(properties: dict[str, Node], strict: bool, depth: int) -> dict[str, 
 def _schema(node: Node, strict: bool, depth: int, *, optional: bool = False) -> dict[str, Any]:
     if depth > MAX_DEPTH:
         raise node.error(f"the schema is nested more than {MAX_DEPTH} deep. Flatten it.")
-    if not isinstance((node := node.followed()).value, dict):
+    node = node.followed()
+    if not isinstance(node.value, dict):
         shorthand = _SHORTHANDS.get(type(node.data()), "string")
         return {"type": [shorthand, "null"] if optional else shorthand}
     kind = node.get("kind").text()
     schema: dict[str, Any] = {"type": _TYPES[kind]} if kind in _TYPES else {}
-    if description := node.get("description").data():
+    description = node.get("description").data()
+    if description:
         schema["description"] = description
-    if choices := node.get("enumValues").items():
+    choices = node.get("enumValues").items()
+    if choices:
         schema["enum"] = [choice.data() for choice in choices]
     if kind == "array":
         schema["items"] = _schema(node.get("items"), strict, depth + 1)
     elif kind == "object":
         schema |= _object(node.get("properties").named(), strict, depth) | {"additionalProperties": False}
     elif kind == "union":
-        if not (branches := node.get("anyOf").items()):
+        branches = node.get("anyOf").items()
+        if not branches:
             raise node.error('a union without "anyOf" is not supported. List its kinds under "anyOf".')
         schema["anyOf"] = [_schema(branch, strict, depth + 1) for branch in branches]
     return _or_null(schema) if optional or node.get("nullable").data() else schema
