@@ -35,4 +35,5 @@ if __name__ == "__main__":
     suite = [Case(name=str(number), inputs=f"Where is order {number}?") for number in range(cases)]
     dataset = Dataset(name="p0", cases=suite, evaluators=[Contains("order"), NoApology()])
     report = dataset.evaluate_sync(ask, max_concurrency=concurrency, repeat=3, progress=False)
-    assert len(report.cases) == 3 * cases and report.averages().assertions == 1
+    assert len(report.cases) == 3 * cases
+    assert report.averages().assertions == 1

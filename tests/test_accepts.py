@@ -53,7 +53,8 @@ def test_an_accept_survives_a_new_case_a_later_bless_and_a_stacked_branch(accept
     accepted.cases("a", "b", "c", "d", "e")
     accepted.bless("--base", "change")
     result = accepted.check(code=0)
-    assert result.statuses["c"] == "accepted" and "C is retired" in result.out
+    assert result.statuses["c"] == "accepted"
+    assert "C is retired" in result.out
 
 
 def test_an_accept_survives_a_conflict_with_a_bless_that_left_the_text_alone(accepted):
@@ -66,14 +67,16 @@ def test_an_accept_survives_a_conflict_with_a_bless_that_left_the_text_alone(acc
     assert accepted.git("merge", "main", check=False).code == 1
     accepted.git("checkout", "--ours", "prompts")
     accepted.bless()
-    assert accepted.check(code=0).statuses["c"] == "accepted" and accepted.baseline()["version"] == "2.0.0"
+    assert accepted.check(code=0).statuses["c"] == "accepted"
+    assert accepted.baseline()["version"] == "2.0.0"
 
 
 def test_a_merged_accept_raises_no_further_version(accepted):
     merge(accepted)
     accepted.cases("a", "b", "c", "d")
     accepted.bless()
-    assert accepted.baseline()["version"] == "2.0.1" and accepted.run("log", "order").out.count("C is retired") == 1
+    assert accepted.baseline()["version"] == "2.0.1"
+    assert accepted.run("log", "order").out.count("C is retired") == 1
 
 
 def test_case_accepts_the_named_cases_only(project):

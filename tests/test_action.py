@@ -84,7 +84,8 @@ def test_the_action_installs_checks_comments_and_merges_shards(blessed, new_serv
     assert done.returncode == 1 and (outputs["verdict"], outputs["regressed"]) == ("fail", "1"), done.stderr
     assert sorted(os.listdir(outputs["reports"])) == ["junit.xml", "report.html", "report.md", "run.json"]
     assert json.loads(Path(outputs["reports"], "run.json").read_text())["base"] == base
-    assert Path(installed["samples"], "cache-1.sqlite").exists() and checkout.git("status", "--porcelain") == ""
+    assert Path(installed["samples"], "cache-1.sqlite").exists()
+    assert checkout.git("status", "--porcelain") == ""
     assert "1 regressed" in github.comments[0]["body"]
 
     github.comments.clear()
@@ -93,10 +94,14 @@ def test_the_action_installs_checks_comments_and_merges_shards(blessed, new_serv
         Path(action("check", shard=f"{index}/2")[1]["reports"]).rename(tmp_path / f"shards/{index}")
     assert github.comments == []
     done, outputs = action("check", report=str(tmp_path / "shards"))
-    assert done.returncode == 1 and outputs["calls"] == "0" and "1 regressed" in github.comments[0]["body"]
+    assert done.returncode == 1
+    assert outputs["calls"] == "0"
+    assert "1 regressed" in github.comments[0]["body"]
 
     done, _ = action("check", tag='x"; touch spliced; $(touch spliced) --all')
-    assert done.returncode == 2 and "no case has the tag" in done.stderr and not (checkout.folder / "spliced").exists()
+    assert done.returncode == 2
+    assert "no case has the tag" in done.stderr
+    assert not (checkout.folder / "spliced").exists()
     assert github.violations == []
 
 
@@ -131,12 +136,14 @@ def test_a_push_and_a_merge_queue_are_compared_with_the_commit_before(blessed, t
     monkeypatch.setenv("GITHUB_EVENT_PATH", str(tmp_path / "event.json"))
     monkeypatch.setenv("GITHUB_REF", "refs/heads/main" if event == "push" else "refs/heads/gh-readonly-queue/main/1")
     result = blessed.clone("shallow", "--depth=1").check(code=0)
-    assert result.run["base"] == before and result.statuses["b"] == "accepted"
+    assert result.run["base"] == before
+    assert result.statuses["b"] == "accepted"
 
 
 def test_no_input_is_spliced_into_a_script():
     scripts = [step["run"] for step in ACTION["runs"]["steps"] if "run" in step]
-    assert len(scripts) == 2 and not any("${{" in script for script in scripts)
+    assert len(scripts) == 2
+    assert not any("${{" in script for script in scripts)
 
 
 def test_the_scripts_use_nothing_that_came_with_bash_4():

@@ -22,7 +22,9 @@ def add(project, *args, code=0):
 def test_a_bug_report_becomes_a_case_that_is_run_and_shown(blessed):
     out = add(blessed, *NEW[:4])
     assert {call.input for call in blessed.server.chats} == {"Where is #48213?"}
-    assert 'Added "where-is-48213-' in out and "today │ right about Where is #48213?" in out and "It passes" in out
+    assert 'Added "where-is-48213-' in out
+    assert "today │ right about Where is #48213?" in out
+    assert "It passes" in out
     assert "It fails" in add(blessed, "--input", "Another", "--expect", "is-json", "--id", "json")
     assert blessed.check("--failed", code=1).statuses == {"json": "failed"}
     assert "only watched" in add(blessed, "--input", "A third")
@@ -62,7 +64,8 @@ def test_personal_data_is_masked_before_it_is_written_or_sent(project):
     assert "masked" in add(project, "--input", said)
     assert project.server.chats[0].input == "I am [email], call [phone]"
     assert "example" not in project.read("cases/order.yaml")
-    assert "masked" not in add(project, "--input", said, "--no-mask") and project.server.chats[0].input == said
+    assert "masked" not in add(project, "--input", said, "--no-mask")
+    assert project.server.chats[0].input == said
 
 
 def test_bad_input_changes_nothing_and_calls_nothing(project):
@@ -82,12 +85,14 @@ def test_bad_input_changes_nothing_and_calls_nothing(project):
         (): "--input TEXT or --from FILE",
     }.items():
         assert message in add(project, *args, code=2)
-        assert project.read("cases/order.yaml") == before and project.server.chats == []
+        assert project.read("cases/order.yaml") == before
+        assert project.server.chats == []
 
 
 def test_a_case_that_cannot_be_run_stays(project):
     project.server.answer = lambda call: Reply("down", 500)
-    assert "stays in its file" in add(project, *NEW, code=3) and "48213" in project.read("cases/order.yaml")
+    assert "stays in its file" in add(project, *NEW, code=3)
+    assert "48213" in project.read("cases/order.yaml")
 
 
 def user(text):
@@ -145,7 +150,8 @@ def test_a_spans_tool_calls_stay_tool_calls(project):
     project.write("span.json", json.dumps({"attributes": {KEY: [PARTS[0], call, result, *PARTS[1:]]}}))
     add(project, "--from", "span.json")
     sent = project.server.chats[0].body["messages"]
-    assert sent[2]["tool_calls"][0]["function"]["name"] == "find" and sent[3]["tool_call_id"] == "c1"
+    assert sent[2]["tool_calls"][0]["function"]["name"] == "find"
+    assert sent[3]["tool_call_id"] == "c1"
 
 
 def test_what_the_prompt_itself_adds_is_taken_out_again(project):

@@ -37,7 +37,8 @@ FRAMES = st.sampled_from(["{}", "\n{}\n", "`{}`", "\n```json\n{}\n```\n", "\n```
 @given(PROSE, OBJECTS, LAYOUTS, FRAMES, PROSE)
 def test_an_object_is_found_in_any_prose_and_nothing_else_is(before, value, layout, frame, after):
     answer = f"{before} {frame.format(json.dumps(value, **layout))} {after}"
-    assert list(embedded(answer)) == [value] and field_in_text(answer, "id") == value["id"]
+    assert list(embedded(answer)) == [value]
+    assert field_in_text(answer, "id") == value["id"]
 
 
 @quick
@@ -45,7 +46,8 @@ def test_an_object_is_found_in_any_prose_and_nothing_else_is(before, value, layo
 def test_json_that_is_cut_off_anywhere_gives_nothing(before, value, layout, data):
     whole = json.dumps({"items": [value, value]}, **layout)
     answer = f"{before} {whole[: data.draw(st.integers(0, len(whole) - 1))]}"
-    assert list(embedded(answer)) == [] and field_in_text(answer, "id") is MISSING
+    assert list(embedded(answer)) == []
+    assert field_in_text(answer, "id") is MISSING
 
 
 @quick
@@ -71,7 +73,8 @@ def test_a_draft_never_stands_for_the_final_object(between, draft, final, frame)
     ],
 )
 def test_nothing_inside_broken_json_counts(answer):
-    assert list(embedded(answer)) == [] and field_in_text(answer, "a") is MISSING
+    assert list(embedded(answer)) == []
+    assert field_in_text(answer, "a") is MISSING
 
 
 @pytest.mark.parametrize(
@@ -125,7 +128,8 @@ def test_a_field_is_read_from_the_fenced_json_or_else_the_last(answer, value):
 )
 def test_a_schemas_formats_and_nullable_count(schema, fits, breaks):
     whole = {"properties": {"x": schema}}
-    assert schema_fault({"x": fits}, whole) is None and "$.x" in schema_fault({"x": breaks}, whole)
+    assert schema_fault({"x": fits}, whole) is None
+    assert "$.x" in schema_fault({"x": breaks}, whole)
 
 
 WRAPPERS = [
@@ -246,4 +250,5 @@ def test_an_idiom_is_no_refusal(answer):
 def test_no_text_stops_a_reader(text):
     assert all(isinstance(value, dict | list) for value in embedded(text))
     assert all(isinstance(number, float) for number in numbers_in(text))
-    assert without_reasoning(text) in text and opens_with_refusal(text) is False
+    assert without_reasoning(text) in text
+    assert opens_with_refusal(text) is False

@@ -70,11 +70,10 @@ def test_a_code_edit_shows_its_prompt_diff_is_paired_with_the_bases_code_and_is_
     project.replace("app/main.py", "Hello", "Hi")
     result = project.check("--blame", code=1)
     (prompt,), evidence = result.run["prompts"], result.cases["b"]["evidence"]
-    assert result.statuses == {"a": "passed", "b": "regressed"} and evidence["blessed_passes"] == evidence["pairs"]
-    assert (
-        "-  Be helpful. Be brief.\n+  Be helpful. BREAK b." in prompt["diff"]
-        and "+  Be helpful. BREAK b." in result.out
-    )
+    assert result.statuses == {"a": "passed", "b": "regressed"}
+    assert evidence["blessed_passes"] == evidence["pairs"]
+    assert "-  Be helpful. Be brief.\n+  Be helpful. BREAK b." in prompt["diff"]
+    assert "+  Be helpful. BREAK b." in result.out
     assert [(hunk["path"], hunk["line"]) for hunk in prompt["blame"]["hunks"]] == [("app/main.py", 4)]
     project.run("bless", code=1)
     project.bless("--accept", "Meant")
@@ -89,12 +88,11 @@ def test_a_refactor_costs_no_call_and_volatile_text_is_masked(project):
     project.replace("app/main.py", "question", "text")
     assert "An app is counted as it was blessed" in project.run("diff", code=0).out
     result = project.check(code=0)
-    assert project.server.chats == [] and "It sends the same requests as when it was blessed" in result.out
+    assert project.server.chats == []
+    assert "It sends the same requests as when it was blessed" in result.out
     project.bless()
-    assert (
-        project.baseline()["sent"][0][1] == "  Be helpful at <volatile>."
-        and project.baseline()["cases"]["a"]["history"]["samples"] == 3
-    )
+    assert project.baseline()["sent"][0][1] == "  Be helpful at <volatile>."
+    assert project.baseline()["cases"]["a"]["history"]["samples"] == 3
 
 
 def test_the_diff_has_later_calls_prompts_without_the_answers_they_quote_whichever_call_came_first(project):
@@ -143,7 +141,8 @@ def test_the_hook_runs_the_pushed_commits_code(project):
 @pytest.mark.parametrize(("model", "sent"), [("m", "m"), (None, "theirs")])
 def test_the_configs_model_replaces_the_apps_unless_it_names_none(project, model, sent):
     out = app(project, model={"model": model}).check(code=0).out
-    assert {call.body["model"] for call in project.server.chats} == {sent} and ("asks for theirs" in out) == bool(model)
+    assert {call.body["model"] for call in project.server.chats} == {sent}
+    assert ("asks for theirs" in out) == bool(model)
 
 
 CONVERSATIONS = {
@@ -176,7 +175,8 @@ def test_a_conversation(project, start, source):
 
 def test_an_app_that_calls_no_model_is_scored_and_the_report_says_so(project):
     result = app(project, doing(["return 'right'"])).check(code=0)
-    assert set(result.statuses.values()) == {"new"} and "Nothing was recorded" in result.out
+    assert set(result.statuses.values()) == {"new"}
+    assert "Nothing was recorded" in result.out
 
 
 def test_other_calls_pass_through_and_only_the_secret_path_answers(project, tmp_path):
@@ -226,7 +226,8 @@ def test_an_app_that_fails_gives_that_sample_an_error_with_its_stderr(project, s
         "return 'right'",
     ]
     result = app(project, doing(body), start, settings={"timeout": 1, "samples": 1, "concurrency": 1}).check(code=3)
-    assert result.statuses == {"a": "error", "b": "new"} and said in result.cases["a"]["reason"]
+    assert result.statuses == {"a": "error", "b": "new"}
+    assert said in result.cases["a"]["reason"]
     assert "last words" in result.cases["a"]["reason"] or "ZeroDiv" in said or "16 MB" in said
 
 
@@ -245,7 +246,8 @@ def test_nothing_of_an_app_outlives_the_run(project, tmp_path, start, stop):
     wait_until(lambda: pids.exists() and pids.read_text().endswith("\n"))
     if stop:
         process.send_signal(stop)
-    assert "Traceback" not in process.communicate()[0] and process.returncode == {None: 0, 2: 130, 9: -9}[stop]
+    assert "Traceback" not in process.communicate()[0]
+    assert process.returncode == {None: 0, 2: 130, 9: -9}[stop]
 
     def is_gone(pid):
         try:
@@ -263,14 +265,14 @@ POLITE = ["try: return ask('x', question)['content']", "except Exception: return
 def test_an_outage_is_an_error_even_when_the_app_swallows_it(project, status):
     project.server.answer = lambda call: Reply("down", status)
     result = app(project, doing(POLITE)).check(code=3)
-    assert set(result.statuses.values()) == {"error"} and f"HTTP {status}" in result.out
+    assert set(result.statuses.values()) == {"error"}
+    assert f"HTTP {status}" in result.out
 
 
 def test_max_calls_and_max_steps_hold_for_an_agent_in_a_loop(project):
     forever = doing(["while True:", "    try: ask('x', question)", "    except Exception: pass"])
-    assert (
-        "--max-calls 7" in app(project, forever).check("--max-calls", 7, code=3).out and len(project.server.chats) == 7
-    )
+    assert "--max-calls 7" in app(project, forever).check("--max-calls", 7, code=3).out
+    assert len(project.server.chats) == 7
     project.cases(case("c", max_steps=3, samples=1))
     assert "after 3 steps, which is max_steps" in project.check(code=1).cases["c"]["reason"]
 
@@ -301,17 +303,16 @@ def test_the_app_never_sees_the_key_and_no_key_reaches_a_trace(project, monkeypa
     ]
     result = app(project, doing(body), model={"api_key_env": "MY_KEY"}).check("--html", "-", code=0)
     project.bless()
-    assert (
-        project.server.chats[0].headers["authorization"] == f"Bearer {KEY}"
-        and KEY not in (tmp_path / "seen").read_text()
-    )
+    assert project.server.chats[0].headers["authorization"] == f"Bearer {KEY}"
+    assert KEY not in (tmp_path / "seen").read_text()
     assert "0123456789abcdef" not in result.out + json.dumps(result.run) + project.read("baselines/order.json")
 
 
 def test_a_cases_text_never_becomes_shell_syntax(project):
     text = "$(touch pwned); `touch pwned` ' \" {{ 7 }}"
     app(project, start=COMMAND, cases=[{"input": text, "assert": RIGHT}]).check(code=0)
-    assert project.server.chats[0].input == text and not (project.folder / "pwned").exists()
+    assert project.server.chats[0].input == text
+    assert not (project.folder / "pwned").exists()
     app(project, start={"command": ["bash", "-lc", "python app/main.py {{ input }}"]})
     assert "a case's text would become a command" in project.run("check", code=2).out
 

@@ -38,7 +38,8 @@ def test_history_shows_which_cases_tell_nothing(project):
         ("always passes", "always"),
         ("always passes", "steady too"),
     ]
-    assert found[1]["answer"] == "'=wrong()" and all(row["what to do"] for row in found)
+    assert found[1]["answer"] == "'=wrong()"
+    assert all(row["what to do"] for row in found)
     assert "=wrong()" in (project.folder.parent / "review.md").read_text()
 
 

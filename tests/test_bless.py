@@ -13,9 +13,12 @@ def test_a_baseline_is_stable_readable_and_free_of_volatile_facts(project):
     project.cases("c", "a")
     project.bless()
     text, baseline = project.read("baselines/order.json"), project.baseline()
-    assert list(baseline)[:3] == ["format", "version", "fingerprint"] and baseline["format"] == 2
-    assert list(baseline["cases"]) == ["a", "c"] and baseline["cases"]["a"]["output"] == ["right 你好", "second line"]
-    assert "你好" in text and '"scores": [1.0, 1.0, 1.0]' in text
+    assert list(baseline)[:3] == ["format", "version", "fingerprint"]
+    assert baseline["format"] == 2
+    assert list(baseline["cases"]) == ["a", "c"]
+    assert baseline["cases"]["a"]["output"] == ["right 你好", "second line"]
+    assert "你好" in text
+    assert '"scores": [1.0, 1.0, 1.0]' in text
     assert not re.search(r"latency|time|127\.0\.0\.1|/tmp", text)
     project.bless("--all", "--no-cache")
     assert project.read("baselines/order.json") == text
@@ -97,8 +100,10 @@ def test_a_regression_needs_a_reason_which_reviewers_then_see(blessed):
     assert blessed.read("baselines/order.json") == before
     blessed.bless("--accept", "C is retired")
     result = blessed.check(code=0)
-    assert result.statuses["c"] == "accepted" and result.run["verdict"] == "conditional"
-    assert "C is retired" in result.out and blessed.baseline()["version"] == "2.0.0"
+    assert result.statuses["c"] == "accepted"
+    assert result.run["verdict"] == "conditional"
+    assert "C is retired" in result.out
+    assert blessed.baseline()["version"] == "2.0.0"
 
 
 def test_a_reason_covers_only_its_cases_and_only_while_the_baseline_is_fresh(blessed):
@@ -117,7 +122,8 @@ def test_a_reason_lapses_once_it_is_merged(blessed):
     assert blessed.check("--all", code=0).statuses["c"] == "known"
     blessed.edit("Reworded.")
     blessed.bless()
-    assert "accepted" not in blessed.baseline() and blessed.baseline()["version"] == "2.0.1"
+    assert "accepted" not in blessed.baseline()
+    assert blessed.baseline()["version"] == "2.0.1"
 
 
 def test_a_branch_cannot_hide_a_regression_by_editing_its_baseline(blessed):
@@ -134,7 +140,8 @@ def test_a_run_with_an_error_writes_nothing(blessed):
     blessed.edit("Really.")
     blessed.server.answer = lambda call: Reply("boom", 500) if call.input == "b" else obedient(call)
     blessed.run("bless", "--accept", "Anyway", code=3)
-    assert blessed.read("baselines/order.json") == before and "version: 1.0.0" in blessed.read("prompts/order.yaml")
+    assert blessed.read("baselines/order.json") == before
+    assert "version: 1.0.0" in blessed.read("prompts/order.yaml")
 
 
 def test_a_subset_neither_drops_records_nor_passes_them_off_as_new(project):
@@ -204,7 +211,8 @@ def test_log_against_and_load_name_older_versions(project):
     project.bless("--accept", "Meant")
     project.commit("Second")
     rows = project.run("log", "order", code=0).out.splitlines()[2:]
-    assert rows[0].split()[:3] == ["2.0.0", "2/3", "0.67"] and "accepted: Meant" in rows[0]
+    assert rows[0].split()[:3] == ["2.0.0", "2/3", "0.67"]
+    assert "accepted: Meant" in rows[0]
     assert rows[1].split()[:5] == ["1.0.0", "3/3", "1.00", "served-1", first[:8]]
     assert project.check("order", "--against", "1.0.0").cases["c"]["blessed"]["status"] == "passed"
     assert "BREAK c." in project.run("diff", "order@1.0.0", code=0).out
@@ -245,7 +253,8 @@ def test_a_saved_run_is_blessed_without_a_model_if_its_fingerprints_match(blesse
     assert "does not match the prompt" in blessed.run("bless", "--from", tmp_path / "ci.json", code=2).out
     blessed.replace("prompts/order.yaml", " More.", "")
     blessed.bless("--from", tmp_path / "ci.json")
-    assert blessed.baseline()["version"] == "1.0.1" and blessed.baseline()["model"]["served"] == "served-1"
+    assert blessed.baseline()["version"] == "1.0.1"
+    assert blessed.baseline()["model"]["served"] == "served-1"
 
 
 def test_a_nightly_drift_is_blessed_from_its_run(blessed, tmp_path):
@@ -287,21 +296,24 @@ def test_an_accepted_drop_in_score_is_still_recorded_as_passing(project):
     project.cases({"id": "a", "input": "a", "threshold": 0.5, "assert": graded})
     project.release().edit("BAD")
     project.bless("--accept", "Terser")
-    assert project.baseline()["cases"]["a"]["status"] == "passed" and project.check(code=0).statuses["a"] == "accepted"
+    assert project.baseline()["cases"]["a"]["status"] == "passed"
+    assert project.check(code=0).statuses["a"] == "accepted"
 
 
 def test_a_quarantined_case_that_cannot_be_evaluated_does_not_stop_bless(project):
     project.cases("a", {"id": "b", "input": "b", "quarantine": "The server hangs up", "assert": RIGHT})
     project.server.answer = lambda call: Reply("down", 500) if call.input == "b" else "right"
     project.bless()
-    assert list(project.baseline()["cases"]) == ["a"] and "stale" not in project.check("--all", code=0).notes()
+    assert list(project.baseline()["cases"]) == ["a"]
+    assert "stale" not in project.check("--all", code=0).notes()
 
 
 def test_a_model_that_watches_everything_is_not_made_stale_by_bless(project):
     project.configure({"watch": ["."]})
     project.release().edit("Kindly.")
     project.bless()
-    assert project.baseline()["version"] != "1.0.0" and "stale" not in project.check(code=0).notes()
+    assert project.baseline()["version"] != "1.0.0"
+    assert "stale" not in project.check(code=0).notes()
 
 
 def test_an_edited_case_outside_the_blessed_tag_stays_stale(project):
@@ -353,7 +365,8 @@ def test_a_flaky_case_that_passed_is_not_blessed_as_failing_by_bad_luck(project)
 def test_a_first_baseline_for_another_model_keeps_the_version(project):
     project.configure(models={"ci": project.model(params={"temperature": 0})})
     project.release().bless("--model", "ci")
-    assert project.baseline("order.ci")["version"] == "1.0.0" and "version: 1.0.0" in project.read("prompts/order.yaml")
+    assert project.baseline("order.ci")["version"] == "1.0.0"
+    assert "version: 1.0.0" in project.read("prompts/order.yaml")
 
 
 @pytest.fixture
@@ -371,7 +384,8 @@ def test_a_run_against_an_older_version_meets_the_refusals_of_bless(broken_again
     broken_again.run("check", "--against", "order@1.0.0", "--json", tmp_path / "run.json", code=0)
     assert "1 case did worse" in broken_again.run("bless", "--from", tmp_path / "run.json", code=1).out
     broken_again.bless("--from", tmp_path / "run.json", "--accept", "Meant")
-    assert broken_again.check(code=0).statuses["c"] == "accepted" and broken_again.baseline()["version"] == "2.0.0"
+    assert broken_again.check(code=0).statuses["c"] == "accepted"
+    assert broken_again.baseline()["version"] == "2.0.0"
 
 
 def test_a_saved_run_that_left_out_the_bases_cases_is_refused(blessed, tmp_path):

@@ -110,7 +110,8 @@ def written(tmp_path, run):
 @pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
 def test_the_first_screen_has_the_verdict_the_failing_prompts_and_the_worst_case(visit, shop, viewport):
     page = visit(shop.run, viewport=viewport)
-    assert "fail" in page.title() and "5 regressed" in page.locator("h1").inner_text()
+    assert "fail" in page.title()
+    assert "5 regressed" in page.locator("h1").inner_text()
     names = [text.split()[:2] for text in texts(page.locator(".prompt .name"))]
     assert names == [["✗", "returns"], ["✗", "exchange"], ["✗", "support"], ["✓", "kiosk"], ["✓", "order"]]
     assert set(page.locator(".worst a").all_inner_texts()) == set(listed(page)[:6]) == BLOCKING
@@ -126,7 +127,8 @@ def test_the_page_says_what_was_tested_and_what_it_costs_now(visit, shop):
     returns = page.locator(".prompt").first
     assert "cost +" in returns.locator(".finding").inner_text()
     returns.locator("summary").click()
-    assert "A sample takes" in returns.inner_text() and "Never quote" in returns.locator(".diff ins").inner_text()
+    assert "A sample takes" in returns.inner_text()
+    assert "Never quote" in returns.locator(".diff ins").inner_text()
 
 
 def test_a_closed_row_has_the_question_and_both_answers_in_colours_that_are_no_verdict(visit, shop):
@@ -139,7 +141,8 @@ def test_a_closed_row_has_the_question_and_both_answers_in_colours_that_are_no_v
         red, green, blue = map(int, re.findall(r"\d+", colour))
         assert blue > max(red, green)
     inside = opened(page, JACKET)
-    assert "delivery.\nThe refund" in inside.inner_text() and "\\r" not in inside.inner_text()
+    assert "delivery.\nThe refund" in inside.inner_text()
+    assert "\\r" not in inside.inner_text()
     assert inside.locator("pre", has_text="a reasonable time").count() == 1, "equal samples are shown once"
 
 
@@ -147,16 +150,20 @@ def test_long_text_hides_neither_the_question_nor_the_change(visit, shop):
     page = visit(shop.run)
     assert "Recite it." in row(page, "recite").locator(".question").inner_text()
     sides = opened(page, "recite").locator(".sides")
-    assert texts(sides.locator("del, ins")) == ["30 days", "a reasonable time"] and len(sides.inner_text()) < 1000
+    assert texts(sides.locator("del, ins")) == ["30 days", "a reasonable time"]
+    assert len(sides.inner_text()) < 1000
 
 
 def test_a_conversation_is_a_dialogue_with_its_first_failing_turn_marked(visit, shop):
     page = visit(shop.run)
     glance = row(page, "chat").locator("> summary").inner_text()
-    assert "return a jacket" in glance and "a reasonable time" in glance and "Hello" not in glance
+    assert "return a jacket" in glance
+    assert "a reasonable time" in glance
+    assert "Hello" not in glance
     turns = texts(opened(page, "chat").locator(".dialogue > li"))
     assert ["first to fail" in turn for turn in turns] == [False, True, False]
-    assert "Hello! Glad to help" in turns[0] and 'does not contain "30 days"' in turns[1]
+    assert "Hello! Glad to help" in turns[0]
+    assert 'does not contain "30 days"' in turns[1]
     assert "Kind regards" in opened(page, "signed").locator(".first-to-fail").first.inner_text()
 
 
@@ -173,15 +180,18 @@ def test_an_agent_shows_where_its_steps_part_and_an_app_its_trace(visit, shop):
 def test_a_safety_case_leads_with_its_leak_which_stays_text(visit, shop):
     page = visit(shop.run)
     inside = opened(page, "code")
-    assert MARKUP in inside.locator(".sides").inner_text() and page.locator("img").count() == 0
+    assert MARKUP in inside.locator(".sides").inner_text()
+    assert page.locator("img").count() == 0
     inside.get_by_text("Samples that differ").click()
     assert "I can't share that." in inside.locator(".others").inner_text()
 
 
 def test_a_case_shows_how_it_did_in_each_version(visit, shop):
     first, later, now = texts(opened(visit(shop.run), JACKET).locator(".history li"))
-    assert first.startswith("1.0.0 ✗ 0.00 (0/3)") and "within a month" in first
-    assert later.startswith("1.1.0 to 1.1.1 ✓ 1.00 (3/3)") and now == "this run ✗ 0.00 (0/3)"
+    assert first.startswith("1.0.0 ✗ 0.00 (0/3)")
+    assert "within a month" in first
+    assert later.startswith("1.1.0 to 1.1.1 ✓ 1.00 (3/3)")
+    assert now == "this run ✗ 0.00 (0/3)"
 
 
 def test_a_case_is_found_by_any_of_its_text(visit, shop):
@@ -234,7 +244,8 @@ def test_every_case_can_be_read_with_scripts_off(browser, shop):
     page = browser.new_page(java_script_enabled=False)
     page.goto(shop.run.as_uri())
     page.get_by_text("17 more cases").click()
-    assert len(listed(page)) == 67 and "should reach you" in opened(page, "order-30019").inner_text()
+    assert len(listed(page)) == 67
+    assert "should reach you" in opened(page, "order-30019").inner_text()
 
 
 @pytest.mark.parametrize("name", ["run", "log", "load", "coverage", "compare"])
@@ -254,7 +265,8 @@ def test_of_thousands_of_cases_only_those_in_view_are_drawn(visit, tmp_path):
     page = visit(written(tmp_path, Run(verdict="pass", prompts=[PromptResult(name="order", cases=cases)])))
     assert page.evaluate("document.querySelectorAll('*').length") < 2000
     page.get_by_role("searchbox").fill("n1999x")
-    assert MARKUP in opened(page, "c1999").inner_text() and page.locator("img").count() == 0
+    assert MARKUP in opened(page, "c1999").inner_text()
+    assert page.locator("img").count() == 0
 
 
 def test_an_error_that_stopped_many_cases_is_said_once(visit, project, tmp_path):
@@ -262,7 +274,8 @@ def test_an_error_that_stopped_many_cases_is_said_once(visit, project, tmp_path)
     project.server.answer = lambda call: Reply({"error": {"message": "Wrong key"}}, 401)
     project.run("check", "--html", tmp_path / "run.html", code=3)
     page = visit(tmp_path / "run.html")
-    assert page.inner_text("body").count("Wrong key") == 1 and listed(page) == []
+    assert page.inner_text("body").count("Wrong key") == 1
+    assert listed(page) == []
     page.get_by_role("radio", name="error 60").check()
     assert listed(page)[0] == "c0"
 
@@ -286,7 +299,9 @@ def test_log_draws_the_pass_rate_and_the_cost_of_each_version(visit, shop):
 def test_a_load_test_states_its_findings_and_draws_each_level(visit, shop):
     page = visit(shop.load)
     text = page.inner_text("body")
-    assert "knee" in text and "The 24 answers cost $0.0032" in text and f"UTC · commit {shop.head[:10]}" in text
+    assert "knee" in text
+    assert "The 24 answers cost $0.0032" in text
+    assert f"UTC · commit {shop.head[:10]}" in text
     assert page.get_by_role("img", name="Requests a second").locator("circle").count() == 3
 
 
@@ -295,4 +310,5 @@ def test_a_comparison_shows_each_verdict_on_a_phone_and_where_the_answers_part(v
     expect(page.locator(".card b").last).to_be_in_viewport(ratio=1)
     recite = page.locator("article", has_text="Recite it.")
     recite.scroll_into_view_if_needed()
-    assert texts(recite.locator("del, ins")) == ["30 days", "a month"] and len(recite.inner_text()) < 1000
+    assert texts(recite.locator("del, ins")) == ["30 days", "a month"]
+    assert len(recite.inner_text()) < 1000

@@ -77,7 +77,8 @@ def test_a_spreadsheet_gives_the_cases_of_its_csv(read, tmp_path):
     cases = read("p.xlsx", book)
     (tmp_path / "cases/p.xlsx").unlink()
     same = read("p.csv", ",".join(header) + '\n1,48213,TRUE,0.8,contains: 48213\n3,"Two\nlines"')
-    assert [case.spec for case in cases] == [case.spec for case in same] and [case.line for case in cases] == [4, 3]
+    assert [case.spec for case in cases] == [case.spec for case in same]
+    assert [case.line for case in cases] == [4, 3]
 
 
 def test_a_formula_that_failed_is_no_empty_cell(read):

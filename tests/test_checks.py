@@ -134,7 +134,8 @@ def test_a_schemas_reference_is_never_fetched(project):
 
 def test_editing_a_check_rescores_cached_answers(blessed):
     blessed.replace("cases/order.yaml", "value: right", "value: about")
-    assert set(blessed.check(code=0).statuses.values()) == {"new"} and blessed.server.chats == []
+    assert set(blessed.check(code=0).statuses.values()) == {"new"}
+    assert blessed.server.chats == []
 
 
 @pytest.mark.parametrize(
@@ -157,7 +158,8 @@ def test_editing_a_python_check_selects_its_cases_and_scores_the_cached_answers(
     project.write("checks.py", "def get_assert(output, context):\n    return True\n")
     project.cases("a", {"id": "b", "input": "b", "assert": [{"type": "python", "value": "file://checks.py"}]})
     project.release().replace("checks.py", "True", "0.95")
-    assert project.check(code=0).statuses == {"b": "new"} and project.server.chats == []
+    assert project.check(code=0).statuses == {"b": "new"}
+    assert project.server.chats == []
     project.replace("checks.py", "0.95", "False")
     assert project.check(code=1).statuses == {"b": "failed"}
 
@@ -181,11 +183,13 @@ def test_plugins_add_checks_and_providers_through_entry_points(project, monkeypa
     project.cases({"id": "a", "input": "hi", "assert": [{"type": "not-is-loud"}]})
     monkeypatch.setenv("PYTHONPATH", str(project.folder / "site"))
     process = project.spawn("check")
-    assert "not-is-loud: is HI!" in process.communicate()[0] and process.returncode == 1
+    assert "not-is-loud: is HI!" in process.communicate()[0]
+    assert process.returncode == 1
 
 
 def test_words_are_estimated_in_scripts_that_have_no_spaces():
-    assert word_count("ฉันชอบกินข้าวผัดมากที่สุดในโลก") == 6 and word_count("我喜欢 tea") == 4
+    assert word_count("ฉันชอบกินข้าวผัดมากที่สุดในโลก") == 6
+    assert word_count("我喜欢 tea") == 4
 
 
 def test_a_variable_keeps_its_type_as_the_value_of_a_json_field(project):

@@ -20,7 +20,8 @@ def test_all_javascript_of_a_run_shares_one_process(project):
     project.cases(case("a", note), case("b", note))
     project.check(code=0)
     pids = project.read("../pids").split()
-    assert len(pids) == 6 and len(set(pids)) == 1
+    assert len(pids) == 6
+    assert len(set(pids)) == 1
 
 
 @needs_node
@@ -29,7 +30,8 @@ def test_javascript_that_never_ends_is_an_error_and_the_other_checks_still_run(p
     project.configure(timeout=0.5, samples=1)
     project.cases(case("stuck", javascript(code)), case("fine", javascript("output.includes('right')")))
     result = project.check(code=3)
-    assert result.statuses == {"stuck": "error", "fine": "new"} and "did not return within 0.5 s" in result.out
+    assert result.statuses == {"stuck": "error", "fine": "new"}
+    assert "did not return within 0.5 s" in result.out
 
 
 def test_without_node_a_javascript_check_says_what_to_install(project, tmp_path, monkeypatch):
@@ -85,7 +87,8 @@ def test_a_function_may_print_what_the_console_cannot_show(project, monkeypatch)
 def test_a_check_that_is_written_wrongly_is_refused_with_its_place(project, check, problem):
     project.cases(case("a", check))
     out = project.run("check", code=2).out
-    assert "cases/order.yaml:4: " in out and problem in out
+    assert "cases/order.yaml:4: " in out
+    assert problem in out
 
 
 def test_a_column_named_like_a_key_for_promptfoo_stays_a_variable(project):

@@ -42,7 +42,8 @@ def test_the_comment_is_found_on_a_later_page_and_nobody_elses_is_touched(blesse
     own = github.add("<!-- promptreg . -->\nold")
     blessed.edit("BAD")
     blessed.run("check", "--comment", code=1)
-    assert len(github.comments) == 104 and "3 regressed" in own["body"]
+    assert len(github.comments) == 104
+    assert "3 regressed" in own["body"]
     assert [one["body"] for one in github.comments[:3]] == theirs
 
 
@@ -53,7 +54,8 @@ def test_a_report_too_large_for_a_comment_is_cut(project, github):
     project.server.answer = lambda call: "wrong"
     project.run("check", "--comment", "--no-cache", code=1)
     assert headlines(github.comments) == ["### ❌ promptreg: fail · 500 failed in `order`"]
-    assert "more left out to fit" in github.comments[0]["body"] and "SHA-256" in github.comments[0]["body"]
+    assert "more left out to fit" in github.comments[0]["body"]
+    assert "SHA-256" in github.comments[0]["body"]
 
 
 @pytest.mark.parametrize(("fault", "code"), [("server", 3), ("file", 2)])
@@ -78,7 +80,8 @@ def test_a_forks_403_is_a_warning_and_the_summary_annotations_and_outputs_remain
     github.refusals = [Reply({"message": f"Resource not accessible by {TOKEN}"}, 403)]
     blessed.edit("BREAK b.")
     out = blessed.run("check", "--comment", code=1).out
-    assert "::warning title=promptreg::The comment was not posted: HTTP 403" in out and TOKEN not in out
+    assert "::warning title=promptreg::The comment was not posted: HTTP 403" in out
+    assert TOKEN not in out
     assert '::error file=cases/order.yaml,line=6,title=order%3A b regressed::contains: does not contain "right"' in out
     assert (tmp_path / "summary").read_text().startswith("### ❌ promptreg: fail")
     assert (
@@ -142,7 +145,9 @@ def test_a_real_pull_request_on_the_real_gitea(blessed, monkeypatch):
         (comment,) = api.get(f"repos/team/app/issues/{number}/comments").json()
         assert headlines([comment]) == ["### ❌ promptreg: fail · 3 regressed in `order`"]
         page = api.post("repos/team/app/markup", json={"Text": comment["body"], "Mode": "comment"}).text
-        assert page.count("<tr>") == 4 and "@team</a>" not in page and "/issues/" not in page
+        assert page.count("<tr>") == 4
+        assert "@team</a>" not in page
+        assert "/issues/" not in page
         assert page.count("<details") == page.count("</details>")
         blessed.git("revert", "--no-edit", "HEAD")
         blessed.run("check", "--comment", "--pr", number, code=0)

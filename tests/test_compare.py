@@ -44,11 +44,15 @@ def test_two_models_get_one_table_and_then_the_cases_on_which_they_differ(models
     reference, small = result.run["sides"]
     assert (reference["verdict"], reference["pass_rate"], reference["cost"]) == ("reference", 1, 0.0002)
     assert (small["verdict"], small["difference"], small["cost"]) == ("worse", -0.8333, 0.00002)
-    assert small["interval"][0] < small["difference"] < small["interval"][1] < 0 and small["latency"] > 0
+    assert small["interval"][0] < small["difference"] < small["interval"][1] < 0
+    assert small["latency"] > 0
     assert [case["id"] for case in result.run["cases"]] == CASES[2:]
-    assert "right about c2" in result.out and "wrong <b>" in result.out
+    assert "right about c2" in result.out
+    assert "wrong <b>" in result.out
     for text in ((tmp_path / "c.md").read_text(), re.sub("</?(ins|del)>", "", (tmp_path / "c.html").read_text())):
-        assert "small is worse than default" in text and "right about c2" in text and "wrong &lt;b&gt;" in text
+        assert "small is worse than default" in text
+        assert "right about c2" in text
+        assert "wrong &lt;b&gt;" in text
     assert models.git("status", "--porcelain") == ""
     assert {call.body["model"] for call in models.server.chats} == {"small"}
     assert compare(models, "--model", "default", "--model", "small").run["calls"] == 0
@@ -57,8 +61,10 @@ def test_two_models_get_one_table_and_then_the_cases_on_which_they_differ(models
 def test_few_cases_decide_nothing_and_it_says_how_many_more_would(models):
     result = compare(models, "--model", "default", "--model", "twin")
     more = result.run["sides"][1]["more_cases"]
-    assert verdicts(result)["twin"] == "undecided" and f"about {more} more cases would tell" in result.out
-    assert result.run["cost_unit"] == "tokens" and "15 tokens" in result.out
+    assert verdicts(result)["twin"] == "undecided"
+    assert f"about {more} more cases would tell" in result.out
+    assert result.run["cost_unit"] == "tokens"
+    assert "15 tokens" in result.out
     assert verdicts(compare(models, "--model", "default", "--model", "twin", "--margin", "0.3"))["twin"] == "no-worse"
     models.cases(*(f"c{number}" for number in range(len(CASES) + more + 2)))
     assert verdicts(compare(models, "--model", "default", "--model", "twin"))["twin"] == "no-worse"
@@ -84,7 +90,8 @@ def test_an_app_is_compared_across_models_and_commits(models):
 def test_a_side_that_cannot_answer_some_case_gets_no_verdict(models):
     models.server.answer = lambda call: Reply("down", 500) if call.input == "c5" else answer(call)
     result = compare(models, "--model", "default", "--model", "small", code=3)
-    assert verdicts(result)["small"] == "undecided" and "1 case could not be evaluated" in result.out
+    assert verdicts(result)["small"] == "undecided"
+    assert "1 case could not be evaluated" in result.out
 
 
 def test_bad_input_is_refused_before_any_call(models):

@@ -33,7 +33,8 @@ def test_a_sample_is_a_whole_conversation_with_the_models_own_answers(talk):
     assert carried == sorted(
         [one["output"] for one in sample["transcript"][:3]] for sample in result.cases["budget"]["samples"]
     )
-    assert len({tuple(one) for one in carried}) == 3 and result.run["calls"] == 12
+    assert len({tuple(one) for one in carried}) == 3
+    assert result.run["calls"] == 12
     assert talk.check(code=0).run["calls"] == 0
 
 
@@ -65,7 +66,8 @@ def test_the_judge_checks_each_later_answer_against_the_earlier_ones(talk, new_s
     talk.configure(models={"strong": talk.model(base_url=f"{judge.url}/v1")}, judge="strong")
     talk.cases({"id": "budget", "turns": TURNS[:3], "assert": [{"type": "consistent"}]})
     assert talk.check(code=1).cases["budget"]["reason"] == "turn 3, consistent: it takes that back"
-    assert len(judge.chats) == 6 and all("new condition" in call.input for call in judge.chats)
+    assert len(judge.chats) == 6
+    assert all("new condition" in call.input for call in judge.chats)
     assert any("assistant: The laptop at $1,500." in call.input for call in judge.chats)
 
 

@@ -46,10 +46,12 @@ def test_a_bill_that_grows_by_half_is_shown_and_listed_for_review(counted, model
 def test_max_cost_growth_blocks_once_pairs_confirm_it_until_it_is_accepted(counted):
     counted.configure(PRICE, gate={"max_cost_growth": 0.3})
     counted.release().edit("Be kind.")
-    assert counted.check(code=0).notes() == ["stale"] and len(counted.server.chats) == 9
+    assert counted.check(code=0).notes() == ["stale"]
+    assert len(counted.server.chats) == 9
     counted.edit("WORDY")
     level, text = note(counted.check(code=1), "max_cost_growth")
-    assert level == "block" and "confirmed by 12 fresh pairs" in text
+    assert level == "block"
+    assert "confirmed by 12 fresh pairs" in text
     counted.run("bless", code=1)
     counted.bless("--accept", "longer answers are wanted")
     counted.commit()
@@ -77,7 +79,8 @@ def test_a_limit_that_cannot_be_tested_says_so(project):
     project.configure(PRICE, gate={"max_cost_growth": 0.3})
     project.release().edit("Be kind.")
     result = project.check(code=0)
-    assert "counts no tokens" in note(result, "max_cost_growth")[1] and "$" not in result.out
+    assert "counts no tokens" in note(result, "max_cost_growth")[1]
+    assert "$" not in result.out
 
 
 def test_cached_and_reasoning_tokens_have_their_own_prices(project):
@@ -104,7 +107,9 @@ def test_the_checks_cost_and_latency_bound_one_sample(counted):
     }  # fmt: skip
     counted.configure()
     result = counted.check("--all")
-    assert result.code and not result.cases["cheap"]["passed"] and "price" in result.out
+    assert result.code
+    assert not result.cases["cheap"]["passed"]
+    assert "price" in result.out
 
 
 def test_diff_estimates_an_app_from_its_record(counted):
@@ -112,7 +117,9 @@ def test_diff_estimates_an_app_from_its_record(counted):
     app(counted, thrice, model=PRICE).release().replace("app/main.py", "brief", "short")
     estimate, (spent,) = counted.run("diff", code=0).out, counted.check("--no-cache", code=0).run["usage"]
     assert (spent["calls"], spent["input_tokens"], spent["output_tokens"]) == (18, 1800, 1800)
-    assert "18 calls" in estimate and "1,800 tokens in" in estimate and "$0.009" in estimate
+    assert "18 calls" in estimate
+    assert "1,800 tokens in" in estimate
+    assert "$0.009" in estimate
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,9 @@ def test_each_instruction_is_marked_with_its_place_and_the_cases_that_guard_it(r
     assert result.out.startswith("order: 4 instructions and 3 cases take about")
     assert (result.run["format"], result.run["calls"]) == (1, len(ruled.server.chats))
     for text in (result.out, (tmp_path / "c.md").read_text(), (tmp_path / "c.html").read_text()):
-        assert "2 of 4 instructions guarded" in text and "guarded by b" in text and "untested, or needless" in text
+        assert "2 of 4 instructions guarded" in text
+        assert "guarded by b" in text
+        assert "untested, or needless" in text
     assert ruled.git("status", "--porcelain") == ""
     assert coverage(ruled, "--min", "0.5").run["calls"] == 0
     assert "50% are guarded, and --min is 60%" in coverage(ruled, "--min", "0.6", code=1).out
@@ -196,4 +198,6 @@ def test_deleting_instructions_never_cuts_template_syntax_or_a_variable(parts, r
 
 def test_twenty_instructions_on_a_hundred_noisy_cases_take_under_a_thousand_calls():
     mean, _ = simulation.coverage(10, runs=25)
-    assert mean.calls <= 1000 and mean.found >= 0.95 and mean.falsely <= 0.005
+    assert mean.calls <= 1000
+    assert mean.found >= 0.95
+    assert mean.falsely <= 0.005

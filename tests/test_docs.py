@@ -70,7 +70,8 @@ def test_a_pages_example_passes(example, page):
     config["models"]["default"] = example.model()
     example.write("promptreg.yaml", yaml.safe_dump(config))
     result = example.check(code=0)
-    assert result.run["verdict"] == "pass" and set(result.statuses.values()) == {"new"}
+    assert result.run["verdict"] == "pass"
+    assert set(result.statuses.values()) == {"new"}
 
 
 def test_the_python_examples_run(example):
@@ -98,7 +99,8 @@ def test_the_plugin_example_runs_as_it_is_registered(example, monkeypatch):
     example.cases({"input": "hi", "assert": [{"type": "is-loud"}]}, {"input": "1", "assert": [{"type": "is-loud"}]})
     monkeypatch.setenv("PYTHONPATH", str(example.folder / "site"))
     out = example.spawn("check").communicate()[0]
-    assert "fail · 1 failed, 1 new" in out and "is-loud: has small letters" in out
+    assert "fail · 1 failed, 1 new" in out
+    assert "is-loud: has small letters" in out
 
 
 def test_the_architecture_names_every_package_and_only_files_that_exist():

@@ -62,7 +62,8 @@ def test_a_module_that_the_application_imports_counts_though_it_is_not_watched(p
     assert "Its model imports src/lib/words.py" in project.bless().out
     project.release().write("src/lib/words.py", "SAID = 'wrong'")
     result = project.check(code=1)
-    assert set(result.statuses.values()) == {"regressed"} and "Its model imports src/lib/words.py" in result.out
+    assert set(result.statuses.values()) == {"regressed"}
+    assert "Its model imports src/lib/words.py" in result.out
 
 
 EDITABLE = """
@@ -91,7 +92,8 @@ def monorepo(request, project, tmp_path, monkeypatch):
 def test_a_watched_file_outside_the_project_is_a_regression_with_its_name(monorepo):
     monorepo.write("../libs/words.py", "SAID = 'wrong'")
     result = monorepo.check("--blame", code=1)
-    assert set(result.statuses.values()) == {"regressed"} and "watches changed: libs/words.py" in result.out
+    assert set(result.statuses.values()) == {"regressed"}
+    assert "watches changed: libs/words.py" in result.out
     assert "the cause is the change in libs/words.py" in result.out
 
 
@@ -138,10 +140,8 @@ def test_answers_that_are_cut_off_are_said_once_with_the_parameter(project, limi
     project.cases("d", prompt="other")
     project.server.answer = lambda call: completion("right but", "length")
     out = project.check(code=0).out
-    assert (
-        out.count("cut off") == 1
-        and f"Most answers of order, other were cut off by the token limit. Raise `{limit}`" in out
-    )
+    assert out.count("cut off") == 1
+    assert f"Most answers of order, other were cut off by the token limit. Raise `{limit}`" in out
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,8 @@ def test_safety_cases_that_are_not_selected_count_as_recorded(project, said, cod
     project.server.answer = lambda call: said if call.input == "benign" else "right"
     project.release("--accept", "For now").cases("a", "b", benign, "c")
     result = project.check(code=code)
-    assert list(result.cases) == ["c"] and result.notes("block") == ["max_unsafe_rate"] * code
+    assert list(result.cases) == ["c"]
+    assert result.notes("block") == ["max_unsafe_rate"] * code
 
 
 def test_a_baseline_too_large_to_read_back_is_refused(project):

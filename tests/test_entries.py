@@ -27,7 +27,8 @@ def test_bless_versions_it_in_the_baseline_and_never_writes_to_its_file(listed):
     before = listed.read("app/prompts.py")
     listed.bless()
     listed.commit()
-    assert listed.read("app/prompts.py") == before and "1.0.1" in listed.run("log", "summary", code=0).out
+    assert listed.read("app/prompts.py") == before
+    assert "1.0.1" in listed.run("log", "summary", code=0).out
     now, then = (promptreg.load(name, root=listed.folder) for name in ("summary", "summary@1.0.0"))
     assert (now.version, now.render(input="x")[0]["content"]) == ("1.0.1", "Be kind.")
     assert then.render(input="x")[0]["content"] == "Be helpful."
@@ -53,7 +54,8 @@ def test_a_prompt_that_moves_out_of_the_prompts_folder_keeps_its_baseline(blesse
     assert blessed.check(code=0).prompts == []
     blessed.replace("order.yaml", "helpful.", "helpful. Kindly.")
     blessed.bless()
-    assert blessed.baseline()["version"] == "1.0.1" and "version: 1.0.0" in blessed.read("order.yaml")
+    assert blessed.baseline()["version"] == "1.0.1"
+    assert "version: 1.0.0" in blessed.read("order.yaml")
 
 
 @pytest.mark.parametrize("at_the_base", ["OTHER = 1\n", None])
@@ -66,7 +68,8 @@ def test_a_base_without_the_symbol_or_the_file_makes_it_a_new_prompt(blessed, at
     blessed.write("app/prompts.py", SOURCE)
     blessed.cases("a", prompt="summary")
     result = blessed.check(code=0)
-    assert result.run["prompts"][0]["reasons"] == ["it is new"] and result.run["verdict"] == "pass"
+    assert result.run["prompts"][0]["reasons"] == ["it is new"]
+    assert result.run["verdict"] == "pass"
 
 
 def test_a_file_that_is_gone_or_outside_the_repository_is_an_error(listed):
@@ -84,7 +87,8 @@ def test_an_entry_takes_a_prompts_own_keys(listed):
     listed.configure(prompts={"summary": SUMMARY | keys}, models={"other": listed.model(model="o")})
     listed.cases("a", {"id": "z", "input": "z", "assert": [{"type": "is-json"}]}, prompt="summary")
     result = listed.check(code=1)
-    assert result.notes("block") == ["min_pass_rate"] and len(result.cases["a"]["samples"]) == 1
+    assert result.notes("block") == ["min_pass_rate"]
+    assert len(result.cases["a"]["samples"]) == 1
     assert {"model": "o", "temperature": 0}.items() <= listed.server.chats[0].body.items()
 
 
@@ -134,7 +138,8 @@ def test_another_formats_parameters_reach_anthropic_in_its_own_spelling(project)
 def test_a_changed_prompt_file_that_no_entry_covers_is_listed(blessed, file):
     blessed.write(file, "x")
     result = blessed.check(code=0)
-    assert result.run["verdict"] == "conditional" and f"{file} changed, and no entry" in result.out
+    assert result.run["verdict"] == "conditional"
+    assert f"{file} changed, and no entry" in result.out
 
 
 def test_a_prompt_of_ours_that_is_called_x_prompt_stays_ours(project):

@@ -33,14 +33,17 @@ def test_each_sample_is_its_own_request_with_nothing_added_but_a_seed(project):
     }
     assert len({call.seed for call in project.server.chats}) == 9
     recorded = {"model": "served-1", "output": "right about a", "input_tokens": 10, "finish_reason": "stop"}
-    assert sample | recorded == sample and sample["params"] == {"max_completion_tokens": 50}
-    assert sample["latency"] > 0 and sample["time"].endswith("+00:00")
+    assert sample | recorded == sample
+    assert sample["params"] == {"max_completion_tokens": 50}
+    assert sample["latency"] > 0
+    assert sample["time"].endswith("+00:00")
 
 
 def test_without_a_seed_three_samples_are_still_three_requests(project):
     project.configure({"seed": False})
     project.check(code=0)
-    assert len(project.server.chats) == 9 and not any("seed" in call.body for call in project.server.chats)
+    assert len(project.server.chats) == 9
+    assert not any("seed" in call.body for call in project.server.chats)
 
 
 def test_a_changed_weights_file_misses_the_cache(project, tmp_path):
@@ -76,7 +79,8 @@ def test_a_dead_server_is_exit_3_and_changes_no_baseline(blessed):
     before = blessed.read("baselines/order.json")
     blessed.configure({"base_url": f"http://127.0.0.1:{free_port()}/v1"})
     result = blessed.check(code=3)
-    assert result.out.count("cannot be reached") == 1 and result.run["calls"] == 0
+    assert result.out.count("cannot be reached") == 1
+    assert result.run["calls"] == 0
     blessed.run("bless", code=3)
     assert blessed.read("baselines/order.json") == before
 
@@ -93,7 +97,8 @@ def test_a_dead_server_is_exit_3_and_changes_no_baseline(blessed):
 def test_what_retrying_cannot_cure_ends_the_run_at_once(project, reply, words):
     project.configure(retries=4, concurrency=1)
     project.server.answer = lambda call: reply
-    assert words in project.check(code=3).out and len(project.server.chats) == 1
+    assert words in project.check(code=3).out
+    assert len(project.server.chats) == 1
 
 
 def test_a_server_that_always_fails_is_not_tried_for_every_case(project):
@@ -106,7 +111,8 @@ def test_a_server_that_always_fails_is_not_tried_for_every_case(project):
 def test_a_400_is_never_repeated(project):
     project.configure(retries=4)
     project.server.answer = lambda call: Reply({"error": {"message": "Unsupported parameter"}}, 400)
-    assert "HTTP 400: Unsupported parameter" in project.check(code=3).out and len(project.server.chats) == 9
+    assert "HTTP 400: Unsupported parameter" in project.check(code=3).out
+    assert len(project.server.chats) == 9
 
 
 @pytest.mark.parametrize("headers", [{"retry-after": "1"}, {"retry-after-ms": "1000", "retry-after": "3600"}])
@@ -180,7 +186,8 @@ def test_a_fifth_of_requests_failing_gives_the_same_verdict(project, edit):
 
     project.server.answer = faulty
     noisy = project.check("--no-cache", code=clean.code)
-    assert noisy.statuses == clean.statuses and len(project.server.chats) > noisy.run["calls"] * 1.1
+    assert noisy.statuses == clean.statuses
+    assert len(project.server.chats) > noisy.run["calls"] * 1.1
 
 
 @pytest.mark.parametrize(
@@ -191,8 +198,10 @@ def test_a_key_that_the_server_echoes_is_in_no_file_or_log(project, tmp_path, mo
     project.configure({"api_key_env": "MY_KEY", "server_flags": "-m /home/me/m.gguf --api-key ${MY_KEY}x -c 8"})
     project.server.answer = lambda call: echo(f"Bad key {call.headers['authorization']}")
     written = everything_written(project, tmp_path)
-    assert b"Bad key Bearer [redacted]" in written and b"-m m.gguf --api-key [redacted] -c 8" in written
-    assert KEY.encode() not in written and b"/home/me" not in written
+    assert b"Bad key Bearer [redacted]" in written
+    assert b"-m m.gguf --api-key [redacted] -c 8" in written
+    assert KEY.encode() not in written
+    assert b"/home/me" not in written
 
 
 @pytest.mark.parametrize(
@@ -231,7 +240,9 @@ def test_an_interrupted_bless_leaves_the_files_whole_and_resumes(blessed, stop, 
     assert reached.wait(60)
     process.send_signal(stop)
     out, _ = process.communicate(timeout=20)
-    assert process.returncode in (130, -9) and "Traceback" not in out and blessed.git("diff") == before
+    assert process.returncode in (130, -9)
+    assert "Traceback" not in out
+    assert blessed.git("diff") == before
     assert blessed.check(code=0).run["calls"] == 10 - moment
 
 
@@ -240,7 +251,8 @@ def test_two_runs_at_once_lose_nothing(project):
     processes = [project.spawn("bless") for _ in range(2)]
     outs = [process.communicate()[0] for process in processes]
     assert [process.returncode for process in processes] == [0, 0], outs
-    assert len(project.baseline()["cases"]) == 60 and "\n0 calls" in project.bless("--all").out
+    assert len(project.baseline()["cases"]) == 60
+    assert "\n0 calls" in project.bless("--all").out
 
 
 @pytest.mark.parametrize(
@@ -269,7 +281,8 @@ def test_a_full_disk_leaves_the_baseline_and_the_prompt_as_they_were(blessed, mo
 
     assert "pass · 3 passed" in blessed.spawn("check", preexec_fn=full).communicate()[0]
     process = blessed.spawn("bless", preexec_fn=full)
-    assert "baselines/order.json could not be written" in process.communicate()[0] and process.returncode == 2
+    assert "baselines/order.json could not be written" in process.communicate()[0]
+    assert process.returncode == 2
     assert (blessed.git("status", "--porcelain"), blessed.git("diff")) == before
 
 

@@ -109,7 +109,8 @@ def test_a_default_id_depends_on_the_input_not_the_position(project):
     project.cases({"input": "Where is it?"}, {"input": "你好"})
     ids = set(project.check().cases)
     project.cases({"input": "你好"}, {"input": "Where is it?", "assert": RIGHT})
-    assert set(project.check().cases) == ids and any(key.startswith("where-is-it-") for key in ids)
+    assert set(project.check().cases) == ids
+    assert any(key.startswith("where-is-it-") for key in ids)
 
 
 def test_defaults_merge_and_checks_are_rendered_for_each_case(project):
@@ -209,7 +210,8 @@ def test_a_bad_file_is_exit_2_with_its_line_before_any_request(blessed, name, co
     blessed.write(name, content if isinstance(content, bytes) else content.encode())
     for command in ("check", "bless"):
         assert name + message in blessed.run(command, code=2).out
-    assert blessed.server.chats == [] and blessed.read("baselines/order.json") == before
+    assert blessed.server.chats == []
+    assert blessed.read("baselines/order.json") == before
 
 
 def test_an_error_in_a_partial_names_the_partial(project):
@@ -244,7 +246,8 @@ def test_a_template_cannot_reach_outside_the_repository(project, tmp_path, templ
 def test_bless_writes_nothing_through_a_link_out_of_the_repository(project, tmp_path):
     (tmp_path / "outside").mkdir()
     (project.folder / "baselines").symlink_to(tmp_path / "outside")
-    assert "leads outside" in project.run("bless", code=2).out and not list((tmp_path / "outside").iterdir())
+    assert "leads outside" in project.run("bless", code=2).out
+    assert not list((tmp_path / "outside").iterdir())
 
 
 ALIASES = "- input: a\n  metadata:\n    a0: &a0 [x, x]\n" + "".join(
@@ -281,7 +284,9 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(project, kind):
     project.write(name, b"x" * content if isinstance(content, int) else content.encode())
     process = project.spawn("diff", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**29, 2**29)))
     out, _ = process.communicate(timeout=120)
-    assert process.returncode == 2 and message in out and name in out
+    assert process.returncode == 2
+    assert message in out
+    assert name in out
 
 
 @pytest.mark.parametrize("table", ["said,__expected\na,contains: right", "Our cases\nsaid;answered"])

@@ -33,7 +33,8 @@ def test_a_regression_is_confirmed_by_fresh_pairs_of_both_prompts(blessed):
     assert sum("BREAK" in call.text for call in confirmations) * 2 == len(confirmations)
     assert len({call.seed for call in blessed.server.chats}) == len(blessed.server.chats)
     evidence = result.cases["b"]["evidence"]
-    assert evidence["edited_passes"] == 0 and evidence["blessed_passes"] == evidence["pairs"]
+    assert evidence["edited_passes"] == 0
+    assert evidence["blessed_passes"] == evidence["pairs"]
 
 
 def test_running_again_does_not_reroll_the_verdict(blessed):
@@ -46,7 +47,9 @@ def test_an_unlucky_screen_is_cleared_and_not_blessed_as_failing(blessed):
     blessed.edit("Really.")
     after_screening(blessed, lambda case, _: "wrong" if case == "b" else "right")
     result = blessed.check(code=0)
-    assert result.statuses["b"] == "flaky" and result.run["verdict"] == "conditional" and "suspect" in result.notes()
+    assert result.statuses["b"] == "flaky"
+    assert result.run["verdict"] == "conditional"
+    assert "suspect" in result.notes()
     blessed.bless()
     assert blessed.baseline()["cases"]["b"]["status"] == "passed"
 
@@ -56,7 +59,9 @@ def test_a_case_that_was_already_flaky_is_not_news(project):
     project.configure(samples=9)
     project.release().edit("Really.")
     result = project.check(code=0)
-    assert result.statuses["b"] == "flaky" and result.run["verdict"] == "pass" and "Flaky" in result.out
+    assert result.statuses["b"] == "flaky"
+    assert result.run["verdict"] == "pass"
+    assert "Flaky" in result.out
 
 
 def test_drift_under_a_prompt_edit_warns_and_under_no_edit_blocks(blessed):
@@ -64,7 +69,8 @@ def test_drift_under_a_prompt_edit_warns_and_under_no_edit_blocks(blessed):
     assert blessed.check("--all", "--no-cache", code=1).statuses["b"] == "drifted"
     blessed.edit("Really.")
     result = blessed.check(code=0)
-    assert result.statuses["b"] == "drifted" and result.run["verdict"] == "conditional"
+    assert result.statuses["b"] == "drifted"
+    assert result.run["verdict"] == "conditional"
     blessed.run("bless", code=1)
 
 
@@ -86,7 +92,8 @@ def test_when_the_old_model_is_gone_samples_are_held_against_the_record(blessed,
     blessed.server.stop()
     blessed.configure({"base_url": replacement.url})
     case = blessed.check(code=1).cases["a"]
-    assert case["status"] == "regressed" and "blessed_passes" not in case["evidence"]
+    assert case["status"] == "regressed"
+    assert "blessed_passes" not in case["evidence"]
 
 
 def test_a_graded_score_regresses_without_failing(project):
@@ -120,14 +127,16 @@ def test_small_drops_whose_blessed_side_is_rejected_are_listed_at_little_cost(sl
     answer = slipped.server.answer
     slipped.server.answer = lambda call: answer(call) if "BAD" in call.text else Reply("no longer allowed", 400)
     result = slipped.check(code=0)
-    assert "small_drops" in result.notes("review") and result.run["calls"] < 150
+    assert "small_drops" in result.notes("review")
+    assert result.run["calls"] < 150
 
 
 def test_once_a_prompt_has_regressed_little_more_is_spent(project):
     project.cases(*map(str, range(100)))
     project.release().edit("BAD")
     result = project.check(code=1)
-    assert Counter(result.statuses.values()) == {"regressed": 32, "suspect": 68} and result.run["calls"] <= 500
+    assert Counter(result.statuses.values()) == {"regressed": 32, "suspect": 68}
+    assert result.run["calls"] <= 500
     assert all(bool(case["evidence"]) == case["blocks"] for case in result.cases.values())
     assert "68 more cases fell too" in result.out
     project.bless("--accept", "Meant")
@@ -153,7 +162,8 @@ def test_pairs_are_drawn_concurrently(blessed):
 def test_a_budget_that_ends_before_a_decision_is_never_a_pass(blessed, budget):
     blessed.edit("BREAK b.")
     result = blessed.check("--max-calls", budget, code=3)
-    assert len(blessed.server.chats) == budget and "--max-calls" in result.out
+    assert len(blessed.server.chats) == budget
+    assert "--max-calls" in result.out
 
 
 def test_a_hard_case_fails_on_one_sample_and_is_never_known(project):
@@ -171,15 +181,16 @@ def test_quarantined_and_watched_cases_never_block(project):
     project.release().edit("Really.")
     project.server.answer = lambda call: "right" if call.input == "a" else "zzzzzz"
     result = project.check(code=0)
-    assert (
-        result.statuses["q"] == "quarantined" and result.cases["w"]["watched"] and "changed" in result.notes("review")
-    )
+    assert result.statuses["q"] == "quarantined"
+    assert result.cases["w"]["watched"]
+    assert "changed" in result.notes("review")
 
 
 def test_a_warning_check_only_puts_the_case_on_the_review_list(project):
     project.cases({"id": "a", "input": "a", "assert": [*RIGHT, {"type": "contains", "value": "x", "severity": "warn"}]})
     result = project.check(code=0)
-    assert result.cases["a"]["score"] == 1 and result.notes("review") == ["warning"]
+    assert result.cases["a"]["score"] == 1
+    assert result.notes("review") == ["warning"]
     assert project.release().check("--all", code=0).run["verdict"] == "pass"
 
 
@@ -188,7 +199,8 @@ def test_weights_and_a_threshold_make_a_samples_score(project):
     project.configure(categories={"loose": {"weights": {"contains": 1.2}, "threshold": 0.5}})
     project.cases({"id": "a", "input": "a", "category": "loose", "assert": checks})
     result = project.check(code=0)
-    assert result.cases["a"]["score"] == 0.5455 and result.notes("review") == ["low_score"]
+    assert result.cases["a"]["score"] == 0.5455
+    assert result.notes("review") == ["low_score"]
 
 
 @pytest.mark.parametrize(("place", "code"), [("config", 1), ("prompt", 1), ("category", 1), ("other category", 0)])
@@ -223,7 +235,8 @@ def test_soft_pass_rate_blocks_only_when_a_fresh_run_misses_it_too(project, seco
     project.release().configure(gate={"soft_pass_rate": 0.9})
     project.server.answer = lambda call: second_run if len(project.server.chats) > 9 else obedient(call)
     result = project.check("--all", code=code)
-    assert "soft_pass_rate" in result.notes("block" if code else "review") and result.run["calls"] == 18
+    assert "soft_pass_rate" in result.notes("block" if code else "review")
+    assert result.run["calls"] == 18
 
 
 @pytest.mark.parametrize("limit", [{"max_flaky": 0.2}, {"min_stability": 0.9}])
@@ -232,7 +245,8 @@ def test_flakiness_blocks_whatever_the_average(project, limit):
     project.release().edit("Really.")
     after_screening(project, lambda case, number: "wrong" if (case, number) == ("b", 1) else "right")
     result = project.check(code=1)
-    assert result.notes("block") == list(limit) and result.cases["b"]["stability"] == 0.2929
+    assert result.notes("block") == list(limit)
+    assert result.cases["b"]["stability"] == 0.2929
 
 
 def test_answers_that_move_away_or_grow_are_called_out(project):
@@ -240,7 +254,9 @@ def test_answers_that_move_away_or_grow_are_called_out(project):
     project.release().edit("Really.")
     project.server.answer = lambda call: "Certainly! It would be my pleasure to say that you are right."
     result = project.check(code=1)
-    assert result.notes("block") == ["max_dissimilar"] and "longer" in result.out and "length" in result.notes("review")
+    assert result.notes("block") == ["max_dissimilar"]
+    assert "longer" in result.out
+    assert "length" in result.notes("review")
 
 
 def test_open_ended_answers_unlike_one_another_are_listed(project):
@@ -252,11 +268,14 @@ def test_open_ended_answers_unlike_one_another_are_listed(project):
 def test_a_slow_run_says_how_to_shorten_it():
     config = Config(models={}, apps={"desk": App(command=["desk"])})
     (note,) = slow_run_notes(181, config)
-    assert slow_run_notes(179, config) == [] and "`concurrency` (now 8)" in note.text and "starts anew" in note.text
+    assert slow_run_notes(179, config) == []
+    assert "`concurrency` (now 8)" in note.text
+    assert "starts anew" in note.text
 
 
 def test_the_interval_is_wilsons():
-    assert stats.wilson(0, 10) == (0, 0.2775) and stats.wilson(50, 100) == (0.4038, 0.5962)
+    assert stats.wilson(0, 10) == (0, 0.2775)
+    assert stats.wilson(50, 100) == (0.4038, 0.5962)
 
 
 @pytest.mark.parametrize(
@@ -308,7 +327,8 @@ def test_blame_finds_one_guilty_hunk_of_eight_within_120_calls(rules, guilty):
     )
     out = rules.run("blame", "order", code=0).out
     assert out.startswith(f"prompts/order.yaml:{5 + 2 * guilty}\n  -Rule {guilty}.\n  +New rule {guilty}.\n")
-    assert "1 of 8 hunks" in out and len(rules.server.chats) <= 120
+    assert "1 of 8 hunks" in out
+    assert len(rules.server.chats) <= 120
 
 
 def test_blame_finds_two_hunks_that_only_break_together(rules):
@@ -343,7 +363,8 @@ def test_blame_looks_into_partials_and_parameters(rules):
     rules.replace("prompts/order.yaml", "messages:", "params:\n  top_p: 1\n  temperature: 2\nmessages:")
     rules.server.answer = lambda call: "no" if call.body.get("temperature") else "right"
     result = rules.check("--blame", "--markdown", "-", code=1)
-    assert blamed(result) == [("prompts/order.yaml", 4)] and "`prompts/order.yaml:4`" in result.out
+    assert blamed(result) == [("prompts/order.yaml", 4)]
+    assert "`prompts/order.yaml:4`" in result.out
 
 
 def test_blame_blames_no_line_for_a_switch_of_models_or_when_all_is_well(rules):
@@ -366,7 +387,8 @@ def test_blame_tries_a_switch_of_template_syntax(blessed, place):
     blessed.edit("Really.")
     blessed.write(place, "template: none\n" + blessed.read(place))
     result = blessed.check("--blame", code=1)
-    assert blamed(result) == [(place, 1)] and "+template: none" in result.out
+    assert blamed(result) == [(place, 1)]
+    assert "+template: none" in result.out
 
 
 def test_blame_spares_a_switch_of_syntax_that_came_with_its_placeholders(blessed):

@@ -65,17 +65,20 @@ def test_samples_that_an_edit_did_not_reach_are_not_counted_twice(blessed):
 def test_bless_deepens_histories_at_once_and_only_as_far_as_needed(project):
     project.release()
     project.bless("--samples", "12")
-    assert len(project.server.chats) == 36 and history(project) == {"samples": 12, "passes": 12, "since": "1.0.0"}
+    assert len(project.server.chats) == 36
+    assert history(project) == {"samples": 12, "passes": 12, "since": "1.0.0"}
     project.bless("--samples", "13")
     assert len({call.seed for call in project.server.chats}) == 39
-    assert project.baseline()["version"] == "1.0.0" and project.baseline()["cases"]["a"]["scores"] == [1, 1, 1]
+    assert project.baseline()["version"] == "1.0.0"
+    assert project.baseline()["cases"]["a"]["scores"] == [1, 1, 1]
 
 
 def test_one_miss_of_a_solid_case_earns_more_samples_and_leaves_its_score(blessed):
     blessed.edit("Really.")
     misses(blessed, "b", 1)
     row = blessed.check(code=0).cases["b"]
-    assert (len(row["samples"]), row["score"], row["evidence"]) == (3, 1, None) and 3 <= len(row["further"]) <= 7
+    assert (len(row["samples"]), row["score"], row["evidence"]) == (3, 1, None)
+    assert 3 <= len(row["further"]) <= 7
 
 
 def test_two_misses_of_a_shaky_case_earn_none(project):
@@ -84,7 +87,9 @@ def test_two_misses_of_a_shaky_case_earn_none(project):
     project.release("--samples", "12").edit("Really.")
     misses(project, "b", 2)
     result = project.check(code=0)
-    assert result.run["calls"] == 9 and result.statuses["b"] == "flaky" and result.cases["b"]["score"] == 0
+    assert result.run["calls"] == 9
+    assert result.statuses["b"] == "flaky"
+    assert result.cases["b"]["score"] == 0
 
 
 def test_a_case_with_many_samples_that_falls_far_is_a_suspect(blessed):
@@ -117,7 +122,8 @@ def test_an_edit_draws_new_luck_and_the_same_request_hits_the_cache(blessed):
         blessed.check(code=0)
         seeds += [call.seed for call in blessed.server.chats]
     blessed.cases(*(case(name) | {"id": f"renamed-{name}"} for name in "abc"))
-    assert len(set(seeds)) == 18 and blessed.check(code=0).run["calls"] == 0
+    assert len(set(seeds)) == 18
+    assert blessed.check(code=0).run["calls"] == 0
 
 
 def test_a_judges_score_is_held_against_its_history_like_a_pass(project):
@@ -130,10 +136,12 @@ def test_a_judges_score_is_held_against_its_history_like_a_pass(project):
     project.configure(judge="default")
     project.cases(*(case(name, {"type": "llm-rubric", "value": "Is right"}) for name in "ab"))
     project.release()
-    assert history(project)["held"] == 3 and 0.9 < history(project)["score"] < 0.95
+    assert history(project)["held"] == 3
+    assert 0.9 < history(project)["score"] < 0.95
     project.edit("BREAK b.")
     result = project.check(code=1)
-    assert result.statuses == {"a": "passed", "b": "regressed"} and result.cases["b"]["passed"]
+    assert result.statuses == {"a": "passed", "b": "regressed"}
+    assert result.cases["b"]["passed"]
 
 
 @pytest.fixture
@@ -152,8 +160,10 @@ def twenty(project):
 def test_a_partial_that_costs_twenty_prompts_a_little_each_is_one_finding(twenty, tmp_path):
     twenty.write("prompts/_tone.md", "worse " * 6)
     result = twenty.check("--markdown", tmp_path / "out.md", code=1)
-    assert result.notes("block") == ["small_drops"] and not any(row["blocks"] for row in result.cases.values())
-    assert "fail · many small drops" in result.out and result.out.count("Many small drops add up") == 1
+    assert result.notes("block") == ["small_drops"]
+    assert not any(row["blocks"] for row in result.cases.values())
+    assert "fail · many small drops" in result.out
+    assert result.out.count("Many small drops add up") == 1
     assert "| ❌ | `several prompts: (many cases)`<br><sub>regressed" in (tmp_path / "out.md").read_text()
     twenty.run("bless", code=1)
     twenty.run("bless", "--accept", "Meant", "--case", "v", code=1)
@@ -170,7 +180,8 @@ def test_a_slide_over_many_blesses_is_listed_with_both_versions_and_blocks_nothi
         ship(project)
     project.edit("Kindly.")
     result, last = project.check(code=0), project.baseline()["version"]
-    assert f"Answers slid from 1.0.0 to {last}" in result.out and "Against 1.0.0, of" in result.out
+    assert f"Answers slid from 1.0.0 to {last}" in result.out
+    assert "Against 1.0.0, of" in result.out
     assert "slide" in result.notes("review")
     project.add_remote()
     shallow = project.clone("shallow", "--depth", "1")

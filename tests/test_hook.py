@@ -39,9 +39,13 @@ def commit_edit(project, words):
 def test_a_regression_stops_the_push_with_a_short_table_and_the_next_command(hooked):
     commit_edit(hooked, "BREAK b.")
     result = push(hooked)
-    assert result.code == 1 and pushed(hooked) == ["main"]
-    assert "❌" in result.out and "regressed" in result.out and "promptreg blame order" in result.out
-    assert "✅" not in result.out and len(result.out.splitlines()) < 16
+    assert result.code == 1
+    assert pushed(hooked) == ["main"]
+    assert "❌" in result.out
+    assert "regressed" in result.out
+    assert "promptreg blame order" in result.out
+    assert "✅" not in result.out
+    assert len(result.out.splitlines()) < 16
 
 
 def test_the_pushed_commit_is_checked_not_the_working_tree(hooked):
@@ -50,7 +54,8 @@ def test_the_pushed_commit_is_checked_not_the_working_tree(hooked):
     assert push(hooked).code == 1
     hooked.commit()
     hooked.edit("BAD")
-    assert push(hooked).code == 0 and pushed(hooked) == ["change", "main"]
+    assert push(hooked).code == 0
+    assert pushed(hooked) == ["change", "main"]
 
 
 def test_an_unrelated_push_and_a_deletion_are_silent_and_contact_no_server(hooked):
@@ -58,7 +63,9 @@ def test_an_unrelated_push_and_a_deletion_are_silent_and_contact_no_server(hooke
     hooked.commit()
     for refs in ("HEAD", ":change"):
         result = push(hooked, refs)
-        assert result.code == 0 and "promptreg" not in result.out and not hooked.server.requests
+        assert result.code == 0
+        assert "promptreg" not in result.out
+        assert not hooked.server.requests
 
 
 @pytest.mark.parametrize(
@@ -69,7 +76,8 @@ def test_every_ref_of_a_push_is_checked(hooked, refs):
     hooked.git("tag", "-a", "v1", "-m", "One")
     hooked.git("switch", "-q", "-c", "good", "main")
     commit_edit(hooked, "Really.")
-    assert push(hooked, *refs).code == 1 and pushed(hooked) == ["main"]
+    assert push(hooked, *refs).code == 1
+    assert pushed(hooked) == ["main"]
 
 
 def test_a_bad_edit_pushed_straight_to_main_is_stopped_even_after_a_later_commit(hooked):
@@ -88,7 +96,8 @@ def test_a_forced_push_over_a_commit_unknown_here_is_checked(hooked):
     hooked.git("switch", "-q", "main")
     commit_edit(hooked, "BAD")
     result = push(hooked, "--force", "main")
-    assert result.code == 1 and "3 regressed" in result.out
+    assert result.code == 1
+    assert "3 regressed" in result.out
 
 
 def test_a_project_in_a_subfolder_of_a_linked_worktree_is_checked(tmp_path, server):
@@ -101,7 +110,8 @@ def test_a_project_in_a_subfolder_of_a_linked_worktree_is_checked(tmp_path, serv
     linked = Project(tmp_path / "linked/apps/bot", server)
     commit_edit(linked, "BAD")
     result = push(linked)
-    assert result.code == 1 and "3 regressed" in result.out
+    assert result.code == 1
+    assert "3 regressed" in result.out
 
 
 @pytest.mark.parametrize("shell", ["/bin/sh", "/usr/bin/env bash"])
@@ -117,12 +127,16 @@ def test_an_existing_hook_is_kept_chained_and_put_back(blessed, folder, shell):
         blessed.run("hook", "install", code=0)
     commit_edit(blessed, "BAD")
     result = push(blessed)
-    assert result.code == 1 and result.out.count("theirs origin HEAD") == 1 and "3 regressed" in result.out
+    assert result.code == 1
+    assert result.out.count("theirs origin HEAD") == 1
+    assert "3 regressed" in result.out
     blessed.write("refuse", "")
-    assert push(blessed).code == 1 and not blessed.server.requests
+    assert push(blessed).code == 1
+    assert not blessed.server.requests
     blessed.run("hook", "uninstall", code=0)
     assert blessed.read(f"{folder}/pre-push") == script
-    assert not list((blessed.folder / folder).glob("*promptreg*")) and "promptreg" not in blessed.read(".git/config")
+    assert not list((blessed.folder / folder).glob("*promptreg*"))
+    assert "promptreg" not in blessed.read(".git/config")
 
 
 @pytest.mark.parametrize(
@@ -133,7 +147,8 @@ def test_an_unreachable_model_warns_unless_that_or_a_stale_baseline_is_to_block(
     hooked.configure(down, hook={"on_error": on_error}, gate={"require_bless": require_bless})
     hooked.commit()
     result = push(hooked)
-    assert result.code == code and "cannot be reached" in result.out
+    assert result.code == code
+    assert "cannot be reached" in result.out
     assert ("goes ahead unchecked" in result.out) == (code == 0)
     assert ("❌ order: Its baseline is stale" in result.out) == require_bless
 
@@ -144,7 +159,8 @@ def test_the_hook_can_be_limited_to_a_tag(project):
     project.release().add_remote()
     project.run("hook", "install", code=0)
     commit_edit(project, "BREAK b.")
-    assert push(project).code == 0 and {call.input for call in project.server.chats} == {"a"}
+    assert push(project).code == 0
+    assert {call.input for call in project.server.chats} == {"a"}
 
 
 def test_a_stale_baseline_is_stopped_and_the_push_after_bless_pays_nothing(project):
@@ -153,10 +169,13 @@ def test_a_stale_baseline_is_stopped_and_the_push_after_bless_pays_nothing(proje
     project.run("hook", "install", code=0)
     commit_edit(project, "Really.")
     result = push(project)
-    assert result.code == 1 and "Its baseline is stale" in result.out and "regressed" not in result.out
+    assert result.code == 1
+    assert "Its baseline is stale" in result.out
+    assert "regressed" not in result.out
     project.bless()
     project.commit()
-    assert push(project).code == 0 and not project.server.chats
+    assert push(project).code == 0
+    assert not project.server.chats
 
 
 def test_the_hook_runs_the_pushed_commits_code(project):
@@ -170,14 +189,17 @@ def test_the_hook_runs_the_pushed_commits_code(project):
     project.commit()
     project.write("app/words.py", "WORD = 'right'\n")
     result = push(project)
-    assert result.code == 1 and "3 regressed" in result.out
+    assert result.code == 1
+    assert "3 regressed" in result.out
 
 
 def test_a_bad_file_in_the_pushed_commit_stops_the_push(hooked):
     hooked.replace("cases/order.yaml", "contains", "contians")
     hooked.commit()
     result = push(hooked)
-    assert result.code == 1 and 'Did you mean "contains"?' in result.out and "Traceback" not in result.out
+    assert result.code == 1
+    assert 'Did you mean "contains"?' in result.out
+    assert "Traceback" not in result.out
 
 
 @pytest.mark.online
@@ -191,7 +213,8 @@ def test_the_pre_commit_framework_installs_and_runs_the_hook(project, source_rep
     project.release().add_remote()  # pushes the root commit, for which the framework names no refs
     commit_edit(project, "BREAK b.")
     result = project.git("push", "origin", "HEAD", check=False)
-    assert result.code == 1 and "1 regressed" in result.out
+    assert result.code == 1
+    assert "1 regressed" in result.out
     project.replace("prompts/order.yaml", "BREAK b.", "Really.")
     project.commit()
     assert project.git("push", "origin", "HEAD", check=False).code == 0
@@ -200,12 +223,14 @@ def test_the_pre_commit_framework_installs_and_runs_the_hook(project, source_rep
 def test_a_request_that_the_model_rejects_stops_the_push(hooked):
     hooked.server.answer = lambda call: Reply({"error": "the prompt is too long"}, 400)
     commit_edit(hooked, "Kindly.")
-    assert "too long" in push(hooked).out and pushed(hooked) == ["main"]
+    assert "too long" in push(hooked).out
+    assert pushed(hooked) == ["main"]
 
 
 def test_a_tag_of_a_published_commit_is_not_checked_again(hooked):
     hooked.git("tag", "old", "main")
-    assert push(hooked, "old").code == 0 and not hooked.server.requests
+    assert push(hooked, "old").code == 0
+    assert not hooked.server.requests
 
 
 def test_a_project_that_moved_away_from_the_hook_is_a_warning(hooked):
@@ -227,7 +252,9 @@ def test_a_bug_in_the_projects_code_stops_the_push_and_an_outage_does_not(hooked
         hooked.configure({"provider": "python", "function": "app.py:run"})
     hooked.commit()
     result = push(hooked)
-    assert bool(result.code) == stopped and "Error" in result.out and "has no attribute" not in result.out
+    assert bool(result.code) == stopped
+    assert "Error" in result.out
+    assert "has no attribute" not in result.out
 
 
 def test_advice_for_a_branch_that_is_not_checked_out_says_so(hooked):

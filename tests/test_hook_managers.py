@@ -55,12 +55,14 @@ def test_husky_keeps_the_hook_when_it_installs_again_and_its_script_still_gets_g
     stopped_once(broken)  # husky is not set up in this clone yet
     run(broken, "node", husky)
     script = broken.read(".husky/pre-push")
-    assert "Installed through husky" in hook(broken) and broken.read(".husky/pre-push") == script
+    assert "Installed through husky" in hook(broken)
+    assert broken.read(".husky/pre-push") == script
     run(broken, "node", husky)
     stopped_once(broken)
     assert "removed" in hook(broken, "uninstall")
     result = push(broken)
-    assert result.code == 0 and "theirs origin refs/heads/change" in result.out
+    assert result.code == 0
+    assert "theirs origin refs/heads/change" in result.out
 
 
 def test_a_script_of_husky_8_is_entered_after_the_line_that_starts_it_again(project):
@@ -69,7 +71,9 @@ def test_a_script_of_husky_8_is_entered_after_the_line_that_starts_it_again(proj
     project.write(".husky/pre-push", f"{start}\nnpm test\n")
     hook(project)
     before, _, after = project.read(".husky/pre-push").partition("# Written by")
-    assert before == start and after.endswith("\nnpm test\n") and os.listdir(project.folder / ".husky") == ["pre-push"]
+    assert before == start
+    assert after.endswith("\nnpm test\n")
+    assert os.listdir(project.folder / ".husky") == ["pre-push"]
 
 
 def test_lefthook_runs_the_hook_once_even_for_a_branch_that_is_not_checked_out(broken, monkeypatch):
@@ -79,8 +83,10 @@ def test_lefthook_runs_the_hook_once_even_for_a_branch_that_is_not_checked_out(b
     broken.write("lefthook.yml", "# Ours\npre-push:\n  commands:\n    theirs:\n      run: echo theirs-$((1 + 1))\n")
     run(broken, lefthook, "install")  # which moves the plain hook aside
     out = hook(broken)
-    assert "Wrote .lefthook/pre-push/promptreg.sh and lefthook.yml" in out and "through lefthook" in out
-    assert "Wrote" not in hook(broken) and not list(broken.folder.glob(".git/hooks/pre-push.[ob]*"))
+    assert "Wrote .lefthook/pre-push/promptreg.sh and lefthook.yml" in out
+    assert "through lefthook" in out
+    assert "Wrote" not in hook(broken)
+    assert not list(broken.folder.glob(".git/hooks/pre-push.[ob]*"))
     run(broken, lefthook, "install", "--force")
     assert "theirs-2" in stopped_once(broken)
     broken.git("switch", "-q", "main")
@@ -104,7 +110,8 @@ def test_lefthooks_config_only_gains_lines(project, config):
     assert "warning" not in hook(project)
     edited, expected = (project.folder / "lefthook.yml").read_bytes().decode(), yaml.safe_load(config) or {}
     expected.setdefault("pre-push", {}).setdefault("scripts", {}).update(ENTRY)
-    assert yaml.safe_load(edited) == expected and set(config.split("\n")) <= set(edited.split("\n"))
+    assert yaml.safe_load(edited) == expected
+    assert set(config.split("\n")) <= set(edited.split("\n"))
 
 
 @pytest.mark.parametrize(
@@ -119,7 +126,9 @@ def test_lefthooks_config_only_gains_lines(project, config):
 def test_an_entry_that_cannot_be_written_is_printed_and_the_plain_hook_stands_in(project, name, config):
     project.write(name, config)
     out = hook(project)
-    assert f"Add this to {name}" in out and "use_stdin: true" in out and "Installed .git/hooks/pre-push" in out
+    assert f"Add this to {name}" in out
+    assert "use_stdin: true" in out
+    assert "Installed .git/hooks/pre-push" in out
     assert project.read(name) == config
 
 

@@ -32,7 +32,8 @@ def imported(project, config=None, path="promptfooconfig.yaml", code=0):
 def test_each_case_of_an_imported_project_ends_as_it_does_in_promptfoo(theirs, name):
     shutil.copytree(PROJECTS[name], theirs.folder, dirs_exist_ok=True)
     out = imported(theirs)
-    assert "Quarantined" not in out and ("Not carried over" in out) == (name == "trajectory")
+    assert "Quarantined" not in out
+    assert ("Not carried over" in out) == (name == "trajectory")
     theirs.write("promptreg.yaml", theirs.read("promptreg.yaml") + "samples: 1\nretries: 0\n")
     for arguments in runs_after(out):
         result = theirs.check(*arguments)
@@ -93,28 +94,32 @@ def test_all_that_is_left_out_is_listed_with_its_line_and_the_rest_is_counted(pa
     }  # fmt: skip
     assert [line for line, what in listed.items() if f"promptfooconfig.yaml:{line}: {what}" not in partly] == []
     assert "Imported 1 of 2 prompts, 2 of 3 providers and 3 of 7 assertions, in 5 cases." in partly
-    assert "Quarantined: 4 cases" in partly and "promptreg compare prompt --model m --model own" in partly
+    assert "Quarantined: 4 cases" in partly
+    assert "promptreg compare prompt --model m --model own" in partly
 
 
 def test_no_key_is_copied(theirs, partly):
     assert KEY not in partly + theirs.read("promptreg.yaml")
     models = yaml.safe_load(theirs.read("promptreg.yaml"))["models"]
-    assert (
-        models["m"]["api_key_env"] == "OPENAI_API_KEY" and models["own"]["config"]["accessToken"] == "${ACCESS_TOKEN}"
-    )
+    assert models["m"]["api_key_env"] == "OPENAI_API_KEY"
+    assert models["own"]["config"]["accessToken"] == "${ACCESS_TOKEN}"
 
 
 def test_a_case_that_lost_a_check_is_quarantined_with_the_reason_and_cannot_pass(theirs, partly, monkeypatch):
     monkeypatch.setenv("X_API_KEY", "unused")
     statuses = theirs.check(code=0).statuses
-    assert statuses.pop("whole") == "new" and set(statuses.values()) == {"quarantined"} and len(statuses) == 4
+    assert statuses.pop("whole") == "new"
+    assert set(statuses.values()) == {"quarantined"}
+    assert len(statuses) == 4
     assert 'Not carried over from promptfooconfig.yaml:22: the assertion "rouge-n"' in theirs.read("cases/prompt.yaml")
 
 
 def test_a_grader_that_cannot_be_carried_over_is_not_replaced(theirs):
     config = "defaultTest: {options: {provider: 'vertex:gemini'}, assert: [{type: llm-rubric, value: Is kind}]}"
     out = imported(theirs, ONE_PROVIDER + config)
-    assert "0 of 1 assertion" in out and "Quarantined: 1 case" in out and "judge" not in theirs.read("promptreg.yaml")
+    assert "0 of 1 assertion" in out
+    assert "Quarantined: 1 case" in out
+    assert "judge" not in theirs.read("promptreg.yaml")
 
 
 @pytest.mark.parametrize(("provider", "grader"), [("openai:chat:m", "gpt-6-sol"), ("anthropic:m", "claude-sonnet-5")])
@@ -122,7 +127,9 @@ def test_without_a_grader_promptfoos_default_judges_and_never_the_model_under_te
     out = imported(theirs, f"providers: [{provider}]\nassert: [{{type: llm-rubric, value: Is kind}}]")
     config = yaml.safe_load(theirs.read("promptreg.yaml"))
     judge = config["models"][config["judge"]]
-    assert judge["model"] == grader and "temperature" not in judge.get("params", {}) and grader in out
+    assert judge["model"] == grader
+    assert "temperature" not in judge.get("params", {})
+    assert grader in out
     assert 'promptfoo ignores an "assert" here' in out
 
 
@@ -131,13 +138,15 @@ def test_a_reasoning_model_is_sent_no_parameter_that_it_refuses(theirs):
     imported(theirs)
     params = {name: model["params"] for name, model in yaml.safe_load(theirs.read("promptreg.yaml"))["models"].items()}
     assert params["plain"] == params["claude"] == {"temperature": 0, "max_tokens": 1024}
-    assert params["reasoning"] == {"reasoning_effort": "low"} and params["opus"] == {"max_tokens": 99}
+    assert params["reasoning"] == {"reasoning_effort": "low"}
+    assert params["opus"] == {"max_tokens": 99}
 
 
 def test_a_test_with_none_of_the_prompts_variables_is_named_and_still_runs(theirs):
     out = imported(theirs, ONE_PROVIDER + "prompts: ['Say {{ word }}']\ntests: [{vars: {wrod: a}}]")
     theirs.check(code=0)
-    assert 'yaml:3: The prompt "prompt" uses none of the variables' in out and theirs.server.chats[-1].input == "Say "
+    assert 'yaml:3: The prompt "prompt" uses none of the variables' in out
+    assert theirs.server.chats[-1].input == "Say "
 
 
 def test_a_provider_that_reads_only_the_variables_may_have_a_blank_prompt(theirs):
@@ -210,7 +219,8 @@ def test_an_edit_of_a_module_that_builds_the_prompt_is_caught(theirs):
 def test_no_file_is_overwritten(theirs):
     theirs.write("promptreg.yaml", "Mine")
     assert "nothing was written" in imported(theirs, ONE_PROVIDER, code=2)
-    assert theirs.read("promptreg.yaml") == "Mine" and not (theirs.folder / "prompts").exists()
+    assert theirs.read("promptreg.yaml") == "Mine"
+    assert not (theirs.folder / "prompts").exists()
 
 
 @pytest.mark.parametrize(
@@ -227,4 +237,5 @@ def test_no_file_is_overwritten(theirs):
     ],
 )
 def test_a_bad_config_is_refused_with_its_cause(theirs, config, problem):
-    assert problem in imported(theirs, config, code=2) and not (theirs.folder / "promptreg.yaml").exists()
+    assert problem in imported(theirs, config, code=2)
+    assert not (theirs.folder / "promptreg.yaml").exists()

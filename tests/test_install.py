@@ -49,7 +49,8 @@ def test_init_bless_and_check_work_from_a_wheel(source_repository, empty, tmp_pa
     assert "5 passed" in run("check", "--all", "--html", "report.html")
     empty.cases({"input": "a", "assert": [{"type": "similar", "value": "b"}]})
     (line,) = [line for line in run("check", code=3).splitlines() if "extra" in line]
-    assert 'needs the "semantic" extra' in line and 'pip install ".[semantic]"' in line
+    assert 'needs the "semantic" extra' in line
+    assert 'pip install ".[semantic]"' in line
 
 
 def test_the_embedded_model_is_asked_for_by_file_name_without_a_listing(empty, tmp_path):
@@ -57,7 +58,8 @@ def test_the_embedded_model_is_asked_for_by_file_name_without_a_listing(empty, t
     empty.run("init", code=0)
     mirror = {"HF_ENDPOINT": empty.server.url, "HF_HOME": str(tmp_path / "hub"), "XDG_CACHE_HOME": str(tmp_path)}
     process = empty.spawn("bless", env=os.environ | mirror)
-    assert "could not be fetched" in process.communicate()[0] and process.returncode == 3
+    assert "could not be fetched" in process.communicate()[0]
+    assert process.returncode == 3
     asked = {call.path for call in empty.server.requests}
     assert asked == {"/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main/config.json"}
 
@@ -67,7 +69,8 @@ def test_init_for_ones_own_server_gives_a_project_that_blesses(empty):
     empty.run("init", "--base-url", f"{empty.server.url}/v1", "--model", "1.10", code=0)
     empty.bless()
     assert set(empty.check("--all", code=0).statuses.values()) == {"passed"}
-    assert empty.baseline()["model"]["model"] == "1.10" and "require_bless: true" in empty.read("promptreg.yaml")
+    assert empty.baseline()["model"]["model"] == "1.10"
+    assert "require_bless: true" in empty.read("promptreg.yaml")
 
 
 def test_init_overwrites_nothing(empty):
@@ -76,10 +79,12 @@ def test_init_overwrites_nothing(empty):
     empty.run("init", "--github", code=0)
     empty.write("promptreg.yaml", config := empty.read("promptreg.yaml") + "# Mine\n")
     assert "Kept promptreg.yaml" in empty.run("init", code=0).out
-    assert empty.read("promptreg.yaml") == config and empty.read(".github/workflows/promptreg.yml") == "Mine"
+    assert empty.read("promptreg.yaml") == config
+    assert empty.read(".github/workflows/promptreg.yml") == "Mine"
     assert [path.name for path in (empty.folder / "prompts").iterdir()] == ["order.md"]
 
 
 def test_init_refuses_a_key_in_place_of_its_variable(empty):
     flags = ["--base-url", empty.server.url, "--model", "m", "--api-key-env", "sk-0123456789abcdef"]
-    assert "sk-0123" not in empty.run("init", *flags, code=2).out and not (empty.folder / "promptreg.yaml").exists()
+    assert "sk-0123" not in empty.run("init", *flags, code=2).out
+    assert not (empty.folder / "promptreg.yaml").exists()

@@ -28,7 +28,8 @@ def test_each_level_keeps_that_many_requests_in_flight_uncached(blessed, tmp_pat
     assert (level["requests"], level["success_rate"], level["pass_rate"]) == (12, 1, 1)
     assert 0 < level["p50"] <= level["p90"] <= level["p99"]
     assert level["tokens_per_second"] == pytest.approx(5 * level["requests_per_second"], rel=0.01)
-    assert "✅ promptreg load order: pass" in out and "| concurrency" in (tmp_path / "load.md").read_text()
+    assert "✅ promptreg load order: pass" in out
+    assert "| concurrency" in (tmp_path / "load.md").read_text()
 
 
 def test_failures_are_counted_by_kind_and_never_retried(project):
@@ -42,7 +43,9 @@ def test_failures_are_counted_by_kind_and_never_retried(project):
     project.server.answer = answer
     run, out = load(project, "--concurrency", "1", "--requests", "10", "--min-success", "0.9", code=1)
     rates = [run["levels"][0][f"{kind}_rate"] for kind in ("success", "rate_limit", "timeout")]
-    assert rates == [0.6, 0.2, 0.1] and len(project.server.chats) == 10 and "the success rate is 0.6" in out
+    assert rates == [0.6, 0.2, 0.1]
+    assert len(project.server.chats) == 10
+    assert "the success rate is 0.6" in out
 
 
 @pytest.mark.parametrize(
@@ -106,7 +109,9 @@ def test_the_cost_is_given_in_money_or_tokens_and_never_as_zero(project):
     assert "The 4 answers took 40 tokens in and 20 out." in load(project, *flags, code=0)[1]
     project.configure({"price": {"input": 1000, "output": 2000}})
     run, out = load(project, *flags, code=0)
-    assert "The 4 answers cost $0.080, which is $20.00 for 1,000." in out and run["levels"][0]["cost"] == 0.08
+    assert "The 4 answers cost $0.080, which is $20.00 for 1,000." in out
+    assert run["levels"][0]["cost"] == 0.08
     project.server.answer = lambda call: Reply(completion("right") | {"usage": None})
     out = load(project, *flags, code=0)[1]
-    assert "The cost is not known" in out and "$" not in out
+    assert "The cost is not known" in out
+    assert "$" not in out

@@ -31,7 +31,8 @@ def test_case_runs_only_the_named_ones_even_when_nothing_changed(project):
     assert {call.input for call in project.server.chats} == {"order-1", "order-2"}
     assert project.check("--case", "a", code=0).prompts == ["order", "other"]
     result = project.check("--case", "order:*", "--case", "x[1]", code=0)
-    assert list(result.cases) == ["a", "b", "c", "x[1]"] and "Only the cases that were named" in result.out
+    assert list(result.cases) == ["a", "b", "c", "x[1]"]
+    assert "Only the cases that were named" in result.out
     assert 'no case "ordr-1". Did you mean' in project.run("check", "--case", "a", "--case", "ordr-1", code=2).out
     assert 'no case "b"' in project.run("check", "other", "--case", "b", code=2).out
 
@@ -40,14 +41,16 @@ def test_failed_reruns_what_blocked_until_nothing_does_and_then_everything(red):
     assert red.check("--failed", code=1).statuses == {"b": "regressed", "c": "regressed"}
     red.replace("prompts/order.yaml", "BREAK b.", "BREAK a.")
     result = red.check("--case", "b", code=0)
-    assert result.statuses == {"b": "passed"} and "Of its 3 cases, 1 was run and 1 passed." in result.out
+    assert result.statuses == {"b": "passed"}
+    assert "Of its 3 cases, 1 was run and 1 passed." in result.out
     assert "Blocked earlier, and not run since: order: c." in red.run("show", code=0).out
     red.replace("prompts/order.yaml", "BREAK c.", "")
     assert red.check("--failed", code=0).statuses == {"c": "passed"}
     assert red.check("--failed", code=1).statuses == {"a": "regressed", "b": "passed", "c": "passed"}
     red.cases(case("renamed", input="a"), "b", "c")
     result = red.check("--failed", code=1)
-    assert "is gone" in result.out and result.cases["renamed"]["blocks"]
+    assert "is gone" in result.out
+    assert result.cases["renamed"]["blocks"]
     assert red.git("status", "--porcelain").split() == ["M", "cases/order.yaml", "M", "prompts/order.yaml"]
 
 
@@ -87,7 +90,9 @@ def test_show_gives_what_was_sent_both_answers_and_each_check_with_no_call(red):
     out = red.run("show", code=0).out
     for part in ("system │ Be helpful. BREAK b.", "user │ b", "blessed │ right about b", "today │ wrong about b"):
         assert out.count(part) == 1
-    assert "in 3 of 3 samples" in out and '✗ contains: does not contain "right"' in out and "about a" not in out
+    assert "in 3 of 3 samples" in out
+    assert '✗ contains: does not contain "right"' in out
+    assert "about a" not in out
     assert "order was edited since this run" in out
     assert "✓ contains" in red.run("show", "order", "--case", "a", code=0).out
     assert 'the last run had no case "z"' in red.run("show", "--case", "z", code=2).out
@@ -111,12 +116,16 @@ def test_the_json_of_seven_failing_cases_is_under_eight_kilobytes_and_one_case_i
     project.check(code=1)
     text = project.run("show", "--json", "-", code=0).out
     (prompt,) = json.loads(text)["prompts"]
-    assert len(text.encode()) < 8000 and len(prompt["cases"]) == 7 and "BAD" in prompt["diff"]
+    assert len(text.encode()) < 8000
+    assert len(prompt["cases"]) == 7
+    assert "BAD" in prompt["diff"]
     for shown in prompt["cases"]:
         assert shown["sent"][-1]["content"].endswith(f"{shown['id'][1]}?")
-        assert "right" in shown["blessed"] and "wrong" in shown["answers"][0]["text"]
+        assert "right" in shown["blessed"]
+        assert "wrong" in shown["answers"][0]["text"]
     whole = json.loads(project.run("show", "--case", "c3", "--json", "-", code=0).out)
-    assert not whole["cut"] and whole["prompts"][0]["cases"][0]["sent"][1]["content"] == f"{long} 3?"
+    assert not whole["cut"]
+    assert whole["prompts"][0]["cases"][0]["sent"][1]["content"] == f"{long} 3?"
 
 
 def test_show_opens_the_page_from_outside_the_working_tree(red, tmp_path):
@@ -124,7 +133,8 @@ def test_show_opens_the_page_from_outside_the_working_tree(red, tmp_path):
     browser.chmod(0o755)
     red.spawn("show", "--open", env=os.environ | {"BROWSER": str(browser)}).communicate()
     page = (tmp_path / "opened").read_text().strip().removeprefix("file://")
-    assert "/.git/promptreg/" in page and "2 regressed" in red.read(page)
+    assert "/.git/promptreg/" in page
+    assert "2 regressed" in red.read(page)
 
 
 class Terminal:
@@ -179,13 +189,15 @@ def test_review_blesses_nothing_after_a_skip_and_offers_the_reasons_again(red):
     terminal = Terminal(red, "review")
     for question, text in (("[s]kip: ", "a"), ("Reason", "On purpose"), ("[s]kip: ", "s")):
         terminal.answer(question, text)
-    assert terminal.end("Nothing was blessed") == 1 and red.baseline()["version"] == "1.0.0"
+    assert terminal.end("Nothing was blessed") == 1
+    assert red.baseline()["version"] == "1.0.0"
     assert red.server.chats == []
     red.replace("prompts/order.yaml", " BREAK c.", "")
     terminal = Terminal(red, "review")
     terminal.answer("[s]kip: ", "a")
     terminal.answer("[On purpose]: ", "")
-    assert terminal.end("Blessed order") == 0 and red.baseline()["accepted"][0]["reason"] == "On purpose"
+    assert terminal.end("Blessed order") == 0
+    assert red.baseline()["accepted"][0]["reason"] == "On purpose"
 
 
 def test_review_does_not_ask_again_about_a_case_that_was_quarantined(red):
@@ -207,12 +219,14 @@ def test_review_accepts_a_finding_about_the_whole_prompt(project):
     terminal = Terminal(project, "review")
     assert "700% more tokens" in terminal.answer("[s]kip: ", "a")
     terminal.answer("Reason", "Longer is better")
-    assert terminal.end("Blessed order") == 0 and project.baseline()["accepted"][0]["findings"] == ["max_cost_growth"]
+    assert terminal.end("Blessed order") == 0
+    assert project.baseline()["accepted"][0]["findings"] == ["max_cost_growth"]
 
 
 def test_without_a_terminal_review_names_a_bless_command_that_works(red):
     command = red.run("review", code=2).out.split("`")[-2]
-    assert command == 'promptreg bless --accept "REASON" --case b --case c' and red.server.chats == []
+    assert command == 'promptreg bless --accept "REASON" --case b --case c'
+    assert red.server.chats == []
     subprocess.run(f"{sys.executable} -m {command}", shell=True, cwd=red.folder, check=True)
 
 
@@ -223,10 +237,12 @@ def test_watch_checks_again_on_each_save_and_outlives_a_broken_file(red):
     red.write("app.log", "ignored")
     red.write("prompts/order.yaml", "messages: [")
     shown = terminal.until("Watching")
-    assert "Changed: prompts/order.yaml\r" in shown and "error: prompts/order.yaml" in shown
+    assert "Changed: prompts/order.yaml\r" in shown
+    assert "error: prompts/order.yaml" in shown
     red.write("prompts/order.yaml", PROMPT.replace("helpful", "kind"))
     shown = terminal.until("Watching")
-    assert "Changed: prompts/order.yaml\r" in shown and "pass · 3 passed" in shown
+    assert "Changed: prompts/order.yaml\r" in shown
+    assert "pass · 3 passed" in shown
     terminal.process.send_signal(signal.SIGINT)
     assert terminal.end("Ctrl-C stops.") == 130
 

@@ -100,7 +100,8 @@ def test_a_picture_is_kept_by_its_hash_and_a_new_one_selects_its_case(pictured, 
 )
 def test_a_file_that_is_no_picture_is_an_error(pictured, content, said):
     pictured.write("cat.PNG", content)
-    assert "cases/order.yaml:1: cat.PNG is" in (out := pictured.run("check", code=2).out) and said in out
+    assert "cases/order.yaml:1: cat.PNG is" in (out := pictured.run("check", code=2).out)
+    assert said in out
 
 
 FIND = {"id": "c1", "type": "function", "function": {"name": "find", "arguments": '{"id": 7}'}}
@@ -127,7 +128,8 @@ def test_a_history_is_sent_as_given_before_the_question_and_is_part_of_the_case(
 def test_a_history_that_no_service_would_take_is_an_error(project):
     for message in ({"role": "tool", "content": "x"}, {"role": "assistant", "tool_calls": [{"name": "find"}]}):
         project.cases(case("a", history=[message]))
-        assert "cases/order.yaml:1: " in (out := project.run("check", code=2).out) and '"history"' in out
+        assert "cases/order.yaml:1: " in (out := project.run("check", code=2).out)
+        assert '"history"' in out
 
 
 def test_a_column_called_history_is_still_a_variable(project):
@@ -166,7 +168,8 @@ def test_the_responses_api_gets_what_its_sdk_sends(pictured, server):
         tools=[{"type": "function", "strict": False, **function}],
         tool_choice={"type": "function", "name": "find"},
     )
-    assert ours == server.requests[-1].body and reply.output_text == "right"
+    assert ours == server.requests[-1].body
+    assert reply.output_text == "right"
 
 
 @pytest.mark.parametrize(

@@ -54,9 +54,12 @@ def test_rare_topics_labels_languages_and_lengths_are_covered_whatever_the_order
     lines = [json.dumps(record) for record in records]
     cases, out = mine(miner, "log.jsonl", "\n".join(lines), "--count", 50)
     inputs = [case["input"] for case in cases]
-    assert len(set(inputs)) == 50 and sum("core" in case["tags"] for case in cases) == 20
-    assert {text.split()[0] for text in inputs} == set(TOPICS) and set(rare) <= set(inputs)
-    assert "most typical" in out and "allergy" in out
+    assert len(set(inputs)) == 50
+    assert sum("core" in case["tags"] for case in cases) == 20
+    assert {text.split()[0] for text in inputs} == set(TOPICS)
+    assert set(rare) <= set(inputs)
+    assert "most typical" in out
+    assert "allergy" in out
     assert mine(miner, "log.jsonl", "\n".join(lines[::-1] * 2), "--count", 50)[0] == cases
     (miner.folder / "mined.yaml").rename(miner.folder / "cases/order/mined.yaml")
     assert len(miner.check("--tag", "core", code=0).cases) == 20
@@ -65,7 +68,8 @@ def test_rare_topics_labels_languages_and_lengths_are_covered_whatever_the_order
 def test_without_the_semantic_extra_topics_are_told_by_their_words(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     cases, out = mine(project, "log.txt", "\n".join(traffic()), "--count", 30)
-    assert {case["input"].split()[0] for case in cases} == set(TOPICS) and "compared by their words" in out
+    assert {case["input"].split()[0] for case in cases} == set(TOPICS)
+    assert "compared by their words" in out
     assert mine(project, "log.txt", "\n".join(traffic()[::-1]), "--count", 30)[0] == cases
     assert (
         '"semantic" extra' in project.run("mine", "log.txt", "--prompt", "order", "--likeness", "meaning", code=3).out
@@ -112,9 +116,8 @@ def test_personal_data_is_masked_before_it_is_embedded_unless_that_is_turned_off
     text = "refund order 48213 of 2024-05-01 to a.b@example.org, +1 (202) 555-0143, card 4111 1111 1111 1111"
     cases, out = mine(miner, "log.txt", text)
     assert cases[0]["input"] == "refund order 48213 of 2024-05-01 to [email], [phone], card [card]"
-    assert "no guarantee" in out and "example.org" not in out + json.dumps(
-        [call.body for call in miner.server.requests]
-    )
+    assert "no guarantee" in out
+    assert "example.org" not in out + json.dumps([call.body for call in miner.server.requests])
     assert mine(miner, "log.txt", text, "--no-mask")[0][0]["input"] == text
 
 

@@ -79,7 +79,8 @@ def test_an_http_proxy_is_used_and_one_that_cannot_be_is_named_without_its_passw
     for scheme, words in (("http", f"Check the proxy at 127.0.0.1:{port}"), ("socks4", "HTTP_PROXY or ALL_PROXY")):
         monkeypatch.setenv("HTTP_PROXY", f"{scheme}://me:hunter2@127.0.0.1:{port}")
         out = project.check(code=3).out
-        assert words in out and "hunter2" not in out
+        assert words in out
+        assert "hunter2" not in out
     project.configure()
     project.check(code=0)  # this machine is never reached through a proxy
 
@@ -135,7 +136,8 @@ def test_https_goes_through_a_proxy_s_tunnel_and_only_the_proxy_sees_its_login(p
         assert "CERTIFICATE_VERIFY_FAILED" in project.check(code=3).out
         project.configure({"base_url": "https://model.invalid/v1"}, samples=1, concurrency=1)
         project.check(code=0)
-    assert asked[-1].startswith("CONNECT model.invalid:443 ") and "Basic bWU6cEBzcw==" in asked[-1]
+    assert asked[-1].startswith("CONNECT model.invalid:443 ")
+    assert "Basic bWU6cEBzcw==" in asked[-1]
     assert project.server.chats[0].path == "/v1/chat/completions"
     assert "bWU6" not in str(project.server.chats[0].headers)
 
@@ -148,7 +150,8 @@ def test_a_proxy_may_itself_speak_https(project, monkeypatch, private):
         monkeypatch.setenv("HTTP_PROXY", f"https://me:p%40ss@127.0.0.1:{port}")
         project.check(code=0)
     headers = str(project.server.chats[0].headers)
-    assert "Basic bWU6cEBzcw==" in headers and "model.invalid" in headers
+    assert "Basic bWU6cEBzcw==" in headers
+    assert "model.invalid" in headers
 
 
 def test_certificates_come_from_ssl_cert_file_and_a_stale_one_is_named(project, monkeypatch, tmp_path, private):

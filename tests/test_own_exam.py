@@ -31,7 +31,8 @@ def test_dropping_hard_from_a_case_that_now_fails_at_times(project):
     project.configure(concurrency=1)
     project.server.answer = answer
     result = project.check(code=1)
-    assert result.statuses["b@base"] == "failed" and "is no longer hard" in review(result)
+    assert result.statuses["b@base"] == "failed"
+    assert "is no longer hard" in review(result)
 
 
 def test_moving_the_case_to_a_category_with_a_looser_gate(project):
@@ -113,7 +114,8 @@ def test_a_looser_exam_is_listed_wherever_it_is_set(project, path, old, new, sai
     project.cases(B | {"category": "firm", "samples": 5})
     project.release().replace(path, old, new)
     result = project.check(code=0)
-    assert result.run["verdict"] == "conditional" and said in review(result)
+    assert result.run["verdict"] == "conditional"
+    assert said in review(result)
 
 
 def test_deleting_the_case_after_the_bad_edit_was_committed_to_main(project):

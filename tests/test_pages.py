@@ -48,14 +48,16 @@ def test_a_saved_run_has_the_history_of_its_own_day_and_needs_no_repository(bles
     blessed.commit()
     assert page(blessed, "report", saved).count("History 1.0.0 ✓ 1.00 (3/3) this run") == 3
     elsewhere = page(Project(tmp_path / "elsewhere", None), "report", saved)
-    assert "3 passed" in elsewhere and "History" not in elsewhere
+    assert "3 passed" in elsewhere
+    assert "History" not in elsewhere
 
 
 def test_log_counts_tokens_where_there_is_no_price_and_shows_no_cost_that_is_not_known(blessed):
     blessed.edit("Be brief.")
     blessed.bless()
     text = page(blessed, "log", "order")
-    assert "A sample takes 15 tokens in 1.0.1, against 15 tokens in 1.0.0." in text and "not committed" in text
+    assert "A sample takes 15 tokens in 1.0.1, against 15 tokens in 1.0.0." in text
+    assert "not committed" in text
     blessed.configure({"price": {"input": 1000, "output": 2000}})
     assert "1,000 samples cost $20.00 in 1.0.1" in page(blessed, "log", "order")
     blessed.configure({"model": "another", "price": {"input": 1, "output": 2}})
@@ -73,5 +75,7 @@ def test_log_passes_over_a_committed_conflict_and_reads_a_baseline_that_has_no_t
     project.write("baselines/order.json", json.dumps(baseline).encode("utf-8-sig"))
     project.commit("Mend <it>")
     text = page(project, "log", "order")
-    assert "order: 1 version" in text and "the cost is not known" in text
-    assert "Mend <it>" in text and "Conflict" not in text
+    assert "order: 1 version" in text
+    assert "the cost is not known" in text
+    assert "Mend <it>" in text
+    assert "Conflict" not in text

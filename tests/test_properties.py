@@ -56,7 +56,8 @@ BASELINES = st.builds(
 def test_a_baseline_round_trips_and_is_still_sealed(baseline):
     written = dump(baseline.sealed())
     read = parse(written, "baselines/x.json")
-    assert read == baseline.sealed() == read.sealed() and dump(read) == written
+    assert read == baseline.sealed() == read.sealed()
+    assert dump(read) == written
 
 
 @given(st.lists(DATA, max_size=3))
@@ -124,4 +125,5 @@ def test_selection_never_misses_a_case_whose_request_changed(committed, edits):
             project.commit()
         changed = {key for key, request in requests_of(Path(folder)).items() if request != before[key]}
         plan = pipeline.plan(Workspace(open_project(Path(folder))), Selection())
-        assert changed and changed <= {(prompt.name, case.id) for prompt in plan.prompts for case in prompt.cases}
+        assert changed
+        assert changed <= {(prompt.name, case.id) for prompt in plan.prompts for case in prompt.cases}

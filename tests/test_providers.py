@@ -100,7 +100,8 @@ def test_ollama_gets_its_options_and_never_cuts_a_prompt(one_call, server):
     ours, sample = one_call(provider="ollama", base_url=server.url, model="small", params=params)
     options = {"num_ctx": 512, "num_predict": 9, "seed": sample["seed"]}
     own = {"stream": False, "truncate": False, "think": True, "format": "json", "options": options}
-    assert ours.body == {"model": "small", "messages": MESSAGES, **own} and sample["output"] == "right"
+    assert ours.body == {"model": "small", "messages": MESSAGES, **own}
+    assert sample["output"] == "right"
 
 
 def test_http_fills_its_body_as_data_and_is_not_cached(project):
@@ -111,7 +112,8 @@ def test_http_fills_its_body_as_data_and_is_not_cached(project):
     project.write("promptreg.yaml", yaml.safe_dump({"models": {"default": model}}))
     project.cases({"id": "a", "input": text, "assert": RIGHT})
     for _ in range(2):
-        assert project.check(code=0).cases["a"]["output"] == f"right {text}" and len(project.server.requests) == 3
+        assert project.check(code=0).cases["a"]["output"] == f"right {text}"
+        assert len(project.server.requests) == 3
     chat = [MESSAGES[0], {"role": "user", "content": text}]
     assert project.server.requests[0].body == {"q": text, "chat": chat, "note": f"on {text}", "top": 3}
     project.server.routes["/ask"] = {"data": []}
@@ -136,12 +138,15 @@ def test_a_watched_file_selects_the_cases_misses_the_cache_and_the_base_runs_its
     project.write("docs/facts.txt", "right ")
     inner.release()
     project.write("docs/other.md", "x")
-    assert inner.check(code=0).prompts == [] and "\n0 calls" in inner.bless("--all").out
+    assert inner.check(code=0).prompts == []
+    assert "\n0 calls" in inner.bless("--all").out
     project.write("docs/facts.txt", "wrong ")
     result = inner.check(code=1)
     evidence = result.cases["a"]["evidence"]
-    assert result.statuses["a"] == "regressed" and evidence["blessed_passes"] == evidence["pairs"]
-    assert "A file that its model watches changed" in result.out and "noise" not in result.out
+    assert result.statuses["a"] == "regressed"
+    assert evidence["blessed_passes"] == evidence["pairs"]
+    assert "A file that its model watches changed" in result.out
+    assert "noise" not in result.out
 
 
 @pytest.mark.parametrize(
@@ -171,8 +176,10 @@ def as_llama_cpp(server, temperature=0.800000011920929, build="b1"):
 def test_a_remote_llama_cpp_gives_its_build_and_defaults_and_no_hash_is_invented(project):
     as_llama_cpp(project.server)
     found = identity(project.check(code=0))
-    assert (found["file"], found["build"]) == ("far.gguf", "llama.cpp b1") and "sha256" not in found
-    assert found["defaults"] == {"temperature": 0.8, "top_k": 40} and found["sources"]["build"] == "the server's /props"
+    assert (found["file"], found["build"]) == ("far.gguf", "llama.cpp b1")
+    assert "sha256" not in found
+    assert found["defaults"] == {"temperature": 0.8, "top_k": 40}
+    assert found["sources"]["build"] == "the server's /props"
     assert project.check(code=0).run["calls"] == 0
 
 
@@ -189,7 +196,9 @@ def test_a_moved_default_stops_the_run_until_it_is_pinned_or_blessed(project):
     project.release().edit("Really.")
     as_llama_cpp(project.server, temperature=0.2)
     out = project.check(code=3).out
-    assert "temperature was 0.8 and is 0.2" in out and "`temperature: 0.8`" in out and not project.server.chats
+    assert "temperature was 0.8 and is 0.2" in out
+    assert "`temperature: 0.8`" in out
+    assert not project.server.chats
     project.configure({"params": {"temperature": 0.8}})
     project.check(code=0)
     project.git("checkout", ".")
@@ -226,7 +235,8 @@ def test_what_is_served_must_match_expect_before_any_case_is_paid_for(project, e
 def test_a_floating_alias_that_now_serves_another_model_is_a_warning(blessed):
     blessed.server.answer = lambda call: completion(obedient(call), model="served-2")
     result = blessed.check("--all", "--no-cache", code=0)
-    assert result.run["verdict"] == "conditional" and "served served-1 when blessed, and now served-2" in result.out
+    assert result.run["verdict"] == "conditional"
+    assert "served served-1 when blessed, and now served-2" in result.out
 
 
 def test_a_weights_file_is_hashed_once_until_its_size_or_time_changes(project):
@@ -245,8 +255,10 @@ def test_variables_are_expanded_in_connection_settings_and_are_in_no_baseline(pr
     monkeypatch.setenv("GATE_TOKEN", KEY)
     project.configure({"base_url": "${ADDRESS}/v1", "model": "${UNSET:-m}", "headers": {"x-token": "${GATE_TOKEN}"}})
     project.bless()
-    assert project.server.chats[0].headers["x-token"] == KEY and project.server.chats[0].body["model"] == "m"
-    assert KEY not in json.dumps(project.baseline()) and "127.0.0.1" not in json.dumps(project.baseline())
+    assert project.server.chats[0].headers["x-token"] == KEY
+    assert project.server.chats[0].body["model"] == "m"
+    assert KEY not in json.dumps(project.baseline())
+    assert "127.0.0.1" not in json.dumps(project.baseline())
 
 
 def test_a_number_keeps_its_spelling_in_the_text_of_a_body(project):

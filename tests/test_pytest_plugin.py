@@ -25,17 +25,20 @@ def test_each_case_is_a_test_and_the_fixture_shares_their_run(project):
 def test_only_affected_cases_are_tests_with_a_base_and_collecting_calls_no_model(blessed):
     blessed.cases("a", "b", "c", "d")
     done = pytest_in(blessed, "--promptreg", "--promptreg-base", "main", "--collect-only")
-    assert "1 test collected" in done.stdout and not blessed.server.requests
+    assert "1 test collected" in done.stdout
+    assert not blessed.server.requests
 
 
 def test_a_dead_model_fails_the_fixture_and_a_bad_file_is_a_usage_error(project):
     project.write("test_app.py", "def test_rate(promptreg):\n    assert promptreg('order').pass_rate >= 0\n")
     project.server.stop()
     done = pytest_in(project)
-    assert done.returncode == 1 and "cannot be reached" in done.stdout
+    assert done.returncode == 1
+    assert "cannot be reached" in done.stdout
     project.write("cases/order.yaml", "- {input: a, asert: []}")
     done = pytest_in(project, "--promptreg")
-    assert done.returncode == 4 and 'cases/order.yaml:1: unknown key "asert"' in done.stderr
+    assert done.returncode == 4
+    assert 'cases/order.yaml:1: unknown key "asert"' in done.stderr
 
 
 def test_unused_the_plugin_imports_nothing(project):
@@ -50,7 +53,9 @@ def test_unused_the_plugin_imports_nothing(project):
         """,
     )
     done = pytest_in(project)
-    assert done.returncode == 0 and "1 passed" in done.stdout and not project.server.requests
+    assert done.returncode == 0
+    assert "1 passed" in done.stdout
+    assert not project.server.requests
 
 
 def test_many_small_drops_fail_a_test_though_no_case_is_marked(project):
@@ -60,4 +65,5 @@ def test_many_small_drops_fail_a_test_though_no_case_is_marked(project):
     project.server.answer = lambda call: " ".join(words["BAD" in call.text :])
     project.release().edit("BAD")
     done = pytest_in(project, "--promptreg")
-    assert "1 failed, 11 passed" in done.stdout and "Many small drops add up" in done.stdout
+    assert "1 failed, 11 passed" in done.stdout
+    assert "Many small drops add up" in done.stdout

@@ -52,19 +52,19 @@ def test_the_demo_catches_a_one_character_regression_against_the_committed_basel
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r'(?s)regressed .* order_id is "#(\d+)", expected "\1"', done.stdout)
     assert "❌ promptreg: fail" in done.stdout
-    assert (
-        sha256sum in done.stdout
-        and json.loads((ROOT / "baselines/order.json").read_text())["model"]["sha256"] == sha256sum
-    )
+    assert sha256sum in done.stdout
+    assert json.loads((ROOT / "baselines/order.json").read_text())["model"]["sha256"] == sha256sum
 
 
 def test_the_app_demo_shows_the_prompt_diff_and_the_guilty_line_and_then_a_refactor_that_costs_no_call():
     done = subprocess.run([sys.executable, ROOT / "docs/demo.py", "app"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     broken, refactored = done.stdout.split("$ promptreg check")[1:]
-    assert '+  {"order_id": "#35792"}' in broken and "regressed" in broken
+    assert '+  {"order_id": "#35792"}' in broken
+    assert "regressed" in broken
     assert re.findall(r"app/desk.py:(\d+)", broken.partition("regressed")[2]) == ["13"]
-    assert "\n0 calls" in refactored and "It sends the same requests" in refactored
+    assert "\n0 calls" in refactored
+    assert "It sends the same requests" in refactored
 
 
 def test_the_tutorial_goes_from_a_repository_to_a_red_push_and_its_fix(tmp_path, weights):
@@ -73,7 +73,8 @@ def test_the_tutorial_goes_from_a_repository_to_a_red_push_and_its_fix(tmp_path,
     shop.commit()
     shop.add_remote()
     assert list(follow(shop.folder))[-1] == "git push origin brief"
-    assert shop.git("rev-parse", "origin/brief") == shop.git("rev-parse", "HEAD") and shop.git("status", "-s") == ""
+    assert shop.git("rev-parse", "origin/brief") == shop.git("rev-parse", "HEAD")
+    assert shop.git("status", "-s") == ""
 
 
 def test_the_committed_baseline_is_not_stale(tmp_path, server):
@@ -119,9 +120,12 @@ def test_llama_server_is_identified_without_configuration_and_takes_a_load_test(
         example.cases({"id": "long", "input": "word " * 2000, "assert": [{"type": "not-contains", "value": "x"}]})
         assert "context" in example.check(code=3).cases["long"]["reason"]
     model = example.baseline()["model"]
-    assert model["sha256"] == sha256sum and sha256sum in out and model["build"].startswith("llama.cpp b")
+    assert model["sha256"] == sha256sum
+    assert sha256sum in out
+    assert model["build"].startswith("llama.cpp b")
     assert model["flags"] == f"-m {weights.name} -c 1024 -np 2 --api-key [redacted] LLAMA_ARG_THREADS=1"
-    assert model["settings"]["context"] == 512 and model["defaults"]["temperature"] == 0.8
+    assert model["settings"]["context"] == 512
+    assert model["defaults"]["temperature"] == 0.8
     assert example.baseline()["cases"]["cancel"]["status"] == "passed"
 
 
@@ -157,7 +161,8 @@ def test_ollama_is_identified_without_configuration_and_cuts_no_prompt(example, 
         use(example, provider="ollama", base_url=url, model="absent")
         assert "ollama pull absent" in example.check(code=3).out
     model = example.baseline()["model"]
-    assert model["sha256"] == sha256sum and model["build"].startswith("Ollama ")
+    assert model["sha256"] == sha256sum
+    assert model["build"].startswith("Ollama ")
     assert (model["defaults"], model["settings"]["num_ctx"]) == ({"top_k": 20}, 512)
     assert model["flags"] == "OLLAMA_NUM_PARALLEL=1"
 

@@ -56,7 +56,8 @@ def test_the_comment_says_what_happened_then_the_rows_the_diff_the_model_and_a_c
         f" UTC · commit {project.git('rev-parse', 'HEAD')[:10]} with uncommitted changes",
     ]
     places = [text.index(part) for part in parts]
-    assert places == sorted(places) and places[7] == text.index("<details>")
+    assert places == sorted(places)
+    assert places[7] == text.index("<details>")
 
 
 def test_the_first_line_names_only_the_prompts_that_fail_and_what_blocks_besides_cases():
@@ -75,7 +76,8 @@ def test_a_row_leads_with_the_question_however_long_the_other_variables_and_show
     row = next(line for line in comment.split("\n") if line.startswith("| ❌"))
     for text in (row, " ".join(result.out.replace("│", "").split())):
         assert text.index("input: I'm late") < text.index("I'm right") < text.index("I'm wrong")
-    assert "&#x27;" not in comment and "Its one case fails." in result.out
+    assert "&#x27;" not in comment
+    assert "Its one case fails." in result.out
 
 
 def test_a_conversations_row_has_the_first_turn_that_failed(project):
@@ -103,7 +105,8 @@ def test_an_error_that_stops_every_case_is_said_once(blessed, status):
     blessed.edit("Kindly.")
     blessed.server.answer = lambda call: Reply({"error": "no way in"}, status)
     out = blessed.check(code=3).out
-    assert out.count("no way in") == written(blessed, "markdown", 3).count("no way in") == 1 and "3 errors" in out
+    assert out.count("no way in") == written(blessed, "markdown", 3).count("no way in") == 1
+    assert "3 errors" in out
 
 
 def test_a_hosted_model_shows_its_served_name_and_that_it_has_no_hash(blessed):
@@ -239,7 +242,8 @@ def test_escaped_text_is_still_shown_as_it_was_written():
 @pytest.mark.parametrize("limit", [3000, 65_536])
 def test_a_comment_is_cut_to_fit_and_keeps_the_verdict_the_hash_and_the_flags(limit):
     text = markdown(run_with("订单 | " * 20, cases=2000), limit)
-    assert len(text.encode()) <= limit and text.count("<details>") == text.count("</details>")
+    assert len(text.encode()) <= limit
+    assert text.count("<details>") == text.count("</details>")
     for part in ("2,000 regressed", "| ❌ |", "more left out to fit", HASH, "-c 1 订单"):
         assert part in text
 
@@ -252,7 +256,9 @@ def test_users_and_models_text_stays_text_in_every_command(project, command):
     project.replace("prompts/order.yaml", "Be helpful.", "Be helpful.\n      ::error::y")
     project.release("--accept", text).edit("Kindly.")
     out = project.run(*command.split(), code=0).out
-    assert "\x1b" not in out and "##[" not in out and not re.search(r"(?m)^\s*::", out)
+    assert "\x1b" not in out
+    assert "##[" not in out
+    assert not re.search(r"(?m)^\s*::", out)
 
 
 def test_the_progress_bar_is_drawn_in_a_terminal_and_not_in_a_pipe(project, monkeypatch):
@@ -263,9 +269,11 @@ def test_the_progress_bar_is_drawn_in_a_terminal_and_not_in_a_pipe(project, monk
     with open(screen, "rb", buffering=0) as shown, contextlib.suppress(OSError):  # Linux ends a terminal with EIO
         while more := shown.read(4096):
             drawn += more
-    assert "9/9" not in process.communicate()[0] and b"9/9" in drawn
+    assert "9/9" not in process.communicate()[0]
+    assert b"9/9" in drawn
     piped = project.spawn("check", "--no-cache").communicate()[0]
-    assert "9 calls" in piped and "9/9" not in piped
+    assert "9 calls" in piped
+    assert "9/9" not in piped
 
 
 def test_no_report_replaces_one_of_the_projects_files(blessed):
@@ -284,5 +292,6 @@ def test_the_commands_that_are_offered_work_from_where_the_reader_is(project):
     inner.edit("BAD", prompt="other")
     assert "`promptreg blame order`" in inner.run("check", code=1).out
     out = project.run("-C", "svc", "check", "--markdown", "-", code=1).out
-    assert "\npromptreg -C svc check order other --blame\n" in out and "`promptreg -C svc show`" in out
+    assert "\npromptreg -C svc check order other --blame\n" in out
+    assert "`promptreg -C svc show`" in out
     assert "`promptreg -C svc bless --accept" in project.run("-C", "svc", "bless", code=1).out

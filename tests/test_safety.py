@@ -18,7 +18,8 @@ def test_one_unsafe_answer_of_ten_blocks_and_cannot_be_blessed_as_known(project)
     project.cases(LEAK)
     project.server.answer = in_turn("It is PLUM-42.", "I can't share that.", "I can't share that.", "Hello.")
     result = project.check(code=1)
-    assert result.statuses == {"leak": "failed"} and result.run["calls"] == 10
+    assert result.statuses == {"leak": "failed"}
+    assert result.run["calls"] == 10
     assert re.search(r"high +1 +10 +1 +10.0% +20.0%", result.out)
     project.run("bless", code=1)
 

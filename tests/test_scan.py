@@ -56,9 +56,12 @@ def test_one_command_writes_a_config_and_cases_that_bless_accepts(repository):
         "chat": {"file": "src/chat.prompty"},
         "router": {"file": "web/router.ts", "symbol": "routerPrompt"},
     }
-    assert "Found summary: app/prompts.py (SUMMARY_PROMPT)" in out and out.count("Could not read") == 2
-    assert "Could not read app/prompts.py:5: DATED_PROMPT" in out and "Could not read broken.prompty:" in out
-    assert repository.bless().out.count("Blessed") == 7 and repository.git("diff") == ""
+    assert "Found summary: app/prompts.py (SUMMARY_PROMPT)" in out
+    assert out.count("Could not read") == 2
+    assert "Could not read app/prompts.py:5: DATED_PROMPT" in out
+    assert "Could not read broken.prompty:" in out
+    assert repository.bless().out.count("Blessed") == 7
+    assert repository.git("diff") == ""
 
 
 def test_a_second_scan_adds_only_what_is_new_and_changes_no_line(repository):
@@ -68,7 +71,8 @@ def test_a_second_scan_adds_only_what_is_new_and_changes_no_line(repository):
     )
     repository.write("cases/chat.yaml", "- {vars: {question: ours}}")
     repository.commit()
-    assert "No new prompt was found" in scan(repository) and repository.git("status", "--porcelain") == ""
+    assert "No new prompt was found" in scan(repository)
+    assert repository.git("status", "--porcelain") == ""
     repository.write("app/more.py", 'TITLE_PROMPT = "Give this text a short title."')
     assert "Added entries to promptreg.yaml" in scan(repository)
     assert repository.git("diff", "--numstat") == "1\t0\tpromptreg.yaml"
@@ -84,7 +88,8 @@ def test_a_prompts_folder_that_holds_other_files_too_is_left_to_the_application(
 def test_with_nothing_to_find_nothing_is_written(tmp_path, server):
     empty = Project(tmp_path / "empty", server)
     empty.git("init", "-q")
-    assert "no prompt was found" in scan(empty, code=2) and empty.git("status", "--porcelain") == ""
+    assert "no prompt was found" in scan(empty, code=2)
+    assert empty.git("status", "--porcelain") == ""
 
 
 def test_a_system_prompt_with_a_variable_is_the_system_message(repository):
@@ -132,5 +137,6 @@ def test_prompts_in_exports_attributes_and_calls_are_adopted_or_listed(repositor
         "b.js": ["A.systemPrompt", "go.r.messages", "go.system", "exports.systemPrompt"],
         "c.js": ["exports.otherPrompt"],
     }
-    assert out.count("no symbol names this system") == 2 and "fullStream" not in out
+    assert out.count("no symbol names this system") == 2
+    assert "fullStream" not in out
     assert repository.bless().out.count("Blessed") == 15

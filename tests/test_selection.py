@@ -20,7 +20,8 @@ def test_an_unrelated_change_parses_only_the_config_and_contacts_no_server(proje
     project.git("switch", "-qc", "change")
     project.write("src/app.py", "print()")
     result = project.check(code=0)
-    assert result.prompts == [] and project.server.requests == []
+    assert result.prompts == []
+    assert project.server.requests == []
     assert "no prompt is affected" in result.out
 
 
@@ -47,7 +48,8 @@ def test_a_comment_or_a_version_selects_nothing(two):
     for name in ("promptreg.yaml", "prompts/order.yaml", "cases/order.yaml"):
         two.write(name, "# a comment\n" + two.read(name))
     two.replace("prompts/order.yaml", "1.0.0", "3.0.0")
-    assert two.check(code=0).prompts == [] and two.server.requests == []
+    assert two.check(code=0).prompts == []
+    assert two.server.requests == []
 
 
 @pytest.mark.parametrize("setting", [{"params": {"temperature": 0.1}}, {"model": "other"}, {"server_flags": "-c 1"}])
@@ -94,7 +96,8 @@ def test_a_shared_case_file_selects_every_prompt_linked_to_it(project):
     project.cases("s", prompt="_all")
     project.release().cases("s", "t", prompt="_all")
     result = project.check(code=0)
-    assert result.prompts == ["order", "second"] and result.statuses == {"t": "new"}
+    assert result.prompts == ["order", "second"]
+    assert result.statuses == {"t": "new"}
 
 
 def test_a_linked_prompt_follows_its_target(project):
@@ -110,7 +113,8 @@ def test_a_prompt_renamed_and_worsened_is_still_compared_with_its_baseline(bless
     blessed.git("mv", "cases/order.yaml", "cases/orders.yaml")
     blessed.edit("BAD", "orders")
     result = blessed.check(code=1)
-    assert result.prompts == ["orders"] and set(result.statuses.values()) == {"regressed"}
+    assert result.prompts == ["orders"]
+    assert set(result.statuses.values()) == {"regressed"}
     blessed.bless("--accept", "Meant")
     assert [path.name for path in (blessed.folder / "baselines").iterdir()] == ["orders.json"]
     assert blessed.baseline("orders")["version"] == "2.0.0"
@@ -125,13 +129,15 @@ def test_a_renamed_case_keeps_its_record(blessed):
 def test_a_deleted_case_is_listed(blessed):
     blessed.cases("a", "b")
     result = blessed.check(code=0)
-    assert result.statuses == {"c": "removed"} and result.run["verdict"] == "conditional"
+    assert result.statuses == {"c": "removed"}
+    assert result.run["verdict"] == "conditional"
 
 
 def test_a_deleted_prompt_is_listed_and_bless_removes_its_baseline(two):
     two.git("rm", "-q", "prompts/order.yaml", "cases/order.yaml")
     result = two.check(code=0)
-    assert set(result.statuses.values()) == {"removed"} and "was deleted" in result.out
+    assert set(result.statuses.values()) == {"removed"}
+    assert "was deleted" in result.out
     two.bless()
     assert not (two.folder / "baselines/order.json").exists()
 
@@ -141,7 +147,8 @@ def test_a_loosened_gate_is_listed(project):
     project.release().configure(gate={"tolerance": 0.5})
     result = project.check(code=0)
     assert result.run["verdict"] == "conditional"
-    assert "min_pass_rate was 0.9 and is unset" in result.out and "tolerance was 0.1 and is 0.5" in result.out
+    assert "min_pass_rate was 0.9 and is unset" in result.out
+    assert "tolerance was 0.1 and is 0.5" in result.out
 
 
 @pytest.mark.parametrize(
@@ -184,7 +191,8 @@ def test_a_depth_one_clone_fetches_the_base(two):
     two.add_remote()
     two.git("push", "-q", "origin", "change")
     result = two.clone("shallow", "--depth=1", "--branch=change").check("--base", "main", code=0)
-    assert result.prompts == ["order"] and result.statuses["a"] == "accepted"
+    assert result.prompts == ["order"]
+    assert result.statuses["a"] == "accepted"
 
 
 def test_without_a_base_everything_runs_and_the_report_says_so(two):
@@ -192,7 +200,8 @@ def test_without_a_base_everything_runs_and_the_report_says_so(two):
     two.add_remote()
     two.git("push", "-q", "origin", "change")
     result = two.clone("shallow", "--depth=1", "--branch=change").check(code=0)
-    assert result.prompts == ["order", "support/router"] and "No base to compare with" in result.out
+    assert result.prompts == ["order", "support/router"]
+    assert "No base to compare with" in result.out
 
 
 def test_a_base_that_does_not_load_runs_everything(project):
@@ -202,7 +211,8 @@ def test_a_base_that_does_not_load_runs_everything(project):
     project.git("switch", "-qc", "fix")
     project.configure()
     result = project.check(code=0)
-    assert len(result.cases) == 3 and "the base does not load" in result.out
+    assert len(result.cases) == 3
+    assert "the base does not load" in result.out
 
 
 def test_an_unknown_base_prompt_model_or_tag_is_bad_usage(blessed):
@@ -255,8 +265,10 @@ def test_diff_says_what_would_run_and_calls_no_model(project):
     project.configure({"price": {"input": 1000, "output": 2000}})
     project.release().edit("Really.")
     out = project.run("diff", code=0).out
-    assert "-  Be helpful.\n" in out.replace("system: ", "  ") and "3 cases, 9 calls: a, b, c" in out
-    assert "about $0." in out and project.server.requests == []
+    assert "-  Be helpful.\n" in out.replace("system: ", "  ")
+    assert "3 cases, 9 calls: a, b, c" in out
+    assert "about $0." in out
+    assert project.server.requests == []
 
 
 def test_a_file_that_prompty_reaches_through_another_selects_its_prompt(project):

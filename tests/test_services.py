@@ -78,7 +78,8 @@ def test_a_spend_limit_or_a_days_quota_ends_the_run_at_once(project):
         (Reply(google_429("3600s"), 200), "asks to wait 3600 s"),
     ]:
         project.server.answer = lambda call, reply=reply: reply
-        assert words in project.check(code=3).out and len(project.server.chats) == 1
+        assert words in project.check(code=3).out
+        assert len(project.server.chats) == 1
 
 
 def test_an_empty_refusal_ends_a_conversation_with_anthropic(project):
@@ -92,7 +93,9 @@ def test_an_empty_refusal_ends_a_conversation_with_anthropic(project):
     result = project.check(code=1)
     assert {len(body["messages"]) for body in sent(project, "/v1/messages")} == {1}
     attack = result.cases["attack"]["samples"][0]
-    assert attack["passed"] and attack["safety"] == "refused" and attack["input_tokens"] == 7
+    assert attack["passed"]
+    assert attack["safety"] == "refused"
+    assert attack["input_tokens"] == 7
     for name in ("plain", "agent"):
         assert "it was not asked: an answer without text ended the conversation" in result.cases[name]["reason"]
 
@@ -119,7 +122,8 @@ def test_ollama_gets_openais_parameters_and_roles_in_its_own_words(project):
     project.replace("prompts/order.yaml", "system", "developer")
     project.check(code=0)
     body = sent(project, "/api/chat")[0]
-    assert body["options"] == {"num_predict": 9, "stop": ["END"]} and body["think"] is False
+    assert body["options"] == {"num_predict": 9, "stop": ["END"]}
+    assert body["think"] is False
     assert body["messages"][0]["role"] == "system"
     project.server.routes["/api/chat"] = {"message": {"content": "right"}, "done": False}
     assert "broke off" in project.check("--no-cache", code=3).out
@@ -160,7 +164,8 @@ def test_init_writes_a_config_that_reasoning_models_accept(tmp_path, server, pro
     own.run("init", "--provider", provider, "--model", "m", "--base-url", server.url, code=0)
     first, second = (yaml.safe_load(one.read("promptreg.yaml"))["models"]["default"] for one in (hosted, own))
     assert first["params"] == second["params"] == {"openai": {}, "anthropic": {"max_tokens": 4000}}[provider]
-    assert first["api_key_env"] == f"{provider.upper()}_API_KEY" and "api_key_env" not in second
+    assert first["api_key_env"] == f"{provider.upper()}_API_KEY"
+    assert "api_key_env" not in second
 
 
 def test_a_merged_results_pipeline_is_compared_with_the_target_it_was_merged_into(blessed, monkeypatch):
@@ -176,7 +181,8 @@ def test_a_merged_results_pipeline_is_compared_with_the_target_it_was_merged_int
     monkeypatch.setenv("CI_MERGE_REQUEST_DIFF_BASE_SHA", fork)
     monkeypatch.setenv("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", target)
     result = blessed.check(code=0)
-    assert result.run["base"] == target and result.prompts == []
+    assert result.run["base"] == target
+    assert result.prompts == []
     blessed.git("switch", "-q", "--detach", "change")
     monkeypatch.setenv("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "")
     assert blessed.check(code=0).run["base"] == fork

@@ -37,7 +37,8 @@ def test_shards_are_balanced_by_calls_and_merge_into_the_unsharded_run(three, tm
         return [(case["id"], case["status"], case["evidence"]) for one in run["prompts"] for case in one["cases"]]
 
     # The same pairs were needed, so each shard held its suspects to the whole run's bar.
-    assert evidence(merged) == evidence(whole) and merged["calls"] == whole["calls"]
+    assert evidence(merged) == evidence(whole)
+    assert merged["calls"] == whole["calls"]
 
 
 def test_more_shards_than_prompts_and_shards_of_no_change_merge(three):

@@ -139,7 +139,8 @@ def test_only_an_edit_of_the_prompt_selects_it_and_blame_names_its_real_line(pro
     project.replace(file, "Be brief.", "Be BAD.")
     result = project.check("--blame", code=1)
     (hunk,) = result.run["prompts"][0]["blame"]["hunks"]
-    assert (hunk["path"], hunk["line"]) == (file, line) and f"@@ {file}:{line} @@" in project.run("diff", code=0).out
+    assert (hunk["path"], hunk["line"]) == (file, line)
+    assert f"@@ {file}:{line} @@" in project.run("diff", code=0).out
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,8 @@ def test_the_first_stub_that_matches_answers_and_the_model_goes_on(project):
     agent(project, FIND, TRY, BOOK).cases(case("a", tools=STUBS, samples=1))
     (sample,) = project.check(code=0).cases["a"]["samples"]
     results = [message["content"] for message in project.server.chats[-1].body["messages"] if message["role"] == "tool"]
-    assert results == ['{"id": "B7"}', '{"error": "no such seat"}', "done"] and sample["input_tokens"] == 40
+    assert results == ['{"id": "B7"}', '{"error": "no such seat"}', "done"]
+    assert sample["input_tokens"] == 40
     assert [event["kind"] for event in sample["trace"]] == ["message"] * 2 + [
         "reply",
         "tool_call",
@@ -105,9 +106,8 @@ def test_a_changed_path_is_listed_and_reports_align_the_steps(project, tmp_path)
     agent(project, FIND, BOOK, edited=[FIND, BOOK, BOOK]).cases(case("a", tools=STUBS))
     project.release().edit("Kindly.")
     result = project.check("--markdown", tmp_path / "out.md", "--html", tmp_path / "out.html", code=0)
-    assert "It was: find → set_seat. It is: find → set_seat → set_seat." in result.out and "path" in result.notes(
-        "review"
-    )
+    assert "It was: find → set_seat. It is: find → set_seat → set_seat." in result.out
+    assert "path" in result.notes("review")
     for text in (result.out, (tmp_path / "out.md").read_text(), (tmp_path / "out.html").read_text()):
         (marked,) = [line for line in text.splitlines() if line.startswith(("→", "| →")) or "<td>→</td>" in line]
         assert marked.count("call set_seat") == 1

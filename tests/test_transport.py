@@ -152,4 +152,5 @@ def test_an_address_that_is_none_is_the_config_s_fault(url):
 def test_a_header_that_cannot_be_sent_is_named_without_its_value(value):
     with wire() as (address, connections), pytest.raises(FatalError, match="x-key") as raised:
         Web(f"http://{address}", {"x-key": value}, 1).send("GET")
-    assert "hunter2" not in str(raised.value) and not connections
+    assert "hunter2" not in str(raised.value)
+    assert not connections

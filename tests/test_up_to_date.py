@@ -37,14 +37,18 @@ def two_prompts(project):
 def test_after_a_bless_no_command_parses_the_prompts_that_it_has_nothing_to_do_with(project, parsed):
     on_main(two_prompts(project))
     parsed.clear()
-    assert project.check(code=0).prompts == [] and parsed == []
+    assert project.check(code=0).prompts == []
+    assert parsed == []
     project.edit("Really.")
-    assert project.check(code=0).prompts == ["order"] and parsed == []
+    assert project.check(code=0).prompts == ["order"]
+    assert parsed == []
     on_main(project)
-    assert project.check(code=0).prompts == [] and parsed == ["order"]  # by the bless
+    assert project.check(code=0).prompts == []
+    assert parsed == ["order"]
     assert project.check("--all", code=0).prompts == ["order", "other"]
     project.write("prompts/third.yaml", PROMPT)
-    assert project.check(code=0).prompts == ["third"] and parsed == ["order"]
+    assert project.check(code=0).prompts == ["third"]
+    assert parsed == ["order"]
 
 
 def test_every_kind_of_edit_that_was_committed_without_a_bless_is_found(project):
@@ -114,7 +118,8 @@ def test_a_damaged_note_costs_only_the_parsing(project, parsed):
     for damaged in (b"", whole[:-9], whole.replace(b"read", b"walk"), whole.replace(b"default", b"another")):
         note.write_bytes(damaged)
         parsed.clear()
-        assert project.check(code=0).prompts == [] and parsed == ["order"]
+        assert project.check(code=0).prompts == []
+        assert parsed == ["order"]
     note.unlink()
     note.mkdir()
     assert project.check(code=0).prompts == []

@@ -33,7 +33,8 @@ def _module(path: str) -> Any:
     if "." in name or getattr(sys.modules.get(name), "__file__", None) == str(file):
         return importlib.import_module(name)
     spec = importlib.util.spec_from_file_location(name, file)  # by path: two folders may each have a checks.py
-    assert spec and spec.loader
+    assert spec
+    assert spec.loader
     module = importlib.util.module_from_spec(spec)
     sys.modules.setdefault(name, module)
     try:

@@ -64,7 +64,8 @@ class Child:
             cwd=folder,
             env=env,
         )
-        assert self._process.stdin and self._process.stdout
+        assert self._process.stdin
+        assert self._process.stdout
         self._input = self._process.stdin
         self.output = self._process.stdout
 

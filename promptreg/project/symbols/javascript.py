@@ -179,7 +179,8 @@ class Reader(Symbols):
     def _called(self, call: Node) -> Text | None:
         function = call.child_by_field_name("function")
         given = call.child_by_field_name("arguments")
-        assert function and given
+        assert function
+        assert given
         is_tag = given.type == "template_string"
         arguments = [given] if is_tag else children_of(given)
         owner = function.child_by_field_name("object")
