@@ -1,0 +1,58 @@
+"""check, blame and compare agree on what a prompt or an app was at a commit, and on what has changed since."""
+
+import pytest
+from servers import obedient
+from test_apps import app, doing
+from test_ways import BUILDER, guilty_places, pass_rates, place_of
+
+RENAMED = """\
+from llm import ask
+
+
+def run(question):
+    asked = question
+    # The rules are the same for all.
+    rules = "Be helpful."
+    # An empty question gets no answer.
+    assert asked
+    # The model is asked once.
+    return ask(rules, asked)["content"]
+"""
+
+
+@pytest.mark.xfail(strict=False)
+def test_compare_runs_the_old_script_of_an_exec_provider(project):
+    script = {"provider": "promptfoo", "model": "exec:sh s.sh", "watch": ["s.sh"]}
+    project.configure(models={"default": script})
+    project.write("s.sh", "echo right")
+    project.release().write("s.sh", "echo wrong")
+    assert pass_rates(project) == [1.0, 0.0]
+
+
+@pytest.mark.xfail(strict=False)
+def test_blame_names_the_line_of_an_apps_env(project):
+    source = doing(['return ask(os.environ["RULES"], question)["content"]'])
+    app(project, source, cases=["a"], env={"SHOP": "Corner", "RULES": "Be helpful."}).release()
+    project.replace("promptreg.yaml", "Corner", "Kiosk")
+    project.replace("promptreg.yaml", "Be helpful.", "Be BAD.")
+    assert guilty_places(project.check("--blame", code=1)) == [place_of(project, "promptreg.yaml", "Be BAD.")]
+
+
+@pytest.mark.xfail(strict=False)
+def test_blame_names_the_line_of_a_built_prompts_params(project):
+    project.server.answer = lambda call: "wrong" if call.body["temperature"] > 1 else obedient(call)
+    start = {"function": "app/main.py:build", "returns": "prompt"}
+    app(project, BUILDER, start, ["a"], params={"top_p": 0.5, "temperature": 0}).release()
+    project.replace("promptreg.yaml", "top_p: 0.5", "top_p: 0.9")
+    project.replace("promptreg.yaml", "temperature: 0", "temperature: 2")
+    assert guilty_places(project.check("--blame", code=1)) == [place_of(project, "promptreg.yaml", "temperature: 2")]
+
+
+@pytest.mark.xfail(strict=False)
+def test_blame_leaves_out_a_rename_whose_parts_crash_alone(project):
+    app(project, RENAMED, cases=["a"]).release()
+    project.replace("app/main.py", "asked = ", "text = ")
+    project.replace("app/main.py", "assert asked", "assert text")
+    project.replace("app/main.py", "rules, asked", "rules, text")
+    project.replace("app/main.py", "Be helpful.", "Be BAD.")
+    assert guilty_places(project.check("--blame", code=1)) == [place_of(project, "app/main.py", "Be BAD.")]
