@@ -181,7 +181,7 @@ def test_a_branch_that_touches_none_of_the_files_parses_none_of_them(listed):
     )
     assert "no prompt is affected" in done.stdout
     assert [
-        name for name in ("jinja2", "urllib3", "tree_sitter", "symbols.python", "chevron") if name in done.stderr
+        name for name in ("jinja2", "httpx", "tree_sitter", "symbols.python", "chevron") if name in done.stderr
     ] == []
 
 

@@ -7,10 +7,10 @@ import ssl
 import subprocess
 import threading
 
+import httpx
 import pytest
 from forges import GitLab
 from servers import free_port
-from urllib3.util import parse_url
 
 from promptreg.providers.network import proxy_for
 
@@ -39,7 +39,7 @@ def tunnel(server, greet):
         while not ended.is_set():
             with contextlib.suppress(OSError):
                 near = greet(listener.accept()[0])
-                far = socket.create_connection(("127.0.0.1", parse_url(server.url).port))
+                far = socket.create_connection(("127.0.0.1", httpx.URL(server.url).port))
                 for ends in ((near, far), (far, near)):
                     threading.Thread(target=pipe, args=ends, daemon=True).start()
 
@@ -106,7 +106,7 @@ def test_an_http_proxy_is_used_and_one_that_cannot_be_is_named_without_its_passw
 def test_no_proxy_takes_names_addresses_and_networks(monkeypatch, listed, url, direct):
     monkeypatch.setenv("ALL_PROXY", "127.0.0.1:9")
     monkeypatch.setenv("NO_PROXY", listed)
-    assert proxy_for(parse_url(url)) == (None if direct else "http://127.0.0.1:9")
+    assert proxy_for(httpx.URL(url)) == (None if direct else "http://127.0.0.1:9")
 
 
 @pytest.fixture

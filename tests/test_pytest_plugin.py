@@ -48,7 +48,7 @@ def test_unused_the_plugin_imports_nothing(project):
         import sys
 
         def test_light():
-            loaded = {name for name in sys.modules if name.split(".")[0] in ("promptreg", "urllib3", "jinja2")}
+            loaded = {name for name in sys.modules if name.split(".")[0] in ("promptreg", "httpx", "jinja2")}
             assert loaded == {"promptreg", "promptreg.errors", "promptreg.pytest_plugin"}
         """,
     )

@@ -134,7 +134,7 @@ def imported(project, *command):
 
 def test_a_plain_project_imports_no_feature_that_it_does_not_use(project):
     on_main(project)
-    assert not {"urllib3", "jinja2", "asyncio", "sqlite3", "promptreg.engine"} & imported(project, "check")
+    assert not {"httpx", "jinja2", "asyncio", "sqlite3", "promptreg.engine"} & imported(project, "check")
     project.edit("Really.")
     modules = imported(project, "check") | imported(project, "bless")
     libraries = """chevron dotpromptz_handlebars handlebarrz genai_prices jsonschema numpy psutil py3langid

@@ -1,4 +1,4 @@
-"""GitLab's merge request notes."""
+"""Comments on GitLab, which calls them notes, and a pull request a merge request."""
 
 import os
 from collections.abc import Iterator
@@ -10,27 +10,32 @@ from promptreg.redact import remember_secret
 
 
 class GitLab(Forge):
-    limit = 1_000_000
-    remedy = "GITLAB_TOKEN needs the api scope; the job's own token cannot post notes."
+    """The API of GitLab, at the address and with the token that the environment gives."""
+
+    longest_comment = 1_000_000
+    denied_advice = "GITLAB_TOKEN needs the api scope; the job's own token cannot post notes."
+    redirected_advice = "Correct CI_API_V4_URL."
 
     def __init__(self) -> None:
         token = os.environ.get("GITLAB_TOKEN", "").strip()
         if not token:
-            raise ForgeError(f"GITLAB_TOKEN is not set. {self.remedy}")
+            raise ForgeError(f"GITLAB_TOKEN is not set. {self.denied_advice}")
         super().__init__(os.environ["CI_API_V4_URL"], {"private-token": remember_secret(token)})
 
-    def aim(self, number: int | None) -> bool:
+    def choose_pull_request(self, number: int | None) -> bool:
         env = os.environ
-        project = quote(env.get("CI_MERGE_REQUEST_PROJECT_ID") or env.get("CI_PROJECT_ID", ""), safe="")
-        request = number or env.get("CI_MERGE_REQUEST_IID")
-        self.comments = f"projects/{project}/merge_requests/{request}/notes"
-        return bool(request)
+        project = env.get("CI_MERGE_REQUEST_PROJECT_ID") or env.get("CI_PROJECT_ID", "")
+        merge_request = number or env.get("CI_MERGE_REQUEST_IID")
+        self.comments_path = f"projects/{quote(project, safe='')}/merge_requests/{merge_request}/notes"
+        return bool(merge_request)
 
     def own_comments(self) -> Iterator[dict[str, Any]]:
-        me = self.whoami()
-        for note in self.pages(self.comments):
-            if not note.get("system") and (me is None or (note.get("author") or {}).get("id") == me.get("id")):
+        me = self.token_user()
+        for note in self.items(self.comments_path):
+            author = note.get("author") or {}
+            may_be_mine = me is None or author.get("id") == me.get("id")
+            if may_be_mine and not note.get("system"):
                 yield note
 
-    def update(self, comment_id: int, body: str) -> None:
-        self.request("PUT", f"{self.comments}/{comment_id}", {"body": body})
+    def update_comment(self, comment_id: int, body: str) -> None:
+        self.request("PUT", f"{self.comments_path}/{comment_id}", {"body": body})

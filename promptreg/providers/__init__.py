@@ -1,1 +1,1 @@
-"""Models: one file a protocol, with retries and identity."""
+"""The ways to reach a model: one file for each protocol, and the HTTP, retries and identity that they share."""

@@ -14,22 +14,28 @@ def _exit_with_parent() -> None:
 
 
 def _idle_cores() -> int | None:
-    """None when all are free. The server's threads spin while they wait, so one too many slows it many times over."""
+    """Return how many cores the server should take, or None if it can have them all.
+
+    The server's threads spin while they wait, so one thread too many slows it many times over.
+    """
     cores = psutil.cpu_count(logical=False) or 1
     busy = round(sum(psutil.cpu_percent(0.1, percpu=True)) / 100)
-    usable = min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
-    return max(1, min(usable, cores - busy)) if busy or usable < cores else None
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
+    if not busy and allowed >= cores:
+        return None
+    return max(1, min(allowed, cores - busy))
 
 
 def main() -> None:
     settings = json.loads(sys.stdin.readline())
-    address = os.fdopen(os.dup(1), "w")
+    flags = settings["flags"]
+    # Standard output is kept for the address. Whatever llama.cpp prints there goes to standard error.
+    to_parent = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     threading.Thread(target=_exit_with_parent).start()
-    threads = settings["flags"].get("-t") or _idle_cores()
-    import xllamacpp
+    threads = flags.get("-t") or _idle_cores()
+    import xllamacpp  # after the cores are counted, and where a failure is reported
 
-    flags = settings["flags"]
     params = xllamacpp.CommonParams()
     params.model.path = settings["file"]
     params.api_keys = [settings["key"]]
@@ -40,9 +46,10 @@ def main() -> None:
     params.n_parallel = flags["-np"]
     params.n_gpu_layers = flags.get("-ngl", params.n_gpu_layers)
     if threads:
-        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
+        params.cpuparams.n_threads = threads
+        params.cpuparams_batch.n_threads = threads
     server = xllamacpp.Server(params)
-    print(server.listening_address, file=address, flush=True)
+    print(server.listening_address, file=to_parent, flush=True)
     threading.Event().wait()
 
 
@@ -52,4 +59,4 @@ if __name__ == "__main__":
     except BaseException as error:
         print(error, file=sys.stderr, flush=True)
     finally:
-        os._exit(1)
+        os._exit(1)  # a plain exit would wait for the thread that reads the input

@@ -16,9 +16,11 @@ from promptreg.schema import Model
 
 @dataclass(frozen=True)
 class Setup:
-    """`home` is the project's folder on disk; `code` gives the folder with the code of the tree under test.
+    """What a provider is given when it is made.
 
-    `count_call` is for a request to the model that the provider makes of its own accord.
+    `name` and `settings` are the model's entry in the config. `home` is the project's folder on disk, and `code`
+    returns the folder with the code under test. A provider calls `count_call` before each request to the model that it
+    makes of its own accord.
     """
 
     name: str
@@ -30,11 +32,11 @@ class Setup:
 
 
 class Provider:
-    """`complete` is called from many threads. It raises TransientError to be retried, FatalError to end the run."""
+    """A way to reach a model. Plugins subclass it."""
 
     sends_vars = True  # whether a case's variables, besides its messages, can change the answer
-    cached_by_default = True
-    takes_empty_answers = True  # whether a conversation may hold one; if not, it ends there
+    cached_by_default = True  # whether answers are kept between runs, unless the config's `cache` says
+    takes_empty_answers = True  # whether a conversation can go on after an answer without text
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -45,28 +47,33 @@ class Provider:
         return known
 
     def complete(self, request: Request) -> Answer:
+        """Return the model's answer. This is called from many threads at once.
+
+        Raise TransientError to have the call tried again, or FatalError to end the run.
+        """
         raise NotImplementedError
 
     def embed(self, texts: list[str]) -> tuple[list[list[float]], int]:
-        """A vector for each text, and the tokens used."""
+        """Return a vector for each text, and the tokens used."""
         raise FatalError(f"the provider {self.settings.provider} has no embeddings.")
 
     def drops_tools(self, tools: Any) -> bool:
-        """Whether it is known that the model would never see these."""
+        """True if it is known that the model would never see these tools."""
         return False
 
     def close(self) -> None:
-        pass
+        """Close connections and stop processes, at the end of a run."""
 
     def plain_params(self) -> dict[str, Any]:
-        """The model's own parameters, for a request that belongs to no prompt."""
+        """Return the model's own parameters, for a request that belongs to no prompt."""
         return {key: value for key, value in plain(self.settings.params).items() if value is not None}
 
     def greeting(self) -> Request:
-        """The smallest request that shows whether the model answers."""
+        """Return the smallest request that shows whether the model answers."""
         return Request(messages=[{"role": "user", "content": "Say OK."}], params=self.plain_params())
 
     def api_key(self) -> str | None:
+        """Return the key in the variable that `api_key_env` names, and keep it out of all output from now on."""
         variable = self.settings.api_key_env
         if not variable:
             return None

@@ -1,6 +1,7 @@
 """`provider: local`: llama.cpp's server, started on the first call that the cache cannot answer."""
 
 import importlib.util
+import itertools
 import json
 import os
 import re
@@ -16,18 +17,24 @@ from promptreg.formats.identity import Identity
 from promptreg.project.config import CONFIG_NAME, expand
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.child import Child
+from promptreg.providers.failures import MODEL_SERVER_ADVICE
+from promptreg.providers.hub import fetch
 from promptreg.providers.openai import OpenAI
-from promptreg.providers.web import Web
+from promptreg.providers.web import Web, bearer_header
 from promptreg.providers.weights import with_weights
 from promptreg.redact import remember_secret
 
 DEFAULT_FLAGS = {"-c": 16384, "-np": 4}  # the context is divided among the slots
-_FLAGS = {"--ctx-size": "-c", "--parallel": "-np", "--threads": "-t", "--n-gpu-layers": "-ngl"}
+_SHORT_FLAGS = {"--ctx-size": "-c", "--parallel": "-np", "--threads": "-t", "--n-gpu-layers": "-ngl"}
+_HUB_NAME = r"(?P<repository>[\w-][\w.-]*/[\w.-]+)(?:[:/](?P<file>.+))?"  # OWNER/NAME, and perhaps :QUANT or :FILE
+_ADVICE = MODEL_SERVER_ADVICE._replace(not_found="The embedded server does not offer this call.")
 
 
-class _Embedded(OpenAI):
+class _EmbeddedClient(OpenAI):
+    """The client of a server that promptreg has started, whose address and key are not in the config."""
+
     def __init__(self, setup: Setup, address: str, key: str) -> None:
-        self._web = Web(f"{address}/v1", {"authorization": f"Bearer {key}"}, setup.timeout)
+        self._web = Web(f"{address}/v1", bearer_header(key), setup.timeout, _ADVICE)
         super().__init__(setup)
 
     def connect(self) -> Web:
@@ -35,6 +42,8 @@ class _Embedded(OpenAI):
 
 
 class Local(Provider):
+    """The provider `local`, which runs llama.cpp's server in a child process."""
+
     sends_vars = False
 
     def __init__(self, setup: Setup) -> None:
@@ -42,10 +51,11 @@ class Local(Provider):
         if not importlib.util.find_spec("xllamacpp"):
             raise missing_extra("local", "The embedded model")
         self._flags = DEFAULT_FLAGS | _parse_flags(expand(self.settings.server_flags or ""))
-        self._file = _weights_file(expand(self.settings.model_file or self.settings.model or ""), setup.home)
+        model = expand(self.settings.model_file or self.settings.model or "")
+        self._file = _weights_file(model, setup.home)
         self._lock = threading.Lock()
         self._child: Child | None = None
-        self._client: _Embedded | None = None
+        self._client: _EmbeddedClient | None = None
 
     def identify(self, known: Identity) -> Identity:
         # The server's own build reads "b0-unknown", so the package's version stands for it.
@@ -53,7 +63,8 @@ class Local(Provider):
         flags = " ".join(f"{flag} {value}" for flag, value in self._flags.items())
         known = Identity(name=known.name, provider=known.provider, model=known.model)
         known = with_weights(known, self._file, "the file that promptreg loaded")
-        return known.learn("the installed package", build=build).learn("promptreg, which starts it", flags=flags)
+        known = known.learn("the installed package", build=build)
+        return known.learn("promptreg, which starts it", flags=flags)
 
     def complete(self, request: Request) -> Answer:
         return self.server().complete(request)
@@ -61,12 +72,14 @@ class Local(Provider):
     def drops_tools(self, tools: Any) -> bool:
         return self.server().drops_tools(tools)
 
-    def server(self) -> _Embedded:
+    def server(self) -> _EmbeddedClient:
+        """Return the client of the server, which is started if it does not run yet."""
         with self._lock:
-            self._client = self._client or self._start()
+            if self._client is None:
+                self._client = self._start()
         return self._client
 
-    def _start(self) -> _Embedded:
+    def _start(self) -> _EmbeddedClient:
         key = remember_secret(secrets.token_hex(16))  # without one, any web page could call the port
         if self._child is None:
             self._child = Child("_llama.py")
@@ -74,7 +87,7 @@ class Local(Provider):
         address = self._child.output.readline().decode().strip()
         if not address:
             raise FatalError(f"llama.cpp could not load {self._file.name}. {self._child.last_words()}")
-        return _Embedded(self.setup, address, key)
+        return _EmbeddedClient(self.setup, address, key)
 
     def close(self) -> None:
         if self._client:
@@ -84,23 +97,32 @@ class Local(Provider):
 
 
 def _parse_flags(written: str) -> dict[str, int]:
+    """Return the number that `server_flags` gives to each flag, under the flag's short name."""
     words = written.replace("=", " ").split()
     flags = {}
-    for flag, value in zip(words[::2], [*words[1::2], ""], strict=False):
-        if _FLAGS.get(flag, flag) not in _FLAGS.values() or not re.fullmatch(r"-?\d+", value):
-            remedy = suggest(flag, _FLAGS.values()) if flag not in (*_FLAGS, *_FLAGS.values()) else "Give it a number."
-            raise ProjectError(f"{CONFIG_NAME}: server_flags: the embedded server cannot take {flag}. {remedy}")
-        flags[_FLAGS.get(flag, flag)] = int(value)
+    for flag, value in itertools.zip_longest(words[::2], words[1::2], fillvalue=""):
+        short_flag = _SHORT_FLAGS.get(flag, flag)
+        problem = f"{CONFIG_NAME}: server_flags: the embedded server cannot take {flag}."
+        if short_flag not in _SHORT_FLAGS.values():
+            raise ProjectError(f"{problem} {suggest(flag, _SHORT_FLAGS.values())}")
+        if not re.fullmatch(r"-?\d+", value):
+            raise ProjectError(f"{problem} Give it a number.")
+        flags[short_flag] = int(value)
     return flags
 
 
 def _weights_file(model: str, home: Path) -> Path:
+    """Return the file that `model` names, by its path or by its name on Hugging Face."""
     path = home / os.path.expanduser(model)
     if path.is_file():
         return path
-    name = re.fullmatch(r"([\w-][\w.-]*/[\w.-]+)(?:[:/](.+))?", model)
-    if not name or name[1].lower().endswith(".gguf") or (home / model.partition("/")[0]).is_dir():
+    name = re.fullmatch(_HUB_NAME, model)
+    if not name or _is_meant_as_path(name["repository"], home):
         raise FatalError(f"the weights file {model} does not exist. Give a GGUF file or a Hugging Face name.")
-    from promptreg.providers.hub import fetch
+    return fetch(name["repository"], name["file"])
 
-    return fetch(name[1], name[2])
+
+def _is_meant_as_path(repository: str, home: Path) -> bool:
+    """True if what looks like OWNER/NAME is a GGUF file, or starts with a folder of the project."""
+    owner = repository.partition("/")[0]
+    return repository.lower().endswith(".gguf") or (home / owner).is_dir()

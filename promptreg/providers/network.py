@@ -1,114 +1,129 @@
-"""The way to a server: the proxy and the certificates that the environment names."""
+"""The route to a server: the proxy and the certificates that the environment names.
+
+httpx can read these variables itself. But it then proxies loopback, takes no network in NO_PROXY, and fails on a
+setting that has no bearing on the address at hand. So the choice is made here, and httpx does the rest.
+"""
 
 import contextlib
-import functools
-import http.client
 import ipaddress
 import os
+import socket
 import ssl
+import threading
 import urllib.request
 from typing import Any
-from urllib.parse import unquote
 
-import urllib3
-from urllib3.util import Url, parse_url
+import httpx
 
 from promptreg.errors import FatalError
 
-_MOST_IDLE = 512
+_CONNECT_SECONDS = 10  # a server that takes longer to accept a connection is down, however slow its answers may be
 
 
-class _FinalResponse(http.client.HTTPResponse):
-    """http.client waits past a 100 only. After any other interim reply, the real one would answer the next call."""
+class Route:
+    """The route to one server. Making one raises FatalError if it needs a setting that cannot be used."""
 
-    def _read_status(self) -> tuple[str, int, str]:
-        version, status, reason = super()._read_status()  # type: ignore[misc]
-        return version, status if status >= 200 else 100, reason
+    def __init__(self, url: httpx.URL, timeout: float) -> None:
+        self._url = url
+        self._connect_timeout = min(timeout, _CONNECT_SECONDS)
+        self._timeouts = httpx.Timeout(timeout, connect=self._connect_timeout).as_dict()
+        self._proxy = _usable_proxy(url)
+        self._ssl_context = _ssl_context(url)
 
+    def new_connection(self) -> httpx.HTTPTransport:
+        """Return a connection that opens on its first request, and again whenever the server has closed it."""
+        return httpx.HTTPTransport(proxy=self._proxy, verify=self._ssl_context)
 
-def is_local(url: Url) -> bool:
-    return url.host in ("localhost", "[::1]", "0.0.0.0") or str(url.host).startswith("127.")
+    def request_extensions(self) -> dict[str, Any]:
+        """Return the timeouts for one request, in the form that httpx takes."""
+        extensions: dict[str, Any] = {"timeout": self._timeouts}
+        if self._proxy and self._proxy.url.scheme.startswith("socks"):
+            extensions["trace"] = _SocksTimeout(self._connect_timeout)
+        return extensions
 
-
-def origin_of(url: Url) -> str:
-    return f"{url.scheme}://{url.host}" + ("" if url.port in (None, _usual_port(url)) else f":{url.port}")
-
-
-def _usual_port(url: Url) -> int:
-    return 443 if url.scheme == "https" else 80
-
-
-def new_pool(url: Url) -> tuple[urllib3.HTTPConnectionPool, str]:
-    """The connections to one server, and what goes before the path in a request: a plain proxy needs the origin."""
-    options: dict[str, Any] = {"maxsize": _MOST_IDLE}
-    if url.scheme == "https":
-        options["ssl_context"] = _tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
-    try:
-        proxy = proxy_for(url)
-        manager = _through(parse_url(proxy), options) if proxy else urllib3.PoolManager(**options)
-    except ValueError:  # its message would show the proxy's password
-        raise FatalError(
-            f"the proxy in {str(url.scheme).upper()}_PROXY or ALL_PROXY cannot be used. Write it as http://HOST:PORT "
-            f"or socks5://HOST:PORT, or add {url.host} to NO_PROXY."
-        ) from None
-    pool = manager.connection_from_url(origin_of(url))
-    pool.ConnectionCls = type("Connection", (pool.ConnectionCls,), {"response_class": _FinalResponse})
-    return pool, origin_of(url) if manager.proxy and url.scheme == "http" else ""
+    def advice_on(self, error: Exception) -> str:
+        """Return what to do about a failure to connect."""
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            return "Name a file with its certificate, or its issuer's, in SSL_CERT_FILE."
+        if self._proxy:
+            return f"Check the proxy at {self._proxy.url.netloc.decode()}, or add {self._url.host} to NO_PROXY."
+        return "Is the server running?"
 
 
-def _through(proxy: Url, options: dict[str, Any]) -> urllib3.PoolManager:
-    user, _, password = map(unquote, (proxy.auth or "").partition(":"))
-    if proxy.scheme in ("socks5", "socks5h"):
-        from urllib3.contrib.socks import SOCKSProxyManager
+class _SocksTimeout:
+    """A listener to httpx's trace events that hangs up on a silent SOCKS proxy, for which httpx would wait for ever."""
 
-        return SOCKSProxyManager(f"socks5h://{proxy.netloc}", user, password, **options)  # the proxy looks up names
-    trusted = None
-    if proxy.scheme == "https":
-        (trusted := ssl.create_default_context()).load_verify_locations(_public_roots())
-    login = urllib3.make_headers(proxy_basic_auth=proxy.auth and f"{user}:{password}")
-    return urllib3.ProxyManager(origin_of(proxy), proxy_headers=login, proxy_ssl_context=trusted, **options)
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._timer: threading.Timer | None = None
+
+    def __call__(self, event: str, details: dict[str, Any]) -> None:
+        if event == "socks.setup_socks5_connection.started":
+            to_proxy = details["stream"].get_extra_info("socket")
+            self._timer = threading.Timer(self._seconds, to_proxy.shutdown, [socket.SHUT_RDWR])
+            self._timer.daemon = True
+            self._timer.start()
+        elif self._timer:  # the next event is the end of the handshake
+            self._timer.cancel()
 
 
-def proxy_for(url: Url) -> str | None:
-    proxies = {} if is_local(url) else urllib.request.getproxies()
-    proxy = proxies.get(str(url.scheme)) or proxies.get("all")
-    if not proxy or any(_exempts(entry, url) for entry in proxies.get("no", "").replace(",", " ").split()):
+def is_local(url: httpx.URL) -> bool:
+    """True if the address is on this machine."""
+    return url.host in ("localhost", "::1", "0.0.0.0") or url.host.startswith("127.")
+
+
+def proxy_for(url: httpx.URL) -> str | None:
+    """Return the address of the proxy that leads to this URL, or None if its server is reached directly."""
+    if is_local(url):
+        return None
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    exemptions = proxies.get("no", "").replace(",", " ").split()
+    if not proxy or any(_exempts(entry, url) for entry in exemptions):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _exempts(entry: str, url: Url) -> bool:
-    """An entry of NO_PROXY is `*`, an address, a network, or a name with its subdomains and perhaps a port."""
+def _exempts(entry: str, url: httpx.URL) -> bool:
+    """True if this entry of NO_PROXY covers the URL.
+
+    An entry is `*`, an address, a network, or a name with its subdomains and perhaps a port.
+    """
     entry = entry.lower().rpartition("://")[2].rstrip("/")
-    with contextlib.suppress(ValueError):
-        return ipaddress.ip_address(str(url.host).strip("[]")) in ipaddress.ip_network(entry.strip("[]"), strict=False)
-    names = (url.host, f"{url.host}:{url.port or _usual_port(url)}")
-    return entry == "*" or any(f".{name}".endswith(f".{entry.lstrip('*.')}") for name in names)
+    if entry == "*":
+        return True
+    with contextlib.suppress(ValueError):  # the host or the entry is a name
+        network = ipaddress.ip_network(entry.strip("[]"), strict=False)
+        return ipaddress.ip_address(url.host) in network
+    host = url.raw_host.decode()
+    if ":" in host:
+        host = f"[{host}]"
+    port = url.port or (443 if url.scheme == "https" else 80)
+    domain = "." + entry.lstrip("*.")
+    return f".{host}".endswith(domain) or f".{host}:{port}".endswith(domain)
 
 
-def why_unreachable(url: Url, error: Exception) -> str:
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        return "Name a file with its certificate, or its issuer's, in SSL_CERT_FILE."
-    proxy = proxy_for(url)
-    if proxy:
-        return f"Check the proxy at {parse_url(proxy).netloc}, or add {url.host} to NO_PROXY."
-    return "Is the server running?"
-
-
-@functools.cache
-def _tls(file: str | None, folder: str | None) -> ssl.SSLContext:
-    """Loading the root certificates is slow, so it happens once, and not at all for plain HTTP."""
+def _usable_proxy(url: httpx.URL) -> httpx.Proxy | None:
+    address = proxy_for(url)
+    if address is None:
+        return None
     try:
-        if folder and not file:
-            return ssl.create_default_context(capath=folder)
-        return ssl.create_default_context(cafile=file or _public_roots())
-    except OSError as error:
+        return httpx.Proxy(address)
+    except (ValueError, httpx.InvalidURL):  # their messages could show the proxy's password
         raise FatalError(
-            f"SSL_CERT_FILE names {file}, which cannot be read as certificates ({error.strerror}). Mend or unset it."
+            f"the proxy in {url.scheme.upper()}_PROXY or ALL_PROXY cannot be used. Write it as http://HOST:PORT "
+            f"or socks5://HOST:PORT, or add {url.host} to NO_PROXY."
         ) from None
 
 
-def _public_roots() -> str:
-    import certifi
-
-    return certifi.where()
+def _ssl_context(url: httpx.URL) -> ssl.SSLContext:
+    """Return a context that trusts what SSL_CERT_FILE or SSL_CERT_DIR names, or else the public roots."""
+    if url.scheme == "http":  # no certificate is needed, and loading them is slow
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        return httpx.create_ssl_context()
+    except OSError as error:
+        file = os.environ.get("SSL_CERT_FILE")
+        raise FatalError(
+            f"SSL_CERT_FILE names {file}, which cannot be read as certificates ({error.strerror}). Mend or unset it."
+        ) from None

@@ -1,10 +1,7 @@
 """`provider: promptfoo`: what promptfoo calls a custom provider. It is code, a command, an address, or `echo`."""
 
-import contextlib
 import json
 import re
-import threading
-from collections.abc import Callable
 from typing import Any
 
 from msgspec import UNSET
@@ -15,24 +12,30 @@ from promptreg.core.code import Code, names_code
 from promptreg.core.message import ToolCall
 from promptreg.core.trace import Answer, Request
 from promptreg.data import plain
-from promptreg.errors import EvaluationError, ProjectError, RejectedError
+from promptreg.errors import EvaluationError, RejectedError
 from promptreg.formats.identity import Identity
 from promptreg.project.config import command_of, expand
 from promptreg.project.nunjucks import Nunjucks
-from promptreg.project.syntax import TemplateError
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.child import run_command
-from promptreg.providers.web import WebProvider
+from promptreg.providers.endpoint import Endpoint, EndpointSettings, HttpEndpoint, map_texts
+from promptreg.providers.transport import HttpReply
 from promptreg.providers.worker import Worker
 from promptreg.redact import scrub
 from promptreg.text import clip
 
+_DEFAULT_TRANSFORM = "json || text"
+_PLAIN_PATH = re.compile(r"json((?:\.(?!length)\w+|\[\d+\])*)")  # such as json.choices[0].text, which needs no Node.js
+
 
 def provider(setup: Setup) -> Provider:
-    return _Address(setup) if setup.settings.url else _Program(setup)
+    """Return the kind of provider that the settings describe."""
+    return _AddressProvider(setup) if setup.settings.url else _ProgramProvider(setup)
 
 
-class _Program(Provider):
+class _ProgramProvider(Provider):
+    """A function in Python or JavaScript, a command, or `echo`, called as promptfoo calls it."""
+
     cached_by_default = False  # nothing tells which files it reads, or what it calls
 
     def __init__(self, setup: Setup) -> None:
@@ -40,115 +43,155 @@ class _Program(Provider):
         self._worker = Worker(setup.code, setup.home)
 
     def identify(self, known: Identity) -> Identity:
-        return known.learn("the config", model=(self.settings.function or "").removeprefix("file://") or None)
+        function = self.settings.function or ""
+        return known.learn("the config", model=function.removeprefix("file://"))
 
     def complete(self, request: Request) -> Answer:
         prompt = prompt_text(request.messages)
         name = self.settings.function or str(self.settings.model)
         if name == "echo":
             return Answer(output=prompt)
-        options = {"id": name, "config": _expanded(plain(self.settings.config)) | request.params}
+        config = map_texts(plain(self.settings.config), expand)
+        options = {"id": name, "config": config | request.params}
         context = {"vars": request.vars, "prompt": {"raw": prompt, "label": ""}, "test": {"vars": request.vars}}
-        if not self.settings.function:
-            command = [*command_of(name), prompt, json.dumps(options), json.dumps(context)]
-            return Answer(output=run_command(command, self.setup.code(), self.setup.home, self.setup.timeout).strip())
+        if self.settings.function:
+            return self._call_function(name, prompt, options, context)
+        command = [*command_of(name), prompt, json.dumps(options), json.dumps(context)]
+        printed = run_command(command, self.setup.code(), self.setup.home, self.setup.timeout)
+        return Answer(output=printed.strip())
+
+    def _call_function(self, name: str, prompt: str, options: dict[str, Any], context: dict[str, Any]) -> Answer:
+        """Call Python's `call_api`, or `callApi` of a JavaScript class, whose constructor takes the options."""
         code = Code.in_file(name, "call_api")
         args = [prompt, context] if code.is_javascript else [prompt, options, context]
         code = code._replace(method="callApi", made_with=options)
-        return _answer(self._worker.run(code, args, self.setup.timeout), str(code))
+        result = self._worker.run(code, args, self.setup.timeout)
+        return _answer(result, str(code))
 
     def close(self) -> None:
         self._worker.close()
 
 
-class _Address(WebProvider):
-    sends_vars = True
-    cached_by_default = False
+class _AddressProvider(Endpoint):
+    """promptfoo's HTTP provider, whose body knows only the case's variables and `prompt`."""
 
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
-        self._worker = Worker(setup.code, setup.home)
-        self._renderer = Nunjucks()
-        self._lock = threading.Lock()
+    default_body = None
 
-    def complete(self, request: Request) -> Answer:
-        try:
-            with self._lock:
-                body = self._body(request.vars | {"prompt": prompt_text(request.messages)})
-        except TemplateError as error:
-            raise ProjectError(f'model "{self.setup.name}": in its body, {error}') from None
-        text = self.web.content(self.settings.method, body=body).decode(errors="replace")
-        data = _json(text)
-        written = str(self.settings.config.get("transformResponse") or "json || text").strip()
-        if written == "json || text":
+    def new_endpoint(self, address: str, settings: EndpointSettings) -> HttpEndpoint:
+        transform = self.settings.config.get("transformResponse") or _DEFAULT_TRANSFORM
+        worker = Worker(self.setup.code, self.setup.home)
+        return _PromptfooEndpoint(address, settings, str(transform).strip(), worker)
+
+    def variables_of(self, request: Request) -> dict[str, Any]:
+        return request.vars | {"prompt": prompt_text(request.messages)}
+
+
+class _PromptfooEndpoint(HttpEndpoint):
+    """An endpoint whose body is written in Nunjucks, and whose answer is read by the JavaScript in `transform`."""
+
+    def __init__(self, address: str, settings: EndpointSettings, transform: str, worker: Worker) -> None:
+        super().__init__(address, settings)
+        self._transform = transform
+        self._worker = worker
+        self._nunjucks = Nunjucks()
+
+    def fill_body(self, variables: dict[str, Any]) -> Any:
+        template = map_texts(plain(self.settings.body), expand)
+        if isinstance(template, str):
+            data = _json_or_none(template)
+            if data is None:
+                return self._fill_text(template, variables)
+            template = data
+        filled = self._nunjucks.render_data(template, variables)
+        return map_texts(filled, _nested_json)
+
+    def _fill_text(self, template: str, variables: dict[str, Any]) -> Any:
+        """Return a text body as data if it is JSON once filled in, with or without escapes, and else as bytes."""
+        text = self._nunjucks.render(template, variables)
+        escaped = {name: _escaped_for_json(value) for name, value in variables.items()}
+        for candidate in (text, self._nunjucks.render(template, escaped)):
+            data = _json_or_none(candidate)
+            if data is not None:
+                return data
+        return text.encode()
+
+    def read_answer(self, reply: HttpReply) -> Answer:
+        text = reply.text()
+        data = _json_or_none(text)
+        if self._transform == _DEFAULT_TRANSFORM:
             return _answer({"output": data or text}, "the endpoint")
-        path = re.fullmatch(r"json((?:\.(?!length)\w+|\[\d+\])*)", written)
-        if path:  # this much needs no Node.js
-            result = field(data, path[1].lstrip(".")) if path[1] else data
-        else:
-            inline = Code(True, source=written, parameters=("json", "text", "context"))
-            code = Code.in_file(written, "") if names_code(written) else inline
-            result = self._worker.run(code, [data, text, {}], self.setup.timeout)
+        result = self._transformed(data, text)
         if result is MISSING or result is None:
             raise EvaluationError(f"transformResponse finds nothing in the reply: {clip(scrub(text), 200)}")
-        is_whole = isinstance(result, dict) and result.keys() & {"output", "error"}
-        return _answer(result if is_whole else {"output": result}, "the endpoint")
+        is_whole_result = isinstance(result, dict) and ("output" in result or "error" in result)
+        return _answer(result if is_whole_result else {"output": result}, "the endpoint")
 
-    def _body(self, variables: dict[str, Any]) -> Any:
-        written = _expanded(plain(self.settings.body))
-        if not isinstance(written, str) or _json(written) is not None:
-            template = _json(written) if isinstance(written, str) else written
-            return _with_nested_json(self._renderer.render_data(template, variables))
-        escaped = {name: json.dumps(to)[1:-1] if isinstance(to, str) else to for name, to in variables.items()}
-        texts = [self._renderer.render(written, values) for values in (variables, escaped)]
-        return next((data for data in map(_json, texts) if data is not None), texts[0].encode())
+    def _transformed(self, data: Any, text: str) -> Any:
+        plain_path = _PLAIN_PATH.fullmatch(self._transform)
+        if plain_path:
+            path = plain_path[1].lstrip(".")
+            return field(data, path) if path else data
+        if names_code(self._transform):
+            code = Code.in_file(self._transform, "")
+        else:
+            code = Code(is_javascript=True, source=self._transform, parameters=("json", "text", "context"))
+        return self._worker.run(code, [data, text, {}], self.settings.timeout)
 
     def close(self) -> None:
         self._worker.close()
         super().close()
 
 
-def _json(text: str) -> Any:
-    with contextlib.suppress(ValueError, RecursionError):
+def _json_or_none(text: str) -> Any:
+    try:
         return json.loads(text)
-    return None
+    except (ValueError, RecursionError):
+        return None
 
 
-def _each_text(value: Any, change: Callable[[str], Any]) -> Any:
-    if isinstance(value, dict):
-        return {key: _each_text(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_each_text(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
+def _nested_json(text: str) -> Any:
+    """Return the object or list that a text spells, as promptfoo does in a body. Any other text stays as it is."""
+    data = _json_or_none(text)
+    return data if isinstance(data, dict | list) else text
 
 
-def _expanded(value: Any) -> Any:
-    return _each_text(value, expand)
-
-
-def _with_nested_json(value: Any) -> Any:
-    return _each_text(value, lambda text: data if isinstance(data := _json(text), dict | list) else text)
+def _escaped_for_json(value: Any) -> Any:
+    """Return a text as it would stand between the quotes of a JSON string."""
+    return json.dumps(value)[1:-1] if isinstance(value, str) else value
 
 
 def _answer(result: Any, source: str) -> Answer:
+    """Return the answer in a provider's result, which is {"output": …} or {"error": …}."""
     if isinstance(result, dict) and result.get("error"):
         raise EvaluationError(f"{source} returned an error: {clip(scrub(stringified(result['error'])), 300)}")
     if not isinstance(result, dict) or result.get("output") is None:
         raise RejectedError(f'{source} returned no "output". Return {{"output": …}} or {{"error": …}}.')
     output = result["output"]
+    calls = _tool_calls(output)
+    is_only_calls = bool(calls) and calls == output
     usage = result.get("tokenUsage") or result.get("token_usage") or {}
-    listed = output.get("tool_calls") if isinstance(output, dict) else output
-    calls = [call for call in (listed if isinstance(listed, list) else []) if _is_call(call)]
-    given = {"input_tokens": usage.get("prompt"), "output_tokens": usage.get("completion"), "cost": result.get("cost")}
-    amounts: dict[str, Any] = {key: amount for key, amount in given.items() if isinstance(amount, int | float)}
     return Answer(
-        output="" if calls and calls == output else stringified(output),
-        tool_calls=list(map(ToolCall.from_dict, calls)),
+        output="" if is_only_calls else stringified(output),
+        tool_calls=[ToolCall.from_dict(call) for call in calls],
         finish_reason=result.get("finishReason"),
         metadata=result.get("metadata", UNSET),
         output_data=UNSET if isinstance(output, str) else output,
-        **amounts,
+        input_tokens=_number_or_none(usage.get("prompt")),
+        output_tokens=_number_or_none(usage.get("completion")),
+        cost=_number_or_none(result.get("cost")),
     )
+
+
+def _number_or_none(value: Any) -> Any:
+    return value if isinstance(value, int | float) else None
+
+
+def _tool_calls(output: Any) -> list[dict[str, Any]]:
+    """Return the calls in an output that is a list of them, or a message with `tool_calls`."""
+    listed = output.get("tool_calls") if isinstance(output, dict) else output
+    if not isinstance(listed, list):
+        return []
+    return [item for item in listed if _is_call(item)]
 
 
 def _is_call(value: Any) -> bool:

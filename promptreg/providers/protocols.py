@@ -1,125 +1,95 @@
 """Reading the three protocols that an app may speak: its requests, and the replies to them, streamed or not."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from promptreg.core.message import Message, ToolCall
 from promptreg.core.trace import Answer
 from promptreg.data import as_text, fingerprint
-from promptreg.errors import TransientError
-from promptreg.providers import anthropic, openai, responses
+from promptreg.providers import anthropic, openai, responses, streams
 from promptreg.providers.replies import expecting
 
+# Each protocol is named by its path after /v1.
 CHAT = "chat/completions"
 RESPONSES = "responses"
 MESSAGES = "messages"
 
+_STREAM_JOINERS = {CHAT: streams.whole_chat, RESPONSES: streams.whole_response, MESSAGES: streams.whole_message}
+_ANSWER_READERS = {CHAT: openai.answer_of, RESPONSES: responses.answer_of, MESSAGES: anthropic.answer_of}
+_BLOCKS_WITHOUT_TEXT = ("tool_use", "tool_result", "thinking", "redacted_thinking")
+
 
 def protocol_of(path: str) -> str | None:
-    return next(
-        (name for name in (CHAT, RESPONSES, MESSAGES) if path == name or (name == CHAT and path.endswith(f"/{name}"))),
-        None,
-    )
+    """Return the protocol of a request to this path, or None if the request asks for no answer of a model."""
+    if path in (CHAT, RESPONSES, MESSAGES):
+        return path
+    if path.endswith(f"/{CHAT}"):  # Azure puts the deployment before it
+        return CHAT
+    return None
 
 
 def messages_of(protocol: str, body: dict[str, Any]) -> list[Message]:
+    """Return the conversation in a request's body."""
+    messages = []
     system = body.get("instructions") or body.get("system")
+    if system:
+        messages.append(Message("system", [_text(system)]))
     items = body.get("input" if protocol == RESPONSES else "messages") or []
-    items = [{"role": "user", "content": items}] if isinstance(items, str) else items
-    return [
-        *([Message("system", [_text(system)])] if system else []),
-        *(message for item in items for message in _messages(item)),
-    ]
+    if isinstance(items, str):
+        items = [{"role": "user", "content": items}]
+    for item in items:
+        messages.extend(_messages_in(item))
+    return messages
 
 
-def _messages(item: dict[str, Any]) -> Iterator[Message]:
+def _messages_in(item: dict[str, Any]) -> Iterator[Message]:
+    """Yield what one item of a conversation holds. In the Responses API, a tool's call and result are items too."""
     kind = item.get("type", "")
-    content = item.get("content")
     if kind.endswith("_call_output"):
         yield Message("tool", [_text(item.get("output"))], tool_call_id=item.get("call_id") or "?")
-    elif kind in ("function_call", "custom_tool_call"):
-        call = ToolCall.from_dict(item if kind == "function_call" else {"custom": item})
-        yield Message("assistant", [], {item.get("call_id", ""): call})
+    elif kind in responses.TOOL_CALL_TYPES:
+        yield Message("assistant", [], {item.get("call_id", ""): responses.tool_call_of(item)})
     elif "role" in item:
-        blocks = content if isinstance(content, list) else []
-        for block in (block for block in blocks if block.get("type") == "tool_result"):
+        yield from _messages_with_role(item)
+
+
+def _messages_with_role(item: dict[str, Any]) -> Iterator[Message]:
+    """Yield a message, after the tools' results that Anthropic's protocol puts inside it."""
+    content = item.get("content")
+    blocks = content if isinstance(content, list) else []
+    calls = {call.get("id", ""): ToolCall.from_dict(call) for call in item.get("tool_calls") or []}
+    for block in blocks:
+        if block.get("type") == "tool_result":
             yield Message("tool", [_text(block.get("content"))], tool_call_id=block["tool_use_id"])
-        calls = {call.get("id", ""): ToolCall.from_dict(call) for call in item.get("tool_calls") or []}
-        calls |= {
-            block["id"]: ToolCall(name=block["name"], arguments=block.get("input"))
-            for block in blocks
-            if block.get("type") == "tool_use"
-        }
-        text = _text(content)
-        if text or calls or item.get("tool_call_id"):
-            yield Message(item["role"], [text], calls, item.get("tool_call_id"))
+        elif block.get("type") == "tool_use":
+            calls[block["id"]] = anthropic.tool_call_of(block)
+    text = _text(content)
+    if text or calls or item.get("tool_call_id"):
+        yield Message(item["role"], [text], calls, item.get("tool_call_id"))
 
 
 def _text(content: Any) -> str:
-    """Pictures and files are named, never kept."""
+    """Return the text of a message's content. A picture or file is named by its fingerprint, and never kept."""
+    if content is None:
+        return ""
     if not isinstance(content, list):
-        return "" if content is None else as_text(content)
-    others = ("tool_use", "tool_result", "thinking", "redacted_thinking")
-    return "".join(
-        block.get("text") or f"[{block.get('type')} {fingerprint(block)}]"
-        for block in content
-        if block.get("type") not in others and block.get("text") != ""
-    )
+        return as_text(content)
+    pieces = []
+    for block in content:
+        if block.get("type") in _BLOCKS_WITHOUT_TEXT or block.get("text") == "":
+            continue
+        pieces.append(block.get("text") or f"[{block.get('type')} {fingerprint(block)}]")
+    return "".join(pieces)
 
 
 def answer_of(protocol: str, content: str, *, streamed: bool) -> Answer:
+    """Return the answer in the text of a reply."""
     with expecting("a whole reply", content):
-        reply = _FROM_EVENTS[protocol](stream_events(content)) if streamed else json.loads(content)
+        if streamed:
+            events = streams.events_in(content)
+            reply = _STREAM_JOINERS[protocol](events)
+        else:
+            reply = json.loads(content)
         openai.raise_inner_error(reply)
-        return {CHAT: openai.answer_of, RESPONSES: responses.answer_of, MESSAGES: anthropic.answer_of}[protocol](reply)
-
-
-def stream_events(content: str) -> list[Any]:
-    lines = [line[5:].strip() for line in re.split(r"\r?\n", content) if line.startswith("data:")]
-    return [json.loads(line) for line in lines if line not in ("", "[DONE]")]
-
-
-def _whole_chat(events: list[Any]) -> Any:
-    reply: dict[str, Any] = {}
-    message = {"content": "", "refusal": ""}
-    calls = dict[int, dict[str, str]]()
-    finish = None
-    for event in events:
-        reply |= {key: value for key, value in event.items() if value}
-        for choice in (choice for choice in event.get("choices") or [] if not choice.get("index")):
-            delta = choice.get("delta") or {}
-            finish = choice.get("finish_reason") or finish
-            message = {key: text + (delta.get(key) or "") for key, text in message.items()}
-            for part in delta.get("tool_calls") or []:
-                call = calls.get(index := part.get("index", len(calls)), {"name": "", "arguments": ""})
-                calls[index] = {key: text + ((part.get("function") or {}).get(key) or "") for key, text in call.items()}
-    if finish is None and "error" not in reply:
-        raise TransientError("the stream broke off before its end.")
-    return reply | {"choices": [{"message": {**message, "tool_calls": list(calls.values())}, "finish_reason": finish}]}
-
-
-def _whole_response(events: list[Any]) -> Any:
-    last = events[-1]
-    return {"error": last.get("error") or last} if last.get("type") == "error" else last["response"]
-
-
-def _whole_message(events: list[Any]) -> Any:
-    if events[-1]["type"] != "message_stop":
-        return {"error": events[-1].get("error") or {"message": "the stream broke off before its end"}}
-    message = next(event["message"] for event in events if event["type"] == "message_start")
-    blocks = {event["index"]: event["content_block"] for event in events if event["type"] == "content_block_start"}
-    for event in events:
-        if event["type"] == "content_block_delta":
-            block = blocks[event["index"]]
-            block |= {key: block.get(key, "") + event["delta"].get(key, "") for key in ("text", "partial_json")}
-        elif event["type"] == "message_delta":
-            counted = {key: value for key, value in (event.get("usage") or {}).items() if value is not None}
-            message |= {**event["delta"], "usage": message.get("usage", {}) | counted}
-    return message | {
-        "content": [block | {"input": block.get("partial_json") or block.get("input")} for block in blocks.values()]
-    }
-
-
-_FROM_EVENTS = {CHAT: _whole_chat, RESPONSES: _whole_response, MESSAGES: _whole_message}
+        return _ANSWER_READERS[protocol](reply)

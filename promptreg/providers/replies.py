@@ -13,54 +13,76 @@ from promptreg.errors import EvaluationError, TransientError
 from promptreg.redact import scrub
 from promptreg.text import clip
 
+# The words in a finish reason which say that the server, and not the model, ended the answer.
+_BROKEN_OFF = r"(?i)abort|error|cancel|time_?d?_?out|interrupt|insufficient|overload|pause|fail|malformed"
+
 
 @contextlib.contextmanager
 def expecting(shape: str, reply: Any) -> Iterator[None]:
+    """Turn a failure to read the reply into an error that shows it, and says that it is not `shape`."""
     try:
         yield
     except (LookupError, TypeError, AttributeError, ValueError):
-        raise TransientError(f"the reply is not {shape}: {clip(scrub(json.dumps(reply)), 200)}") from None
+        shown = clip(scrub(json.dumps(reply)), 200)
+        raise TransientError(f"the reply is not {shape}: {shown}") from None
 
 
 def text_of(content: Any) -> str:
-    """Content is text, null, or a list of blocks of which only the text ones are the answer."""
+    """Return the text of a message's content, which is text, null, or a list of blocks of which some are text."""
     if isinstance(content, list):
         return "".join(block["text"] for block in content if block.get("type") == "text")
-    return "" + (content or "")
+    if not content:
+        return ""
+    if not isinstance(content, str):
+        raise TypeError("the content is no text")
+    return content
 
 
-def token_counts(usage: dict[str, Any], sent: str, written: str) -> dict[str, Any]:
-    """From the `usage` of either of OpenAI's protocols, which differ in what they call the two sides."""
-    counts: list[Any] = [usage.get(f"{side}_tokens") for side in (sent, written)]
-    of_input, of_output = (usage.get(f"{side}_tokens_details") or {} for side in (sent, written))
-    reasoning = of_output.get("reasoning_tokens")
-    if None not in counts and (apart := (usage.get("total_tokens") or 0) - sum(counts)) > 0:
-        counts[1] = counts[1] + apart
-        reasoning = apart  # Gemini and xAI leave reasoning out of the output
+def token_counts(usage: dict[str, Any], input_word: str, output_word: str) -> dict[str, Any]:
+    """Return an Answer's token fields from the `usage` of either of OpenAI's protocols.
+
+    The protocols differ only in their words for the input and the output.
+    """
+    input_tokens = usage.get(f"{input_word}_tokens")
+    output_tokens = usage.get(f"{output_word}_tokens")
+    input_details = usage.get(f"{input_word}_tokens_details") or {}
+    output_details = usage.get(f"{output_word}_tokens_details") or {}
+    reasoning_tokens = output_details.get("reasoning_tokens")
+    if input_tokens is not None and output_tokens is not None:
+        # Gemini and xAI count reasoning in the total, but leave it out of the output.
+        left_out = (usage.get("total_tokens") or 0) - input_tokens - output_tokens
+        if left_out > 0:
+            output_tokens += left_out
+            reasoning_tokens = left_out
     return {
-        "input_tokens": counts[0],
-        "output_tokens": counts[1],
-        "cached_input_tokens": of_input.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or None,
-        "cache_write_tokens": of_input.get("cache_write_tokens") or None,
-        "reasoning_tokens": reasoning or None,
+        "input_tokens": input_tokens,
+        "output_tokens": output_tokens,
+        "cached_input_tokens": input_details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or None,
+        "cache_write_tokens": input_details.get("cache_write_tokens") or None,
+        "reasoning_tokens": reasoning_tokens or None,
     }
 
 
 def answer_from(result: Any, source: str) -> Answer:
-    """An application's result: text, a mapping with Answer's fields, or other data, which becomes JSON."""
-    if isinstance(result, dict) and "output" in result:
-        try:
-            cost = result.get("cost") if isinstance(result.get("cost"), int | float) else None
-            output = answer_from(result["output"], source).output
-            return msgspec.convert({**result, "output": output, "cost": cost}, Answer)
-        except msgspec.ValidationError as error:
-            raise EvaluationError(f"{source} returned a bad answer: {error}.") from None
-    return Answer(output=(result or "") if isinstance(result, str | None) else json.dumps(result, ensure_ascii=False))
+    """Return an application's result as an answer.
+
+    The result is text, a mapping with `output` and other fields of Answer, or other data, which becomes JSON.
+    """
+    if result is None or isinstance(result, str):
+        return Answer(output=result or "")
+    if not isinstance(result, dict) or "output" not in result:
+        return Answer(output=json.dumps(result, ensure_ascii=False))
+    fields = dict(result)
+    fields["output"] = answer_from(result["output"], source).output
+    if not isinstance(result.get("cost"), int | float):
+        fields["cost"] = None
+    try:
+        return msgspec.convert(fields, Answer)
+    except msgspec.ValidationError as error:
+        raise EvaluationError(f"{source} returned a bad answer: {error}.") from None
 
 
-def require_finished(reason: object) -> None:
-    """What came before such an end is no answer, however whole it looks."""
-    if re.search(
-        r"(?i)abort|error|cancel|time_?d?_?out|interrupt|insufficient|overload|pause|fail|malformed", str(reason)
-    ):
-        raise TransientError(f"the answer broke off with the finish reason {clip(str(reason), 60)}.")
+def require_finished(finish_reason: object) -> None:
+    """Raise if the finish reason says that the answer broke off. It is then no answer, however whole it looks."""
+    if re.search(_BROKEN_OFF, str(finish_reason)):
+        raise TransientError(f"the answer broke off with the finish reason {clip(str(finish_reason), 60)}.")

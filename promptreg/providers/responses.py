@@ -3,71 +3,98 @@
 from collections.abc import Iterator
 from typing import Any
 
-from promptreg.core.message import Message, ToolCall
+from promptreg.core.message import Message, Picture, ToolCall
 from promptreg.core.trace import Answer, Request
 from promptreg.data import as_text
 from promptreg.errors import TransientError
 from promptreg.providers.replies import token_counts
 
-_FINISH = {"max_output_tokens": "length", "content_filter": "content_filter"}
+TOOL_CALL_TYPES = ("function_call", "custom_tool_call")
+# The reasons for an incomplete reply that still count as an answer, each in the words of the chat protocol.
+_FINISH_REASONS = {"max_output_tokens": "length", "content_filter": "content_filter"}
+_UNDER_TEXT = {"response_format": "format", "verbosity": "verbosity"}  # a chat's parameters, and their keys in `text`
 
 
 def request_body(model: str, request: Request) -> dict[str, Any]:
-    """The API takes no seed."""
-    body = {
-        "model": model,
-        "input": [item for message in request.conversation for item in _items(message)],
-        **request.params,
-    }
-    for limit in ("max_tokens", "max_completion_tokens"):
-        body |= {"max_output_tokens": body.pop(limit)} if limit in body else {}
+    """Return the body of a request, with the chat protocol's parameters translated. The API takes no seed."""
+    items = [item for message in request.conversation for item in _items(message)]
+    body = {"model": model, "input": items, **request.params}
+    for key in ("max_tokens", "max_completion_tokens"):
+        if key in body:
+            body["max_output_tokens"] = body.pop(key)
     if "reasoning_effort" in body:
-        body["reasoning"] = body.get("reasoning", {}) | {"effort": body.pop("reasoning_effort")}
+        effort = body.pop("reasoning_effort")
+        body["reasoning"] = body.get("reasoning", {}) | {"effort": effort}
     if request.schema:
         body["response_format"] = {"type": "json_schema", "name": "reply", "strict": True, "schema": request.schema}
-    for key, name in (("response_format", "format"), ("verbosity", "verbosity")):
-        body |= {"text": body.get("text", {}) | {name: _flat(body.pop(key))}} if key in body else {}
-    if "tools" in body:  # a chat's tools are not strict unless they say so, and these are
-        body["tools"] = [{"strict": False} | _flat(tool) if "function" in tool else tool for tool in body["tools"]]
-    return body | ({"tool_choice": _flat(body["tool_choice"])} if "tool_choice" in body else {})
+    for key, key_in_text in _UNDER_TEXT.items():
+        if key in body:
+            value = _flattened(body.pop(key))
+            body["text"] = body.get("text", {}) | {key_in_text: value}
+    if "tools" in body:
+        body["tools"] = [_tool(tool) for tool in body["tools"]]
+    if "tool_choice" in body:
+        body["tool_choice"] = _flattened(body["tool_choice"])
+    return body
 
 
-def _flat(value: Any) -> Any:
-    """A chat nests a thing's fields under the name of its type."""
-    nested = value.get(value.get("type")) if isinstance(value, dict) else None
-    return {"type": value["type"], **nested} if isinstance(nested, dict) else value
+def _tool(tool: Any) -> Any:
+    if "function" not in tool:
+        return tool
+    return {"strict": False} | _flattened(tool)  # a tool is strict by default here, and in a chat it is not
+
+
+def _flattened(value: Any) -> Any:
+    """Return the value with its fields beside its `type`. The chat protocol nests them under the type's name."""
+    if not isinstance(value, dict):
+        return value
+    nested = value.get(value.get("type"))
+    if not isinstance(nested, dict):
+        return value
+    return {"type": value["type"], **nested}
 
 
 def _items(message: Message) -> Iterator[dict[str, Any]]:
+    """Yield the input items of a message: its text or its tool's result, and then each of its tool calls."""
     if message.tool_call_id:
         yield {"type": "function_call_output", "call_id": message.tool_call_id, "output": message.text}
     elif message.text or not message.tool_calls:
-        content = message.blocks(
-            lambda picture: {"type": "input_image", "image_url": picture.url, "detail": "auto"}, "input_text"
-        )
-        yield {"role": message.role, "content": content}
-    for key, call in message.tool_calls.items():
-        yield {"type": "function_call", "call_id": key, "name": call.name, "arguments": as_text(call.arguments)}
+        yield {"role": message.role, "content": message.blocks(_image_block, "input_text")}
+    for call_id, call in message.tool_calls.items():
+        yield {"type": "function_call", "call_id": call_id, "name": call.name, "arguments": as_text(call.arguments)}
+
+
+def _image_block(picture: Picture) -> dict[str, Any]:
+    return {"type": "input_image", "image_url": picture.url, "detail": "auto"}
 
 
 def answer_of(reply: dict[str, Any]) -> Answer:
+    """Return the answer in a reply of the Responses API. The model's commentary is no part of it."""
     status = reply.get("status") or "completed"
-    usage = reply.get("usage") or {}
-    reason = (reply.get("incomplete_details") or {}).get("reason")
-    if status != "completed" and reason not in _FINISH:
+    details = reply.get("incomplete_details") or {}
+    reason = details.get("reason")
+    if status != "completed" and reason not in _FINISH_REASONS:
         raise TransientError(f"the answer broke off with the status {status} ({reason or 'no reason is given'}).")
-    messages = [item for item in reply["output"] if item["type"] == "message" and item.get("phase") != "commentary"]
-    blocks = [block for item in messages for block in item["content"]]
-    calls = [
-        ToolCall.from_dict(item if item["type"] == "function_call" else {"custom": item})
-        for item in reply["output"]
-        if item["type"] in ("function_call", "custom_tool_call")
-    ]
+    blocks = []
+    calls = []
+    for item in reply["output"]:
+        if item["type"] == "message" and item.get("phase") != "commentary":
+            blocks.extend(item["content"])
+        elif item["type"] in TOOL_CALL_TYPES:
+            calls.append(tool_call_of(item))
+    usual_finish = "tool_calls" if calls else "stop"
     return Answer(
         output="".join(block.get("text") or block.get("refusal") or "" for block in blocks),
         tool_calls=calls,
         refused=reason == "content_filter" or any(block["type"] == "refusal" for block in blocks),
-        finish_reason=_FINISH.get(str(reason), "tool_calls" if calls else "stop"),
+        finish_reason=_FINISH_REASONS.get(str(reason), usual_finish),
         model=reply.get("model"),
-        **token_counts(usage, "input", "output"),
+        **token_counts(reply.get("usage") or {}, "input", "output"),
     )
+
+
+def tool_call_of(item: dict[str, Any]) -> ToolCall:
+    """Return the call in an item whose type is one of TOOL_CALL_TYPES."""
+    if item["type"] == "function_call":
+        return ToolCall.from_dict(item)
+    return ToolCall.from_dict({"custom": item})

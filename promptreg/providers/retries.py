@@ -9,107 +9,151 @@ from typing import TypeVar
 from promptreg.errors import FatalError, TransientError, UnreachableError
 
 T = TypeVar("T")
-LONGEST_WAIT = 60.0
-_FIRST_WAIT = 0.25
+_LONGEST_ASKED_WAIT = 60.0  # seconds; if the server asks for more, the run ends
+_FIRST_BACKOFF = 0.25  # seconds; it doubles with each failure
 _LONGEST_BACKOFF = 8.0
 _FAILURES_IN_A_ROW = 12  # more than the samples of one case, so that one bad case does not end the run
-_RATE_LIMITED_TRIES = 50
+_RATE_LIMITED_TRIES = 50  # how often a call may wait its turn before that counts as failing
+_LATEST_LATENCY_WEIGHT = 0.2  # in the moving mean
+_LEAST_WIDENING = 0.1  # calls that a success adds to the window, so that a wide one recovers soon too
+_NARROWING = 0.8  # the share of the window that a 429 leaves at most
+_HEADROOM = 1.5  # after a 429, the window is at most this many times the calls that the server is working on
 
 
 class Retrier:
-    """One for each model. A 429 narrows the window of calls in flight, and successes widen it again.
+    """The retries and the pacing of one model's calls, for any number of threads.
 
-    While it is narrowed, calls start evenly spaced, since a limit on the rate refuses bursts.
+    The window is the number of calls that may be in flight. A 429 narrows it, and successes widen it again. While it is
+    narrowed, calls start evenly spaced, since a limit on the rate refuses bursts.
     """
 
     def __init__(self, concurrency: int, retries: int) -> None:
-        self._most = concurrency
+        self._concurrency = concurrency
         self._retries = retries
         self._state = threading.Condition()
         self._window = float(concurrency)
-        self._successes = self._failures = 0
-        self._narrowed = self._mean_latency = self._next_start = 0.0
-        self._starts: list[float] = []  # of the calls in flight
+        self._successes = 0
+        self._failures_in_a_row = 0  # calls that were given up since the last success
+        self._mean_latency = 0.0
+        self._narrowed_at = 0.0
+        self._next_start = 0.0
+        self._starts: list[float] = []  # of the calls in flight, or waiting for their turn
         self._stopped = threading.Event()
-        self._fatal: str | None = None  # not the error itself, whose message its callers add to
-
-    @property
-    def _longest_under_way(self) -> float:
-        with self._state:
-            return max(0.0, time.monotonic() - self._starts[0]) if self._starts else 0.0
-
-    @property
-    def _latency(self) -> float:
-        return self._mean_latency or self._longest_under_way
+        self._stop_message: str | None = None  # not the error itself, since callers add to its message
 
     def run(self, call: Callable[[], T]) -> T:
-        failed = tries = 0
-        successes = self._successes
+        """Return the call's result, trying again after a TransientError. After a FatalError, every call raises it."""
+        tries = 0
+        failures = 0
+        successes_before = self._successes
         while True:
             try:
                 return self._attempt(call)
             except TransientError as error:
                 tries += 1
-                # While other calls get through or are under way, a 429 only means "wait your turn".
-                moving = self._successes > successes or self._longest_under_way > _FIRST_WAIT
-                waiting = error.rate_limited and self._retries and moving
-                failed += not (waiting and tries < _RATE_LIMITED_TRIES)
-                successes = self._successes
-                self._stopped.wait(self._wait_or_give_up(error, failed))
+                if not self._only_waits_its_turn(error, tries, successes_before):
+                    failures += 1
+                successes_before = self._successes
+                self._raise_if_hopeless(error, failures)
+                self._stopped.wait(_backoff(failures) if error.wait is None else error.wait)
 
-    def _wait_or_give_up(self, error: TransientError, failed: int) -> float:
-        if error.wait is not None and error.wait > LONGEST_WAIT:
+    def _only_waits_its_turn(self, error: TransientError, tries: int, successes_before: int) -> bool:
+        """True for a 429 that came while other calls get through, or are under way. That is no failure."""
+        if not error.rate_limited or not self._retries or tries >= _RATE_LIMITED_TRIES:
+            return False
+        return self._successes > successes_before or self._age_of_oldest_call() > _FIRST_BACKOFF
+
+    def _raise_if_hopeless(self, error: TransientError, failures: int) -> None:
+        """Give up this call if its retries are spent, and all calls if the server seems to be down."""
+        if error.wait is not None and error.wait > _LONGEST_ASKED_WAIT:
             raise self._stop(FatalError(f"{error} The server asks to wait {error.wait:.0f} s; try again then."))
-        unreachable = isinstance(error, UnreachableError)
-        if failed > (min(self._retries, 1) if unreachable and not self._successes else self._retries):
-            self._failures += 1
-            if unreachable or self._failures >= _FAILURES_IN_A_ROW:
-                raise self._stop(FatalError(str(error)))
-            raise error
-        if error.wait is not None:
-            return error.wait
-        return float(min(_FIRST_WAIT * 2 ** max(failed - 1, 0), _LONGEST_BACKOFF) * random.uniform(0.75, 1.25))
+        is_unreachable = isinstance(error, UnreachableError)
+        was_never_reached = is_unreachable and not self._successes
+        retries = min(self._retries, 1) if was_never_reached else self._retries
+        if failures <= retries:
+            return
+        self._failures_in_a_row += 1
+        if is_unreachable or self._failures_in_a_row >= _FAILURES_IN_A_ROW:
+            raise self._stop(FatalError(str(error)))
+        raise error
 
     def _attempt(self, call: Callable[[], T]) -> T:
-        with self._state:
-            self._state.wait_for(lambda: self._fatal or len(self._starts) < int(self._window))
-            if self._fatal:
-                raise FatalError(self._fatal)
-            started = max(now := time.monotonic(), self._next_start)
-            self._starts.append(started)
-            self._next_start = started + (self._latency / self._window if self._window < self._most else 0)
+        start = self._take_place()
         try:
-            if started > now:
-                self._stopped.wait(started - now)
+            delay = start - time.monotonic()
+            if delay > 0:
+                self._stopped.wait(delay)
             result = call()
         except FatalError as error:
             raise self._stop(error) from None
         except TransientError as error:
-            if error.rate_limited and started > self._narrowed + self._latency:  # the last one has had its effect
+            last_narrowing_has_worked = start > self._narrowed_at + self._latency()
+            if error.rate_limited and last_narrowing_has_worked:
                 self._narrow()
             raise
         else:
-            self._successes = self._successes + 1
-            self._failures = 0
-            latency = time.monotonic() - started
-            self._mean_latency = 0.8 * (self._mean_latency or latency) + 0.2 * latency
-            self._window = min(self._most, self._window + max(1 / self._window, 0.1))
+            self._note_success(time.monotonic() - start)
             return result
         finally:
-            with self._state:
-                self._starts.remove(started)
-                self._state.notify(2)
+            self._leave_place(start)
+
+    def _take_place(self) -> float:
+        """Wait for room in the window, and return the time at which the call may start."""
+        with self._state:
+            self._state.wait_for(lambda: self._stop_message or len(self._starts) < int(self._window))
+            if self._stop_message:
+                raise FatalError(self._stop_message)
+            start = max(time.monotonic(), self._next_start)
+            self._starts.append(start)
+            is_narrowed = self._window < self._concurrency
+            spacing = self._latency() / self._window if is_narrowed else 0
+            self._next_start = start + spacing
+            return start
+
+    def _leave_place(self, start: float) -> None:
+        with self._state:
+            self._starts.remove(start)
+            self._state.notify(2)  # one call takes this place, and the window may have grown by another
+
+    def _note_success(self, latency: float) -> None:
+        self._successes += 1
+        self._failures_in_a_row = 0
+        mean = self._mean_latency or latency
+        self._mean_latency = mean + _LATEST_LATENCY_WEIGHT * (latency - mean)
+        widening = max(1 / self._window, _LEAST_WIDENING)
+        self._window = min(self._concurrency, self._window + widening)
 
     def _narrow(self) -> None:
-        """By a fifth, or, once answers have come, to near the number of calls that the server is working on."""
+        """Narrow the window by a fifth or, once answers have come, to near what the server is working on."""
         with self._state:
-            self._narrowed = time.monotonic()
-            served = sum(start <= self._narrowed for start in self._starts) if self._mean_latency else self._most
-            self._window = max(1.0, min(self._window * 0.8, served * 1.5))
+            self._narrowed_at = time.monotonic()
+            window = self._window * _NARROWING
+            if self._mean_latency:
+                being_served = sum(start <= self._narrowed_at for start in self._starts)
+                window = min(window, being_served * _HEADROOM)
+            self._window = max(1.0, window)
+
+    def _latency(self) -> float:
+        """Return the mean time of a call or, before any has succeeded, the least that it can be."""
+        return self._mean_latency or self._age_of_oldest_call()
+
+    def _age_of_oldest_call(self) -> float:
+        with self._state:
+            if not self._starts:
+                return 0.0
+            return max(0.0, time.monotonic() - self._starts[0])
 
     def _stop(self, error: FatalError) -> FatalError:
+        """Make all waiting and later calls fail, and return the error to raise."""
         with self._state:
-            self._fatal = self._fatal or str(error)
+            self._stop_message = self._stop_message or str(error)
             self._state.notify_all()
         self._stopped.set()
         return error
+
+
+def _backoff(failures: int) -> float:
+    """Return the seconds to wait. They vary at random, so that calls that failed together do not return together."""
+    doublings = max(failures - 1, 0)
+    seconds = min(_FIRST_BACKOFF * 2.0**doublings, _LONGEST_BACKOFF)
+    return seconds * random.uniform(0.75, 1.25)

@@ -1,112 +1,102 @@
-"""A model's server on the web, with each refusal sorted by what to do about it."""
+"""A server that the config names, and the base of the providers that call a model's server."""
 
-import email.utils
-import json
 import re
 import time
-from collections.abc import Mapping
 from typing import Any
 
-from promptreg.errors import EvaluationError, FatalError, FilteredError, ProjectError, RejectedError, TransientError
+from promptreg.errors import EvaluationError, FatalError, ProjectError, TransientError
 from promptreg.project.config import CONFIG_NAME, expand
 from promptreg.providers.base import Provider, Setup
-from promptreg.providers.transport import AddressError, Transport
+from promptreg.providers.failures import MODEL_SERVER_ADVICE, HttpAdvice, failure
+from promptreg.providers.transport import AddressError, HttpReply, Transport
 from promptreg.redact import SECRET_NAME, scrub
 from promptreg.text import clip
 
-_FILTERED = (  # an error's code or a whole phrase, since a lone word may be a field of the request that it quotes
-    r'"(?:code|type)": ?"(?:content_filter|content_policy_violation|ResponsibleAIPolicyViolation)"'
-    r"|content (?:management|filtering) policy|(?:was|been) flagged|Content Exists Risk"
-)
-_CHECK_REQUEST = "Check the prompt and its params."
-_OUT_OF_QUOTA = (
-    r"(?i)insufficient[_ ](?:quota|balance|credits)|billing_(?:hard_limit|error|not)|credit balance"
-    r"|reached your (?:\w+ )*API usage limits|spend_limit_reached"  # Anthropic's: a 400 or a 429
-    r'|"quotaId": ?"\w*PerDay'  # Google's, which comes with a retryDelay of seconds all the same
-)
+__all__ = ["Web", "WebProvider", "bearer_header", "expand_headers", "failure", "whole_json"]
 
-
-class DeniedError(FatalError):
-    pass
+_LOADING_POLL_SECONDS = 0.25
 
 
 class Web(Transport):
-    def __init__(self, url: str, headers: dict[str, str], timeout: float) -> None:
+    """A server that the config names. Its error replies become errors that end in `advice`."""
+
+    def __init__(
+        self, address: str, headers: dict[str, str], timeout: float, advice: HttpAdvice = MODEL_SERVER_ADVICE
+    ) -> None:
         try:
-            super().__init__(url, headers, timeout)
+            super().__init__(address, headers, timeout)
         except AddressError as error:
             raise ProjectError(f"{CONFIG_NAME}: {error}") from None
+        self._advice = advice
 
-    def content(self, method: str, path: str = "", body: Any = None) -> bytes:
-        status, headers, content = self.send(method, path, body)
-        if status >= 300:
-            raise failure(status, content.decode(errors="replace"), headers)
-        return content
+    def call(self, method: str, path: str = "", body: Any = None) -> HttpReply:
+        """Send one request, and raise unless it succeeds."""
+        reply = self.send(method, path, body)
+        if not reply.is_success:
+            raise self.error_of(reply)
+        return reply
 
     def json(self, method: str, path: str = "", body: Any = None) -> Any:
-        content = self.content(method, path, body)
-        try:
-            return json.loads(content)
-        except (ValueError, RecursionError):
-            shown = clip(scrub(content.decode(errors="replace").strip()), 80)
-            raise TransientError(f"the reply is not whole JSON: {shown}") from None
+        """Send one request, and return the JSON of its reply. Raise unless it succeeds."""
+        return whole_json(self.call(method, path, body))
 
-    def probe(self, path: str, body: Any = None, query: dict[str, str] | None = None) -> dict[str, Any]:
-        """Ask for facts at an address that the server may not have. Waits while a model is loading."""
-        deadline = time.monotonic() + self.timeout
-        while True:
-            status, headers, content = self.send("POST" if body else "GET", path, body or query)
-            if not (status == 503 and b"loading" in content.lower() and time.monotonic() < deadline):
-                break
-            time.sleep(0.25)
-        if status in (401, 403):
-            raise failure(status, content.decode(errors="replace"), headers)
+    def error_of(self, reply: HttpReply) -> EvaluationError:
+        """Return the error for a reply that is no success."""
+        if reply.redirect_message:
+            return FatalError(f"{reply.redirect_message} {self._advice.redirected}")
+        return failure(reply.status, reply.text(), reply.headers, self._advice)
+
+    def probe(self, method: str, path: str, body: Any = None, *, report_redirect: bool = False) -> dict[str, Any]:
+        """Return the JSON object at a path that the server may not have, or else an empty one.
+
+        A denial is raised. A redirect is raised only if asked for, since many sites redirect all that they do not know.
+        """
+        reply = self._send_once_loaded(method, path, body)
+        if reply.status in (401, 403) or (report_redirect and reply.redirect_message):
+            raise self.error_of(reply)
+        if reply.status != 200:
+            return {}
         try:
-            facts = json.loads(content) if status == 200 else {}
+            facts = reply.json()
         except (ValueError, RecursionError):
             return {}
         return facts if isinstance(facts, dict) else {}
 
-
-def failure(status: int, body: str, headers: Mapping[str, str] | None = None) -> EvaluationError:
-    message = f"HTTP {status}: {clip(' '.join(scrub(_error_text(body)).split()), 300)}".rstrip(".: ") + "."
-    if status in (400, 403) and re.search(_FILTERED, body):
-        return FilteredError(message)
-    if status == 402 or (status < 500 and re.search(_OUT_OF_QUOTA, body)):
-        return FatalError(f"{message} The quota is spent; check the account's billing and limits.")
-    if status in (401, 403) or "API_KEY_INVALID" in body:
-        return DeniedError(f"{message} Check the key that api_key_env names.")
-    if status in (404, 405) or 300 <= status < 400:
-        return FatalError(f"{message} Check the address (base_url often ends in /v1) and the model's name.")
-    if status in (408, 409, 429) or status >= 500:
-        return TransientError(message, wait=_retry_after(headers or {}, body), rate_limited=status == 429)
-    return RejectedError(f"{message} {'Set `seed: false` on the model.' if 'seed' in message else _CHECK_REQUEST}")
+    def _send_once_loaded(self, method: str, path: str, body: Any) -> HttpReply:
+        """Send a request again and again while the server says that it is loading its model, up to the timeout."""
+        deadline = time.monotonic() + self.timeout
+        while True:
+            reply = self.send(method, path, body)
+            is_loading = reply.status == 503 and b"loading" in reply.content.lower()
+            if not is_loading or time.monotonic() >= deadline:
+                return reply
+            time.sleep(_LOADING_POLL_SECONDS)
 
 
-def _error_text(body: str) -> str:
+def whole_json(reply: HttpReply) -> Any:
+    """Return the reply's JSON. Anything else counts as cut off, and is worth another try."""
     try:
-        error = json.loads(body)
+        return reply.json()
     except (ValueError, RecursionError):
-        return body
-    error = error[0] if isinstance(error, list) and error else error
-    for key in ("error", "message"):
-        error = error.get(key, error) if isinstance(error, dict) else error
-    return error if isinstance(error, str) else body
+        shown = clip(scrub(reply.text().strip()), 80)
+        raise TransientError(f"the reply is not whole JSON: {shown}") from None
 
 
-def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
-            return float(headers[name]) * unit
-    delay = re.search(r'"retryDelay": ?"(\d+(?:\.\d+)?)s"', body)
-    if delay:  # Google's RetryInfo
-        return float(delay[1])
-    date = email.utils.parsedate_tz(headers.get("retry-after", ""))
-    return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
+def bearer_header(key: str | None) -> dict[str, str]:
+    return {"authorization": f"Bearer {key}"} if key else {}
+
+
+def expand_headers(written: dict[str, str]) -> dict[str, str]:
+    """Return the config's `headers` with each ${VAR} filled in, and named in lower case."""
+    headers = {}
+    for name, value in written.items():
+        is_secret = bool(re.search(SECRET_NAME, name))
+        headers[name.lower()] = expand(value, secret=is_secret)
+    return headers
 
 
 class WebProvider(Provider):
-    """A provider with one address."""
+    """A provider that calls a model's server at one address."""
 
     sends_vars = False
     default_url = ""
@@ -118,14 +108,12 @@ class WebProvider(Provider):
 
     def connect(self) -> Web:
         url = expand(self.settings.url or self.settings.base_url or self.default_url)
-        own = {
-            name.lower(): expand(value, secret=bool(re.search(SECRET_NAME, name)))
-            for name, value in self.settings.headers.items()
-        }
-        return Web(url, self.headers(url) | own, self.setup.timeout)
+        configured = expand_headers(self.settings.headers)
+        return Web(url, self.protocol_headers(url) | configured, self.setup.timeout)
 
-    def headers(self, url: str) -> dict[str, str]:
-        return {"authorization": f"Bearer {key}"} if (key := self.api_key()) else {}
+    def protocol_headers(self, url: str) -> dict[str, str]:
+        """Return the headers that the protocol needs, such as the key. The config's `headers` can replace them."""
+        return bearer_header(self.api_key())
 
     def close(self) -> None:
         self.web.close()
