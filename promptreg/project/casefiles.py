@@ -12,11 +12,9 @@ from promptreg.checks import CHECKS
 from promptreg.errors import ProjectError, suggest
 from promptreg.project.datasets import OTHER_NAMES
 from promptreg.project.documents import Kind, Map, line_of, parse_json, parse_yaml
-from promptreg.project.tables import SHEETS, column_key, read_sheets, read_table, refuse_error_cells
+from promptreg.project.tables import column_key, read_sheets, read_table, refuse_error_cells
 from promptreg.schema import CASE_ALIASES, CaseSpec
 
-TABLES = (".csv", ".tsv", *SHEETS)
-SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson", *TABLES)
 _COLUMNS = {*CaseSpec.__struct_fields__, *CASE_ALIASES} - {
     "vars",
     "checks",

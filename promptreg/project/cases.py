@@ -14,13 +14,13 @@ from promptreg.errors import ProjectError, suggest
 from promptreg.formats.fingerprints import case_definition, case_fingerprint, default_id
 from promptreg.project import pictures
 from promptreg.project.casechecks import CheckReader, Files, as_part_of
-from promptreg.project.casefiles import TABLES, read_case_file, read_case_sheets, with_plain_measures
+from promptreg.project.casefiles import read_case_file, read_case_sheets, with_plain_measures
 from promptreg.project.config import CONFIG_NAME
 from promptreg.project.convert import TRUTH, convert
 from promptreg.project.datasets import PromptInputs, with_history, with_our_columns, with_our_keys
 from promptreg.project.documents import Map, line_of
 from promptreg.project.pictures import with_pictures
-from promptreg.project.tables import SHEETS
+from promptreg.project.tables import SHEETS, TABLES
 from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, Relation, Turn
 
 _NO_REASON = {"-", "–", "—", "none", "null", "n/a", "nan", *(word for word, truth in TRUTH.items() if not truth)}

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from promptreg.formats.baseline import PromptText
 from promptreg.formats.versions import VERSION
 from promptreg.project.config import CONFIG_NAME, is_partial, lacks_model, missing_model, params_problem
 from promptreg.project.documents import line_of
+from promptreg.project.files import ProjectFiles
 from promptreg.project.locations import Location
 from promptreg.project.portable import for_provider
 from promptreg.project.sources import Draft, SourceFile
@@ -21,12 +22,15 @@ from promptreg.project.syntax import TemplateError, analyse
 from promptreg.project.template import Places, Template
 from promptreg.schema import App, Config, PromptFile
 
+PathAndLine = tuple[str, int]
+
 
 @dataclass(frozen=True)
 class Prompt:
-    """`replaced_model` is the one that its file names, when the config's is sent instead. `cases` are in its file.
+    """A prompt with all its settings merged, ready to render.
 
-    `is_elsewhere` says that it has an entry in the config, or is in another tool's format.
+    `replaced_model` is the model that its file names, when the config's is sent instead. `cases` are those inside its
+    file. `is_elsewhere` says that it has an entry in the config, or is in another tool's format.
     """
 
     name: str
@@ -44,64 +48,126 @@ class Prompt:
         return self.template.places.path
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    """What a prompt can see. `includable` has the prompts folder's files with their paths."""
-
-    config: Config
-    document: Any
-    includable: Mapping[str, str]
-    text: Callable[[str], str]
-    listed: Callable[[str], list[str]]
-    strict: bool
-
-
-def read_prompt(name: str, location: Location, around: Surroundings, model: str | None = None) -> Prompt:
-    path = location.path
-    entry = location.entry
-    config = around.config
-    draft = _draft(location, around)
-    own = draft.settings
-    dialect = location.source.dialect
-    if own.version is not None and not re.fullmatch(VERSION, own.version):
-        raise ProjectError(
-            f'{path}:{line_of(draft.document, "version")}: "version" must have three parts, such as 1.0.0.'
-        )
-
-    def place(key: str) -> tuple[str, int]:
-        return (
-            (CONFIG_NAME, line_of(location.written, key))
-            if getattr(entry, key)
-            else (path, line_of(draft.document, key))
-        )
-
-    given = {key: getattr(entry, key) or getattr(own, key) for key in ("model", "template", "samples")}
-    settings = structs.replace(own, **given, gate=entry.gate.over(own.gate))
-    model = model or settings.model or ("default" if len(config.models) > 1 else next(iter(config.models)))
+def read_prompt(name: str, location: Location, project: ProjectFiles, model: str | None = None) -> Prompt:
+    """The prompt at a location, on its own model or on the one given."""
+    config = project.config
+    draft = _read_draft(location, project)
+    settings = _merged_settings(location, draft)
+    model = model or settings.model or default_model(config)
     if model not in config.models:
-        raise ProjectError(
-            "{}:{}: ".format(*place("model")) + f'unknown model "{model}". {suggest(model, config.models)}'
-        )
-    if dialect and entry.template:
-        raise ProjectError("{}:{}: ".format(*place("template")) + f'{path} has a syntax of its own. Remove "template".')
-    sends_the_files = lacks_model(config.models[model])
-    if sends_the_files and not draft.model:
-        raise missing_model(model, around.document)
-    params, param_places = _params(location, draft, around, model)
-    syntax = dialect.name if dialect else settings.template or config.template
-    syntax_place = place("template") if settings.template else (CONFIG_NAME, line_of(around.document, "template"))
-    in_pieces = around.text(path).split("\n") if entry.symbol else []
-    places = Places(
-        path, draft.places, {key: at for key, (at, _) in draft.partials.items()}, param_places, syntax_place, in_pieces
+        place = _place_of_setting("model", location, draft)
+        raise _error_at(place, f'unknown model "{model}". {suggest(model, config.models)}')
+    if location.source.dialect and location.entry.template:
+        place = _place_of_setting("template", location, draft)
+        raise _error_at(place, f'{location.path} has a syntax of its own. Remove "template".')
+
+    sent_model = model
+    replaced_model = None
+    if lacks_model(config.models[model]):
+        if not draft.model:
+            raise missing_model(model, project.config_document)
+        sent_model = f"{model}:{draft.model}"
+    elif draft.model != config.models[model].model:
+        replaced_model = draft.model
+
+    return Prompt(
+        name=name,
+        settings=settings,
+        version_line=line_of(draft.document, "version") if settings.version else None,
+        model=sent_model,
+        template=_template(location, draft, settings, project, model),
+        replaced_model=replaced_model,
+        cases=draft.cases,
+        is_elsewhere=_is_elsewhere(location),
     )
-    partials = {key: text.split("\n") for key, (_, text) in draft.partials.items()}
-    for index, message in enumerate([] if dialect else draft.messages):
-        try:
-            _gather_partials("\n".join(message.content), None, syntax, around, partials, places)
-        except TemplateError as error:
-            raise places.located(error, index) from None
+
+
+def default_model(config: Config) -> str:
+    """The model of a prompt that names none: the config's only one, or else the one called default."""
+    return "default" if len(config.models) > 1 else next(iter(config.models))
+
+
+def _is_elsewhere(location: Location) -> bool:
+    return bool(location.source.dialect or location.written)
+
+
+def _error_at(place: PathAndLine, problem: str) -> ProjectError:
+    path, line = place
+    return ProjectError(f"{path}:{line}: {problem}")
+
+
+def _read_draft(location: Location, project: ProjectFiles) -> Draft:
+    """The prompt as its file alone has it."""
+    folder = posixpath.dirname(location.path)
+
+    def beside(name: str) -> str:
+        return project.text(posixpath.normpath(posixpath.join(folder, name)))
+
+    def neighbours() -> list[str]:
+        return project.listed(folder)
+
+    try:
+        text = project.text(location.path)
+    except MissingError as error:
+        raise MissingError(f"{CONFIG_NAME}:{line_of(location.written, 'file')}: {error}") from None
+    file = SourceFile(location.path, text, beside, neighbours, location.entry, project.text, project.strict)
+    draft = location.source.read(file)
+    if _is_elsewhere(location):  # `bless` writes a version only into the prompts folder's own files
+        return replace(draft, settings=structs.replace(draft.settings, version=None))
+    version = draft.settings.version
+    if version is not None and not re.fullmatch(VERSION, version):
+        place = (location.path, line_of(draft.document, "version"))
+        raise _error_at(place, '"version" must have three parts, such as 1.0.0.')
+    return draft
+
+
+def _merged_settings(location: Location, draft: Draft) -> PromptFile:
+    """The file's settings, with those of the prompt's entry in the config on top."""
+    entry = location.entry
+    own = draft.settings
+    return structs.replace(
+        own,
+        model=entry.model or own.model,
+        template=entry.template or own.template,
+        samples=entry.samples or own.samples,
+        gate=entry.gate.over(own.gate),
+    )
+
+
+def _place_of_setting(key: str, location: Location, draft: Draft) -> PathAndLine:
+    """Where a setting is written: in the prompt's entry if it is there, else in the prompt's file."""
+    if getattr(location.entry, key):
+        return CONFIG_NAME, line_of(location.written, key)
+    return location.path, line_of(draft.document, key)
+
+
+def _template(location: Location, draft: Draft, settings: PromptFile, project: ProjectFiles, model: str) -> Template:
+    """The prompt's messages, partials and parameters, with the place of each in the files."""
+    dialect = location.source.dialect
+    params, param_places = _merged_params(location, draft, project, model)
+    if settings.template:
+        syntax: str = settings.template
+        syntax_place = _place_of_setting("template", location, draft)
+    else:
+        syntax = project.config.template
+        syntax_place = (CONFIG_NAME, line_of(project.config_document, "template"))
+    places = Places(
+        path=location.path,
+        messages=draft.places,
+        partials={name: path for name, (path, _) in draft.partials.items()},
+        params=param_places,
+        syntax=syntax_place,
+        source=project.text(location.path).split("\n") if location.entry.symbol else [],
+    )
+    partials = {name: text.split("\n") for name, (_, text) in draft.partials.items()}
+    if not dialect:  # another tool's format has found its partials itself
+        for index, message in enumerate(draft.messages):
+            try:
+                _gather_partials("\n".join(message.content), None, syntax, project, partials, places)
+            except TemplateError as error:
+                raise places.located(error, index) from None
     text = PromptText(
-        template=syntax,
+        template=dialect.name if dialect else syntax,
         messages=draft.messages,
         partials=sorted_keys(partials),
         params=params,
@@ -110,80 +176,62 @@ def read_prompt(name: str, location: Location, around: Surroundings, model: str 
     template = Template(text, places)
     if dialect:
         template.variables  # noqa: B018 (a template that does not parse is an error even without a case)
-    is_replaced = not sends_the_files and draft.model != config.models[model].model
-    return Prompt(
-        name,
-        settings,
-        line_of(draft.document, "version") if own.version else None,
-        f"{model}:{draft.model}" if sends_the_files else model,
-        template,
-        draft.model if is_replaced else None,
-        draft.cases,
-        bool(dialect or location.written),
-    )
+    return template
 
 
-def _draft(location: Location, around: Surroundings) -> Draft:
-    folder = posixpath.dirname(location.path)
+def _merged_params(
+    location: Location, draft: Draft, project: ProjectFiles, model: str
+) -> tuple[dict[str, Any], dict[str, PathAndLine]]:
+    """The parameters that are sent, and where each is written.
 
-    def beside(name: str) -> str:
-        return around.text(posixpath.normpath(posixpath.join(folder, name)))
-
-    try:
-        text = around.text(location.path)
-    except MissingError as error:
-        raise MissingError(f"{CONFIG_NAME}:{line_of(location.written, 'file')}: {error}") from None
-    draft = location.source.read(
-        SourceFile(
-            location.path, text, beside, lambda: around.listed(folder), location.entry, around.text, around.strict
-        )
-    )
-    is_ours = not (location.source.dialect or location.written)  # `bless` writes a version into no other file
-    return draft if is_ours else replace(draft, settings=structs.replace(draft.settings, version=None))
-
-
-def _params(
-    location: Location, draft: Draft, around: Surroundings, model: str
-) -> tuple[dict[str, Any], dict[str, tuple[str, int]]]:
-    """The model's, the file's over those, and the entry's over both; and where each of them stands."""
-    settings = around.config.models[model]
-    own = draft.settings.params
+    The file's go over the model's, and the entry's over both. A null takes a parameter away.
+    """
+    settings = project.config.models[model]
+    of_file = draft.settings.params
     if location.source.dialect:
-        own = for_provider(own, settings.provider)
-    layers = [
-        (settings.params, CONFIG_NAME, around.document["models"][model]),
-        (own, location.path, draft.document),
-        (location.entry.params, CONFIG_NAME, location.written),
-    ]
-    params = {}
+        of_file = for_provider(of_file, settings.provider)
     places = {key: (location.path, line) for key, line in draft.lines.items()}
-    for layer, path, document in layers:
-        written = document.get("params") if isinstance(document, dict) else None
-        for key, value in layer.items():
-            line = draft.lines.get(key) if layer is own else None
-            params[key], places[key] = value, (path, line or line_of(written, key))
+    for key in settings.params:
+        places[key] = (CONFIG_NAME, _param_line(project.config_document["models"][model], key))
+    for key in of_file:
+        places[key] = (location.path, draft.lines.get(key) or _param_line(draft.document, key))
+    for key in location.entry.params:
+        places[key] = (CONFIG_NAME, _param_line(location.written, key))
+
+    params = settings.params | of_file | location.entry.params
     for key, value in params.items():
         problem = params_problem({key: value}, settings)
         if problem:
-            raise ProjectError("{}:{}: ".format(*places[key]) + problem)
-    return sorted_keys({key: value for key, value in plain(params).items() if value is not None}), places
+            raise _error_at(places[key], problem)
+    sent = {key: value for key, value in plain(params).items() if value is not None}
+    return sorted_keys(sent), places
+
+
+def _param_line(document: Any, key: str) -> int:
+    params = document.get("params") if isinstance(document, dict) else None
+    return line_of(params, key)
 
 
 def _gather_partials(
-    source: str, name: str | None, syntax: str, around: Surroundings, partials: dict[str, list[str]], places: Places
+    source: str, name: str | None, syntax: str, project: ProjectFiles, partials: dict[str, list[str]], places: Places
 ) -> None:
+    """Add to `partials` and `places` all that a text includes, at any depth. `name` is None for a message's text."""
     try:
         included = analyse(source, syntax).includes
     except TemplateError as error:
         raise TemplateError(str(error), error.line, name) from None
-    # A computed name could be any partial, so the prompt depends on them all.
-    computed = [file for file in around.includable if is_partial(file)] if None in included else []
-    for partial in (*filter(None, included), *computed):
-        if partial not in around.includable:
-            line = source.count("\n", 0, max(source.find(partial), 0)) + 1
-            remedy = suggest(partial, filter(is_partial, around.includable))
+    wanted = [partial for partial in included if partial]
+    if None in included:  # a computed name could be any partial, so the prompt depends on them all
+        wanted += filter(is_partial, project.includable)
+    for partial in wanted:
+        if partial not in project.includable:
+            offset = max(source.find(partial), 0)
+            line = source.count("\n", 0, offset) + 1
+            remedy = suggest(partial, filter(is_partial, project.includable))
             raise TemplateError(f'there is no partial "{partial}" in the prompts folder. {remedy}', line, name)
         if partial not in partials:
-            text = around.text(around.includable[partial]).rstrip("\n")
-            partials[partial], places.partials[partial] = text.split("\n"), around.includable[partial]
-            _gather_partials(text, partial, syntax, around, partials, places)
+            path = project.includable[partial]
+            text = project.text(path).rstrip("\n")
+            partials[partial] = text.split("\n")
+            places.partials[partial] = path
+            _gather_partials(text, partial, syntax, project, partials, places)

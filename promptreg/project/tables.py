@@ -12,7 +12,9 @@ from promptreg.errors import ProjectError
 from promptreg.project.documents import Map
 from promptreg.repo.trees import MAX_FILE_BYTES
 
+CSV_FILES = (".csv", ".tsv")
 SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLES = (*CSV_FILES, *SHEETS)
 _DELIMITERS = ",;\t|"
 _TOP = 20  # the rows among which the header is looked for
 

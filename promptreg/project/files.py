@@ -1,0 +1,119 @@
+"""A project's config and files, in the working tree or at a commit."""
+
+import contextlib
+import functools
+import posixpath
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from promptreg.core.message import PictureText
+from promptreg.errors import MissingError, ProjectError
+from promptreg.project.config import CONFIG_NAME, parse_config
+from promptreg.project.pictures import read_picture
+from promptreg.project.tables import SHEETS, sheets_in
+from promptreg.repo.trees import Tree, glob_pattern, lfs_size
+from promptreg.schema import Config
+from promptreg.text import decode
+
+
+class ProjectFiles:
+    """The files of a project, read by their paths from the project's folder.
+
+    `prefix` is that folder's path in the tree. `config_document` is the config as it was written, with its lines.
+    """
+
+    config: Config
+    config_document: Any
+
+    def __init__(self, tree: Tree, prefix: str, like: "ProjectFiles | None" = None, *, strict: bool = True) -> None:
+        """The config and the lists of files are taken from the project given as `like`, if there is one.
+
+        A `strict` project refuses YAML in which a # may have cut a text. A commit can no longer be mended, so a
+        project at a commit is never strict.
+        """
+        self.tree = tree
+        self.prefix = prefix
+        self.strict = strict and not tree.commit
+        self._pictures: dict[str, PictureText] = {}
+        if like:
+            self.config = like.config
+            self.config_document = like.config_document
+            self.files = like.files
+        else:
+            self.config, self.config_document = parse_config(self.text(CONFIG_NAME), CONFIG_NAME)
+
+    @property
+    def root(self) -> Path:
+        """The project's folder in the working tree."""
+        return self.tree.top / self.prefix
+
+    def checkout(self) -> Path:
+        """The project's folder with this tree's code in it."""
+        return self.tree.checkout() / self.prefix
+
+    def in_tree(self, path: str) -> str:
+        """The path from the top of the tree, for a path from the project's folder."""
+        return posixpath.normpath(posixpath.join(self.prefix, path))
+
+    def path(self, kind: str, name: str) -> str:
+        """The path of a file in the folder of "prompts", "cases" or "baselines"."""
+        return posixpath.normpath(posixpath.join(getattr(self.config.paths, kind), name))
+
+    def read(self, path: str) -> bytes | None:
+        """A file's bytes, or None if there is no such file."""
+        return self.tree.read(self.in_tree(path))
+
+    def content(self, path: str) -> bytes:
+        """The bytes of a file that has to exist."""
+        content = self.read(path)
+        if content is None:
+            raise MissingError(f"{path} does not exist. Paths start at the folder of {CONFIG_NAME}.")
+        if lfs_size(content) is not None:
+            raise ProjectError(f"{path} is a Git LFS pointer, not the file. Install Git LFS, and run `git lfs pull`.")
+        return content
+
+    def text(self, path: str) -> str:
+        return decode(self.content(path), path)
+
+    def picture(self, path: str) -> PictureText:
+        if path not in self._pictures:
+            self._pictures[path] = read_picture(self.content(path), path)
+        return self._pictures[path]
+
+    def searchable(self, path: str) -> bytes:
+        """A file's words, in which to look for the names of other files. A spreadsheet is unpacked first."""
+        if not path.lower().endswith(SHEETS):
+            return self.read(path) or b""
+        cells = []
+        with contextlib.suppress(ProjectError):  # a bad spreadsheet is reported when its cases are read
+            for rows in sheets_in(self.content(path), path).values():
+                cells += [cell for row in rows for cell in row]
+        return "\n".join(cells).encode()
+
+    @functools.cached_property
+    def files(self) -> dict[str, dict[str, str]]:
+        """The files of "prompts", "cases" and "baselines": each one's name in its folder, and its path in the tree."""
+        folders = structs.asdict(self.config.paths)
+        return {kind: dict(self.tree.walk(self.in_tree(folder))) for kind, folder in folders.items()}
+
+    @functools.cached_property
+    def includable(self) -> dict[str, str]:
+        """The files that a template can include, which are those of the prompts folder, each with its path."""
+        return {file: self.path("prompts", file) for file in self.files["prompts"]}
+
+    def listed(self, folder: str) -> list[str]:
+        """The files that git sees in a folder and below it, by their paths from that folder."""
+        start = posixpath.join(self.tree.resolve(self.in_tree(folder)), "")
+        if self.tree.repo:
+            paths = list(self.tree.tracked())
+        else:
+            paths = [start + file for file, _ in self.tree.walk(start or ".")]
+        return [path.removeprefix(start) for path in paths if path.startswith(start) and self.tree.has(path)]
+
+    def matching(self, pattern: str) -> list[str]:
+        """The paths of the files that git sees and that match a glob."""
+        folder = posixpath.dirname(pattern.partition("*")[0])
+        paths = [posixpath.join(folder, file) for file in self.listed(folder)]
+        return list(filter(glob_pattern(pattern).fullmatch, paths))
