@@ -1,8 +1,11 @@
-"""Finding checks, providers, targets and prompt formats. Each is imported when it is first needed."""
+"""Finding checks, providers, targets and prompt formats. Each is imported when it is first needed.
+
+Each has an address, `module:attribute`, as an entry point does.
+"""
 
 import functools
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -10,59 +13,103 @@ from promptreg.errors import ProjectError, suggest
 
 T = TypeVar("T")
 
+# The prompt formats that no suffix tells, by the name that an entry gives as its `format`.
+NAMED_SOURCES = {"promptfoo": "promptreg.project.sources.promptfoo:PROMPTFOO"}
+# Other tools' ways to call the code of a check or a transform.
+CODE_DIALECTS = {"promptfoo": "promptreg.checks.promptfoo:PROMPTFOO"}
+
+_BUILT_IN_PROVIDERS = {
+    "openai": "promptreg.providers.openai:OpenAI",
+    "anthropic": "promptreg.providers.anthropic:Anthropic",
+    "ollama": "promptreg.providers.ollama:Ollama",
+    "local": "promptreg.providers.local:Local",
+    "http": "promptreg.providers.endpoint:Endpoint",
+    "python": "promptreg.providers.function:Function",
+    "promptfoo": "promptreg.providers.promptfoo:provider",
+}
+_RESERVED_PROVIDERS = ("openai", "anthropic", "ollama", "local", "http", "python")  # never add to these: see Registry
+CHAT_PROVIDERS = ("openai", "anthropic", "ollama", "local")  # they are sent messages only, never a case's variables
+
 
 def discover(package: str, kind: type[T]) -> dict[str, T]:
-    """Each value of a kind in a package's files, as `module:name`. A new file needs no entry anywhere."""
-    files = pkgutil.iter_modules(import_module(package).__path__, f"{package}.")
-    values = {f"{file.name}:{name}": value for file in files for name, value in vars(import_module(file.name)).items()}
-    return {name: value for name, value in values.items() if isinstance(value, kind)}
+    """Return each value of a kind in a package's files, by its address. A new file needs no entry anywhere.
+
+    A file that is registered by name is left out, so that only a project that uses it imports it.
+    """
+    registered = {address.partition(":")[0] for address in [*NAMED_SOURCES.values(), *CODE_DIALECTS.values()]}
+    found = {}
+    for file in pkgutil.iter_modules(import_module(package).__path__, f"{package}."):
+        if file.name in registered:
+            continue
+        for name, value in vars(import_module(file.name)).items():
+            if isinstance(value, kind):
+                found[f"{file.name}:{name}"] = value
+    return found
 
 
 class Registry:
-    """Built-ins and plugins by name, each as `module:attribute`."""
+    """The checks or the providers, built in or from plugins, by name.
 
-    def __init__(self, noun: str, built_in: Callable[[], dict[str, str]]) -> None:
-        self.noun = noun
-        self._built_in = built_in
+    The `reserved` names were built in before any plugin could be written, so they always mean the built-in. Any other
+    name may have been a plugin's before it became a built-in's. There the plugin wins, so that an upgrade does not
+    change what a project tests. Looking for plugins is slow, and is never done for a reserved name.
+    """
+
+    def __init__(self, noun: str, find_built_in: Callable[[], dict[str, str]], reserved: Collection[str]) -> None:
+        self._noun = noun
+        self._find_built_in = find_built_in
+        self._reserved = reserved
         self._loaded: dict[str, Any] = {}
 
     @functools.cached_property
     def built_in(self) -> dict[str, str]:
-        return self._built_in()
+        """The address of each built-in, even of one whose name a plugin has taken."""
+        return self._find_built_in()
 
     @functools.cached_property
-    def _installed(self) -> dict[str, str]:
-        from importlib.metadata import entry_points  # slow, so only asked for a name that is not built in
+    def _plugins(self) -> dict[str, set[str]]:
+        """The addresses that installed packages give for each name."""
+        from importlib.metadata import entry_points
 
-        return {point.name: point.value for point in entry_points(group=f"promptreg.{self.noun}s")}
+        plugins: dict[str, set[str]] = {}
+        for point in entry_points(group=f"promptreg.{self._noun}s"):
+            plugins.setdefault(point.name, set()).add(point.value)
+        return plugins
 
-    def target(self, name: str) -> str:
-        target = self.built_in.get(name) or self._installed.get(name)
-        if target is None:
-            raise ProjectError(f'unknown {self.noun} "{name}". {suggest(name, [*self.built_in, *self._installed])}')
-        return target
+    def is_built_in(self, name: str) -> bool:
+        """True if the name means a built-in, and no plugin has taken it."""
+        if name in self._reserved:
+            return True
+        return name in self.built_in and name not in self._plugins
+
+    def target(self, name: str) -> None:
+        """Raise ProjectError unless a built-in or a plugin has the name."""
+        if name not in self.built_in and name not in self._plugins:
+            raise ProjectError(f'unknown {self._noun} "{name}". {suggest(name, {*self.built_in, *self._plugins})}')
 
     def get(self, name: str) -> Any:
-        if name not in self._loaded:
-            target = self.target(name)
+        """Return the check or provider that the name means."""
+        if self.is_built_in(name):
+            return self.get_built_in(name)
+        self.target(name)
+        addresses = sorted(self._plugins[name])
+        if len(addresses) > 1:
+            raise ProjectError(
+                f'several plugins have a {self._noun} "{name}": {" and ".join(addresses)}. Uninstall all but one.'
+            )
+        return self._load(name, addresses[0])
+
+    def get_built_in(self, name: str) -> Any:
+        """Return the built-in of this name, whatever plugins are installed."""
+        return self._load(name, self.built_in[name])
+
+    def _load(self, name: str, address: str) -> Any:
+        if address not in self._loaded:
             try:
-                self._loaded[name] = pkgutil.resolve_name(target)
+                self._loaded[address] = pkgutil.resolve_name(address)
             except Exception as error:
-                raise ProjectError(f'the {self.noun} "{name}" ({target}) does not load: {error}') from error
-        return self._loaded[name]
+                raise ProjectError(f'the {self._noun} "{name}" ({address}) does not load: {error}') from error
+        return self._loaded[address]
 
 
-PROVIDERS = Registry(
-    "provider",
-    lambda: {
-        "openai": "promptreg.providers.openai:OpenAI",
-        "anthropic": "promptreg.providers.anthropic:Anthropic",
-        "ollama": "promptreg.providers.ollama:Ollama",
-        "local": "promptreg.providers.local:Local",
-        "http": "promptreg.providers.endpoint:Endpoint",
-        "python": "promptreg.providers.function:Function",
-        "promptfoo": "promptreg.providers.promptfoo:provider",
-    },
-)
-
-CHAT_PROVIDERS = ("openai", "anthropic", "ollama", "local")  # they are sent messages only, never a case's variables
+PROVIDERS = Registry("provider", lambda: _BUILT_IN_PROVIDERS, _RESERVED_PROVIDERS)

@@ -1,26 +1,30 @@
 """Prompt formats: one file or folder each, which defines a `Source`.
 
-All of them are imported to list a project's prompts, so each leaves what is slow to import until it reads a file.
+All that lie here are imported to list a project's prompts, so each leaves what is slow to import until it reads a
+file. A prompt format that no suffix tells is named in the registry, and is imported only by a project that uses it.
 """
 
 import functools
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from promptreg.core.message import Message
 from promptreg.formats.baseline import PromptText, TextMessage
-from promptreg.registry import discover
+from promptreg.registry import NAMED_SOURCES, discover
 from promptreg.schema import PromptEntry, PromptFile
 
-HISTORY = Message("history", [])  # where a dialect puts this, the case's history goes
+HISTORY = Message("history", [])  # a dialect puts this among its messages where the case's history goes
 Render = Callable[[Mapping[str, Any]], list[Message]]
 
 
 class SourceFile(NamedTuple):
-    """`beside` reads another file, by its path from this one's folder, and `neighbours` lists that folder.
+    """A prompt's file, as a source is given it to read.
 
-    `entry` is what the config says of the prompt. `read` reads a file by its path from the project's folder.
+    `beside` reads another file by its path from this file's folder, and `neighbours` lists that folder. `read` reads
+    a file by its path from the project's folder. `entry` is what the config says of the prompt.
+    `strict` is true if YAML that a # may have cut short is to be refused.
     """
 
     path: str
@@ -33,7 +37,11 @@ class SourceFile(NamedTuple):
 
 
 class MessagePlace(NamedTuple):
-    """`is_block` says that the text goes on line by line in the file. Otherwise `lines` may have each one's line."""
+    """Where a message stands in its file.
+
+    `is_block` is true if each line of its text is the next line of the file. If not, `lines` may give the file's line
+    for each line of the text.
+    """
 
     role_line: int = 1
     text_line: int = 1
@@ -43,11 +51,14 @@ class MessagePlace(NamedTuple):
 
 @dataclass(frozen=True)
 class Draft:
-    """A prompt as its file has it. `document` is what `settings` were read from, and knows their lines.
+    """A prompt as its file has it, before the config is applied.
 
-    Another tool's format gives its parameters in `settings`, as OpenAI's chat protocol spells them, and the `lines`
-    of those and of its `options`. Its `partials` are by name, each with its path and text. `model` is the model that
-    it names, and `cases` are those inside it, as a case file would have them.
+    `document` is what `settings` were read from, and knows their lines.
+
+    The other fields are for another tool's prompt format. It gives its parameters in `settings`, as OpenAI's chat
+    protocol spells them. `lines` has the line of each parameter and of each of the `options`. `partials` has each
+    partial's path and text, by its name. `model` is the model that the file names. `cases` are the cases in the file,
+    as a case file would have them.
     """
 
     settings: PromptFile
@@ -63,9 +74,10 @@ class Draft:
 
 @dataclass(frozen=True)
 class Dialect:
-    """A format's own way from text to messages. It is given only what a baseline stores, under the dialect's `name`.
+    """A prompt format's own way from text to messages.
 
-    `compile` and what it returns raise TemplateError, whose line counts within the message or partial that it names.
+    It is given only what a baseline stores, and the baseline stores its `name`. `compile` and the function that it
+    returns raise TemplateError, whose line counts within the message or partial that the error names.
     """
 
     name: str
@@ -75,7 +87,10 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Source:
-    """Reads the files whose names end in one of the `suffixes`. With a `dialect`, it is another tool's format."""
+    """The reader of one prompt format, for the files whose names end in one of the `suffixes`.
+
+    A source has a `dialect` if the prompt format is another tool's.
+    """
 
     suffixes: tuple[str, ...]
     read: Callable[[SourceFile], Draft]
@@ -83,26 +98,56 @@ class Source:
 
 
 @functools.cache
-def _sources() -> list[Source]:
+def _discovered() -> list[Source]:
     return list(discover(__name__, Source).values())
 
 
 @functools.cache
 def _by_suffix() -> dict[str, Source]:
-    sources = {suffix: source for source in _sources() for suffix in source.suffixes}
-    return dict(sorted(sources.items(), key=lambda item: -len(item[0])))
+    """Return the source for each suffix, the longest suffix first."""
+    sources = {suffix: source for source in _discovered() for suffix in source.suffixes}
+    return {suffix: sources[suffix] for suffix in sorted(sources, key=len, reverse=True)}
 
 
 def source_for(file: str, *, foreign: bool = True) -> tuple[str, Source] | None:
-    """The file's name without its suffix, and the source that reads it. The longest suffix decides."""
-    suffixes = [suffix for suffix, source in _by_suffix().items() if foreign or not source.dialect]
-    suffix = next(filter(file.lower().endswith, suffixes), None)
-    return (file[: -len(suffix)], _by_suffix()[suffix]) if suffix else None
+    """Return the file's name without its suffix, and the source that reads it.
+
+    The longest suffix decides. Other tools' prompt formats count only if `foreign` is true.
+    """
+    for suffix, source in _by_suffix().items():
+        if file.lower().endswith(suffix) and (foreign or not source.dialect):
+            return file[: -len(suffix)], source
+    return None
 
 
 def is_foreign(file: str) -> bool:
-    return bool((source := source_for(file)) and source[1].dialect)
+    """True if the file's suffix is that of another tool's prompt format."""
+    found = source_for(file)
+    if not found:
+        return False
+    _, source = found
+    return source.dialect is not None
+
+
+@functools.cache
+def source_named(name: str) -> Source:
+    """Return the source that an entry names as its `format`."""
+    source: Source = pkgutil.resolve_name(NAMED_SOURCES[name])
+    return source
 
 
 def dialect_named(name: str) -> Dialect | None:
-    return next((source.dialect for source in _sources() if source.dialect and source.dialect.name == name), None)
+    if name in NAMED_SOURCES:
+        return source_named(name).dialect
+    for source in _discovered():
+        if source.dialect and source.dialect.name == name:
+            return source.dialect
+    return None
+
+
+def render_in(dialect_name: str, text: str, variables: Mapping[str, Any]) -> list[Message]:
+    """Return the messages that a dialect makes of a text that has no file. Raises TemplateError."""
+    dialect = dialect_named(dialect_name)
+    assert dialect
+    stored = PromptText(template=dialect_name, messages=[TextMessage(role="text", content=text.split("\n"))])
+    return dialect.compile(stored)(variables)

@@ -1,4 +1,7 @@
-"""A prompt file as promptfoo reads it. No suffix tells that it is one, so its entry says `format: promptfoo`."""
+"""A prompt file as promptfoo reads it. No suffix tells that it is one, so its entry says `format: promptfoo`.
+
+Listing a project's prompts imports this file, so the template engine is imported only when a prompt is read.
+"""
 
 from promptreg.formats.baseline import PromptText
 from promptreg.project.sources import Dialect, Draft, Render, Source, SourceFile

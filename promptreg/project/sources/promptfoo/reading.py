@@ -1,4 +1,4 @@
-"""Reading the file, and those that its messages name."""
+"""Reading a promptfoo prompt's file, and the files that its messages name."""
 
 import posixpath
 import re
@@ -10,29 +10,36 @@ from promptreg.project.sources.promptfoo.rendering import Prompt
 from promptreg.schema import FILE_PREFIX, PromptFile
 from promptreg.text import conflict_line
 
-SEPARATOR = r"(?m)^[ \t]*---[ \t]*$"
+SEPARATOR = r"(?m)^[ \t]*---[ \t]*$"  # the line between two prompts in a .txt file
 
 
 def read(file: SourceFile) -> Draft:
-    text = file.text
+    conflict = conflict_line(file.text)
+    if conflict:
+        raise ProjectError(f"{file.path}:{conflict}: a merge conflict. Resolve it.")
     suffix = posixpath.splitext(file.path)[1].lower()
-    line = conflict_line(text)
-    if line:
-        raise ProjectError(f"{file.path}:{line}: a merge conflict. Resolve it.")
-    if suffix == ".txt":
-        text, *others = [part.strip() for part in re.split(SEPARATOR, text) if part.strip()] or [""]
-        if others:
-            raise ProjectError(f"{file.path}: to promptfoo, a line of --- starts another prompt. Give each a file.")
+    text, *others = prompts_in_txt(file.text) if suffix == ".txt" else [file.text]
+    if others:
+        raise ProjectError(f"{file.path}: to promptfoo, a line of --- starts another prompt. Give each a file.")
     if not text.strip():
         raise ProjectError(f"{file.path}:1: the prompt is empty. Write it, or delete the file.")
     is_yaml = suffix in (".yaml", ".yml")
-    start = file.text.count("\n", 0, file.text.find(text)) + 1
-    paths = {name: name.removeprefix(FILE_PREFIX) for name in Prompt(text, is_yaml).named_files}
+    partials = {}
+    for reference in Prompt(text, is_yaml).named_files:
+        path = reference.removeprefix(FILE_PREFIX)
+        partials[reference] = (path, file.read(path))
+    first_line = file.text.count("\n", 0, file.text.find(text)) + 1
     return Draft(
-        PromptFile(),
-        {},
-        [TextMessage(role="text", content=text.split("\n"))],
-        [MessagePlace(start, start, True)],
+        settings=PromptFile(),
+        document={},
+        messages=[TextMessage(role="text", content=text.split("\n"))],
+        places=[MessagePlace(first_line, first_line, is_block=True)],
         options={"yaml": True} if is_yaml else {},
-        partials={name: (path, file.read(path)) for name, path in paths.items()},
+        partials=partials,
     )
+
+
+def prompts_in_txt(text: str) -> list[str]:
+    """Return the prompts of a .txt file, trimmed. A file with none has one empty prompt."""
+    prompts = [part.strip() for part in re.split(SEPARATOR, text) if part.strip()]
+    return prompts or [""]

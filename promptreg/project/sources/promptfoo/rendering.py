@@ -1,6 +1,5 @@
-"""From a prompt's text to its messages. It is a chat if it is a list of messages, before or after it is filled in."""
+"""From the text of a promptfoo prompt to its messages."""
 
-import contextlib
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -16,60 +15,75 @@ from promptreg.project.syntax import TemplateError
 from promptreg.schema import FILE_PREFIX
 
 _MESSAGE_KEYS = {"role", "content", "tool_calls", "tool_call_id"}
+_START_OF_JSON_CHAT = r'\s*\[\s*\{\s*"(role|content)"'
+_PRINTED_VARIABLE = r"\{\{[-\s]*([^\W\d]\w*)"
 
 
 class Prompt:
-    """`files` has the text of each that it names, by `file://PATH`."""
+    """A prompt as promptfoo fills it in. It is a chat if it is a list of messages, before or after that.
+
+    `files` has the text of each file that the prompt names, by `file://PATH`.
+    """
 
     def __init__(self, text: str, is_yaml: bool = False, files: Mapping[str, str] | None = None) -> None:
         self._text = text
         self._renderer = Nunjucks()
-        self.data = _with_files(_parsed(text, is_yaml), files or {})
+        self._data = _with_files(_parsed(text, is_yaml), files or {})  # None for a prompt that is plain text
 
     @classmethod
-    def stored(cls, text: PromptText) -> Self:
-        files = {name: "\n".join(lines) for name, lines in text.partials.items()}
-        return cls(
-            "\n".join(line for message in text.messages for line in message.content), "yaml" in text.options, files
-        )
+    def stored(cls, stored: PromptText) -> Self:
+        """Return the prompt that a baseline stores."""
+        text = "\n".join(line for message in stored.messages for line in message.content)
+        files = {name: "\n".join(lines) for name, lines in stored.partials.items()}
+        return cls(text, "yaml" in stored.options, files)
 
     @property
     def named_files(self) -> list[str]:
-        return [text for text in _texts(self.data) if text.startswith(FILE_PREFIX)]
+        """Each `file://PATH` in the prompt whose text was not given."""
+        return [text for text in _texts(self._data) if text.startswith(FILE_PREFIX)]
 
     @property
     def variables(self) -> frozenset[str]:
-        sources = [self._text] if self.data is None else _texts(self.data)
-        return frozenset(name for source in sources for name in self._renderer.analysis(source).variables)
+        templates = [self._text] if self._data is None else _texts(self._data)
+        return frozenset(name for template in templates for name in self._renderer.analysis(template).variables)
 
     def messages(self, variables: Mapping[str, Any]) -> list[Message]:
         variables = resolved(variables)
-        if self.data is not None:
-            data = self._renderer.render_data(self.data, variables)
-            return _chat(data) or [Message("user", [json.dumps(data, ensure_ascii=False, indent=2)])]
-        text = self._renderer.render(self._text, {name: self._filled(to, variables) for name, to in variables.items()})
+        if self._data is None:
+            return self._messages_of_text(variables)
+        data = self._renderer.render_data(self._data, variables)
+        return _chat(data) or [Message("user", [json.dumps(data, ensure_ascii=False, indent=2)])]
+
+    def _messages_of_text(self, variables: Mapping[str, Any]) -> list[Message]:
+        filled = {name: self._filled(value, variables) for name, value in variables.items()}
+        text = self._renderer.render(self._text, filled)
         is_yaml = text.lstrip().startswith("- role:")
         chat = _chat(_parsed(text, is_yaml))
         if chat:
             return chat
-        if is_yaml or re.match(r'\s*\[\s*\{\s*"(role|content)"', text):
+        if is_yaml or re.match(_START_OF_JSON_CHAT, text):
             raise TemplateError("once it is filled in, it is no list of messages. Pass each text through `| dump`.")
         return [Message("user", [text])]
 
     def _filled(self, value: Any, variables: Mapping[str, Any]) -> Any:
-        """A variable is a template too, unless it names one that is not there."""
-        if isinstance(value, str):
-            with contextlib.suppress(TemplateError):
-                if all(name in variables for name in re.findall(r"\{\{[-\s]*([^\W\d]\w*)", value)):
-                    return self._renderer.render(value, variables)
-        return value
+        """Return a variable's value, filled in as a template. It stays as it is if it names an unknown variable."""
+        if not isinstance(value, str):
+            return value
+        if any(name not in variables for name in re.findall(_PRINTED_VARIABLE, value)):
+            return value
+        try:
+            return self._renderer.render(value, variables)
+        except TemplateError:
+            return value
 
 
 def _parsed(text: str, is_yaml: bool) -> Any:
-    with contextlib.suppress(ValueError, RecursionError, ProjectError):
+    """Return the list or mapping that the text spells, or None."""
+    try:
         data = plain(parse_yaml(text, "")) if is_yaml else json.loads(text)
-        return data if isinstance(data, dict | list) else None
-    return None
+    except (ValueError, RecursionError, ProjectError):
+        return None
+    return data if isinstance(data, dict | list) else None
 
 
 def _with_files(value: Any, files: Mapping[str, str]) -> Any:
@@ -81,18 +95,25 @@ def _with_files(value: Any, files: Mapping[str, str]) -> Any:
 
 
 def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        yield from (text for item in (value.values() if isinstance(value, dict) else value) for text in _texts(item))
-    elif isinstance(value, str):
+    """Yield each text in the value, at any depth."""
+    if isinstance(value, str):
         yield value
+    elif isinstance(value, dict):
+        yield from _texts(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
 
 
 def _chat(data: Any) -> list[Message] | None:
-    if not (isinstance(data, list) and data and all(isinstance(item, dict) and "role" in item for item in data)):
+    """Return the messages, or None if the data is no list of messages."""
+    if not data or not isinstance(data, list):
         return None
-    odd = [key for item in data for key in item if key not in _MESSAGE_KEYS]
-    if odd:
-        raise TemplateError(f'a message has the key "{odd[0]}", which cannot be sent. Remove it.')
+    if not all(isinstance(item, dict) and "role" in item for item in data):
+        return None
+    unknown = [key for item in data for key in item if key not in _MESSAGE_KEYS]
+    if unknown:
+        raise TemplateError(f'a message has the key "{unknown[0]}", which cannot be sent. Remove it.')
     try:
         return [Message.from_dict(item | {"content": _content(item.get("content"))}) for item in data]
     except (LookupError, TypeError, AttributeError):
@@ -100,9 +121,16 @@ def _chat(data: Any) -> list[Message] | None:
 
 
 def _content(content: Any) -> Any:
-    """A picture among the variables is filled in as a text, which later becomes the picture."""
     if not isinstance(content, list):
         return as_text(content or "")
-    urls = [block["image_url"]["url"] if "image_url" in block else "" for block in content]
-    marks = [re.search(r"\[picture \w+\]", url) for url in urls]
-    return [{"text": mark[0]} if mark else block for block, mark in zip(content, marks, strict=True)]
+    return [_block(block) for block in content]
+
+
+def _block(block: Any) -> Any:
+    """Return a block of a message's content.
+
+    A picture among the variables is filled in as a mark. That must be a text block, to become the picture later.
+    """
+    url = block["image_url"]["url"] if "image_url" in block else ""
+    mark = re.search(r"\[picture \w+\]", url)
+    return {"text": mark[0]} if mark else block
