@@ -7,101 +7,119 @@ import shlex
 from typing import Any
 
 from promptreg.authoring.promptfoo.hosted import address_of, headers_of
-from promptreg.authoring.promptfoo.source import FILE, LostError, Place, Source, is_code, names_file
+from promptreg.authoring.promptfoo.notes import LostError, Place
+from promptreg.authoring.promptfoo.original import Original
+from promptreg.authoring.promptfoo.values import is_code, names_file, without_empty
 from promptreg.core.code import names_code
 from promptreg.data import plain
 from promptreg.project.config import command_of, is_credential
+from promptreg.schema import FILE_PREFIX
 
 _HTTP_SETTINGS = (
-    "url",
-    "method",
-    "headers",
-    "body",
-    "queryParams",
-    "transformResponse",
-    "responseParser",
-    "maxRetries",
-)
-_SHAPING = ("request", "transformRequest", "sessionParser", "signatureAuth", "auth", "tls", "multipart")
+    "url", "method", "headers", "body", "queryParams", "transformResponse", "responseParser", "maxRetries",
+)  # fmt: skip
+# These shape a request in ways that have no counterpart, so a provider with one is not carried over.
+_LOST_HTTP_SETTINGS = ("request", "transformRequest", "sessionParser", "signatureAuth", "auth", "tls", "multipart")
 
 
-def custom_model(source: Source, identifier: str, config: dict[str, Any], place: Place) -> dict[str, Any] | None:
-    """None for one that is not the project's own."""
+def custom_model(original: Original, identifier: str, config: dict[str, Any], place: Place) -> dict[str, Any] | None:
+    """Return the new config's model for a provider, or None if it is not the project's own. Raises LostError."""
     if identifier == "echo":
         return {"provider": "promptfoo", "model": "echo"}
     if re.match(r"https?(:|$)|\{\{\s*env\.", identifier):
-        return _address(source, identifier, config, place)
+        return _address_model(original, identifier, config, place)
+    path = identifier.removeprefix("python:").removeprefix(FILE_PREFIX)
     if identifier.startswith("exec:"):
-        model = _command(source, identifier)
-    elif is_code(path := identifier.removeprefix("python:").removeprefix(FILE)):
-        if not names_code(FILE + path):
-            raise LostError("only Python and JavaScript are run. Start it with exec: instead.")
-        model = {"provider": "promptfoo", "function": source.kept(path)}
+        model = _command_model(original, identifier)
+    elif is_code(path):
+        model = _function_model(original, path)
     else:
         return None
-    source.change(place, "Your own provider counts as changed when its file does. Add other files of it to `watch`.")
+    notes = original.notes
+    notes.change(place, "Your own provider counts as changed when its file does. Add other files of it to `watch`.")
     if "pythonExecutable" in config:
-        source.lose(
-            place.at(config, "pythonExecutable"), 'the setting "pythonExecutable": promptreg\'s own Python runs it.'
-        )
-    return model | ({"config": _public(source, _with_files(source, config), place)} if config else {})
+        what = 'the setting "pythonExecutable": promptreg\'s own Python runs it.'
+        notes.lose(place.at(config, "pythonExecutable"), what)
+    if config:
+        model["config"] = _without_secrets(original, _with_data_files(original, config), place)
+    return model
 
 
-def _with_files(source: Source, value: Any) -> Any:
-    """promptfoo reads the files that a provider's config names, but for code."""
-    if isinstance(value, dict):
-        return {key: _with_files(source, item) for key, item in value.items()}
-    return value if is_code(value) else plain(source.loaded(value))
+def _function_model(original: Original, path: str) -> dict[str, Any]:
+    if not names_code(FILE_PREFIX + path):
+        raise LostError("only Python and JavaScript are run. Start it with exec: instead.")
+    return {"provider": "promptfoo", "function": original.keep(path)}
 
 
-def _command(source: Source, identifier: str) -> dict[str, Any]:
-    """There it starts in the config's folder, and here in the project's."""
+def _command_model(original: Original, identifier: str) -> dict[str, Any]:
+    """Return the model for `exec:COMMAND`.
+
+    promptfoo starts it in the folder of its config, and promptreg in the project's. So each file in it gets a new path.
+    """
     words = command_of(identifier)
     if not words:
         raise LostError("it names no command.")
-    files = {word: source.kept(word) for word in words if ":" not in word and source.has(word)}
-    words = [
-        files.get(word, word) if index or word not in files else f"./{files[word]}" for index, word in enumerate(words)
-    ]
-    watch = {"watch": list(files.values())} if files else {}
-    return {"provider": "promptfoo", "model": "exec:" + source.with_env(shlex.join(words)), **watch}
+    new_paths = {word: original.keep(word) for word in words if ":" not in word and original.has(word)}
+    command = [new_paths.get(word, word) for word in words]
+    if words[0] in new_paths:
+        command[0] = f"./{command[0]}"  # or it would be looked for on the PATH
+    model: dict[str, Any] = {"provider": "promptfoo", "model": "exec:" + original.with_env(shlex.join(command))}
+    if new_paths:
+        model["watch"] = list(new_paths.values())
+    return model
 
 
-def _address(source: Source, identifier: str, config: dict[str, Any], place: Place) -> dict[str, Any]:
-    key = next((key for key in _SHAPING if key in config), None)
-    if key:
-        raise LostError(f'its "{key}" has no counterpart. Call the address from a function.')
-    method = str(config.get("method") or ("POST" if "body" in config else "GET")).upper()
+def _address_model(original: Original, identifier: str, config: dict[str, Any], place: Place) -> dict[str, Any]:
+    for key in _LOST_HTTP_SETTINGS:
+        if key in config:
+            raise LostError(f'its "{key}" has no counterpart. Call the address from a function.')
+    usual_method = "POST" if "body" in config else "GET"
+    method = str(config.get("method") or usual_method).upper()
     if method not in ("POST", "PUT", "GET") or ("queryParams" in config and method != "GET"):
         raise LostError("only a POST or PUT with a body, or a GET with queryParams, can be sent.")
-    source.lose_keys(config, _HTTP_SETTINGS, place, "the provider's setting")
-    source.change(place, "No file tells when the application at this address changes. Name its files with `watch`.")
-    reader = config.get("transformResponse") or config.get("responseParser")
-    given = {
-        "url": address_of(source, config.get("url") or identifier, place.at(config, "url")),
-        "method": method if method != "POST" else None,
-        "headers": headers_of(source, config, place),
-        "body": _public(
-            source, _with_files(source, config.get("queryParams" if method == "GET" else "body")), place, "body"
-        ),
-        "config": reader and {"transformResponse": FILE + source.kept(reader) if names_file(reader) else reader},
+    notes = original.notes
+    notes.lose_keys(config, _HTTP_SETTINGS, place, "the provider's setting")
+    notes.change(place, "No file tells when the application at this address changes. Name its files with `watch`.")
+    url = address_of(original, config.get("url") or identifier, place.at(config, "url"))
+    headers = headers_of(original, config, place)
+    body = _with_data_files(original, config.get("queryParams" if method == "GET" else "body"))
+    model = {
+        "provider": "promptfoo",
+        "url": url,
+        "method": None if method == "POST" else method,
+        "headers": headers,
+        "body": _without_secrets(original, body, place, "body"),
     }
-    return {"provider": "promptfoo"} | {key: value for key, value in given.items() if value}
+    transform: Any = config.get("transformResponse") or config.get("responseParser")
+    if names_file(transform):
+        transform = FILE_PREFIX + original.keep(transform)
+    if transform:
+        model["config"] = {"transformResponse": transform}
+    return without_empty(model)
 
 
-def _public(source: Source, value: Any, place: Place, key: str = "") -> Any:
-    """With a variable in the place of each key."""
+def _with_data_files(original: Original, value: Any) -> Any:
+    """Return a provider's setting with the files that it names read in. As in promptfoo, a file of code is not read."""
     if isinstance(value, dict):
-        return {name: _public(source, item, place, name) for name, item in value.items()}
+        return {key: _with_data_files(original, item) for key, item in value.items()}
+    return value if is_code(value) else plain(original.with_files(value))
+
+
+def _without_secrets(original: Original, value: Any, place: Place, key: str = "") -> Any:
+    """Return the setting named `key`, with an environment variable in the place of each secret in it."""
+    if isinstance(value, dict):
+        return {name: _without_secrets(original, item, place, name) for name, item in value.items()}
     if isinstance(value, list):
-        return [_public(source, item, place) for item in value]
+        return [_without_secrets(original, item, place) for item in value]
     if not isinstance(value, str):
         return value
-    with contextlib.suppress(ValueError):
-        if key == "body" and isinstance(data := json.loads(value), dict):
-            return _public(source, data, place)
+    if key == "body":  # a body may be JSON within a text
+        with contextlib.suppress(ValueError):
+            data = json.loads(value)
+            if isinstance(data, dict):
+                return _without_secrets(original, data, place)
     if not is_credential(key) or "{{" in value:
-        return source.with_env(value)
-    variable = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", key).upper()
-    source.change(place, f'The setting "{key}" was not copied. Put it in the variable {variable}.')
-    return f"${{{variable}}}"
+        return original.with_env(value)
+    variable = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", key).upper()  # accessToken becomes ACCESS_TOKEN
+    original.notes.change(place, f'The setting "{key}" was not copied. Put it in the variable {variable}.')
+    return "${" + variable + "}"

@@ -6,101 +6,144 @@ from typing import Any, NamedTuple
 
 from promptreg.authoring.promptfoo.custom import custom_model
 from promptreg.authoring.promptfoo.hosted import hosted_model
-from promptreg.authoring.promptfoo.source import LostError, Place, Source, is_named, mapping, unique
+from promptreg.authoring.promptfoo.notes import LostError, Place
+from promptreg.authoring.promptfoo.original import Original
+from promptreg.authoring.promptfoo.values import is_selected, mapping, unique
 from promptreg.project.config import CONFIG_NAME
 
+_CARRIED_KEYS = ("id", "label", "config", "prompts", "transform")
 _PLACEHOLDER = {"provider": "openai", "base_url": "${BASE_URL}", "model": "${MODEL}"}
-_GRADERS = {"openai": "openai:chat:gpt-6-sol", "anthropic": "anthropic:messages:claude-sonnet-5"}  # promptfoo 0.126's
-_EMBEDDINGS = "openai:embedding:text-embedding-3-large"
+# The providers that promptfoo 0.126 asks where an assertion names none.
+_DEFAULT_GRADER = "openai:chat:gpt-6-sol"
+_DEFAULT_GRADER_FOR_CLAUDE = "anthropic:messages:claude-sonnet-5"
+_DEFAULT_EMBEDDINGS = "openai:embedding:text-embedding-3-large"
+_HUGGING_FACE_EMBEDDINGS = r"(?:huggingface|hf):(?:feature-extraction|sentence-similarity):(.+)"
+_LONGEST_NAME = 60
 
 
-class Provider(NamedTuple):
-    """`name` is that of its model. `written` has its id, label, prompts and transform."""
+class ImportedProvider(NamedTuple):
+    """A provider that is carried over. `name` is that of its model in the new config.
+
+    `written` has its id, label, prompts and transform. It is empty for the placeholder that stands in for none.
+    """
 
     name: str
     written: dict[str, Any]
 
 
-class Models:
-    def __init__(self, source: Source, value: Any, place: Place) -> None:
-        self._source = source
+class ImportedModels:
+    """The models of the new config, starting with those of promptfoo's `providers`, which are `tested`.
+
+    `config` has the keys `models`, `judge` and `embeddings`. Of the `written` providers, `carried` came over.
+    """
+
+    def __init__(self, original: Original, providers: Any, place: Place) -> None:
+        self._original = original
+        self._notes = original.notes
         self.config: dict[str, Any] = {"models": {}}
-        self.tested: list[Provider] = []
-        entries = source.entries(value, place)
-        self.written = len(entries)
-        for entry, at in entries:
+        self.tested: list[ImportedProvider] = []
+        entries = original.entries(providers, place)
+        name = "default" if len(entries) == 1 else None
+        for entry, entry_place in entries:
             try:
-                self.tested.append(self.add(entry, at, "default" if len(entries) == 1 else None, is_new=True))
+                self.tested.append(self._add(entry, entry_place, name, reuse=False))
             except LostError as error:
-                source.lose(at, str(error))
+                self._notes.lose(entry_place, str(error))
+        self.written = len(entries)
         self.carried = len(self.tested)
         if not self.tested:
             self.config["models"]["default"] = _PLACEHOLDER
-            self.tested = [Provider("default", {})]
-            source.change(place, f'No provider came over. Fill in the model "default" in {CONFIG_NAME}.')
-        if len({str(provider.written.get("transform")) for provider in self.tested}) > 1:
-            source.change(place, "The providers differ in their transforms. A case keeps that of the first.")
+            self.tested = [ImportedProvider("default", {})]
+            self._notes.change(place, f'No provider came over. Fill in the model "default" in {CONFIG_NAME}.')
+        transforms = {str(provider.written.get("transform")) for provider in self.tested}
+        if len(transforms) > 1:
+            self._notes.change(place, "The providers differ in their transforms. A case keeps that of the first.")
 
     def __getitem__(self, name: str) -> dict[str, Any]:
         return dict(self.config["models"][name])
 
-    def add(self, entry: Any, place: Place, name: str | None = None, *, is_new: bool = False) -> Provider:
-        """A model with the same settings is used again, unless `is_new`. Raises LostError."""
-        entry, place = next(iter(self._source.entries(entry, place)), (None, place))
-        written = {"id": entry} if isinstance(entry, str) else mapping(entry, place, "a provider")
-        if "id" not in written and len(written) == 1:
-            ((key, options),) = written.items()
-            written = {**mapping(options, place, "a provider"), "id": key}
+    def _add(self, entry: Any, place: Place, name: str | None = None, *, reuse: bool = True) -> ImportedProvider:
+        """Add a provider's model, or `reuse` one that has the same settings. Raises LostError."""
+        entries = self._original.entries(entry, place)  # the entry may name a file that holds the provider
+        entry, place = entries[0] if entries else (None, place)
+        written = _with_id(entry, place)
+        model = self._model(written, place)
+        self._notes.lose_keys(written, _CARRIED_KEYS, place, "the provider's")
+        models = self.config["models"]
+        same = [known for known, settings in models.items() if settings == model]
+        if reuse and same:
+            return ImportedProvider(same[0], written)
+        name = unique(name or _name_for(written.get("label"), model), models)
+        models[name] = model
+        return ImportedProvider(name, written)
+
+    def _model(self, written: dict[str, Any], place: Place) -> dict[str, Any]:
         identifier = str(written.get("id"))
         config = mapping(written.get("config"), place, '"config"')
         try:
-            model = custom_model(self._source, identifier, config, place) or hosted_model(
-                self._source, identifier, config, place
-            )
+            custom = custom_model(self._original, identifier, config, place)
+            return custom or hosted_model(self._original, identifier, config, place)
         except LostError as error:
-            raise LostError(f'the provider "{re.sub(r"(?s)://.*@|[?].*", "", identifier)}": {error}') from None
-        self._source.lose_keys(written, ("id", "label", "config", "prompts", "transform"), place, "the provider's")
-        models = self.config["models"]
-        if is_new or not (known := next((key for key, other in models.items() if other == model), None)):
-            models[known := unique(name or _name(written.get("label"), model), models)] = model
-        return Provider(known, written)
+            without_secrets = re.sub(r"(?s)://.*@|[?].*", "", identifier)  # an address's login, and its query
+            raise LostError(f'the provider "{without_secrets}": {error}') from None
 
-    def for_test(self, settings: dict[str, Any], place: Place, *labels: Any) -> Provider | None:
-        """The test's own provider, or else the first that both it and the prompt with these labels run on."""
+    def for_test(self, settings: dict[str, Any], place: Place, *prompt_labels: Any) -> ImportedProvider | None:
+        """Return the test's own provider, or else the first that both the test and the prompt run on."""
         if "provider" in settings:
-            return self.add(settings["provider"], place)
+            return self._add(settings["provider"], place)
         for provider in self.tested:
-            names = provider.written.get("id"), provider.written.get("label")
-            if not provider.written or (
-                is_named(settings.get("providers"), *names) and is_named(provider.written.get("prompts"), *labels)
-            ):
+            written = provider.written
+            is_for_test = is_selected(settings.get("providers"), written.get("id"), written.get("label"))
+            is_for_prompt = is_selected(written.get("prompts"), *prompt_labels)
+            if not written or (is_for_test and is_for_prompt):
                 return provider
         return None
 
-    def judge(self, grader: Any, place: Place) -> dict[str, str]:
-        """What a graded check must say for that grader to score it. The first one is the config's `judge`."""
-        grader = grader.get("text") if isinstance(grader, dict) and grader.keys() & {"text", "embedding"} else grader
-        self._source.change(place, "Graded checks are put to the judge in promptreg's words, so scores may differ.")
+    def judge_with(self, grader: Any, place: Place) -> dict[str, str]:
+        """Add a grader, and return the keys that a check needs to be scored by it.
+
+        The first grader becomes the config's `judge`, so its checks need none.
+        """
+        if isinstance(grader, dict) and ("text" in grader or "embedding" in grader):
+            grader = grader.get("text")
+        self._notes.change(place, "Graded checks are put to the judge in promptreg's words, so scores may differ.")
         if not grader:
             only_claude = all(self[provider.name]["provider"] == "anthropic" for provider in self.tested)
-            grader = _GRADERS["anthropic" if only_claude else "openai"]
-            self._source.change(place, f"No grader is named, so promptfoo's default judges: {grader}. See `judge`.")
-        name = self.add(grader, place, None if "judge" in self.config else "judge").name
-        return {} if self.config.setdefault("judge", name) == name else {"judge": name}
+            grader = _DEFAULT_GRADER_FOR_CLAUDE if only_claude else _DEFAULT_GRADER
+            self._notes.change(place, f"No grader is named, so promptfoo's default judges: {grader}. See `judge`.")
+        if "judge" not in self.config:
+            self.config["judge"] = self._add(grader, place, "judge").name
+            return {}
+        name = self._add(grader, place).name
+        return {} if name == self.config["judge"] else {"judge": name}
 
     def embed_with(self, provider: Any, place: Place) -> None:
-        provider = provider.get("embedding", provider) if isinstance(provider, dict) else provider
-        identifier = provider.get("id") if isinstance(provider, dict) else provider
-        local = re.fullmatch(r"(?:huggingface|hf):(?:feature-extraction|sentence-similarity):(.+)", str(identifier))
-        if local:
-            name = local[1]
+        """Make the provider of a `similar` assertion the config's `embeddings`. Raises LostError."""
+        if isinstance(provider, dict):
+            provider = provider.get("embedding", provider)
+        identifier = str(provider.get("id") if isinstance(provider, dict) else provider)
+        hugging_face = re.fullmatch(_HUGGING_FACE_EMBEDDINGS, identifier)
+        if hugging_face:
+            name = hugging_face[1]
         else:
-            name = self.add(provider if "embedding" in str(identifier) else _EMBEDDINGS, place, "embeddings").name
+            name = self._add(provider if "embedding" in identifier else _DEFAULT_EMBEDDINGS, place, "embeddings").name
         if self.config.setdefault("embeddings", name) != name:
             raise LostError("a project has one model for embeddings, and an earlier assertion names another.")
 
 
-def _name(label: Any, model: dict[str, Any]) -> str:
-    own = model.get("function") and posixpath.splitext(posixpath.basename(model["function"]))[0]
-    name = re.sub(r"^exec:.*", "command", str(label or own or model.get("model") or "endpoint"))
-    return re.sub(r"[^\w.-]+", "-", name).strip("-.")[:60] or "model"
+def _with_id(entry: Any, place: Place) -> dict[str, Any]:
+    """Return a provider as a mapping with an `id`. It may also be written as the id alone, or as `ID: {…}`."""
+    if isinstance(entry, str):
+        return {"id": entry}
+    written = mapping(entry, place, "a provider")
+    if "id" in written or len(written) != 1:
+        return written
+    [identifier] = written
+    return mapping(written[identifier], place, "a provider") | {"id": identifier}
+
+
+def _name_for(label: Any, model: dict[str, Any]) -> str:
+    file_stem = posixpath.splitext(posixpath.basename(model.get("function", "")))[0]
+    title = str(label or file_stem or model.get("model") or "endpoint")
+    title = re.sub(r"^exec:.*", "command", title)
+    return re.sub(r"[^\w.-]+", "-", title).strip("-.")[:_LONGEST_NAME] or "model"

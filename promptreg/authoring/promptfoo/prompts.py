@@ -7,18 +7,27 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from promptreg.authoring.promptfoo.source import FILE, LostError, Place, Source, listed, mapping, unique
+from promptreg.authoring.promptfoo.notes import LostError, Place
+from promptreg.authoring.promptfoo.original import Original
+from promptreg.authoring.promptfoo.values import listed, mapping, unique
 from promptreg.core.code import names_code
-from promptreg.project.sources.promptfoo.reading import SEPARATOR
+from promptreg.project.sources.promptfoo.reading import SEPARATOR, prompts_in_txt
 from promptreg.project.sources.promptfoo.rendering import Prompt
 from promptreg.project.syntax import TemplateError
+from promptreg.schema import FILE_PREFIX
 
 _SUFFIXES = (".txt", ".md", ".j2", ".json", ".jsonl", ".yaml", ".yml")
+_CARRIED_KEYS = ("id", "raw", "label", "config", "description")
+_DEFAULT_PROMPT = "{{ prompt }}"  # what promptfoo sends for a config that has no prompts
+_LONGEST_NAME = 60
 
 
 @dataclass(frozen=True)
-class Imported:
-    """It has a `function`, or else a `text`, which is that of the file at `path` if there is one."""
+class ImportedPrompt:
+    """One prompt that is carried over. It has either a `function` that builds it, or a `text` and its `template`.
+
+    `path` is the file that already holds the text, if there is one. Tests and providers select it by its `labels`.
+    """
 
     name: str
     place: Place
@@ -32,91 +41,123 @@ class Imported:
 
     @property
     def suffix(self) -> str:
-        """Of its file, if it needs a new one. A .txt file is trimmed and split when it is read."""
+        """The suffix of a new file for the text. A .txt file is trimmed and split when read, which may change it."""
         if self.is_yaml:
             return ".yaml"
-        return ".txt" if self.text == self.text.strip() and not re.search(SEPARATOR, self.text) else ".md"
+        survives_txt = self.text == self.text.strip() and not re.search(SEPARATOR, self.text)
+        return ".txt" if survives_txt else ".md"
 
-    def between(self, prefix: str, suffix: str) -> "Imported":
+    def between(self, prefix: str, suffix: str) -> "ImportedPrompt":
+        """Return the prompt with a test's prefix and suffix around its text."""
         if not (prefix or suffix):
             return self
         if self.function:
             raise LostError("a prompt that code builds takes no prefix or suffix.")
-        return replace(self, text=(text := prefix + self.text + suffix), path="", template=Prompt(text), is_yaml=False)
+        text = prefix + self.text + suffix
+        return replace(self, text=text, path="", template=Prompt(text), is_yaml=False)
 
 
-def read_prompts(source: Source, value: Any, place: Place) -> tuple[list[Imported], int]:
-    """Those that come over, and how many there are."""
-    entries = [{"id": key, "label": to} for key, to in value.items()] if isinstance(value, dict) else listed(value)
-    prompts: dict[str, Imported] = {}
+def read_prompts(original: Original, value: Any, place: Place) -> tuple[list[ImportedPrompt], int]:
+    """Return the prompts that are carried over, and how many the config has."""
+    entries = [{"id": key, "label": value[key]} for key in value] if isinstance(value, dict) else listed(value)
+    prompts: dict[str, ImportedPrompt] = {}
     lost = 0
-    for entry in entries or ["{{ prompt }}"]:
-        at = source.place_of(entry, place)
-        written = {"raw": entry} if isinstance(entry, str) else mapping(entry, at, "a prompt")
-        source.lose_keys(written, ("id", "raw", "label", "config", "description"), at, "the prompt's")
+    for entry in entries or [_DEFAULT_PROMPT]:
+        entry_place = original.place_of(entry, place)
+        written = {"raw": entry} if isinstance(entry, str) else mapping(entry, entry_place, "a prompt")
+        original.notes.lose_keys(written, _CARRIED_KEYS, entry_place, "the prompt's")
         raw = str(written.get("raw") or written.get("id") or "")
-        title = written.get("label") or (written.get("id") if "raw" in written else None)
         try:
-            for prompt in list(_prompts(source, raw, at)):
-                slug = (
-                    re.sub(r"[^\w-]+", "-", str(title or prompt.name)).strip("-_").lower()[:60].strip("-") or "prompt"
-                )
-                name = unique("readme-prompt" if slug == "readme" else slug, prompts)
-                labels = written.get("label") or raw.removeprefix(FILE), written.get("id"), *prompt.labels
-                prompts[name] = replace(prompt, name=name, labels=labels, config=written.get("config"))
+            found = list(_prompts_of(original, raw, entry_place))
         except LostError as error:
-            source.lose(at, f"this prompt: {error}")
+            original.notes.lose(entry_place, f"this prompt: {error}")
             lost += 1
+            continue
+        label = written.get("label")
+        own_id = written.get("id") if "raw" in written else None  # without `raw`, the id is the text or its path
+        for prompt in found:
+            name = unique(_name_for(str(label or own_id or prompt.name)), prompts)
+            labels = (label or raw.removeprefix(FILE_PREFIX), written.get("id"), *prompt.labels)
+            prompts[name] = replace(prompt, name=name, labels=labels, config=written.get("config"))
     return list(prompts.values()), len(prompts) + lost
 
 
-def _prompts(source: Source, raw: str, place: Place) -> Iterator[Imported]:
+def _name_for(title: str) -> str:
+    name = re.sub(r"[^\w-]+", "-", title).strip("-_").lower()
+    name = name[:_LONGEST_NAME].strip("-")
+    if name == "readme":  # a file of that name is never read as a prompt
+        return "readme-prompt"
+    return name or "prompt"
+
+
+def _prompts_of(original: Original, raw: str, place: Place) -> Iterator[ImportedPrompt]:
+    """Yield the prompts of one entry, which is a text or names files."""
     if re.match(r"exec:|(langfuse|portkey|helicone)://", raw):
         raise LostError("a program or a service gives it. Save it as a file, or build it in Python or JavaScript.")
-    is_path = raw.startswith(FILE) or (
-        not re.search(r"\n|\{\{", raw) and (source.has(raw) or re.fullmatch(r"\S+\.\w{2,5}(:\w+)?", raw))
-    )
-    if not is_path:
-        # A provider that reads only the variables may be given a blank prompt, and a prompt's file cannot be blank.
-        yield _with_text(source, Imported("prompt", place), f"{{{{ {json.dumps(raw)} }}}}" if raw.isspace() else raw)
+    if _is_path(original, raw):
+        pattern, _, function = raw.removeprefix(FILE_PREFIX).partition(":")
+        for path in original.paths(pattern):
+            yield from _prompts_in_file(original, path, function, place)
         return
-    pattern, _, function = raw.removeprefix(FILE).partition(":")
-    for path in source.paths(pattern):
-        stem, suffix = posixpath.splitext(posixpath.basename(path))
-        prompt = Imported(function or stem, place, (path,))
-        if names_code(FILE + path):
-            source.change(place, "A prompt that code builds became an app. Add the files that it reads to its `watch`.")
-            yield replace(prompt, function=source.kept(f"{path}:{function}" if function else path))
-        elif suffix.lower() not in _SUFFIXES:
-            raise LostError(f"{path} is no text, JSON or YAML file, nor Python or JavaScript.")
-        elif len(parts := _parts(source.text(path), suffix.lower())) == 1 and suffix != ".jsonl":
-            yield _with_text(source, replace(prompt, path=source.kept(path)), parts[0])
-        else:
-            source.change(place, f"The prompts in {path} were copied to a file each.")
-            yield from (_with_text(source, prompt, part) for part in parts)
+    # A provider that reads only the variables may be given a blank prompt, and a prompt's file cannot be blank.
+    text = "{{ " + json.dumps(raw) + " }}" if raw.isspace() else raw
+    yield _with_text(original, ImportedPrompt("prompt", place), text)
 
 
-def _parts(text: str, suffix: str) -> list[str]:
-    if suffix not in (".txt", ".jsonl"):
-        return [text]
-    parts = re.split(SEPARATOR if suffix == ".txt" else "\n", text)
-    return [part.strip() for part in parts if part.strip()] or [""]
+def _is_path(original: Original, raw: str) -> bool:
+    if raw.startswith(FILE_PREFIX):
+        return True
+    if "\n" in raw or "{{" in raw:
+        return False
+    return original.has(raw) or bool(re.fullmatch(r"\S+\.\w{2,5}(:\w+)?", raw))
 
 
-def _with_text(source: Source, prompt: Imported, text: str) -> Imported:
-    """The files that its messages name are found from the project's folder here, so it may need a copy."""
+def _prompts_in_file(original: Original, path: str, function: str, place: Place) -> list[ImportedPrompt]:
+    stem, suffix = posixpath.splitext(posixpath.basename(path))
+    prompt = ImportedPrompt(function or stem, place, labels=(path,))
+    if names_code(FILE_PREFIX + path):
+        note = "A prompt that code builds became an app. Add the files that it reads to its `watch`."
+        original.notes.change(place, note)
+        return [replace(prompt, function=original.keep(f"{path}:{function}" if function else path))]
+    if suffix.lower() not in _SUFFIXES:
+        raise LostError(f"{path} is no text, JSON or YAML file, nor Python or JavaScript.")
+    texts = _split(original.text(path), suffix.lower())
+    if len(texts) == 1 and suffix != ".jsonl":
+        return [_with_text(original, replace(prompt, path=original.keep(path)), texts[0])]
+    original.notes.change(place, f"The prompts in {path} were copied to a file each.")
+    return [_with_text(original, prompt, text) for text in texts]
+
+
+def _split(text: str, suffix: str) -> list[str]:
+    """Return the text of each prompt in a file."""
+    if suffix == ".txt":
+        return prompts_in_txt(text)
+    if suffix == ".jsonl":
+        return [line.strip() for line in text.split("\n") if line.strip()] or [""]
+    return [text]
+
+
+def _with_text(original: Original, prompt: ImportedPrompt, text: str) -> ImportedPrompt:
+    """Return the prompt with its text and template.
+
+    The files that its messages name are found from the new project's folder. If that changes a path in the text, the
+    prompt gets a file of its own.
+    """
     if not text.strip():
         raise LostError("it is empty.")
     is_yaml = prompt.path.lower().endswith((".yaml", ".yml"))
-    named = {name: FILE + source.kept(name) for name in Prompt(text, is_yaml).named_files}
-    template = Prompt(text, is_yaml, {name: source.text(name) for name in named})
+    references = {old: FILE_PREFIX + original.keep(old) for old in Prompt(text, is_yaml).named_files}
+    template = Prompt(text, is_yaml, {old: original.text(old) for old in references})
     try:
-        if "_conversation" in template.variables:
-            raise LostError("it reads the answers of earlier tests. Write such tests as one case with `turns`.")
+        variables = template.variables
     except TemplateError as error:
         raise LostError(str(error).replace(", or set `template: none`", "")) from None
-    for name in [name for name in named if named[name] != name]:
-        text = text.replace(name, named[name])
-        source.change(prompt.place, f"{prompt.path or 'A prompt'} was copied, with the paths in it starting here.")
-        prompt = replace(prompt, path="")
+    if "_conversation" in variables:
+        raise LostError("it reads the answers of earlier tests. Write such tests as one case with `turns`.")
+    for old, new in references.items():
+        if new != old:
+            text = text.replace(old, new)
+            note = f"{prompt.path or 'A prompt'} was copied, with the paths in it starting here."
+            original.notes.change(prompt.place, note)
+            prompt = replace(prompt, path="")
     return replace(prompt, text=text, template=template, is_yaml=is_yaml)

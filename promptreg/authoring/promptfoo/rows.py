@@ -1,11 +1,13 @@
-"""promptfoo's tests in a table: a row each, with assertions in the columns `__expected`."""
+"""promptfoo's tests in a table: a row each, with assertions in the `__expected` columns."""
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from promptreg.authoring.promptfoo.source import FILE, Place, Source, is_code
+from promptreg.authoring.promptfoo.notes import Place
+from promptreg.authoring.promptfoo.original import Original
+from promptreg.authoring.promptfoo.values import is_code, names_file, without_empty
 from promptreg.errors import ProjectError
 from promptreg.project.documents import Map
 from promptreg.project.tables import read_table, sheets_in
@@ -17,87 +19,126 @@ _TYPES = (
     r"|webhook|perplexity(?:-score)?|rouge-[nls]|bleu|gleu|meteor|moderation|classifier|guardrails|pi|tool-call-f1"
     r"|skill-used|trajectory:[a-z-]+|trace-[a-z-]+"
 )
-_SHORT = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
-_THRESHOLD_BY_DEFAULT = r"answer-relevance|context-\w+|cost|latency|levenshtein|similar"
-# A quoted cell that goes on after its closing quote keeps its quotes there.
-_CELL = re.compile(r"""(?:"((?:[^"]|"")*+)"([^,\n]*)|([^,\n]*))(,|\n|\Z)""")
+_TYPED_CELL = rf"(?s)(?P<type>(?:not-)?(?:{_TYPES}))(?:\((?P<threshold>[\d.]+)\))?(?::(?P<value>.*))?"
+_SHORT_TYPES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
+# The thresholds that promptfoo gives to a cell which has none.
+_SIMILAR_THRESHOLD = 0.8
+_OTHER_THRESHOLD = 0.75
+_TYPES_WITH_OTHER_THRESHOLD = r"answer-relevance|context-\w+|cost|latency|levenshtein"
+_CSV_CELL = re.compile(r"""(?:"(?P<quoted>(?:[^"]|"")*+)"(?P<rest>[^,\n]*)|(?P<bare>[^,\n]*))(?P<end>,|\n|\Z)""")
 
 
-def tests_in_table(source: Source, reference: str) -> list[Map]:
+def tests_in_table(original: Original, reference: str) -> list[Map]:
+    """Return the tests of a CSV file or of `FILE.xlsx#SHEET`, as a YAML file would have them."""
     path, _, sheet = reference.partition("#")
-    if path.lower().endswith(".csv"):
-        text = source.text(path)
-        has_commas = "," in text.partition("\n")[0]
-        rows = _named(_cells(text), path) if has_commas else read_table(io.StringIO(text), path)
-    else:
-        sheets = sheets_in(source.content(path), path)
-        numbered = dict(zip(map(str, range(1, len(sheets) + 1)), sheets.values(), strict=True))
-        cells = (numbered | sheets).get(sheet or "1")
-        if cells is None:
-            raise ProjectError(f'{path}: it has no sheet "{sheet or 1}".')
-        rows = _named(enumerate(cells, 1), path)
-    return [_test(source, row, path) for row in rows]
+    rows = _csv_rows(original, path) if path.lower().endswith(".csv") else _sheet_rows(original, path, sheet or "1")
+    return [_test(original, row, path) for row in rows]
 
 
-def _cells(text: str) -> Iterator[tuple[int, list[str]]]:
-    row = list[str]()
+def _csv_rows(original: Original, path: str) -> Iterable[Map]:
+    text = original.text(path)
+    header = text.partition("\n")[0]
+    if "," in header:
+        return _under_header(_csv_cells(text), path)
+    return read_table(io.StringIO(text), path)
+
+
+def _sheet_rows(original: Original, path: str, sheet: str) -> Iterable[Map]:
+    """Return the rows of the sheet with that name or number."""
+    by_name = sheets_in(original.content(path), path)
+    by_number = {str(number): cells for number, cells in enumerate(by_name.values(), 1)}
+    cells = (by_number | by_name).get(sheet)
+    if cells is None:
+        raise ProjectError(f'{path}: it has no sheet "{sheet}".')
+    return _under_header(enumerate(cells, 1), path)
+
+
+def _csv_cells(text: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's first line and its cells, as promptfoo reads them."""
+    row: list[str] = []
     line = 1
-    for match in _CELL.finditer(text):
-        inner = (match[1] or "").replace('""', '"')
-        row.append(match[3] if match[1] is None else f'"{inner}"{match[2]}' if match[2] else inner)
-        if match[4] != ",":
+    for match in _CSV_CELL.finditer(text):
+        row.append(_cell_text(match))
+        if match["end"] != ",":
             yield line, row
-            row, line = [], line + 1 + sum(cell.count("\n") for cell in row)
+            line += 1 + sum(cell.count("\n") for cell in row)
+            row = []
 
 
-def _named(rows: Any, path: str) -> Iterator[Map]:
-    filled = [(line, cells) for line, cells in rows if any(cell.strip() for cell in cells)]
-    header = [name.strip() for _, names in filled[:1] for name in names]
-    for line, cells in filled[1:]:
+def _cell_text(match: re.Match[str]) -> str:
+    """Return a cell's text. A quoted cell that goes on after its closing quote keeps its quotes."""
+    if match["quoted"] is None:
+        return match["bare"]
+    quoted = match["quoted"].replace('""', '"')
+    return f'"{quoted}"{match["rest"]}' if match["rest"] else quoted
+
+
+def _under_header(rows: Iterable[tuple[int, list[str]]], path: str) -> Iterator[Map]:
+    """Yield each row after the header, with its cells under their columns' names. Blank rows are skipped."""
+    header = None
+    for line, cells in rows:
+        if not any(cell.strip() for cell in cells):
+            continue
+        if header is None:
+            header = [name.strip() for name in cells]
+            continue
         if len(cells) != len(header):
             raise ProjectError(
                 f"{path}:{line}: this row has {len(cells)} cells, and the header {len(header)}. "
                 "Put a cell that holds a comma in quotes."
             )
-        (row := Map(line)).update(zip(header, cells, strict=True))
+        row = Map(line)
+        row.update(zip(header, cells, strict=True))
         yield row
 
 
-def _test(source: Source, row: Map, path: str) -> Map:
+def _test(original: Original, row: Map, path: str) -> Map:
     test = Map(row.line)
-    thresholds = {}
     test.update({"vars": {}, "assert": [], "metadata": {}, "options": {}})
+    thresholds = {}
     for column, cell in row.items():
         if not column.startswith("__"):
             test["vars"][column] = cell
-        elif not cell.strip() or column == "__metric":
             continue
-        elif column.startswith("__expected"):
+        if not cell.strip() or column == "__metric":
+            continue
+        metadata = re.fullmatch(r"__metadata:(?P<key>.+?)(?P<is_list>\[\])?", column)
+        threshold = re.fullmatch(r"__config:__expected(?P<position>\d*):threshold", column)
+        if column.startswith("__expected"):
             test["assert"].append(_assertion(cell.strip()))
         elif column in ("__description", "__threshold", "__providerOutput"):
-            test[column[2:]] = cell
+            test[column.removeprefix("__")] = cell
         elif column in ("__prefix", "__suffix"):
-            test["options"][column[2:]] = cell
-        elif key := re.fullmatch(r"__metadata:(.+?)(\[\])?", column):
-            test["metadata"][key[1]] = [item.strip() for item in cell.split(",")] if key[2] else cell
-        elif number := re.fullmatch(r"__config:__expected(\d*):threshold", column):
-            thresholds[int(number[1] or 1)] = cell
+            test["options"][column.removeprefix("__")] = cell
+        elif metadata:
+            items = [item.strip() for item in cell.split(",")]
+            test["metadata"][metadata["key"]] = items if metadata["is_list"] else cell
+        elif threshold:
+            thresholds[int(threshold["position"] or 1)] = cell
         else:
-            source.lose(Place(path, 1), f'the column "{column}" is left out.')
+            original.notes.lose(Place(path, 1), f'the column "{column}" is left out.')
     for position, assertion in enumerate(test["assert"], 1):
-        assertion |= {"threshold": thresholds[position]} if position in thresholds else {}
+        if position in thresholds:
+            assertion["threshold"] = thresholds[position]
     return test
 
 
 def _assertion(cell: str) -> dict[str, Any]:
-    if cell.startswith(FILE) and is_code(cell):
+    """Return the assertion in a cell such as `similar(0.8): Hello`. A cell with no type is the expected answer."""
+    if names_file(cell) and is_code(cell):
         return {"type": "python" if ".py" in cell else "javascript", "value": cell}
     short, colon, rest = cell.partition(":")
-    if colon and short in _SHORT:
-        return {"type": _SHORT[short], "value": rest.strip()}
-    typed = re.fullmatch(rf"(?s)((?:not-)?({_TYPES}))(?:\(([\d.]+)\))?(?::(.*))?", cell)
+    if colon and short in _SHORT_TYPES:
+        return {"type": _SHORT_TYPES[short], "value": rest.strip()}
+    typed = re.fullmatch(_TYPED_CELL, cell)
     if not typed:
         return {"type": "equals", "value": cell}
-    by_default = re.fullmatch(_THRESHOLD_BY_DEFAULT, typed[2]) and (0.8 if typed[2] == "similar" else 0.75)
-    given = {"type": typed[1], "value": (typed[4] or "").strip(), "threshold": typed[3] or by_default}
-    return {key: part for key, part in given.items() if part}
+    value = (typed["value"] or "").strip()
+    threshold = typed["threshold"] or _default_threshold(typed["type"].removeprefix("not-"))
+    return without_empty({"type": typed["type"], "value": value, "threshold": threshold})
+
+
+def _default_threshold(kind: str) -> float | None:
+    if kind == "similar":
+        return _SIMILAR_THRESHOLD
+    return _OTHER_THRESHOLD if re.fullmatch(_TYPES_WITH_OTHER_THRESHOLD, kind) else None

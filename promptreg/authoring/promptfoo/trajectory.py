@@ -2,64 +2,76 @@
 
 from typing import Any
 
-from promptreg.authoring.promptfoo.source import LostError, listed
+from promptreg.authoring.promptfoo.notes import LostError
+from promptreg.authoring.promptfoo.values import listed
 
-Converted = dict[str, Any]
+WrittenCheck = dict[str, Any]  # a check as a case file has it
 
 
-def _name(matcher: Any) -> str:
-    name = matcher.get("pattern") or matcher.get("name") if isinstance(matcher, dict) else matcher
-    if isinstance(matcher, dict) and matcher.get("type", "tool") != "tool":
-        raise LostError("a trace here has only model calls and tool calls.")
+def _tool_name(matcher: Any) -> str:
+    """Return the tool that a matcher names. A matcher is a name, or a mapping with a `name` or a `pattern`."""
+    name = matcher
+    if isinstance(matcher, dict):
+        if matcher.get("type", "tool") != "tool":
+            raise LostError("a trace here has only model calls and tool calls.")
+        name = matcher.get("pattern") or matcher.get("name")
     if not isinstance(name, str) or "*" in name or "?" in name:
         raise LostError("a tool is named in full here, and not by a pattern.")
     return name
 
 
-def _bounds(value: Any) -> Converted:
-    return {key: value[key] for key in ("min", "max") if isinstance(value, dict) and key in value}
+def _bounds(value: dict[str, Any]) -> WrittenCheck:
+    return {key: value[key] for key in ("min", "max") if key in value}
 
 
-def _tool_used(value: Any, is_inverse: bool) -> Converted:
-    """Turned round, a list means that none of them is used."""
+def _tool_used(value: Any, is_inverse: bool) -> WrittenCheck:
     if isinstance(value, dict):
-        return {"type": "tool-call", "value": _name(value), "min": 1} | _bounds(value)
-    calls = [{"type": "tool-call", "value": _name(tool)} for tool in listed(value)]
+        return {"type": "tool-call", "value": _tool_name(value), "min": 1} | _bounds(value)
+    calls = [{"type": "tool-call", "value": _tool_name(tool)} for tool in listed(value)]
     if len(calls) == 1:
         return calls[0]
-    return {"type": "assert-set", "assert": calls} | ({"threshold": 1 / len(calls)} if is_inverse and calls else {})
+    check: WrittenCheck = {"type": "assert-set", "assert": calls}
+    if is_inverse and calls:  # `not-` means that none is used, so the set must pass as soon as one is
+        check["threshold"] = 1 / len(calls)
+    return check
 
 
-def _tool_sequence(value: Any, is_inverse: bool) -> Converted:
-    steps, mode = (value.get("steps"), value.get("mode")) if isinstance(value, dict) else (value, None)
-    exact = {"config": {"mode": "exact"}} if mode == "exact" else {}
-    return {"type": "tool-sequence", "value": list(map(_name, listed(steps))), **exact}
+def _tool_sequence(value: Any, is_inverse: bool) -> WrittenCheck:
+    given = value if isinstance(value, dict) else {"steps": value}
+    check: WrittenCheck = {"type": "tool-sequence", "value": [_tool_name(step) for step in listed(given.get("steps"))]}
+    if given.get("mode") == "exact":
+        check["config"] = {"mode": "exact"}
+    return check
 
 
-def _tool_arguments(value: Any, is_inverse: bool) -> Converted:
+def _tool_arguments(value: Any, is_inverse: bool) -> WrittenCheck:
     given = value if isinstance(value, dict) else {}
-    if given.keys() & {"defaults", "ignore"}:
+    if "defaults" in given or "ignore" in given:
         raise LostError('its "defaults" and "ignore" have no counterpart.')
-    call = {"name": _name(value), "arguments": given.get("args", given.get("arguments"))}
+    call = {"name": _tool_name(value), "arguments": given.get("args", given.get("arguments"))}
     return {"type": "tool-call", "value": call, "config": {"arguments": given.get("mode", "partial")}}
 
 
-def _step_count(value: Any, is_inverse: bool) -> Converted:
+def _step_count(value: Any, is_inverse: bool) -> WrittenCheck:
     if not isinstance(value, dict) or value.get("type") != "tool":
         raise LostError("it counts spans. `steps` counts model calls, and `tool-call` tool calls.")
-    named = {"value": _name(value)} if value.keys() & {"name", "pattern"} else {}
-    return {"type": "tool-call", **named, **_bounds(value)}
+    check: WrittenCheck = {"type": "tool-call"}
+    if "name" in value or "pattern" in value:
+        check["value"] = _tool_name(value)
+    return check | _bounds(value)
 
 
-def _goal(value: Any, is_inverse: bool) -> Converted:
+def _goal(value: Any, is_inverse: bool) -> WrittenCheck:
     goal = value.get("goal") if isinstance(value, dict) else value
-    return {"type": "llm-rubric", "value": goal and f"Its steps and its answer achieve this goal: {goal}"}
+    rubric = f"Its steps and its answer achieve this goal: {goal}" if goal else goal  # an empty one is refused later
+    return {"type": "llm-rubric", "value": rubric}
 
 
-def _valid_calls(value: Any, is_inverse: bool) -> Converted:
+def _valid_calls(value: Any, is_inverse: bool) -> WrittenCheck:
     return {"type": "assert-set", "assert": [{"type": "tool-call"}, {"type": "valid-tool-calls"}]}
 
 
+# Each function takes the assertion's value, and whether its type starts with `not-`. The caller adds the `not-`.
 TOOL_CHECKS = {
     "trajectory:tool-used": _tool_used,
     "trajectory:tool-sequence": _tool_sequence,
