@@ -138,4 +138,4 @@ def test_the_sample_does_not_grow_with_the_log():
         LoggedInput({"input": f"{number:x}".translate(str.maketrans("0123456789", "ghijklmnop"))})
         for number in range(20_000)
     )
-    assert 100 <= len(reservoir.sample(stream, 100)) <= 136
+    assert 100 <= len(reservoir.draw(stream, 100)) <= 136

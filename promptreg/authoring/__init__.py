@@ -1,1 +1,1 @@
-"""Getting a suite and keeping it healthy: init, import, mine, paraphrase, audit and the editors' schemas."""
+"""Getting a suite and keeping it healthy: init, scan, add, import, mine, paraphrase, audit and the editors' schemas."""

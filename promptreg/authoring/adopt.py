@@ -1,17 +1,17 @@
 """`init --scan`: entries and starter cases for the prompts that a scan finds. No line of any file is changed."""
 
+import codecs
 import contextlib
 import itertools
 import os
 import posixpath
 import re
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from promptreg.authoring.editing import flow_yaml
 from promptreg.authoring.scan import is_system, scan
 from promptreg.errors import ProjectError
 from promptreg.project.config import CONFIG_NAME
@@ -26,12 +26,14 @@ from promptreg.repo.write import write_files
 from promptreg.text import decode
 
 _EXAMPLE = "An example"
-_OWN_FOLDER = "promptreg/prompts"
+_OWN_FOLDER = "promptreg/prompts"  # for a repository whose own prompts folder holds other files too
 _CASES = """\
 # A starter case. Give it a real input and a check: until it has one, its answer is only watched.
 {case}  # assert:
   #   - {{type: contains, value: what a right answer must say}}
 """
+_MOST_TRIES = 500  # at values that a template can be filled in with
+Entries = dict[str, dict[str, Any]]  # the config's `prompts`
 
 
 class _WithConfig(WorkTree):
@@ -46,7 +48,10 @@ class _WithConfig(WorkTree):
 
 
 def adopt(root: Path, new_config: str) -> Iterator[str]:
-    """`new_config` is written if the project has none yet."""
+    """Scan for prompts, write their entries and starter cases, and yield the lines to print.
+
+    `new_config` is the config to start from if the project has none yet.
+    """
     repo = Repo(root)
     file = root / CONFIG_NAME
     prefix = "/".join(root.resolve().relative_to(repo.top).parts)
@@ -56,69 +61,91 @@ def adopt(root: Path, new_config: str) -> Iterator[str]:
     def project_with(text: str) -> Project:
         return Project(_WithConfig(repo, posixpath.join(prefix, CONFIG_NAME), text), prefix)
 
-    config, entries, unread = _entries(project_with, config, is_new=is_new)
+    project = project_with(config)
+    own_files: Entries = {}
+    if is_new and not _all_load(project):  # the repository has a prompts folder of its own, with other files in it
+        loading = _loading(project)
+        own_files = {name: {"file": place.path} for name, place in loading.items() if not place.source.dialect}
+        config += f"\npaths: {{prompts: {_OWN_FOLDER}}}\n"
+        project = project_with(config)
+    scanned = scan(project)
+    entries = _new_entries(project, own_files, scanned.entries)
     project = project_with(_with_entries(config, entries))
-    cases = {}
-    usable = dict[str, dict[str, Any]]()
     if is_new and any(_needs_judge(project, name) for name in project.prompt_files):
-        project = project_with(_with_entries(config := f"{config}\njudge: default\n", entries))
-    for name in project.prompt_files:
-        try:
-            starter = _starter(project, name)
-            if starter is not None:
-                cases[project.path("cases", f"{name}.yaml")] = starter
-        except ProjectError as error:
-            unread.append(str(error))
-        else:
-            usable |= {name: _as_tested(project, name, entries[name])} if name in entries else {}
-    if not (usable or cases or (project.prompt_files.keys() - entries.keys())):
+        config += "\njudge: default\n"
+        project = project_with(_with_entries(config, entries))
+
+    usable, cases, problems = _try_prompts(project, entries)
+    unread = scanned.unread + problems
+    had_prompts = bool(project.prompt_files.keys() - entries.keys())
+    if not (usable or cases or had_prompts):
         yield from (f"Could not read {problem}" for problem in unread)
         raise ProjectError("no prompt was found that can be read. `promptreg init` writes an example to start from.")
     new_files = {root / path: text.encode() for path, text in cases.items() if not os.path.lexists(root / path)}
     if is_new or usable:
-        new_files[file] = _as_saved(_with_entries(config, usable), file)
+        new_files[file] = _encoded_like(file, _with_entries(config, usable))
     write_files(new_files)
     yield from _summary(usable, unread, [os.path.relpath(path) for path in new_files], is_new=is_new)
 
 
-def _entries(
-    project_with: Callable[[str], Project], config: str, *, is_new: bool
-) -> tuple[str, dict[str, dict[str, Any]], list[str]]:
-    """The config, the entries to add to it, and what could not be read."""
-    project = project_with(config)
-    proposed = list[tuple[str, dict[str, Any]]]()
-    if is_new and not _all_load(project):  # the repository has a prompts folder of its own, with other files in it
-        proposed = [
-            (name, {"file": place.path}) for name, place in _loading(project).items() if not place.source.dialect
-        ]
-        project = project_with(config := f"{config}\npaths: {{prompts: {_OWN_FOLDER}}}\n")
-    scanned = scan(project)
-    taken = set(project.prompt_files)
-    whole = {place.path for place in project.prompt_files.values() if not place.entry.symbol} | {
-        entry["file"] for _, entry in proposed
-    }
-    covered = {(place.path, name) for place in project.prompt_files.values() for name in _symbols(place.entry.symbol)}
-    entries = {}
-    for name, entry in (*proposed, *(pair for pair in scanned.entries if pair[1]["file"] not in whole)):
-        if covered.isdisjoint((entry["file"], symbol) for symbol in _symbols(entry.get("symbol"))):
-            folder = posixpath.basename(posixpath.dirname(entry["file"]))
-            names = itertools.chain([name, f"{folder}-{name}"], (f"{name}-{number}" for number in itertools.count(2)))
-            taken.add(
-                name := next(
-                    free
-                    for text in names
-                    if (free := re.sub(r"[^\w/-]+", "-", text).strip("-_") or "prompt") not in taken
-                )
-            )
-            entries[name] = entry
-    return config, entries, scanned.unread
+def _new_entries(project: Project, own_files: Entries, found: list[tuple[str, dict[str, Any]]]) -> Entries:
+    """Return `own_files` and the found entries that the project does not have yet, each under a free name."""
+    whole_files = {entry["file"] for entry in own_files.values()}
+    known_symbols: set[tuple[str, str]] = set()
+    for place in project.prompt_files.values():
+        if not place.entry.symbol:
+            whole_files.add(place.path)
+        known_symbols.update((place.path, symbol) for symbol in _symbols(place.entry.symbol))
+    proposed = list(own_files.items())
+    proposed += [(name, entry) for name, entry in found if entry["file"] not in whole_files]
+    entries: Entries = {}
+    for name, entry in proposed:
+        is_known = any((entry["file"], symbol) in known_symbols for symbol in _symbols(entry.get("symbol")))
+        if not is_known:
+            taken = {*project.prompt_files, *entries}
+            entries[_free_name(name, entry["file"], taken)] = entry
+    return entries
+
+
+def _free_name(name: str, path: str, taken: set[str]) -> str:
+    """Return the name, or if it is taken the name with its file's folder, or with a number."""
+    folder = posixpath.basename(posixpath.dirname(path))
+    numbered = (f"{name}-{number}" for number in itertools.count(2))
+    candidates = map(_as_prompt_name, itertools.chain([name, f"{folder}-{name}"], numbered))
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def _as_prompt_name(text: str) -> str:
+    return re.sub(r"[^\w/-]+", "-", text).strip("-_") or "prompt"
 
 
 def _symbols(symbol: Any) -> list[str]:
-    return list(symbol.values()) if isinstance(symbol, dict) else [symbol] if symbol else []
+    """Return the names in an entry's `symbol`, which is one name, a name for each role, or None."""
+    if isinstance(symbol, dict):
+        return list(symbol.values())
+    return [symbol] if symbol else []
+
+
+def _try_prompts(project: Project, entries: Entries) -> tuple[Entries, dict[str, str], list[str]]:
+    """Fill in each prompt. Return the entries that work, the starter cases by path, and the problems of the rest."""
+    usable = {}
+    cases = {}
+    problems = []
+    for name in project.prompt_files:
+        try:
+            starter = _starter(project, name)
+        except ProjectError as error:
+            problems.append(str(error))
+            continue
+        if starter is not None:
+            cases[project.path("cases", f"{name}.yaml")] = starter
+        if name in entries:
+            usable[name] = _without_unseen_tools(project, name, entries[name])
+    return usable, cases, problems
 
 
 def _loading(project: Project) -> dict[str, Location]:
+    """Return the project's prompts that can be read and filled in."""
     loading = {}
     with contextlib.suppress(ProjectError):
         for name, place in project.prompt_files.items():
@@ -144,7 +171,10 @@ def _needs_judge(project: Project, name: str) -> bool:
 
 
 def _starter(project: Project, name: str) -> str | None:
-    """The text of a case that the prompt can be filled in with. None if it has cases already."""
+    """Return the text of a case that the prompt can be filled in with, or None if it has cases already.
+
+    Raises ProjectError if the prompt cannot be filled in.
+    """
     prompt = project.prompt(name)
     own = project.cases(name)
     if own:
@@ -153,81 +183,90 @@ def _starter(project: Project, name: str) -> str | None:
         return None
     variables = _examples(prompt.template)
     symbol = project.prompt_files[name].entry.symbol
-    starter = dict[str, Any](id="example")
+    is_system_text = isinstance(symbol, str) and is_system(symbol)
+    starter: dict[str, Any] = {"id": "example"}
     if list(variables) == ["input"]:
         starter["input"] = variables.pop("input")
-    elif prompt.template.is_text and "input" not in variables and isinstance(symbol, str) and is_system(symbol):
+    elif prompt.template.is_text and "input" not in variables and is_system_text:
         starter["input"] = _EXAMPLE  # without one, the text would be the user message
-    starter |= {"vars": variables} if variables else {}
+    if variables:
+        starter["vars"] = variables
     return _CASES.format(case=to_yaml([starter]))
 
 
 def _examples(template: Template) -> dict[str, Any]:
-    """Text for each variable or, where the template then fails, a list, a mapping or a number for some of them."""
+    """Return a value for each variable, with which the template can be filled in."""
     names = sorted(template.variables or template.inputs)
-    others: list[Any] = [[], {}, 1]
-    tries = (
-        dict.fromkeys(names, _EXAMPLE) | dict(zip(chosen, values, strict=True))
-        for count in range(len(names) + 1)
-        for chosen in itertools.combinations(names, count)
-        for values in itertools.product(others, repeat=count)
-    )
-    for variables in itertools.islice(tries, 500):
+    for variables in itertools.islice(_guesses(names), _MOST_TRIES):
         with contextlib.suppress(ProjectError):
             messages = template.render(variables)
             if not any(message.pictures for message in messages):
                 return variables
-    template.render(variables := dict.fromkeys(names, _EXAMPLE))
+    template.render(dict.fromkeys(names, _EXAMPLE))  # raises the template's own error, if it has one
     raise ProjectError(f"{template.places.path}:1: it needs a picture. Add its entry and a case with one by hand.")
 
 
-def _as_tested(project: Project, name: str, entry: dict[str, Any]) -> dict[str, Any]:
-    """The embedded model is never shown tools, which would stop every run."""
+def _guesses(names: list[str]) -> Iterator[dict[str, Any]]:
+    """Yield values for the variables: first a text for each, then a list, a mapping or a number for more and more."""
+    texts = dict.fromkeys(names, _EXAMPLE)
+    others: list[Any] = [[], {}, 1]
+    for count in range(len(names) + 1):
+        for chosen in itertools.combinations(names, count):
+            for values in itertools.product(others, repeat=count):
+                yield texts | dict(zip(chosen, values, strict=True))
+
+
+def _without_unseen_tools(project: Project, name: str, entry: dict[str, Any]) -> dict[str, Any]:
+    """Return the entry with its tools unset if its model is the embedded one, where they would stop every run."""
     prompt = project.prompt(name)
     tools = [key for key in ("tools", "tool_choice") if key in prompt.template.text.params]
-    return entry | (
-        {"params": dict.fromkeys(tools)} if tools and project.config.model(prompt.model).provider == "local" else {}
-    )
+    if tools and project.config.model(prompt.model).provider == "local":
+        return entry | {"params": dict.fromkeys(tools)}
+    return entry
 
 
-def _with_entries(config: str, entries: dict[str, dict[str, Any]]) -> str:
+def _with_entries(config: str, entries: Entries) -> str:
+    """Return the config's text with a line for each entry at the top of its `prompts`."""
     if not entries:
         return config
-    flow = {
-        name: yaml.safe_dump(entry, default_flow_style=True, sort_keys=False, allow_unicode=True, width=2**20)
-        for name, entry in entries.items()
-    }
-    lines = "".join(f"{to_yaml([name])[2:-1]}: {entry}" for name, entry in flow.items())
-    key = re.search(r"(?m)^prompts:(.*)\n?(?=(?:\s*#.*\n|\s*\n)*( *))", config)
+    lines = "".join(f"{_yaml_key(name)}: {flow_yaml(entry)}" for name, entry in entries.items())
+    key = re.search(r"(?m)^prompts:(?P<rest>.*)\n?(?=(?:\s*#.*\n|\s*\n)*(?P<indent> *))", config)
     if not key:
         return f"{config.rstrip()}\n\nprompts:\n{textwrap.indent(lines, '  ')}"
-    if key[1].partition("#")[0].strip():
+    value_on_its_line = key["rest"].partition("#")[0].strip()
+    if value_on_its_line:
         raise ProjectError(
             f'{CONFIG_NAME}: put the entries of "prompts" on lines of their own, so that more can be added.'
         )
-    return config[: key.end()].rstrip("\n") + "\n" + textwrap.indent(lines, key[2] or "  ") + config[key.end() :]
+    before = config[: key.end()].rstrip("\n")
+    after = config[key.end() :]
+    return before + "\n" + textwrap.indent(lines, key["indent"] or "  ") + after
 
 
-def _as_saved(text: str, file: Path) -> bytes:
+def _yaml_key(name: str) -> str:
+    """Return the name, in quotes if YAML would read it as something else."""
+    return to_yaml([name]).removeprefix("- ").removesuffix("\n")
+
+
+def _encoded_like(file: Path, text: str) -> bytes:
+    """Return the text with the line ends and the byte-order mark that the file has now."""
     old = file.read_bytes() if file.exists() else b""
-    return text.replace("\n", "\r\n" if b"\r\n" in old else "\n").encode(
-        "utf-8-sig" if old.startswith(b"\xef") else "utf-8"
-    )
+    if b"\r\n" in old:
+        text = text.replace("\n", "\r\n")
+    return text.encode("utf-8-sig" if old.startswith(codecs.BOM_UTF8) else "utf-8")
 
 
-def _summary(
-    entries: dict[str, dict[str, Any]], unread: list[str], written: list[str], *, is_new: bool
-) -> Iterator[str]:
+def _summary(entries: Entries, unread: list[str], written: list[str], *, is_new: bool) -> Iterator[str]:
     for name, entry in entries.items():
         symbols = f" ({', '.join(_symbols(entry['symbol']))})" if "symbol" in entry else ""
         tools = ", without its tools, which the embedded model cannot see" if "params" in entry else ""
         yield f"Found {name}: {entry['file']}{symbols}{tools}"
-    yield from (f"Could not read {problem}" for problem in dict.fromkeys(unread))
-    yield from (
-        f"{'Added entries to' if path.endswith(CONFIG_NAME) and not is_new else 'Wrote'} {path}" for path in written
-    )
-    yield (
-        "Next: give the cases real inputs and checks, run `promptreg bless`, and commit."
-        if written
-        else "No new prompt was found."
-    )
+    for problem in dict.fromkeys(unread):
+        yield f"Could not read {problem}"
+    for path in written:
+        was_extended = path.endswith(CONFIG_NAME) and not is_new
+        yield f"Added entries to {path}" if was_extended else f"Wrote {path}"
+    if written:
+        yield "Next: give the cases real inputs and checks, run `promptreg bless`, and commit."
+    else:
+        yield "No new prompt was found."

@@ -2,23 +2,26 @@
 
 import contextlib
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
 
-from promptreg.authoring.reservoir import sameness
+from promptreg.authoring.reservoir import duplicate_key
 from promptreg.baselines.files import baseline_models, baseline_path, orphans, read_baseline
 from promptreg.baselines.history import committed
 from promptreg.baselines.staleness import staleness
 from promptreg.core.case import Case
 from promptreg.data import fingerprint
+from promptreg.formats.baseline import Baseline
 from promptreg.formats.run import Run
 from promptreg.formats.stored import DamagedError
 from promptreg.project.project import Project
 
 ENOUGH = 3  # observations, before "always", "never" or "chronically" means anything
-_NEAR = 95
+_NEAR = 95  # the similarity, out of 100, from which two inputs are near-duplicates
+# What to do about each kind of finding, in the order of the report.
 REMEDIES = {
     "stale baseline": "Run `promptreg bless`.",
     "orphaned baseline": "Delete the file, or restore its prompt.",
@@ -33,6 +36,8 @@ REMEDIES = {
 
 
 class Finding(NamedTuple):
+    """One thing that an audit found wrong. Its `kind` is a key of REMEDIES, and `answer` is the case's latest."""
+
     kind: str
     prompt: str
     case: str = ""
@@ -43,22 +48,27 @@ class Finding(NamedTuple):
 
 
 class _Observation(NamedTuple):
+    """How a case did in one baseline or saved run."""
+
     passed: bool
     flaky: bool
     answer: str
 
 
 def audit(project: Project, names: Sequence[str], runs: Sequence[Run]) -> list[Finding]:
-    findings = [finding for name in names or sorted(project.prompt_files) for finding in _prompt(project, name, runs)]
+    """Return the findings for the named prompts, or for the whole project if none is named, sorted by kind."""
+    findings: list[Finding] = []
+    for name in names or sorted(project.prompt_files):
+        findings += _audit_prompt(project, name, runs)
     if not names:
-        findings += [
-            Finding("orphaned baseline", name, where=baseline_path(project, name)) for name in orphans(project)
-        ]
-        findings += [Finding("orphaned cases", "", where=path) for path in project.case_files.get(None, [])]
+        for name in orphans(project):
+            findings.append(Finding("orphaned baseline", name, where=baseline_path(project, name)))
+        for path in project.case_files.get(None, []):
+            findings.append(Finding("orphaned cases", "", where=path))
     return sorted(findings, key=lambda finding: list(REMEDIES).index(finding.kind))
 
 
-def _prompt(project: Project, name: str, runs: Sequence[Run]) -> Iterator[Finding]:
+def _audit_prompt(project: Project, name: str, runs: Sequence[Run]) -> Iterator[Finding]:
     cases = project.cases(name)
     if not cases:
         yield Finding("no cases", name, where=project.prompt(name).path)
@@ -69,58 +79,71 @@ def _prompt(project: Project, name: str, runs: Sequence[Run]) -> Iterator[Findin
             why = "it is damaged"
         if why:
             yield Finding("stale baseline", name, where=baseline_path(project, name, model), detail=why)
-    seen = _observations(project, name, runs)
+    observations = _observations(project, name, runs)
     twins = _near_duplicates(list(cases.values()))
     for case in cases.values():
-        own = seen.get(case.fingerprint, [])
-        for kind, detail in _faults(case, own, twins.get(case.id)):
-            yield Finding(
-                kind, name, case.id, f"{case.path}:{case.line}", detail, case.input, own[0].answer if own else ""
-            )
+        seen = observations.get(case.fingerprint, [])
+        answer = seen[0].answer if seen else ""
+        for kind, detail in _faults(case, seen, twins.get(case.id)):
+            yield Finding(kind, name, case.id, f"{case.path}:{case.line}", detail, case.input, answer)
 
 
 def _observations(project: Project, name: str, runs: Sequence[Run]) -> dict[str, list[_Observation]]:
-    """For each case as it is today, newest first: one for each blessed prompt and model, and one for each run."""
-    seen: dict[str, dict[object, _Observation]] = {}
-    for model in baseline_models(project, name):
-        with contextlib.suppress(DamagedError):
-            earlier = (blessing.baseline for blessing in committed(project, name, model))
-            for baseline in filter(None, itertools.chain([read_baseline(project, name, model)], earlier)):
-                # A record that was carried over unchanged, when another case was added, is not seen twice.
-                under = fingerprint(baseline.prompt, baseline.model_fingerprint, baseline.model)
-                for record in baseline.cases.values():
-                    observation = _Observation(record.status == "passed", record.flaky, record.text)
-                    seen.setdefault(record.fingerprint, {}).setdefault((under, *record.scores), observation)
+    """Return what was seen of each case, by its fingerprint: in the baselines, newest first, and then in the runs."""
+    seen: dict[str, dict[object, _Observation]] = defaultdict(dict)
+    for baseline in _baselines(project, name):
+        # A record that was carried over unchanged, when another case was added, is not seen twice.
+        variant = fingerprint(baseline.prompt, baseline.model_fingerprint, baseline.model)
+        for record in baseline.cases.values():
+            observation = _Observation(record.status == "passed", record.flaky, record.text)
+            seen[record.fingerprint].setdefault((variant, *record.scores), observation)
     for number, run in enumerate(runs):
-        for case in (case for prompt in run.prompts if prompt.name == name for case in prompt.cases):
+        prompts = [prompt for prompt in run.prompts if prompt.name == name]
+        for case in itertools.chain.from_iterable(prompt.cases for prompt in prompts):
             if case.passed is not None:
-                observation = _Observation(case.passed, 0 < (case.pass_rate or 0) < 1, case.output)
-                seen.setdefault(case.fingerprint, {})[number] = observation
+                is_mixed = 0 < (case.pass_rate or 0) < 1
+                seen[case.fingerprint][number] = _Observation(case.passed, is_mixed, case.output)
     return {key: list(observations.values()) for key, observations in seen.items()}
 
 
+def _baselines(project: Project, name: str) -> Iterator[Baseline]:
+    """Yield the prompt's baselines for each model, newest first, up to one that is damaged."""
+    for model in baseline_models(project, name):
+        with contextlib.suppress(DamagedError):
+            current = read_baseline(project, name, model)
+            if current:
+                yield current
+            for blessing in committed(project, name, model):
+                if blessing.baseline:
+                    yield blessing.baseline
+
+
 def _faults(case: Case, seen: list[_Observation], twin: Case | None) -> Iterator[tuple[str, str]]:
+    """Yield the kind and the detail of each finding about the case."""
     if twin:
         yield "near-duplicate", f"of {twin.id}"
     if case.cannot_fail:
         yield "asserts nothing", ""
     elif len(seen) >= ENOUGH:
         flaky = sum(observation.flaky for observation in seen)
+        passed = sum(observation.passed for observation in seen)
+        is_guard = case.spec.hard or case.spec.kind  # such a case is meant to pass always
         tally = f"{len(seen)} versions and runs"
-        if not any(observation.passed for observation in seen):
+        if not passed:
             yield "never passes", f"in {tally}"
-        elif flaky >= 2 and 2 * flaky >= len(seen):
+        elif flaky >= 2 and flaky >= len(seen) / 2:
             yield "chronically flaky", f"in {flaky} of {tally}"
-        elif all(observation.passed for observation in seen) and not flaky and not (case.spec.hard or case.spec.kind):
+        elif passed == len(seen) and not flaky and not is_guard:
             yield "always passes", f"in {tally}"
 
 
 def _near_duplicates(cases: list[Case]) -> dict[str, Case]:
-    """Each case whose input is nearly that of an earlier one, with that one."""
-    texts = [sameness(" ".join([case.input, *case.later_turns])) for case in cases]
+    """Return, by a case's id, the earlier case whose input is nearly the same."""
+    texts = [duplicate_key(" ".join([case.input, *case.later_turns])) for case in cases]
     twins = {}
     for index, text in enumerate(texts):
         match = process.extractOne(text, texts[:index], scorer=fuzz.ratio, score_cutoff=_NEAR)
         if match:
-            twins[cases[index].id] = cases[match[2]]
+            _, _, earlier = match
+            twins[cases[index].id] = cases[earlier]
     return twins

@@ -11,45 +11,49 @@ from promptreg.reports.markdown import table
 from promptreg.reports.screen import Look, Screen
 from promptreg.text import clip, count
 
-_SHOWN = 15
+_SHOWN = 15  # findings of each kind in the terminal
+_LONGEST_CELL = 500  # characters, in Markdown
 
 
-def _groups(findings: Sequence[Finding]) -> Iterator[tuple[str, list[Finding]]]:
-    return ((kind, list(group)) for kind, group in itertools.groupby(findings, key=lambda finding: finding.kind))
+def _by_kind(findings: Sequence[Finding]) -> Iterator[tuple[str, list[Finding]]]:
+    for kind, group in itertools.groupby(findings, key=lambda finding: finding.kind):
+        yield kind, list(group)
 
 
 def terminal(findings: Sequence[Finding], look: Look) -> str:
+    """Return the first findings of each kind, under what to do about them."""
     screen = Screen(look)
-    for kind, group in _groups(findings):
+    for kind, group in _by_kind(findings):
         screen.line(f"{kind.capitalize()} ({len(group):,}). {REMEDIES[kind]}", "bold")
         for finding in group[:_SHOWN]:
-            screen.line(one_line("  " + "  ".join(filter(None, [finding.where, finding.case, finding.detail]))))
-        if group[_SHOWN:]:
+            parts = [part for part in (finding.where, finding.case, finding.detail) if part]
+            screen.line(one_line("  " + "  ".join(parts)))
+        if len(group) > _SHOWN:
             screen.line(f"  … and {len(group) - _SHOWN:,} more; --markdown and --csv list them all.", "dim")
         screen.gap()
-    screen.line(
-        f"{count(len(findings), 'finding')}. A case's record counts once it has {ENOUGH} versions or saved runs."
-    )
+    total = count(len(findings), "finding")
+    screen.line(f"{total}. A case's record counts once it has {ENOUGH} versions or saved runs.")
     return screen.text()
 
 
 def markdown(findings: Sequence[Finding]) -> str:
+    """Return all findings, with a table for each kind."""
+    header = ["where", "case", "detail", "input", "latest answer"]
     parts = [f"# promptreg audit: {count(len(findings), 'finding')}"]
-    for kind, group in _groups(findings):
-        rows = [
-            [
-                *(markdown_code(text, in_table=True) if text else "" for text in (finding.where, finding.case)),
-                *(markdown_text(clip(text, 500)) for text in (finding.detail, finding.input, finding.answer)),
-            ]
-            for finding in group
-        ]
-        header = ["where", "case", "detail", "input", "latest answer"]
+    for kind, group in _by_kind(findings):
+        rows = [_markdown_row(finding) for finding in group]
         parts += [f"## {kind.capitalize()}", markdown_prose(REMEDIES[kind]), table(header, rows)]
     return "\n\n".join(parts) + "\n"
 
 
+def _markdown_row(finding: Finding) -> list[str]:
+    names = [markdown_code(name, in_table=True) if name else "" for name in (finding.where, finding.case)]
+    texts = [markdown_text(clip(text, _LONGEST_CELL)) for text in (finding.detail, finding.input, finding.answer)]
+    return names + texts
+
+
 def spreadsheet(findings: Sequence[Finding]) -> bytes:
-    """With a byte-order mark, without which Excel misreads UTF-8."""
+    """Return all findings as CSV, with a byte-order mark, without which Excel misreads UTF-8."""
     out = io.StringIO()
     writer = csv.writer(out)
     writer.writerow(["finding", *Finding._fields[1:], "what to do"])

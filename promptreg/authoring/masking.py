@@ -10,23 +10,32 @@ _CARD = re.compile(
 )
 _PHONE = re.compile(r"(?<![0-9A-Za-z#$€£_-])(?:\+|\()?[0-9](?:[ .()/-]{0,2}[0-9]){6,14}(?![0-9])")
 _DATE = re.compile(r"\d{4}[-./]\d\d?[-./]\d\d?\b|\d\d?[-./]\d\d?[-./]\d{4}\b")
-
-
-def _passes_luhn(digits: str) -> bool:
-    doubled = (int(digit) * (1 + index % 2) for index, digit in enumerate(reversed(digits)))
-    return sum(value // 10 + value % 10 for value in doubled) % 10 == 0
-
-
-def _card(match: re.Match[str]) -> str:
-    return "[card]" if match[1] or _passes_luhn(match[0]) else match[0]
-
-
-def _phone(match: re.Match[str]) -> str:
-    text = match[0]
-    digits = sum(map(str.isdigit, match[0]))
-    looks_dialled = text[0] in "+(" or digits >= 9 or re.fullmatch(r"\d{3}-\d{4}", text)
-    return "[phone]" if looks_dialled and not _DATE.match(text) else text
+_DIGITS_OF_A_PHONE = 9  # a shorter number is masked only if it is written like a phone's
 
 
 def mask(text: str) -> str:
-    return _PHONE.sub(_phone, _CARD.sub(_card, _EMAIL.sub("[email]", text)))
+    """Return the text with [email], [card] and [phone] in place of what looks like one."""
+    text = _EMAIL.sub("[email]", text)
+    text = _CARD.sub(_masked_card, text)
+    return _PHONE.sub(_masked_phone, text)
+
+
+def _masked_card(match: re.Match[str]) -> str:
+    is_grouped = match[1] is not None
+    return "[card]" if is_grouped or _passes_luhn(match[0]) else match[0]
+
+
+def _passes_luhn(digits: str) -> bool:
+    """True if the last digit is the check digit that a card's number has."""
+    total = 0
+    for index, digit in enumerate(reversed(digits)):
+        value = 2 * int(digit) if index % 2 else int(digit)
+        total += value // 10 + value % 10
+    return total % 10 == 0
+
+
+def _masked_phone(match: re.Match[str]) -> str:
+    text = match[0]
+    digits = re.findall(r"\d", text)
+    looks_dialled = text[0] in "+(" or len(digits) >= _DIGITS_OF_A_PHONE or re.fullmatch(r"\d{3}-\d{4}", text)
+    return "[phone]" if looks_dialled and not _DATE.match(text) else text

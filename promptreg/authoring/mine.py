@@ -8,7 +8,7 @@ import numpy as np
 import py3langid
 
 from promptreg.authoring import reservoir
-from promptreg.authoring.clusters import Cluster, choose, cluster
+from promptreg.authoring.clusters import Cluster, Vectors, choose, cluster, least_like
 from promptreg.authoring.logs import LoggedInput, LogReader
 from promptreg.authoring.masking import mask
 from promptreg.authoring.word_vectors import vectors_by_words
@@ -19,20 +19,24 @@ from promptreg.formats.fingerprints import default_id
 from promptreg.project.documents import to_yaml
 from promptreg.project.project import Project
 
-CORE = 20
+CORE = 20  # cases that get the tag `core`
 _TOPIC_SHARE = 0.7  # of the cases; the rest go to labels, languages, lengths and busy topics
-_COVERED = 0.92
-_SHORTEST_FOR_LANGUAGE = 25
-_FEWEST_OF_A_LANGUAGE = 3
+_COVERED = 0.92  # an input this similar to a case of the suite adds nothing
+_SHORTEST_FOR_LANGUAGE = 25  # characters; a guess at the language of a short text is often wrong
+_FEWEST_OF_A_LANGUAGE = 3  # texts; fewer may all be wrong guesses
 
 
 class Topic(NamedTuple):
+    """A cluster of logged inputs: how many it has, how many became cases, and the most typical one."""
+
     size: int
     chosen: int
     example: str
 
 
 class Mined(NamedTuple):
+    """The cases from a log. Of the `sampled` inputs that were looked at, the suite had `covered` already."""
+
     cases: list[dict[str, Any]]
     topics: list[Topic]
     sampled: int
@@ -40,93 +44,130 @@ class Mined(NamedTuple):
 
 
 def variables_of(project: Project, prompt: str, given: dict[str, str]) -> dict[str, str | None]:
+    """Return the log's field for each of the prompt's variables, or None where `--field` names none.
+
+    In `given`, the name "" stands for the main variable.
+    """
     template = project.prompt(prompt).template
     names = template.inputs
     if "" in given and len(names) > 1 and "input" not in names:
         raise ProjectError(f"{prompt} has several variables. Write --field as VARIABLE=FIELD.")
     main = "input" if "input" in names or not names else min(names)
-    return dict.fromkeys(sorted(names or {main})) | {name or main: place for name, place in given.items()}
+    fields: dict[str, str | None] = dict.fromkeys(sorted(names or {main}))
+    for name, field in given.items():
+        fields[name or main] = field
+    return fields
 
 
 def has_embeddings(project: Project) -> bool:
+    """True if texts can be compared by meaning, through an endpoint or an installed model."""
     return project.config.embeddings in project.config.models or bool(find_spec("sentence_transformers"))
 
 
 def mine(
     project: Project, prompt: str, reader: LogReader, count: int, size: int, *, masked: bool, by_meaning: bool
 ) -> Mined:
+    """Return `count` cases that stand for `size` random inputs of the log, less those that the suite covers."""
     suite = project.cases(prompt)
     known = ["\n".join(map(as_text, case.vars.values())) for case in suite.values()]
     with ModelPool(project) as pool:
         if by_meaning:
             pool.embedder().require()
-        # Masked before they are embedded, since an endpoint may be somebody else's.
-        sampled = [_masked(logged) if masked else logged for logged in reservoir.sample(reader, size)]
-        sampled = list({(logged.label, reservoir.sameness(logged.text)): logged for logged in sampled}.values())
-        seen = set(map(reservoir.sameness, known))
-        texts = [*(logged.text for logged in sampled), *filter(str.strip, known)]
+        drawn = _distinct_inputs(reader, size, masked=masked)
+        texts = [logged.text for logged in drawn] + [text for text in known if text.strip()]
         vectors = np.array(pool.embedder().vectors(texts), dtype=np.float32) if by_meaning else vectors_by_words(texts)
-    vectors, existing = vectors[: len(sampled)], vectors[len(sampled) :]
-    nearest = (vectors @ existing.T).max(axis=1, initial=0)
-    fresh = [
-        at
-        for at, logged in enumerate(sampled)
-        if nearest[at] < _COVERED and reservoir.sameness(logged.text) not in seen
-    ]
-    if not fresh:
-        return Mined([], [], len(sampled), len(sampled))
-    inputs = [sampled[at] for at in fresh]
-    vectors = vectors[fresh]
-    clusters = cluster(vectors, max(1, round(count * _TOPIC_SHARE)))
-    texts = [logged.text for logged in inputs]
-    kinds: list[list[Any]] = [
-        [logged.label for logged in inputs],
-        _languages(texts),
-        list(map(reservoir.length_band, texts)),
-    ]
-    chosen = choose(vectors, clusters, kinds, count)
-    core = _core(vectors, clusters, chosen)
-    topic_of = {member: number for number, members in enumerate(clusters, 1) for member in members}
-    cases = [_case(inputs[at], topic_of[at], core=at in core) for at in sorted(chosen, key=topic_of.__getitem__)]
-    topics = [Topic(len(members), len(set(chosen) & set(members)), texts[members[0]]) for members in clusters]
-    return Mined(_with_distinct_ids(cases, set(suite)), topics, len(sampled), len(sampled) - len(fresh))
+    uncovered = _uncovered(drawn, known, vectors)
+    if not uncovered:
+        return Mined([], [], len(drawn), len(drawn))
+    cases, topics = _representatives([drawn[at] for at in uncovered], vectors[uncovered], count)
+    return Mined(_with_distinct_ids(cases, set(suite)), topics, len(drawn), len(drawn) - len(uncovered))
+
+
+def _distinct_inputs(reader: LogReader, size: int, *, masked: bool) -> list[LoggedInput]:
+    """Return random inputs of the log. They are masked before they are embedded, as an endpoint may be anybody's."""
+    drawn = reservoir.draw(reader, size)
+    if masked:
+        drawn = [_masked(logged) for logged in drawn]
+    distinct = {(logged.label, reservoir.duplicate_key(logged.text)): logged for logged in drawn}
+    return list(distinct.values())
 
 
 def _masked(logged: LoggedInput) -> LoggedInput:
     variables = {name: mask(text) for name, text in logged.vars.items()}
-    return LoggedInput(variables, logged.label and mask(logged.label), logged.reference and mask(logged.reference))
+    label = mask(logged.label) if logged.label else logged.label
+    reference = mask(logged.reference) if logged.reference else logged.reference
+    return LoggedInput(variables, label, reference)
 
 
-def _languages(texts: list[str]) -> list[str | None]:
-    """A guess on a short text is often wrong, so a language counts only when several texts are in it."""
-    scripts = list(map(reservoir.script, texts))
-    guesses = [py3langid.classify(text)[0] if len(text) >= _SHORTEST_FOR_LANGUAGE else None for text in texts]
-    seen = Counter(guesses)
+def _uncovered(drawn: list[LoggedInput], known: list[str], vectors: Vectors) -> list[int]:
+    """Return the index of each input that is unlike all known ones. `vectors` has the drawn, and then the known."""
+    drawn_vectors = vectors[: len(drawn)]
+    known_vectors = vectors[len(drawn) :]
+    similarity = (drawn_vectors @ known_vectors.T).max(axis=1, initial=0)
+    known_keys = set(map(reservoir.duplicate_key, known))
     return [
-        guess if guess and seen[guess] >= _FEWEST_OF_A_LANGUAGE else None if script == "LATIN" else script
-        for guess, script in zip(guesses, scripts, strict=True)
+        at
+        for at, logged in enumerate(drawn)
+        if similarity[at] < _COVERED and reservoir.duplicate_key(logged.text) not in known_keys
     ]
 
 
-def _core(vectors: Any, clusters: list[Cluster], chosen: list[int]) -> list[int]:
-    """Half for the busiest topics, and half for those least like them."""
+def _representatives(
+    inputs: list[LoggedInput], vectors: Vectors, count: int
+) -> tuple[list[dict[str, Any]], list[Topic]]:
+    """Return the cases that stand for the inputs, in the order of their topics, and those topics."""
+    clusters = cluster(vectors, max(1, round(count * _TOPIC_SHARE)))
+    texts = [logged.text for logged in inputs]
+    labels = [logged.label for logged in inputs]
+    lengths = [reservoir.length_band(text) for text in texts]
+    chosen = choose(vectors, clusters, labels, [_languages(texts), lengths], count)
+    core = _core(vectors, clusters, chosen)
+    cases = []
+    topics = []
+    for number, members in enumerate(clusters, 1):
+        own = [at for at in chosen if at in members]
+        cases += [_case(inputs[at], number, core=at in core) for at in own]
+        topics.append(Topic(len(members), len(own), texts[members[0]]))
+    return cases, topics
+
+
+def _languages(texts: list[str]) -> list[str | None]:
+    """Return each text's language, where several texts are in it. Else return its script, or None for Latin."""
+    guesses = [py3langid.classify(text)[0] if len(text) >= _SHORTEST_FOR_LANGUAGE else None for text in texts]
+    seen = Counter(guesses)
+    languages: list[str | None] = []
+    for text, guess in zip(texts, guesses, strict=True):
+        if guess and seen[guess] >= _FEWEST_OF_A_LANGUAGE:
+            languages.append(guess)
+        else:
+            script = reservoir.script(text)
+            languages.append(None if script == "LATIN" else script)
+    return languages
+
+
+def _core(vectors: Vectors, clusters: list[Cluster], chosen: list[int]) -> list[int]:
+    """Return the inputs to tag `core`: half for the busiest topics, and half that are least like those."""
     core = [members[0] for members in clusters[: CORE // 2]]
     while len(core) < min(CORE, len(chosen)):
         others = [index for index in chosen if index not in core]
-        core.append(others[int(np.argmin((vectors[others] @ vectors[core].T).max(axis=1)))])
+        core.append(least_like(vectors, others, core))
     return core
 
 
 def _case(logged: LoggedInput, topic: int, *, core: bool) -> dict[str, Any]:
     case: dict[str, Any] = {"id": default_id(logged.vars, [])}
     case |= logged.vars if list(logged.vars) == ["input"] else {"vars": logged.vars}
-    case |= {"reference": logged.reference} if logged.reference else {}
+    if logged.reference:
+        case["reference"] = logged.reference
     case["tags"] = ["mined", "core"] if core else ["mined"]
-    return case | {"metadata": {"topic": topic} | ({"label": logged.label} if logged.label else {})}
+    case["metadata"] = {"topic": topic}
+    if logged.label:
+        case["metadata"]["label"] = logged.label
+    return case
 
 
 def _with_distinct_ids(cases: list[dict[str, Any]], taken: set[str]) -> list[dict[str, Any]]:
-    """One input can be logged under two labels."""
+    """Return the cases with a + after each id that is taken, since one input can be logged under two labels."""
     for case in cases:
         while case["id"] in taken:
             case["id"] += "+"
@@ -135,6 +176,7 @@ def _with_distinct_ids(cases: list[dict[str, Any]], taken: set[str]) -> list[dic
 
 
 def case_file(cases: list[dict[str, Any]], *, masked: bool) -> str:
+    """Return the text of the file for mined cases."""
     masking = "Masked by pattern, which is no guarantee" if masked else "Not masked"
     return (
         f"# Mined from a log. {masking}: read them for personal data before you commit.\n"
