@@ -42,7 +42,7 @@ def from_conversation(template: Template, messages: list[Message], given: dict[s
     names = sorted(template.inputs)
     outlines = _outlines(template, names)
 
-    variables = {}
+    variables: dict[str, str] = {}
     is_question_matched = False
     for outline in outlines:
         candidates = [question] if outline.role == "user" else earlier

@@ -10,9 +10,8 @@ from promptreg.errors import ProjectError
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.documents import line_of
 from promptreg.project.files import ProjectFiles
-from promptreg.project.sources import Source, is_foreign, source_for
+from promptreg.project.sources import Source, is_foreign, source_for, source_named
 from promptreg.project.sources.app import APP
-from promptreg.project.sources.promptfoo import PROMPTFOO
 from promptreg.project.sources.text import TEXT
 from promptreg.project.symbols import NEED_SYMBOLS, SYMBOLS
 from promptreg.project.tables import CSV_FILES, SHEETS, TABLES
@@ -125,7 +124,7 @@ def _files_of_entry(name: str, entry: PromptEntry, project: ProjectFiles, where:
 
 def _source_of_entry(entry: PromptEntry, path: str, where: str) -> Source:
     if entry.format:
-        return PROMPTFOO
+        return source_named(entry.format)
     if entry.symbol:
         return SYMBOLS
     if path.lower().endswith(NEED_SYMBOLS):
