@@ -1,4 +1,7 @@
-"""A prompt's cases as they were blessed, where the base has them no more: an edit was committed without a bless."""
+"""Finding a prompt's cases as they were blessed.
+
+They differ from the base's cases when an edit was committed without a bless.
+"""
 
 import contextlib
 
@@ -12,19 +15,31 @@ from promptreg.repo.trees import CommitTree
 
 
 def blessed_cases(before: Snapshot, baseline: Baseline, name: str, model: str | None) -> list[Snapshot]:
-    """Those that the baseline itself keeps, and the others from the commit that wrote it."""
+    """The blessed cases: those that the baseline itself stores, then the others from the commit that wrote it."""
     project = before.project
-    path = baseline_path(before.project, name, model)
-    kept: dict[str, Case] = {}
-    for key, record in baseline.cases.items():
-        with contextlib.suppress(ProjectError):
-            case = project.case_reader.recorded(key, record.case, path) if record.case else None
-            kept |= {key: case} if case and case.fingerprint == record.fingerprint else {}
-    snapshots = [Snapshot(project, before.prompt, kept)]
-    if len(kept) < len(baseline.cases) and (repo := project.tree.repo):
-        last = ("log", "-1", "--format=%H", project.tree.commit or "HEAD", "--", f":(literal){project.in_tree(path)}")
-        with contextlib.suppress(ProjectError, KeyError):
-            then = Project(CommitTree(repo, repo.run(*last)), project.prefix)
-            others = {key: case for key, case in then.cases(name).items() if key not in kept}
-            snapshots.append(Snapshot(then, then.prompt(name, model), others))
+    path = baseline_path(project, name, model)
+    stored = _stored_cases(project, baseline, path)
+    snapshots = [Snapshot(project, before.prompt, stored)]
+    repo = project.tree.repo
+    if not repo or len(stored) == len(baseline.cases):
+        return snapshots
+    pathspec = f":(literal){project.in_tree(path)}"
+    with contextlib.suppress(ProjectError, KeyError):
+        commit = repo.run("log", "-1", "--format=%H", project.tree.commit or "HEAD", "--", pathspec)
+        then = Project(CommitTree(repo, commit), project.prefix)
+        others = {case_id: case for case_id, case in then.cases(name).items() if case_id not in stored}
+        snapshots.append(Snapshot(then, then.prompt(name, model), others))
     return snapshots
+
+
+def _stored_cases(project: Project, baseline: Baseline, path: str) -> dict[str, Case]:
+    """The cases whose definition the baseline stores, and which still read as they did when they were blessed."""
+    stored = {}
+    for case_id, record in baseline.cases.items():
+        if not record.case:
+            continue
+        with contextlib.suppress(ProjectError):
+            case = project.case_reader.recorded(case_id, record.case, path)
+            if case and case.fingerprint == record.fingerprint:
+                stored[case_id] = case
+    return stored

@@ -7,6 +7,7 @@ import contextlib
 import os
 import posixpath
 import re
+from collections.abc import Collection, Iterable
 
 import msgspec
 
@@ -22,65 +23,73 @@ from promptreg.repo.trees import glob_pattern
 from promptreg.schema import App
 
 _CODE = CODE_SUFFIX.encode() + rb"\b"
-_IMPORTED = {".py": (".py",)} | dict.fromkeys(JAVASCRIPT, (*JAVASCRIPT, ".json"))  # by the suffix of what imports it
+_CODE_PATH = rb"[^\s\"',:{}\[\]]+" + _CODE
+_FILE_REFERENCE = rb"file://([^\r\n\"',:}\]]+)"
+# The suffixes of the files that code can import, by the suffix of that code.
+_IMPORTED = {".py": (".py",)} | dict.fromkeys(JAVASCRIPT, (*JAVASCRIPT, ".json"))
 
 
 def candidates(head: Project, changed: set[str]) -> set[str] | None:
-    """The names of prompts, present or deleted. None means that any could be affected."""
+    """The names of the prompts, present or deleted, that the changed paths could affect. None stands for all."""
     if not changed:
         return set()
-    if head.tree.resolve(head.in_tree(CONFIG_NAME)) in changed or head.in_tree(CONFIG_NAME) in changed:
-        return None
-    patterns = [pattern for model in head.config.models.values() for pattern in head.watched.patterns(model).values()]
-    if any(pattern.fullmatch(path) for pattern in patterns for path in changed):
-        return None
-    if any(head.watched.weights_path(model) in changed for model in head.config.models):
-        return None
-    if any(head.tree.resolve(head.in_tree(path)) in changed for path in head.config.links):
-        return None
-    config = head.config
-    shared = msgspec.json.encode(
-        [config.categories, config.classifier, [model.function for model in config.models.values()]], enc_hook=repr
-    )
-    if any(_refers_to(head, content, changed) for content in (shared, *map(head.searchable, config.links))):
+    if _touches_what_all_share(head, changed):
         return None
     touched = {kind: _touched(head, kind, changed) for kind in head.files}
-    if any("." not in posixpath.basename(file) for files in touched.values() for file in files):
+    files = set().union(*touched.values())
+    if any("." not in posixpath.basename(file) for file in files):
         return None  # a link to a folder
-    touched["cases"] |= {
-        file for file in head.files["cases"] if _refers_to(head, head.searchable(head.path("cases", file)), changed)
-    }
-    names = {name for files in touched.values() for file in files for name in _possible_owners(file)}
-    return names | _includers(head, touched["prompts"]) | _elsewhere(head, changed) | _apps(head, changed)
+    for file in head.files["cases"]:
+        if _refers_to(head, head.searchable(head.path("cases", file)), changed):
+            files.add(file)
+    owners = {name for file in files for name in _possible_owners(file)}
+    return owners | _includers(head, touched["prompts"]) | _elsewhere(head, changed) | _apps(head, changed)
+
+
+def _touches_what_all_share(head: Project, changed: set[str]) -> bool:
+    """Whether the change touches the config, a model's files, linked cases, or a file that one of these names."""
+    config = head.config
+    config_path = head.in_tree(CONFIG_NAME)
+    if head.tree.resolve(config_path) in changed or config_path in changed:
+        return True
+    for name, model in config.models.items():
+        if _any_matches(head.watched.patterns(model).values(), changed):
+            return True
+        if head.watched.weights_path(name) in changed:
+            return True
+    if any(head.tree.resolve(head.in_tree(path)) in changed for path in config.links):
+        return True
+    functions = [model.function for model in config.models.values()]
+    settings = msgspec.json.encode([config.categories, config.classifier, functions], enc_hook=repr)
+    linked = [head.searchable(path) for path in config.links]
+    return any(_refers_to(head, content, changed) for content in (settings, *linked))
+
+
+def _any_matches(patterns: Iterable[re.Pattern[str]], paths: Collection[str]) -> bool:
+    return any(pattern.fullmatch(path) for pattern in patterns for path in paths)
 
 
 def _apps(head: Project, changed: set[str]) -> set[str]:
+    """The apps that watch a changed file, could import one, or name one in their command."""
+
     def is_touched(app: App) -> bool:
+        is_watched = _any_matches(head.watched.patterns(app).values(), changed)
         may_import = bool(_importable(f"{app.function} {app.command}".encode(), changed))
-        watched = any(pattern.fullmatch(path) for pattern in head.watched.patterns(app).values() for path in changed)
-        return watched or may_import or not changed.isdisjoint(map(head.in_tree, app.command))
+        is_in_command = any(head.in_tree(word) in changed for word in app.command)
+        return is_watched or may_import or is_in_command
 
     return {name for name, app in head.config.apps.items() if is_touched(app)}
 
 
 def _elsewhere(head: Project, changed: set[str]) -> set[str]:
-    """Those with an entry or in another format whose file changed, or one that it names or may include."""
-    if not (head.config.prompts or any(map(is_foreign, head.files["prompts"]))):
+    """The prompts with an entry, or in another tool's file, whose file changed or may read one that did."""
+    has_foreign_files = any(is_foreign(file) for file in head.files["prompts"])
+    if not head.config.prompts and not has_foreign_files:
         return set()
-    if any(
-        "*" in name and glob_pattern(head.in_tree(entry.file)).fullmatch(path)
-        for name, entry in head.config.prompts.items()
-        for path in changed
-        if not head.tree.has(path)
-    ):
+    if _deletes_from_a_glob(head, changed):
         return set(head.prompt_files)  # the deleted one is found by comparing the two lists
-    names = {os.fsencode(posixpath.basename(path)) for path in changed}
-    partials = {posixpath.splitext(path)[1] for path in changed if is_partial(posixpath.basename(path))}
-
-    if any(path.lower().endswith(pictures.SUFFIXES) for path in changed):
-        names.add(b"")  # a sample may name it
-    if any(path.lower().endswith((".json", ".yaml", ".yml")) for path in changed):
-        names.add(b"${file:")  # a file that Prompty reads may name another
+    mentions = _mentions(changed)
+    partial_suffixes = {posixpath.splitext(path)[1] for path in changed if is_partial(posixpath.basename(path))}
 
     def is_touched(location: Location) -> bool:
         if location.source is APP:
@@ -88,57 +97,98 @@ def _elsewhere(head: Project, changed: set[str]) -> set[str]:
         path = head.in_tree(location.path)
         if path in changed or head.tree.resolve(path) in changed:
             return True
-        content = head.read(location.path) or b"" if location.source.dialect else b""
-        return bool(content) and (posixpath.splitext(path)[1] in partials or any(name in content for name in names))
+        if not location.source.dialect:
+            return False
+        content = head.read(location.path)
+        if not content:
+            return False
+        may_include = posixpath.splitext(path)[1] in partial_suffixes
+        return may_include or any(mention in content for mention in mentions)
 
     return {name for name, location in head.prompt_files.items() if is_touched(location)}
 
 
+def _deletes_from_a_glob(head: Project, changed: set[str]) -> bool:
+    """Whether the change deletes a file that an entry with `*` in its name stood for."""
+    globs = [glob_pattern(head.in_tree(entry.file)) for name, entry in head.config.prompts.items() if "*" in name]
+    if not globs:
+        return False
+    deleted = [path for path in changed if not head.tree.has(path)]
+    return _any_matches(globs, deleted)
+
+
+def _mentions(changed: set[str]) -> set[bytes]:
+    """The bytes to look for in another tool's prompt file. If it holds any of them, it may read a changed file."""
+    mentions = {os.fsencode(posixpath.basename(path)) for path in changed}
+    if any(path.lower().endswith(pictures.SUFFIXES) for path in changed):
+        mentions.add(b"")  # which every file holds, since a prompt's sample values may name the picture
+    if any(path.lower().endswith((".json", ".yaml", ".yml")) for path in changed):
+        mentions.add(b"${file:")  # a file that Prompty reads may name another
+    return mentions
+
+
 def _touched(head: Project, kind: str, changed: set[str]) -> set[str]:
-    """The changed files of one of the three folders, by their names in it."""
-    named = head.in_tree(getattr(head.config.paths, kind))
-    folders = {"" if folder in ("", ".") else f"{folder}/" for folder in (named, head.tree.resolve(named))}
-    inside = {path.removeprefix(folder) for folder in folders for path in changed if f"{path}/".startswith(folder)}
-    return inside | {file for file, real in head.files[kind].items() if real in changed}
+    """The changed files of the folder of prompts, cases or baselines, by their names in that folder."""
+    configured = head.in_tree(getattr(head.config.paths, kind))
+    files = {file for file, real_path in head.files[kind].items() if real_path in changed}
+    for folder in (configured, head.tree.resolve(configured)):
+        prefix = "" if folder in ("", ".") else f"{folder}/"
+        files |= {path.removeprefix(prefix) for path in changed if f"{path}/".startswith(prefix)}
+    return files
 
 
 def _possible_owners(file: str) -> list[str]:
-    """`a/b.c.json` may belong to the prompts `a`, `a/b` or `a/b.c`."""
+    """The prompts that a file may belong to: for `a/b.c.json` they are `a`, `a/b` and `a/b.c`."""
     return [file[: cut.start()] for cut in re.finditer(r"[./]", file)]
 
 
 def _importable(content: bytes, changed: set[str]) -> list[str]:
-    """The changed files that code which is named here could import."""
-    suffixes = tuple(suffix for own in set(re.findall(_CODE, content)) for suffix in _IMPORTED[own.decode()])
-    return [path for path in changed if path.endswith(suffixes)]
+    """The changed files that the code named in this content could import, going by their suffixes alone."""
+    suffixes: set[str] = set()
+    for code_suffix in set(re.findall(_CODE, content)):
+        suffixes.update(_IMPORTED[code_suffix.decode()])
+    return [path for path in changed if path.endswith(tuple(suffixes))]
 
 
 def _refers_to(head: Project, content: bytes | None, changed: set[str]) -> bool:
-    if not content or (b"file:" not in content and not re.search(_CODE, content)):
+    """Whether the content of a cases file, or of settings, may name a changed file or code that imports one."""
+    if not content:
         return False
-    code = _importable(content, changed)
-    if code:
-        functions = set(re.findall(rb"[^\s\"',:{}\[\]]+" + _CODE, content.replace(b"file://", b"")))
-        deleted = not all(map(head.tree.has, code))
-        if any(deleted or changed & head.watched.imports(os.fsdecode(function)).keys() for function in functions):
-            return True
-    for reference in re.findall(rb"file://([^\r\n\"',:}\]]+)", content):
+    if b"file:" not in content and not re.search(_CODE, content):
+        return False
+    if _names_changed_code(head, content, changed):
+        return True
+    for reference in re.findall(_FILE_REFERENCE, content):
         with contextlib.suppress(ProjectError):
-            if head.tree.resolve(head.in_tree(os.fsdecode(reference.strip()))) in changed:
+            path = head.in_tree(os.fsdecode(reference.strip()))
+            if head.tree.resolve(path) in changed:
                 return True
-    return any(os.fsencode(posixpath.basename(name)) in content or not name.isascii() for name in changed)
+    if not all(path.isascii() for path in changed):
+        return True  # the content may spell such a name with escapes
+    return any(os.fsencode(posixpath.basename(path)) in content for path in changed)
+
+
+def _names_changed_code(head: Project, content: bytes, changed: set[str]) -> bool:
+    """Whether the content names code that imports a changed file, or that may have imported a deleted one."""
+    importable = _importable(content, changed)
+    if not importable:
+        return False
+    is_any_deleted = not all(head.tree.has(path) for path in importable)
+    for code_path in set(re.findall(_CODE_PATH, content.replace(b"file://", b""))):
+        if is_any_deleted or changed & head.watched.imports(os.fsdecode(code_path)).keys():
+            return True
+    return False
 
 
 def _includers(head: Project, files: set[str]) -> set[str]:
+    """The prompts that include one of these changed files of the prompts folder."""
     if not files:
         return set()
-    if any(file not in head.files["prompts"] and is_partial(file) for file in files):
+    if any(is_partial(file) and file not in head.files["prompts"] for file in files):
         return set(head.prompt_files)  # a computed include may have used the partial that is gone
-    paths = [
-        *(head.path("prompts", file) for file in head.files["prompts"]),
-        *(entry.file for entry in head.config.prompts.values()),
-    ]
-    everything = b"".join(head.read(path) or b"" for path in paths)
-    if not any(is_partial(file) or os.fsencode(file) in everything for file in files):
+    paths = [head.path("prompts", file) for file in head.files["prompts"]]
+    paths += [entry.file for entry in head.config.prompts.values()]
+    all_text = b"".join(head.read(path) or b"" for path in paths)
+    if not any(is_partial(file) or os.fsencode(file) in all_text for file in files):
         return set()
     return {name for name in head.prompt_files if files & head.prompt(name).template.text.partials.keys()}

@@ -1,7 +1,7 @@
 """Saying what changed: in a prompt, and in how strictly it is tested."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import structs
@@ -15,86 +15,132 @@ from promptreg.project.template import Places
 from promptreg.schema import Gate
 from promptreg.text import line_matcher
 
+# The gate's keys that a lower value loosens. A higher value loosens all the others.
 _LOOSER_WHEN_LOWER = (
     "false_alarm", "min_pass_rate", "soft_pass_rate", "min_stability", "dissimilar_below", "review_score_below",
     "require_bless",
 )  # fmt: skip
+_CONTEXT_LINES = 2  # enough to recognise the place, and few enough for a comment on a pull request
 
 
 def prompt_changes(old: PromptText, new: PromptText) -> list[str]:
-    reasons = ["its text changed"] if (old.messages, old.template) != (new.messages, new.template) else []
-    partials = [name for name, lines in new.partials.items() if old.partials.get(name, lines) != lines]
-    reasons += [f"the partial {name} changed" for name in partials]
-    keys = sorted(
-        key for key in {*old.params, *new.params} if json.dumps(old.params.get(key)) != json.dumps(new.params.get(key))
-    )
-    reasons += [f"the parameter {key} changed" for key in keys]
-    reasons += ["its settings changed"] if old.options != new.options else []
+    """The ways in which two texts of a prompt differ, as clauses for the report. They must differ."""
+    reasons = []
+    if (old.messages, old.template) != (new.messages, new.template):
+        reasons.append("its text changed")
+    for name, lines in new.partials.items():
+        if name in old.partials and old.partials[name] != lines:
+            reasons.append(f"the partial {name} changed")
+    for key in sorted({*old.params, *new.params}):
+        if json.dumps(old.params.get(key)) != json.dumps(new.params.get(key)):
+            reasons.append(f"the parameter {key} changed")
+    if old.options != new.options:
+        reasons.append("its settings changed")
     return reasons or ["its partials changed"]
 
 
-def _documents(text: PromptText, places: Places) -> dict[str, list[tuple[str, int]]]:
-    """Each document's lines as a diff shows them, with the line of the file on which each stands."""
-    lines = [] if text.template == "jinja" else [(f"template: {text.template}", places.syntax[1])]
+class _DiffLine(NamedTuple):
+    """A line as a diff shows it, and the number of the file's line on which it stands: 0 if that is not known."""
+
+    text: str
+    number: int
+
+
+def _documents(text: PromptText, places: Places) -> dict[str, list[_DiffLine]]:
+    """The parts of a prompt that are diffed one by one: its messages, each partial, its parameters and its options."""
+    documents = {places.path: _message_lines(text, places)}
+    for name, partial in text.partials.items():
+        documents[name] = [_DiffLine(line, number) for number, line in enumerate(partial, 1)]
+    documents["params"] = _setting_lines(text.params)
+    documents["options"] = _setting_lines(text.options)
+    return documents
+
+
+def _message_lines(text: PromptText, places: Places) -> list[_DiffLine]:
+    lines = []
+    if text.template != "jinja":
+        lines.append(_DiffLine(f"template: {text.template}", places.syntax[1]))
     for index, message in enumerate(text.messages):
-        content = message.content[:-1] if message.content[1:] and not message.content[-1] else message.content
-        numbered = [(line, places.line(index, offset)) for offset, line in enumerate(content)]
+        content = message.content
+        if len(content) > 1 and not content[-1]:
+            content = content[:-1]  # a final newline starts no line
+        numbered = [_DiffLine(line, places.line(index, offset)) for offset, line in enumerate(content)]
         if message.role == "text":
             lines += numbered
-        elif content[1:]:
-            lines += [(f"{message.role}:", numbered[0][1]), *((f"  {line}", number) for line, number in numbered)]
+        elif len(content) > 1:
+            lines.append(_DiffLine(f"{message.role}:", numbered[0].number))
+            lines += [_DiffLine(f"  {line.text}", line.number) for line in numbered]
         else:
-            lines.append((f"{message.role}: {content[0]}", numbered[0][1]))
-    settings = {
-        name: [(f"{key}: {json.dumps(value, ensure_ascii=False)}", 0) for key, value in getattr(text, name).items()]
-        for name in ("params", "options")
-    }
-    partials = {
-        name: [(line, number) for number, line in enumerate(partial, 1)] for name, partial in text.partials.items()
-    }
-    return {places.path: lines, **partials, **settings}
+            lines.append(_DiffLine(f"{message.role}: {content[0]}", numbered[0].number))
+    return lines
 
 
-def diff_lines(group: Sequence[tuple[str, int, int, int, int]], a: list[str], b: list[str]) -> Iterator[str]:
-    for action, a_start, a_end, b_start, b_end in group:
-        yield from ((" " if action == "equal" else "-") + line for line in a[a_start:a_end])
-        yield from ("+" + line for line in b[b_start:b_end] if action != "equal")
+def _setting_lines(settings: Mapping[str, object]) -> list[_DiffLine]:
+    return [_DiffLine(f"{key}: {json.dumps(value, ensure_ascii=False)}", 0) for key, value in settings.items()]
+
+
+def diff_lines(group: Sequence[tuple[str, int, int, int, int]], old: list[str], new: list[str]) -> Iterator[str]:
+    """The lines of a unified diff for one group of difflib's opcodes."""
+    for action, old_start, old_end, new_start, new_end in group:
+        if action == "equal":
+            yield from (f" {line}" for line in old[old_start:old_end])
+        else:
+            yield from (f"-{line}" for line in old[old_start:old_end])
+            yield from (f"+{line}" for line in new[new_start:new_end])
 
 
 def prompt_diff(old: PromptText, prompt: Prompt) -> str:
-    """A prompt that lives elsewhere may be a small part of its file, so there each piece names its line."""
+    """The diff from an earlier text to the prompt.
+
+    A prompt that lives elsewhere may be a small part of its file, so there each hunk names its line.
+    """
     places = prompt.template.places
     before = _documents(old, Places(places.path))
     after = _documents(prompt.template.text, places)
     lines: list[str] = []
     for name in {**after, **before}:
-        a, b = ([line for line, _ in side.get(name, [])] for side in (before, after))
-        for group in line_matcher(a, b).get_grouped_opcodes(2) if a != b else []:
-            _, a_at, _, b_at, _ = next(step for step in group if step[0] != "equal")
+        old_lines = [line.text for line in before.get(name, [])]
+        new_lines = [line.text for line in after.get(name, [])]
+        if old_lines == new_lines:
+            continue
+        for group in line_matcher(old_lines, new_lines).get_grouped_opcodes(_CONTEXT_LINES):
+            _, old_at, _, new_at, _ = next(opcode for opcode in group if opcode[0] != "equal")
             where = name
-            if prompt.is_elsewhere and b and (number := after[name][min(b_at, len(b) - 1)][1]):
-                number = places.line_of_change(number, "".join(a[a_at:][:1]), "".join(b[b_at:][:1]))
-                where = f"{places.partials.get(name, name)}:{number}"
+            if prompt.is_elsewhere and new_lines:
+                number = after[name][min(new_at, len(new_lines) - 1)].number
+                if number:
+                    number = places.line_of_change(number, _line_at(old_lines, old_at), _line_at(new_lines, new_at))
+                    where = f"{places.partials.get(name, name)}:{number}"
             lines.append(f"@@ {where} @@")
-            lines += diff_lines(group, a, b)
+            lines += diff_lines(group, old_lines, new_lines)
     return "\n".join(lines)
 
 
+def _line_at(lines: list[str], index: int) -> str:
+    return lines[index] if index < len(lines) else ""
+
+
 def loosened(old: Gate, new: Gate, where: str) -> list[Note]:
+    """A note for each key that the new gate sets more loosely than the old one. `where` says whose gate it is."""
     notes = []
     for key, before in structs.asdict(old).items():
         after = getattr(new, key)
-        if key == "max_unsafe_rate":  # unset is its strictest
-            looser = after is not None and (before is None or after > before)
-        elif key in _LOOSER_WHEN_LOWER:
-            looser = bool(before) and (after or 0) < before
-        else:
-            looser = before is not None and (after is None or after > before)
-        if looser:
-            was, now = ("unset" if value is None else json.dumps(value) for value in (before, after))
-            text = f"The gate is looser{where}: {key} was {was} and is {now}."
+        if _is_looser(key, before, after):
+            text = f"The gate is looser{where}: {key} was {_shown(before)} and is {_shown(after)}."
             notes.append(Note(level="review", kind="coverage", text=text))
     return notes
+
+
+def _is_looser(key: str, before: float | None, after: float | None) -> bool:
+    if key in _LOOSER_WHEN_LOWER:
+        return (after or 0) < (before or 0)
+    if key == "max_unsafe_rate":  # unset is its strictest
+        return after is not None and (before is None or after > before)
+    return before is not None and (after is None or after > before)
+
+
+def _shown(value: object) -> str:
+    return "unset" if value is None else json.dumps(value)
 
 
 class Strictness(NamedTuple):
@@ -110,10 +156,17 @@ class Strictness(NamedTuple):
 def strictness_of(project: Project, prompt: Prompt, case: Case) -> Strictness:
     hard = case.is_hard(project.gate(prompt, case))
     category = case.spec.category if project.category(case).gate != Gate() else None
-    return Strictness(hard, bool(case.spec.quarantine), case.cannot_fail, project.samples(prompt, case), category)
+    return Strictness(
+        hard=hard,
+        quarantined=bool(case.spec.quarantine),
+        cannot_fail=case.cannot_fail,
+        samples=project.samples(prompt, case),
+        category=category,
+    )
 
 
 def weakened(old: Strictness, new: Strictness) -> list[str]:
+    """The ways in which a case is now tested less strictly, as clauses for a note."""
     ways = {
         "is now quarantined": new.quarantined and not old.quarantined,
         "is no longer hard": old.hard and not new.hard,

@@ -11,9 +11,15 @@ from promptreg.project.template import Places
 
 Document = int | str  # a message by its index, or a partial by its name
 
+_OPENING_WORDS = (5, 3, 2, 1)  # how many words to look for; a wrap may part them, so fewer are tried next
+_SHORT_LINE = 20  # characters; a text is taken to be written on lines no shorter, which bounds the search
+
 
 class Instruction(NamedTuple):
-    """`spans` has one, but for an example that is written as a user's message and the answer to it."""
+    """One sentence, list item or example of a prompt, and where it stands.
+
+    `spans` has one entry, or two for an example that is written as a user's message and the answer to it.
+    """
 
     path: str
     line: int
@@ -22,66 +28,90 @@ class Instruction(NamedTuple):
 
 
 class Instructions:
+    """The instructions of one text of a prompt. `all` lists them, and other methods name one by its index there."""
+
     def __init__(self, text: PromptText, places: Places) -> None:
         self._text = text
         self._places = places
         lines: dict[Document, list[str]] = {index: message.content for index, message in enumerate(text.messages)}
         lines.update(text.partials.items())
         self.documents = {key: Prose("\n".join(content), text.template) for key, content in lines.items()}
-        self.all = list(self._found())
+        self.all = list(self._find())
 
-    def _found(self) -> Iterator[Instruction]:
-        messages = self._text.messages
-        documents = self.documents
-        examples = {
-            index
-            for index in range(len(messages) - 2)
-            if (messages[index].role, messages[index + 1].role) == ("user", "assistant")
-            and not (documents[index].has_syntax or documents[index + 1].has_syntax)
-        }
-        for key, prose in documents.items():
-            if isinstance(key, int) and key in examples:
-                both = {at: documents[at].text.rstrip() for at in (key, key + 1)}
-                said = "\n".join(f"{messages[at].role}: {text}" for at, text in both.items())
-                yield Instruction(*self.place(key, 0), said, {at: (0, len(text)) for at, text in both.items()})
-            elif not (isinstance(key, int) and key - 1 in examples):
+    def _find(self) -> Iterator[Instruction]:
+        questions = {index for index in range(len(self._text.messages) - 2) if self._starts_example(index)}
+        answers = {index + 1 for index in questions}
+        for document, prose in self.documents.items():
+            if isinstance(document, int) and document in questions:
+                yield self._example(document)
+            elif document not in answers:
                 for start, end in prose.instructions():
-                    yield Instruction(*self.place(key, start), prose.text[start:end], {key: (start, end)})
+                    path, line = self.place(document, start)
+                    yield Instruction(path, line, prose.text[start:end], {document: (start, end)})
+
+    def _starts_example(self, index: int) -> bool:
+        """Whether this message is a user's and the next one answers it, with no variable in either."""
+        question, answer = self._text.messages[index : index + 2]
+        if question.role != "user" or answer.role != "assistant":
+            return False
+        return not self.documents[index].has_syntax and not self.documents[index + 1].has_syntax
+
+    def _example(self, question: int) -> Instruction:
+        """The one instruction that a user's message and the answer to it make."""
+        lines = []
+        spans: dict[Document, Span] = {}
+        for index in (question, question + 1):
+            text = self.documents[index].text.rstrip()
+            lines.append(f"{self._text.messages[index].role}: {text}")
+            spans[index] = (0, len(text))
+        path, line = self.place(question, 0)
+        return Instruction(path, line, "\n".join(lines), spans)
 
     def place(self, document: Document, at: int) -> tuple[str, int]:
-        """In a folded or concatenated string a line of text is written on several, so its words are looked for."""
+        """The file and the line on which a character of a document is written.
+
+        In a folded or concatenated string one line of text is written on several, so its words are looked for.
+        """
         places = self._places
         text = self.documents[document].text
         offset = text.count("\n", 0, at)
         if isinstance(document, str):
             return places.partials.get(document, document), offset + 1
-        line = places.line(document, offset)
+        first = places.line(document, offset)
+        last = min(len(places.source), first + len(text) // _SHORT_LINE + 2)
         words = text[at:].partition("\n")[0].split()
-        for size in (5, 3, 2, 1):
-            start = " ".join(words[:size])
-            nearby = range(line, min(len(places.source), line + len(text) // 20 + 2) + 1)
-            found = next((number for number in nearby if start in places.source[number - 1]), None)
-            if found:
-                return places.path, found
-        return places.path, line
+        for count in _OPENING_WORDS:
+            opening = " ".join(words[:count])
+            for number in range(first, last + 1):
+                if opening in places.source[number - 1]:
+                    return places.path, number
+        return places.path, first
 
     def without(self, chosen: Collection[int]) -> PromptText:
-        """A message that is left empty goes too, since servers refuse one."""
-        spans = [self.all[index].spans for index in chosen]
-        texts = {key: prose.without([one[key] for one in spans if key in one]) for key, prose in self.documents.items()}
+        """The prompt without the chosen instructions. A message that is left empty goes, since servers refuse one."""
+        removed = [self.all[index] for index in chosen]
+        texts = {}
+        for document, prose in self.documents.items():
+            spans = [instruction.spans[document] for instruction in removed if document in instruction.spans]
+            texts[document] = prose.without(spans)
         messages = [
             TextMessage(role=message.role, content=texts[index].split("\n"))
             for index, message in enumerate(self._text.messages)
         ]
-        left = [
-            message
-            for index, message in enumerate(messages)
-            if texts[index].strip() or not self.documents[index].text.strip()
-        ]
+        left = []
+        for index, message in enumerate(messages):
+            was_empty = not self.documents[index].text.strip()
+            if was_empty or texts[index].strip():
+                left.append(message)
         partials = {name: texts[name].split("\n") for name in self._text.partials}
         return structs.replace(self._text, messages=left or messages[-1:], partials=partials)
 
     def added_since(self, earlier: PromptText | None) -> list[int]:
-        """One that was only moved or wrapped anew is not added."""
-        old = {tuple(one.text.split()) for one in Instructions(earlier, Places("")).all} if earlier else set()
-        return [index for index, one in enumerate(self.all) if tuple(one.text.split()) not in old]
+        """The instructions that an earlier text lacks. One that was only moved or wrapped anew is not added."""
+        old = Instructions(earlier, Places("")).all if earlier else []
+        known = {_words(instruction) for instruction in old}
+        return [index for index, instruction in enumerate(self.all) if _words(instruction) not in known]
+
+
+def _words(instruction: Instruction) -> tuple[str, ...]:
+    return tuple(instruction.text.split())

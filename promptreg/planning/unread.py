@@ -12,45 +12,69 @@ from promptreg.project.sources import is_foreign
 from promptreg.project.tables import SHEETS
 from promptreg.text import listing
 
+# The files of the cases folder that nobody takes for cases: a README, a licence, or code.
 _NO_DATA = rf"(?i)(^|/)(readme|licen[sc]e)[^/]*$|{CODE_SUFFIX}$"
 
 
 def uncovered(head: Project, changed: set[str]) -> list[Note]:
-    """Changed files of the project that are prompts by their names, and that nothing tests."""
-    inside = [
-        posixpath.relpath(path, head.prefix or ".")
-        for path in sorted(changed)
-        if is_foreign(path) and head.tree.has(path)
-    ]
-    paths = [path for path in inside if not path.startswith("../") and not is_partial(posixpath.basename(path))]
-    covered = (
-        {head.tree.resolve(head.in_tree(location.path)) for location in head.prompt_files.values()} if paths else set()
-    )
-    text = "{} changed, and no entry under `prompts` covers it. To test it, run `promptreg init --scan`."
+    """A note for each changed file of the project that is a prompt by its name, and that nothing tests."""
+    paths = _changed_foreign_prompts(head, changed)
+    if not paths:
+        return []
+    tested = {head.tree.resolve(head.in_tree(location.path)) for location in head.prompt_files.values()}
     return [
-        Note(level="review", kind="coverage", text=text.format(path))
+        _review(f"{path} changed, and no entry under `prompts` covers it. To test it, run `promptreg init --scan`.")
         for path in paths
-        if head.in_tree(path) not in covered
+        if head.in_tree(path) not in tested
     ]
+
+
+def _changed_foreign_prompts(head: Project, changed: set[str]) -> list[str]:
+    """The changed prompt files of other tools that lie in the project's folder, by their paths from it."""
+    paths = []
+    for tree_path in sorted(changed):
+        if not is_foreign(tree_path) or not head.tree.has(tree_path):
+            continue
+        path = posixpath.relpath(tree_path, head.prefix or ".")
+        if not path.startswith("../") and not is_partial(posixpath.basename(path)):
+            paths.append(path)
+    return paths
 
 
 def unread_files(head: Project) -> list[Note]:
-    remedy = "Name it after a prompt, or list it under `links`."
-    texts = [f"{path} belongs to no prompt, so its cases never run. {remedy}" for path in head.case_files.get(None, [])]
-    unread = _in_no_format(head)
-    texts += [f"{path} is not read, since its export is beside it." for path in unread if path.lower().endswith(SHEETS)]
-    others = [path for path in unread if not path.lower().endswith(SHEETS)]
+    """The notes on files in the cases folder from which no case is run."""
+    notes = []
+    for path in head.case_files.get(None, []):
+        remedy = "Name it after a prompt, or list it under `links`."
+        notes.append(_review(f"{path} belongs to no prompt, so its cases never run. {remedy}"))
+    others = []
+    for path in _unused_files(head):
+        if path.lower().endswith(SHEETS):
+            notes.append(_review(f"{path} is not read, since its export is beside it."))
+        else:
+            others.append(path)
     if others:
         remedy = "Save cases as YAML, JSON, JSON Lines, CSV, TSV or .xlsx; start any other file's name with _."
-        texts.append(f"No cases are read from {listing(others, 5)}. {remedy}")
-    return [Note(level="review", kind="coverage", text=text) for text in texts]
+        notes.append(_review(f"No cases are read from {listing(others, 5)}. {remedy}"))
+    return notes
 
 
-def _in_no_format(head: Project) -> list[str]:
-    """But for those that a case, a prompt or the config names, such as a variable's text or a picture."""
-    read = {CONFIG_NAME, *(path for paths in head.case_files.values() for path in paths)}
-    read |= {location.path for location in head.prompt_files.values()}
+def _unused_files(head: Project) -> list[str]:
+    """The files of the cases folder that are not read as cases, and that no case, prompt or config names.
+
+    A file that is named is in use in another way, such as for a variable's text or as a picture.
+    """
+    read = {CONFIG_NAME}
+    read.update(*head.case_files.values())
+    read.update(location.path for location in head.prompt_files.values())
     files = [file for file in head.files["cases"] if not is_partial(file) and not re.search(_NO_DATA, file)]
-    others = [path for file in files if (path := head.path("cases", file)) not in read]
-    words = b"\n".join(map(head.searchable, read)) if others else b""
-    return [path for path in others if os.fsencode(posixpath.basename(path)) not in words]
+    paths = [head.path("cases", file) for file in files]
+    unread = [path for path in paths if path not in read]
+    if not unread:
+        return []
+    all_text = b"\n".join(head.searchable(path) for path in read)
+    return [path for path in unread if os.fsencode(posixpath.basename(path)) not in all_text]
+
+
+def _review(text: str) -> Note:
+    return Note(level="review", kind="coverage", text=text)

@@ -1,6 +1,5 @@
-"""The project at the head and at the base."""
+"""Opening the project at the head and at the base, and what a command selects of it."""
 
-import contextlib
 import functools
 import posixpath
 from pathlib import Path
@@ -17,9 +16,10 @@ from promptreg.repo.trees import CommitTree, WorkTree
 
 
 class Selection(Struct, frozen=True, kw_only=True):
-    """What was asked for. `blessing` also selects whatever is stale, and tolerates a damaged baseline.
+    """The prompts and cases that a command asks for. Most fields are the flags of the same names.
 
-    `depth` is the number of samples that each history is to have after it.
+    `blessing` also selects whatever is stale, and tolerates a damaged baseline. `depth` is the number of samples that
+    each case's history is to have after the bless.
     """
 
     prompts: tuple[str, ...] = ()
@@ -35,7 +35,7 @@ class Selection(Struct, frozen=True, kw_only=True):
 
     @property
     def asks_for_more(self) -> bool:
-        """Whether it can select a prompt that is unchanged and matches its baseline."""
+        """Whether the selection can take in a prompt that is unchanged and matches its baseline."""
         return bool(self.all or self.prompts or self.model or self.against)
 
 
@@ -47,16 +47,25 @@ def locate(folder: Path) -> tuple[Repo, str]:
 
 
 def open_project(folder: Path) -> Project:
+    """The project at or above a folder, as it is in the working tree."""
     repo, prefix = locate(folder)
     return Project(WorkTree(repo.top, repo), prefix)
 
 
 def pushed_project(repo: Repo, prefix: str, push: Push) -> Project | None:
+    """The project in the commit that is being pushed. None if that commit has no config."""
     tree = CommitTree(repo, push.commit)
-    return Project(tree, prefix) if tree.read(f"./{prefix}/{CONFIG_NAME}") is not None else None
+    if tree.read(f"./{prefix}/{CONFIG_NAME}") is None:
+        return None
+    return Project(tree, prefix)
 
 
 class Workspace:
+    """The two sides of a change: the project at the head, and at the base that it is compared with.
+
+    `ref` is the value of --base. `notes` gathers what the report must say about a base that could not be used.
+    """
+
     def __init__(self, head: Project, ref: str | None = None, push: Push | None = None) -> None:
         assert head.tree.repo
         self.repo: Repo = head.tree.repo
@@ -69,18 +78,19 @@ class Workspace:
 
     def looks_beyond_the_change(self, selection: Selection) -> bool:
         """Whether prompts may be selected that git shows no change to."""
-        return bool(
-            selection.asks_for_more or selection.blessing or self.fork.on_default_branch or not self.fork.commit
-        )
+        if selection.asks_for_more or selection.blessing:
+            return True
+        return self.fork.on_default_branch or not self.fork.commit
 
     def flags(self, selection: Selection) -> list[str]:
-        """Those that make another command compare what this one does."""
-        single = {"--base": self._ref, "--model": selection.model, "--against": selection.against}
-        pairs = [
-            *((flag, value) for flag, value in single.items() if value),
-            *(("--tag", tag) for tag in selection.tags),
-        ]
-        return [word for pair in pairs for word in pair]
+        """The flags that make another command compare what this one does."""
+        words = []
+        for flag, value in (("--base", self._ref), ("--model", selection.model), ("--against", selection.against)):
+            if value:
+                words += [flag, value]
+        for tag in selection.tags:
+            words += ["--tag", tag]
+        return words
 
     @property
     def is_edited(self) -> bool:
@@ -88,6 +98,7 @@ class Workspace:
         return bool(self.repo.ask("status", "--porcelain", "--", f":(top,literal){self.head.prefix}"))
 
     def lost_base(self, why: str, what: str = "Everything") -> None:
+        """Notes for the report that `what` has no base to be compared with, and why."""
         text = f"No base to compare with: {why.rstrip('.')}. {what} is run, against this branch's own baselines."
         self.notes.append(Note(level="review", kind="base", text=text))
 
@@ -98,6 +109,7 @@ class Workspace:
 
     @functools.cached_property
     def base(self) -> Project | None:
+        """The project at the base. None if there is no base, the project is new, or it does not load there."""
         if not self.fork.commit:
             return None
         tree = CommitTree(self.repo, self.fork.commit)
@@ -118,16 +130,17 @@ class Workspace:
             return self.head.prefix
         configs = [path for path in base.tracked() if posixpath.basename(path) == CONFIG_NAME]
         gone = [posixpath.dirname(path) for path in configs if not self.head.tree.has(path)]
-        if gone[1:]:
+        if len(gone) > 1:
             self.lost_base("several projects were moved or deleted, and this may be any of them")
         return gone[0] if len(gone) == 1 else None
 
 
 def at_commit(project: Project, commit: str | None, edited: dict[str, bytes | None] | None = None) -> Project | None:
-    with contextlib.suppress(ProjectError):
-        return (
-            Project(CommitTree(project.tree.repo, commit, edited), project.prefix)
-            if project.tree.repo and commit
-            else None
-        )
-    return None
+    """The project at a commit, with the `edited` files laid over it. None if it does not load there."""
+    repo = project.tree.repo
+    if not repo or not commit:
+        return None
+    try:
+        return Project(CommitTree(repo, commit, edited), project.prefix)
+    except ProjectError:
+        return None
