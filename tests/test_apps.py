@@ -116,9 +116,7 @@ def test_a_function_is_found_in_a_package_whose_folder_is_no_name_and_never_in_a
     for name in ("back-end/desk/json.py", "back-end/json.py"):
         project.write(name, "def run(question):\n    return 'right'")
     assert app(project, start={"function": "back-end/desk/json.py"}).check().cases["a"]["passed"]
-    assert (
-        "for another module" in app(project, start={"function": "back-end/json.py"}).check(code=3).cases["a"]["reason"]
-    )
+    assert app(project, start={"function": "back-end/json.py"}).check().cases["a"]["passed"]
 
 
 def test_an_edit_that_is_committed_to_main_is_paired_with_the_commit_that_was_blessed(project):

@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 
 from promptreg.schema import FILE_PREFIX, split_target
 
-JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
-CODE_SUFFIX = r"\.(?:py|[cm]?[jt]s)"
-_TARGET = rf"[^\n:]+{CODE_SUFFIX}(:[\w.$]+)?"
+JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")  # the suffixes of the files that Node runs
+CODE_SUFFIX = r"\.(?:py|[cm]?[jt]s)"  # a pattern for those and Python's
+_FILE_AND_NAME = rf"[^\n:]+{CODE_SUFFIX}(:[\w.$]+)?"
 
 
 class Code(NamedTuple):
-    """Either `path` and `name`, or `source` and its `parameters`.
+    """A function for a worker to call: either `name` in the file `path`, or `source` with its `parameters`.
 
-    With `made_with`, a class of that name is made once with those arguments, and its `method` is called.
-    With `may_raise`, an exception that the arguments may have caused is a result, a `Raised`.
+    With `may_raise`, an exception that the arguments may have caused is returned as a `Raised`.
+    With `method`, JavaScript may export a class or an object that has a method of that name, which is then called.
+    A class is made once, with the argument `made_with`.
     """
 
     is_javascript: bool
@@ -28,19 +29,27 @@ class Code(NamedTuple):
 
     @classmethod
     def in_file(cls, target: str, python_name: str) -> "Code":
-        """Without a name, it is the file's default export in JavaScript, and `python_name` in Python."""
+        """Return the function that `target` names, as FILE or FILE:NAME.
+
+        Without a name, it is the file's default export in JavaScript, and `python_name` in Python.
+        """
         path, name = split_target(target)
-        is_javascript = path.endswith(JAVASCRIPT)
-        return cls(is_javascript, path, name or ("" if is_javascript else python_name))
+        if path.endswith(JAVASCRIPT):
+            return cls(is_javascript=True, path=path, name=name)
+        return cls(is_javascript=False, path=path, name=name or python_name)
 
     def __str__(self) -> str:
-        return ":".join(filter(None, [self.path, self.name])) or "the code"
+        if not self.path:
+            return "the code"
+        return f"{self.path}:{self.name}" if self.name else self.path
 
 
 class Raised(NamedTuple):
+    """An exception of a function, returned in place of its result."""
+
     message: str
 
 
 def names_code(value: Any) -> bool:
-    """Whether it is `file://PATH` or `file://PATH:NAME`, for a Python or JavaScript file."""
-    return isinstance(value, str) and bool(re.fullmatch(FILE_PREFIX + _TARGET, value.strip()))
+    """True if the value is `file://PATH` or `file://PATH:NAME`, for a Python or JavaScript file."""
+    return isinstance(value, str) and bool(re.fullmatch(FILE_PREFIX + _FILE_AND_NAME, value.strip()))

@@ -15,9 +15,9 @@ from promptreg.errors import EvaluationError, FatalError, missing_extra
 from promptreg.formats.identity import Identity
 from promptreg.providers.connection import Connection
 from promptreg.providers.weights import file_sha256, with_weights
-from promptreg.providers.worker import Worker
 from promptreg.redact import public_name
 from promptreg.text import tokens
+from promptreg.worker.shared import Worker
 
 _BATCH = 64
 _PIECE_TOKENS = 400  # of words, gaps and marks: within the 512 tokens that small embedding models read

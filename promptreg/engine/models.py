@@ -15,7 +15,7 @@ from promptreg.formats.run import Usage
 from promptreg.project.project import DEFAULT_EMBEDDINGS, Project
 from promptreg.project.watched import Watched
 from promptreg.providers.connection import Budget, Connection
-from promptreg.providers.worker import Worker
+from promptreg.worker.shared import Worker
 
 T = TypeVar("T")
 

@@ -1,20 +1,23 @@
-"""`provider: python`: a function of the application."""
+"""`provider: python`: a function of the project answers in place of a model."""
 
 from promptreg.core.trace import Answer, Request
 from promptreg.formats.identity import Identity
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.replies import answer_from
-from promptreg.providers.worker import Worker
+from promptreg.schema import FILE_PREFIX
+from promptreg.worker.shared import Worker
 
 
 class Function(Provider):
+    """A provider that hands each request to the config's `function`, in a worker."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._target = str(self.settings.function)
         self._worker = Worker(setup.code, setup.home)
 
     def identify(self, known: Identity) -> Identity:
-        return known.learn("the config", model=self._target.removeprefix("file://"))
+        return known.learn("the config", model=self._target.removeprefix(FILE_PREFIX))
 
     def complete(self, request: Request) -> Answer:
         context = {"vars": request.vars, "params": request.params, "seed": request.seed}

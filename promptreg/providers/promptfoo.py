@@ -17,12 +17,12 @@ from promptreg.formats.identity import Identity
 from promptreg.project.config import command_of, expand
 from promptreg.project.nunjucks import Nunjucks
 from promptreg.providers.base import Provider, Setup
-from promptreg.providers.child import run_command
 from promptreg.providers.endpoint import Endpoint, EndpointSettings, HttpEndpoint, map_texts
 from promptreg.providers.transport import HttpReply
-from promptreg.providers.worker import Worker
 from promptreg.redact import scrub
 from promptreg.text import clip
+from promptreg.worker.command import run_command
+from promptreg.worker.shared import Worker
 
 _DEFAULT_TRANSFORM = "json || text"
 _PLAIN_PATH = re.compile(r"json((?:\.(?!length)\w+|\[\d+\])*)")  # such as json.choices[0].text, which needs no Node.js

@@ -15,72 +15,115 @@ from promptreg.project.pictures import with_pictures
 from promptreg.project.project import Project
 from promptreg.project.syntax import TemplateError
 from promptreg.project.variant import Variant
-from promptreg.providers.child import run_command
-from promptreg.providers.worker import Worker
 from promptreg.targets import AskModel, Target
 from promptreg.targets.chat import NOT_RUN, converse, replayed
+from promptreg.worker.command import run_command
+from promptreg.worker.shared import Worker
 
 
-class Builders:
-    """A worker for each tree whose code is run."""
+class PromptBuilders:
+    """Runs the code that builds prompts, with one worker for each tree."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._workers: dict[Project, Worker] = {}
 
     def build(self, project: Project, code: Code, context: dict[str, Any]) -> Any:
-        if not (code.name or code.is_javascript):  # a script, which prints the prompt
+        """Return what the function returns. A Python file with no function named is a script that prints the prompt."""
+        timeout = project.config.timeout
+        is_script = not code.is_javascript and not code.name
+        if is_script:
             command = [sys.executable, "-X", "utf8", code.path, json.dumps(context)]
-            return run_command(command, project.checkout(), project.root, project.config.timeout).removesuffix("\n")
+            return run_command(command, project.checkout(), project.root, timeout).removesuffix("\n")
         with self._lock:
             worker = self._workers.setdefault(project, Worker(project.checkout, project.root))
-        return worker.run(code, [context], project.config.timeout)
+        return worker.run(code, [context], timeout)
 
     def close(self) -> None:
         for worker in self._workers.values():
             worker.close()
 
 
-def _opening(variant: Variant, variables: dict[str, Any], builders: Builders) -> tuple[list[Message], dict[str, Any]]:
-    """The messages, and the parameters that the function gave with them."""
+class _BuiltConversation:
+    """One sample of a built prompt.
+
+    `converse` knows only the case's own messages. This keeps the messages that are really sent, which start with
+    those that the function built.
+    """
+
+    def __init__(self, variant: Variant, case: Case, ask: AskModel) -> None:
+        self._variant = variant
+        self._case = case
+        self._ask = ask
+        self._variables_of_openings = iter([case.vars, *case.follow_ups])
+        self._messages: list[Message] = []
+        self._built_params: dict[str, Any] = {}
+
+    def respond(self, messages: list[Message], request: Request) -> tuple[Step, list[Message]]:
+        """Ask the model the last message. Return that turn, and the messages that it adds to the conversation."""
+        is_opening = len(messages) == len(self._case.history) + 1
+        if is_opening:
+            self._start_anew()
+        else:
+            self._messages.append(messages[-1])
+        sent = [message.as_dict() for message in self._messages]
+        call = self._ask(Built(messages=sent, params=request.params | self._built_params, vars=request.vars))
+        tool_results = [NOT_RUN] * len(call.answer.tool_calls)
+        added = replayed(call.answer, self._messages, tool_results)
+        self._messages += added
+        return Step.of_many(call.request, call.answer, [call]), added
+
+    def _start_anew(self) -> None:
+        """Build the next opening, and put the case's history before its last message."""
+        variables = next(self._variables_of_openings)
+        built, self._built_params = _build_opening(self._variant, variables, self._ask.shared(PromptBuilders))
+        self._messages = [*built[:-1], *self._case.history, *built[-1:]]
+
+
+def _build_opening(
+    variant: Variant, variables: dict[str, Any], builders: PromptBuilders
+) -> tuple[list[Message], dict[str, Any]]:
+    """Return the messages that the function builds, and the parameters that it gave with them."""
     from promptreg.project.sources.promptfoo.rendering import Prompt
 
     assert variant.app
     code = Code.in_file(str(variant.app.function), "")
-    model = variant.project.config.model(variant.model)
-    provider = {"id": ":".join(filter(None, [model.provider, model.model])), "label": variant.model}
-    built = builders.build(variant.project, code, {"vars": plain(variables), "provider": provider, "config": {}})
-    params: Any = {}
-    if isinstance(built, dict) and "prompt" in built:
-        built, params = built["prompt"], built.get("config") or {}
-    if not built or not isinstance(built, str | list | dict) or not isinstance(params, dict):
-        raise RejectedError(f"{code} returned no prompt. Return a text or a list of messages.")
+    context = {"vars": plain(variables), "provider": _provider_of(variant), "config": {}}
+    result = builders.build(variant.project, code, context)
+    text, params = _prompt_and_params(result, code)
     try:
-        messages = Prompt(built if isinstance(built, str) else json.dumps(built)).messages(variables)
+        messages = Prompt(text).messages(variables)
     except TemplateError as error:
         raise RejectedError(f"the prompt that {code} returned: {error}") from None
     return with_pictures(messages, variables), params
 
 
+def _provider_of(variant: Variant) -> dict[str, str]:
+    """Return the variant's model as promptfoo describes a provider."""
+    model = variant.project.config.model(variant.model)
+    provider_id = f"{model.provider}:{model.model}" if model.model else model.provider
+    return {"id": provider_id, "label": variant.model}
+
+
+def _prompt_and_params(result: Any, code: Code) -> tuple[str, dict[str, Any]]:
+    """Split a function's result into its prompt, as text or JSON, and the parameters under its `config`."""
+    prompt = result
+    params: Any = {}
+    if isinstance(result, dict) and "prompt" in result:
+        prompt = result["prompt"]
+        params = result.get("config") or {}
+    if not prompt or not isinstance(prompt, str | list | dict) or not isinstance(params, dict):
+        raise RejectedError(f"{code} returned no prompt. Return a text or a list of messages.")
+    text = prompt if isinstance(prompt, str) else json.dumps(prompt)
+    return text, params
+
+
 def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
-    openings = iter([case.vars, *case.follow_ups])
-    said = list[Message]()
-    own = dict[str, Any]()
-
-    def respond(messages: list[Message], request: Request) -> tuple[Step, list[Message]]:
-        nonlocal said, own
-        if len(messages) == 1 + len(case.history):
-            said, own = _opening(variant, next(openings), ask.shared(Builders))
-            said[-1:-1] = case.history
-        else:
-            said.append(messages[-1])
-        sent = [message.as_dict() for message in said]
-        step = ask(Built(messages=sent, params=request.params | own, vars=request.vars))
-        added = replayed(step.answer, said, [NOT_RUN] * len(step.answer.tool_calls))
-        said += added
-        return Step.of_many(step.request, step.answer, [step]), added
-
-    return converse(variant, case, respond, ask)
+    return converse(variant, case, _BuiltConversation(variant, case, ask).respond, ask)
 
 
-BUILT = Target(_run, suits=lambda variant, case: variant.app is not None and variant.app.returns == "prompt")
+def _is_built_prompt(variant: Variant, case: Case) -> bool:
+    return variant.app is not None and variant.app.returns == "prompt"
+
+
+BUILT = Target(_run, suits=_is_built_prompt)

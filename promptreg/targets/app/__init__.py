@@ -7,9 +7,13 @@ from promptreg.targets import AskModel, Target
 
 
 def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
-    from promptreg.targets.app.run import run  # an HTTP server and more, which only an app needs
+    from promptreg.targets.app.run import run  # it imports an HTTP server and more, which only an app needs
 
     return run(variant, case, ask)
 
 
-APP_TARGET = Target(_run, suits=lambda variant, case: variant.app is not None and variant.app.returns == "answer")
+def _is_app_that_answers(variant: Variant, case: Case) -> bool:
+    return variant.app is not None and variant.app.returns == "answer"
+
+
+APP_TARGET = Target(_run, suits=_is_app_that_answers)

@@ -1,78 +1,118 @@
-"""The loopback server that apps take for their model. Each process gets a secret path, which names its sample."""
+"""The loopback server that apps take for their model."""
 
-import itertools
 import secrets
 import threading
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import unquote
 
-from promptreg.targets.app.tape import Reply, Tape, refusal
+from promptreg.targets.app.tape import RecorderReply, Tape, refusal
 
-_LARGEST_REQUEST = 64 * 2**20
-_PASSED_ON = ("content-type", "anthropic-version", "anthropic-beta", "openai-beta")
+_LARGEST_REQUEST = 64 * 2**20  # in bytes
+_HEADERS_PASSED_ON = ("content-type", "anthropic-version", "anthropic-beta", "openai-beta")
+_SHUTDOWN_POLL_SECONDS = 0.05  # the default would hold up the end of a run by half a second
+
+
+@dataclass
+class RecorderLine:
+    """One process's secret address at the recorder. Its calls go on `tape`, which is None between turns."""
+
+    address: str
+    tape: Tape | None = None
 
 
 class Recorder(ThreadingHTTPServer):
-    request_queue_size = 1024
+    """The server, which runs from when it is made. It answers only at the addresses of its lines."""
+
+    request_queue_size = 1024  # many apps may connect at once
 
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.tapes: dict[str, Tape | None] = {}
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        super().__init__(("127.0.0.1", 0), _RecorderHandler)
+        self.lines_by_secret: dict[str, RecorderLine] = {}
+        threading.Thread(target=self.serve_forever, args=(_SHUTDOWN_POLL_SECONDS,), daemon=True).start()
 
-    def new_line(self) -> tuple[str, str]:
-        """A secret, and the address that holds it."""
+    def new_line(self) -> RecorderLine:
         secret = secrets.token_hex(16)
-        self.tapes[secret] = None
-        return secret, f"http://127.0.0.1:{self.server_port}/{secret}"
+        line = RecorderLine(f"http://127.0.0.1:{self.server_port}/{secret}")
+        self.lines_by_secret[secret] = line
+        return line
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """An app that is killed breaks its connections."""
+        """Print nothing, since an app that is killed breaks its connections."""
 
     def close(self) -> None:
         self.shutdown()
         self.server_close()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _RecorderHandler(BaseHTTPRequestHandler):
+    """Reads the requests of one connection, and hands each to the tape of its line."""
+
     server: Recorder
     protocol_version = "HTTP/1.1"
+    # With these two, a reply leaves at once and in one piece.
     disable_nagle_algorithm = True
     wbufsize = -1
 
     def _serve(self) -> None:
-        status, kind, content = self._reply()
-        self.send_response(status)
-        for name, value in (("content-type", kind), ("content-length", len(content)), ("x-should-retry", "false")):
-            self.send_header(name, str(value))
+        reply = self._reply()
+        self.send_response(reply.status)
+        self.send_header("content-type", reply.content_type)
+        self.send_header("content-length", str(len(reply.content)))
+        self.send_header("x-should-retry", "false")  # promptreg has already retried what can be retried
         self.end_headers()
-        self.wfile.write(content)
+        self.wfile.write(reply.content)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve
 
-    def _reply(self) -> Reply:
-        secret, _, path = self.path.partition("?")[0].removeprefix("/").partition("/")
-        steps = [step for step in unquote(path).replace("\\", "/").split("/") if step]
-        if secret not in self.server.tapes or ".." in steps or (content := self._content()) is None:
-            self.close_connection = True
-            return refusal(404, "there is nothing here.")
-        tape = self.server.tapes[secret]
+    def _reply(self) -> RecorderReply:
+        secret, segments = _split_path(self.path)
+        line = self.server.lines_by_secret.get(secret)
+        if line is None or ".." in segments:
+            return self._not_found()
+        content = self._read_content()
+        if content is None:
+            return self._not_found()
+        tape = line.tape
         if tape is None or self.headers.get("x-promptreg-sample", tape.id) != tape.id:
             return refusal(400, "the sample that this call belongs to has ended, or none has begun.")
-        headers = {name: value for name in _PASSED_ON if (value := self.headers.get(name))}
-        return tape.reply(self.command, "/".join(itertools.dropwhile("v1".__eq__, steps)), headers, content)
+        headers = {name: self.headers[name] for name in _HEADERS_PASSED_ON if self.headers.get(name)}
+        return tape.reply(self.command, "/".join(segments), headers, content)
 
-    def _content(self) -> bytes | None:
-        """None when it is too large."""
-        if "chunked" not in self.headers.get("transfer-encoding", ""):
-            size = int(self.headers.get("content-length", 0))
-            return self.rfile.read(size) if size <= _LARGEST_REQUEST else None
+    def _not_found(self) -> RecorderReply:
+        self.close_connection = True  # the rest of the request was not read
+        return refusal(404, "there is nothing here.")
+
+    def _read_content(self) -> bytes | None:
+        """Return the request's body, or None if it is too large."""
+        if "chunked" in self.headers.get("transfer-encoding", ""):
+            return self._read_chunks()
+        size = int(self.headers.get("content-length", 0))
+        return self.rfile.read(size) if size <= _LARGEST_REQUEST else None
+
+    def _read_chunks(self) -> bytes | None:
         content = b""
-        while 0 < (size := int(self.rfile.readline().partition(b";")[0], 16)) <= _LARGEST_REQUEST - len(content):
-            content += self.rfile.read(size + 2)[:-2]
-        self.rfile.readline()
-        return None if size else content
+        while True:
+            size_in_hex = self.rfile.readline().partition(b";")[0]
+            size = int(size_in_hex, 16)
+            if not 0 <= size <= _LARGEST_REQUEST - len(content):
+                return None
+            content += self.rfile.read(size)
+            self.rfile.readline()  # the line break after the chunk
+            if size == 0:
+                return content
 
     def log_message(self, format: str, *args: Any) -> None:
-        pass
+        """Print nothing."""
+
+
+def _split_path(url_path: str) -> tuple[str, list[str]]:
+    """Return a path's secret, and its segments after the secret and any leading `v1`. The query is dropped."""
+    without_query = url_path.partition("?")[0]
+    secret, _, rest = without_query.removeprefix("/").partition("/")
+    decoded = unquote(rest).replace("\\", "/")
+    segments = [segment for segment in decoded.split("/") if segment]
+    while segments and segments[0] == "v1":
+        del segments[0]
+    return secret, segments

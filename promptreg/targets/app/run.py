@@ -1,5 +1,6 @@
 """One sample of an app: each turn is handed to its command or function, while the recorder takes down its calls."""
 
+import functools
 import secrets
 import time
 from datetime import UTC, datetime
@@ -11,49 +12,60 @@ from promptreg.errors import EvaluationError
 from promptreg.project.variant import Variant
 from promptreg.redact import scrub
 from promptreg.targets import AskModel
-from promptreg.targets.app.runtime import Runtime
+from promptreg.targets.app.runners import AppRunner, Turn
+from promptreg.targets.app.runtime import AppRuntime
 from promptreg.targets.app.tape import Tape
 from promptreg.targets.chat import converse
 from promptreg.text import well_formed
 
-_MAX_STEPS = 100
+_DEFAULT_MAX_STEPS = 100
 
 
 def run(variant: Variant, case: Case, ask: AskModel) -> Trace:
+    """Take one sample of an app on a case."""
     assert variant.app
-    runtime: Runtime = ask.shared(Runtime)
-    tape = Tape(ask, variant.app.volatile, case.spec.max_steps or _MAX_STEPS)
-
-    def respond(messages: list[Message], request: Request) -> tuple[Step, list[Message]]:
-        said = [{"role": message.role, "content": message.text} for message in messages]
-        asked = {
-            "id": case.id,
-            "input": request.vars.get("input"),
-            "vars": request.vars,
-            "history": said[:-1],
-            "messages": said,
-        }
-        asked["session"] = tape.id if said[1:] or case.later_turns else tape.id + secrets.token_hex(4)
-        first = len(tape.calls)
-        began = datetime.now(UTC)
-        started = time.perf_counter()
-        output = runner.answer(asked, tape)
-        calls = tape.calls[first:]
-        last = calls[-1].answer if calls else Answer()
-        replayed = sum(call.answer.latency or 0 for call in calls if call.cached)  # as long as when they were made
-        answer = Answer(
-            output=well_formed(scrub(output)),
-            refused=last.refused,
-            finish_reason=last.finish_reason,
-            model=last.model,
-            latency=round(time.perf_counter() - started + replayed, 4),
-            time=began.isoformat(timespec="seconds"),
-        )
-        return Step.of_many(request, answer, calls, tape.failure), [Message("assistant", [answer.output])]
-
+    runtime: AppRuntime = ask.shared(AppRuntime)
+    tape = Tape(ask, variant.app.volatile, case.spec.max_steps or _DEFAULT_MAX_STEPS)
     try:
-        ask.connection()
+        ask.connection()  # no app is started for a model that cannot be reached
         with runtime.runner(variant) as runner:
-            return converse(variant, case, respond)
+            return converse(variant, case, functools.partial(_respond, case, runner, tape))
     except EvaluationError as error:
         return Trace([], error)
+
+
+def _respond(
+    case: Case, runner: AppRunner, tape: Tape, messages: list[Message], request: Request
+) -> tuple[Step, list[Message]]:
+    """Have the app answer the last message. Return that turn, and the message that it adds to the conversation."""
+    earlier_calls = len(tape.calls)
+    start_time = datetime.now(UTC)
+    start_counter = time.perf_counter()
+    output = runner.answer(_turn(case, tape, messages, request), tape)
+    seconds = time.perf_counter() - start_counter
+    calls = tape.calls[earlier_calls:]
+    seconds_saved_by_cache = sum(call.answer.latency or 0 for call in calls if call.cached)
+    last_reply = calls[-1].answer if calls else Answer()
+    answer = Answer(
+        output=well_formed(scrub(output)),
+        refused=last_reply.refused,
+        finish_reason=last_reply.finish_reason,
+        model=last_reply.model,
+        latency=round(seconds + seconds_saved_by_cache, 4),
+        time=start_time.isoformat(timespec="seconds"),
+    )
+    return Step.of_many(request, answer, calls, tape.failure), [Message("assistant", [answer.output])]
+
+
+def _turn(case: Case, tape: Tape, messages: list[Message], request: Request) -> Turn:
+    """Return what the app is given. The turns of a conversation share a session, and a lone question has its own."""
+    plain_messages = [{"role": message.role, "content": message.text} for message in messages]
+    is_conversation = len(messages) > 1 or bool(case.later_turns)
+    return {
+        "id": case.id,
+        "input": request.vars.get("input"),
+        "vars": request.vars,
+        "history": plain_messages[:-1],
+        "messages": plain_messages,
+        "session": tape.id if is_conversation else tape.id + secrets.token_hex(4),
+    }

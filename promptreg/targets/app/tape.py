@@ -1,6 +1,5 @@
 """The model calls of one sample, as the recorder hands them in."""
 
-import functools
 import json
 import re
 import secrets
@@ -8,8 +7,9 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from promptreg.core.message import Message
 from promptreg.core.trace import Relayed, RelayedAnswer, Step
 from promptreg.data import fingerprint
 from promptreg.errors import RejectedError
@@ -19,22 +19,35 @@ from promptreg.redact import scrub
 from promptreg.targets import AskModel
 from promptreg.text import count
 
-Reply = tuple[int, str, bytes]  # the status, the content type and the content
+_OUTAGE_STATUSES = (401, 402, 408, 429)  # below 500, these say that the model cannot be had, whatever was asked
+
+
+class RecorderReply(NamedTuple):
+    """What the recorder sends back to the app."""
+
+    status: int
+    content_type: str
+    content: bytes
 
 
 def masked(text: str, volatile: Sequence[str]) -> str:
-    return functools.reduce(lambda text, pattern: re.sub(pattern, "<volatile>", text), volatile, text)
+    """Return the text with `<volatile>` in place of each match of the patterns."""
+    for pattern in volatile:
+        text = re.sub(pattern, "<volatile>", text)
+    return text
 
 
-def refusal(status: int, problem: str) -> Reply:
+def refusal(status: int, problem: str) -> RecorderReply:
+    """Return an error reply in a form that both OpenAI's and Anthropic's SDKs read."""
     body = {"type": "error", "error": {"type": "invalid_request_error", "message": f"promptreg: {problem}"}}
-    return status, "application/json", json.dumps(body).encode()
+    return RecorderReply(status, "application/json", json.dumps(body).encode())
 
 
 class Tape:
-    """`error` ends the sample whatever the app makes of it, and `failure` says that it ran out of steps.
+    """Gets the model's replies to the calls of one sample, and keeps those calls.
 
-    `rejected` is a request that the model would not take. It counts unless the app then gets an answer another way.
+    `error` ends the sample as an error, whatever the app makes of it. `failure` ends it as failed, since it ran out of
+    steps. `rejected` is a request that the model would not take. It counts unless a later call gets an answer.
     """
 
     def __init__(self, ask: AskModel, volatile: Sequence[str], max_steps: int) -> None:
@@ -42,25 +55,41 @@ class Tape:
         self.error: Exception | None = None
         self.rejected: RejectedError | None = None
         self.failure: str | None = None
-        self.under_way = 0
-        self.last_active = time.monotonic()
+        self.calls_under_way = 0
+        self._last_activity = time.monotonic()
         self._ask = ask
         self._volatile = volatile
         self._max_steps = max_steps
         self._lock = threading.Lock()
-        self._repeats: Counter[str] = Counter()
-        self._calls: list[Step | None] = []
+        self._times_sent: Counter[str] = Counter()  # by a request's stable fingerprint
+        self._calls: list[Step | None] = []  # None holds the place of a call that has no answer
 
     @property
     def calls(self) -> list[Step]:
-        """In the order in which they were made."""
+        """The answered calls, in the order in which they were made."""
         return [call for call in self._calls if call]
 
-    def reply(self, method: str, path: str, headers: dict[str, str], content: bytes) -> Reply:
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.error or self.failure)
+
+    @property
+    def idle_seconds(self) -> float:
+        """The time since the app was last given a turn or a reply. It is 0 while the app waits for the model."""
+        return 0 if self.calls_under_way else time.monotonic() - self._last_activity
+
+    def note_activity(self) -> None:
+        self._last_activity = time.monotonic()
+
+    def reply(self, method: str, path: str, headers: dict[str, str], content: bytes) -> RecorderReply:
+        """Return the reply to one of the app's requests. An error is kept here, and the app gets a refusal."""
         with self._lock:
-            self.under_way += 1
+            self.calls_under_way += 1
         try:
-            return self._reply(method, path, headers, content)
+            is_model_call = protocols.protocol_of(path) or path.endswith("embeddings")
+            if method == "POST" and is_model_call:
+                return self._relay(path, headers, content)
+            return self._pass_on(method, path, headers, content)
         except RejectedError as error:
             self.rejected = error
             return refusal(400, str(error))
@@ -69,56 +98,63 @@ class Tape:
             return refusal(400, str(error))
         finally:
             with self._lock:
-                self.under_way = self.under_way - 1
-                self.last_active = time.monotonic()
+                self.note_activity()
+                self.calls_under_way -= 1
 
-    def _reply(self, method: str, path: str, headers: dict[str, str], content: bytes) -> Reply:
+    def _pass_on(self, method: str, path: str, headers: dict[str, str], content: bytes) -> RecorderReply:
+        """Send a request to the model's server as it is, with no cache and no record."""
+        status, reply_headers, reply_content = self._ask.connection().pass_on(method, path, content or None, headers)
+        if status >= 500 or status in _OUTAGE_STATUSES:
+            raise failure(status, reply_content.decode(errors="replace"), reply_headers)
+        content_type = reply_headers.get("content-type", "application/octet-stream")
+        scrubbed = scrub(reply_content.decode("latin-1")).encode("latin-1")  # Latin-1 keeps all other bytes as they are
+        return RecorderReply(status, content_type, scrubbed)
+
+    def _relay(self, path: str, headers: dict[str, str], content: bytes) -> RecorderReply:
+        """Get the reply to a chat or embeddings call from the cache or the model. Only a chat call is a step."""
         protocol = protocols.protocol_of(path)
-        if method != "POST" or not (protocol or path.endswith("embeddings")):
-            status, given, raw = self._ask.connection().pass_on(method, path, content or None, headers)
-            if status >= 500 or status in (401, 402, 408, 429):
-                raise failure(status, raw.decode(errors="replace"), given)
-            return (
-                status,
-                given.get("content-type", "application/octet-stream"),
-                scrub(raw.decode("latin-1")).encode("latin-1"),
-            )
+        is_chat = bool(protocol)
         try:
             body = json.loads(content)
             messages = protocols.messages_of(protocol, body) if protocol else []
         except (ValueError, LookupError, TypeError, AttributeError):
             raise RejectedError(f"the app's request to {path} is not as that API has it.") from None
-        stable = fingerprint(self._masked(body))
+        stable = fingerprint(self._mask_texts(body))
         with self._lock:
-            repeat = self._repeats[stable]
             place = len(self._calls)
-            if protocol and place >= self._max_steps:
+            if is_chat and place >= self._max_steps:
                 self.failure = f"it still calls the model after {count(place, 'step')}, which is max_steps"
                 return refusal(400, self.failure)
-            self._repeats[stable] += 1
-            self._calls += [None] if protocol else []
-        read = json.loads(
-            scrub(
-                json.dumps(
-                    {
-                        "messages": [message.as_dict() for message in messages],
-                        "params": {key: body[key] for key in ("model", "tools") if key in body},
-                    },
-                    ensure_ascii=False,
-                )
-            )
-        )
-        step = self._ask(Relayed(**read, path=path, body=body, headers=headers, stable=stable, repeat=repeat))
-        if protocol:
-            self._calls[place] = step
+            if is_chat:
+                self._calls.append(None)
+            repeat = self._times_sent[stable]
+            self._times_sent[stable] += 1
+        shown = _shown_parts(messages, body)
+        call = self._ask(Relayed(**shown, path=path, body=body, headers=headers, stable=stable, repeat=repeat))
+        if is_chat:
+            self._calls[place] = call
             self.rejected = None
-        answer = step.answer
+        answer = call.answer
         assert isinstance(answer, RelayedAnswer)
-        return answer.status, answer.content_type, answer.content.encode()
+        return RecorderReply(answer.status, answer.content_type, answer.content.encode())
 
-    def _masked(self, value: Any) -> Any:
+    def _mask_texts(self, value: Any) -> Any:
+        """Return JSON data with the volatile parts of all its texts masked."""
         if isinstance(value, dict):
-            return {key: self._masked(item) for key, item in value.items()}
+            return {key: self._mask_texts(item) for key, item in value.items()}
         if isinstance(value, list):
-            return list(map(self._masked, value))
-        return masked(value, self._volatile) if isinstance(value, str) else value
+            return [self._mask_texts(item) for item in value]
+        if isinstance(value, str):
+            return masked(value, self._volatile)
+        return value
+
+
+def _shown_parts(messages: list[Message], body: dict[str, Any]) -> dict[str, Any]:
+    """Return the `messages` and `params` of a request as traces and baselines have them, without secrets."""
+    parts = {
+        "messages": [message.as_dict() for message in messages],
+        "params": {key: body[key] for key in ("model", "tools") if key in body},
+    }
+    text = json.dumps(parts, ensure_ascii=False)
+    scrubbed: dict[str, Any] = json.loads(scrub(text))
+    return scrubbed
