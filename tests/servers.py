@@ -20,6 +20,12 @@ class Reply:
     status: int = 200
     headers: dict = field(default_factory=dict)
 
+    def content(self):
+        if isinstance(self.body, bytes):
+            return self.body
+        text = self.body if isinstance(self.body, str) else json.dumps(self.body)
+        return text.encode()
+
 
 @dataclass
 class Call:
@@ -88,7 +94,7 @@ class Server:
                 if reply is None:
                     self.close_connection = True
                     return
-                body = reply.body.encode() if isinstance(reply.body, str) else json.dumps(reply.body).encode()
+                body = reply.content()
                 with contextlib.suppress(OSError):
                     self.send_response(reply.status)
                     for key, value in {"content-length": len(body), **reply.headers}.items():
