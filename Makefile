@@ -63,7 +63,7 @@ benchmarks: .venv/dev
 	$(BIN)/python benchmarks/history.py
 	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/page.py
 	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/parity.py
-	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/speed.py 1
+	$(BIN)/python tests/offline.py $(BIN)/python benchmarks/speed.py all
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
