@@ -1,92 +1,137 @@
-"""A repository, through the git program."""
+"""A git repository, through GitPython's command layer.
+
+GitPython's object layer (`git.Repo`) is not used, because it fails on SHA-256 and reftable repositories.
+"""
 
 import functools
 import os
 import shutil
 import subprocess
 import threading
-import weakref
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from promptreg.errors import ProjectError
 
-# Git's messages are matched and shown in English. It must never wait for a password, or take a lock just to look.
-_SETTINGS = {"LANGUAGE": "C", "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+_ENVIRONMENT = {
+    "GIT_TERMINAL_PROMPT": "0",  # never wait for a password
+    "GIT_OPTIONAL_LOCKS": "0",  # never lock the index just to look at it
+}
+
+
+class _Ended(NamedTuple):
+    """How a git command ended. GitPython makes git write its `message` in English."""
+
+    exit_code: int
+    output: str
+    message: str
 
 
 class Repo:
-    def __init__(self, folder: Path) -> None:
-        if not shutil.which("git"):
-            raise ProjectError("git was not found. Install it and put it on the PATH.")
-        self.top = folder
-        self._lock = threading.Lock()
-        code, out, problem = self._execute("rev-parse", "--show-toplevel", "--git-common-dir", "--git-dir")
-        if code:
-            raise ProjectError(f"{folder}: {problem.removeprefix('fatal: ')}. For a new project, run `git init` first.")
-        top, common, own = out.split("\n")
-        self.top = Path(top).resolve()
-        self.common_dir = (folder / common).resolve()
-        self.git_dir = (folder / own).resolve()  # each worktree has its own
+    """The repository that a folder lies in.
 
-    def _execute(self, *args: str, env: dict[str, str] | None = None) -> tuple[int, str, str]:
-        env = os.environ | _SETTINGS | (env or {})
-        done = subprocess.run(["git", *args], cwd=self.top, env=env, stdin=subprocess.DEVNULL, capture_output=True)
-        out, problem = (os.fsdecode(stream.removesuffix(b"\n")) for stream in (done.stdout, done.stderr))
-        return done.returncode, out, problem
+    `top` is the top folder of the working tree. Each worktree has its own `git_dir`, and all share `common_dir`.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._git = _git_in(folder)
+        self._blob_lock = threading.Lock()
+        ended = self._execute("rev-parse", "--show-toplevel", "--git-common-dir", "--git-dir")
+        if ended.exit_code:
+            problem = ended.message.removeprefix("fatal: ")
+            raise ProjectError(f"{folder}: {problem}. For a new project, run `git init` first.")
+        top, common_dir, git_dir = ended.output.split("\n")
+        self.top = Path(top).resolve()
+        self.common_dir = (folder / common_dir).resolve()
+        self.git_dir = (folder / git_dir).resolve()
+        self._git = _git_in(self.top)
+
+    def _execute(self, *args: str, env: dict[str, str] | None = None) -> _Ended:
+        exit_code, output, message = self._git.execute(
+            ["git", *args], env=env, with_extended_output=True, with_exceptions=False, stdout_as_string=False
+        )
+        return _Ended(exit_code, os.fsdecode(output), message)
 
     def run(self, *args: str, env: dict[str, str] | None = None) -> str:
-        code, out, problem = self._execute(*args, env=env)
-        if code:
-            raise ProjectError(f"git {args[0]} failed: {problem}")
-        return out
+        """Return the output of a git command that must succeed."""
+        ended = self._execute(*args, env=env)
+        if ended.exit_code:
+            raise ProjectError(f"git {args[0]} failed: {ended.message}")
+        return ended.output
 
     def ask(self, *args: str) -> str | None:
-        """The output of a command that may say no."""
-        code, out, _ = self._execute(*args)
-        return None if code else out
+        """Return the output of a git command, or None if the command fails."""
+        ended = self._execute(*args)
+        return None if ended.exit_code else ended.output
 
     def paths(self, *args: str) -> list[str]:
-        """The output of a command run with -z."""
+        """Return the entries that a git command lists with its flag -z."""
         return [path for path in self.run(*args).split("\0") if path]
 
     def commit(self, revision: str) -> str | None:
+        """Return the id of the commit that a revision names, or None if this clone has no such commit."""
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
 
     def changed(self, base: str, head: str | None) -> set[str]:
-        """The paths that differ between two commits, or between a commit and the working tree."""
-        paths = self.paths("diff", "--name-only", "--no-renames", "-z", base, *([head] if head else []), "--")
-        if head is None:
-            paths += self.paths("ls-files", "--others", "--exclude-standard", "-z")
-        return set(paths)
-
-    @functools.cached_property
-    def _batch(self) -> Any:
-        command = ["git", "cat-file", "--batch"]
-        pipe = subprocess.PIPE
-        git = subprocess.Popen(
-            command, cwd=self.top, env=os.environ | _SETTINGS, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
-        )
-        weakref.finalize(self, _end, git)
-        return git
+        """Return the paths that differ between two commits. A `head` of None stands for the working tree."""
+        diff = ("diff", "--name-only", "--no-renames", "-z")
+        if head:
+            return set(self.paths(*diff, base, head, "--"))
+        untracked = self.paths("ls-files", "--others", "--exclude-standard", "-z")
+        return {*self.paths(*diff, base, "--"), *untracked}
 
     def blob(self, object_id: str) -> bytes:
-        with self._lock:
-            self._batch.stdin.write(object_id.encode() + b"\n")
-            self._batch.stdin.flush()
-            header = self._batch.stdout.readline().split()
+        """Return the content of a file that git has stored. Any thread may call this.
+
+        GitPython's `get_object_data` does the same, but it refuses the longer ids of a SHA-256 repository.
+        """
+        with self._blob_lock:
+            process = self._cat_file
+            process.stdin.write(f"{object_id}\n".encode())
+            process.stdin.flush()
+            # Git answers "ID TYPE SIZE", the content and a newline, or else "ID missing".
+            header = process.stdout.readline().split()
             if len(header) != 3:
                 raise ProjectError(f"git cannot read the object {object_id}. Try `git fetch`.")
-            content: bytes = self._batch.stdout.read(int(header[2]) + 1)
-            return content[:-1]
+            content: bytes = process.stdout.read(int(header[2]))
+            process.stdout.read(1)
+            return content
+
+    @functools.cached_property
+    def _cat_file(self) -> Any:
+        """The one process that serves all blobs. GitPython ends it when this object is gone."""
+        process = self._git.cat_file("--batch", as_process=True, istream=subprocess.PIPE)
+        # Git would hang once its messages filled their pipe, as those of a partial clone's many fetches can.
+        messages = os.dup(process.stderr.fileno())
+        threading.Thread(target=_discard, args=[messages], daemon=True).start()
+        return process
 
     def from_lfs(self, pointer: bytes) -> bytes | None:
-        """What the pointer stands for, which Git LFS fetches if it must. None if it cannot, or is not installed."""
-        env = os.environ | {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "0"}
-        done = subprocess.run(["git", "lfs", "smudge"], input=pointer, cwd=self.top, env=env, capture_output=True)
-        return None if done.returncode else done.stdout
+        """Return the file that a Git LFS pointer stands for, which Git LFS fetches if it must.
+
+        The result is None if Git LFS cannot get the file, or is not installed.
+        """
+        process = self._git.lfs("smudge", as_process=True, istream=subprocess.PIPE, env={"GIT_LFS_SKIP_SMUDGE": "0"})
+        content, _ = process.communicate(pointer)
+        return None if process.returncode else bytes(content)
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
-    with process:
-        process.terminate()
+def _git_in(folder: Path) -> Any:
+    """Return a `git.Git` that runs its commands in a folder."""
+    if not shutil.which("git"):
+        raise ProjectError("git was not found. Install it and put it on the PATH.")
+    if not os.access(folder, os.X_OK):  # GitPython would silently use the current folder instead
+        raise ProjectError(f"{folder}: the folder is missing or cannot be opened.")
+    try:
+        from git import Git  # imported here because the import runs `git version`, and fails if that fails
+    except ImportError as error:
+        raise ProjectError("git cannot be started. Check that `git version` works.") from error
+    git = Git(folder)
+    git.update_environment(**_ENVIRONMENT)
+    return git
+
+
+def _discard(descriptor: int) -> None:
+    """Read a pipe to its end, and close it."""
+    with open(descriptor, "rb", buffering=0) as pipe:
+        pipe.read()
