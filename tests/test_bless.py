@@ -220,20 +220,10 @@ def test_log_against_and_load_name_older_versions(project):
     assert promptreg.load("order@1.0.0", root=project.folder).render(input="x")[0]["content"] == "Be helpful.\n"
 
 
-def test_log_is_the_same_from_its_notes_from_damaged_notes_and_after_history_is_rewritten(project):
+def test_log_forgets_a_version_that_a_reset_removed(project):
     project.bless()
     project.commit("First")
     first = project.run("log", "order", code=0).out
-    (note,) = project.folder.glob(".git/promptreg/outlines-*")
-    written = note.stat().st_ino
-    assert project.run("log", "order", code=0).out == first
-    assert note.stat().st_ino == written, "nothing had to be read again"
-    whole = note.read_bytes()
-    for damaged in (b"", whole[:-9], whole[:32] + b"[]", bytes(32) + whole[32:].replace(b"1.0.0", b"9.9.9")):
-        note.write_bytes(damaged)
-        assert project.run("log", "order", code=0).out == first
-        assert note.read_bytes() == whole
-
     project.edit("BREAK c.")
     project.bless("--accept", "Meant")
     project.commit("Second")

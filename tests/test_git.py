@@ -26,7 +26,8 @@ def test_a_git_that_cannot_start_is_named(project, tmp_path):
     broken.chmod(0o755)
     process = project.spawn("check", env=os.environ | {"PATH": str(tmp_path)})
     out, _ = process.communicate()
-    assert (process.returncode, "git cannot be started" in out) == (2, True), out
+    assert process.returncode == 2
+    assert "git cannot be started" in out
 
 
 def test_a_missing_folder_does_not_open_the_repository_of_the_current_one(project, monkeypatch):

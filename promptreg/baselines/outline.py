@@ -1,18 +1,18 @@
-"""A baseline in a few figures. Its answers and cases, which are most of the file, are never decoded."""
+"""A baseline in a few figures, so that a long history of large baselines fits in memory."""
 
-import functools
+from statistics import fmean
 from typing import NamedTuple
 
-import msgspec
-from msgspec import Raw, Struct
-
-from promptreg.data import fingerprint
-from promptreg.formats.baseline import BASELINE_FORMAT, Accepted, PromptText, RecordStatus, Tokens, dump, parse
+from promptreg.formats.baseline import Baseline, Tokens
 from promptreg.formats.identity import Identity
 
 
 class Outline(NamedTuple):
-    """`cases` leaves out those that are only watched. `tokens` are those of the mean sample, if recorded."""
+    """The figures that `log` shows of a baseline, and the fingerprints that tell versions apart.
+
+    `accepted` has the reasons that were accepted for this version. `cases` and `score` leave out the cases that cannot
+    fail. `tokens` are those of the mean sample, if they were recorded.
+    """
 
     version: str
     fingerprint: str
@@ -27,7 +27,10 @@ class Outline(NamedTuple):
 
 
 class Logged(NamedTuple):
-    """A blessing of which only the outline was read. `blob` has the rest."""
+    """One entry of a prompt's log: the outline of a baseline, and the commit that wrote the baseline.
+
+    `blob` is git's id of the whole file. A baseline that is not committed yet has only its outline.
+    """
 
     baseline: Outline
     commit: str | None = None
@@ -36,70 +39,29 @@ class Logged(NamedTuple):
     blob: str = ""
 
 
-class _Record(Struct, gc=False):
-    status: RecordStatus
-    score: float
-
-
-class _PricedRecord(_Record, gc=False):
-    tokens: Tokens | None = None
-
-
-class _File(Struct, kw_only=True):
-    format: int
-    version: str
-    fingerprint: str
-    follows: str = ""
-    accepted: list[Accepted] = []
-    prompt: PromptText
-    model_fingerprint: str
-    model: Raw
-    cases: dict[str, _Record]
-
-
-class _PricedFile(_File, kw_only=True):
-    cases: dict[str, _PricedRecord]  # type: ignore[assignment]
-
-
-@functools.lru_cache(16)
-def _identity(stored: bytes) -> Identity:
-    """Most versions share one."""
-    return msgspec.json.decode(stored, type=Identity)
-
-
-def outline(content: bytes, path: str, *, with_tokens: bool = False) -> Outline:
-    try:
-        file = msgspec.json.decode(content, type=_PricedFile if with_tokens else _File)
-        if file.format <= BASELINE_FORMAT:
-            return _figures(file)
-    except (ValueError, RecursionError, msgspec.DecodeError):
-        pass
-    # The full reader says what is wrong with it, or else takes what only it allows, such as a byte-order mark.
-    return _figures(msgspec.json.decode(dump(parse(content, path)), type=_PricedFile))
-
-
-def _figures(file: _File) -> Outline:
-    records = file.cases.values()
-    statuses = [record.status for record in records]
+def outline_of(baseline: Baseline) -> Outline:
+    records = baseline.cases.values()
     scores = [record.score for record in records if record.status != "watched"]
-    used = [record.tokens for record in file.cases.values() if record.tokens] if isinstance(file, _PricedFile) else []
+    tokens = [record.tokens for record in records if record.tokens]
+    # An accept of format 1 names no version.
+    reasons = [accepted.reason for accepted in baseline.accepted if accepted.version in ("", baseline.version)]
     return Outline(
-        version=file.version,
-        fingerprint=file.fingerprint,
-        follows=file.follows,
-        tested=fingerprint(file.prompt, file.model_fingerprint),
-        model=_identity(bytes(file.model)),
-        accepted=[accepted.reason for accepted in file.accepted if accepted.version in ("", file.version)],
+        version=baseline.version,
+        fingerprint=baseline.fingerprint,
+        follows=baseline.follows,
+        tested=baseline.tested,
+        model=baseline.model,
+        accepted=reasons,
         cases=len(scores),
-        passing=statuses.count("passed"),
+        passing=sum(record.status == "passed" for record in records),
         score=sum(scores) / len(scores) if scores else None,
-        tokens=_mean(used) if used else None,
+        tokens=_mean_tokens(tokens) if tokens else None,
     )
 
 
-def _mean(used: list[Tokens]) -> Tokens:
+def _mean_tokens(of_cases: list[Tokens]) -> Tokens:
     return Tokens(
-        input=round(sum(tokens.input for tokens in used) / len(used)),
-        output=round(sum(tokens.output for tokens in used) / len(used)),
-        reasoning=round(sum(tokens.reasoning for tokens in used) / len(used)),
+        input=round(fmean([tokens.input for tokens in of_cases])),
+        output=round(fmean([tokens.output for tokens in of_cases])),
+        reasoning=round(fmean([tokens.reasoning for tokens in of_cases])),
     )

@@ -1,156 +1,157 @@
-"""Which prompts still match their baselines, without parsing them again.
+"""Knowing which prompts still match their baselines, without parsing them again.
 
-Parsing a prompt notes every question that it asks of the tree, such as a file's content or whether one exists. The
-finding is kept with a digest of the answers, and counts for as long as the same questions get the same answers. It
-relies on no clock and on no commit, so it holds for ignored files, in any worktree and after any checkout.
+While a prompt is parsed, every lookup in the tree is noted, such as a file's content or whether a file exists. A match
+is stored with a digest of the results, and counts for as long as the same lookups give the same results. This relies
+on no clock and on no commit, so it holds for ignored files, in any worktree and after any checkout.
+
+The matches are kept in a file under git's directory. If that is lost or damaged, the prompts are parsed once more.
 """
 
 import contextlib
 import functools
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NoReturn
+from collections.abc import Iterable
+from pathlib import Path
 
 import msgspec
 
 from promptreg.baselines.files import read_baseline
 from promptreg.baselines.staleness import stale_cases, stale_prompt
 from promptreg.checks import CHECKS
+from promptreg.core.case import Case
 from promptreg.data import digest
 from promptreg.errors import ProjectError
 from promptreg.formats.identity import Models
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.project import Project
-from promptreg.repo.memo import Memo
-from promptreg.repo.trees import Tree, WorkTree
+from promptreg.repo.noting_tree import Lookup, NotingTree
+from promptreg.repo.trees import WorkTree
+from promptreg.repo.write import write_files
 
-Question = tuple[str, ...]  # a method of the tree, and its path if it takes one
 
+class BaselineMatch(msgspec.Struct, frozen=True):
+    """The fact that a prompt matched its baseline.
 
-class Match(msgspec.Struct, frozen=True):
-    """A prompt that matched its baseline. It runs on `model`, and was `blessed` on those."""
+    `model` names the model that it runs on, and `blessed` has the models of its baseline. `lookups` are those that
+    parsing it made, and `digest` covers their results and all else that the match depends on.
+    """
 
     model: str
     blessed: Models
-    questions: list[Question]
-    answers: bytes
+    lookups: list[Lookup]
+    digest: bytes = b""
 
 
 class UpToDate:
+    """The prompts of a project that are known to match their baselines."""
+
     def __init__(self, project: Project) -> None:
         assert project.tree.repo
         self._project = project
-        self._memo = Memo(project.tree.repo, "up-to-date", project.prefix, Match)
-        self._answers: dict[Question, bytes] = {}
-        self._has_news = False
+        project_id = digest(ascii(project.prefix))[:8].hex()
+        self._file = project.tree.repo.common_dir / "promptreg" / f"up-to-date-{project_id}"
+        self._results_today: dict[Lookup, bytes] = {}
+        self._has_new_matches = False
 
-    def match(self, name: str) -> Match | None:
-        """None also for a prompt that does not load: planning it says why."""
-        known = self._known.get(name)
-        if known and known.answers == self._digest(name, known, self._answer):
-            return known
-        with contextlib.suppress(ProjectError):
+    def match(self, name: str) -> BaselineMatch | None:
+        """Return a prompt's match, or None if it is stale. One that does not load gives None too: planning says why."""
+        stored = self._matches.get(name)
+        if stored:
+            results = [self._result_today(lookup) for lookup in stored.lookups]
+            if stored.digest == self._digest(name, stored, results):
+                return stored
+        try:
             return self._parse(name)
-        return None
+        except ProjectError:
+            return None
 
     def save(self) -> None:
-        if self._has_news:
-            self._memo.write({name: match for name, match in self._known.items() if name in self._project.prompt_files})
+        """Store the matches for the next command, if any are new and the file can be written."""
+        if not self._has_new_matches:
+            return
+        matches = {name: match for name, match in self._matches.items() if name in self._project.prompt_files}
+        with contextlib.suppress(ProjectError, OSError, UnicodeError):
+            write_files({self._file: msgspec.json.encode(matches)})
 
     @functools.cached_property
-    def _known(self) -> dict[str, Match]:
-        return self._memo.read()
+    def _matches(self) -> dict[str, BaselineMatch]:
+        try:
+            return msgspec.json.decode(self._file.read_bytes(), type=dict[str, BaselineMatch])
+        except (OSError, ValueError, msgspec.DecodeError):
+            return {}
 
-    def _parse(self, name: str) -> Match | None:
-        tree = _NotingTree(self._project.tree)
+    def _parse(self, name: str) -> BaselineMatch | None:
+        """Parse a prompt, its cases and its baseline. If they match, return the match and remember it."""
+        tree = NotingTree(self._project.tree)
         project = Project(tree, self._project.prefix, like=self._project)
         baseline = read_baseline(project, name)
-        if not baseline or stale_prompt(baseline, project, prompt := project.prompt(name)):
+        if not baseline:
             return None
-        if stale_cases(baseline, cases := project.cases(name)):
+        prompt = project.prompt(name)
+        if stale_prompt(baseline, project, prompt):
             return None
-        match = Match(prompt.model, baseline.models, list(tree.answers), b"")
-        kinds = {check.type.removeprefix("not-") for case in cases.values() for check in case.spec.all_checks}
-        if kinds <= CHECKS.built_in.keys():  # a plugin's code takes part in reading its checks, and is not in the tree
-            with contextlib.suppress(UnicodeError):  # a file's name that is no text cannot be stored
-                answers = self._digest(name, match, tree.answers.__getitem__)
-                self._known[name] = msgspec.structs.replace(match, answers=answers)
-                self._has_news = True
+        cases = project.cases(name)
+        if stale_cases(baseline, cases):
+            return None
+        match = BaselineMatch(prompt.model, baseline.models, list(tree.digests))
+        if _uses_a_plugin_check(cases.values()):
+            return match  # not remembered: the plugin's code takes part in parsing, and is not in the tree
+        with contextlib.suppress(UnicodeError):  # a file name that is not text cannot be stored
+            match_digest = self._digest(name, match, list(tree.digests.values()))
+            self._matches[name] = msgspec.structs.replace(match, digest=match_digest)
+            self._has_new_matches = True
         return match
 
-    def _digest(self, name: str, match: Match, answer: Callable[[Question], bytes]) -> bytes:
+    def _digest(self, name: str, match: BaselineMatch, results: list[bytes]) -> bytes:
+        """Return a digest of all that a match depends on. `results` has a digest for each of its lookups."""
         project = self._project
-        location = self._project.prompt_files[name]
-        cases = {path: project.holders[path] for path in project.case_files.get(name, [])}
-        where = (location.path, bool(location.source.dialect), cases)
-        facts = (match.model, match.blessed, match.questions, list(map(answer, match.questions)))
-        return digest(self._shared, ascii((name, where)), facts)
+        location = project.prompt_files[name]
+        case_files = {path: project.holders[path] for path in project.case_files.get(name, [])}
+        files = ascii((name, location.path, bool(location.source.dialect), case_files))
+        return digest(
+            _own_code_digest(), self._project_digest, files, match.model, match.blessed, match.lookups, results
+        )
 
-    def _answer(self, question: Question) -> bytes:
-        if question not in self._answers:
-            tree = _NotingTree(self._project.tree)
+    def _result_today(self, lookup: Lookup) -> bytes:
+        """Return the digest of what a lookup gives now. Many prompts share a lookup, so each is made once."""
+        if lookup not in self._results_today:
+            tree = NotingTree(self._project.tree)
             with contextlib.suppress(ProjectError, OSError):
-                tree.ask(*question)
-            self._answers[question] = tree.answers.get(question, b"")
-        return self._answers[question]
+                tree.look_up(*lookup)
+            self._results_today[lookup] = tree.digests.get(lookup, b"")
+        return self._results_today[lookup]
 
     @functools.cached_property
-    def _shared(self) -> bytes:
-        """All that a project takes over from the one that it is `like`."""
+    def _project_digest(self) -> bytes:
+        """A digest of what `_parse` takes over from the project without a lookup, such as the config."""
         project = self._project
         watched = []
         for model in project.config.models:
             with contextlib.suppress(ProjectError):
                 watched.append((model, project.watched.fingerprint(model)))
-        partials = list(filter(is_partial, project.files["prompts"]))  # any other file is included only by its name
+        # A template may compute the name of a partial. Any other file is included by its name, which is a lookup.
+        partials = [name for name in project.files["prompts"] if is_partial(name)]
         return digest(project.config, project.read(CONFIG_NAME), ascii(partials), watched)
 
 
 def note_blessed(head: Project, names: Iterable[str]) -> None:
-    """Once their baselines are written, so that the next command need not parse them."""
+    """Store the matches of prompts whose baselines were just written, so that the next command need not parse them."""
     with contextlib.suppress(ProjectError):
-        up_to_date = UpToDate(project := Project(WorkTree(head.tree.top, head.tree.repo), head.prefix))
+        project = Project(WorkTree(head.tree.top, head.tree.repo), head.prefix)
+        up_to_date = UpToDate(project)
         for name in project.prompt_files.keys() & names:
             up_to_date.match(name)
         up_to_date.save()
 
 
-class _NotingTree(Tree):
-    """Passes questions on to a tree, and keeps a digest of each answer."""
+def _uses_a_plugin_check(cases: Iterable[Case]) -> bool:
+    check_types = {check.type.removeprefix("not-") for case in cases for check in case.spec.all_checks}
+    return not check_types <= CHECKS.built_in.keys()
 
-    def __init__(self, tree: Tree) -> None:
-        super().__init__(tree.top, tree.repo)
-        self.commit = tree.commit
-        self.answers: dict[Question, bytes] = {}
-        self._tree = tree
 
-    def ask(self, *question: str) -> Any:
-        if question[:1] not in (("read",), ("has",), ("resolve",), ("walk",), ("tracked",)):
-            raise ProjectError("not a question")  # from a damaged file
-        self.answers.setdefault(question, b"an error")
-        answer = getattr(self._tree, question[0])(*question[1:])
-        answer = list(answer) if isinstance(answer, Iterator) else answer
-        seen = hashlib.sha256(b"=" + answer if isinstance(answer, bytes) else ascii(answer).encode()).digest()
-        # A file that changed between two readings has no one answer, so what was found from it never counts.
-        self.answers[question] = seen if self.answers[question] in (b"an error", seen) else b"two answers"
-        return answer
-
-    def read(self, path: str) -> Any:
-        return self.ask("read", path)
-
-    def has(self, path: str) -> Any:
-        return self.ask("has", path)
-
-    def resolve(self, path: str) -> Any:
-        return self.ask("resolve", path)
-
-    def walk(self, folder: str, _above: tuple[str, ...] = ()) -> Any:
-        return iter(self.ask("walk", folder))
-
-    def tracked(self) -> Any:
-        return self.ask("tracked")
-
-    def _unnoted(self, *_: object, **__: object) -> NoReturn:
-        raise NotImplementedError("Parsing a prompt may ask a tree only what is noted here.")
-
-    _entries = _link = _read = checkout = _unnoted
+@functools.cache
+def _own_code_digest() -> bytes:
+    """Return a digest of promptreg's own code, since another build may parse the same files differently."""
+    package = Path(__file__).parent.parent
+    files = sorted(package.rglob("*.py"), key=str)
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()

@@ -116,6 +116,12 @@ class Repo:
         return None if process.returncode else bytes(content)
 
 
+def is_object_id(text: str) -> bool:
+    """True if a text has the form of a commit's or a blob's id. Git and the forges write only zeros for "none"."""
+    is_hexadecimal = all(digit in "0123456789abcdef" for digit in text)
+    return is_hexadecimal and text.strip("0") != ""
+
+
 def _git_in(folder: Path) -> Any:
     """Return a `git.Git` that runs its commands in a folder."""
     if not shutil.which("git"):
