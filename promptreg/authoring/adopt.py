@@ -36,17 +36,6 @@ _MOST_TRIES = 500  # at values that a template can be filled in with
 Entries = dict[str, dict[str, Any]]  # the config's `prompts`
 
 
-class _WithConfig(WorkTree):
-    """The working tree, as it would be with this config."""
-
-    def __init__(self, repo: Repo, path: str, config: str) -> None:
-        super().__init__(repo.top, repo)
-        self._config = {path: config.encode()}
-
-    def read(self, path: str) -> bytes | None:
-        return self._config.get(path) or super().read(path)
-
-
 def adopt(root: Path, new_config: str) -> Iterator[str]:
     """Scan for prompts, write their entries and starter cases, and yield the lines to print.
 
@@ -59,7 +48,8 @@ def adopt(root: Path, new_config: str) -> Iterator[str]:
     config = new_config if is_new else decode(file.read_bytes(), CONFIG_NAME)
 
     def project_with(text: str) -> Project:
-        return Project(_WithConfig(repo, posixpath.join(prefix, CONFIG_NAME), text), prefix)
+        tree = WorkTree(repo.top, repo).with_files({posixpath.join(prefix, CONFIG_NAME): text.encode()})
+        return Project(tree, prefix)
 
     project = project_with(config)
     own_files: Entries = {}

@@ -141,6 +141,6 @@ def at_commit(project: Project, commit: str | None, edited: dict[str, bytes | No
     if not repo or not commit:
         return None
     try:
-        return Project(CommitTree(repo, commit, edited), project.prefix)
+        return Project(CommitTree(repo, commit).with_files(edited or {}), project.prefix)
     except ProjectError:
         return None
