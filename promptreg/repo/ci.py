@@ -6,6 +6,7 @@ from typing import Any
 
 
 def in_ci() -> bool:
+    """True if any CI system started this run."""
     return os.environ.get("CI", "").lower() not in ("", "0", "false") or in_github_actions()
 
 
@@ -14,7 +15,7 @@ def in_github_actions() -> bool:
 
 
 def github_event(*keys: str) -> Any:
-    """A field of the event that started the workflow, or None."""
+    """Return a field of the event that started the GitHub workflow, or None. Several keys name a nested field."""
     try:
         with open(os.environ["GITHUB_EVENT_PATH"], "rb") as file:
             value = json.load(file)
@@ -25,18 +26,16 @@ def github_event(*keys: str) -> Any:
     return value
 
 
-def told_default_branch() -> str | None:
+def default_branch_in_ci() -> str | None:
+    """Return the name of the default branch, if GitHub Actions or GitLab CI gives it."""
     return github_event("repository", "default_branch") or os.environ.get("CI_DEFAULT_BRANCH")
 
 
 def runs_default_branch() -> bool:
-    default = told_default_branch()
-    env = os.environ
-    return bool(default) and (
-        env.get("GITHUB_REF") == f"refs/heads/{default}" or env.get("CI_COMMIT_BRANCH") == default
-    )
-
-
-def is_commit_id(text: str | None) -> bool:
-    """Git and the forges use an id of zeros for "no commit"."""
-    return bool(text and text.strip("0") and all(digit in "0123456789abcdef" for digit in text))
+    """True if GitHub Actions or GitLab CI started this run for the default branch."""
+    default = default_branch_in_ci()
+    if not default:
+        return False
+    on_github = os.environ.get("GITHUB_REF") == f"refs/heads/{default}"
+    on_gitlab = os.environ.get("CI_COMMIT_BRANCH") == default
+    return on_github or on_gitlab
