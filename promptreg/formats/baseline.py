@@ -14,14 +14,15 @@ from promptreg.formats.identity import Identity, Models
 from promptreg.formats.stored import parse_stored
 from promptreg.formats.versions import VERSION
 
-BASELINE_FORMAT = 2  # format 1 is the same without the fields that say so, and opens as it is
+BASELINE_FORMAT = 2  # format 1 only lacks some fields, so the same structs read it
 RecordStatus = Literal["passed", "known", "watched"]
 
 
 class Counts(Sparse, frozen=True, kw_only=True):
-    """How a case's samples have done. A sample holds if it passes, and its score is no lower than is usual.
+    """How often a case's samples have passed and held.
 
-    Only a case with graded scores has `held`, its usual `score`, and the `spread` of the scores around that.
+    A sample holds if it passes, and its score is not much lower than usual. Only a case with graded scores has `held`,
+    its usual `score`, and `spread`, the standard deviation of its scores.
     """
 
     samples: Annotated[int, Meta(ge=1)]
@@ -32,14 +33,20 @@ class Counts(Sparse, frozen=True, kw_only=True):
 
 
 class History(Counts, frozen=True, kw_only=True):
-    """The counts over every bless since a version. Once the prompt has been edited, `start` has that version's own."""
+    """A case's counts over every bless from the version `since` on.
+
+    Once the prompt has been edited, `start` has the counts of that first version alone.
+    """
 
     since: str = ""
     start: Counts | None = None
 
 
 class Tokens(Sparse, frozen=True, kw_only=True):
-    """What one sample takes, on average. `reasoning` is part of `output`; `calls` is an app's or a tool loop's."""
+    """The tokens that one sample takes, on average.
+
+    `reasoning` is part of `output`. Only an app or a tool loop has `calls`, its number of calls to the model.
+    """
 
     input: int
     output: int
@@ -48,16 +55,18 @@ class Tokens(Sparse, frozen=True, kw_only=True):
 
     @property
     def answer(self) -> Answer:
-        """To be priced. What the server's cache saves differs from run to run, so it is left out."""
+        """An answer with these tokens, to be priced. What the server's cache saves varies, so it is left out."""
         return Answer(input_tokens=self.input, output_tokens=self.output, reasoning_tokens=self.reasoning)
 
 
 class Record(Sparse, frozen=True, kw_only=True):
-    """A case as blessed. `scores` are in the order drawn, and `passes` counts the samples that passed.
+    """A case's results as they were blessed.
 
-    `unsafe` counts a safety case's unsafe samples. `case` is the case itself, unless it is long or runs code.
-    Format 1 has neither, and no `history` or `tokens`.
-    `requests`, `tools` and `steps` are from an app's or a tool loop's trace.
+    `scores` are in the order drawn, `passes` counts the samples that passed, and `output` has the lines of a typical
+    answer. `requests`, `tools` and `steps` are from the trace of an app or a tool loop.
+
+    `unsafe` counts a safety case's unsafe samples. `case` is the case itself, unless it is long or runs code. Format 1
+    has neither of these, and no `history` or `tokens`.
     """
 
     fingerprint: str
@@ -77,16 +86,21 @@ class Record(Sparse, frozen=True, kw_only=True):
 
     @property
     def text(self) -> str:
+        """The blessed answer."""
         return "\n".join(self.output)
 
     @property
     def flaky(self) -> bool:
+        """True if the case has both passed and failed."""
         history = self.history or Counts(samples=len(self.scores), passes=self.passes)
         return 0 < history.passes < history.samples
 
 
 class TextMessage(Sparse, frozen=True, kw_only=True):
-    """`role` is "text" where it depends on the case, or where the text itself marks the roles."""
+    """One message of a prompt, as lines of template text.
+
+    `role` is "text" where the role depends on the case, or where the text itself marks the roles.
+    """
 
     role: str
     content: list[str]
@@ -95,7 +109,8 @@ class TextMessage(Sparse, frozen=True, kw_only=True):
 class PromptText(Sparse, frozen=True, kw_only=True):
     """All that is needed to send a prompt again. Text is kept as lists of lines.
 
-    `template` is a syntax or another format's dialect, and `options` is what that needs besides, such as defaults.
+    `template` names a template syntax, or the dialect of another tool's prompt format. `options` has whatever else that
+    needs, such as defaults.
     """
 
     template: str
@@ -106,10 +121,12 @@ class PromptText(Sparse, frozen=True, kw_only=True):
 
 
 class Accepted(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One `--accept`. `findings` are about the prompt as a whole, such as "small_drops" or "max_cost_growth".
+    """One `--accept`, with the cases and the findings that it covers.
 
-    It belongs to the step from one blessed prompt (`before`) to another (`after`), which became `version`. `repeat`
-    counts the times that the very same step was accepted earlier. Format 1 has none of these four.
+    `findings` are about the prompt as a whole, such as "small_drops" or "max_cost_growth".
+
+    An accept belongs to the change from one blessed prompt (`before`) to another (`after`), which became `version`.
+    `repeat` counts the times that the very same change was accepted earlier. Format 1 has none of these four.
     """
 
     reason: str
@@ -120,14 +137,16 @@ class Accepted(Struct, frozen=True, kw_only=True, omit_defaults=True):
     version: str = ""
     repeat: int = 0
 
-    def without_step(self) -> "Accepted":
+    def in_format_1(self) -> "Accepted":
+        """Return the accept without the fields that format 1 lacks."""
         return Accepted(reason=self.reason, cases=self.cases, findings=self.findings)
 
 
 class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """`follows` is the fingerprint of the baseline that its version was derived from. Format 1 does not have it.
+    """A prompt as it was blessed, with its models and a record of each case.
 
-    `sent` has each set of instructions and tools that an app sent, as lines.
+    `follows` is the fingerprint of the baseline that its version was derived from; format 1 does not have it. `sent`
+    has each set of instructions and tools that an app sent, as lines.
     """
 
     format: int
@@ -149,35 +168,43 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def tested(self) -> str:
-        """The fingerprint of its prompt and model together."""
+        """The fingerprint of the prompt and the model together."""
         return fingerprint(self.prompt, self.model_fingerprint)
 
     def record_of(self, case: Case) -> Record | None:
-        """The record under the case's id, if it is of the case as it stands."""
+        """Return the record under a case's id, or None if there is none or the case has changed since."""
         record = self.cases.get(case.id)
         return record if record and record.fingerprint == case.fingerprint else None
 
     def sealed(self) -> "Baseline":
-        """With a fingerprint of all else but the version. It is near the top, so that two blessings conflict."""
-        return structs.replace(self, fingerprint=fingerprint(structs.replace(self, version="", fingerprint="")))
+        """Return the baseline with its `fingerprint` set, which covers everything but the version.
+
+        The fingerprint shows an edit by hand. It also makes two branches that each bless the prompt conflict.
+        """
+        content = structs.replace(self, version="", fingerprint="")
+        return structs.replace(self, fingerprint=fingerprint(content))
 
 
-def _joined(block: str) -> str:
-    return re.sub(r"(,?)\n +", lambda match: match[1] and ", ", block)
+# Parts of the indented JSON that `dump` puts on one line. None can match within a string, which has no raw newline.
+_RECORD_DETAIL = r'(?ms)^( {6}"(?:history|tokens|case|tools)": )([{[]\n.*?^ {6}[]}])'  # the key, and its value
+_LIST_OF_NUMBERS = r"\[\n((?: +[-\d.e]+,?\n)+) +\]"
+_LIST_OF_ONE_STRING = r'\[\n +("[^\n]*")\n +\]'
 
 
 def dump(baseline: Baseline) -> bytes:
+    """Return the content of a baseline's file. Details are put on one line each, so that a diff stays short."""
     text = json.dumps(msgspec.to_builtins(baseline), indent=2, ensure_ascii=False)
-    # A record's history, tokens and case, numbers in a list, and a list of one line each go on one line.
-    # A raw newline is never inside a JSON string.
-    text = re.sub(
-        r'(?ms)^( {6}"(?:history|tokens|case|tools)": )([{[]\n.*?^ {6}[]}])',
-        lambda match: match[1] + _joined(match[2]),
-        text,
-    )
-    text = re.sub(r"\[\n((?: +[-\d.e]+,?\n)+) +\]", lambda match: f"[{' '.join(match[1].split())}]", text)
-    return (re.sub(r'\[\n +("[^\n]*")\n +\]', r"[\1]", text) + "\n").encode()
+    text = re.sub(_RECORD_DETAIL, lambda match: match[1] + _on_one_line(match[2]), text)
+    text = re.sub(_LIST_OF_NUMBERS, lambda match: _on_one_line(match[0]), text)
+    text = re.sub(_LIST_OF_ONE_STRING, r"[\1]", text)
+    return (text + "\n").encode()
+
+
+def _on_one_line(indented_json: str) -> str:
+    spaced = re.sub(r",\n +", ", ", indented_json)
+    return re.sub(r"\n +", "", spaced)
 
 
 def parse(content: bytes, path: str) -> Baseline:
+    """Read the content of a baseline's file. `path` is for the error message."""
     return parse_stored(content, Baseline, BASELINE_FORMAT, path, "Run `promptreg bless` to record it afresh.")

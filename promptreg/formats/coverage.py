@@ -12,9 +12,10 @@ Guarding = Literal["guarded", "unguarded", "unknown"]
 
 
 class Instruction(Struct, frozen=True, kw_only=True):
-    """`guarded_by` has cases that were confirmed to get worse without it; there may be more.
+    """One instruction of a prompt, and whether a case guards it.
 
-    It is "unknown" when the search broke off. `remark` says what else was seen.
+    `guarded_by` has cases that were confirmed to get worse without the instruction; there may be more. `status` is
+    "unknown" when the search broke off. `remark` says what else was seen.
     """
 
     path: str
@@ -26,7 +27,10 @@ class Instruction(Struct, frozen=True, kw_only=True):
 
 
 class Passage(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A piece of the prompt's text, in order. `instruction` is an index; what has none is never deleted."""
+    """A piece of the prompt's text. A prompt's passages, in order, make up its text.
+
+    `instruction` is an index into the prompt's instructions. A passage without one is never deleted.
+    """
 
     path: str
     line: int
@@ -36,7 +40,10 @@ class Passage(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class PromptCoverage(Struct, frozen=True, kw_only=True):
-    """`cases` counts those that pass, since only they can notice."""
+    """The coverage of one prompt.
+
+    `cases` counts the passing cases, since only they can notice that an instruction is gone.
+    """
 
     name: str
     cases: int
@@ -46,7 +53,7 @@ class PromptCoverage(Struct, frozen=True, kw_only=True):
 
 
 class Coverage(Effort, frozen=True, kw_only=True):
-    """`share` is that of the instructions which are guarded."""
+    """The result of `coverage`. `share` is the share of all instructions that are guarded."""
 
     format: int = COVERAGE_FORMAT
     verdict: Verdict

@@ -1,7 +1,7 @@
-"""What each stored fingerprint covers. An upgrade must make nothing stale, so none of these may change.
+"""What each stored fingerprint covers. An upgrade must make nothing stale, so no fingerprint may change.
 
-They encode the schema's structs field by field, leaving out those at their default. A new field is therefore safe,
-while renaming or reordering fields, or changing a default, is not.
+Fingerprints encode the schema's structs field by field, leaving out fields at their default. A new field is therefore
+safe, while renaming or reordering fields, or changing a default, is not.
 """
 
 import re
@@ -15,18 +15,33 @@ from promptreg.data import as_text, digest, fingerprint, plain
 from promptreg.redact import public_flags
 from promptreg.schema import NO_EXPECTATIONS, CaseSpec, Model
 
+# The shape of a default id. Ids are the keys of a baseline's records, so these are fixed too.
+_ID_SEARCHED_CHARACTERS = 200
+_ID_WORDS = 4
+_ID_LABEL_LENGTH = 28
+_ID_HASH_LENGTH = 6
+
 
 def default_id(variables: dict[str, Any], later_turns: list[str]) -> str:
-    """A few words of the input, to be readable, and a hash of all inputs, to be stable wherever the case stands."""
+    """Return the id of a case that has none of its own, such as "where-is-my-order-3fa1c9".
+
+    The input's first words make it readable. A hash of all inputs keeps it the same wherever the case stands.
+    """
     inputs = {name: as_text(value) for name, value in sorted(variables.items())}
-    words = re.findall(r"\w+", inputs.get("input", " ".join(inputs.values()))[:200].lower())
-    return "-".join([*filter(None, ["-".join(words[:4])[:28].rstrip("-")]), fingerprint(inputs, later_turns)[:6]])
+    text = inputs.get("input", " ".join(inputs.values()))
+    words = re.findall(r"\w+", text[:_ID_SEARCHED_CHARACTERS].lower())
+    label = "-".join(words[:_ID_WORDS])[:_ID_LABEL_LENGTH].rstrip("-")
+    short_hash = fingerprint(inputs, later_turns)[:_ID_HASH_LENGTH]
+    return f"{label}-{short_hash}" if label else short_hash
 
 
 def case_definition(
     spec: CaseSpec, variables: dict[str, Any], code: list[tuple[str, str]], history: list[Message]
 ) -> str:
-    """What is asked and how it is scored. `code` has each function that checks it, with its file's text."""
+    """Return a fingerprint of what a case asks and how it is checked.
+
+    `code` has each function that checks the case, with the text of its file.
+    """
     deciding = CaseSpec(
         vars=variables,
         reference=spec.reference,
@@ -43,17 +58,20 @@ def case_definition(
 
 
 def case_fingerprint(definition: str, scorers: list[str]) -> str:
+    """Return a case's whole fingerprint, from its definition and the fingerprints of the models that score it."""
     return fingerprint(definition, scorers) if scorers else definition
 
 
 def watched_files_fingerprint(files: Iterable[tuple[str, bytes]]) -> str:
+    """Return a fingerprint of files, given as path and content. Windows line endings make no difference."""
     return fingerprint([(path, digest(content.replace(b"\r\n", b"\n"))) for path, content in files])
 
 
 def model_fingerprint(settings: Model, watched_files: str | None) -> str:
-    """What decides a model's answers, as written, so that it is the same on every machine.
+    """Return a fingerprint of the settings and files that decide a model's answers.
 
-    The parameters are left out, since they count as part of each prompt.
+    Settings count as they are written, so the fingerprint is the same on every machine. The parameters are left out,
+    since they count as part of each prompt.
     """
     flags = settings.server_flags and public_flags(settings.server_flags)
     deciding = structs.replace(
@@ -63,4 +81,5 @@ def model_fingerprint(settings: Model, watched_files: str | None) -> str:
 
 
 def scorer_fingerprint(model: str, params: dict[str, Any]) -> str:
+    """Return a fingerprint of a judge or an embedding model, from its model's fingerprint and its parameters."""
     return fingerprint(model, sorted(plain(params).items()))

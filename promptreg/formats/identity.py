@@ -8,7 +8,11 @@ from promptreg.data import Sparse
 
 
 class Identity(Sparse, frozen=True, kw_only=True):
-    """What is known of a model, and where each fact came from. A fact that could not be found stays None."""
+    """What is known of a model. A fact that could not be found stays None.
+
+    `name` is the model's name in the config, `model` the name that was asked for, and `served` the one that the server
+    reported. `sources` says where each fact came from.
+    """
 
     name: str = ""
     provider: str = ""
@@ -26,12 +30,14 @@ class Identity(Sparse, frozen=True, kw_only=True):
     sources: dict[str, str] = {}
 
     def learn(self, source: str, **facts: Any) -> "Identity":
-        """Add facts from one source; those already known stay."""
+        """Return the identity with facts from one source added. Facts that are already known stay."""
         new = {key: fact for key, fact in facts.items() if fact and not getattr(self, key)}
         return structs.replace(self, sources=self.sources | dict.fromkeys(new, source), **new)
 
 
 class Models(Sparse, frozen=True, kw_only=True):
+    """The model that answered a prompt, and those that scored its answers."""
+
     model: Identity | None = None
     judge: Identity | None = None
     embeddings: Identity | None = None

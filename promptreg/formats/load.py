@@ -9,7 +9,7 @@ LOAD_FORMAT = 1
 
 
 class Limits(Struct, frozen=True, kw_only=True):
-    """Each applies to every level. Times are in seconds."""
+    """The limits that every level of a load test must meet. Times are in seconds."""
 
     max_p95: float | None = None
     max_p99: float | None = None
@@ -27,7 +27,10 @@ class Slice(Struct, frozen=True, kw_only=True):
 
 
 class Level(Struct, frozen=True, kw_only=True):
-    """Percentiles, the rates a second, tokens and cost count successful requests only, and no judge's."""
+    """The measurements at one level of concurrency.
+
+    Percentiles, the rates per second, tokens and cost count successful requests only, and none of the judge's.
+    """
 
     concurrency: int
     requests: int
@@ -50,7 +53,7 @@ class Level(Struct, frozen=True, kw_only=True):
 
 
 class LoadRun(Struct, frozen=True, kw_only=True):
-    """`date`, `head` and `uncommitted` are as in a saved run."""
+    """The result of `load`. `date`, `head` and `uncommitted` are as in a saved run."""
 
     format: int = LOAD_FORMAT
     verdict: Verdict

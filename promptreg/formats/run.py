@@ -35,6 +35,11 @@ EXIT_CODES: dict[Verdict, int] = {"pass": 0, "conditional": 0, "fail": 1, "error
 
 
 class CheckResult(Sparse, frozen=True, kw_only=True):
+    """What one check found in one sample.
+
+    With `warn`, a miss only warns. `disputed` says that the judge's votes disagreed.
+    """
+
     type: str
     passed: bool
     score: float
@@ -54,9 +59,10 @@ class Exchange(Sparse, frozen=True, kw_only=True):
 
 
 class Sample(Answer, frozen=True, kw_only=True, omit_defaults=False):
-    """One scored try at a case. With an `error` it has no score; `rejected` says that the project was at fault.
+    """One scored try at a case.
 
-    Only an app or a tool loop has a `trace`. An app's `requests` is a fingerprint of all that it sent.
+    A sample with an `error` has no score; `rejected` then says that the project was at fault. Only an app or a tool
+    loop has a `trace`. An app's `requests` is a fingerprint of all that it sent.
     """
 
     params: dict[str, Any] = {}
@@ -73,11 +79,15 @@ class Sample(Answer, frozen=True, kw_only=True, omit_defaults=False):
 
     @property
     def tools(self) -> list[str]:
+        """The names of the tools that were called, in order."""
         return [str(event.name) for event in self.trace or [] if event.kind == "tool_call"]
 
 
 class Evidence(Sparse, frozen=True, kw_only=True):
-    """What a suspect's fresh pairs showed. Without `blessed_passes` its record stood in for the blessed side."""
+    """What a suspect's fresh pairs showed.
+
+    `blessed_passes` is None if the blessed side was not run, and the case's record stood in for it.
+    """
 
     pairs: int
     edited_passes: int
@@ -89,7 +99,12 @@ class Evidence(Sparse, frozen=True, kw_only=True):
 
 
 class CaseResult(Struct, frozen=True, kw_only=True):
-    """`samples` decide the score, `further` are those that a surprise earned; `confirmations` are from pairs."""
+    """One case's row in a run.
+
+    `samples` decide the score. `further` are the samples that a surprising result earned, and `confirmations` are the
+    edited side of its pairs. `watched` says that the case cannot fail, and `from_base` that it is the case as the base
+    had it.
+    """
 
     id: str
     status: Status
@@ -122,7 +137,10 @@ class CaseResult(Struct, frozen=True, kw_only=True):
 
 
 class Note(Sparse, frozen=True, kw_only=True):
-    """Something that is no case's status: it blocks, could not be evaluated, wants a look, or only informs."""
+    """A finding that is not a case's status.
+
+    `level` says whether it blocks, could not be evaluated, wants a review, or only informs.
+    """
 
     level: Literal["block", "error", "review", "info"]
     kind: NoteKind
@@ -151,13 +169,18 @@ class Spent(Sparse, frozen=True, kw_only=True):
 
 
 class Spending(Sparse, frozen=True, kw_only=True):
-    """With `before`, both are over the cases whose records have tokens."""
+    """What a sample took when the prompt was blessed, and what it takes now.
+
+    If there is a `before`, both are over the cases whose records have tokens.
+    """
 
     before: Spent | None = None
     after: Spent
 
 
 class Hunk(Sparse, frozen=True, kw_only=True):
+    """One piece of an edit: the lines that were removed and added at one place."""
+
     path: str
     line: int
     removed: list[str]
@@ -165,9 +188,10 @@ class Hunk(Sparse, frozen=True, kw_only=True):
 
 
 class Blame(Sparse, frozen=True, kw_only=True):
-    """The smallest set of an edit's hunks that breaks `cases`; empty when none was found.
+    """The smallest set of an edit's hunks that breaks `cases`.
 
-    `unexplained` are regressed cases that still fail when those hunks are taken back.
+    `hunks` is empty when no such set was found, and `of` counts all the edit's hunks. `unexplained` are regressed cases
+    that still fail when those hunks are taken back.
     """
 
     hunks: list[Hunk]
@@ -180,9 +204,10 @@ class Blame(Sparse, frozen=True, kw_only=True):
 
 
 class PromptResult(Struct, frozen=True, kw_only=True):
-    """`fingerprint` covers the prompt and `model_fingerprint` the model's settings, for `bless --from`.
+    """One prompt's part of a run.
 
-    `small_drops` says that the prompt is worse beyond the cases that are marked. `sent` is as in an app's baseline.
+    `small_drops` says that the prompt is worse beyond the cases that are marked. `fingerprint` covers the prompt and
+    `model_fingerprint` the model's settings, for `bless --from`. `sent` is as in an app's baseline.
     """
 
     name: str
@@ -215,7 +240,7 @@ class Usage(Sparse, frozen=True, kw_only=True):
 
 
 class Effort(Struct, frozen=True, kw_only=True):
-    """What it took to answer a question other than the check's. The fields are those of a run."""
+    """The calls and the time that a question other than `check` took. The fields are as in a run."""
 
     calls: int = 0
     cached: int = 0
@@ -226,7 +251,7 @@ class Effort(Struct, frozen=True, kw_only=True):
 
 
 class Shard(Sparse, frozen=True, kw_only=True):
-    """`plan` is the fingerprint of the whole run that this is a part of."""
+    """One part of a run that was split with --shard. `plan` is the fingerprint of the whole run."""
 
     index: int
     count: int
@@ -234,10 +259,11 @@ class Shard(Sparse, frozen=True, kw_only=True):
 
 
 class Run(Struct, frozen=True, kw_only=True):
-    """`cache_age` is that of the oldest answer from the cache, in seconds. `date` is when the run began, in UTC.
+    """The result of `check`.
 
-    `uncommitted` says that the working tree was tested, and differed from `head`. `flags` are those that a
-    command needs to take up the same comparison.
+    `cache_age` is the age of the oldest answer from the cache, in seconds. `date` is when the run began, in UTC.
+    `uncommitted` says that the working tree was tested, and differed from `head`. `flags` are those that a later
+    command needs to check against the same base and model.
     """
 
     format: int = RUN_FORMAT
@@ -260,4 +286,5 @@ class Run(Struct, frozen=True, kw_only=True):
 
 
 def read_run(path: Path) -> Run:
+    """Read a saved run from its file."""
     return parse_stored(path.read_bytes(), Run, RUN_FORMAT, str(path), "Give a file written by `check --json`.")

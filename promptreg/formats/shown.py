@@ -11,11 +11,15 @@ SHOWN_FORMAT = 1
 
 
 class ShownMessage(Sparse, frozen=True, kw_only=True):
+    """One message that was sent to the model."""
+
     role: str
     content: str
 
 
 class ShownCheck(Sparse, frozen=True, kw_only=True):
+    """What one check found in an answer. With `warn`, a miss only warns."""
+
     type: str
     passed: bool
     reason: str
@@ -23,7 +27,10 @@ class ShownCheck(Sparse, frozen=True, kw_only=True):
 
 
 class ShownAnswer(Sparse, frozen=True, kw_only=True):
-    """`samples` gave this answer. `turns` has a conversation, or the follow-ups of a metamorphic case."""
+    """One distinct answer to a case.
+
+    `samples` counts the samples that gave it. `turns` has a conversation, or the follow-ups of a metamorphic case.
+    """
 
     text: str
     samples: int
@@ -34,7 +41,10 @@ class ShownAnswer(Sparse, frozen=True, kw_only=True):
 
 
 class ShownCase(Sparse, frozen=True, kw_only=True):
-    """`at` is its `path:line`. `sent` follows the `sent` of its prompt. The worst answer is the first."""
+    """One case with its answers, the worst one first.
+
+    `at` is the case's `path:line`. `sent` has the messages that follow those in its prompt's `sent`.
+    """
 
     id: str
     status: Status
@@ -47,7 +57,10 @@ class ShownCase(Sparse, frozen=True, kw_only=True):
 
 
 class ShownPrompt(Sparse, frozen=True, kw_only=True):
-    """`sent` has the first messages, which these cases share. `guilty` has each `path:line` that blame found."""
+    """One prompt with the cases that were asked for.
+
+    `sent` has the first messages, which these cases share. `guilty` has each `path:line` that blame found.
+    """
 
     name: str
     path: str
@@ -59,7 +72,10 @@ class ShownPrompt(Sparse, frozen=True, kw_only=True):
 
 
 class Shown(Struct, frozen=True, kw_only=True):
-    """With `cut`, long texts and lists were shortened; one case alone is always whole."""
+    """The result of `show`.
+
+    `cut` says that long texts and lists were shortened. A case that is shown alone is always whole.
+    """
 
     format: int = SHOWN_FORMAT
     verdict: Verdict

@@ -12,9 +12,10 @@ SideVerdict = Literal["reference", "better", "worse", "no-worse", "undecided"]
 
 
 class Side(Struct, frozen=True, kw_only=True):
-    """Tokens and `cost` are a sample's mean, and `latency` its median in seconds. What is not known is None.
+    """One side of a comparison. What is not known is None.
 
-    `more_cases` is about how many more would decide a side that is "undecided".
+    Tokens and `cost` are a sample's mean, and `latency` is its median in seconds. `more_cases` is about how many more
+    cases would decide a side that is "undecided".
     """
 
     name: str
@@ -31,7 +32,7 @@ class Side(Struct, frozen=True, kw_only=True):
 
 
 class SideAnswer(Struct, frozen=True, kw_only=True):
-    """One side's median sample of a case. `reason` is that of its first failing check."""
+    """One side's median sample of a case. `reason` is that of the sample's first failing check."""
 
     side: str
     passes: int
@@ -41,6 +42,8 @@ class SideAnswer(Struct, frozen=True, kw_only=True):
 
 
 class DifferingCase(Struct, frozen=True, kw_only=True):
+    """A case that mostly passes on one side and mostly fails on another."""
+
     prompt: str
     id: str
     input: str
@@ -48,9 +51,10 @@ class DifferingCase(Struct, frozen=True, kw_only=True):
 
 
 class SideBySide(Effort, frozen=True, kw_only=True):
-    """`compared` counts the cases, and `cases` has those that mostly pass on one side and mostly fail on another.
+    """The result of `compare`.
 
-    Cost is in money only if every side has a price.
+    `compared` counts all cases, and `cases` has those on which the sides differ. Cost is in money only if every side
+    has a price.
     """
 
     format: int = COMPARISON_FORMAT
