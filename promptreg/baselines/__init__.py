@@ -1,1 +1,1 @@
-"""What was blessed: the file format, versions, and their history."""
+"""A project's baselines: their files, versions and history, and whether they are stale."""

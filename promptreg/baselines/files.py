@@ -4,8 +4,13 @@ from promptreg.formats.baseline import Baseline, parse
 from promptreg.project.project import Project
 
 
+def _file_name(prompt: str, model: str | None) -> str:
+    return f"{prompt}.{model}.json" if model else f"{prompt}.json"
+
+
 def baseline_path(project: Project, prompt: str, model: str | None = None) -> str:
-    return project.path("baselines", f"{prompt}.{model}.json" if model else f"{prompt}.json")
+    """Return the path of a prompt's baseline in the project. A `model` of None stands for the prompt's usual one."""
+    return project.path("baselines", _file_name(prompt, model))
 
 
 def read_baseline(project: Project, prompt: str, model: str | None = None) -> Baseline | None:
@@ -17,16 +22,18 @@ def read_baseline(project: Project, prompt: str, model: str | None = None) -> Ba
 
 
 def baseline_models(project: Project, prompt: str) -> list[str | None]:
-    """The models for which a prompt has a baseline; None stands for its usual one."""
+    """Return the models for which a prompt has a baseline. None stands for its usual one."""
     files = project.files["baselines"]
-    named = [model for model in project.config.models if f"{prompt}.{model}" not in project.prompt_files]
-    return [model for model in (None, *named) if f"{prompt}{f'.{model}' if model else ''}.json" in files]
+    # If there is a prompt named "order.small", then order.small.json is its baseline and not one of "order".
+    models = [model for model in project.config.models if f"{prompt}.{model}" not in project.prompt_files]
+    return [model for model in (None, *models) if _file_name(prompt, model) in files]
 
 
 def orphans(project: Project, of: Project | None = None) -> list[str]:
-    """The names of a project's baselines for which `of` (by default the project itself) has no prompt."""
-    prompts = (of or project).prompt_files
-    models = project.config.models
+    """Return the names of a project's baselines that have no prompt in `of`, which is by default the same project."""
+    owned = set()
+    for prompt in (of or project).prompt_files:
+        owned.add(prompt)
+        owned.update(f"{prompt}.{model}" for model in project.config.models)
     names = [file.removesuffix(".json") for file in project.files["baselines"] if file.endswith(".json")]
-    owned = {*prompts, *(f"{prompt}.{model}" for prompt in prompts for model in models)}
     return [name for name in names if name not in owned]

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def stale_prompt(baseline: Baseline | None, project: Project, prompt: "Prompt") -> str | None:
-    """Why none of the records can stand, if so."""
+    """Return why the whole baseline is stale, or None if its prompt and model are today's."""
     if baseline is None:
         return "it was never blessed"
     if fingerprint(baseline.prompt) != prompt.template.fingerprint:
@@ -26,13 +26,19 @@ def stale_prompt(baseline: Baseline | None, project: Project, prompt: "Prompt") 
 
 
 def stale_cases(baseline: Baseline, cases: dict[str, Case]) -> set[str]:
-    """The ids of the cases that were added, edited or removed since."""
+    """Return the ids of the cases that were added, edited or removed since the baseline was blessed.
+
+    Quarantined cases are left out, since it may be impossible to record them.
+    """
     blessed = {(case_id, record.fingerprint) for case_id, record in baseline.cases.items()}
-    differing = {case_id for case_id, _ in blessed ^ {(case.id, case.fingerprint) for case in cases.values()}}
-    return differing - {case.id for case in cases.values() if case.spec.quarantine}  # it may be impossible to record
+    today = {(case.id, case.fingerprint) for case in cases.values()}
+    differing = {case_id for case_id, _ in blessed.symmetric_difference(today)}
+    quarantined = {case.id for case in cases.values() if case.spec.quarantine}
+    return differing - quarantined
 
 
 def staleness(baseline: Baseline | None, project: Project, prompt: "Prompt", cases: dict[str, Case]) -> str | None:
+    """Return why a prompt needs a bless, or None if it needs none."""
     if baseline is None and not cases:
         return None
     reason = stale_prompt(baseline, project, prompt)

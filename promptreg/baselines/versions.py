@@ -1,4 +1,4 @@
-"""Deriving a version from the evidence."""
+"""Deriving a prompt's next version from what changed in its baseline."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,46 +11,8 @@ from promptreg.formats.identity import Identity
 from promptreg.project.template import Places, Template
 
 FIRST_VERSION = "1.0.0"
+# The parameters that decide the shape of an answer, under the names that the providers have for them.
 _CONTRACT_PARAMS = ("response_format", "tools", "tool_choice", "format", "output_config", "text")
-
-
-def _contract(baseline: Baseline) -> tuple[Any, ...]:
-    text = baseline.prompt
-    return Template(text, Places("")).inputs, [text.params.get(key) for key in _CONTRACT_PARAMS]
-
-
-def model_facts(identity: Identity) -> tuple[Any, ...]:
-    """The facts that make it another model. A new build or other flags are shown, but do not."""
-    return identity.model, identity.sha256, identity.defaults, None if identity.sha256 else identity.served
-
-
-def derive_bump(old: Baseline, new: Baseline) -> tuple[str | None, str]:
-    """The part to raise, and why."""
-    if _contract(new) != _contract(old):
-        return "major", "the contract changed"
-    if (new.model_fingerprint, model_facts(new.model)) != (old.model_fingerprint, model_facts(old.model)):
-        return "minor", "the model changed"
-    if new.prompt.params != old.prompt.params:
-        return "minor", "the parameters changed"
-    known = {record.fingerprint for record in old.cases.values() if record.status == "known"}
-    if any(record.status == "passed" and record.fingerprint in known for record in new.cases.values()):
-        return "minor", "a failing case is fixed"
-    if new.prompt != old.prompt:
-        return "patch", "the wording changed"
-    before, after = (
-        {key: (to.fingerprint, to.status) for key, to in baseline.cases.items()} for baseline in (old, new)
-    )
-    return ("patch", "the cases changed") if before != after else (None, "nothing changed")
-
-
-def _wording(baseline: Baseline) -> PromptText:
-    """Without the parameters, which each model adds to."""
-    return structs.replace(baseline.prompt, params={})
-
-
-def _successors(version: str) -> set[str]:
-    parsed = Version.parse(version)
-    return {version, *map(str, (parsed.bump_major(), parsed.bump_minor(), parsed.bump_patch()))}
 
 
 def next_version(
@@ -63,27 +25,110 @@ def next_version(
     bump: str | None,
     accepted: bool,
 ) -> tuple[str, str]:
-    """`siblings` are the prompt's baselines for other models, and `written` is the version in the prompt's file."""
+    """Return the version of a new baseline, and the reason for it.
+
+    `base` is the baseline at the base, `own` the one that `new` replaces, and `siblings` are the prompt's baselines for
+    other models. `written` is the version in the prompt's file, and `bump` the part given with --bump. `accepted` says
+    that this branch accepted a regression.
+    """
     old = base or own
     if old is None:
         version = Version.parse(written or FIRST_VERSION)
         why = "the first baseline"
     else:
-        part, why = ("major", "a regression was accepted") if accepted else derive_bump(old, new)
-        part, why = (bump, "set by --bump") if bump else (part, why)
-        version = Version.parse(old.version)
-        version = getattr(version, f"bump_{part}")() if part else version
-    if own and not bump and derive_bump(own, new)[0] is None and Version.parse(own.version) > version:
-        version = Version.parse(own.version)
-        why = "nothing changed"
-    # One version never names two texts, whichever model each was blessed on.
+        part, why = _part_to_raise(old, new, bump, accepted=accepted)
+        version = _raised(Version.parse(old.version), part)
+
+    # Blessing again with nothing changed keeps a higher version that the branch already has.
+    if own and not bump:
+        changed_part, _ = derive_bump(own, new)
+        if changed_part is None and Version.parse(own.version) > version:
+            version = Version.parse(own.version)
+            why = "nothing changed"
+
+    version = _in_line_with_siblings(version, new, siblings)
+    if written and written not in _derived_versions(base, own, siblings) and Version.parse(written) > version:
+        return written, "set by hand"
+    return str(version), why
+
+
+def _part_to_raise(old: Baseline, new: Baseline, bump: str | None, *, accepted: bool) -> tuple[str | None, str]:
+    if bump:
+        return bump, "set by --bump"
+    if accepted:
+        return "major", "a regression was accepted"
+    return derive_bump(old, new)
+
+
+def _raised(version: Version, part: str | None) -> Version:
+    if part == "major":
+        return version.bump_major()
+    if part == "minor":
+        return version.bump_minor()
+    if part == "patch":
+        return version.bump_patch()
+    return version
+
+
+def derive_bump(old: Baseline, new: Baseline) -> tuple[str | None, str]:
+    """Return the part of the version that the change from `old` to `new` raises, if any, and the reason."""
+    if _contract(new) != _contract(old):
+        return "major", "the contract changed"
+    if new.model_fingerprint != old.model_fingerprint or model_facts(new.model) != model_facts(old.model):
+        return "minor", "the model changed"
+    if new.prompt.params != old.prompt.params:
+        return "minor", "the parameters changed"
+    known_to_fail = {record.fingerprint for record in old.cases.values() if record.status == "known"}
+    if any(record.status == "passed" and record.fingerprint in known_to_fail for record in new.cases.values()):
+        return "minor", "a failing case is fixed"
+    if new.prompt != old.prompt:
+        return "patch", "the wording changed"
+    if _cases_and_statuses(new) != _cases_and_statuses(old):
+        return "patch", "the cases changed"
+    return None, "nothing changed"
+
+
+def model_facts(identity: Identity) -> tuple[Any, ...]:
+    """Return the facts that tell one model from another.
+
+    A new build of the server or other flags do not make it another model. The name that the server reports counts only
+    where the weights have no hash.
+    """
+    served = None if identity.sha256 else identity.served
+    return identity.model, identity.sha256, identity.defaults, served
+
+
+def _contract(baseline: Baseline) -> tuple[Any, ...]:
+    """Return what a prompt's callers rely on: its inputs, and the shape of its answers."""
+    inputs = Template(baseline.prompt, Places("")).inputs
+    answer_shape = [baseline.prompt.params.get(key) for key in _CONTRACT_PARAMS]
+    return inputs, answer_shape
+
+
+def _cases_and_statuses(baseline: Baseline) -> dict[str, tuple[str, str]]:
+    return {case_id: (record.fingerprint, record.status) for case_id, record in baseline.cases.items()}
+
+
+def _in_line_with_siblings(version: Version, new: Baseline, siblings: Sequence[Baseline]) -> Version:
+    """Raise a version so that it never names two texts, whichever model each was blessed on."""
     for sibling in sorted(siblings, key=lambda sibling: Version.parse(sibling.version)):
         theirs = Version.parse(sibling.version)
         if theirs >= version:
             version = theirs if _wording(sibling) == _wording(new) else theirs.bump_patch()
-    held = {baseline.version for baseline in (base, own, *siblings) if baseline}
-    if base and own and own.version not in _successors(base.version):
-        held.discard(own.version)  # no bless on this branch could have derived it
-    if written and written not in held and Version.parse(written) > version:
-        return written, "set by hand"
-    return str(version), why
+    return version
+
+
+def _wording(baseline: Baseline) -> PromptText:
+    """Return a baseline's prompt without its parameters, since each model adds its own to those."""
+    return structs.replace(baseline.prompt, params={})
+
+
+def _derived_versions(base: Baseline | None, own: Baseline | None, siblings: Sequence[Baseline]) -> set[str]:
+    """Return the versions that a bless may have put in the prompt's file. Any other was set by hand."""
+    versions = {baseline.version for baseline in (base, own, *siblings) if baseline}
+    if base and own:
+        start = Version.parse(base.version)
+        one_bless_away = {str(_raised(start, part)) for part in (None, "major", "minor", "patch")}
+        if own.version not in one_bless_away:
+            versions.discard(own.version)
+    return versions

@@ -47,7 +47,7 @@ def leaning(cases: Sequence[tuple[Counts, Sequence[Sample]]], tolerance: float) 
     return on_holding
 
 
-def leans_down(cases: Sequence[tuple[Counts, Sequence[Sample]]], tolerance: float) -> bool:
+def is_clear_drop(cases: Sequence[tuple[Counts, Sequence[Sample]]], tolerance: float) -> bool:
     """So far that it needs no pairs to be worth a word."""
     return leaning(cases, tolerance) >= _UNPAIRED_LEAN
 
