@@ -12,7 +12,9 @@ import pytest
 from forges import GitLab
 from servers import free_port
 
+from promptreg.errors import UnreachableError
 from promptreg.providers.network import proxy_for
+from promptreg.providers.transport import Transport
 
 FAR = {"base_url": "http://model.invalid/v1"}
 IPV6 = "[::1],fe80::/10,::1"
@@ -176,3 +178,11 @@ def test_these_settings_cost_at_most_the_comment_and_never_the_verdict(project, 
     assert "The comment was posted" in project.run("check", "--comment", code=0).out
     monkeypatch.setenv("CI_API_V4_URL", gitlab.env["CI_API_V4_URL"].replace("http", "https"))
     assert "not posted: SSL_CERT_FILE names" in project.run("check", "--comment", code=0).out
+
+
+def test_a_socks_proxy_that_never_answers_is_given_up(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{silent.getsockname()[1]}")
+        transport = Transport(FAR["base_url"], {}, timeout=0.1)
+        with contextlib.closing(transport), pytest.raises(UnreachableError, match="Check the proxy"):
+            transport.send("GET")
