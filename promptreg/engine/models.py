@@ -14,7 +14,8 @@ from promptreg.errors import EvaluationError, FatalError
 from promptreg.formats.run import Usage
 from promptreg.project.project import DEFAULT_EMBEDDINGS, Project
 from promptreg.project.watched import Watched
-from promptreg.providers.connection import Budget, Connection
+from promptreg.providers.budget import Budget
+from promptreg.providers.connection import Connection
 from promptreg.worker.shared import Worker
 
 T = TypeVar("T")

@@ -44,8 +44,6 @@ from promptreg.redact import SECRET_NAME, public_flags, public_name, remember_se
 from promptreg.registry import PROVIDERS
 from promptreg.text import well_formed
 
-__all__ = ["Budget", "Connection"]
-
 T = TypeVar("T")
 _UNHASHED_LIFETIME = 24 * 3600.0  # seconds in the cache, since a model whose weights have no hash can change unseen
 

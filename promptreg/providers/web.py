@@ -12,8 +12,6 @@ from promptreg.providers.transport import AddressError, HttpReply, Transport
 from promptreg.redact import SECRET_NAME, scrub
 from promptreg.text import clip
 
-__all__ = ["Web", "WebProvider", "bearer_header", "expand_headers", "failure", "whole_json"]
-
 _LOADING_POLL_SECONDS = 0.25
 
 

@@ -14,7 +14,7 @@ from promptreg.core.trace import Relayed, RelayedAnswer, Step
 from promptreg.data import fingerprint
 from promptreg.errors import RejectedError
 from promptreg.providers import protocols
-from promptreg.providers.web import failure
+from promptreg.providers.failures import failure
 from promptreg.redact import scrub
 from promptreg.targets import AskModel
 from promptreg.text import count
