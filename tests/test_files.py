@@ -263,7 +263,7 @@ PAST_THE_LIMITS = {
         PROMPT.replace("helpful", "{{ 'x' * 10**10 }}"),
         "more than 16,000,000 characters",
     ),
-    "power": ("prompts/order.yaml", PROMPT.replace("helpful", "{{ 9 ** (9 ** 9) }}"), "more than 16,000,000"),
+    "power": ("prompts/order.yaml", PROMPT.replace("helpful", "{{ 9 ** (9 ** 9) }}"), "more than 16,000 bits"),
     "padding": ("prompts/order.yaml", PROMPT.replace("helpful", "{{ input | center(10**10) }}"), "a width or count"),
     "loops": (
         "prompts/order.yaml",

@@ -54,8 +54,8 @@ class Places:
         return next(by_run, None) or next(by_word, line)
 
     def located(self, error: TemplateError, message: int) -> ProjectError:
-        if error.source:
-            return ProjectError(f"{self.partials.get(error.source, error.source)}:{error.line}: {error}")
+        if error.partial:
+            return ProjectError(f"{self.partials.get(error.partial, error.partial)}:{error.line}: {error}")
         return ProjectError(f"{self.path}:{self.line(message, error.line - 1)}: {error}")
 
 

@@ -1,18 +1,17 @@
 """One run of a template: dotprompt's helpers, the limits, and the messages that come of it."""
 
-import json
 import re
 import secrets
-from collections.abc import Mapping
 from typing import Any
 
 from dotpromptz_handlebars import HelperFn, HelperOptions
 
 from promptreg.core.message import Message, Picture
 from promptreg.errors import suggest
-from promptreg.project.sandbox import MAX_OUTPUT
+from promptreg.project.javascript_values import as_json, member_of
 from promptreg.project.sources import HISTORY
 from promptreg.project.syntax import TemplateError
+from promptreg.project.template_limits import MAX_OUTPUT
 
 MAX_STEPS = 200_000
 _ROLES = {"system": "system", "user": "user", "model": "assistant", "assistant": "assistant"}
@@ -40,10 +39,10 @@ class Run:
             "json": self._json,
             "ifEquals": lambda values, options: options.fn() if _same(*values) else options.inverse(),
             "unlessEquals": lambda values, options: options.inverse() if _same(*values) else options.fn(),
-            "lookup": lambda values, options: _member(*values),
+            "lookup": lambda values, options: member_of(*values),
             "log": lambda values, options: "",
             "$value": lambda values, options: values[0],
-            "$length": lambda values, options: _member(values[0], "length"),
+            "$length": lambda values, options: member_of(values[0], "length"),
             "$at": self._at,
             "$text": lambda values, options: self._spend(values[0]),
             "$print": lambda values, options: self._counted(options.fn()),
@@ -92,13 +91,7 @@ class Run:
         return self._mark(picture)
 
     def _json(self, values: list[Any], options: HelperOptions) -> str:
-        """As JavaScript writes it, which indents by ten at most."""
-        indent = options.hash.get("indent")
-        indent = " " * min(indent, 10) if isinstance(indent, int) else str(indent or "")[:10]
-        separators = (",", ": " if indent else ":")
-        return self._counted(
-            json.dumps(values[0], indent=indent or None, separators=separators, ensure_ascii=False, default=str)
-        )
+        return self._counted(as_json(values[0], options.hash.get("indent")))
 
     def _indent(self, values: list[Any], options: HelperOptions) -> str:
         text = options.fn()
@@ -127,13 +120,3 @@ def _same(left: Any, right: Any) -> bool:
     if isinstance(left, bool | list | dict) or isinstance(right, bool):
         return left is right
     return bool(left == right)
-
-
-def _member(owner: Any, key: Any) -> Any:
-    if isinstance(owner, Mapping):
-        return owner.get(str(key))
-    if not isinstance(owner, list | str):
-        return None
-    if key == "length":
-        return len(owner.encode("utf-16-le", "surrogatepass")) // 2 if isinstance(owner, str) else len(owner)
-    return owner[int(key)] if str(key).isdecimal() and int(key) < len(owner) else None

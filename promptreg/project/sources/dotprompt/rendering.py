@@ -8,6 +8,7 @@ from dotpromptz_handlebars._render import render_program
 from promptreg.core.message import Message
 from promptreg.data import plain
 from promptreg.formats.baseline import PromptText
+from promptreg.project.javascript_values import with_whole_numbers
 from promptreg.project.sources.dotprompt.helpers import Run
 from promptreg.project.sources.dotprompt.program import program_of
 from promptreg.project.syntax import TemplateError
@@ -45,7 +46,7 @@ class Renderer:
         return seeing
 
     def render(self, variables: Mapping[str, Any]) -> list[Message]:
-        given = _as_javascript(plain({**self._defaults, **variables}))
+        given = with_whole_numbers(plain({**self._defaults, **variables}))
         for name in self._required:
             if name not in given:
                 raise TemplateError(_missing(name), *self._uses.get(name, (1, None)))
@@ -76,12 +77,3 @@ def _missing(name: str) -> str:
     if name.startswith("@"):
         return f'{name} is context that your application passes. Give the case a variable "{name}", even if null.'
     return f'the required input "{name}" is not given. Add it to the case, or give it a default.'
-
-
-def _as_javascript(value: Any) -> Any:
-    """It has one kind of number, so 2.0 is written 2 in JSON too."""
-    if isinstance(value, dict):
-        return {key: _as_javascript(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_as_javascript(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
