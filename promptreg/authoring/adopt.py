@@ -22,7 +22,7 @@ from promptreg.project.template import Template
 from promptreg.project.variant import Variant
 from promptreg.repo.git import Repo
 from promptreg.repo.trees import WorkTree
-from promptreg.repo.write import write_files
+from promptreg.repo.write import write_together
 from promptreg.text import decode
 
 _EXAMPLE = "An example"
@@ -74,7 +74,7 @@ def adopt(root: Path, new_config: str) -> Iterator[str]:
     new_files = {root / path: text.encode() for path, text in cases.items() if not os.path.lexists(root / path)}
     if is_new or usable:
         new_files[file] = _encoded_like(file, _with_entries(config, usable))
-    write_files(new_files)
+    write_together(new_files, obsolete=[])
     yield from _summary(usable, unread, [os.path.relpath(path) for path in new_files], is_new=is_new)
 
 

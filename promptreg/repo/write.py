@@ -37,8 +37,9 @@ def write_together(files: dict[Path, bytes], obsolete: list[Path]) -> None:
 
 
 def write_new_files(root: Path, files: Mapping[str, str | bytes]) -> None:
-    """Write all of the files, or none when one of them exists."""
+    """Write all of the files, even if promptreg is stopped meanwhile, or none if one of them exists."""
     taken = [name for name in files if os.path.lexists(root / name)]
     if taken:
         raise ProjectError(f"{', '.join(taken[:5])}: already there, so nothing was written. Choose another place.")
-    write_files({root / name: data.encode() if isinstance(data, str) else data for name, data in files.items()})
+    contents = {root / name: data.encode() if isinstance(data, str) else data for name, data in files.items()}
+    write_together(contents, obsolete=[])
