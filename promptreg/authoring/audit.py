@@ -35,7 +35,7 @@ REMEDIES = {
 }
 
 
-class Finding(NamedTuple):
+class AuditFinding(NamedTuple):
     """One thing that an audit found wrong. Its `kind` is a key of REMEDIES, and `answer` is the case's latest."""
 
     kind: str
@@ -55,37 +55,37 @@ class _Observation(NamedTuple):
     answer: str
 
 
-def audit(project: Project, names: Sequence[str], runs: Sequence[Run]) -> list[Finding]:
+def audit(project: Project, names: Sequence[str], runs: Sequence[Run]) -> list[AuditFinding]:
     """Return the findings for the named prompts, or for the whole project if none is named, sorted by kind."""
-    findings: list[Finding] = []
+    findings: list[AuditFinding] = []
     for name in names or sorted(project.prompt_files):
         findings += _audit_prompt(project, name, runs)
     if not names:
         for name in orphans(project):
-            findings.append(Finding("orphaned baseline", name, where=baseline_path(project, name)))
+            findings.append(AuditFinding("orphaned baseline", name, where=baseline_path(project, name)))
         for path in project.case_files.get(None, []):
-            findings.append(Finding("orphaned cases", "", where=path))
+            findings.append(AuditFinding("orphaned cases", "", where=path))
     return sorted(findings, key=lambda finding: list(REMEDIES).index(finding.kind))
 
 
-def _audit_prompt(project: Project, name: str, runs: Sequence[Run]) -> Iterator[Finding]:
+def _audit_prompt(project: Project, name: str, runs: Sequence[Run]) -> Iterator[AuditFinding]:
     cases = project.cases(name)
     if not cases:
-        yield Finding("no cases", name, where=project.prompt(name).path)
+        yield AuditFinding("no cases", name, where=project.prompt(name).path)
     for model in baseline_models(project, name) or [None]:
         try:
             why = staleness(read_baseline(project, name, model), project, project.prompt(name, model), cases)
         except DamagedError:
             why = "it is damaged"
         if why:
-            yield Finding("stale baseline", name, where=baseline_path(project, name, model), detail=why)
+            yield AuditFinding("stale baseline", name, where=baseline_path(project, name, model), detail=why)
     observations = _observations(project, name, runs)
     twins = _near_duplicates(list(cases.values()))
     for case in cases.values():
         seen = observations.get(case.fingerprint, [])
         answer = seen[0].answer if seen else ""
         for kind, detail in _faults(case, seen, twins.get(case.id)):
-            yield Finding(kind, name, case.id, f"{case.path}:{case.line}", detail, case.input, answer)
+            yield AuditFinding(kind, name, case.id, f"{case.path}:{case.line}", detail, case.input, answer)
 
 
 def _observations(project: Project, name: str, runs: Sequence[Run]) -> dict[str, list[_Observation]]:
