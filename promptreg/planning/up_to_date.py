@@ -17,7 +17,7 @@ import msgspec
 
 from promptreg.baselines.files import read_baseline
 from promptreg.baselines.staleness import stale_cases, stale_prompt
-from promptreg.checks import CHECKS
+from promptreg.checks import is_built_in
 from promptreg.core.case import Case
 from promptreg.data import digest
 from promptreg.errors import ProjectError
@@ -145,8 +145,7 @@ def note_blessed(head: Project, names: Iterable[str]) -> None:
 
 
 def _uses_a_plugin_check(cases: Iterable[Case]) -> bool:
-    check_types = {check.type.removeprefix("not-") for case in cases for check in case.spec.all_checks}
-    return not check_types <= CHECKS.built_in.keys()
+    return not all(is_built_in(check) for case in cases for check in case.spec.all_checks)
 
 
 @functools.cache
