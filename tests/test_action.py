@@ -81,7 +81,8 @@ def test_the_action_installs_checks_comments_and_merges_shards(blessed, new_serv
     subprocess.run([tmp_path / "promptreg-venv/bin/python", "-c", "import shop, cart"], check=True)
     assert not list(packages.glob("promptreg*"))
     done, outputs = action("check")
-    assert done.returncode == 1 and (outputs["verdict"], outputs["regressed"]) == ("fail", "1"), done.stderr
+    assert done.returncode == 1, done.stderr
+    assert (outputs["verdict"], outputs["regressed"]) == ("fail", "1"), done.stderr
     assert sorted(os.listdir(outputs["reports"])) == ["junit.xml", "report.html", "report.md", "run.json"]
     assert json.loads(Path(outputs["reports"], "run.json").read_text())["base"] == base
     assert Path(installed["samples"], "cache-1.sqlite").exists()

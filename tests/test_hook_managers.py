@@ -44,7 +44,9 @@ def push(project, *refs):
 
 def stopped_once(project, *refs):
     result = push(project, *refs)
-    assert result.code == 1 and result.out.count("promptreg checked") == 1 and "1 regressed" in result.out, result.out
+    assert result.code == 1, result.out
+    assert result.out.count("promptreg checked") == 1, result.out
+    assert "1 regressed" in result.out, result.out
     return result.out
 
 

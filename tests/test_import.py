@@ -39,7 +39,8 @@ def test_each_case_of_an_imported_project_ends_as_it_does_in_promptfoo(theirs, n
     theirs.write("promptreg.yaml", theirs.read("promptreg.yaml") + "samples: 1\nretries: 0\n")
     for arguments in runs_after(out):
         result = theirs.check(*arguments)
-        assert result.code in (0, 1) and result.cases, result.out
+        assert result.code in (0, 1), result.out
+        assert result.cases, result.out
         for description, passed in outcomes(result.run["prompts"]).items():
             assert set(passed) == expected(description), result.out
 

@@ -78,7 +78,8 @@ class Team:
     def is_green(self):
         result = self.project.run("check")
         excused = all((self.text(), name) in self.accepted for name in self.newly_broken())
-        assert result.code in (0, 1) and (excused or result.code == 1), result.out
+        assert result.code in (0, 1), result.out
+        assert excused or result.code == 1, result.out
         return result.code == 0
 
 

@@ -39,7 +39,8 @@ def test_nothing_is_stale_or_selected_and_no_call_is_made(released):
     assert "stale" not in run(released, "audit")
     for model in ("anthropic", "ollama", "http", "python"):
         assert "notes 1.0.0" not in run(released, f"diff --model {model}")
-    assert released.server.requests == [] and released.git("status", "--porcelain") == ""
+    assert released.server.requests == []
+    assert released.git("status", "--porcelain") == ""
 
 
 def test_blessing_again_rewrites_nothing(released):
@@ -52,7 +53,8 @@ def test_an_edit_is_held_against_the_old_baseline(released):
     released.git("switch", "-q", "-c", "change")
     released.edit("BREAK judged. BREAK graded.")
     assert "fail · 1 regressed, 2 known" in run(released, "check", code=1)
-    assert "2.0.0" in run(released, "log order") and "accepted: Meant" in run(released, "log order")
+    assert "2.0.0" in run(released, "log order")
+    assert "accepted: Meant" in run(released, "log order")
 
 
 def test_saved_runs_open_whole(released, tmp_path):
