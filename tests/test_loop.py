@@ -9,9 +9,12 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 from projects import PROMPT, RIGHT, case
 from servers import Reply, obedient
 from test_apps import app
+
+from promptreg.cli import main
 
 
 @pytest.fixture
@@ -245,6 +248,29 @@ def test_watch_checks_again_on_each_save_and_outlives_a_broken_file(red):
     assert "pass · 3 passed" in shown
     terminal.process.send_signal(signal.SIGINT)
     assert terminal.end("Ctrl-C stops.") == 130
+
+
+@pytest.mark.parametrize("question", ["[s]kip: ", "Reason"])
+def test_ctrl_c_at_a_question_of_review_exits_with_130(red, question):
+    terminal = Terminal(red, "review")
+    if question == "Reason":
+        terminal.answer("[s]kip: ", "a")
+    terminal.until(question)
+    terminal.process.send_signal(signal.SIGINT)
+    assert terminal.end("error: interrupted.") == 130
+
+
+def test_sigterm_between_the_runs_of_watch_exits_with_143(blessed):
+    terminal = Terminal(blessed, "check", "--watch")
+    terminal.until("Watching")
+    terminal.process.terminate()
+    assert terminal.end("Ctrl-C stops.") == 143
+
+
+@pytest.mark.parametrize("words", [*main.list_commands(None), "hook install", "hook uninstall", "hook run"])
+def test_every_command_takes_h_for_help(words):
+    done = CliRunner().invoke(main, [*words.split(), "-h"], prog_name="promptreg")
+    assert (done.exit_code, done.output.split(" [")[0]) == (0, f"Usage: promptreg {words}")
 
 
 def test_the_help_begins_with_the_everyday_commands(project):

@@ -5,16 +5,19 @@ import gc
 import importlib
 import io
 import os
+import signal
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from promptreg import __version__
+from promptreg.cli import signals
 from promptreg.errors import PromptregError, explain
 from promptreg.redact import scrub
 from promptreg.reports.escape import for_log, visible
 
+# The commands, under the headings by which the help lists them. Each is `command` in the module of its name.
 _GROUPS = {
     "Every day": ("check", "show", "review", "bless", "add", "diff"),
     "Finding out more": ("blame", "coverage", "compare", "log", "load"),
@@ -22,59 +25,82 @@ _GROUPS = {
     "Looking after the cases": ("mine", "paraphrase", "audit"),
 }
 _COMMANDS = [name for names in _GROUPS.values() for name in names]
+_INTERRUPTED = "interrupted. The next run resumes from the cache."
 
 
 class _Commands(click.Group):
+    """The group of all commands. It imports only the one that is run, and turns its errors into exit codes."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _GROUPS.items():
-            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            rows = [(f"{name:10}", _load(name).get_short_help_str(80)) for name in names]
             with formatter.section(title):
-                formatter.write_dl(
-                    [(f"{name:10}", command.get_short_help_str(80)) for name, command in commands.items()]
-                )
+                formatter.write_dl(rows)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = "import_" if cmd_name == "import" else cmd_name
-        return importlib.import_module(f"{__name__}.{module}").command if cmd_name in _COMMANDS else None
+        return _load(cmd_name) if cmd_name in _COMMANDS else None
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
-            _warn_of_repeats(command, rest)
-        ctx.meta["words"] = [name, *rest]
+            _warn_of_repeats(ctx, command, rest)
+        ctx.meta["words"] = [name, *rest]  # for `check --watch`, which runs them again
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            with signals.exiting_on_signals():
+                return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except KeyboardInterrupt:
-            problem = "interrupted. The next run resumes from the cache."
-            code = 130
+            _fail(ctx, _INTERRUPTED, signals.exit_code(signal.SIGINT))
+        except click.Abort as abort:  # what click makes of both Ctrl-C and the end of the input, at a question
+            if not isinstance(abort.__context__, KeyboardInterrupt):
+                raise
+            click.echo(err=True)  # to end the question's line
+            _fail(ctx, _INTERRUPTED, signals.exit_code(signal.SIGINT))
         except Exception as error:
-            if os.environ.get("PROMPTREG_DEBUG") and not isinstance(error, PromptregError | OSError):
+            is_bug = not isinstance(error, PromptregError | OSError)
+            if is_bug and os.environ.get("PROMPTREG_DEBUG"):
                 raise
             problem, code = explain(error)
-        if ctx.meta.get("folder"):
-            from promptreg.reports.advice import from_folder
-
-            problem = from_folder(problem, ctx.meta["folder"])
-        click.echo(for_log(visible(scrub(f"error: {problem}"))), err=True)
-        sys.exit(code)
+            _fail(ctx, problem, code)
 
 
-def _warn_of_repeats(command: click.Command, args: list[str]) -> None:
-    """Click keeps the last value of an option, and says nothing of the others."""
-    values, _, given = command.make_parser(click.Context(command, resilient_parsing=True)).parse_args(list(args))
+def _load(name: str) -> click.Command:
+    module = "import_" if name == "import" else name
+    command: click.Command = importlib.import_module(f"{__name__}.{module}").command
+    return command
+
+
+def _fail(ctx: click.Context, problem: str, code: int) -> NoReturn:
+    folder = ctx.meta.get("folder")
+    if folder:
+        from promptreg.reports.advice import from_folder
+
+        problem = from_folder(problem, folder)
+    click.echo(for_log(visible(scrub(f"error: {problem}"))), err=True)
+    sys.exit(code)
+
+
+def _warn_of_repeats(parent: click.Context, command: click.Command, args: list[str]) -> None:
+    """Warns of each option that takes one value and was given several. Click keeps the last, and says nothing."""
+    # A command keeps the help option that its first context names, and only the parent knows of -h.
+    context = click.Context(command, parent, resilient_parsing=True)
+    values, _, given = command.make_parser(context).parse_args(list(args))
     for option in dict.fromkeys(given):
-        if isinstance(option, click.Option) and not (option.multiple or option.is_flag) and given.count(option) > 1:
-            used = f'{option.opts[0]} takes one value, so only the last, "{values[str(option.name)]}", is used.'
-            other = " To run several side by side, use `promptreg compare`." if option.name == "model" else ""
-            click.echo(for_log(visible(f"warning: {used}{other}")), err=True)
+        if not isinstance(option, click.Option) or option.multiple or option.is_flag:
+            continue
+        if given.count(option) == 1:
+            continue
+        warning = f'warning: {option.opts[0]} takes one value, so only the last, "{values[str(option.name)]}", is used.'
+        if option.name == "model":
+            warning += " To run several side by side, use `promptreg compare`."
+        click.echo(for_log(visible(warning)), err=True)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -90,7 +116,7 @@ def main(folder: str | None) -> None:
       promptreg init && promptreg bless    # then edit a prompt, and:
       promptreg check
     """
-    _start_light()
+    _collect_garbage_rarely()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -99,7 +125,7 @@ def main(folder: str | None) -> None:
         os.chdir(folder)
 
 
-def _start_light() -> None:
-    """A run keeps nearly all that it makes, so searching it for garbage, during the run and at exit, is wasted."""
+def _collect_garbage_rarely() -> None:
+    """Spares the search for garbage, during the run and at exit, since a run keeps nearly all that it makes."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

@@ -42,10 +42,10 @@ def command(context: click.Context, /, **given: Any) -> None:
     if sum(map(bool, (given["shard"], given["only"], given["failed"]))) > 1:
         raise click.UsageError("give only one of --case, --failed and --shard.")
     if given["watch"]:
-        from promptreg.cli.watch import watch
+        from promptreg.cli.rerun import rerun_on_save
 
         written = [given[name] for name in ("json", "markdown", "html", "junit") if given[name]]
-        watch([word for word in context.meta["words"] if word != "--watch"], written)
+        rerun_on_save([word for word in context.meta["words"] if word != "--watch"], written)
     with output.publishing_failure(given, as_last_run=True), output.run_options(given) as how:
         run = pipeline.check(*(_failed(given) if given["failed"] else options.selected(given)), how)
     output.publish(run, given)
