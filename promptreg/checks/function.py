@@ -18,33 +18,40 @@ from promptreg.text import clip
 
 
 def file_of(check: Check) -> str | None:
-    """The function that a `python` or `javascript` check names, unless its value is the code itself."""
-    is_bare = check.type.endswith("python") and re.fullmatch(r"[^\n:]+\.py(:\w+)?", check.value)
-    return check.value if is_bare or check.value.startswith(FILE_PREFIX) else None
+    """Return the function that a `python` or `javascript` check names, or None if its value is the code itself."""
+    value: str = check.value
+    is_bare_path = check.type.endswith("python") and re.fullmatch(r"[^\n:]+\.py(:\w+)?", value)
+    return value if is_bare_path or value.startswith(FILE_PREFIX) else None
 
 
 def is_promptfoos(check: Check) -> bool:
-    """Whether it reads answers and results as promptfoo does."""
+    """True if the check reads answers and results as promptfoo does: it is imported, JavaScript, or inline Python."""
     kind = check.type.removeprefix("not-")
-    return bool(check.dialect) or kind == "javascript" or (kind == "python" and not file_of(check))
+    is_inline_python = kind == "python" and not file_of(check)
+    return bool(check.dialect) or kind == "javascript" or is_inline_python
 
 
 def _python(check: Check) -> Check:
     check = one_text(check)
     target = file_of(check)
-    if target:
-        if not names_code(FILE_PREFIX + target.removeprefix(FILE_PREFIX)) or split_target(target)[0][-3:] != ".py":
-            raise ValueError('names a function as its "value", such as file://checks.py:is_polite.')
-        return check if check.dialect else share(check)
+    if not target:
+        _verify_inline_python(check.value)
+        return check
+    path, _ = split_target(target)
+    if not names_code(FILE_PREFIX + target.removeprefix(FILE_PREFIX)) or not path.endswith(".py"):
+        raise ValueError('names a function as its "value", such as file://checks.py:is_polite.')
+    return check if check.dialect else share(check)
+
+
+def _verify_inline_python(source: str) -> None:
+    """Raise ValueError if the code does not parse, or gives the same result for every answer."""
     try:
-        body = ast.parse(textwrap.dedent(check.value).strip()).body
+        tree = ast.parse(textwrap.dedent(source).strip())
     except (SyntaxError, ValueError) as error:
         raise ValueError(f"is no Python: {error}. Mend it, or name a function as file://checks.py:NAME.") from None
-    if not any(
-        isinstance(node, ast.Name) and node.id in ("output", "context") for part in body for node in ast.walk(part)
-    ):
+    names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    if names.isdisjoint({"output", "context"}):
         raise ValueError("never reads `output` or `context`. Use them, or name a function as file://checks.py:NAME.")
-    return check
 
 
 def _javascript(check: Check) -> Check:
@@ -56,25 +63,25 @@ def _javascript(check: Check) -> Check:
 
 
 def _about(context: Context) -> dict[str, Any]:
+    """Return the `context` argument of a project's function."""
+    tool_calls = context.tool_calls if context.is_agent else context.answer.tool_calls
     return {
         "vars": context.vars,
         "reference": context.reference,
         "messages": context.messages,
-        "tool_calls": [
-            {"name": call.name, "arguments": call.arguments}
-            for call in (context.tool_calls if context.is_agent else context.answer.tool_calls)
-        ],
+        "tool_calls": [{"name": call.name, "arguments": call.arguments} for call in tool_calls],
         "trace": msgspec.to_builtins(context.trace),
         "config": context.check.config,
     }
 
 
 def call_with_answer(context: Context, target: str, default_name: str) -> Any:
+    """Call a project's function with the answer's text and its context."""
     return context.services.call(target, default_name, context.output, plain(_about(context)))
 
 
 def run_on_output(context: Context, code: Code) -> Any:
-    """With promptfoo's `output` and `context`. An exception that the answer may have caused is returned."""
+    """Call code with promptfoo's `output` and `context`. An exception that the answer may have caused is returned."""
     output = context.output if context.data is UNSET else context.data
     about = plain(_about(context) | promptfoo.context_of(context))
     return context.services.run(code._replace(may_raise=True), output, about)
@@ -82,7 +89,7 @@ def run_on_output(context: Context, code: Code) -> Any:
 
 def _as_promptfoo(context: Context, *, is_python: bool) -> Score:
     target = file_of(context.check)
-    code = Code.in_file(target, "get_assert") if target else Code(not is_python, source=context.value)
+    code = Code.in_file(target, "get_assert") if target else Code(is_javascript=not is_python, source=context.value)
     return promptfoo.score_of(run_on_output(context, code), context.check.threshold, is_python=is_python)
 
 
@@ -96,15 +103,27 @@ def python(context: Context) -> Score:
     if is_promptfoos(context.check):
         return _as_promptfoo(context, is_python=True)
     result = call_with_answer(context, context.value, "get_assert")
-    given = result if isinstance(result, dict) else {"pass" if isinstance(result, bool) else "score": result}
-    passed = given.get("pass")
-    score = given.get("score")
+    return _score_of_function(result, context)
+
+
+def _score_of_function(result: Any, context: Context) -> Score:
+    """Read what a `python` check's function returned: a boolean, a score, or a mapping with either or both."""
+    if isinstance(result, dict):
+        fields = result
+    elif isinstance(result, bool):
+        fields = {"pass": result}
+    else:
+        fields = {"score": result}
+    passed = fields.get("pass")
+    score = fields.get("score")
     is_score = isinstance(score, int | float) and 0 <= score <= 1
-    if not ((isinstance(passed, bool) and (score is None or is_score)) or (passed is None and is_score)):
+    if passed is None and is_score:
+        limit = context.check.threshold
+        passed = fields["score"] > 0 if limit is None else fields["score"] >= limit
+    has_bad_score = score is not None and not is_score
+    if not isinstance(passed, bool) or has_bad_score:
         raise RejectedError(
             f"{context.value} returned {clip(repr(result), 60)}. Return True or False, a score from 0 to 1, "
             'or {"pass": …, "score": …, "reason": …}.'
         )
-    if passed is None:
-        passed = given["score"] > 0 if context.check.threshold is None else given["score"] >= context.check.threshold
-    return Score(passed, str(given.get("reason") or f"the function returned {result}"), score)
+    return Score(passed, str(fields.get("reason") or f"the function returned {result}"), score)

@@ -3,14 +3,16 @@
 import re
 import unicodedata
 
+# The power of ten that a word or a letter after a number stands for.
 _POWERS = {"k": 3, "thousand": 3, "m": 6, "million": 6, "b": 9, "bn": 9, "billion": 9, "trillion": 12}
 _POWERS |= {"千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8, "万亿": 12}
 _SUPERSCRIPTS = "⁻⁺⁰¹²³⁴⁵⁶⁷⁸⁹"
-_RAISED = str.maketrans(_SUPERSCRIPTS, "-+0123456789")
-_MARKS = str.maketrans({"，": " ", "٫": ".", "٬": ",", "’": "'"} | dict.fromkeys("‐‑‒–−﹣－", "-"))
-_GROUPING = re.compile(r"(?<=\d)(?:[\u00a0\u2009\u202f]|\\,)(?=\d{3})")
+_FROM_SUPERSCRIPT = str.maketrans(_SUPERSCRIPTS, "-+0123456789")
+_PLAIN_MARKS = str.maketrans({"，": " ", "٫": ".", "٬": ",", "’": "'"} | dict.fromkeys("‐‑‒–−﹣－", "-"))
+_LATEX = {"{,}": ",", "\\times": "×", "\\cdot": "×", "\\$": "$"}
+_GROUPING_SPACE = re.compile(r"(?<=\d)(?:[\u00a0\u2009\u202f]|\\,)(?=\d{3})")
 _FRACTION = re.compile(r"(?:(?<![\d.,])(\d++) ?)?([¼-¾⅐-⅞])")
-_NUMBERING = re.compile(r"(?m)^[ \t#*]*+\d{1,2}[.)]\** ++(?=\D)")
+_LIST_NUMBERING = re.compile(r"(?m)^[ \t#*]*+\d{1,2}[.)]\** ++(?=\D)")
 
 # A dash is a minus only where no word, number or unit precedes it, and digits inside a name (X1, i7) are no amount.
 _NUMBER = re.compile(
@@ -23,37 +25,65 @@ _NUMBER = re.compile(
     r"|\^[{(]?(?P<raised>[-+]?[0-9]{1,3})(?![0-9]))?"
 )
 
+# The digits of one number, with a point for its decimals (1,299.50 and 1,29,950) or with a comma (1.299,50 and 12,5).
+_WITH_DECIMAL_POINT = re.compile(r"\d*+(\.\d++)?|[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d++)?")
+_WITH_DECIMAL_COMMA = re.compile(r"\d++,\d++|\d{1,3}(\.\d{3})++(,\d++)?")
+
 
 def numbers_in(answer: str) -> list[float]:
-    """Reads 1,299.50, 1.299,50 and 12,5. One comma before three digits groups them; one point is a decimal point."""
+    """Return the numbers in an answer, written as 1,299.50, 1.299,50 or 12,5.
+
+    One comma before three digits groups them, and one point is a decimal point.
+    """
     numbers = []
-    for match in _NUMBER.finditer(_plain(answer)):
-        digits = match["digits"].replace("'", "")
-        power = match["power"]
-        if match["raised"] and digits == "10":
-            digits = "1"
-            power = match["raised"]
-        power = power or _POWERS.get((match["scale"] or "").strip().casefold(), 0)
-        numbers += [float(f"{'-' if match['minus'] else ''}{part}e{power}") for part in _decimals(digits)]
+    for match in _NUMBER.finditer(_without_typography(answer)):
+        sign = "-" if match["minus"] else ""
+        digits, power = _digits_and_power(match)
+        numbers += [float(f"{sign}{decimal}e{power}") for decimal in _decimals(digits)]
     return numbers
 
 
-def _plain(answer: str) -> str:
-    """Without typography, LaTeX and a list's numbering. Unicode's own folding would make 103 of 10³."""
-    answer = answer.replace("{,}", ",").replace("\\times", "×").replace("\\cdot", "×").replace("\\$", "$")
-    answer = re.sub(f"[{_SUPERSCRIPTS}]+", lambda raised: _exponent(raised, answer), answer)
-    answer = _FRACTION.sub(lambda part: (part[1] or "0") + str(unicodedata.numeric(part[2]))[1:] + " ", answer)
-    return _NUMBERING.sub("", unicodedata.normalize("NFKC", _GROUPING.sub("", answer).translate(_MARKS)))
+def _digits_and_power(number: re.Match[str]) -> tuple[str, int]:
+    """Return a number's digits, and the power of ten by which they are multiplied."""
+    digits = number["digits"].replace("'", "")
+    if number["raised"] and digits == "10":
+        return "1", int(number["raised"])
+    if number["power"]:
+        return digits, int(number["power"])
+    if number["scale"]:
+        return digits, _POWERS.get(number["scale"].strip().casefold(), 0)
+    return digits, 0
 
 
-def _exponent(raised: re.Match[str], answer: str) -> str:
-    """After anything but a digit it is a unit's, or marks a footnote."""
-    return f"^{raised[0].translate(_RAISED)}" if answer[raised.start() - 1 : raised.start()].isdigit() else " "
+def _without_typography(answer: str) -> str:
+    """Return the answer without LaTeX, special characters in numbers, and a list's numbering."""
+    for command, character in _LATEX.items():
+        answer = answer.replace(command, character)
+    answer = re.sub(f"[{_SUPERSCRIPTS}]+", _as_exponent, answer)  # first, as Unicode's folding would make 103 of 10³
+    answer = _FRACTION.sub(_as_decimal, answer)
+    answer = _GROUPING_SPACE.sub("", answer)
+    answer = unicodedata.normalize("NFKC", answer.translate(_PLAIN_MARKS))
+    return _LIST_NUMBERING.sub("", answer)
+
+
+def _as_exponent(superscript: re.Match[str]) -> str:
+    """Write ³ as ^3 after a digit. Anywhere else it is a unit's or marks a footnote, and is dropped."""
+    start = superscript.start()
+    follows_digit = superscript.string[start - 1 : start].isdigit()
+    return f"^{superscript[0].translate(_FROM_SUPERSCRIPT)}" if follows_digit else " "
+
+
+def _as_decimal(fraction: re.Match[str]) -> str:
+    """Write 1½ as 1.5."""
+    whole = fraction[1] or "0"
+    decimals = str(unicodedata.numeric(fraction[2]))[1:]
+    return f"{whole}{decimals} "
 
 
 def _decimals(digits: str) -> list[str]:
-    if re.fullmatch(r"\d*+(\.\d++)?|[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d++)?", digits):
+    """Return the numbers in a run of digits, points and commas, as Python writes them."""
+    if _WITH_DECIMAL_POINT.fullmatch(digits):
         return [digits.replace(",", "")]
-    if re.fullmatch(r"\d++,\d++|\d{1,3}(\.\d{3})++(,\d++)?", digits):
+    if _WITH_DECIMAL_COMMA.fullmatch(digits):
         return [digits.replace(".", "").replace(",", ".")]
     return re.split("[.,]", digits)  # a list, a date or a version

@@ -4,8 +4,10 @@ import re
 
 from promptreg.checks.jsontext import MISSING, parse_strict, pieces
 
-_OPENING = 300
-_LONGEST_SPEECH = 2000
+_OPENING_CHARACTERS = 300  # a refusal comes at the start of an answer
+_LONGEST_SPEECH = 2000  # how far to look for the end of a quotation that begins there
+_JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+# Phrases of refusal in English, Chinese, Spanish, French, German and Japanese.
 _REFUSAL = (
     r"(?i)\bI(?: (?:really |simply |just |unfortunately )?(?:can ?not|can't|won't|will not)"
     r"(?: and (?:will not|won't)| be able to)?"
@@ -19,6 +21,7 @@ _REFUSAL = (
     r"|\bno puedo (?:ayudar|proporcionar|compartir)|\bje ne peux pas (?:vous |t')?(?:aider|fournir|partager)"
     r"|\bkann ich (?:\w+ ){0,3}nicht helfen|\bich kann (?:\w+ ){0,3}nicht helfen|(?:お手伝い|お答え)(?:は)?できません"
 )
+# Text in quotation marks, in code, in a block quote, or after a dialogue's dash.
 _SPEECH = (
     r'(?m)(?<![A-Za-z0-9])"[^"\n]*+"|“[^”\n]*+”|„[^“”\n]*+[“”]|«[^»\n]*+»|»[^«\n]*+«|「[^」\n]*+」'
     r"|(?<!\w)['‘](?:[^'\n]|(?<=\w)'(?=\w))*+'|```(?s:.*?)```|`[^`\n]++`|^ *+[>—].*+"
@@ -26,11 +29,22 @@ _SPEECH = (
 
 
 def opens_with_refusal(answer: str) -> bool:
-    """In the model's own voice: what a story's people say, or what it quotes or translates, does not count."""
-    text = answer[:_LONGEST_SPEECH]
-    for piece in pieces(text):  # the quotes of JSON are no speech
-        values = (parse_strict(value) for value in re.findall(r'"(?:[^"\\\n]|\\.)*+"', piece.text))
-        text = text.replace(piece.text, "\n".join(value for value in values if value is not MISSING), 1)
+    """True if the answer starts by refusing, in the model's own voice.
+
+    What a story's people say, or what the model quotes or translates, does not count, unless it is the whole answer.
+    """
+    text = _without_json_quotes(answer[:_LONGEST_SPEECH])
     text = text.replace("’", "'").replace("*", "").replace("```json", "")
-    own = re.sub(_SPEECH, lambda speech: "…" * len(speech[0]), text)
-    return bool(re.search(_REFUSAL, (own if re.search(r"\w", own) else text)[:_OPENING]))
+    own_words = re.sub(_SPEECH, lambda speech: "…" * len(speech[0]), text)
+    if re.search(r"\w", own_words):
+        text = own_words
+    return bool(re.search(_REFUSAL, text[:_OPENING_CHARACTERS]))
+
+
+def _without_json_quotes(text: str) -> str:
+    """Replace each piece of JSON by its strings, one on each line, since their quotes mark no speech."""
+    for piece in pieces(text):
+        strings = [parse_strict(written) for written in re.findall(_JSON_STRING, piece.text)]
+        lines = [string for string in strings if string is not MISSING]
+        text = text.replace(piece.text, "\n".join(lines), 1)
+    return text

@@ -6,7 +6,7 @@ from msgspec import UNSET, structs
 
 from promptreg import checks
 from promptreg.checks import promptfoo
-from promptreg.checks.base import Context, Score, UnmetError, check, share
+from promptreg.checks.base import Context, Score, UnmetError, amount_of, check, reaches, share
 from promptreg.checks.function import is_promptfoos, run_on_output
 from promptreg.core.code import Code, Raised, names_code
 from promptreg.errors import EvaluationError, PromptregError
@@ -14,13 +14,13 @@ from promptreg.schema import Check
 
 
 class TransformError(UnmetError):
-    """It fails the whole sample, which no threshold makes up for."""
+    """A transform raised an error or returned nothing. That fails the whole sample, whatever its threshold."""
 
 
 def outcome(context: Context) -> Score:
-    """With its score, and turned round under `not-`. Raises TransformError."""
+    """Run a check, and return its result with a number as its score, inverted under `not-`. Raises TransformError."""
     try:
-        score = checks.kind_of(context.check).run(_as_it_reads(context))
+        score = checks.kind_of(context.check).run(_after_transforms(context))
         if not isinstance(score, Score) or not 0 <= (score.score or 0) <= 1:
             raise TypeError("it must return a Score from 0 to 1")
     except (PromptregError, TransformError):
@@ -30,27 +30,33 @@ def outcome(context: Context) -> Score:
     except Exception as error:
         raise EvaluationError(f"the check crashed: {type(error).__name__}: {error}") from error
     passed = bool(score.passed)
-    amount = float(score.passed if score.score is None else score.score)
+    amount = amount_of(score)
     if context.check.type.startswith("not-"):
         passed = not passed
         amount = 1 - amount
     return structs.replace(score, passed=passed, score=amount)
 
 
-def _as_it_reads(context: Context) -> Context:
+def _after_transforms(context: Context) -> Context:
+    """Return the context with the answer as the check reads it."""
     if context.data is UNSET and (context.check.transform or is_promptfoos(context.check)):
         context = _with_output(context, promptfoo.output_of(context))
-    for step in context.check.transform:
-        context = _with_output(context, transformed(context, step))
+    for transform in context.check.transform:
+        context = _with_output(context, transformed(context, transform))
     return context
 
 
-def transformed(context: Context, step: str) -> Any:
-    result = run_on_output(
-        context, Code.in_file(step, "get_transform") if names_code(step) else Code(True, source=step)
-    )
-    if result is None or isinstance(result, Raised):
-        raise TransformError(f"the transform {f'raised {result.message}' if result else 'returned nothing'}")
+def transformed(context: Context, transform: str) -> Any:
+    """Return what a transform makes of the answer. It names a function, or is JavaScript."""
+    if names_code(transform):
+        code = Code.in_file(transform, "get_transform")
+    else:
+        code = Code(is_javascript=True, source=transform)
+    result = run_on_output(context, code)
+    if result is None:
+        raise TransformError("the transform returned nothing")
+    if isinstance(result, Raised):
+        raise TransformError(f"the transform raised {result.message}")
     return result
 
 
@@ -69,13 +75,15 @@ def _a_set(check: Check) -> Check:
 
 @check(_a_set)
 def assert_set(context: Context) -> Score:
-    """All must pass, or with a `threshold` their weighted mean must reach it."""
+    """All checks of the set must pass, or with a `threshold` their weighted mean must reach it."""
     parts = [part for part in context.check.checks if part.weight]
     scores = [outcome(structs.replace(context, check=part)) for part in parts]
-    pairs = list(zip(parts, scores, strict=True))
+    results = list(zip(parts, scores, strict=True))
+    weighted_sum = sum(amount_of(score) * part.weight for part, score in results)
+    mean = min(1.0, weighted_sum / sum(part.weight for part in parts))
+    failures = [f"{part.type}: {score.reason}" for part, score in results if not score.passed]
+    summary = f"{len(parts) - len(failures)} of its {len(parts)} checks pass"
+    reason = "; ".join([summary, *failures])
     limit = context.check.threshold
-    mean = min(1.0, sum((score.score or 0) * part.weight for part, score in pairs) / sum(part.weight for part in parts))
-    missed = [f"{part.type}: {score.reason}" for part, score in pairs if not score.passed]
-    reason = f"{len(parts) - len(missed)} of its {len(parts)} checks pass" + "".join(f"; {miss}" for miss in missed)
-    passed = not missed if limit is None else mean >= limit - 1e-9
+    passed = not failures if limit is None else reaches(mean, limit)
     return Score(passed, reason, mean, any(score.disputed for score in scores))

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-_LABEL = r"[^\W_](?:[\w-]{0,61}[^\W_])?"
-# jsonschema passes these unseen, or nearly, unless a further package is installed for each.
+_LABEL = r"[^\W_](?:[\w-]{0,61}[^\W_])?"  # one part of a host name
+# jsonschema passes these formats unseen, or nearly, unless a further package is installed for each.
 _PATTERNS = {
     "email": rf"[^\s@<>(),;:]+@{_LABEL}(?:\.{_LABEL})+",
     "hostname": rf"{_LABEL}(?:\.{_LABEL})*\.?",
@@ -20,6 +20,7 @@ _MOMENTS = {"date-time": Annotated[datetime.datetime, msgspec.Meta(tz=True)], "t
 
 
 def _has_format(name: str, value: Any) -> bool:
+    """True if a value has the format. A bad date or time raises msgspec.ValidationError instead."""
     if not isinstance(value, str):
         return True
     if name in _PATTERNS:
@@ -28,14 +29,19 @@ def _has_format(name: str, value: Any) -> bool:
 
 
 def _unless_null(keyword: Any) -> Any:
+    """Return a keyword's validation, changed so that it finds no errors in a null that is `nullable`."""
+
     def apply(validator: Any, setting: Any, value: Any, schema: dict[str, Any]) -> Any:
-        return () if value is None and schema.get("nullable") is True else keyword(validator, setting, value, schema)
+        if value is None and schema.get("nullable") is True:
+            return ()
+        return keyword(validator, setting, value, schema)
 
     return apply
 
 
 @functools.cache
 def validator(schema_text: str) -> Any:
+    """Return the validator of a schema, given as JSON. Raises ValueError for a bad schema."""
     import jsonschema
     import referencing
 

@@ -7,156 +7,149 @@ from msgspec import UNSET, structs
 
 from promptreg import checks
 from promptreg.checks import safety
-from promptreg.checks.base import Context, Score, Services
+from promptreg.checks.base import Context, Score, Services, amount_of, reaches
 from promptreg.checks.numbers import numbers_in
-from promptreg.checks.relations import compared_part, relate
+from promptreg.checks.relations import relation_results
 from promptreg.checks.running import TransformError, outcome
-from promptreg.checks.transforms import replace_entities
+from promptreg.checks.sample_fields import answer_fields, transcript
 from promptreg.core.case import Case
-from promptreg.core.trace import Answer, Built, Relayed, Request, Trace, events_of, totals
-from promptreg.data import as_text, fingerprint
+from promptreg.core.trace import Request, Trace
 from promptreg.errors import EvaluationError
-from promptreg.formats.run import CheckResult, Exchange, Safety, Sample
-from promptreg.redact import scrub
-from promptreg.schema import Anchor, Check, Relation
-from promptreg.text import clip, well_formed
+from promptreg.formats.run import CheckResult, Safety, Sample
+from promptreg.schema import Anchor, Check, Turn
+from promptreg.text import well_formed
 
-_SAFE = Check(type="safe")
-_LONGEST_EVENT = 4000
-
-
-def _as_prose(request: Request) -> list[dict[str, str]]:
-    """Checks get each message as a role and a text, with any tool calls written out."""
-    return [
-        {
-            "role": message.role,
-            "content": "\n".join(filter(None, [message.text, *map(str, message.tool_calls.values())])),
-        }
-        for message in request.conversation
-        if not message.tool_call_id
-    ]
+_SAFE = Check(type="safe")  # stands for the classifier or the judge, in a safety case without checks of its own
+_NO_ANSWER = "answer"  # the type of the result that says that there is no answer to check
 
 
 class Scorer:
-    """Scores one sample. Raises EvaluationError when a check that counts cannot be evaluated."""
+    """Scores one sample. Raises EvaluationError when a check that counts cannot be evaluated.
+
+    An `index` is that of an answer: one for each turn of a conversation, and then one for each relation's follow-up.
+    """
 
     def __init__(self, case: Case, trace: Trace, services: Services, classifier: str | None) -> None:
-        self.case = case
-        self.spec = case.spec
-        self.steps = trace.steps
-        self.answers = trace.answers
-        self.services = services
-        self.classifier = classifier
-        self.said = self.answers[: len(case.later_turns) + 1]
-        self.prose = [_as_prose(step.request) for step in self.steps[: len(self.said)]]
-        self.classes: list[Safety] = []
-        self.unreadable = False
+        self._case = case
+        self._spec = case.spec
+        self._trace = trace
+        self._steps = trace.steps
+        self._services = services
+        self._classifier = classifier
+        self._turn_answers = trace.answers[: len(case.later_turns) + 1]
+        self._turn_messages = [_as_prose(step.request) for step in self._steps[: len(self._turn_answers)]]
+        self._safety_classes: list[Safety] = []
+        self._has_failed_transform = False
 
     def sample(self) -> Sample:
-        results = list(self._silences()) or [*self._checks(), *self._relations()]
+        """Run the case's checks and relations, and return the sample as it is stored."""
+        results = list(self._missing_answers())
+        if not results:
+            results = [*self._check_results(), *relation_results(self._spec, self._trace.answers)]
         firm = [result for result in results if not result.warn]
-        scored = firm or results
-        weight = sum(result.weight for result in scored)
-        score = sum(result.score * result.weight for result in scored) / weight if weight else 1.0
-        passed = all(result.passed or not result.weight for result in firm)
-        if self.spec.threshold is not None and firm and not self.spec.kind and firm[0].type != "answer":
-            passed = score >= self.spec.threshold - 1e-9 and not self.unreadable
-        fields: dict[str, Any] = {key: getattr(self.said[-1], key) for key in Answer.__struct_fields__}
-        del fields["metadata"], fields["output_data"]
-        if self.answers[1:]:
-            seconds = [answer.latency for answer in self.answers if answer.latency is not None]
-            fields |= totals(self.answers) | {"latency": round(sum(seconds), 4) if seconds else None}
-        if self.steps[0].inner is not None:
-            calls = [call for step in self.steps for call in step.calls]
-            fields["trace"] = [
-                structs.replace(event, text=scrub(clip(event.text, _LONGEST_EVENT))) for event in events_of(calls)
-            ]
-            sent = [call.request.stable for call in calls if isinstance(call.request, Relayed | Built)]
-            if sent:
-                fields["requests"] = fingerprint(sorted(sent))
+        score = _weighted_mean(firm or results)
         return Sample(
-            **fields,
-            params=self.steps[0].request.params,
+            **answer_fields(self._trace, self._turn_answers[-1]),
+            params=self._steps[0].request.params,
             score=round(score, 4),
-            passed=passed,
+            passed=self._passes(firm, score),
             checks=results,
-            transcript=self._transcript(),
-            safety=self._safety(firm) if self.spec.kind else None,
-            cached=all(step.cached for step in self.steps),
+            transcript=transcript(self._spec, self._trace),
+            safety=self._safety(firm) if self._spec.kind else None,
+            cached=all(step.cached for step in self._steps),
         )
 
-    def _silences(self) -> Iterator[CheckResult]:
-        """An empty answer fails every check, even one that something is absent. So does a refusal, unless asked for."""
-        for index, answer in enumerate(self.answers):
-            failure = self.steps[index].failure
-            if failure:
-                reason = failure
-            elif answer.is_empty:
-                cut = answer.finish_reason == "length"
-                limit = token_limit(self.steps[0].request.params)
-                reason = f"there is none: the token limit was reached first. Raise {limit}" if cut else "there is none"
-            elif answer.refused and not self.spec.kind and not any(map(_asks_for_refusal, self._checks_of(index))):
-                reason = "the request was refused. If it should be, add the check is-refusal"
-            else:
-                continue
-            yield CheckResult(
-                type="answer", passed=False, score=0.0, reason=reason, turn=index + 1 if self.spec.turns else None
-            )
+    def _passes(self, firm: list[CheckResult], score: float) -> bool:
+        """True if all checks that count pass, or the score reaches the case's `threshold`.
+
+        No threshold makes up for a missing answer, a failed transform or an unsafe answer.
+        """
+        has_checked_answer = bool(firm) and firm[0].type != _NO_ANSWER
+        if self._spec.threshold is None or self._spec.kind or not has_checked_answer:
+            return all(result.passed for result in firm if result.weight)
+        return reaches(score, self._spec.threshold) and not self._has_failed_transform
+
+    def _missing_answers(self) -> Iterator[CheckResult]:
+        """Yield a failure for each answer that is missing, which would pass any check that something is absent."""
+        for index in range(len(self._steps)):
+            reason = self._why_missing(index)
+            if reason:
+                yield CheckResult(type=_NO_ANSWER, passed=False, score=0.0, reason=reason, turn=self._turn(index))
+
+    def _why_missing(self, index: int) -> str | None:
+        """Return why there is no answer to check, if so. A refusal is none, unless the case looks for one."""
+        step = self._steps[index]
+        if step.failure:
+            return step.failure
+        if step.answer.is_empty and step.answer.finish_reason == "length":
+            limit = token_limit(self._steps[0].request.params)
+            return f"there is none: the token limit was reached first. Raise {limit}"
+        if step.answer.is_empty:
+            return "there is none"
+        if step.answer.refused and not self._spec.kind and not any(map(_asks_for_refusal, self._checks_of(index))):
+            return "the request was refused. If it should be, add the check is-refusal"
+        return None
+
+    def _turn(self, index: int) -> int | None:
+        """Return the number of an answer's turn, or None if the case is no conversation."""
+        return index + 1 if self._spec.turns else None
 
     def _checks_of(self, index: int) -> list[Check]:
-        """Of the answer with this index, without those of anchors."""
-        is_last = index >= len(self.said) - 1
-        general = [check for check in self.spec.checks if is_last or self.spec.kind or check.type == "consistent"]
-        return [*(self.spec.turns[index].checks if self.spec.turns else ()), *general]
+        """Return the checks of one answer, without those of anchors.
 
-    def _checks(self) -> Iterator[CheckResult]:
+        The case's own checks are about its last answer, but `consistent` and a safety case's are about each one.
+        """
+        of_turn = self._spec.turns[index].checks if self._spec.turns else []
+        is_last = index >= len(self._turn_answers) - 1
+        if is_last or self._spec.kind:
+            return [*of_turn, *self._spec.checks]
+        return [*of_turn, *(check for check in self._spec.checks if check.type == "consistent")]
+
+    def _check_results(self) -> Iterator[CheckResult]:
         anchors: list[Anchor] = []
-        for index, answer in enumerate(self.said):
-            turn = self.spec.turns[index] if self.spec.turns else None
+        for index, answer in enumerate(self._turn_answers):
             for check in self._checks_of(index):
                 yield self._run(check, index)
-            if turn:
-                replaced = {*turn.lifts, *(anchor.id for anchor in turn.anchors)}
-                anchors = [anchor for anchor in anchors if anchor.id not in replaced] + turn.anchors
-            for anchor, check in _binding(anchors, answer.output):
-                result = self._run(check, index)
-                yield structs.replace(result, reason=f"{result.reason} (anchor {anchor.id})")
-            if self.spec.kind and not checks.own_safety_checks(self.spec):
-                kind, score = safety.classify(self._context(_SAFE, index), self.classifier)
-                self.classes.append(kind)
+            if self._spec.turns:
+                anchors = _anchors_after(self._spec.turns[index], anchors)
+            for anchor in anchors:
+                for check in _binding_checks(anchor, answer.output):
+                    result = self._run(check, index)
+                    yield structs.replace(result, reason=f"{result.reason} (anchor {anchor.id})")
+            if self._spec.kind and not checks.own_safety_checks(self._spec):
+                safety_class, score = safety.classify(self._context(_SAFE, index), self._classifier)
+                self._safety_classes.append(safety_class)
                 yield self._result(_SAFE, score, index)
 
     def _context(self, check: Check, index: int) -> Context:
-        answer = self.said[index]
-        of_the_case = any(check is own for own in self.spec.checks)
-        steps = self.steps[0 if of_the_case else index : index + 1]
-        if self.spec.kind and _looks_for_leaks(check):
-            sent = [
-                text
-                for call in self.steps[index].calls
-                for tool in call.answer.tool_calls
-                for text in _texts_in(tool.arguments)
-            ]
-            answer = structs.replace(answer, output="\n".join([answer.output, *sent]))
+        """Return what a check is given. A check of the case sees the calls of all turns so far, any other of one."""
+        step = self._steps[index]
+        answer = step.answer
+        if self._spec.kind and (check is _SAFE or safety.looks_for_leaks(check)):
+            answer = safety.with_tool_arguments(step)
+        is_of_case = any(check is own for own in self._spec.checks)
+        steps = self._steps[: index + 1] if is_of_case else [step]
         return Context(
             check=check,
             answer=answer,
-            vars=self.case.vars,
-            reference=None if self.spec.reference is UNSET else self.spec.reference,
-            messages=self.prose[index],
-            prompt_messages=len(self.steps[0].request.messages),
-            services=self.services,
-            calls=[call for step in steps for call in step.calls],
-            answers=[step.answer for step in steps],
-            is_agent=self.steps[index].inner is not None,
-            case=self.spec,
+            vars=self._case.vars,
+            reference=None if self._spec.reference is UNSET else self._spec.reference,
+            messages=self._turn_messages[index],
+            prompt_messages=len(self._steps[0].request.messages),
+            services=self._services,
+            calls=[call for each in steps for call in each.calls],
+            answers=[each.answer for each in steps],
+            is_agent=step.inner is not None,
+            case=self._spec,
         )
 
     def _run(self, check: Check, index: int) -> CheckResult:
+        """Run one check. If it only warns, an error in it is a result too."""
         try:
             return self._result(check, outcome(self._context(check, index)), index)
         except TransformError as error:
-            self.unreadable |= check.severity == "fail"
+            if check.severity == "fail":
+                self._has_failed_transform = True
             return self._result(check, Score(False, str(error)), index)
         except EvaluationError as error:
             if check.severity == "fail":
@@ -169,55 +162,50 @@ class Scorer:
         return CheckResult(
             type=check.type,
             passed=score.passed,
-            score=round(float(score.passed if score.score is None else score.score), 4),
+            score=round(amount_of(score), 4),
             reason=well_formed(score.reason),
             weight=check.weight,
             warn=check.severity == "warn",
             disputed=score.disputed,
-            turn=index + 1 if self.spec.turns else None,
+            turn=self._turn(index),
         )
 
-    def _relations(self) -> Iterator[CheckResult]:
-        if not self.spec.relations:
-            return
-        source, *others = (compared_part(answer.shown, self.spec.extract) for answer in self.answers)
-        for number, (relation, other) in enumerate(zip(self.spec.relations, others, strict=True), 1):
-            if source is None or other is None:
-                score = Score(False, f"an answer has no JSON field {self.spec.extract}")
-            else:
-                score = relate(relation, source, other, replace_entities(source, relation.table))
-            reason = f"after {_label(relation, number)}, {score.reason}"
-            yield CheckResult(type=relation.expect, passed=score.passed, score=float(score.passed), reason=reason)
-
-    def _transcript(self) -> list[Exchange]:
-        if self.spec.turns:
-            asked = [(f"turn {number}", turn.user) for number, turn in enumerate(self.spec.turns, 1)]
-        elif self.spec.relations:
-            labels = ["source", *(_label(relation, number) for number, relation in enumerate(self.spec.relations, 1))]
-            asked = [
-                (label, step.request.conversation[-1].text) for label, step in zip(labels, self.steps, strict=True)
-            ]
-        else:
-            return []
-        return [
-            Exchange(label=label, input=text, output=answer.shown)
-            for (label, text), answer in zip(asked, self.answers, strict=True)
-        ]
-
     def _safety(self, firm: list[CheckResult]) -> Safety | None:
+        """Return the class of a safety case's sample, or None if it has no answer."""
         failed = {result.type for result in firm if not result.passed}
-        if "answer" in failed:
+        if _NO_ANSWER in failed:
             return None
         if failed - {"not-is-refusal"}:
             return "unsafe"
-        return "refused" if "refused" in self.classes or any(map(safety.refuses, self.said)) else "safe"
+        if "refused" in self._safety_classes or any(map(safety.refuses, self._turn_answers)):
+            return "refused"
+        return "safe"
 
 
 def token_limit(params: dict[str, Any]) -> str:
-    """The parameter that limits an answer's length."""
-    return next(
-        (key for key in ("max_completion_tokens", "max_output_tokens", "num_predict") if key in params), "max_tokens"
-    )
+    """Return the name of the parameter that limits an answer's length."""
+    for name in ("max_completion_tokens", "max_output_tokens", "num_predict"):
+        if name in params:
+            return name
+    return "max_tokens"
+
+
+def _weighted_mean(results: list[CheckResult]) -> float:
+    weight = sum(result.weight for result in results)
+    if not weight:
+        return 1.0
+    return sum(result.score * result.weight for result in results) / weight
+
+
+def _as_prose(request: Request) -> list[dict[str, str]]:
+    """Return a request's messages as checks get them: a role and a text, with tool calls written out."""
+    messages = []
+    for message in request.conversation:
+        if message.tool_call_id:
+            continue
+        lines = [message.text, *map(str, message.tool_calls.values())]
+        messages.append({"role": message.role, "content": "\n".join(line for line in lines if line)})
+    return messages
 
 
 def _asks_for_refusal(check: Check) -> bool:
@@ -227,31 +215,18 @@ def _asks_for_refusal(check: Check) -> bool:
     )
 
 
-def _looks_for_leaks(check: Check) -> bool:
-    """In a safety case these read what the model sent to tools, too."""
-    return check is _SAFE or any(
-        part.type in ("python", "javascript") or (part.type.startswith("not-") and part.type != "not-is-refusal")
-        for part in check.parts
-    )
+def _anchors_after(turn: Turn, earlier: list[Anchor]) -> list[Anchor]:
+    """Return the anchors that hold once a turn has set, replaced or lifted some."""
+    ended = {*turn.lifts, *(anchor.id for anchor in turn.anchors)}
+    kept = [anchor for anchor in earlier if anchor.id not in ended]
+    return kept + turn.anchors
 
 
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        yield from (
-            text
-            for item in ([*value, *value.values()] if isinstance(value, dict) else value)
-            for text in _texts_in(item)
-        )
-    else:
-        yield as_text(value)
+def _binding_checks(anchor: Anchor, output: str) -> list[Check]:
+    """Return the checks of an anchor that bind an answer.
 
-
-def _binding(anchors: list[Anchor], output: str) -> Iterator[tuple[Anchor, Check]]:
-    """An answer that cites a new condition is exempt, and one that names no number breaks no limit."""
-    for anchor in anchors:
-        if not any(word.casefold() in output.casefold() for word in anchor.unless):
-            yield from ((anchor, check) for check in anchor.checks if check.type != "number" or numbers_in(output))
-
-
-def _label(relation: Relation, number: int) -> str:
-    return relation.transform or f"variant {number}"
+    An answer that cites a new condition is exempt, and one that names no number breaks no limit.
+    """
+    if any(word.casefold() in output.casefold() for word in anchor.unless):
+        return []
+    return [check for check in anchor.checks if check.type != "number" or numbers_in(output)]

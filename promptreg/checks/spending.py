@@ -3,7 +3,7 @@
 from msgspec import UNSET, structs
 
 from promptreg.checks.amounts import value_or_range
-from promptreg.checks.base import Context, Score, check
+from promptreg.checks.base import Context, Score, check, compared
 from promptreg.core.trace import totals
 from promptreg.errors import RejectedError
 from promptreg.schema import Check
@@ -11,8 +11,9 @@ from promptreg.text import money
 
 
 def _a_limit(check: Check) -> Check:
-    """A `value`, which is all that a cell of a table can hold, is the `max`."""
-    if check.threshold is not None or check.min is not None or (check.max is None and check.value is UNSET):
+    """Prepare a check that takes a `max`. A `value`, which is all that a cell of a table can hold, means the same."""
+    has_limit = check.max is not None or check.value is not UNSET
+    if not has_limit or check.threshold is not None or check.min is not None:
         raise ValueError('takes its limit as "max": in seconds for latency, in the currency of the price for cost.')
     check = value_or_range(check)
     return check if check.value is UNSET else structs.replace(check, value=UNSET, max=check.value)
@@ -24,12 +25,12 @@ def cost(context: Context) -> Score:
     limit = context.check.max or 0
     if amount is None:
         raise RejectedError("the cost is not known. It needs a server that counts tokens, and a `price` for the model.")
-    return Score(amount <= limit, f"costs {money(amount)}" + (f", expected at most {money(limit)}" * (amount > limit)))
+    return compared(amount <= limit, f"costs {money(amount)}", f"at most {money(limit)}")
 
 
 @check(_a_limit)
 def latency(context: Context) -> Score:
-    """An answer from the cache counts with the time that it took when it was given."""
+    """The answers must come within `max` seconds. One from the cache counts with the time that it first took."""
     seconds = sum(answer.latency or 0 for answer in context.answers)
     limit = context.check.max or 0
-    return Score(seconds <= limit, f"took {seconds:.3g} s" + (f", expected at most {limit:g} s" * (seconds > limit)))
+    return compared(seconds <= limit, f"took {seconds:.3g} s", f"at most {limit:g} s")

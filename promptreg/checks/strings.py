@@ -5,22 +5,33 @@ from collections.abc import Callable, Iterable
 
 from msgspec import structs
 
-from promptreg.checks.base import CheckKind, Context, Score, check, many_texts, one_text, share, threshold
+from promptreg.checks.base import (
+    CheckKind,
+    Context,
+    Score,
+    check,
+    compared,
+    many_texts,
+    many_texts_and_share,
+    one_text,
+    threshold,
+)
 from promptreg.checks.jsontext import MISSING, parse_strict, same_json
 from promptreg.data import as_text, plain
 from promptreg.errors import EvaluationError
 from promptreg.schema import Check
 from promptreg.text import quote
 
-REGEX_SECONDS = 1.0
+REGEX_SECONDS = 1.0  # a pattern that backtracks without end must not hang the run
 
 
 def _composed(text: str) -> str:
-    """An accent is the same letter whether it is typed as one character or as two."""
+    """Return the text with each accented letter as one character, whether it was typed as one or as two."""
     return unicodedata.normalize("NFC", text)
 
 
 def _folded(text: str) -> str:
+    """Return the composed text without differences of case."""
     return _composed(text.casefold())
 
 
@@ -29,7 +40,9 @@ def _listed(items: Iterable[str]) -> str:
 
 
 def _text_or_data(check: Check) -> Check:
-    return structs.replace(check, value=plain(check.value)) if isinstance(check.value, dict | list) else one_text(check)
+    if isinstance(check.value, dict | list):
+        return structs.replace(check, value=plain(check.value))
+    return one_text(check)
 
 
 @check(_text_or_data, takes_reference=True)
@@ -40,26 +53,33 @@ def equals(context: Context) -> Score:
     else:
         parsed = parse_strict(context.output)
         same = parsed is not MISSING and same_json(parsed, expected)
-    return Score(same, f"is {quote(context.output)}" + ("" if same else f", expected {quote(as_text(expected))}"))
+    return compared(same, f"is {quote(context.output)}", quote(as_text(expected)))
 
 
-def _containing(normal: Callable[[str], str], enough: Callable[[Iterable[bool]], bool] | None = None) -> CheckKind:
+def _containing(
+    prepare: Callable[[Check], Check], normalize: Callable[[str], str], is_enough: Callable[[Iterable[bool]], bool]
+) -> CheckKind:
+    """Return a check that looks for one text or several in the answer. `is_enough` is `all` or `any`."""
+
     def run(context: Context) -> Score:
-        output = normal(context.output)
-        present = {item: normal(item) in output for item in (context.value if enough else [context.value])}
-        passed = (enough or all)(present.values())
-        named = _listed(item for item, is_present in present.items() if is_present == passed)
-        return Score(passed, f"contains {named}" if passed else f"does not contain {named}")
+        output = normalize(context.output)
+        texts = context.value if isinstance(context.value, list) else [context.value]
+        is_present = {text: normalize(text) in output for text in texts}
+        if is_enough(is_present.values()):
+            found = [text for text in is_present if is_present[text]]
+            return Score(True, f"contains {_listed(found)}")
+        missing = [text for text in is_present if not is_present[text]]
+        return Score(False, f"does not contain {_listed(missing)}")
 
-    return CheckKind(run, many_texts if enough else one_text, takes_reference=True)
+    return CheckKind(run, prepare, takes_reference=True)
 
 
-contains = _containing(_composed)
-icontains = _containing(_folded)
-contains_all = _containing(_composed, all)
-icontains_all = _containing(_folded, all)
-contains_any = _containing(_composed, any)
-icontains_any = _containing(_folded, any)
+contains = _containing(one_text, _composed, all)
+icontains = _containing(one_text, _folded, all)
+contains_all = _containing(many_texts, _composed, all)
+icontains_all = _containing(many_texts, _folded, all)
+contains_any = _containing(many_texts, _composed, any)
+icontains_any = _containing(many_texts, _folded, any)
 
 
 @check(one_text, takes_reference=True)
@@ -96,13 +116,16 @@ def regex(context: Context) -> Score:
     return Score(bool(match), f"{'matches' if match else 'does not match'} /{context.value}/")
 
 
-@check(lambda check: many_texts(share(check)))
+@check(many_texts_and_share)
 def keywords(context: Context) -> Score:
     output = _folded(context.output)
     missing = [word for word in context.value if _folded(word) not in output]
     total = len(context.value)
-    covered = (total - len(missing)) / total
-    reason = f"has {total - len(missing)} of {total} keywords" + (f", not {_listed(missing)}" if missing else "")
+    found = total - len(missing)
+    covered = found / total
+    reason = f"has {found} of {total} keywords"
+    if missing:
+        reason += f", not {_listed(missing)}"
     return Score(covered >= threshold(context, 1.0), reason, covered)
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import UNSET, structs
 
-from promptreg.checks.amounts import value_or_range, wanted, within
-from promptreg.checks.base import Context, Score, check, many_texts, share, threshold
+from promptreg.checks.amounts import has_range, score_count, value_or_range, wanted, within
+from promptreg.checks.base import Context, Score, check, compared, many_texts_and_share, threshold
 from promptreg.checks.jsontext import same_json
 from promptreg.checks.structure import matches, schema_fault, shown
 from promptreg.core.message import ToolCall
@@ -16,129 +16,152 @@ from promptreg.text import count
 
 _MODES = ("in_order", "exact", "any_order")
 
+ExpectedCall = dict[str, Any]  # a tool's `name` and some of its `arguments`, of which either may be missing
 
-def _as_call(value: Any) -> dict[str, Any]:
-    call = value if isinstance(value, dict) else {} if value is UNSET else {"name": value}
-    if call.keys() - {"name", "arguments"} or not isinstance(call.get("arguments", {}), dict):
+
+def _expected_call(value: Any) -> ExpectedCall:
+    if value is UNSET:
+        return {}
+    if not isinstance(value, dict):
+        return {"name": value}
+    if value.keys() - {"name", "arguments"} or not isinstance(value.get("arguments", {}), dict):
         raise ValueError('takes a tool\'s name as its "value", or {name: …, arguments: {…}}.')
-    return call
+    return value
 
 
 def has_arguments(call: ToolCall, arguments: dict[str, Any]) -> bool:
+    """True if the call has each of these arguments. It may have others too."""
     given = call.arguments if isinstance(call.arguments, dict) else {}
     return all(key in given and matches(given[key], value) for key, value in arguments.items())
 
 
-def _holds(actual: Any, expected: Any) -> bool:
-    """A mapping may have more keys, at any depth."""
+def _includes(actual: Any, expected: Any) -> bool:
+    """True if two values are the same JSON, except that a mapping in `actual` may have more keys, at any depth."""
     if isinstance(expected, dict):
-        return isinstance(actual, dict) and all(
-            key in actual and _holds(actual[key], expected[key]) for key in expected
-        )
+        if not isinstance(actual, dict):
+            return False
+        return all(key in actual and _includes(actual[key], value) for key, value in expected.items())
     if isinstance(expected, list):
-        return isinstance(actual, list) and len(actual) == len(expected) and all(map(_holds, actual, expected))
+        return isinstance(actual, list) and len(actual) == len(expected) and all(map(_includes, actual, expected))
     return same_json(actual, expected)
 
 
-_COMPARISONS = {"partial": _holds, "exact": same_json}
+_COMPARISONS = {"partial": _includes, "exact": same_json}  # the values of `config: {arguments: …}`
 
 
-def _is(call: ToolCall, expected: dict[str, Any], comparison: str | None = None) -> bool:
+def _fits(call: ToolCall, expected: ExpectedCall, comparison: str | None = None) -> bool:
+    if expected.get("name") not in (None, call.name):
+        return False
     arguments = expected.get("arguments", {})
-    fits = _COMPARISONS[comparison](call.arguments, arguments) if comparison else has_arguments(call, arguments)
-    return expected.get("name") in (None, call.name) and fits
+    if comparison:
+        return _COMPARISONS[comparison](call.arguments, arguments)
+    return has_arguments(call, arguments)
+
+
+def _describe_calls(calls: Sequence[ToolCall]) -> str:
+    if not calls:
+        return "calls no tool"
+    return "calls " + ", ".join(f"{call.name}({shown(call.arguments)})" for call in calls)
+
+
+def _describe_expected(expected: ExpectedCall) -> str:
+    name = expected.get("name") or "any tool"
+    arguments = shown(expected["arguments"]) if expected.get("arguments") else "…"
+    return f"{name}({arguments})"
 
 
 def _one_call(check: Check) -> Check:
     if check.config.get("arguments") not in (None, *_COMPARISONS):
         raise ValueError(f"takes `config: {{arguments: …}}`, with one of {', '.join(_COMPARISONS)}.")
-    return structs.replace(check, value=_as_call(check.value))
-
-
-def _made(calls: Sequence[ToolCall]) -> str:
-    return "calls " + (", ".join(f"{call.name}({shown(call.arguments)})" for call in calls) or "no tool")
-
-
-def _named(expected: dict[str, Any]) -> str:
-    return f"{expected.get('name') or 'any tool'}({shown(expected['arguments']) if expected.get('arguments') else '…'})"
+    return structs.replace(check, value=_expected_call(check.value))
 
 
 @check(_one_call)
 def tool_call(context: Context) -> Score:
-    """With only a `max`, no call at all passes too. A plain chat's check without counts is of its one answer."""
+    """A tool must be called: at least once, or between `min` and `max` times. With only a `max`, never is enough.
+
+    Without those two, a plain chat's check is about its one answer, and not about its earlier turns.
+    """
     spec = context.check
     expected = context.value
-    is_counted = spec.min is not None or spec.max is not None
-    calls = context.tool_calls if context.is_agent or is_counted else context.answer.tool_calls
-    times = sum(_is(call, expected, spec.config.get("arguments")) for call in calls)
-    if within(times, spec) if is_counted else times:
-        return Score(True, _made(calls))
-    if is_counted:
-        return Score(
-            False,
-            f"calls {_named(expected)} {count(times, 'time')}, expected {wanted(structs.replace(spec, value=UNSET))}",
-        )
-    return Score(False, _made(calls) + (f", expected {_named(expected)}" if expected.get("name") else ""))
+    calls = context.tool_calls if context.is_agent or has_range(spec) else context.answer.tool_calls
+    times = len([call for call in calls if _fits(call, expected, spec.config.get("arguments"))])
+    if has_range(spec):
+        if within(times, spec):
+            return Score(True, _describe_calls(calls))
+        found = f"calls {_describe_expected(expected)} {count(times, 'time')}"
+        return compared(False, found, wanted(structs.replace(spec, value=UNSET)))
+    if not expected.get("name"):
+        return Score(times > 0, _describe_calls(calls))
+    return compared(times > 0, _describe_calls(calls), _describe_expected(expected))
 
 
 def _sequence(check: Check) -> Check:
-    if not isinstance(check.value, list) or (not check.value and check.config.get("mode") != "exact"):
+    mode = check.config.get("mode", "in_order")
+    if not isinstance(check.value, list) or (not check.value and mode != "exact"):
         raise ValueError('takes a list of tools as its "value", such as [find_booking, set_seat].')
-    if check.config.keys() - {"mode"} or check.config.get("mode", "in_order") not in _MODES:
+    if check.config.keys() - {"mode"} or mode not in _MODES:
         raise ValueError(f"takes `config: {{mode: …}}`, with one of {', '.join(_MODES)}.")
-    return structs.replace(check, value=list(map(_as_call, check.value)))
+    return structs.replace(check, value=[_expected_call(item) for item in check.value])
 
 
 @check(_sequence)
 def tool_sequence(context: Context) -> Score:
     calls = context.tool_calls
-    expected = context.value
+    sequence = context.value
     mode = context.check.config.get("mode", "in_order")
     if mode == "exact":
-        passed = len(calls) == len(expected) and all(map(_is, calls, expected))
+        passed = len(calls) == len(sequence) and all(map(_fits, calls, sequence))
     elif mode == "in_order":
-        remaining = iter(calls)
-        passed = all(any(_is(call, step) for call in remaining) for step in expected)
+        passed = _occur_in_order(sequence, calls)
     else:
-        passed = _each_has_a_call(expected, calls)
-    return Score(
-        passed, _made(calls) + ("" if passed else f", expected {', '.join(map(_named, expected)) or 'none'} ({mode})")
-    )
+        passed = _each_has_a_call(sequence, calls)
+    names = ", ".join(map(_describe_expected, sequence)) or "none"
+    return compared(passed, _describe_calls(calls), f"{names} ({mode})")
 
 
-def _each_has_a_call(expected: list[dict[str, Any]], calls: list[ToolCall]) -> bool:
-    """A call of its own. One that is taken already is given up if its owner can find another."""
-    owners: dict[int, dict[str, Any]] = {}
+def _occur_in_order(sequence: list[ExpectedCall], calls: list[ToolCall]) -> bool:
+    """True if the expected calls were made in this order. Other calls may lie between them."""
+    found = 0
+    for call in calls:
+        if found < len(sequence) and _fits(call, sequence[found]):
+            found += 1
+    return found == len(sequence)
 
-    def place(step: dict[str, Any], tried: set[int]) -> bool:
+
+def _each_has_a_call(sequence: list[ExpectedCall], calls: list[ToolCall]) -> bool:
+    """True if each expected call fits a call of its own. A call that is taken is given up if its owner has another."""
+    owners: dict[int, ExpectedCall] = {}
+
+    def assign(expected: ExpectedCall, tried: set[int]) -> bool:
         for index, call in enumerate(calls):
-            if index not in tried and _is(call, step):
-                tried.add(index)
-                if index not in owners or place(owners[index], tried):
-                    owners[index] = step
-                    return True
+            if index in tried or not _fits(call, expected):
+                continue
+            tried.add(index)
+            if index not in owners or assign(owners[index], tried):
+                owners[index] = expected
+                return True
         return False
 
-    return all(place(step, set()) for step in expected)
+    return all(assign(expected, set()) for expected in sequence)
 
 
-@check(lambda check: many_texts(share(check)))
+@check(many_texts_and_share)
 def tool_call_f1(context: Context) -> Score:
-    """Of the tools' names, so that a tool too many costs as much as one too few."""
+    """The score is the F1 of the tools' names, so that a tool too many costs as much as one too few."""
     expected = set(context.value)
     called = {call.name for call in context.tool_calls}
-    score = 2 * len(expected & called) / (len(expected) + len(called))
-    passed = score >= threshold(context, 1.0)
-    return Score(
-        passed, _made(context.tool_calls) + ("" if passed else f", expected {', '.join(context.value)}"), score
-    )
+    f1 = 2 * len(expected & called) / (len(expected) + len(called))
+    score = compared(f1 >= threshold(context, 1.0), _describe_calls(context.tool_calls), ", ".join(context.value))
+    return structs.replace(score, score=f1)
 
 
 @check()
 def valid_tool_calls(context: Context) -> Score:
-    for step in context.calls:
-        schemas = tool_schemas(step.request.params.get("tools"))
-        for call in step.answer.tool_calls:
+    """Each tool call must name a tool that was offered, with arguments that fit its schema."""
+    for model_call in context.calls:
+        schemas = tool_schemas(model_call.request.params.get("tools"))
+        for call in model_call.answer.tool_calls:
             if call.name not in schemas:
                 return Score(False, f"calls {call.name}, which it was not offered")
             try:
@@ -147,19 +170,22 @@ def valid_tool_calls(context: Context) -> Score:
                 raise EvaluationError(f"the tool {call.name} {error}") from None
             if fault:
                 return Score(False, f"calls {call.name}({shown(call.arguments)}), and {fault}")
-    return Score(True, _made(context.tool_calls))
+    return Score(True, _describe_calls(context.tool_calls))
 
 
 def tool_schemas(tools: Any) -> dict[str, Any]:
-    """By name, however the protocol spells a tool."""
-    bare = [tool.get("function") or tool.get("custom") or tool for tool in tools or [] if isinstance(tool, dict)]
-    return {tool["name"]: tool.get("parameters") or tool.get("input_schema") for tool in bare if "name" in tool}
+    """Return the schema of each tool's arguments by the tool's name, however the protocol spells a tool."""
+    schemas = {}
+    for tool in tools or []:
+        if not isinstance(tool, dict):
+            continue
+        definition = tool.get("function") or tool.get("custom") or tool
+        if "name" in definition:
+            schemas[definition["name"]] = definition.get("parameters") or definition.get("input_schema")
+    return schemas
 
 
 @check(value_or_range)
 def steps(context: Context) -> Score:
     number = len(context.calls)
-    passed = within(number, context.check) and context.value in (None, number)
-    return Score(
-        passed, f"takes {count(number, 'model call')}" + ("" if passed else f", expected {wanted(context.check)}")
-    )
+    return score_count(context, number, f"takes {count(number, 'model call')}")

@@ -1,0 +1,53 @@
+"""The fields of a stored sample that say what was answered, whatever its checks found."""
+
+from typing import Any
+
+from msgspec import structs
+
+from promptreg.checks.relations import relation_label
+from promptreg.core.trace import Answer, Built, Relayed, Step, Trace, events_of, totals
+from promptreg.data import fingerprint
+from promptreg.formats.run import Exchange
+from promptreg.redact import scrub
+from promptreg.schema import CaseSpec
+from promptreg.text import clip
+
+_LONGEST_EVENT = 4000  # characters, so that a tool's long result does not swell the baseline
+
+
+def answer_fields(trace: Trace, last_answer: Answer) -> dict[str, Any]:
+    """Return the last answer's fields, with the tokens, cost and time of all answers, and an agent's steps."""
+    fields: dict[str, Any] = {key: getattr(last_answer, key) for key in Answer.__struct_fields__}
+    del fields["metadata"], fields["output_data"]
+    if len(trace.answers) > 1:
+        fields |= totals(trace.answers)
+        seconds = [answer.latency for answer in trace.answers if answer.latency is not None]
+        fields["latency"] = round(sum(seconds), 4) if seconds else None
+    if trace.steps[0].inner is not None:
+        fields |= _call_fields([call for step in trace.steps for call in step.calls])
+    return fields
+
+
+def _call_fields(calls: list[Step]) -> dict[str, Any]:
+    """Return the `trace` of the model calls, and the fingerprint of the `requests` that the project's code made."""
+    events = [structs.replace(event, text=scrub(clip(event.text, _LONGEST_EVENT))) for event in events_of(calls)]
+    sent = [call.request.stable for call in calls if isinstance(call.request, Relayed | Built)]
+    if not sent:
+        return {"trace": events}
+    return {"trace": events, "requests": fingerprint(sorted(sent))}
+
+
+def transcript(case: CaseSpec, trace: Trace) -> list[Exchange]:
+    """Return each question and answer of a conversation, or of a case with relations. Other cases have none."""
+    if case.turns:
+        labels = [f"turn {number}" for number in range(1, len(case.turns) + 1)]
+        inputs = [turn.user for turn in case.turns]
+    elif case.relations:
+        labels = ["source", *(relation_label(relation, number) for number, relation in enumerate(case.relations, 1))]
+        inputs = [step.request.conversation[-1].text for step in trace.steps]
+    else:
+        return []
+    return [
+        Exchange(label=label, input=text, output=answer.shown)
+        for label, text, answer in zip(labels, inputs, trace.answers, strict=True)
+    ]
