@@ -110,7 +110,7 @@ def test_the_diff_has_later_calls_prompts_without_the_answers_they_quote_whichev
     assert changed == ["-  Polish this: {{ earlier }}", "+  Shorten this: {{ earlier }}"]
 
 
-def test_a_function_is_found_in_a_package_whose_folder_is_no_name_and_never_in_a_module_of_the_same_name(project):
+def test_a_function_is_found_in_a_package_whose_folder_is_no_name_and_in_a_file_named_as_a_library(project):
     for name in ("back-end/__init__.py", "back-end/desk/__init__.py"):
         project.write(name, "")
     for name in ("back-end/desk/json.py", "back-end/json.py"):

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
-from promptreg.checks import promptfoo
+from promptreg import checks
 from promptreg.checks.base import Context, Score, check, one_text, share
 from promptreg.core.code import JAVASCRIPT, Code, names_code
 from promptreg.data import plain
@@ -83,14 +83,15 @@ def call_with_answer(context: Context, target: str, default_name: str) -> Any:
 def run_on_output(context: Context, code: Code) -> Any:
     """Call code with promptfoo's `output` and `context`. An exception that the answer may have caused is returned."""
     output = context.output if context.data is UNSET else context.data
-    about = plain(_about(context) | promptfoo.context_of(context))
+    about = plain(_about(context) | checks.code_dialect().context_of(context))
     return context.services.run(code._replace(may_raise=True), output, about)
 
 
 def _as_promptfoo(context: Context, *, is_python: bool) -> Score:
     target = file_of(context.check)
     code = Code.in_file(target, "get_assert") if target else Code(is_javascript=not is_python, source=context.value)
-    return promptfoo.score_of(run_on_output(context, code), context.check.threshold, is_python=is_python)
+    result = run_on_output(context, code)
+    return checks.code_dialect().score_of(result, context.check.threshold, is_python=is_python)
 
 
 @check(_javascript, needs="code")

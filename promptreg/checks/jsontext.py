@@ -37,7 +37,7 @@ def _refuse(constant: str) -> None:
 _DECODER = json.JSONDecoder(parse_constant=_refuse)
 
 
-class Piece(NamedTuple):
+class JsonPiece(NamedTuple):
     """A part of a text that is JSON, or was meant to be and has MISSING as its `value`.
 
     It is `fenced` if it is in a code block for JSON, and `alone` if it has its lines to itself.
@@ -64,7 +64,7 @@ def parse_strict(text: str) -> Any:
         return MISSING
 
 
-def pieces(text: str) -> Iterator[Piece]:
+def pieces(text: str) -> Iterator[JsonPiece]:
     """Yield each outermost object or list, in one pass. What lies inside a broken one is no answer of its own."""
     position = 0
     fence_language = None  # None outside a code block
@@ -80,7 +80,7 @@ def pieces(text: str) -> Iterator[Piece]:
             value = MISSING if _is_fragment(before, after) else parse_strict(written)
             starts_line = not before.rpartition("\n")[2].strip()
             alone = starts_line and bool(_REST_OF_LINE.match(text, position))
-            piece = Piece(value, written, fenced=fence_language in _JSON_FENCES, alone=alone)
+            piece = JsonPiece(value, written, fenced=fence_language in _JSON_FENCES, alone=alone)
             is_in_sentence = is_closed and not piece.fenced and not piece.alone
             if not (is_in_sentence and _is_prose(piece, before)):
                 yield piece
@@ -107,7 +107,7 @@ def _is_fragment(before: str, after: str) -> bool:
     return bool(in_a_string or _MEMBER_AFTER.match(after) or _MEMBER_BEFORE.search(before))
 
 
-def _is_prose(piece: Piece, before: str) -> bool:
+def _is_prose(piece: JsonPiece, before: str) -> bool:
     """True for a citation, a box to tick, a placeholder or an index, as in [1], [ ], {} and row["id"]."""
     value = piece.value
     if value is MISSING:

@@ -2,10 +2,10 @@
 
 from msgspec import structs
 
+from promptreg import checks
 from promptreg.checks import tasks
 from promptreg.checks.base import Context, Score, check, one_text, share
 from promptreg.checks.meaning import ask_judge, question, verdict
-from promptreg.checks.promptfoo import output_of
 from promptreg.checks.running import transformed
 from promptreg.data import as_text
 from promptreg.errors import RejectedError
@@ -32,7 +32,7 @@ def _retrieved(context: Context) -> str:
     code = context.check.config.get("context")
     if code:
         whole = structs.replace(context, answer=context.answers[-1])
-        found = transformed(structs.replace(whole, data=output_of(whole)), code)
+        found = transformed(structs.replace(whole, data=checks.code_dialect().output_of(whole)), code)
     else:
         found = context.vars.get("context")
         if not found:

@@ -5,7 +5,6 @@ from typing import Any
 from msgspec import UNSET, structs
 
 from promptreg import checks
-from promptreg.checks import promptfoo
 from promptreg.checks.base import Context, Score, UnmetError, amount_of, check, reaches, share
 from promptreg.checks.function import is_promptfoos, run_on_output
 from promptreg.core.code import Code, Raised, names_code
@@ -40,7 +39,7 @@ def outcome(context: Context) -> Score:
 def _after_transforms(context: Context) -> Context:
     """Return the context with the answer as the check reads it."""
     if context.data is UNSET and (context.check.transform or is_promptfoos(context.check)):
-        context = _with_output(context, promptfoo.output_of(context))
+        context = _with_output(context, checks.code_dialect().output_of(context))
     for transform in context.check.transform:
         context = _with_output(context, transformed(context, transform))
     return context
@@ -61,7 +60,7 @@ def transformed(context: Context, transform: str) -> Any:
 
 
 def _with_output(context: Context, value: Any) -> Context:
-    answer = structs.replace(context.answer, output=promptfoo.stringified(value))
+    answer = structs.replace(context.answer, output=checks.code_dialect().stringified(value))
     return structs.replace(context, answer=answer, data=value)
 
 

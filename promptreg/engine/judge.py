@@ -3,7 +3,7 @@
 from typing import Any
 
 from promptreg.checks.base import Vote
-from promptreg.checks.jsontext import MISSING, Piece, embedded, parse_strict, pieces
+from promptreg.checks.jsontext import MISSING, JsonPiece, embedded, parse_strict, pieces
 from promptreg.core.trace import Answer, Request
 from promptreg.data import digest, fingerprint, seed_for
 from promptreg.engine.cache import Cache
@@ -57,7 +57,7 @@ class Judge:
 def _own_verdicts(reply: str, graded: list[Any]) -> list[Any]:
     """The judge may quote a score from the answer, before or after its own. Several are left if that cannot be told."""
 
-    def standing(piece: Piece) -> tuple[bool, bool, bool]:
+    def standing(piece: JsonPiece) -> tuple[bool, bool, bool]:
         return "reason" in piece.keys, piece.fenced, piece.alone
 
     scored = [piece for piece in pieces(reply) if "score" in piece.keys]
