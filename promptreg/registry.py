@@ -32,15 +32,9 @@ CHAT_PROVIDERS = ("openai", "anthropic", "ollama", "local")  # they are sent mes
 
 
 def discover(package: str, kind: type[T]) -> dict[str, T]:
-    """Return each value of a kind in a package's files, by its address. A new file needs no entry anywhere.
-
-    A file that is registered by name is left out, so that only a project that uses it imports it.
-    """
-    registered = {address.partition(":")[0] for address in [*NAMED_SOURCES.values(), *CODE_DIALECTS.values()]}
+    """Return each value of a kind in a package's files, by its address. A new file needs no entry anywhere."""
     found = {}
     for file in pkgutil.iter_modules(import_module(package).__path__, f"{package}."):
-        if file.name in registered:
-            continue
         for name, value in vars(import_module(file.name)).items():
             if isinstance(value, kind):
                 found[f"{file.name}:{name}"] = value

@@ -13,6 +13,7 @@ from promptreg.data import plain
 from promptreg.errors import RejectedError
 from promptreg.project.pictures import with_pictures
 from promptreg.project.project import Project
+from promptreg.project.sources import render_in
 from promptreg.project.syntax import TemplateError
 from promptreg.project.variant import Variant
 from promptreg.targets import AskModel, Target
@@ -84,15 +85,13 @@ def _build_opening(
     variant: Variant, variables: dict[str, Any], builders: PromptBuilders
 ) -> tuple[list[Message], dict[str, Any]]:
     """Return the messages that the function builds, and the parameters that it gave with them."""
-    from promptreg.project.sources.promptfoo.rendering import Prompt
-
     assert variant.app
     code = Code.in_file(str(variant.app.function), "")
     context = {"vars": plain(variables), "provider": _provider_of(variant), "config": {}}
     result = builders.build(variant.project, code, context)
     text, params = _prompt_and_params(result, code)
     try:
-        messages = Prompt(text).messages(variables)
+        messages = render_in("promptfoo", text, variables)
     except TemplateError as error:
         raise RejectedError(f"the prompt that {code} returned: {error}") from None
     return with_pictures(messages, variables), params

@@ -12,7 +12,7 @@ from promptreg.authoring.promptfoo.original import Original
 from promptreg.authoring.promptfoo.values import listed, mapping, unique
 from promptreg.core.code import names_code
 from promptreg.project.sources.promptfoo.reading import SEPARATOR, prompts_in_txt
-from promptreg.project.sources.promptfoo.rendering import Prompt
+from promptreg.project.sources.promptfoo.rendering import PromptfooPrompt
 from promptreg.project.syntax import TemplateError
 from promptreg.schema import FILE_PREFIX
 
@@ -36,7 +36,7 @@ class ImportedPrompt:
     text: str = ""
     path: str = ""
     function: str = ""
-    template: Prompt | None = None
+    template: PromptfooPrompt | None = None
     is_yaml: bool = False
 
     @property
@@ -54,7 +54,7 @@ class ImportedPrompt:
         if self.function:
             raise LostError("a prompt that code builds takes no prefix or suffix.")
         text = prefix + self.text + suffix
-        return replace(self, text=text, path="", template=Prompt(text), is_yaml=False)
+        return replace(self, text=text, path="", template=PromptfooPrompt(text), is_yaml=False)
 
 
 def read_prompts(original: Original, value: Any, place: Place) -> tuple[list[ImportedPrompt], int]:
@@ -146,8 +146,8 @@ def _with_text(original: Original, prompt: ImportedPrompt, text: str) -> Importe
     if not text.strip():
         raise LostError("it is empty.")
     is_yaml = prompt.path.lower().endswith((".yaml", ".yml"))
-    references = {old: FILE_PREFIX + original.keep(old) for old in Prompt(text, is_yaml).named_files}
-    template = Prompt(text, is_yaml, {old: original.text(old) for old in references})
+    references = {old: FILE_PREFIX + original.keep(old) for old in PromptfooPrompt(text, is_yaml).named_files}
+    template = PromptfooPrompt(text, is_yaml, {old: original.text(old) for old in references})
     try:
         variables = template.variables
     except TemplateError as error:

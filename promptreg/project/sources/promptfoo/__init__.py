@@ -14,15 +14,15 @@ def _read(file: SourceFile) -> Draft:
 
 
 def _variables(text: PromptText) -> frozenset[str]:
-    from promptreg.project.sources.promptfoo.rendering import Prompt
+    from promptreg.project.sources.promptfoo.rendering import PromptfooPrompt
 
-    return Prompt.stored(text).variables
+    return PromptfooPrompt.stored(text).variables
 
 
 def _compile(text: PromptText) -> Render:
-    from promptreg.project.sources.promptfoo.rendering import Prompt
+    from promptreg.project.sources.promptfoo.rendering import PromptfooPrompt
 
-    return Prompt.stored(text).messages
+    return PromptfooPrompt.stored(text).messages
 
 
 PROMPTFOO = Source((), _read, Dialect("promptfoo", _variables, _compile))

@@ -6,7 +6,7 @@ import re
 from promptreg.errors import ProjectError
 from promptreg.formats.baseline import TextMessage
 from promptreg.project.sources import Draft, MessagePlace, SourceFile
-from promptreg.project.sources.promptfoo.rendering import Prompt
+from promptreg.project.sources.promptfoo.rendering import PromptfooPrompt
 from promptreg.schema import FILE_PREFIX, PromptFile
 from promptreg.text import conflict_line
 
@@ -25,7 +25,7 @@ def read(file: SourceFile) -> Draft:
         raise ProjectError(f"{file.path}:1: the prompt is empty. Write it, or delete the file.")
     is_yaml = suffix in (".yaml", ".yml")
     partials = {}
-    for reference in Prompt(text, is_yaml).named_files:
+    for reference in PromptfooPrompt(text, is_yaml).named_files:
         path = reference.removeprefix(FILE_PREFIX)
         partials[reference] = (path, file.read(path))
     first_line = file.text.count("\n", 0, file.text.find(text)) + 1

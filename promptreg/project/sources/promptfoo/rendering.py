@@ -19,7 +19,7 @@ _START_OF_JSON_CHAT = r'\s*\[\s*\{\s*"(role|content)"'
 _PRINTED_VARIABLE = r"\{\{[-\s]*([^\W\d]\w*)"
 
 
-class Prompt:
+class PromptfooPrompt:
     """A prompt as promptfoo fills it in. It is a chat if it is a list of messages, before or after that.
 
     `files` has the text of each file that the prompt names, by `file://PATH`.
