@@ -12,8 +12,8 @@ from promptreg.project.project import Project
 from promptreg.repo.git import Repo
 from promptreg.repo.trees import CommitTree
 from promptreg.reports import wording
+from promptreg.reports.case_history import CaseHistories, case_histories
 from promptreg.reports.html import html
-from promptreg.reports.pasts import Pasts, pasts
 
 _PROMPTS = 50
 _COMMITS = 100
@@ -24,9 +24,9 @@ def run_page(run: Run) -> str:
     return html(run, _history(run))
 
 
-def _history(run: Run) -> dict[str, Pasts]:
+def _history(run: Run) -> dict[str, CaseHistories]:
     """Up to the tested commit, which only the run's own repository has. No page fails for want of it."""
-    history: dict[str, Pasts] = {}
+    history: dict[str, CaseHistories] = {}
     with contextlib.suppress(ProjectError):
         repo = Repo(Path())
         if run.head and (commit := repo.commit(run.head)):
@@ -34,7 +34,7 @@ def _history(run: Run) -> dict[str, Pasts]:
             worst_first = {row.prompt.name: row.prompt for row in wording.rows(run)}
             for prompt in [*worst_first.values()][:_PROMPTS]:
                 with contextlib.suppress(ProjectError):
-                    history[prompt.name] = pasts(prompt, _baselines(project, prompt.name, run.model))
+                    history[prompt.name] = case_histories(prompt, _baselines(project, prompt.name, run.model))
     return history
 
 

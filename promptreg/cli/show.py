@@ -34,7 +34,7 @@ def command(**given: Any) -> None:
     from promptreg.last_run import LastRun
     from promptreg.planning.workspace import locate
     from promptreg.reports import excerpt
-    from promptreg.reports.runpage import tested
+    from promptreg.reports.run_text import tested
     from promptreg.reports.screen import Screen
     from promptreg.reports.show import show_cases
     from promptreg.reports.terminal import show_verdict

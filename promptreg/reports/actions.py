@@ -1,58 +1,67 @@
 """GitHub Actions' annotations and step outputs."""
 
 import posixpath
+from collections.abc import Iterator
 
 from promptreg.formats.run import Run
-from promptreg.reports import wording
 from promptreg.reports.escape import visible
+from promptreg.reports.rows import all_cases, notes_of, worst_first
 from promptreg.text import clip
 
-_SHOWN = 10  # of each level, in one step
+_MOST_ANNOTATIONS = 10  # GitHub shows no more of each level, for one step of a job
 
 
-def _data(text: str) -> str:
-    return visible(text).replace("%", "%25").replace("\n", "%0A").replace("##[", "##\\[")
-
-
-def _command(level: str, message: str, **properties: object) -> str:
-    escaped = {key: _data(str(to)).replace(":", "%3A").replace(",", "%2C") for key, to in properties.items() if to}
-    return f"::{level} {','.join(f'{key}={to}' for key, to in escaped.items())}::{_data(clip(message, 1000))}"
+def annotations(run: Run) -> list[str]:
+    """The workflow commands that mark the guilty lines, the failing cases and the notes."""
+    errors = list(_errors(run))
+    warnings = [_command("warning", note.text, title=about or "promptreg") for about, note in notes_of(run, "review")]
+    return errors[:_MOST_ANNOTATIONS] + warnings[:_MOST_ANNOTATIONS]
 
 
 def warning(message: str) -> str:
     return _command("warning", message, title="promptreg")
 
 
-def annotations(run: Run) -> list[str]:
-    def file(path: str) -> str:
-        return path and posixpath.normpath(posixpath.join(run.project, path))
-
-    errors = [
-        _command("error", prompt.blame.evidence, file=file(hunk.path), line=hunk.line, title="This breaks cases")
-        for prompt in run.prompts
-        if prompt.blame
-        for hunk in prompt.blame.hunks
-    ]
-    errors += [
-        _command("error", note.text, title=about or "promptreg") for about, note in wording.notes(run, "block", "error")
-    ]
-    errors += [
-        _command(
-            "error", case.reason, file=file(case.path), line=case.line, title=f"{prompt.name}: {case.id} {case.status}"
-        )
-        for prompt, case in wording.rows(run)[:_SHOWN]
-        if case.blocks
-    ]
-    review = wording.notes(run, "review")[:_SHOWN]
-    return errors[:_SHOWN] + [_command("warning", note.text, title=about or "promptreg") for about, note in review]
-
-
 def outputs(run: Run) -> str:
-    cases = [case for prompt in run.prompts for case in prompt.cases]
+    """The lines for the file that GITHUB_OUTPUT names."""
+    statuses = [case.status for case in all_cases(run)]
     values = {
         "verdict": run.verdict,
-        "cases": len(cases),
-        "regressed": sum(case.status == "regressed" for case in cases),
+        "cases": len(statuses),
+        "regressed": statuses.count("regressed"),
         "calls": run.calls,
     }
     return "".join(f"{key}={value}\n" for key, value in values.items())
+
+
+def _errors(run: Run) -> Iterator[str]:
+    for prompt in run.prompts:
+        if prompt.blame:
+            for hunk in prompt.blame.hunks:
+                file = _from_root(run, hunk.path)
+                yield _command("error", prompt.blame.evidence, file=file, line=hunk.line, title="This breaks cases")
+    for about, note in notes_of(run, "block", "error"):
+        yield _command("error", note.text, title=about or "promptreg")
+    for prompt, case in worst_first(run)[:_MOST_ANNOTATIONS]:
+        if case.blocks:
+            title = f"{prompt.name}: {case.id} {case.status}"
+            yield _command("error", case.reason, file=_from_root(run, case.path), line=case.line, title=title)
+
+
+def _from_root(run: Run, path: str) -> str:
+    """A path in the project, as a path from the repository's root."""
+    return posixpath.normpath(posixpath.join(run.project, path)) if path else ""
+
+
+def _command(level: str, message: str, **properties: object) -> str:
+    """A workflow command. Properties that are empty are left out."""
+    listed = ",".join(f"{key}={_escaped_property(str(value))}" for key, value in properties.items() if value)
+    return f"::{level} {listed}::{_escaped(clip(message, 1000))}"
+
+
+def _escaped(text: str) -> str:
+    return visible(text).replace("%", "%25").replace("\n", "%0A").replace("##[", "##\\[")
+
+
+def _escaped_property(text: str) -> str:
+    return _escaped(text).replace(":", "%3A").replace(",", "%2C")

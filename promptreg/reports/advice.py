@@ -1,55 +1,71 @@
-"""What to do after a run, in commands that can be pasted."""
+"""The next step after a run, in commands that can be pasted."""
 
 import shlex
 
 from promptreg.formats.run import PromptResult, Run
-from promptreg.reports.wording import rows
+from promptreg.reports.rows import worst_first
 
-_NOT_FOR_BLESS = ("--tag", "--against")
+_NOT_FOR_BLESS = ("--tag", "--against")  # neither `bless` nor `review` is given these
 
 
 def command(run: Run, name: str, *words: str) -> str:
-    """With the run's own flags."""
-    pairs = zip(run.flags[::2], run.flags[1::2], strict=False)
+    """A promptreg command line, with the flags that make it take up the same comparison as the run."""
+    line = shlex.join(["promptreg", name, *words, *_flags_for(run, name)])
+    return line.replace("--accept REASON", '--accept "REASON"')
+
+
+def _flags_for(run: Run, name: str) -> list[str]:
+    if name == "show":
+        return []
     left_out = _NOT_FOR_BLESS if name in ("bless", "review") else ()
-    flags = [] if name == "show" else [word for pair in pairs if pair[0] not in left_out for word in pair]
-    return shlex.join(["promptreg", name, *words, *flags]).replace("--accept REASON", '--accept "REASON"')
+    words = []
+    for flag, value in zip(run.flags[::2], run.flags[1::2], strict=False):
+        if flag not in left_out:
+            words += [flag, value]
+    return words
 
 
 def from_folder(message: str, folder: str) -> str:
-    """A message of ours, for a reader who reaches the project through this folder."""
-    return message.replace("`promptreg ", f"`promptreg -C {shlex.quote(folder)} ") if folder else message
+    """A message whose commands are made to work for a reader who reaches the project through this folder."""
+    if not folder:
+        return message
+    return message.replace("`promptreg ", f"`promptreg -C {shlex.quote(folder)} ")
 
 
-def worse_prompt(run: Run) -> PromptResult | None:
-    """One whose edit blame could take apart."""
-    blocking = [row for row in rows(run) if row.case.blocks]
-    prompts = [
-        *(row.prompt for row in blocking if row.case.status == "regressed"),
-        *(prompt for prompt in run.prompts if prompt.small_drops),
-        *(row.prompt for row in blocking if row.case.hard and row.case.blessed and row.prompt.diff),
-    ]
-    return next(iter(prompts), None)
+def prompt_to_blame(run: Run) -> PromptResult | None:
+    """The worst prompt whose edit `blame` could take apart."""
+    blocking = [row for row in worst_first(run) if row.case.blocks]
+    prompts = [prompt for prompt, case in blocking if case.status == "regressed"]
+    prompts += [prompt for prompt in run.prompts if prompt.small_drops]
+    prompts += [prompt for prompt, case in blocking if case.hard and case.blessed and prompt.diff]
+    return prompts[0] if prompts else None
 
 
 def next_step(run: Run, *, with_blame: bool = True) -> str:
+    """A sentence or two on what to do about what blocks, or nothing if there is no advice to give."""
+
     def code(*words: str) -> str:
         return f"`{command(run, *words)}`"
 
-    cases = [row.case for row in rows(run) if row.case.blocks]
+    blocking = [row.case for row in worst_first(run) if row.case.blocks]
+    excusable = [case for case in blocking if not case.hard]
     accept = code("bless", "--accept", "REASON")
-    prompt = worse_prompt(run)
+    prompt = prompt_to_blame(run)
     if prompt:
         blame = f"Find the line with {code('blame', prompt.name)}. " if with_blame and not prompt.blame else ""
-        if prompt.small_drops or any(case.status == "regressed" for case in cases):
+        if prompt.small_drops or any(case.status == "regressed" for case in blocking):
             return f"{blame}If the change is intended: {accept}."
         return f"{blame}No baseline excuses a hard case."
-    if any(case.status == "drifted" for case in cases):
+    if any(case.status == "drifted" for case in blocking):
         return f"The model moved. Adapt the prompt, or record it: {code('bless', '--all', '--accept', 'REASON')}."
-    if any(not case.hard and case.blessed and case.blessed.status == "passed" for case in cases):
+    if any(case.blessed and case.blessed.status == "passed" for case in excusable):
         return f"A case that passed fails as it is now written. If that is intended: {accept}."
-    if any(not case.hard for case in cases):
+    if excusable:
         return f"Fix the failing cases, or record them as known with {code('bless')}."
-    if any(note.level == "block" and note.kind.endswith("_growth") for prompt in run.prompts for note in prompt.notes):
+    if any(map(_grew_too_much, run.prompts)):
         return f"If the growth is intended: {accept}."
     return ""
+
+
+def _grew_too_much(prompt: PromptResult) -> bool:
+    return any(note.level == "block" and note.kind.endswith("_growth") for note in prompt.notes)

@@ -1,18 +1,22 @@
-"""A prompt with each instruction marked as guarded or not, for the terminal, Markdown and HTML."""
+"""The report of `coverage`: each prompt with its instructions marked, in the terminal, as Markdown and as HTML."""
 
-import itertools
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from promptreg.formats.coverage import Coverage, Instruction, PromptCoverage
-from promptreg.reports import wording
+from promptreg.reports.cost_text import spending
 from promptreg.reports.escape import markdown_code, markdown_prose, markdown_text, one_line
-from promptreg.reports.facts import Fact, identities
-from promptreg.reports.markdown import model_block, table
+from promptreg.reports.markdown import table
+from promptreg.reports.markdown_models import model_block
+from promptreg.reports.marks import NOTE_MARKS
+from promptreg.reports.model_facts import ModelFacts, models_without_baseline
 from promptreg.reports.screen import Look, Screen
-from promptreg.reports.terminal import VERDICT_STYLES, show_model, show_notes
+from promptreg.reports.terminal import VERDICT_STYLES, show_models, show_notes
 from promptreg.text import clip, count
 
+_TEMPLATE = Path(__file__).with_name("templates") / "coverage.html"
+_GUTTER = 16  # the columns left of the prompt's text: a line's number, a sign and a status
 MEANING = (
     "Guarded: a case got worse when the instruction was deleted. Unguarded: none did, so it may be untested, or "
     "needless. Variables and template syntax are never deleted."
@@ -22,35 +26,44 @@ _MARKS = {"guarded": "✅", "unguarded": "⚠️", "unknown": "❗"}
 _STYLES = {"guarded": "green", "unguarded": "yellow", "unknown": "red"}
 
 
-class Line(NamedTuple):
-    """An instruction, or text between two. `heading` names a message or a partial that starts here."""
+class ListingLine(NamedTuple):
+    """A line of a prompt's listing: an instruction, or text between two."""
 
-    heading: str
+    heading: str  # the name of a message or a partial that starts here
     number: str
     text: str
     instruction: Instruction | None
-    finding: str
+    finding: str  # on the instruction's last line only
 
 
-def lines(prompt: PromptCoverage) -> Iterator[Line]:
+def lines(prompt: PromptCoverage) -> Iterator[ListingLine]:
+    """The listing of a prompt, without its blank passages."""
     heading = ""
-    last = {passage.instruction: passage for passage in prompt.passages}
+    last_passages = {passage.instruction: passage for passage in prompt.passages}
     for passage in prompt.passages:
-        heading = {"partial": passage.path, "text": passage.path}.get(passage.role or "", passage.role) or heading
+        starts_here = passage.path if passage.role in ("partial", "text") else passage.role
+        if starts_here:
+            heading = starts_here
         text = passage.text.strip()
-        if text:
-            instruction = None if passage.instruction is None else prompt.instructions[passage.instruction]
-            found = finding(instruction) if instruction and passage is last[passage.instruction] else ""
-            yield Line(heading, str(passage.line) if instruction else "", text, instruction, found)
-            heading = ""
+        if not text:
+            continue
+        if passage.instruction is None:
+            yield ListingLine(heading, "", text, None, "")
+        else:
+            instruction = prompt.instructions[passage.instruction]
+            found = finding(instruction) if passage is last_passages[passage.instruction] else ""
+            yield ListingLine(heading, str(passage.line), text, instruction, found)
+        heading = ""
 
 
 def finding(instruction: Instruction) -> str:
+    """What was found of an instruction: the cases that guard it, or else its status."""
     said = f"guarded by {', '.join(instruction.guarded_by)}" if instruction.guarded_by else instruction.status
     return f"{said}: {instruction.remark}" if instruction.remark else said
 
 
 def tally(prompts: list[PromptCoverage]) -> str:
+    """How many of these prompts' instructions are guarded."""
     statuses = [instruction.status for prompt in prompts for instruction in prompt.instructions]
     if not statuses:
         return "no instruction was found"
@@ -68,8 +81,8 @@ def summary(prompt: PromptCoverage) -> str:
     return f"{tally([prompt])}, with {count(prompt.cases, 'passing case')}"
 
 
-def _models(coverage: Coverage) -> list[tuple[str, list[Fact]]]:
-    return identities(prompt.model for prompt in coverage.prompts)
+def _models(coverage: Coverage) -> list[ModelFacts]:
+    return models_without_baseline(prompt.model for prompt in coverage.prompts)
 
 
 def terminal(coverage: Coverage, look: Look) -> str:
@@ -78,50 +91,61 @@ def terminal(coverage: Coverage, look: Look) -> str:
         screen.gap()
         screen.line(one_line(f"{prompt.name}: {summary(prompt)}"), "bold")
         for line in lines(prompt):
-            if line.heading:
-                screen.line(one_line(f"{'':17}{line.heading}:"), "dim")
-            status = line.instruction.status if line.instruction else ""
-            starts = itertools.chain(
-                [f"{line.number:>4} {_SIGNS.get(status, ' ')} {status:9}"], itertools.repeat(" " * 16)
-            )
-            for start, text in zip(starts, line.text.split("\n"), strict=False):
-                screen.line(one_line(f"{start}   {text}").rstrip(), _STYLES.get(status, "dim"))
-            if line.finding not in ("", status):
-                screen.line(one_line(f"{'':19}└ {line.finding}"), "dim")
+            _show_line(screen, line)
     screen.gap()
-    for title, facts in _models(coverage):
-        show_model(screen, title, facts)
-    screen.line(wording.spending(coverage), "dim")
+    show_models(screen, _models(coverage))
+    screen.line(spending(coverage), "dim")
     show_notes(screen, coverage.notes)
     screen.gap()
     screen.line(MEANING, "dim")
-    screen.line(headline(coverage), VERDICT_STYLES[coverage.verdict] if coverage.verdict != "pass" else "bold")
+    style = "bold" if coverage.verdict == "pass" else VERDICT_STYLES[coverage.verdict]
+    screen.line(headline(coverage), style)
     return screen.text()
+
+
+def _show_line(screen: Screen, line: ListingLine) -> None:
+    blank_gutter = " " * _GUTTER
+    if line.heading:
+        screen.line(one_line(f"{blank_gutter} {line.heading}:"), "dim")
+    status = line.instruction.status if line.instruction else ""
+    gutter = f"{line.number:>4} {_SIGNS.get(status, ' ')} {status:9}"
+    for text in line.text.split("\n"):
+        screen.line(one_line(f"{gutter}   {text}").rstrip(), _STYLES.get(status, "dim"))
+        gutter = blank_gutter
+    if line.finding not in ("", status):
+        screen.line(one_line(f"{blank_gutter}   └ {line.finding}"), "dim")
 
 
 def markdown(coverage: Coverage) -> str:
     parts = [f"### {headline(coverage)}", MEANING]
-    parts += [f"{wording.NOTE_MARKS[note.level]} {markdown_prose(note.text)}" for note in coverage.notes]
+    parts += [f"{NOTE_MARKS[note.level]} {markdown_prose(note.text)}" for note in coverage.notes]
     for prompt in coverage.prompts:
-        cells = (
-            [
-                _MARKS[one.status],
-                markdown_code(f"{one.path}:{one.line}", in_table=True),
-                markdown_text(clip(one.text, 400)),
-                markdown_text(finding(one)),
-            ]
-            for one in prompt.instructions
-        )
-        parts += [
-            f"{markdown_code(prompt.name)}: {summary(prompt)}",
-            table(["", "where", "instruction", "finding"], cells),
-        ]
-    blocks = "".join(model_block(title, facts) for title, facts in _models(coverage))
-    return "\n\n".join([*parts, f"---\n\n{blocks}<sub>{wording.spending(coverage)}</sub>\n"])
+        parts.append(f"{markdown_code(prompt.name)}: {summary(prompt)}")
+        parts.append(table(["", "where", "instruction", "finding"], map(_cells, prompt.instructions)))
+    models = "".join(map(model_block, _models(coverage)))
+    parts.append(f"---\n\n{models}<sub>{spending(coverage)}</sub>\n")
+    return "\n\n".join(parts)
+
+
+def _cells(instruction: Instruction) -> list[str]:
+    return [
+        _MARKS[instruction.status],
+        markdown_code(f"{instruction.path}:{instruction.line}", in_table=True),
+        markdown_text(clip(instruction.text, 400)),
+        markdown_text(finding(instruction)),
+    ]
 
 
 def html(coverage: Coverage) -> str:
-    from promptreg.reports.html import page
+    from promptreg.reports.html import page  # Jinja is slow to import
 
-    words = {"headline": headline(coverage), "meaning": MEANING, "lines": lines, "summary": summary, "signs": _SIGNS}
-    return page("coverage.html", coverage=coverage, models=_models(coverage), **words)
+    return page(
+        _TEMPLATE,
+        coverage=coverage,
+        models=_models(coverage),
+        headline=headline(coverage),
+        meaning=MEANING,
+        lines=lines,
+        summary=summary,
+        signs=_SIGNS,
+    )

@@ -1,154 +1,183 @@
 """The part of a run that `show` is asked for, cut down until a coding agent can read it."""
 
-import itertools
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import structs
 
 from promptreg.core.trace import step_lines
-from promptreg.formats.run import CaseResult, Exchange, PromptResult, Run, Sample
+from promptreg.formats.run import CaseResult, CheckResult, Exchange, Run, Sample
 from promptreg.formats.shown import Shown, ShownAnswer, ShownCase, ShownCheck, ShownMessage, ShownPrompt
-from promptreg.reports import wording
 from promptreg.reports.advice import next_step
-from promptreg.reports.casepage import Group, groups
-from promptreg.reports.worddiff import short_diff, sides, word_diff
-from promptreg.reports.wording import Row
+from promptreg.reports.case_text import transcript, worst_sample
+from promptreg.reports.rows import Row
+from promptreg.reports.sample_groups import SampleGroup, sample_groups
+from promptreg.reports.worddiff import cut_around_change, short_diff
 from promptreg.text import clip
 
 T = TypeVar("T")
-Sent = Mapping[str, Mapping[str, list[ShownMessage]]]  # by prompt and case
-_BYTES_A_CASE = 1120
-_FEWEST_CASES = 7
+Sent = Mapping[str, Mapping[str, list[ShownMessage]]]  # the messages that were sent, by prompt and case
+_BYTES_A_CASE = 1120  # about a kilobyte, so that many failures fit in an agent's context
+_FEWEST_CASES = 7  # fewer cases share the room of this many
 
 
-class Limits(NamedTuple):
-    """The most characters of a text, and the most items of a list."""
+class ExcerptLimits(NamedTuple):
+    """How far an excerpt is cut."""
 
-    text: int
-    items: int
+    text: int  # the most characters of a text
+    items: int  # the most items of a list
 
     def ends(self, items: Sequence[T]) -> list[T]:
-        """The first and the last few, since instructions come first and the question last."""
-        return [*items[:1], *items[1:][-self.items :]]
+        """The first item and the last few, since instructions come first and the question last."""
+        rest = items[1:]
+        return [*items[:1], *rest[-self.items :]]
 
 
-WHOLE = Limits(10**9, 10**9)
-_SHRINKING = (
+Limits = ExcerptLimits
+WHOLE = ExcerptLimits(text=10**9, items=10**9)
+_LOOSEST_FIRST = (
     WHOLE,
-    Limits(2000, 20),
-    Limits(800, 8),
-    Limits(400, 4),
-    Limits(240, 2),
-    Limits(160, 1),
-    Limits(100, 1),
-    Limits(50, 1),
+    ExcerptLimits(text=2000, items=20),
+    ExcerptLimits(text=800, items=8),
+    ExcerptLimits(text=400, items=4),
+    ExcerptLimits(text=240, items=2),
+    ExcerptLimits(text=160, items=1),
+    ExcerptLimits(text=100, items=1),
+    ExcerptLimits(text=50, items=1),
 )
 
 
 def fitted(run: Run, sent: Sent, rows: Sequence[Row], notes: Sequence[str]) -> Shown:
-    """About a kilobyte a case. One case alone is whole."""
-    for limits in _SHRINKING:
+    """The fullest excerpt that takes about a kilobyte a case. One case alone is whole."""
+    room = _BYTES_A_CASE * max(_FEWEST_CASES, len(rows))
+    for limits in _LOOSEST_FIRST:
         shown = excerpt(run, sent, rows, notes, limits)
-        if len(rows) == 1 or len(msgspec.json.encode(shown)) <= _BYTES_A_CASE * max(_FEWEST_CASES, len(rows)):
+        if len(rows) == 1 or len(msgspec.json.encode(shown)) <= room:
             break
     return shown
 
 
-def excerpt(run: Run, sent: Sent, rows: Sequence[Row], notes: Sequence[str], limits: Limits) -> Shown:
-    by_prompt: dict[str, list[Row]] = {}
+def excerpt(run: Run, sent: Sent, rows: Sequence[Row], notes: Sequence[str], limits: ExcerptLimits) -> Shown:
+    """The given rows and notes of a run, cut to the limits."""
+    rows_by_prompt: dict[str, list[Row]] = {}
     for row in rows:
-        by_prompt.setdefault(row.prompt.name, []).append(row)
+        rows_by_prompt.setdefault(row.prompt.name, []).append(row)
     return Shown(
         verdict=run.verdict,
         date=run.date,
         head=run.head,
         cut=limits != WHOLE,
         notes=[clip(text, 2 * limits.text) for text in notes[: 2 * limits.items]],
-        prompts=[
-            _prompt(own[0].prompt, [row.case for row in own], sent.get(name, {}), limits)
-            for name, own in by_prompt.items()
-        ],
+        prompts=[_prompt(own_rows, sent.get(name, {}), limits) for name, own_rows in rows_by_prompt.items()],
         next_step=next_step(run),
     )
 
 
-def _prompt(
-    prompt: PromptResult, cases: list[CaseResult], sent: Mapping[str, list[ShownMessage]], limits: Limits
-) -> ShownPrompt:
-    messages = [_recorded(case) or sent.get(case.id, []) for case in cases]
-    places = zip(*(own[:-1] for own in messages if cases[1:]), strict=False)
-    shared = [place[0] for place in itertools.takewhile(lambda place: len(set(place)) == 1, places)]
-    params = next((sample.params for case in cases for sample in case.samples), {})
+def _prompt(rows: list[Row], sent: Mapping[str, list[ShownMessage]], limits: ExcerptLimits) -> ShownPrompt:
+    prompt = rows[0].prompt
+    cases = [row.case for row in rows]
+    requests = [_recorded_messages(case) or sent.get(case.id, []) for case in cases]
+    shared = _shared_start(requests)
+    hunks = prompt.blame.hunks if prompt.blame else []
     return ShownPrompt(
         name=prompt.name,
         path=prompt.path,
-        diff=short_diff(prompt.diff, limits.text, 4 + 4 * limits.items),
-        guilty=[f"{hunk.path}:{hunk.line}" for hunk in prompt.blame.hunks] if prompt.blame else [],
-        params={key: value for key, value in params.items() if key != "seed" and len(str(value)) <= limits.text},
-        sent=_messages(shared, limits),
-        cases=[_case(case, own[len(shared) :], limits) for case, own in zip(cases, messages, strict=True)],
+        diff=short_diff(prompt.diff, width=limits.text, most_lines=4 + 4 * limits.items),
+        guilty=[f"{hunk.path}:{hunk.line}" for hunk in hunks],
+        params=_params(cases, limits),
+        sent=_cut_messages(shared, limits),
+        cases=[_case(case, messages[len(shared) :], limits) for case, messages in zip(cases, requests, strict=True)],
     )
 
 
-def _recorded(case: CaseResult) -> list[ShownMessage]:
-    """What an app sent is known only from its trace."""
-    events = sample.trace or [] if (sample := wording.worst_sample(case)) else []
-    return [ShownMessage(role=event.role or "", content=event.text) for event in events if event.kind == "message"]
+def _recorded_messages(case: CaseResult) -> list[ShownMessage]:
+    """The messages in a case's trace. What an app sent is known only from there."""
+    sample = worst_sample(case)
+    if not sample or not sample.trace:
+        return []
+    return [
+        ShownMessage(role=event.role or "", content=event.text) for event in sample.trace if event.kind == "message"
+    ]
 
 
-def _messages(messages: Sequence[ShownMessage], limits: Limits) -> list[ShownMessage]:
-    """A long one keeps both ends: a question often follows a document."""
+def _shared_start(requests: list[list[ShownMessage]]) -> list[ShownMessage]:
+    """The messages that several requests all begin with. Each request keeps its last message for itself."""
+    if len(requests) < 2:
+        return []
+    openings = [messages[:-1] for messages in requests]
+    shared = []
+    for messages in zip(*openings, strict=False):
+        if len(set(messages)) > 1:
+            break
+        shared.append(messages[0])
+    return shared
 
-    def cut(text: str) -> str:
-        return text if len(text) <= limits.text else f"{text[: limits.text // 2]}…{text[-(limits.text // 2) :]}"
 
-    return [ShownMessage(role=message.role, content=cut(message.content)) for message in limits.ends(messages)]
+def _params(cases: list[CaseResult], limits: ExcerptLimits) -> dict[str, Any]:
+    """The parameters of the first sample, but for its seed and those that are too long."""
+    samples = [sample for case in cases for sample in case.samples]
+    params = samples[0].params if samples else {}
+    return {key: value for key, value in params.items() if key != "seed" and len(str(value)) <= limits.text}
 
 
-def _case(case: CaseResult, sent: Sequence[ShownMessage], limits: Limits) -> ShownCase:
-    alike = groups(structs.replace(case, further=[], confirmations=[]))
-    worst = alike[0].sample if alike else Sample()
+def _cut_messages(messages: Sequence[ShownMessage], limits: ExcerptLimits) -> list[ShownMessage]:
+    kept = limits.ends(messages)
+    return [ShownMessage(role=message.role, content=_both_ends(message.content, limits.text)) for message in kept]
+
+
+def _both_ends(text: str, limit: int) -> str:
+    """A text without its middle, if it is too long. A question often follows a document."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}…{text[-half:]}"
+
+
+def _case(case: CaseResult, sent: Sequence[ShownMessage], limits: ExcerptLimits) -> ShownCase:
+    groups = sample_groups(structs.replace(case, further=[], confirmations=[]))
+    worst = groups[0].sample if groups else Sample()
     blessed = case.blessed.text if case.blessed else None
-    old_steps = case.blessed.steps if case.blessed else []
-    steps = step_lines(worst.trace or [], limits.text) if old_steps or worst.tools else []
+    shown_blessed = blessed
+    if blessed:
+        shown_blessed, _ = cut_around_change(blessed, worst.shown, limits.text)
+    blessed_steps = case.blessed.steps if case.blessed else []
+    steps = []
+    if blessed_steps or worst.tools:
+        steps = step_lines(worst.trace or [], limits.text)
+    most_steps = 2 * limits.items
     return ShownCase(
         id=case.id,
         status=case.status,
         at=f"{case.path}:{case.line}" if case.path else "",
-        sent=_messages(sent, limits),
-        blessed=blessed and _cut(blessed, worst.shown, limits)[0],
-        answers=[_answer(group, blessed, limits) for group in alike[: limits.items]],
-        blessed_steps=[clip(step, limits.text) for step in old_steps[: 2 * limits.items]],
-        steps=steps[: 2 * limits.items],
+        sent=_cut_messages(sent, limits),
+        blessed=shown_blessed,
+        answers=[_answer(group, blessed, limits) for group in groups[: limits.items]],
+        blessed_steps=[clip(step, limits.text) for step in blessed_steps[:most_steps]],
+        steps=steps[:most_steps],
     )
 
 
-def _cut(blessed: str, today: str, limits: Limits) -> tuple[str, str]:
-    is_short = max(len(blessed), len(today)) <= limits.text
-    return (blessed, today) if is_short else sides(word_diff(blessed, today, limits.text))
-
-
-def _answer(group: Group, blessed: str | None, limits: Limits) -> ShownAnswer:
+def _answer(group: SampleGroup, blessed: str | None, limits: ExcerptLimits) -> ShownAnswer:
     sample = group.sample
-    checks = sample.checks if limits == WHOLE else sorted(sample.checks, key=lambda check: (check.passed, check.warn))
+    _, text = cut_around_change(blessed or sample.shown, sample.shown, limits.text)
+    checks = sample.checks
+    if limits != WHOLE:  # those that failed come first, so that they are kept
+        checks = sorted(checks, key=lambda check: (check.passed, check.warn))
+    turns = [
+        Exchange(label=label, input=clip(turn.input, limits.text), output=clip(turn.output, limits.text))
+        for label, turn in limits.ends(transcript(sample))
+    ]
     return ShownAnswer(
-        text=_cut(blessed or sample.shown, sample.shown, limits)[1],
+        text=text,
         samples=group.size,
         passed=bool(sample.passed),
-        checks=[
-            ShownCheck(
-                type=check.type,
-                passed=check.passed,
-                reason=clip(f"turn {check.turn}: {check.reason}" if check.turn else check.reason, limits.text),
-                warn=check.warn,
-            )
-            for check in checks[: limits.items]
-        ],
-        turns=[
-            Exchange(label=label, input=clip(turn.input, limits.text), output=clip(turn.output, limits.text))
-            for label, turn in limits.ends(wording.transcript(sample))
-        ],
-        error=sample.error and clip(sample.error, limits.text),
+        checks=[_check(check, limits) for check in checks[: limits.items]],
+        turns=turns,
+        error=None if sample.error is None else clip(sample.error, limits.text),
     )
+
+
+def _check(check: CheckResult, limits: ExcerptLimits) -> ShownCheck:
+    reason = f"turn {check.turn}: {check.reason}" if check.turn else check.reason
+    return ShownCheck(type=check.type, passed=check.passed, reason=clip(reason, limits.text), warn=check.warn)

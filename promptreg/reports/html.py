@@ -5,7 +5,7 @@ import functools
 import hashlib
 import re
 from collections.abc import Mapping
-from importlib import resources
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
@@ -13,77 +13,119 @@ from markupsafe import Markup
 
 from promptreg.data import as_text
 from promptreg.formats.run import Run
-from promptreg.reports import advice, casepage, facts, runpage, steps, wording
-from promptreg.reports.escape import visible
-from promptreg.reports.pasts import Pasts
+from promptreg.reports import advice, case_text, casepage, cost_text, glance, marks, run_text, runpage
+from promptreg.reports.case_history import CaseHistories
+from promptreg.reports.escape import CODE_SPAN, visible
+from promptreg.reports.model_facts import models_of_run
+from promptreg.reports.rows import notes_of
+from promptreg.reports.sample_groups import sample_groups
+from promptreg.reports.step_diff import aligned_steps
 from promptreg.reports.worddiff import word_diff
 from promptreg.text import count
 
-# Not every machine has an emoji font.
-_MARKS = {
-    "✅": ("pass", "✓"),
-    "❌": ("fail", "✗"),
-    "❗": ("error", "!"),
-    "⚠️": ("conditional", "!"),
-    "➖": ("soft", "–"),
+TEMPLATES = Path(__file__).with_name("templates")
+
+# The CSS class and the plain sign that stand for each mark, since not every machine has an emoji font.
+_PLAIN_MARKS = {
+    marks.PASSED: ("pass", "✓"),
+    marks.BLOCKED: ("fail", "✗"),
+    marks.ERROR: ("error", "!"),
+    marks.REVIEW: ("conditional", "!"),
+    marks.NEUTRAL: ("soft", "–"),
+    marks.NOTE_MARKS["info"]: ("soft", "i"),
 }
 
 
-class Script(NamedTuple):
+class InlineScript(NamedTuple):
+    """A page's script, with the hash by which the page's policy lets it run."""
+
     code: Markup
     hash: str
 
 
-@functools.cache
-def _script(name: str) -> Script:
-    code = (resources.files("promptreg.reports") / "templates" / name).read_text("utf-8")
-    return Script(Markup(code), base64.b64encode(hashlib.sha256(code.encode()).digest()).decode())
+def html(run: Run, histories: Mapping[str, CaseHistories] | None = None) -> str:
+    """The page of a run. `histories` has the earlier results of the cases, by the prompt's name."""
+    rows = runpage.case_rows(run, histories or {})
+    return page(
+        TEMPLATES / "run.html",
+        run=run,
+        rows=rows,
+        kinds=runpage.filters(rows),
+        models=models_of_run(run),
+        script=_script("run.js"),
+    )
+
+
+def page(template: Path, **values: Any) -> str:
+    """A filled template. It may lie in any folder, and extend or import those in TEMPLATES."""
+    return _environment(template.parent).get_template(template.name).render(**values)
 
 
 @functools.cache
-def _mark(emoji: str) -> Markup:
-    return Markup('<b class="{}">{}</b>').format(*_MARKS.get(emoji, ("soft", "i")))
-
-
-def _tone(emoji: str) -> str:
-    return _MARKS.get(emoji, ("soft", ""))[0]
-
-
-def _prose(text: str) -> Markup:
-    """A message of ours, with commands in backticks."""
-    parts = enumerate(re.split(r"`([^`\n]+)`", _shown(text)))
-    return Markup().join(Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in parts)
-
-
-def _shown(value: Any) -> Any:
-    if not isinstance(value, str) or isinstance(value, Markup) or value.isprintable():
-        return value
-    return visible(re.sub(r"\r\n?", "\n", value))
-
-
-@functools.cache
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("promptreg.reports"),
+def _environment(folder: Path) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([folder, TEMPLATES]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=_shown,
+        finalize=_printable,
     )
-    templates.globals.update(wording=wording, casepage=casepage, steps=steps, advice=advice, facts=facts, script=None)
-    templates.globals.update(mark=_mark, tone=_tone, prose=_prose, count=count, as_text=as_text, word_diff=word_diff)
-    return templates
+    environment.globals.update(
+        # The modules and functions that a template may call.
+        advice=advice,
+        case_text=case_text,
+        casepage=casepage,
+        cost_text=cost_text,
+        glances=glance,
+        marks=marks,
+        run_text=run_text,
+        runpage=runpage,
+        aligned_steps=aligned_steps,
+        as_text=as_text,
+        count=count,
+        css_class=_css_class,
+        mark=_mark,
+        notes_of=notes_of,
+        prose=_prose,
+        sample_groups=sample_groups,
+        word_diff=word_diff,
+        # A page has no script unless it is given one.
+        script=None,
+    )
+    return environment
 
 
-def page(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render(**values)
+@functools.cache
+def _script(name: str) -> InlineScript:
+    code = (TEMPLATES / name).read_text("utf-8")
+    digest = hashlib.sha256(code.encode()).digest()
+    return InlineScript(Markup(code), base64.b64encode(digest).decode())
 
 
-def html(run: Run, history: Mapping[str, Pasts] | None = None) -> str:
-    """`history` has the earlier results of each prompt's cases."""
-    rows = runpage.listed(run, history or {})
-    statuses = {row.case.status for row in rows}
-    blocks = ["blocks"] if any(row.case.blocks for row in rows) else []
-    kinds = ["all", *blocks, *(status for status in wording.STATUSES if status in statuses)]
-    return page("run.html", run=run, rows=rows, kinds=kinds, runpage=runpage, script=_script("run.js"))
+@functools.cache
+def _mark(emoji: str) -> Markup:
+    css_class, sign = _PLAIN_MARKS[emoji]
+    return Markup('<b class="{}">{}</b>').format(css_class, sign)
+
+
+def _css_class(emoji: str) -> str:
+    css_class, _ = _PLAIN_MARKS[emoji]
+    return css_class
+
+
+def _prose(text: str) -> Markup:
+    """One of promptreg's messages as HTML, with the commands that it has in backticks as code."""
+    parts = []
+    for index, part in enumerate(CODE_SPAN.split(_printable(text))):
+        is_code = index % 2 == 1
+        parts.append(Markup("<code>{}</code>").format(part) if is_code else part)
+    return Markup().join(parts)
+
+
+def _printable(value: Any) -> Any:
+    """A value as a template writes it: text has plain line ends, and its invisible characters are spelt out."""
+    is_plain_text = isinstance(value, str) and not isinstance(value, Markup)
+    if not is_plain_text or value.isprintable():
+        return value
+    return visible(re.sub(r"\r\n?", "\n", value))

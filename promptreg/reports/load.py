@@ -1,19 +1,21 @@
-"""A load test in the terminal, as Markdown, and as HTML with charts."""
+"""The report of a load test: in the terminal, as Markdown, and as HTML with charts."""
 
-from collections.abc import Callable
+from pathlib import Path
 
 from promptreg.formats.load import Level, LoadRun
-from promptreg.reports import wording
 from promptreg.reports.chart import Chart, chart, percent
 from promptreg.reports.escape import markdown_prose, markdown_text, one_line
-from promptreg.reports.facts import Fact, facts_of
 from promptreg.reports.knee import findings, knee, milliseconds
-from promptreg.reports.markdown import model_block, table
-from promptreg.reports.runpage import tested
+from promptreg.reports.markdown import table
+from promptreg.reports.markdown_models import model_block
+from promptreg.reports.marks import NOTE_MARKS, VERDICT_MARKS, VERDICT_WORDS
+from promptreg.reports.model_facts import ModelFacts, facts_of
+from promptreg.reports.run_text import date_and_commit
 from promptreg.reports.screen import Look, Screen
-from promptreg.reports.terminal import show_model
+from promptreg.reports.terminal import show_models
 
-HEADER = [
+_TEMPLATE = Path(__file__).with_name("templates") / "load.html"
+_HEADER = [
     "concurrency",
     "requests",
     "req/s",
@@ -30,79 +32,91 @@ HEADER = [
 
 
 def _row(level: Level) -> list[str]:
-    times = map(milliseconds, (level.p50, level.p90, level.p95, level.p99))
-    shares = (level.success_rate, level.timeout_rate, level.rate_limit_rate, level.pass_rate)
-    rates = ["–" if rate is None else f"{rate:,.1f}" for rate in (level.requests_per_second, level.tokens_per_second)]
-    counts = [str(level.concurrency), f"{level.requests:,}"]
-    return [
-        *counts,
-        *rates,
-        *times,
-        *("–" if share is None else percent(share) for share in shares),
-    ]
+    """A level's cells under _HEADER."""
+    cells = [str(level.concurrency), f"{level.requests:,}"]
+    for rate in (level.requests_per_second, level.tokens_per_second):
+        cells.append("–" if rate is None else f"{rate:,.1f}")
+    for seconds in (level.p50, level.p90, level.p95, level.p99):
+        cells.append(milliseconds(seconds))
+    for share in (level.success_rate, level.timeout_rate, level.rate_limit_rate, level.pass_rate):
+        cells.append("–" if share is None else percent(share))
+    return cells
+
+
+def _outcome(run: LoadRun) -> str:
+    return f"promptreg load {run.prompt}: {VERDICT_WORDS[run.verdict]}"
 
 
 def _headline(run: LoadRun) -> str:
-    return f"{wording.VERDICT_MARKS[run.verdict]} promptreg load {run.prompt}: {wording.VERDICT_WORDS[run.verdict]}"
+    return f"{VERDICT_MARKS[run.verdict]} {_outcome(run)}"
 
 
-def _model(run: LoadRun) -> tuple[str, list[Fact]]:
-    return f"Model {run.model.name} ({run.model.provider})", facts_of(run.model, None)
+def _model(run: LoadRun) -> ModelFacts:
+    return ModelFacts(f"Model {run.model.name} ({run.model.provider})", facts_of(run.model, None))
 
 
 def terminal(run: LoadRun, look: Look) -> str:
     screen = Screen(look)
-    screen.table(HEADER, map(_row, run.levels))
+    screen.table(_HEADER, map(_row, run.levels))
     screen.gap()
-    show_model(screen, *_model(run))
+    show_models(screen, [_model(run)])
     screen.gap()
     for sentence in findings(run.levels):
         screen.line(sentence)
     for note in run.notes:
-        screen.line(one_line(f"{wording.NOTE_MARKS[note.level]} {note.text}"))
+        screen.line(one_line(f"{NOTE_MARKS[note.level]} {note.text}"))
     screen.line(one_line(_headline(run)), "bold")
     return screen.text()
 
 
 def markdown(run: LoadRun) -> str:
-    notes = "".join(f"- {wording.NOTE_MARKS[note.level]} {markdown_prose(note.text)}\n" for note in run.notes)
+    notes = "".join(f"- {NOTE_MARKS[note.level]} {markdown_prose(note.text)}\n" for note in run.notes)
     parts = [
         f"### {markdown_text(_headline(run))}",
         " ".join(map(markdown_prose, findings(run.levels))),
-        table(HEADER, map(_row, run.levels)),
+        table(_HEADER, map(_row, run.levels)),
         notes,
-        model_block(*_model(run)),
+        model_block(_model(run)),
     ]
     return "\n\n".join(part.strip() for part in parts if part) + "\n"
 
 
 def _charts(levels: list[Level]) -> list[Chart]:
-    """One level makes no line."""
+    """The charts of throughput, latency and success, with a rule at the knee. One level makes no line."""
+    if len(levels) < 2:
+        return []
     labels = [str(level.concurrency) for level in levels]
-    bend = knee(levels)
-
-    def across(title: str, keys: dict[str, str], shown: Callable[[float], str], top: float = 0) -> Chart:
-        series = {name: [getattr(level, key) for level in levels] for name, key in keys.items()}
-        return chart(title, "concurrency", labels, series, shown, top=top, marked=levels.index(bend) if bend else None)
-
+    at_knee = knee(levels)
+    marked = levels.index(at_knee) if at_knee else None
+    throughput = {"answered": [level.requests_per_second for level in levels]}
+    latency = {
+        "p50": [level.p50 for level in levels],
+        "p95": [level.p95 for level in levels],
+        "p99": [level.p99 for level in levels],
+    }
+    success = {
+        "answered": [level.success_rate for level in levels],
+        "pass": [level.pass_rate for level in levels],
+    }
     charts = [
-        across("Requests a second", {"answered": "requests_per_second"}, "{:,g}".format),
-        across("Latency, ms", {key: key for key in ("p50", "p95", "p99")}, lambda seconds: f"{seconds * 1000:,g}"),
-        across("Success", {"answered": "success_rate", "pass": "pass_rate"}, percent, 1),
+        chart("Requests a second", "concurrency", labels, throughput, marked=marked),
+        chart("Latency, ms", "concurrency", labels, latency, lambda seconds: f"{seconds * 1000:,g}", marked=marked),
+        chart("Success", "concurrency", labels, success, percent, top=1, marked=marked),
     ]
-    return [drawn for drawn in charts if drawn.lines and levels[1:]]
+    return [drawn for drawn in charts if drawn.lines]
 
 
 def html(run: LoadRun) -> str:
-    from promptreg.reports.html import page
+    from promptreg.reports.html import page  # Jinja is slow to import
 
     return page(
-        "load.html",
+        _TEMPLATE,
         run=run,
         headline=_headline(run),
-        tested=tested(run),
+        outcome=_outcome(run),
+        tested=date_and_commit(run.date, run.head, uncommitted=run.uncommitted),
         findings=findings(run.levels),
-        header=HEADER,
+        header=_HEADER,
         rows=list(map(_row, run.levels)),
         charts=_charts(run.levels),
         models=[_model(run)],

@@ -10,18 +10,39 @@ _HEADER = ["version", "passing", "score", "model", "commit", "date", "subject"]
 
 
 def model_name(model: Identity) -> str:
-    return f"{model.file or model.served or model.model or ''} {(model.sha256 or '')[:12]}".strip()
+    """The most exact name that is known of a model, and the start of its file's hash."""
+    name = model.file or model.served or model.model or ""
+    sha256 = model.sha256 or ""
+    return f"{name} {sha256[:12]}".strip()
 
 
 def subject(entry: Logged) -> str:
+    """The subject of a blessing's commit, and the reasons that were given with --accept."""
     accepted = "".join(f" (accepted: {reason})" for reason in entry.baseline.accepted)
     return (entry.subject or "not committed") + accepted
 
 
+def terminal(prompt: str, entries: Sequence[Logged], named: Mapping[str, Logged]) -> str:
+    """A line for each blessing, as in git's own log. `named` has the blessing that each version stands for today.
+
+    No line wraps, since a table that does takes seconds to lay out thousands of rows.
+    """
+    if not entries:
+        return for_log(one_line(f"{prompt} was never blessed. Run `promptreg bless {prompt}`.")) + "\n"
+    rows = [_row(entry, named[entry.baseline.version]) for entry in entries]
+    columns = zip(_HEADER, *rows, strict=True)
+    widths = [max(map(len, column)) for column in columns]
+    header = _padded(_HEADER, widths)
+    lines = [header, "─" * len(header)]
+    lines += [_padded(row, widths) for row in rows]
+    return for_log("\n".join(lines)) + "\n"
+
+
 def _row(entry: Logged, named: Logged) -> list[str]:
     baseline = entry.baseline
+    is_replaced = baseline.tested != named.baseline.tested
     return [
-        baseline.version + (" (replaced)" if baseline.tested != named.baseline.tested else ""),
+        f"{baseline.version} (replaced)" if is_replaced else baseline.version,
         f"{baseline.passing}/{baseline.cases}",
         "–" if baseline.score is None else f"{baseline.score:.2f}",
         one_line(model_name(baseline.model)),
@@ -31,11 +52,5 @@ def _row(entry: Logged, named: Logged) -> list[str]:
     ]
 
 
-def terminal(prompt: str, entries: Sequence[Logged], named: Mapping[str, Logged]) -> str:
-    """A line each, as git's own log has it. A table that wraps takes seconds to lay out thousands of rows."""
-    if not entries:
-        return for_log(one_line(f"{prompt} was never blessed. Run `promptreg bless {prompt}`.")) + "\n"
-    rows = [_HEADER, *(_row(entry, named[entry.baseline.version]) for entry in entries)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    header, *lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    return for_log("\n".join([header, "─" * len(header), *lines])) + "\n"
+def _padded(cells: list[str], widths: list[int]) -> str:
+    return "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip()

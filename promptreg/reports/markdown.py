@@ -1,264 +1,214 @@
 """The pull request's comment: what happened, the failing rows, the diff, the model, a command; the rest is folded."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from tabulate import tabulate
 
-from promptreg.formats.run import CaseResult, PromptResult, Run
-from promptreg.reports import wording
-from promptreg.reports.advice import command, from_folder, next_step, worse_prompt
-from promptreg.reports.casepage import at_a_glance
-from promptreg.reports.escape import inline_html, markdown_code, markdown_fence, markdown_prose, markdown_text, one_line
-from promptreg.reports.facts import Fact, models
-from promptreg.reports.question import question
-from promptreg.reports.runpage import tested
+from promptreg.formats.run import PromptResult, Run
+from promptreg.reports import case_text, run_text
+from promptreg.reports.advice import command, from_folder, next_step, prompt_to_blame
+from promptreg.reports.cost_text import spending
+from promptreg.reports.escape import markdown_code, markdown_fence, markdown_prose, markdown_text, one_line
+from promptreg.reports.markdown_cases import (
+    ANSWER_HEADER,
+    SCORE_HEADER,
+    answer_row,
+    answer_word_by_word,
+    has_answer_to_read,
+    name_in_code,
+    score_row,
+)
+from promptreg.reports.markdown_models import model_block, model_lines
+from promptreg.reports.marks import NOTE_MARKS, PASSING, VERDICT_MARKS, case_mark
+from promptreg.reports.model_facts import models_of_run
+from promptreg.reports.rows import Row, all_cases, concerned_prompts, notes_of, table_rows, worst_first
 from promptreg.reports.sections import Section, fit, folded, size
-from promptreg.reports.steps import StepRow, changed_steps, mark_of
-from promptreg.reports.worddiff import short_diff, word_diff
-from promptreg.reports.wording import Row
+from promptreg.reports.step_diff import StepRow, changed_steps
+from promptreg.reports.worddiff import short_diff
 from promptreg.text import clip, count
 
-_ANSWER_HEADER = "| | case | question | blessed answer | today's answer |\n|---|---|---|---|---|\n"
-_SCORE_HEADER = "| | case | question | status | before | after |\n|---|---|---|---|---|---|\n"
+# A comment is read in one screenful, so what goes beyond these is folded or only counted.
 _OPEN_ROWS = 10
 _OPEN_DIFF_LINES = 40
-_BLOCKING = {"small_drops": "many small drops", "stale": "a stale baseline"}
-_WITHOUT_CASES = {"pass": "nothing new", "conditional": "something to review", "fail": "a failure", "error": "an error"}
-_UNKNOWN = {"SHA-256": "no file hash, since its weights are not visible from here", "flags": "no flags known"}
-_TAGS = {"same": "{}", "removed": "<del>{}</del>", "added": "<ins>{}</ins>"}
+_PROMPTS_IN_HEADING = 3
+_STEPS_SHOWN = 40
+
+_LONGEST_NAMES = 300  # characters of prompt names in the command to paste; with more, it names none
+_BLOCKING_NOTE_WORDS = {"small_drops": "many small drops", "stale": "a stale baseline"}
+# What the heading says was found, if no case and no blocking note explains the verdict.
+_FOUND_WORDS = {"pass": "nothing new", "conditional": "something to review", "fail": "a failure", "error": "an error"}
 
 
 def table(header: Sequence[str], cells: Iterable[Sequence[str]]) -> str:
-    """For cells that are already escaped."""
+    """A Markdown table of cells that are already escaped."""
     return tabulate(list(cells), header, tablefmt="github", disable_numparse=True)
 
 
 def markdown(run: Run, limit: int | None = None) -> str:
-    """`limit` is in bytes. The verdict, the models' hashes and flags and the command are always kept."""
-    head = _first_line(run)
-    middle = _models(run, limit and limit // 3) + _commands(run)
-    foot = _footer(run)
-    rows = wording.table_rows(run)
-    shown = list(_open_sections(run, rows))
-    room = limit - size(head + middle + foot) if limit else float("inf")
-    texts = fit([*shown, *_folded_sections(run, rows)], room)
-    return "".join([head, *texts[: len(shown)], middle, *texts[len(shown) :], foot])
+    """The comment, in at most `limit` bytes. The verdict, the models' hashes and flags and the command are kept."""
+    heading = _heading(run)
+    room_for_models = limit // 3 if limit else None
+    models_and_command = model_lines(models_of_run(run), room_for_models) + _how_to_reproduce(run)
+    footer = _footer(run)
+    room = limit - size(heading + models_and_command + footer) if limit else math.inf
+    rows = table_rows(run)
+    upper_sections = list(_upper_sections(run, rows))
+    texts = fit([*upper_sections, *_lower_sections(run, rows)], room)
+    upper = texts[: len(upper_sections)]
+    lower = texts[len(upper_sections) :]
+    return "".join([heading, *upper, models_and_command, *lower, footer])
 
 
-def _first_line(run: Run) -> str:
-    """What happened, and to which prompts."""
-    names = wording.concerned(run)
-    title = wording.headline(run)
-    if names:
-        cases = [case for prompt in run.prompts for case in prompt.cases]
-        sign = wording.VERDICT_MARKS[run.verdict]
-        kinds = dict.fromkeys(note.kind for _, note in wording.notes(run, "block"))
-        news = wording.tally(case for case in cases if wording.mark(case) == sign)
-        news += [_BLOCKING.get(kind, f"{markdown_code(kind)} not met") for kind in kinds]
-        rest = ", ".join(wording.tally(case for case in cases if wording.mark(case) != sign))
-        where = ", ".join(markdown_code(clip(name, 60)) for name in names[:3])
-        where += f" and {len(names) - 3:,} more" if names[3:] else ""
-        found = f"{', '.join(news) or _WITHOUT_CASES[run.verdict]} in {where}"
-        title = " · ".join(filter(None, [title.partition(" · ")[0], found, rest]))
-    return f"### {wording.VERDICT_MARKS[run.verdict]} {title}\n\n"
+def _heading(run: Run) -> str:
+    """The comment's first line: the verdict, what was found in which prompts, and how the other cases did."""
+    mark = VERDICT_MARKS[run.verdict]
+    names = concerned_prompts(run)
+    if not names:
+        return f"### {mark} {run_text.headline(run)}\n\n"
+    cases = all_cases(run)
+    findings = run_text.tally(case for case in cases if case_mark(case) == mark)
+    for kind in dict.fromkeys(note.kind for _, note in notes_of(run, "block")):
+        findings.append(_BLOCKING_NOTE_WORDS.get(kind, f"{markdown_code(kind)} not met"))
+    found = ", ".join(findings) or _FOUND_WORDS[run.verdict]
+    where = ", ".join(markdown_code(clip(name, 60)) for name in names[:_PROMPTS_IN_HEADING])
+    if len(names) > _PROMPTS_IN_HEADING:
+        where += f" and {len(names) - _PROMPTS_IN_HEADING:,} more"
+    others = run_text.tally(case for case in cases if case_mark(case) != mark)
+    title = run_text.dotted(run_text.verdict(run), f"{found} in {where}", ", ".join(others))
+    return f"### {mark} {title}\n\n"
 
 
-def _open_sections(run: Run, rows: list[Row]) -> Iterator[Section]:
-    worst = [row for row in rows if row.case.status not in (*wording.PASSING, "flaky")]
-    yield _notes(run, "", "block", "error")._replace(share=0.2)
-    yield Section(
-        _ANSWER_HEADER, (_answer_row(run, row) for row in worst[:_OPEN_ROWS]), len(worst[:_OPEN_ROWS]), share=0.6
-    )
-    rest = worst[_OPEN_ROWS:]
-    yield folded(count(len(rest), "more case"), (_answer_row(run, row) for row in rest), len(rest), _ANSWER_HEADER)
-    names = wording.concerned(run)
-    diffs = [prompt for prompt in run.prompts if prompt.diff and prompt.name in names]
-    if run.verdict == "fail" and sum(prompt.diff.count("\n") for prompt in diffs) <= _OPEN_DIFF_LINES:
-        yield Section("", map(_diff, diffs), len(diffs))
-        diffs = [prompt for prompt in run.prompts if prompt.diff and prompt.name not in names]
-    else:
-        diffs = [prompt for prompt in run.prompts if prompt.diff]
-    yield folded(f"The diff of {count(len(diffs), 'prompt')}", map(_diff, diffs), len(diffs))
+def _upper_sections(run: Run, rows: list[Row]) -> Iterator[Section]:
+    """The sections above the models and the command, which say what went wrong."""
+    stopping = _note_items(run, "block", "error")
+    yield Section("", stopping, len(stopping), share=0.2)
+
+    failing = [row for row in rows if row.case.status not in (*PASSING, "flaky")]
+    first = failing[:_OPEN_ROWS]
+    yield Section(ANSWER_HEADER, (answer_row(run, row) for row in first), len(first), share=0.6)
+    rest = failing[_OPEN_ROWS:]
+    yield folded(count(len(rest), "more case"), (answer_row(run, row) for row in rest), len(rest), ANSWER_HEADER)
+
+    yield from _diff_sections(run)
+
     blamed = [prompt for prompt in run.prompts if prompt.blame]
     yield Section("", map(_blame, blamed), len(blamed))
-    yield _notes(run, "**To review**\n\n", "review")
+
+    to_review = _note_items(run, "review")
+    yield Section("**To review**\n\n", to_review, len(to_review))
 
 
-def _folded_sections(run: Run, rows: list[Row]) -> Iterator[Section]:
-    passing = [row for row in rows if row.case.status in wording.PASSING]
+def _diff_sections(run: Run) -> Iterator[Section]:
+    """The prompts' diffs. Those of the prompts that fail are in plain view if they are short, and the rest folded."""
+    names = concerned_prompts(run)
+    to_fold = [prompt for prompt in run.prompts if prompt.diff]
+    concerned = [prompt for prompt in to_fold if prompt.name in names]
+    lines = sum(prompt.diff.count("\n") for prompt in concerned)
+    if run.verdict == "fail" and lines <= _OPEN_DIFF_LINES:
+        yield Section("", map(_diff, concerned), len(concerned))
+        to_fold = [prompt for prompt in to_fold if prompt.name not in names]
+    yield folded(f"The diff of {count(len(to_fold), 'prompt')}", map(_diff, to_fold), len(to_fold))
+
+
+def _lower_sections(run: Run, rows: list[Row]) -> Iterator[Section]:
+    """The sections below the command, which are all folded."""
+    passing = [row for row in rows if row.case.status in PASSING]
     title = f"✅ {count(len(passing), 'passing case')}"
-    yield folded(title, (_score_row(run, row) for row in passing), len(passing), _SCORE_HEADER)._replace(share=0.3)
+    yield folded(title, (score_row(run, row) for row in passing), len(passing), SCORE_HEADER, share=0.3)
+
     flaky = [row for row in rows if row.case.status == "flaky"]
     title = f"⚠️ {count(len(flaky), 'flaky case')}"
-    yield folded(title, (_score_row(run, row) for row in flaky), len(flaky), _SCORE_HEADER)
-    moved = changed_steps(run)
-    yield folded("Steps, with → at the first difference", (_steps(run, *pair) for pair in moved), len(moved))
+    yield folded(title, (score_row(run, row) for row in flaky), len(flaky), SCORE_HEADER)
+
+    changed = changed_steps(run)
+    tables = (_step_table(run, row, steps) for row, steps in changed)
+    yield folded("Steps, with → at the first difference", tables, len(changed))
+
     statistics = list(_statistics(run))
     yield folded("Statistics, cost and notes", statistics, len(statistics))
-    changed = [row for row in rows if _has_news(row)]
-    yield folded("Answers, word by word", (_answer(run, row) for row in changed), len(changed))._replace(share=0.9)
+
+    to_read = [row for row in rows if has_answer_to_read(row.case)]
+    answers = (answer_word_by_word(run, row) for row in to_read)
+    yield folded("Answers, word by word", answers, len(to_read), share=0.9)
 
 
 def _statistics(run: Run) -> Iterator[str]:
-    yield from map(_prompt_line, run.prompts)
-    yield from _notes(run, "", "info").items
-    for row in wording.rows(run):
-        if wording.is_unlike(row.case):
-            yield f"- {_name(run, row)}: its samples are unlike one another, and agree {row.case.agreement or 0:.2f}"
-    safety = list(wording.safety_rows(run))
+    for prompt in run.prompts:
+        summary = clip(run_text.prompt_summary(prompt), 600)
+        yield f"- {_title(prompt)}: {markdown_text(summary)}"
+    yield from _note_items(run, "info")
+    for row in worst_first(run):
+        if case_text.has_unlike_samples(row.case):
+            yield f"- {name_in_code(run, row)}: its samples are unlike one another, and agree {row.case.agreement:.2f}"
+    safety = list(run_text.safety_rows(run))
     if safety:
-        yield f"\n**Safety**\n\n{table(wording.SAFETY_HEADER, safety)}"
-    yield from ("\n" + model_block(title, facts).rstrip() for title, facts in models(run))
+        yield f"\n**Safety**\n\n{table(run_text.SAFETY_HEADER, safety)}"
+    for model in models_of_run(run):
+        yield "\n" + model_block(model).rstrip()
 
 
-def _notes(run: Run, start: str, *levels: str) -> Section:
-    notes = wording.notes(run, *levels, beside_table=True)
-    items = (
-        f"- {wording.NOTE_MARKS[note.level]} {markdown_code(clip(about, 200)) + ': ' if about else ''}"
-        + markdown_prose(clip(from_folder(note.text, run.project), 1000))
-        for about, note in notes
-    )
-    return Section(start, items, len(notes))
+def _note_items(run: Run, *levels: str) -> list[str]:
+    items = []
+    for about, note in notes_of(run, *levels, beside_table=True):
+        subject = f"{markdown_code(clip(about, 200))}: " if about else ""
+        text = clip(from_folder(note.text, run.project), 1000)
+        items.append(f"- {NOTE_MARKS[note.level]} {subject}{markdown_prose(text)}")
+    return items
 
 
-def _name(run: Run, row: Row) -> str:
-    return markdown_code(clip(wording.case_name(run, row), 120), in_table=True)
-
-
-def _answer_row(run: Run, row: Row) -> str:
-    case = row.case
-    seen = at_a_glance(row.case, 200)
-    why = case.reason and f"<sub>{markdown_text(clip(case.reason, 240))}</sub>"
-    cells = [
-        wording.mark(case),
-        f"{_name(run, row)}<br><sub>{wording.status(case)} {_passes(case)}</sub>",
-        markdown_text(seen.question),
-        seen.blessed and markdown_text(seen.blessed),
-        "<br>".join(filter(None, [seen.today and markdown_text(seen.today), why])),
-    ]
-    return f"| {' | '.join(cells)} |"
-
-
-def _passes(case: CaseResult) -> str:
-    """How many samples passed before and now or, where that says nothing, the scores."""
-    if case.score is None:
-        return ""
-    now = f"{sum(bool(sample.passed) for sample in case.samples)}/{len(case.samples)}"
-    record = case.blessed
-    if not record:
-        return now
-    before = f"{record.passes}/{len(record.scores)}"
-    return f"{before}&nbsp;→&nbsp;{now}" if before != now else f"{record.score:.2f}&nbsp;→&nbsp;{case.score:.2f}"
-
-
-def _score_row(run: Run, row: Row) -> str:
-    case = row.case
-    after = wording.after(case) + (f"<br><sub>{wording.spread(case)}</sub>" if case.status == "flaky" else "")
-    after += f"<br><sub>{markdown_text(clip(case.reason, 240))}</sub>" if case.reason else ""
-    asked = markdown_text(question(case, 80)) if case.input else ""
-    return f"| {wording.mark(case)} | {_name(run, row)} | {asked} | {case.status} | {wording.before(case)} | {after} |"
+def _title(prompt: PromptResult) -> str:
+    return markdown_code(clip(run_text.prompt_title(prompt), 200))
 
 
 def _diff(prompt: PromptResult) -> str:
-    title = markdown_code(clip(wording.prompt_title(prompt), 200))
-    return f"**The change** to {title}\n\n{markdown_fence(short_diff(prompt.diff, 400, 60), 'diff')}\n"
-
-
-def _prompt_line(prompt: PromptResult) -> str:
-    title = clip(wording.prompt_title(prompt), 200)
-    summary = clip(wording.prompt_summary(prompt), 600)
-    return f"- {markdown_code(title)}: {markdown_text(summary)}"
+    diff = short_diff(prompt.diff, width=400, most_lines=60)
+    return f"**The change** to {_title(prompt)}\n\n{markdown_fence(diff, 'diff')}\n"
 
 
 def _blame(prompt: PromptResult) -> str:
     assert prompt.blame
-    parts = []
-    for hunk in prompt.blame.hunks:
-        lines = markdown_fence(clip("\n".join(wording.hunk_lines(hunk)), 2000), "diff")
-        parts += [f"**Guilty line:** {markdown_code(f'{hunk.path}:{hunk.line}')}", lines]
     evidence = markdown_text(prompt.blame.evidence)
-    said = f"<sub>{evidence}</sub>" if parts else f"**Blame** for {markdown_code(prompt.name)}: {evidence}"
-    return "\n\n".join([*parts, said]) + "\n"
+    if not prompt.blame.hunks:
+        return f"**Blame** for {markdown_code(prompt.name)}: {evidence}\n"
+    paragraphs = []
+    for hunk in prompt.blame.hunks:
+        place = markdown_code(f"{hunk.path}:{hunk.line}")
+        diff = "\n".join(case_text.hunk_lines(hunk))
+        paragraphs += [f"**Guilty line:** {place}", markdown_fence(clip(diff, 2000), "diff")]
+    paragraphs.append(f"<sub>{evidence}</sub>")
+    return "\n\n".join(paragraphs) + "\n"
 
 
-def _steps(run: Run, row: Row, steps: list[StepRow]) -> str:
-    cells = (
-        [mark_of(step), *(side and markdown_code(side, in_table=True) for side in (step.blessed, step.now))]
-        for step in steps[:40]
-    )
-    return f"{_name(run, row)}\n\n{table(['', 'blessed', 'today'], cells)}\n"
+def _step_table(run: Run, row: Row, steps: list[StepRow]) -> str:
+    cells = [[step.mark, _step_cell(step.blessed), _step_cell(step.today)] for step in steps[:_STEPS_SHOWN]]
+    return f"{name_in_code(run, row)}\n\n{table(['', 'blessed', 'today'], cells)}\n"
 
 
-def _has_news(row: Row) -> bool:
-    case = row.case
-    if not case.samples or case.status == "error":
-        return False
-    return case.status not in wording.PASSING or bool(case.blessed and case.blessed.text != case.output)
+def _step_cell(step: str) -> str:
+    return markdown_code(step, in_table=True) if step else ""
 
 
-def _answer(run: Run, row: Row) -> str:
-    case = row.case
-    about = ". ".join(filter(None, [wording.change(case), wording.evidence(case)]))
-    pieces = word_diff(case.blessed.text if case.blessed else case.output, case.output, 1500)
-    answer = "".join(_TAGS[piece.kind].format(inline_html(piece.text)) for piece in pieces)
-    lines = [f"<b>question:</b> {inline_html(question(case, 300))}", f"<b>answer:</b> {answer}"]
-    sample = wording.worst_sample(case)
-    if sample:
-        turns = [
-            f"<b>{inline_html(label)}:</b> "
-            + inline_html(f"{clip(exchange.input, 300)}\n  → {clip(exchange.output, 500)}")
-            for label, exchange in wording.transcript(sample)
-        ]
-        lines = [*turns, f"<b>change:</b> {answer}"] if turns else lines
-    return f"{wording.mark(case)} {_name(run, row)} {about}\n\n<pre>{'&#10;'.join(lines)}</pre>\n"
-
-
-def _models(run: Run, room: int | None) -> str:
-    """A line each: its name, hash and flags, and whatever is not as it was blessed."""
-
-    def part(fact: Fact) -> str:
-        value = (
-            f"{fact.label} {markdown_code(fact.value)}" if fact.value else _UNKNOWN.get(fact.label, f"no {fact.label}")
-        )
-        return value + (f" (**was** {markdown_code(fact.was)})" if fact.was else "")
-
-    lines = dict.fromkeys(
-        f"**{markdown_text(title)}:** {' · '.join(map(part, filter(_is_key, facts)))}\n\n"
-        for title, facts in models(run)
-    )
-    while room and size("".join(lines)) > room:
-        lines.popitem()
-    return "".join(lines)
-
-
-def _is_key(fact: Fact) -> bool:
-    return fact.label in ("model", "served as", "SHA-256", "flags") or bool(fact.was)
-
-
-def _commands(run: Run) -> str:
+def _how_to_reproduce(run: Run) -> str:
+    """The command that shows a failure on the reader's machine, and the next step after that."""
     if run.verdict != "fail":
         return ""
-    names = wording.concerned(run)
-    blame = ["--blame"] * bool((worse := worse_prompt(run)) and not worse.blame)
-    folder = run.project
-    named = names if len(" ".join(names)) < 300 else []
-    again = from_folder(f"`{command(run, 'check', *named, *blame)}", folder).removeprefix("`")
-    what = "To see this on your machine, and find the guilty line:" if blame else "To see this on your machine:"
-    step = markdown_prose(from_folder(next_step(run, with_blame=False), folder))
-    return (
-        "\n\n".join(filter(None, [what, markdown_fence(clip(one_line(again), 500), "sh"), clip(step, 1000)])) + "\n\n"
-    )
+    names = concerned_prompts(run)
+    words = names if len(" ".join(names)) < _LONGEST_NAMES else []
+    lead = "To see this on your machine:"
+    to_blame = prompt_to_blame(run)
+    if to_blame and not to_blame.blame:
+        words.append("--blame")
+        lead = "To see this on your machine, and find the guilty line:"
+    # from_folder knows a command by the backtick before it.
+    check = from_folder("`" + command(run, "check", *words), run.project).removeprefix("`")
+    paragraphs = [lead, markdown_fence(clip(one_line(check), 500), "sh")]
+    advice = from_folder(next_step(run, with_blame=False), run.project)
+    if advice:
+        paragraphs.append(clip(markdown_prose(advice), 1000))
+    return "\n\n".join(paragraphs) + "\n\n"
 
 
 def _footer(run: Run) -> str:
-    return f"<sub>{markdown_text(clip(' · '.join(filter(None, [tested(run), wording.spending(run)])), 400))}</sub>\n"
-
-
-def model_block(title: str, facts: list[Fact]) -> str:
-    lines = [
-        f"- {fact.label}: "
-        + (f"{markdown_code(fact.value)} ({markdown_text(fact.remark)})" if fact.value else fact.remark)
-        + (f"; **was** {markdown_code(fact.was)}" if fact.was else "")
-        for fact in facts
-    ]
-    return f"**{markdown_text(title)}**\n\n" + "\n".join(lines) + "\n\n"
+    text = run_text.dotted(run_text.tested(run), spending(run))
+    return f"<sub>{markdown_text(clip(text, 400))}</sub>\n"

@@ -1,7 +1,6 @@
 """Laying out text for a terminal or a log. Nothing that is given here is read as markup."""
 
 import io
-import itertools
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -9,52 +8,60 @@ from typing import NamedTuple
 from promptreg.reports.advice import from_folder
 from promptreg.reports.escape import for_log, one_line, visible
 
-_ANSI = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
+_ANSI_CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
+_DIFF_STYLES = {"-": "red", "+": "green", "@": "dim"}  # by a line's first character
+_LABEL_WIDTH = 14  # a field's indent, label and bar
+_NARROWEST_FIELD = 20  # narrower text cannot be read, so it overflows instead
+_SHORT_CELL = 24  # a column whose cells are no longer than this does not wrap...
+_WIDE_SCREEN = 80  # ...on a screen of at least this width
 
 
 class Look(NamedTuple):
-    """`folder` leads from where the reader is to the project, if that is elsewhere."""
+    """What is known of the reader's terminal."""
 
     width: int = 120
     colour: bool = False
-    folder: str = ""
-
-
-def _wrapped(line: str, width: int) -> list[str]:
-    return [line] if len(line) <= width else textwrap.wrap(line, width, break_on_hyphens=False) or [""]
+    folder: str = ""  # the path from where the reader is to the project, if that is elsewhere
 
 
 class Screen:
+    """Text for a terminal, built up line by line."""
+
     def __init__(self, look: Look) -> None:
         self._look = look
         self._lines: list[str] = []
 
     def line(self, text: str = "", style: str = "") -> None:
+        """Add a line. `style` is words such as "bold red"."""
         text = for_log(visible(text))
-        codes = ";".join(_ANSI[word] for word in style.split())
-        self._lines.append(f"\x1b[{codes}m{text}\x1b[0m" if codes and self._look.colour else text)
+        codes = ";".join(_ANSI_CODES[word] for word in style.split())
+        if codes and self._look.colour:
+            text = f"\x1b[{codes}m{text}\x1b[0m"
+        self._lines.append(text)
 
     def message(self, text: str, style: str = "") -> None:
-        """One of ours, whose commands are made to work from where the reader is."""
+        """Add one of promptreg's messages, with its commands made to work from where the reader is."""
         self.line(one_line(from_folder(text, self._look.folder)), style)
 
     def gap(self) -> None:
+        """Add an empty line, but none at the top or after another."""
         if self._lines and self._lines[-1]:
             self.line()
 
     def field(self, label: str, text: str, style: str = "") -> None:
-        """Text beside its label, wrapped to the screen. The bar keeps a model's line from passing for one of ours."""
-        width = max(20, self._look.width - 14)
-        lines = [part for line in visible(text).split("\n") for part in _wrapped(line.expandtabs(4), width)]
-        for name, line in itertools.zip_longest([one_line(label)], lines, fillvalue=""):
-            self.line(f"  {name:>9} │ {line}".rstrip(), style)
+        """Add wrapped text beside its label. A bar between them keeps a model's line from passing for promptreg's."""
+        width = max(_NARROWEST_FIELD, self._look.width - _LABEL_WIDTH)
+        label = one_line(label)
+        for line in _wrapped(visible(text), width):
+            self.line(f"  {label:>9} │ {line}".rstrip(), style)
+            label = ""
 
     def diff(self, lines: Iterable[str]) -> None:
         for line in lines:
-            self.line("  " + line, {"-": "red", "+": "green", "@": "dim"}.get(line[:1], ""))
+            self.line("  " + line, _DIFF_STYLES.get(line[:1], ""))
 
     def table(self, header: Sequence[str], cells: Iterable[Sequence[str]]) -> None:
-        """The last column wraps first."""
+        """Add a table, in which the columns with long cells wrap."""
         from rich import box  # slow to import, and a run with nothing affected has no table
         from rich.console import Console
         from rich.table import Table
@@ -63,14 +70,32 @@ class Screen:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         rows = [[one_line(cell) for cell in row] for row in cells]
         for index, name in enumerate(header):
-            short = all(len(row[index]) <= 24 for row in rows)
-            table.add_column(Text(name), overflow="fold", no_wrap=short and self._look.width >= 80)
+            is_short = all(len(row[index]) <= _SHORT_CELL for row in rows)
+            table.add_column(Text(name), overflow="fold", no_wrap=is_short and self._look.width >= _WIDE_SCREEN)
         for row in rows:
             table.add_row(*(Text(for_log(cell)) for cell in row))
-        out = io.StringIO()
-        colours = "standard" if self._look.colour else None
-        Console(file=out, width=self._look.width, color_system=colours, force_terminal=self._look.colour).print(table)  # type: ignore[arg-type]
-        self._lines += [for_log(line.rstrip()) for line in out.getvalue().rstrip("\n").split("\n")]
+        drawn = io.StringIO()
+        console = Console(
+            file=drawn,
+            width=self._look.width,
+            color_system="standard" if self._look.colour else None,
+            force_terminal=self._look.colour,
+        )
+        console.print(table)
+        for line in drawn.getvalue().rstrip("\n").split("\n"):
+            self._lines.append(for_log(line.rstrip()))
 
     def text(self) -> str:
         return "\n".join(self._lines).rstrip("\n") + "\n"
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    """The lines of a text, with those that are too long broken between words."""
+    lines = []
+    for line in text.split("\n"):
+        line = line.expandtabs(4)
+        if len(line) <= width:
+            lines.append(line)
+        else:
+            lines += textwrap.wrap(line, width, break_on_hyphens=False) or [""]
+    return lines

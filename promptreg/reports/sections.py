@@ -1,45 +1,55 @@
-"""Parts of a comment, and fitting them into a forge's limit."""
+"""The sections of a comment, and fitting them into a forge's limit."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
+_LEFT_OUT_BYTES = 100  # kept free for the line that says how many items were left out
+
 
 class Section(NamedTuple):
-    """`items` are made only while there is room. `share` is the most that the section takes of what is left."""
+    """A part of a comment, whose last items are left out if there is no room for them."""
 
     start: str
-    items: Iterable[str]
-    total: int
+    items: Iterable[str]  # made only while there is room
+    total: int  # the number of items
     end: str = ""
-    share: float = 0.5
+    share: float = 0.5  # the most that it takes of the room that is left
+
+
+def folded(title: str, items: Iterable[str], total: int, start: str = "", share: float = 0.5) -> Section:
+    """A section that is closed until the reader clicks its title."""
+    return Section(f"<details><summary>{title}</summary>\n\n{start}", items, total, "\n</details>\n", share)
 
 
 def size(text: str) -> int:
+    """A text's length in bytes."""
     return len(text.encode())
 
 
 def fit(sections: Iterable[Section], room: float) -> list[str]:
-    """Each takes its share of what the earlier ones left."""
+    """The text of each section, cut to its share of the room that the earlier ones left."""
     texts = []
     for section in sections:
-        texts.append(_fitted(section, room * section.share))
-        room -= size(texts[-1])
+        text = _fitted(section, room * section.share)
+        texts.append(text)
+        room -= size(text)
     return texts
 
 
 def _fitted(section: Section, room: float) -> str:
-    room -= size(section.start + section.end) + 100
-    kept = []
-    for item in section.items if room > 0 else ():
-        room = room - size(item) - 1
+    room -= size(section.start + section.end) + _LEFT_OUT_BYTES
+    if room <= 0:
+        return ""
+    lines = []
+    for item in section.items:
+        line = item + "\n"
+        room -= size(line)
         if room < 0:
             break
-        kept.append(item + "\n")
-    if not kept:
+        lines.append(line)
+    if not lines:
         return ""
-    cut = f"\n_{section.total - len(kept):,} more left out to fit._\n" if len(kept) < section.total else ""
-    return f"{section.start}{''.join(kept)}{cut}{section.end}\n"
-
-
-def folded(title: str, items: Iterable[str], total: int, start: str = "") -> Section:
-    return Section(f"<details><summary>{title}</summary>\n\n{start}", items, total, "\n</details>\n")
+    left_out = section.total - len(lines)
+    if left_out > 0:
+        lines.append(f"\n_{left_out:,} more left out to fit._\n")
+    return f"{section.start}{''.join(lines)}{section.end}\n"

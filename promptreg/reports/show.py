@@ -1,16 +1,18 @@
-"""Cases at length in a terminal: what was sent, both answers, the steps and each check."""
+"""The output of `show`: cases at length, with what was sent, both answers, the steps and each check."""
 
 from collections.abc import Sequence
 
 from promptreg.data import as_text
-from promptreg.formats.shown import Shown, ShownAnswer, ShownCase, ShownMessage, ShownPrompt
+from promptreg.formats.shown import Shown, ShownAnswer, ShownCase, ShownCheck, ShownMessage, ShownPrompt
 from promptreg.reports.escape import one_line
+from promptreg.reports.marks import PASSING
+from promptreg.reports.run_text import dotted
 from promptreg.reports.screen import Screen
-from promptreg.reports.wording import PASSING
 from promptreg.text import count
 
 
 def show_cases(screen: Screen, shown: Shown, *, with_prompt: bool = True) -> None:
+    """Show each case. `with_prompt` puts first the prompt's diff, and the messages that its cases share."""
     for prompt in shown.prompts:
         if with_prompt:
             _prompt(screen, prompt)
@@ -40,28 +42,43 @@ def _messages(screen: Screen, messages: Sequence[ShownMessage]) -> None:
 
 def _case(screen: Screen, prompt: ShownPrompt, case: ShownCase) -> None:
     screen.gap()
-    screen.line(one_line(" · ".join(filter(None, [f"{prompt.name}: {case.id}", case.status, case.at]))), "bold")
+    screen.line(one_line(dotted(f"{prompt.name}: {case.id}", case.status, case.at)), "bold")
     _messages(screen, case.sent)
     for label, steps in (("it took", case.blessed_steps), ("it takes", case.steps)):
         if steps:
             screen.gap()
             screen.field(label, "\n".join(steps))
-    if case.blessed is not None and (
-        case.status not in PASSING or [one.text for one in case.answers] != [case.blessed]
-    ):
+    passes_as_blessed = case.status in PASSING and [answer.text for answer in case.answers] == [case.blessed]
+    if case.blessed is not None and not passes_as_blessed:
         screen.gap()
         screen.field("blessed", case.blessed or "(empty)")
+    samples = sum(answer.samples for answer in case.answers)
     for answer in case.answers:
         screen.gap()
-        _answer(screen, answer, sum(answer.samples for answer in case.answers))
+        _answer(screen, answer, samples)
 
 
 def _answer(screen: Screen, answer: ShownAnswer, samples: int) -> None:
-    said = "\n".join(f"{turn.label}: {turn.input}\n→ {turn.output}" for turn in answer.turns)
-    screen.field("today", said or answer.text or ("(no answer)" if answer.error else "(empty)"))
+    screen.field("today", _answer_text(answer))
     screen.field("", f"in {answer.samples} of {count(samples, 'sample')}", "dim")
     if answer.error:
         screen.field("", f"❗ {answer.error}", "red")
     for check in answer.checks:
-        sign, style = ("✓", "green") if check.passed else ("!", "yellow") if check.warn else ("✗", "red")
+        sign, style = _sign_and_style(check)
         screen.field("", f"{sign} {check.type}: {check.reason}", style)
+
+
+def _answer_text(answer: ShownAnswer) -> str:
+    if answer.turns:
+        return "\n".join(f"{turn.label}: {turn.input}\n→ {turn.output}" for turn in answer.turns)
+    if answer.text:
+        return answer.text
+    return "(no answer)" if answer.error else "(empty)"
+
+
+def _sign_and_style(check: ShownCheck) -> tuple[str, str]:
+    if check.passed:
+        return "✓", "green"
+    if check.warn:
+        return "!", "yellow"
+    return "✗", "red"

@@ -1,180 +1,139 @@
 """The report in a terminal. It ends with the verdict, since the last line is the one that is read."""
 
 from promptreg.formats.run import Blame, Note, Run
-from promptreg.reports import wording
+from promptreg.reports import cost_text, run_text
 from promptreg.reports.advice import command, next_step
-from promptreg.reports.casepage import at_a_glance, wants_a_look
+from promptreg.reports.case_text import hunk_lines
 from promptreg.reports.escape import one_line
-from promptreg.reports.facts import Fact, models
-from promptreg.reports.runpage import tested
+from promptreg.reports.marks import NOTE_MARKS, VERDICT_MARKS
+from promptreg.reports.model_facts import ModelFacts, models_of_run
+from promptreg.reports.rows import all_cases, notes_of
 from promptreg.reports.screen import Look, Screen
-from promptreg.reports.steps import changed_steps, mark_of
+from promptreg.reports.terminal_cases import show_conversations, show_rows, show_steps, show_unlike_samples
 from promptreg.reports.worddiff import short_diff
-from promptreg.reports.wording import Row
 from promptreg.text import clip, count, listing
 
 VERDICT_STYLES = {"fail": "bold red", "error": "bold red", "conditional": "bold yellow", "pass": "bold green"}
-_ROWS = 30
-_SHORT_ROWS = 8
-_IN_FULL = 3  # one row in so many, the worst ones, has its question and answers
+_MOST_ROWS = 30  # of prompts, of cases and of each kind of note: about a screenful
+_MOST_ROWS_IN_HOOK = 8  # the hook's report stands among git's own lines
+_MOST_APP_DIFFS = 3  # each may take a screenful
 
 
 def terminal(run: Run, look: Look, *, short: bool = False, advise: bool = True) -> str:
-    """`short` is for the hook: only the worst rows, and what to do."""
+    """The report of a run. `short` is for the hook, which shows only the worst rows and what to do."""
     screen = Screen(look)
-    most = _SHORT_ROWS if short else _ROWS
-    for prompt in [] if short else run.prompts[:most]:
-        summary = wording.prompt_summary(prompt, with_cost=False)
-        screen.line(one_line(f"{wording.prompt_title(prompt)}: {summary}"), "bold")
-        if prompt.spending:
-            screen.line(f"  {wording.sample_cost(prompt.spending)}", "dim")
-    for prompt in [] if short else [prompt for prompt in run.prompts if prompt.sent and prompt.diff][:3]:
-        screen.gap()
-        screen.line(one_line(f"What {prompt.name} sends has changed"), "bold")
-        screen.diff(short_diff(prompt.diff, 400, 40).split("\n"))  # an app's, which `diff` cannot show
-    _cases(screen, run, most, short=short)
-    if not short:
-        _details(screen, run)
-    elif run.cached:
-        screen.line(wording.spending(run), "dim")
+    most = _MOST_ROWS_IN_HOOK if short else _MOST_ROWS
+    if short:
+        show_rows(screen, run, most, short=True)
+        if run.cached:
+            screen.line(cost_text.spending(run), "dim")
+    else:
+        _show_prompts(screen, run)
+        _show_app_diffs(screen, run)
+        show_rows(screen, run, most, short=False)
+        show_conversations(screen, run)
+        show_steps(screen, run)
+        show_unlike_samples(screen, run)
+        _show_safety(screen, run)
+        _show_models_and_cost(screen, run)
     for prompt in run.prompts:
         if prompt.blame:
             screen.gap()
             screen.line(one_line(f"What broke {prompt.name}"), "bold")
             show_blame(screen, prompt.blame)
-    _notes(screen, run, most)
+    _show_notes_of_run(screen, run, most)
     screen.gap()
     show_verdict(screen, run, advise=advise)
     return screen.text()
 
 
-def show_verdict(screen: Screen, run: Run, *, advise: bool) -> None:
-    screen.line(f"{wording.VERDICT_MARKS[run.verdict]} {wording.headline(run)}", VERDICT_STYLES[run.verdict])
-    if advise and any(case.blocks for prompt in run.prompts for case in prompt.cases):
-        show = command(run, "show")
-        review = command(run, "review")
-        screen.message(f"See what was sent with `{show}`, or decide case by case with `{review}`.")
-    if advise and (step := next_step(run)):
-        screen.message(step)
+def _show_prompts(screen: Screen, run: Run) -> None:
+    for prompt in run.prompts[:_MOST_ROWS]:
+        summary = run_text.prompt_summary(prompt, with_cost=False)
+        screen.line(one_line(f"{run_text.prompt_title(prompt)}: {summary}"), "bold")
+        if prompt.spending:
+            screen.line(f"  {cost_text.sample_cost(prompt.spending)}", "dim")
 
 
-def _cases(screen: Screen, run: Run, most: int, *, short: bool) -> None:
-    rows = wording.table_rows(run)
-    if short or len(rows) > most:
-        rows = [row for row in rows if row.case.status not in wording.PASSING and not (short and _is_flaky(row))]
-    worst = [row for row in rows if wants_a_look(row.case) and not _is_flaky(row)][: most // _IN_FULL + 1]
-    for row in worst:
-        _in_full(screen, run, row)
-    others = [row for row in rows if not any(row is shown for shown in worst)]
-    _table(screen, run, "", [row for row in others if not _is_flaky(row)], most - len(worst))
-    _table(screen, run, "Flaky", list(filter(_is_flaky, others)), most)
+def _show_app_diffs(screen: Screen, run: Run) -> None:
+    """Show the change in what each app sends. The `diff` command cannot, since it runs nothing."""
+    apps = [prompt for prompt in run.prompts if prompt.sent and prompt.diff]
+    for app in apps[:_MOST_APP_DIFFS]:
+        screen.gap()
+        screen.line(one_line(f"What {app.name} sends has changed"), "bold")
+        screen.diff(short_diff(app.diff, width=400, most_lines=40).split("\n"))
 
 
-def _is_flaky(row: Row) -> bool:
-    return row.case.status == "flaky"
+def _show_safety(screen: Screen, run: Run) -> None:
+    rows = list(run_text.safety_rows(run))
+    if rows:
+        screen.gap()
+        screen.table(run_text.SAFETY_HEADER, rows)
 
 
-def _in_full(screen: Screen, run: Run, row: Row) -> None:
-    case = row.case
-    seen = at_a_glance(row.case, 300)
-    scores = f"{wording.before(case)} → {wording.after(case)}" if case.score is not None else ""
+def _show_models_and_cost(screen: Screen, run: Run) -> None:
     screen.gap()
-    about = (
-        wording.mark(case),
-        clip(wording.case_name(run, row), 60),
-        wording.status(case),
-        scores.removeprefix("– → "),
-    )
-    screen.line(one_line("  ".join(about)).rstrip(), "bold")
-    fields = {"question": seen.question, "blessed": seen.blessed, "today": seen.today, "why": clip(case.reason, 400)}
-    for label, text in fields.items():
-        if text:
-            screen.field(label, one_line(text), "dim" if label == "why" else "")
-
-
-def _table(screen: Screen, run: Run, title: str, rows: list[Row], most: int) -> None:
-    if not rows:
-        return
-    screen.gap()
-    if title:
-        screen.line(title, "bold")
-    cells = [
-        [
-            wording.mark(row.case),
-            clip(wording.case_name(run, row), 60),
-            wording.status(row.case),
-            wording.before(row.case),
-            wording.after(row.case),
-            clip(row.case.reason, 200) + (f" ({wording.spread(row.case)})" if _is_flaky(row) else ""),
-        ]
-        for row in rows[:most]
-    ]
-    width = 6 if any(row[5] for row in cells) else 5
-    screen.table(["", "case", "status", "before", "after", "why"][:width], (row[:width] for row in cells))
-    if rows[most:]:
-        screen.message(f"… and {len(rows) - most:,} more; `promptreg show --open` shows them all.", "dim")
-
-
-def _details(screen: Screen, run: Run) -> None:
-    rows = wording.rows(run)
-    for row in [row for row in rows if row.case.blocks and row.case.samples[0].transcript][:3]:
-        screen.gap()
-        screen.line(one_line(wording.case_name(run, row)), "bold")
-        for label, exchange in wording.transcript(wording.worst_sample(row.case) or row.case.samples[0]):
-            screen.line(f"  {label}: {one_line(clip(exchange.input, 200))}")
-            screen.line(f"    → {one_line(clip(exchange.output, 300))}", "red" if label.endswith("fail)") else "dim")
-    for row, steps in changed_steps(run)[:3]:
-        screen.gap()
-        screen.line(one_line(f"{wording.case_name(run, row)}: its steps, with → at the first difference"), "bold")
-        screen.table(["", "blessed", "today"], ([mark_of(step), step.blessed, step.now] for step in steps[:30]))
-    unlike = [wording.case_name(run, row) for row in rows if wording.is_unlike(row.case)]
-    if unlike:
-        screen.gap()
-        screen.line(
-            one_line(f"{count(len(unlike), 'case')} with samples unlike one another: {clip(', '.join(unlike), 200)}")
-        )
-    safety = list(wording.safety_rows(run))
-    if safety:
-        screen.gap()
-        screen.table(wording.SAFETY_HEADER, safety)
-    screen.gap()
-    for title, facts in models(run):
-        show_model(screen, title, facts)
+    show_models(screen, models_of_run(run))
     if run.prompts:
-        screen.line(wording.spending(run), "dim")
-        screen.line(one_line(tested(run)), "dim")
+        screen.line(cost_text.spending(run), "dim")
+        screen.line(one_line(run_text.tested(run)), "dim")
 
 
-def show_model(screen: Screen, title: str, facts: list[Fact]) -> None:
-    screen.line(one_line(title), "dim")
-    for fact in facts:
-        known = f"{fact.value} ({fact.remark})" if fact.value else fact.remark
-        was = f"; was {fact.was}" if fact.was else ""
-        screen.line(one_line(f"  {fact.label}: {known}{was}"), "yellow" if was else "dim")
+def show_models(screen: Screen, models: list[ModelFacts]) -> None:
+    """Show each model's facts, in yellow where they are not as blessed."""
+    for model in models:
+        screen.line(one_line(model.title), "dim")
+        for fact in model.facts:
+            text = f"{fact.value} ({fact.remark})" if fact.value else fact.remark
+            if fact.was:
+                text += f"; was {fact.was}"
+            screen.line(one_line(f"  {fact.label}: {text}"), "yellow" if fact.was else "dim")
 
 
 def show_blame(screen: Screen, blame: Blame) -> None:
+    """Show the guilty hunks, the evidence, and what it took to find them."""
     for hunk in blame.hunks:
         screen.line(one_line(f"{hunk.path}:{hunk.line}"), "bold")
-        screen.diff(wording.hunk_lines(hunk))
+        screen.diff(hunk_lines(hunk))
     screen.line(one_line(blame.evidence))
     share = f"{len(blame.hunks)} of {count(blame.of, 'hunk')}"
     screen.line(one_line(f"{share}, in {count(blame.calls, 'call')} on {listing(blame.cases)}"), "dim")
 
 
 def show_notes(screen: Screen, notes: list[Note]) -> None:
-    _notes(screen, Run(verdict="pass", notes=notes), _ROWS)
+    """Show the notes of a result other than a run, as a run's are shown."""
+    _show_notes_of_run(screen, Run(verdict="pass", notes=notes), _MOST_ROWS)
 
 
-def _notes(screen: Screen, run: Run, most: int) -> None:
-    for title, levels in (("", ("info",)), ("To review", ("review",)), ("", ("error", "block"))):
-        notes = wording.notes(run, *levels, beside_table=True)
-        if not notes:
-            continue
-        screen.gap()
-        if title:
-            screen.line(title, "bold")
-        for about, note in notes[:most]:
-            screen.message(f"{wording.NOTE_MARKS[note.level]} {about + ': ' if about else ''}{clip(note.text, 1000)}")
-        if len(notes) > most:
-            screen.line(f"… and {len(notes) - most:,} more.", "dim")
+def _show_notes_of_run(screen: Screen, run: Run, most: int) -> None:
+    """Show the notes with the gravest last, next to the verdict."""
+    _show_note_list(screen, "", notes_of(run, "info", beside_table=True), most)
+    _show_note_list(screen, "To review", notes_of(run, "review", beside_table=True), most)
+    _show_note_list(screen, "", notes_of(run, "error", "block", beside_table=True), most)
+
+
+def _show_note_list(screen: Screen, title: str, notes: list[tuple[str, Note]], most: int) -> None:
+    if not notes:
+        return
+    screen.gap()
+    if title:
+        screen.line(title, "bold")
+    for about, note in notes[:most]:
+        subject = f"{about}: " if about else ""
+        screen.message(f"{NOTE_MARKS[note.level]} {subject}{clip(note.text, 1000)}")
+    if len(notes) > most:
+        screen.line(f"… and {len(notes) - most:,} more.", "dim")
+
+
+def show_verdict(screen: Screen, run: Run, *, advise: bool) -> None:
+    """Show the headline and, with `advise`, the next step."""
+    screen.line(f"{VERDICT_MARKS[run.verdict]} {run_text.headline(run)}", VERDICT_STYLES[run.verdict])
+    if not advise:
+        return
+    if any(case.blocks for case in all_cases(run)):
+        show = command(run, "show")
+        review = command(run, "review")
+        screen.message(f"See what was sent with `{show}`, or decide case by case with `{review}`.")
+    advice = next_step(run)
+    if advice:
+        screen.message(advice)

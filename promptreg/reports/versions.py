@@ -2,14 +2,46 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from promptreg.baselines.outline import Logged
+from promptreg.baselines.outline import Logged, Outline
 from promptreg.reports.chart import Chart, chart, percent
-from promptreg.reports.html import page
+from promptreg.reports.html import TEMPLATES, page
 from promptreg.reports.log import model_name, subject
 from promptreg.text import count, money
 
-_HEADER = ["version", "passing", "score", "tokens in", "tokens out", "1,000 samples", "model", "commit", "date"]
-Priced = tuple[Logged, float | None]
+_HEADER = [
+    "version",
+    "passing",
+    "score",
+    "tokens in",
+    "tokens out",
+    "1,000 samples",
+    "model",
+    "commit",
+    "date",
+    "subject",
+]
+PricedVersion = tuple[Logged, float | None]  # a version's blessing, and the cost of one sample if that is known
+Measure = tuple[str, Chart | None]  # a sentence, and the chart that it describes
+
+
+def html(prompt: str, versions: Sequence[PricedVersion]) -> str:
+    """The page of a prompt's versions, which are given oldest first."""
+    title = count(len(versions), "version") if versions else "never blessed"
+    return page(
+        TEMPLATES / "versions.html",
+        title=f"{prompt}: {title}",
+        measures=list(_measures(versions)) if versions else [],
+        table=_table(versions),
+        models=[],
+    )
+
+
+def _table(versions: Sequence[PricedVersion]) -> list[tuple[str, ...]]:
+    """The header and a row for each version, newest first, without the columns that are empty."""
+    rows = [_row(entry, cost) for entry, cost in reversed(versions)]
+    columns = zip(_HEADER, *rows, strict=True)
+    filled = [column for column in columns if any(column[1:])]
+    return list(zip(*filled, strict=True))
 
 
 def _row(entry: Logged, cost: float | None) -> list[str]:
@@ -18,54 +50,58 @@ def _row(entry: Logged, cost: float | None) -> list[str]:
         baseline.version,
         f"{baseline.passing}/{baseline.cases}",
         "" if baseline.score is None else f"{baseline.score:.2f}",
-        *([f"{baseline.tokens.input:,}", f"{baseline.tokens.output:,}"] if baseline.tokens else ["", ""]),
+        f"{baseline.tokens.input:,}" if baseline.tokens else "",
+        f"{baseline.tokens.output:,}" if baseline.tokens else "",
         "" if cost is None else money(1000 * cost),
         model_name(baseline.model),
         (entry.commit or "")[:8],
         entry.date,
+        subject(entry),
     ]
 
 
-def _course(labels: list[str], values: Sequence[float | None], shown: Callable[[float], str]) -> str:
-    """The newest value that is known, and the oldest if there are two."""
-    known = [f"{shown(value)} in {label}" for label, value in zip(labels, values, strict=True) if value is not None]
-    return known[-1] + (f", against {known[0]}" if known[1:] else "")
-
-
-def _measures(versions: Sequence[Priced]) -> Iterator[tuple[str, Chart | None]]:
-    """A sentence and a chart for each. Tokens stand in for the cost unless every version with tokens has a price."""
+def _measures(versions: Sequence[PricedVersion]) -> Iterator[Measure]:
+    """The pass rate and the cost. Tokens stand in for the cost unless every version with tokens has a price."""
     baselines = [entry.baseline for entry, _ in versions]
     labels = [baseline.version for baseline in baselines]
-    rates = [baseline.passing / baseline.cases if baseline.cases else None for baseline in baselines]
-    if any(rate is not None for rate in rates):
-        drawn = chart("Cases that pass", "version", labels, {"pass rate": rates}, percent, top=1)
-        yield f"The pass rate is {_course(labels, rates, percent)}.", drawn
+    if any(baseline.cases for baseline in baselines):
+        yield _pass_rate(labels, baselines)
     if not any(baseline.tokens for baseline in baselines):
         yield "No version has its tokens on record, so the cost is not known.", None
     elif all(cost is not None for entry, cost in versions if entry.baseline.tokens):
-        costs = [None if cost is None else 1000 * cost for _, cost in versions]
-        drawn = chart("Cost of 1,000 samples", "version", labels, {"cost": costs}, money)
-        yield f"At today's prices, 1,000 samples cost {_course(labels, costs, money)}.", drawn
+        yield _cost(labels, [cost for _, cost in versions])
     else:
-        used = [baseline.tokens for baseline in baselines]
-        series = {
-            "in": [tokens.input if tokens else None for tokens in used],
-            "out": [tokens.output if tokens else None for tokens in used],
-        }
-        totals = [tokens.input + tokens.output if tokens else None for tokens in used]
-        course = _course(labels, totals, lambda tokens: count(round(tokens), "token"))
-        drawn = chart("Tokens of a sample", "version", labels, series)
-        yield f"A sample takes {course}. Not every version's model has a known `price`.", drawn
+        yield _tokens(labels, baselines)
 
 
-def html(prompt: str, versions: Sequence[Priced]) -> str:
-    """`versions` are oldest first, each with the cost of a sample."""
-    rows = [[*_row(entry, cost), subject(entry)] for entry, cost in reversed(versions)]
-    columns = [column for column in zip([*_HEADER, "subject"], *rows, strict=True) if any(column[1:])]
-    return page(
-        "versions.html",
-        title=f"{prompt}: {count(len(versions), 'version') if versions else 'never blessed'}",
-        measures=list(_measures(versions)) if versions else [],
-        table=list(zip(*columns, strict=True)),
-        models=[],
-    )
+def _pass_rate(labels: list[str], baselines: list[Outline]) -> Measure:
+    rates = [baseline.passing / baseline.cases if baseline.cases else None for baseline in baselines]
+    drawn = chart("Cases that pass", "version", labels, {"pass rate": rates}, percent, top=1)
+    return f"The pass rate is {_newest_and_oldest(labels, rates, percent)}.", drawn
+
+
+def _cost(labels: list[str], sample_costs: list[float | None]) -> Measure:
+    costs = [None if cost is None else 1000 * cost for cost in sample_costs]
+    drawn = chart("Cost of 1,000 samples", "version", labels, {"cost": costs}, money)
+    return f"At today's prices, 1,000 samples cost {_newest_and_oldest(labels, costs, money)}.", drawn
+
+
+def _tokens(labels: list[str], baselines: list[Outline]) -> Measure:
+    used = [baseline.tokens for baseline in baselines]
+    series = {
+        "in": [tokens.input if tokens else None for tokens in used],
+        "out": [tokens.output if tokens else None for tokens in used],
+    }
+    totals = [tokens.input + tokens.output if tokens else None for tokens in used]
+    taken = _newest_and_oldest(labels, totals, lambda tokens: count(round(tokens), "token"))
+    drawn = chart("Tokens of a sample", "version", labels, series)
+    return f"A sample takes {taken}. Not every version's model has a known `price`.", drawn
+
+
+def _newest_and_oldest(labels: list[str], values: Sequence[float | None], format_value: Callable[[float], str]) -> str:
+    """The newest value that is known, and the oldest if there are two."""
+    known = []
+    for label, value in zip(labels, values, strict=True):
+        if value is not None:
+            known.append(f"{format_value(value)} in {label}")
+    return f"{known[-1]}, against {known[0]}" if len(known) > 1 else known[-1]
