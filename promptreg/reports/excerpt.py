@@ -96,9 +96,8 @@ def _recorded_messages(case: CaseResult) -> list[ShownMessage]:
     sample = worst_sample(case)
     if not sample or not sample.trace:
         return []
-    return [
-        ShownMessage(role=event.role or "", content=event.text) for event in sample.trace if event.kind == "message"
-    ]
+    messages = [event for event in sample.trace if event.kind == "message"]
+    return [ShownMessage(role=message.role or "", content=message.text) for message in messages]
 
 
 def _shared_start(requests: list[list[ShownMessage]]) -> list[ShownMessage]:

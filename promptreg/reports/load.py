@@ -94,7 +94,7 @@ def _charts(levels: list[Level]) -> list[Chart]:
         "p95": [level.p95 for level in levels],
         "p99": [level.p99 for level in levels],
     }
-    success = {
+    success: dict[str, list[float | None]] = {
         "answered": [level.success_rate for level in levels],
         "pass": [level.pass_rate for level in levels],
     }

@@ -28,9 +28,9 @@ def answer_row(run: Run, row: Row) -> str:
         today.append(markdown_text(glance.today))
     if case.reason:
         today.append(_reason(case))
-    return _line(
-        case_mark(case), name, markdown_text(glance.question), markdown_text(glance.blessed), "<br>".join(today)
-    )
+    question = markdown_text(glance.question)
+    blessed = markdown_text(glance.blessed)
+    return _line(case_mark(case), name, question, blessed, "<br>".join(today))
 
 
 def score_row(run: Run, row: Row) -> str:
