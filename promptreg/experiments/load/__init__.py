@@ -1,1 +1,1 @@
-"""How does the model bear many requests at once? Start at run.py."""
+"""The load test, which asks how the model bears many requests at once. Start at run.py."""

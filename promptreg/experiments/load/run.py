@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import math
 import time
 from collections.abc import Sequence
 
@@ -10,7 +9,8 @@ from promptreg.engine.caller import Draw
 from promptreg.engine.models import ModelPool
 from promptreg.engine.scheduler import Engine, Progress
 from promptreg.errors import FatalError
-from promptreg.experiments.load.analysis import Attempt, baseline_notes, measure, missed_limits, quality_notes
+from promptreg.experiments.load.analysis import Attempt, measure
+from promptreg.experiments.load.notes import baseline_notes, missed_limits, quality_notes
 from promptreg.formats.load import Limits, LoadRun
 from promptreg.formats.run import Note
 from promptreg.gate import stats
@@ -26,6 +26,7 @@ def load_test(
     limits: Limits,
     progress: Progress | None = None,
 ) -> LoadRun:
+    """Run one level at each concurrency, and judge the figures against the limits."""
     assert plan.prompt
     cases = [case for case in plan.cases if not case.from_base]
     head = cases[0].project
@@ -45,9 +46,11 @@ def load_test(
             error = stats.first_error(attempt.sample for attempt in attempts[concurrency] if attempt.sample)
             if error:
                 notes.append(Note(level="error", kind="quality", text=f"Some answers could not be scored: {error}"))
-    notes += [note for level in levels for note in missed_limits(level, limits)]
+    for level in levels:
+        notes += missed_limits(level, limits)
     notes += quality_notes(attempts, head.gate(plan.prompt).bounds)
-    notes += baseline_notes([attempt for level in attempts.values() for attempt in level])
+    all_attempts = list(itertools.chain.from_iterable(attempts.values()))
+    notes += baseline_notes(all_attempts)
     return LoadRun(
         verdict=verdict_of([], notes), prompt=plan.name, model=connection.observed(), levels=levels, notes=notes
     )
@@ -61,19 +64,28 @@ async def _level(
     duration: float | None,
     progress: Progress | None,
 ) -> tuple[list[Attempt], float]:
-    """Keeps `concurrency` samples in flight, going round the cases, for `duration` seconds or else `requests`."""
+    """The attempts of one level, in the order they began, and the seconds that they took.
+
+    It keeps `concurrency` samples in flight, going round the cases, for `duration` seconds or else `requests`.
+    """
     attempts: dict[int, Attempt] = {}
-    turns = enumerate(itertools.cycle(cases))
+    numbered_cases = enumerate(itertools.cycle(cases))
     started = time.perf_counter()
     sent = 0
+    total = max(1, round(duration)) if duration else requests  # what the progress bar counts up to
 
     async def lane() -> None:
+        """Send one sample after another until the level is over."""
         nonlocal sent
-        while (began := time.perf_counter() - started) < (duration or math.inf) and (duration or sent < requests):
-            done, total = (int(began), max(1, round(duration))) if duration else (sent, requests)
+        while True:
+            began = time.perf_counter() - started
+            is_over = began >= duration if duration else sent >= requests
+            if is_over:
+                return
+            done = int(began) if duration else sent
             if progress:
                 progress(f"Concurrency {concurrency}", min(done, total - 1), total)
-            number, plan = next(turns)
+            number, plan = next(numbered_cases)
             sent += plan.case.calls
             (trace,) = await engine.traces(plan, [Draw(plan.variant, f"load {concurrency}", number)])
             if isinstance(trace.error, FatalError):  # a bad key or a spent quota is no finding about load
@@ -90,4 +102,5 @@ async def _level(
     seconds = time.perf_counter() - started  # before scoring, so that it takes nothing from the rate
     if progress:
         progress("", 1, 1)
-    return await asyncio.gather(*(scored(attempts[number]) for number in sorted(attempts))), seconds
+    in_order = [attempts[number] for number in sorted(attempts)]
+    return await asyncio.gather(*map(scored, in_order)), seconds
