@@ -3,59 +3,103 @@
 document.documentElement.classList.add("scripted");
 
 addEventListener("DOMContentLoaded", () => {
-  const $ = (selector) => document.querySelector(selector);
-  const list = $("#cases");
+  const list = document.querySelector("#cases");
   if (!list) return;
-  const search = $("#search"), prompt = $("#prompt"), more = $("#more"), step = Number(list.dataset.step);
+  const filters = document.querySelector("#filters");
+  const search = document.querySelector("#search");
+  const prompt = document.querySelector("#prompt");
+  const more = document.querySelector("#more");
+  const count = document.querySelector("#count");
   const radios = [...document.getElementsByName("kind")];
+  const pageSize = Number(list.dataset.step);
   const rows = [...list.querySelectorAll(".row")].map((source) => ({
     source,
     prompt: source.getAttribute("data-prompt"),
     kinds: ["all", ...source.getAttribute("data-kinds").split(" ")],
   }));
-  const folded = (text) => text.normalize("NFKC").toLowerCase();
-  const kind = () => radios.find((radio) => radio.checked).value;
-  let most = step, linked;
+  let mostShown = pageSize;
+  let linked; // the row that the address names, which is shown whatever the filters say
 
+  function chosenKind() {
+    return radios.find((radio) => radio.checked).value;
+  }
+
+  function caseless(text) {
+    return text.normalize("NFKC").toLowerCase();
+  }
+
+  // The words in the search box. A phrase in double quotes is one word.
+  function searchWords() {
+    const matches = caseless(search.value).matchAll(/"([^"]+)"(?!\S)|\S+/g);
+    return [...matches].map(([word, phrase]) => phrase ?? word);
+  }
+
+  function isFound(row, words) {
+    if (prompt.value && row.prompt !== prompt.value) return false;
+    if (words.length === 0) return true;
+    row.text ??= caseless(row.source.getAttribute("data-text"));
+    return words.every((word) => row.text.includes(word));
+  }
+
+  function ofKind(someRows, kind) {
+    return someRows.filter((row) => row.kinds.includes(kind));
+  }
+
+  // Puts the rows that the filters choose into the document, and updates the counts.
   function draw() {
-    const words = [...folded(search.value).matchAll(/"([^"]+)"(?!\S)|\S+/g)].map((match) => match[1] ?? match[0]);
-    const has = (row) => (word) => (row.text ??= folded(row.source.getAttribute("data-text"))).includes(word);
-    const found = rows.filter((row) => (!prompt.value || row.prompt === prompt.value) && words.every(has(row)));
+    const words = searchWords();
+    const found = rows.filter((row) => isFound(row, words));
     for (const radio of radios) {
-      radio.nextElementSibling.textContent = found.filter((row) => row.kinds.includes(radio.value)).length.toLocaleString("en");
+      radio.nextElementSibling.textContent = ofKind(found, radio.value).length.toLocaleString("en");
     }
-    const wanted = found.filter((row) => row.kinds.includes(kind()));
-    const unasked = kind() === "all" && !words.length;
-    const listed = unasked ? wanted.filter((row) => !row.kinds.includes("said")) : wanted;
-    const shown = listed.slice(0, most);
+    const wanted = ofKind(found, chosenKind());
+    // A row is "said" if the error at the top of the page stopped it. It is listed only when asked for.
+    const isUnfiltered = chosenKind() === "all" && words.length === 0;
+    const listed = isUnfiltered ? wanted.filter((row) => !row.kinds.includes("said")) : wanted;
+    const shown = listed.slice(0, mostShown);
     if (linked && !shown.includes(linked)) shown.unshift(linked);
     list.replaceChildren(...shown.map(element));
-    more.hidden = listed.length <= most;
-    const total = `${wanted.length.toLocaleString("en")} ${wanted.length === 1 ? "case" : "cases"}`;
-    const stopped = listed.length < wanted.length ? " Choose “error” for those that an error stopped." : "";
-    $("#count").textContent = wanted.length ? `Showing ${shown.length} of ${total}.${stopped}` : "No case matches.";
+    more.hidden = listed.length <= mostShown;
+    count.textContent = countText(shown.length, listed.length, wanted.length);
   }
 
+  function countText(shown, listed, wanted) {
+    if (wanted === 0) return "No case matches.";
+    const noun = wanted === 1 ? "case" : "cases";
+    const hint = listed < wanted ? " Choose “error” for those that an error stopped." : "";
+    return `Showing ${shown} of ${wanted.toLocaleString("en")} ${noun}.${hint}`;
+  }
+
+  // A row's <details>. A row in <noscript> is only text until it is first shown.
   function element(row) {
     if (row.element) return row.element;
-    const holder = row.source.matches("noscript") ? document.createElement("div") : row.source;
-    if (holder !== row.source) holder.innerHTML = row.source.textContent; // escaped when the page was written
-    return (row.element = holder.firstElementChild);
+    let holder = row.source;
+    if (holder.matches("noscript")) {
+      holder = document.createElement("div");
+      holder.innerHTML = row.source.textContent; // escaped when the page was written
+    }
+    row.element = holder.firstElementChild;
+    return row.element;
   }
 
-  function link(row) {
+  function setLinked(row) {
     linked?.element.classList.remove("linked");
     linked = row;
     if (linked) element(linked).classList.add("linked");
   }
 
-  function filter() {
-    link(undefined);
-    most = step;
+  // Draws the list anew after a filter changed, and keeps the filters in the address.
+  function applyFilters() {
+    setLinked(undefined);
+    mostShown = pageSize;
     draw();
-    if (list.getBoundingClientRect().top < 0) scrollBy(0, list.getBoundingClientRect().top - $("#filters").offsetHeight);
-    const chosen = { search: search.value, prompt: prompt.value, show: kind() === "all" ? "" : kind() };
-    history.replaceState(null, "", "#?" + new URLSearchParams(Object.entries(chosen).filter(([, value]) => value)));
+    const top = list.getBoundingClientRect().top;
+    if (top < 0) scrollBy(0, top - filters.offsetHeight);
+    const chosen = new URLSearchParams();
+    if (search.value) chosen.set("search", search.value);
+    if (prompt.value) chosen.set("prompt", prompt.value);
+    if (chosenKind() !== "all") chosen.set("show", chosenKind());
+    history.replaceState(null, "", `#?${chosen}`);
   }
 
   // Mail and chat programs re-encode an address, so it is compared decoded.
@@ -67,13 +111,25 @@ addEventListener("DOMContentLoaded", () => {
     }
   }
 
-  function follow() {
-    const hash = location.hash.slice(1), chosen = new URLSearchParams(hash.startsWith("?") ? hash : "");
-    search.value = chosen.get("search") ?? "";
-    prompt.selectedIndex = Math.max(0, [...prompt.options].findIndex((option) => option.value === chosen.get("prompt")));
-    (radios.find((radio) => radio.value === chosen.get("show")) ?? radios[0]).checked = true;
+  function rowNamed(hash) {
+    if (!hash) return undefined;
     const name = decoded(hash);
-    link(hash ? rows.find((row) => decoded(row.source.getAttribute("data-id")) === name) : undefined);
+    return rows.find((row) => decoded(row.source.getAttribute("data-id")) === name);
+  }
+
+  function setFilters(chosen) {
+    search.value = chosen.get("search") ?? "";
+    const promptIndex = [...prompt.options].findIndex((option) => option.value === chosen.get("prompt"));
+    prompt.selectedIndex = Math.max(0, promptIndex);
+    const radio = radios.find((one) => one.value === chosen.get("show")) ?? radios[0];
+    radio.checked = true;
+  }
+
+  // Shows what the address asks for: filters after "#?", or else one case.
+  function followAddress() {
+    const hash = location.hash.slice(1);
+    setFilters(new URLSearchParams(hash.startsWith("?") ? hash : ""));
+    setLinked(rowNamed(hash));
     draw();
     if (!linked) return;
     linked.element.open = true;
@@ -81,16 +137,14 @@ addEventListener("DOMContentLoaded", () => {
     linked.element.firstElementChild.focus({ preventScroll: true });
   }
 
-  $("#filters").addEventListener("input", filter);
-  addEventListener("hashchange", follow);
-  more.addEventListener("click", () => {
+  function showMore() {
     const last = list.lastElementChild;
-    most += 4 * step;
+    mostShown += 4 * pageSize;
     draw();
     last.nextElementSibling?.firstElementChild.focus({ preventScroll: true });
-  });
+  }
 
-  list.addEventListener("click", async (event) => {
+  async function copyLink(event) {
     if (!event.target.matches(".link") || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     history.replaceState(null, "", event.target.hash);
@@ -100,26 +154,36 @@ addEventListener("DOMContentLoaded", () => {
     } catch {
       event.target.textContent = "The link is in the address bar";
     }
-  });
+  }
 
-  addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const row = event.target.closest?.(".case");
-    let next;
-    if (event.target === search) next = event.key === "Enter" && list.firstElementChild;
-    else if (event.target === prompt) return;
-    else if (event.key === "j") next = row ? row.nextElementSibling : list.firstElementChild;
-    else if (event.key === "k") next = row?.previousElementSibling;
-    else if (event.key === "/") {
+  function focusCase(event, details) {
+    if (!details) return;
+    event.preventDefault();
+    details.firstElementChild.focus();
+  }
+
+  // "/" goes to the search box, Enter from there to the first case, and "j" and "k" to the next and the one before.
+  function onKey(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target === prompt) return;
+    const current = event.target.closest?.(".case");
+    if (event.target === search) {
+      if (event.key === "Enter") focusCase(event, list.firstElementChild);
+    } else if (event.key === "j") {
+      focusCase(event, current ? current.nextElementSibling : list.firstElementChild);
+    } else if (event.key === "k") {
+      focusCase(event, current?.previousElementSibling);
+    } else if (event.key === "/") {
       event.preventDefault();
       search.focus();
       search.select();
     }
-    if (!next) return;
-    event.preventDefault();
-    next.firstElementChild.focus();
-  });
+  }
 
-  $("#filters").hidden = false;
-  follow();
+  filters.addEventListener("input", applyFilters);
+  more.addEventListener("click", showMore);
+  list.addEventListener("click", copyLink);
+  addEventListener("hashchange", followAddress);
+  addEventListener("keydown", onKey);
+  filters.hidden = false;
+  followAddress();
 });
