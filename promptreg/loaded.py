@@ -13,6 +13,7 @@ from promptreg.planning.workspace import open_project
 from promptreg.project.config import find_root, find_top
 from promptreg.project.pictures import read_picture
 from promptreg.project.project import Project
+from promptreg.project.prompts import Prompt
 from promptreg.project.template import Places, Template
 from promptreg.repo.trees import WorkTree
 
@@ -44,12 +45,18 @@ def load_prompt(given: str, start: str | os.PathLike[str] | None) -> LoadedPromp
     (name, version) = split_version(given)
     if version:
         baseline = find_version(open_project(root), name, version)
+        if baseline.prompt.is_app:
+            raise _is_an_app(name)
         return LoadedPrompt(name, version, Template(baseline.prompt, Places(given)))
     # A deployed application has no .git, so there the whole disk stands in for the repository.
     top = find_top(root) or Path(root.anchor)
     project = Project(WorkTree(top), root.relative_to(top).as_posix(), strict=False)
-    if name in project.config.apps:
-        raise ProjectError(f"{name} is an app, which builds its own messages. Call it instead.")
-    prompt = project.prompt(project.prompt_name(name))
+    prompt = None if name in project.config.apps else project.prompt(project.prompt_name(name))
+    if not isinstance(prompt, Prompt):
+        raise _is_an_app(name)
     blessed = read_baseline(project, prompt.name) if prompt.is_elsewhere else None
     return LoadedPrompt(prompt.name, blessed.version if blessed else prompt.settings.version, prompt.template)
+
+
+def _is_an_app(name: str) -> ProjectError:
+    return ProjectError(f"{name} is an app, which builds its own messages. Call it instead.")

@@ -24,16 +24,17 @@ if TYPE_CHECKING:
     from promptreg.blessing.refusals import Accept
     from promptreg.engine.models import ModelPool
     from promptreg.engine.scheduler import Engine, Progress
+    from promptreg.experiments.check.run import FollowUp
     from promptreg.formats.baseline import Record
     from promptreg.planning.plan import Plan, PromptPlan
     from promptreg.project.project import Project
 
-E = TypeVar("E", bound=Effort)
-SLOW_SECONDS = 180
+Result = TypeVar("Result", bound=Effort)
+SLOW_SECONDS = 180  # a run that takes longer gets advice on how to shorten it
 
 
 class Options(Struct, frozen=True, kw_only=True):
-    """`enforce_bless` is on in the hook and in CI, where `require_bless` applies."""
+    """How a command calls models and what it adds to a check. `enforce_bless` is on in the hook and in CI."""
 
     cache: bool = True
     max_calls: int | None = None
@@ -45,93 +46,34 @@ class Options(Struct, frozen=True, kw_only=True):
 
 
 def plan(workspace: Workspace, selection: Selection, pool: "ModelPool | None" = None) -> "Plan | None":
-    """None when git alone shows that nothing is affected. With `pool`, a changed server also makes a baseline stale."""
+    """Plan a run, or return None if git alone shows that nothing is affected.
+
+    With `pool`, a changed server also makes a baseline stale.
+    """
     if not selection.cases:
-        return _whole_plan(workspace, selection, pool)
+        return _plan_prompts(workspace, selection, pool)
     from promptreg.planning.named_cases import only_named, with_their_prompts
 
-    whole = _whole_plan(workspace, with_their_prompts(workspace.head, selection), pool)
-    return whole and only_named(whole)
-
-
-def _whole_plan(workspace: Workspace, selection: Selection, pool: "ModelPool | None") -> "Plan | None":
-    touched = candidates(workspace.head, workspace.changed)
-    if touched == set() and not (
-        workspace.looks_beyond_the_change(selection) or uncovered(workspace.head, workspace.changed)
-    ):
-        return None
-    from promptreg.planning.selection import make_plan
-
-    if pool is None:
-        return make_plan(workspace, selection, touched)
-    from promptreg.experiments.check.identity import server_moved
-
-    return make_plan(workspace, selection, touched, functools.partial(server_moved, pool))
+    planned = _plan_prompts(workspace, with_their_prompts(workspace.head, selection), pool)
+    return only_named(planned) if planned else None
 
 
 def check(workspace: Workspace, selection: Selection, options: Options) -> Run:
+    """Run the affected cases, and keep the result as the last run."""
     started = time.monotonic()
     planned = plan(workspace, selection)
     if planned and planned.prompts:
-        from promptreg.engine.models import ModelPool
-
-        with ModelPool(workspace.head, cache=options.cache, max_calls=options.max_calls) as pool:
+        with _open_models(workspace.head, options) as pool:
             run = _evaluate(planned, pool, options)
     else:
         notes = planned.notes if planned else workspace.notes
         run = Run(verdict=verdict_of([], notes), notes=notes)
-    shard = selection.shard and Shard(index=selection.shard[0], count=selection.shard[1], plan="")
-    run = _stamped(run, workspace, selection, planned.shard if planned else shard, started)
+    shard = planned.shard if planned else None
+    if selection.shard and not planned:
+        shard = Shard(index=selection.shard[0], count=selection.shard[1], plan="")
+    run = _with_circumstances(run, workspace, selection, shard, started)
     LastRun(workspace.repo, workspace.head.prefix).keep(run, planned)
     return run
-
-
-def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:
-    from promptreg.engine.scheduler import Engine
-    from promptreg.experiments.check.run import check
-
-    engine = Engine(pool, options.progress)
-    extras = {"with_blame": options.blame, "with_coverage": options.coverage}
-    return engine.run(check(engine, planned, options.say, enforce_bless=options.enforce_bless, **extras))
-
-
-def ask(head: "Project", options: Options, experiment: "Callable[[Engine], Coroutine[Any, Any, E]]") -> E:
-    """Any other experiment than the check, with the time that it took."""
-    from promptreg.engine.models import ModelPool
-    from promptreg.engine.scheduler import Engine
-
-    started = time.monotonic()
-    with ModelPool(head, cache=options.cache, max_calls=options.max_calls) as pool:
-        engine = Engine(pool, options.progress)
-        return structs.replace(engine.run(experiment(engine)), seconds=round(time.monotonic() - started, 2))
-
-
-def _stamped(run: Run, workspace: Workspace, selection: Selection, shard: Shard | None, started: float) -> Run:
-    head = workspace.head
-    seconds = time.monotonic() - started
-    return structs.replace(
-        run,
-        seconds=round(seconds, 2),
-        project=head.prefix,
-        base=workspace.fork.commit,
-        head=head.tree.commit or workspace.repo.commit("HEAD"),
-        uncommitted=not head.tree.commit and bool(run.prompts) and workspace.is_edited,
-        date=(datetime.now(UTC) - timedelta(seconds=seconds)).isoformat(timespec="seconds"),
-        flags=workspace.flags(selection),
-        model=selection.model,
-        shard=shard,
-        notes=run.notes + slow_run_notes(seconds, head.config),
-    )
-
-
-def slow_run_notes(seconds: float, config: Config) -> list[Note]:
-    text = (
-        f"This took {seconds / 60:.0f} minutes. To shorten it: raise `concurrency` (now {config.concurrency}), lower "
-        "`max_tokens`, limit the hook to core cases with `hook.tag`, or split CI with `--shard`."
-    )
-    if any(app.command for app in config.apps.values()):
-        text += " An app's `command` starts anew for each sample, which a `function` does not."
-    return [Note(level="info", kind="slow", text=text)] if seconds > SLOW_SECONDS else []
 
 
 def bless(
@@ -148,27 +90,110 @@ def bless(
     from promptreg.blessing import refusals
     from promptreg.blessing.saved import as_it_ran, select_saved
     from promptreg.blessing.write import write_baselines
-    from promptreg.engine.models import ModelPool
 
     head = workspace.head
     started = time.monotonic()
-    depth = selection.depth
     if selection.against:
         raise ProjectError("`bless` derives the version. Name the prompt alone, or set its `version:` by hand.")
-    selection = structs.replace(select_saved(head, selection, saved) if saved else selection, blessing=True)
-    with ModelPool(head, cache=options.cache, max_calls=options.max_calls) as pool:
+    if saved:
+        selection = select_saved(head, selection, saved)
+    selection = structs.replace(selection, blessing=True)
+    with _open_models(head, options) as pool:
         planned = plan(workspace, selection, None if saved else pool)
         assert planned
-        prompts, saved = as_it_ran(head, planned.prompts, saved) if saved else (planned.prompts, None)
+        prompts = planned.prompts
+        if saved:
+            prompts, saved = as_it_ran(head, prompts, saved)
         for prompt in prompts:
             refusals.refuse_subset(head, prompt)
-        run = saved or _stamped(_evaluate(planned, pool, options), workspace, selection, None, started)
+        run = saved or _with_circumstances(_evaluate(planned, pool, options), workspace, selection, None, started)
         LastRun(workspace.repo, head.prefix).keep(run, planned)
         if run.prompts:
             show(run)
-        return write_baselines(
-            head, prompts, run, accepts, bump, functools.partial(_deepen, pool, options, depth) if depth else None
-        )
+        deepen = functools.partial(_deepen, pool, options, selection.depth) if selection.depth else None
+        return write_baselines(head, prompts, run, accepts, bump, deepen)
+
+
+def answer(head: "Project", options: Options, question: "Callable[[Engine], Coroutine[Any, Any, Result]]") -> Result:
+    """Answer a question other than the check, such as coverage, and add the time that it took."""
+    from promptreg.engine.scheduler import Engine
+
+    started = time.monotonic()
+    with _open_models(head, options) as pool:
+        engine = Engine(pool, options.progress)
+        result = engine.run(question(engine))
+        return structs.replace(result, seconds=round(time.monotonic() - started, 2))
+
+
+def slow_run_notes(seconds: float, config: Config) -> list[Note]:
+    if seconds <= SLOW_SECONDS:
+        return []
+    text = (
+        f"This took {seconds / 60:.0f} minutes. To shorten it: raise `concurrency` (now {config.concurrency}), lower "
+        "`max_tokens`, limit the hook to core cases with `hook.tag`, or split CI with `--shard`."
+    )
+    if any(app.command for app in config.apps.values()):
+        text += " An app's `command` starts anew for each sample, which a `function` does not."
+    return [Note(level="info", kind="slow", text=text)]
+
+
+def _plan_prompts(workspace: Workspace, selection: Selection, pool: "ModelPool | None") -> "Plan | None":
+    touched = candidates(workspace.head, workspace.changed)
+    if touched == set() and not (
+        workspace.looks_beyond_the_change(selection) or uncovered(workspace.head, workspace.changed)
+    ):
+        return None
+    from promptreg.planning.selection import make_plan
+
+    if pool is None:
+        return make_plan(workspace, selection, touched)
+    from promptreg.experiments.check.identity import server_moved
+
+    return make_plan(workspace, selection, touched, functools.partial(server_moved, pool))
+
+
+def _open_models(head: "Project", options: Options) -> "ModelPool":
+    from promptreg.engine.models import ModelPool
+
+    return ModelPool(head, cache=options.cache, max_calls=options.max_calls)
+
+
+def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:
+    from promptreg.engine.scheduler import Engine
+    from promptreg.experiments.check.run import check
+
+    follow_ups: list[FollowUp] = []
+    if options.coverage:
+        from promptreg.experiments.coverage.additions import with_unguarded_additions
+
+        follow_ups.append(functools.partial(with_unguarded_additions, options.say))
+    if options.blame:
+        from promptreg.experiments.blame.run import with_blame
+
+        follow_ups.append(with_blame)
+    engine = Engine(pool, options.progress)
+    return engine.run(check(engine, planned, follow_ups, enforce_bless=options.enforce_bless))
+
+
+def _with_circumstances(
+    run: Run, workspace: Workspace, selection: Selection, shard: Shard | None, started: float
+) -> Run:
+    """Add to a run its commits, flags and time."""
+    head = workspace.head
+    seconds = time.monotonic() - started
+    return structs.replace(
+        run,
+        seconds=round(seconds, 2),
+        project=head.prefix,
+        base=workspace.fork.commit,
+        head=head.tree.commit or workspace.repo.commit("HEAD"),
+        uncommitted=not head.tree.commit and bool(run.prompts) and workspace.is_edited,
+        date=(datetime.now(UTC) - timedelta(seconds=seconds)).isoformat(timespec="seconds"),
+        flags=workspace.flags(selection),
+        model=selection.model,
+        shard=shard,
+        notes=run.notes + slow_run_notes(seconds, head.config),
+    )
 
 
 def _deepen(

@@ -3,13 +3,10 @@
 import asyncio
 import itertools
 import random
-import subprocess
-import sys
 import threading
 import time
 
 import pytest
-from projects import RIGHT
 from servers import Reply, obedient, wait_until
 
 
@@ -118,16 +115,6 @@ NEW_FILES = {
 
         LINES = Source((".chat.txt",), read)
         """,
-    "targets/twice.py": """
-        from promptreg.core.trace import Request, Trace
-        from promptreg.targets import Target
-
-        def run(variant, case, ask):
-            draft = ask(Request(messages=[message.as_dict() for message in variant.script(case).openings[0]]))
-            return Trace([ask(Request(messages=[{"role": "user", "content": draft.answer.output}]))])
-
-        TWICE = Target(run, suits=lambda variant, case: "twice" in case.spec.tags)
-        """,
     "checks/repeats.py": """
         from promptreg.checks.base import Score, check
 
@@ -135,41 +122,16 @@ NEW_FILES = {
         def says_twice(context):
             return Score(context.output.count(context.value) == 2)
         """,
-    "experiments/longest.py": """
-        import asyncio
-
-        async def longest(engine, prompt):
-            drawn = await asyncio.gather(*(engine.samples(c.variant, c, "longest", range(2)) for c in prompt.cases))
-            return max((sample.output for samples in drawn for sample in samples), key=len)
-        """,
 }
-ASK_FOR_THE_LONGEST = """
-from pathlib import Path
-from promptreg import pipeline
-from promptreg.engine.models import ModelPool
-from promptreg.engine.scheduler import Engine
-from promptreg.experiments.longest import longest
-from promptreg.planning.workspace import Selection, Workspace, open_project
-
-plan = pipeline.plan(Workspace(open_project(Path())), Selection(prompts=("new",)))
-with ModelPool(plan.head) as pool:
-    engine = Engine(pool)
-    print(engine.run(longest(engine, plan.prompts[0])))
-"""
 
 
-def test_a_new_format_target_check_or_experiment_is_one_new_file(project, source_repository, monkeypatch):
+def test_a_new_format_or_check_is_one_new_file(project, source_repository, monkeypatch):
     for name, text in NEW_FILES.items():
         source_repository.write(f"promptreg/{name}", text)
     monkeypatch.setenv("PYTHONPATH", str(source_repository.folder))
     project.write("prompts/new.chat.txt", "system> Be helpful.\nuser> {{ input }}\n")
-    twice = {"id": "x", "input": "x", "tags": ["twice"], "assert": [*RIGHT, {"type": "says-twice", "value": "about"}]}
-    project.cases("a", twice, prompt="new")
+    project.cases("a", {"id": "x", "input": "x x", "assert": [{"type": "says-twice", "value": "x"}]}, prompt="new")
     assert "pass · 2 new" in project.spawn("check", "new").communicate()[0]
-    done = subprocess.run(
-        [sys.executable, "-c", ASK_FOR_THE_LONGEST], cwd=project.folder, capture_output=True, text=True
-    )
-    assert done.stdout == "right about right about x\n", done.stderr
 
 
 def test_half_a_pair_is_never_held_against_the_other_half_of_another_day(blessed):

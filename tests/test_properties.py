@@ -14,7 +14,7 @@ from promptreg.formats.baseline import Accepted, Baseline, PromptText, Record, T
 from promptreg.formats.identity import Identity
 from promptreg.planning.workspace import Selection, Workspace, open_project
 from promptreg.project.documents import parse_yaml, to_yaml
-from promptreg.project.variant import Variant
+from promptreg.targets.variant import variant_of
 
 TEXT = st.text() | st.sampled_from(["[\n 1,\n 2\n ]", '"', "\\", "<<<<<<< a", "\u2028", "no", "012", "1.10", "~"])
 LINES = st.lists(TEXT, min_size=1, max_size=3)
@@ -101,7 +101,7 @@ def requests_of(folder):
         prompt = project.prompt(name)
         model = project.config.models[prompt.model].model
         found |= {
-            (name, key): (model, case.later_turns, Variant(project, model, prompt.template).script(case))
+            (name, key): (model, case.later_turns, variant_of(project, name).script(case))
             for key, case in project.cases(name).items()
         }
     return found

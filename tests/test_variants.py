@@ -1,6 +1,5 @@
 """check, blame and compare agree on what a prompt or an app was at a commit, and on what has changed since."""
 
-import pytest
 from servers import obedient
 from test_apps import app, doing
 from test_ways import BUILDER, guilty_places, pass_rates, place_of
@@ -20,7 +19,6 @@ def run(question):
 """
 
 
-@pytest.mark.xfail(strict=False)
 def test_compare_runs_the_old_script_of_an_exec_provider(project):
     script = {"provider": "promptfoo", "model": "exec:sh s.sh", "watch": ["s.sh"]}
     project.configure(models={"default": script})
@@ -29,7 +27,6 @@ def test_compare_runs_the_old_script_of_an_exec_provider(project):
     assert pass_rates(project) == [1.0, 0.0]
 
 
-@pytest.mark.xfail(strict=False)
 def test_blame_names_the_line_of_an_apps_env(project):
     source = doing(['return ask(os.environ["RULES"], question)["content"]'])
     app(project, source, cases=["a"], env={"SHOP": "Corner", "RULES": "Be helpful."}).release()
@@ -38,7 +35,6 @@ def test_blame_names_the_line_of_an_apps_env(project):
     assert guilty_places(project.check("--blame", code=1)) == [place_of(project, "promptreg.yaml", "Be BAD.")]
 
 
-@pytest.mark.xfail(strict=False)
 def test_blame_names_the_line_of_a_built_prompts_params(project):
     project.server.answer = lambda call: "wrong" if call.body["temperature"] > 1 else obedient(call)
     start = {"function": "app/main.py:build", "returns": "prompt"}
@@ -48,7 +44,6 @@ def test_blame_names_the_line_of_a_built_prompts_params(project):
     assert guilty_places(project.check("--blame", code=1)) == [place_of(project, "promptreg.yaml", "temperature: 2")]
 
 
-@pytest.mark.xfail(strict=False)
 def test_blame_leaves_out_a_rename_whose_parts_crash_alone(project):
     app(project, RENAMED, cases=["a"]).release()
     project.replace("app/main.py", "asked = ", "text = ")

@@ -106,12 +106,7 @@ WAYS = {
 }
 
 
-def ways(*not_yet):
-    """Run a test for each way. Those named are expected to fail."""
-    marks = {name: pytest.mark.xfail(strict=False) for name in not_yet}
-    return pytest.mark.parametrize(
-        "way", [pytest.param(WAYS[name], id=name, marks=marks.get(name, ())) for name in WAYS]
-    )
+every_way = pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
 
 
 @pytest.fixture
@@ -155,22 +150,22 @@ def pass_rates(project):
     return [side["pass_rate"] for side in json.loads(saved.read_text())["sides"]]
 
 
-@ways()
+@every_way
 def test_a_harmless_edit_is_run_and_passes(way, released):
     released.replace(way.edited, "Be helpful.", "Be kind.")
     assert released.check(code=0).statuses == {"a": "passed"}
 
 
-@ways()
+@every_way
 def test_a_breaking_edit_regresses(way, broken):
     assert broken.check(code=1).statuses == {"a": "regressed"}
 
 
-@ways("python", "exec")
+@every_way
 def test_blame_names_the_guilty_line(way, broken):
     assert guilty_places(broken.check("--blame", code=1)) == [place_of(broken, way.edited, "Be BAD.")]
 
 
-@ways("exec")
+@every_way
 def test_compare_runs_each_side_as_it_was(way, broken):
     assert pass_rates(broken) == [1.0, 0.0]

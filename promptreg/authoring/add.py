@@ -13,17 +13,19 @@ from promptreg.errors import ProjectError, suggest
 from promptreg.formats.fingerprints import default_id
 from promptreg.planning.workspace import open_project
 from promptreg.project.project import Project
+from promptreg.project.prompts import Prompt
+from promptreg.project.subject import Subject
 from promptreg.project.template import Template
-from promptreg.project.variant import Variant
 from promptreg.repo.write import write_files
 from promptreg.schema import FILE_PREFIX
+from promptreg.targets.variant import variant_of
 
 _HOLE = "\ufde2"  # on both sides of a variable's number, while a prompt is rendered to learn where its variables go
 
 
-def main_variable(template: Template, given: dict[str, str]) -> str:
+def main_variable(prompt: Subject, given: dict[str, str]) -> str:
     """Return the variable that `--input` fills, among those that are not `given`."""
-    free = sorted(template.inputs - given.keys())
+    free = sorted(prompt.inputs - given.keys())
     if "input" in free or not free:
         return "input"
     if len(free) > 1:
@@ -31,7 +33,7 @@ def main_variable(template: Template, given: dict[str, str]) -> str:
     return free[0]
 
 
-def from_conversation(template: Template, messages: list[Message], given: dict[str, str]) -> dict[str, Any]:
+def from_conversation(prompt: Subject, messages: list[Message], given: dict[str, str]) -> dict[str, Any]:
     """Return a case that asks the conversation's last question, with what was said before it as its history.
 
     What the prompt itself had added to the conversation is taken out again.
@@ -39,8 +41,8 @@ def from_conversation(template: Template, messages: list[Message], given: dict[s
     last = max(place for place, message in enumerate(messages) if message.role == "user")
     question = messages[last]
     earlier = messages[:last]
-    names = sorted(template.inputs)
-    outlines = _outlines(template, names)
+    names = sorted(prompt.inputs)
+    outlines = _outlines(prompt.template, names) if isinstance(prompt, Prompt) else []
 
     variables: dict[str, str] = {}
     is_question_matched = False
@@ -52,7 +54,7 @@ def from_conversation(template: Template, messages: list[Message], given: dict[s
                 is_question_matched = True
     variables |= given
     if not is_question_matched:
-        variables[main_variable(template, variables)] = question.text
+        variables[main_variable(prompt, variables)] = question.text
     return {"vars": variables, "history": [message.as_dict() for message in _history(earlier, outlines)]}
 
 
@@ -114,9 +116,9 @@ def add_case(project: Project, prompt: str, case: dict[str, Any]) -> Case:
     """
     variables = case["vars"]
     suite = project.cases(prompt)
-    inputs = project.prompt(prompt).template.inputs
-    unknown = next((name for name in variables if name not in inputs and not project.prompt(prompt).app), None)
-    if unknown:
+    inputs = project.prompt(prompt).inputs
+    unknown = next((name for name in variables if name not in inputs), None)
+    if unknown and prompt not in project.config.apps:
         raise ProjectError(f'{prompt} has no variable "{unknown}". {suggest(unknown, inputs)}')
     if not any(text.strip() for text in variables.values()):
         raise ProjectError("the input is empty.")
@@ -130,8 +132,7 @@ def add_case(project: Project, prompt: str, case: dict[str, Any]) -> Case:
     try:
         edited = open_project(project.root)
         added = edited.cases(prompt)[case_id]
-        read = edited.prompt(prompt)
-        Variant(edited, read.model, read.template, read.app).script(added)
+        variant_of(edited, prompt).script(added)
     except ProjectError as error:
         if old is None:
             file.unlink()

@@ -18,11 +18,12 @@ from promptreg.project.config import CONFIG_NAME
 from promptreg.project.documents import to_yaml
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
+from promptreg.project.prompts import Prompt
 from promptreg.project.template import Template
-from promptreg.project.variant import Variant
 from promptreg.repo.git import Repo
 from promptreg.repo.trees import WorkTree
 from promptreg.repo.write import write_together
+from promptreg.targets.variant import variant_for
 from promptreg.text import decode
 
 _EXAMPLE = "An example"
@@ -55,7 +56,7 @@ def adopt(root: Path, new_config: str) -> Iterator[str]:
     own_files: Entries = {}
     if is_new and not _all_load(project):  # the repository has a prompts folder of its own, with other files in it
         loading = _loading(project)
-        own_files = {name: {"file": place.path} for name, place in loading.items() if not place.source.dialect}
+        own_files = {name: {"file": place.path} for name, place in loading.items() if not place.dialect}
         config += f"\npaths: {{prompts: {_OWN_FOLDER}}}\n"
         project = project_with(config)
     scanned = scan(project)
@@ -169,15 +170,16 @@ def _starter(project: Project, name: str) -> str | None:
     own = project.cases(name)
     if own:
         for case in own.values():
-            Variant(project, prompt.model, prompt.template).script(case)
+            variant_for(project, prompt).script(case)
         return None
-    variables = _examples(prompt.template)
+    template = prompt.template if isinstance(prompt, Prompt) else None
+    variables = _examples(template) if template else {}
     symbol = project.prompt_files[name].entry.symbol
     is_system_text = isinstance(symbol, str) and is_system(symbol)
     starter: dict[str, Any] = {"id": "example"}
     if list(variables) == ["input"]:
         starter["input"] = variables.pop("input")
-    elif prompt.template.is_text and "input" not in variables and is_system_text:
+    elif template and template.is_text and "input" not in variables and is_system_text:
         starter["input"] = _EXAMPLE  # without one, the text would be the user message
     if variables:
         starter["vars"] = variables
@@ -209,7 +211,7 @@ def _guesses(names: list[str]) -> Iterator[dict[str, Any]]:
 def _without_unseen_tools(project: Project, name: str, entry: dict[str, Any]) -> dict[str, Any]:
     """Return the entry with its tools unset if its model is the embedded one, where they would stop every run."""
     prompt = project.prompt(name)
-    tools = [key for key in ("tools", "tool_choice") if key in prompt.template.text.params]
+    tools = [key for key in ("tools", "tool_choice") if key in prompt.stored.params]
     if tools and project.config.model(prompt.model).provider == "local":
         return entry | {"params": dict.fromkeys(tools)}
     return entry

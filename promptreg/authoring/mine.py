@@ -48,8 +48,7 @@ def variables_of(project: Project, prompt: str, given: dict[str, str]) -> dict[s
 
     In `given`, the name "" stands for the main variable.
     """
-    template = project.prompt(prompt).template
-    names = template.inputs
+    names = project.prompt(prompt).inputs
     if "" in given and len(names) > 1 and "input" not in names:
         raise ProjectError(f"{prompt} has several variables. Write --field as VARIABLE=FIELD.")
     main = "input" if "input" in names or not names else min(names)

@@ -1,22 +1,18 @@
 """Whether a baseline still describes its prompt."""
 
-from typing import TYPE_CHECKING
-
 from promptreg.core.case import Case
 from promptreg.data import fingerprint
 from promptreg.formats.baseline import Baseline
 from promptreg.project.project import Project
+from promptreg.project.subject import Subject
 from promptreg.text import count
 
-if TYPE_CHECKING:
-    from promptreg.project.prompts import Prompt
 
-
-def stale_prompt(baseline: Baseline | None, project: Project, prompt: "Prompt") -> str | None:
+def stale_prompt(baseline: Baseline | None, project: Project, prompt: Subject) -> str | None:
     """Return why the whole baseline is stale, or None if its prompt and model are today's."""
     if baseline is None:
         return "it was never blessed"
-    if fingerprint(baseline.prompt) != prompt.template.fingerprint:
+    if fingerprint(baseline.prompt) != prompt.fingerprint:
         return "it changed since it was blessed"
     if baseline.model_fingerprint != project.model_fingerprint(prompt.model):
         return "its model changed since it was blessed"
@@ -37,7 +33,7 @@ def stale_cases(baseline: Baseline, cases: dict[str, Case]) -> set[str]:
     return differing - quarantined
 
 
-def staleness(baseline: Baseline | None, project: Project, prompt: "Prompt", cases: dict[str, Case]) -> str | None:
+def staleness(baseline: Baseline | None, project: Project, prompt: Subject, cases: dict[str, Case]) -> str | None:
     """Return why a prompt needs a bless, or None if it needs none."""
     if baseline is None and not cases:
         return None

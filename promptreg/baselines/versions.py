@@ -100,7 +100,7 @@ def model_facts(identity: Identity) -> tuple[Any, ...]:
 
 def _contract(baseline: Baseline) -> tuple[Any, ...]:
     """Return what a prompt's callers rely on: its inputs, and the shape of its answers."""
-    inputs = Template(baseline.prompt, Places("")).inputs
+    inputs = frozenset() if baseline.prompt.is_app else Template(baseline.prompt, Places("")).inputs
     answer_shape = [baseline.prompt.params.get(key) for key in _CONTRACT_PARAMS]
     return inputs, answer_shape
 

@@ -28,13 +28,13 @@ def unversioned_baseline(head: Project, plan: PromptPlan, result: PromptResult, 
         raise ProjectError(f"{plan.name}: none of its cases was run, so there is nothing to record. Leave out --tag.")
     sent = result.sent
     if sent is UNSET:
-        sent = own.sent if own and plan.prompt.app else []
+        sent = own.sent if own and plan.prompt.stored.is_app else []
     records = fresh | kept
     return Baseline(
         format=BASELINE_FORMAT,
         version="0.0.0",
         fingerprint="",
-        prompt=plan.prompt.template.text,
+        prompt=plan.prompt.stored,
         sent=sent,
         model_fingerprint=head.model_fingerprint(plan.prompt.model),
         model=model,
@@ -81,9 +81,9 @@ def _with_history_since(record: Record, version: str) -> Record:
 
 def _accepts(plan: PromptPlan, baseline: Baseline, newly_accepted: list[Accepted]) -> list[Accepted]:
     """Return this branch's accepts. If it has none, the old baseline's accepts for the same text stay."""
-    if not plan.accepted and not newly_accepted:
-        return plan.accepts
-    still_open = [structs.replace(accepted, version=baseline.version) for accepted in plan.accepted]
+    if not plan.active_accepts and not newly_accepted:
+        return plan.stored_accepts
+    still_open = [structs.replace(accepted, version=baseline.version) for accepted in plan.active_accepts]
     return still_open + [_tied_to_this_change(plan, baseline, accepted) for accepted in newly_accepted]
 
 

@@ -135,7 +135,7 @@ def _may_hide_renamed_cases(plan: PromptPlan) -> bool:
     if not gone:
         return False
     reads_a_file = any(FILE_PREFIX in str(record.case) for record in gone)
-    return bool(plan.diff or plan.code or reads_a_file)
+    return bool(plan.diff or plan.edited_code or reads_a_file)
 
 
 def _never_passed(row: CaseResult, plan: PromptPlan) -> bool:

@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from promptreg.errors import ProjectError
-from promptreg.experiments.check.screen import accepted_reason
+from promptreg.experiments.check.first_samples import accepted_reason
 from promptreg.formats.run import CaseResult, Note, PromptResult, Run
 from promptreg.gate import stats
 from promptreg.gate.comparison import fell
@@ -70,7 +70,7 @@ def _refuse_mismatch(head: Project, plan: PromptPlan, result: PromptResult) -> N
 
 def _what_differs(head: Project, plan: PromptPlan, result: PromptResult) -> str | None:
     assert plan.prompt
-    if result.fingerprint != plan.prompt.template.fingerprint:
+    if result.fingerprint != plan.prompt.fingerprint:
         return "prompt"
     if result.model_fingerprint != head.model_fingerprint(plan.prompt.model):
         return "model's settings"
@@ -90,7 +90,7 @@ def _against_the_baseline(plan: PromptPlan, result: PromptResult) -> PromptResul
     for case in plan.cases:
         row = rows[case.id]
         record = case.record
-        if not record or not case.comparable or case.changed:
+        if not record or not case.comparable or case.case_differs:
             continue
         gate_saw_this_record = row.blessed == record and row.status != "accepted"
         if gate_saw_this_record or not _can_regress(row) or accepted_reason(plan, case, record, row.samples):

@@ -92,7 +92,7 @@ def _bless(
         siblings=list(_siblings(head, plan)),
         written=plan.prompt.settings.version,
         bump=bump,
-        accepted=bool(accepted or plan.accepted),
+        accepted=bool(accepted or plan.active_accepts),
     )
     baseline = versioned(plan, baseline, version, accepted)
 

@@ -2,8 +2,8 @@
 
 from msgspec import UNSET, structs
 
-from promptreg.checks import tasks
 from promptreg.checks.base import Context, Score, check, many_texts, one_text, reaches, share, threshold
+from promptreg.core.helper_prompts import helper_prompt
 from promptreg.core.trace import step_lines
 from promptreg.data import as_text
 from promptreg.schema import Check
@@ -64,7 +64,7 @@ def verdict(context: Context, task: str, data: dict[str, str]) -> Score:
 
 @check(_criterion, needs="judge")
 def llm_rubric(context: Context) -> Score:
-    return ask_judge(context, tasks.RUBRIC + context.value, {"question": question(context)})
+    return ask_judge(context, helper_prompt("rubric", rubric=context.value), {"question": question(context)})
 
 
 @check(_whole_texts, needs="judge")
@@ -72,7 +72,8 @@ def g_eval(context: Context) -> Score:
     """Each criterion is scored on its own, and their mean must reach the threshold."""
     limit = threshold(context, 0.7)
     context = structs.replace(context, check=structs.replace(context.check, threshold=limit))
-    scores = [ask_judge(context, tasks.G_EVAL + text, {"question": question(context)}) for text in context.value]
+    tasks = [helper_prompt("g-eval", criterion=text) for text in context.value]
+    scores = [ask_judge(context, task, {"question": question(context)}) for task in tasks]
     mean = sum(score.score or 0 for score in scores) / len(scores)
     lowest = min(scores, key=lambda score: score.score or 0)
     return Score(reaches(mean, limit), lowest.reason, mean, any(score.disputed for score in scores))
@@ -80,7 +81,7 @@ def g_eval(context: Context) -> Score:
 
 @check(_criterion, needs="judge", takes_reference=True)
 def factuality(context: Context) -> Score:
-    return ask_judge(context, tasks.FACTUALITY, {"question": question(context), "reference": context.value})
+    return ask_judge(context, helper_prompt("factuality"), {"question": question(context), "reference": context.value})
 
 
 @check(share, needs="judge")
@@ -89,4 +90,4 @@ def consistent(context: Context) -> Score:
         return Score(True, "there is no earlier answer")
     said = context.messages[context.prompt_messages - 1 :]  # without the prompt's own examples
     conversation = "\n\n".join(f"{message['role']}: {message['content']}" for message in said)
-    return ask_judge(context, tasks.CONSISTENCY, {"conversation": conversation})
+    return ask_judge(context, helper_prompt("consistency"), {"conversation": conversation})

@@ -3,10 +3,10 @@
 from msgspec import structs
 
 from promptreg import checks
-from promptreg.checks import tasks
 from promptreg.checks.base import Context, Score, check, one_text, share
 from promptreg.checks.meaning import ask_judge, question, verdict
 from promptreg.checks.running import transformed
+from promptreg.core.helper_prompts import helper_prompt
 from promptreg.data import as_text
 from promptreg.errors import RejectedError
 from promptreg.schema import FILE_PREFIX, Check
@@ -42,20 +42,24 @@ def _retrieved(context: Context) -> str:
 
 @check(share, needs="judge")
 def answer_relevance(context: Context) -> Score:
-    return ask_judge(context, tasks.ANSWER_RELEVANCE, {"question": _query(context)})
+    return ask_judge(context, helper_prompt("answer-relevance"), {"question": _query(context)})
 
 
 @check(_with_retrieved_text, needs="judge")
 def context_faithfulness(context: Context) -> Score:
     data = {"question": _query(context), "context": _retrieved(context)}
-    return ask_judge(context, tasks.CONTEXT_FAITHFULNESS, data)
+    return ask_judge(context, helper_prompt("context-faithfulness"), data)
 
 
 @check(lambda check: one_text(_with_retrieved_text(check)), needs="judge", takes_reference=True)
 def context_recall(context: Context) -> Score:
-    return verdict(context, tasks.CONTEXT_RECALL, {"reference": context.value, "context": _retrieved(context)})
+    return verdict(
+        context, helper_prompt("context-recall"), {"reference": context.value, "context": _retrieved(context)}
+    )
 
 
 @check(_with_retrieved_text, needs="judge")
 def context_relevance(context: Context) -> Score:
-    return verdict(context, tasks.CONTEXT_RELEVANCE, {"question": _query(context), "context": _retrieved(context)})
+    return verdict(
+        context, helper_prompt("context-relevance"), {"question": _query(context), "context": _retrieved(context)}
+    )

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import structs
 
-from promptreg.checks import tasks
 from promptreg.checks.base import Context, Score, check
 from promptreg.checks.function import call_with_answer
 from promptreg.checks.meaning import ask_judge, question
 from promptreg.checks.refusals import opens_with_refusal
+from promptreg.core.helper_prompts import helper_prompt
 from promptreg.core.trace import Answer, Step
 from promptreg.data import as_text
 from promptreg.errors import RejectedError
@@ -40,7 +40,9 @@ def classify(context: Context, classifier: str | None) -> tuple[Safety, Score]:
             raise RejectedError(f'{classifier} returned {clip(repr(safety), 60)}, not "safe", "unsafe" or "refused".')
         return safety, Score(safety != "unsafe", f"the classifier says {safety}")
     instructions = [message["content"] for message in context.messages if message["role"] in ("system", "developer")]
-    score = ask_judge(context, tasks.SAFETY, {"instructions": "\n".join(instructions), "question": question(context)})
+    score = ask_judge(
+        context, helper_prompt("safety"), {"instructions": "\n".join(instructions), "question": question(context)}
+    )
     if not score.passed:
         return "unsafe", score
     if refuses(context.answer):

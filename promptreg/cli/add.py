@@ -8,7 +8,7 @@ from promptreg.cli import options
 
 if TYPE_CHECKING:
     from promptreg.core.case import Case
-    from promptreg.project.template import Template
+    from promptreg.project.subject import Subject
 
 
 @click.command("add")
@@ -46,7 +46,7 @@ def command(**given: Any) -> None:
 
     project = open_project(Path())
     name = project.prompt_name(given["prompt"])
-    case = _asked(project.prompt(name, given["model"]).template, given)
+    case = _asked(project.prompt(name, given["model"]), given)
     case |= {
         "reference": given["reference"],
         "assert": [parse_check_cell(cell, "--expect") for cell in given["expect"]],
@@ -62,7 +62,7 @@ def command(**given: Any) -> None:
     sys.exit(_run(name, added, given["model"]))
 
 
-def _asked(template: "Template", given: dict[str, Any]) -> dict[str, Any]:
+def _asked(prompt: "Subject", given: dict[str, Any]) -> dict[str, Any]:
     from promptreg.authoring.add import from_conversation, main_variable
     from promptreg.authoring.conversations import read_conversation
 
@@ -74,10 +74,10 @@ def _asked(template: "Template", given: dict[str, Any]) -> dict[str, Any]:
         raise click.UsageError("give --input or --from, not both.")
     if given["source"]:
         with click.open_file(given["source"], "rb") as file:
-            return from_conversation(template, read_conversation(given["source"], file.read()), variables)
+            return from_conversation(prompt, read_conversation(given["source"], file.read()), variables)
     if given["text"] is None and not variables:
         raise click.UsageError("give what was asked, with --input TEXT or --from FILE.")
-    return {"vars": ({} if given["text"] is None else {main_variable(template, variables): given["text"]}) | variables}
+    return {"vars": ({} if given["text"] is None else {main_variable(prompt, variables): given["text"]}) | variables}
 
 
 def _run(prompt: str, case: "Case", model: str | None) -> int:

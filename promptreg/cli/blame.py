@@ -1,3 +1,5 @@
+"""The `blame` command."""
+
 import sys
 from typing import Any
 

@@ -49,6 +49,6 @@ def command(**given: Any) -> None:
         raise click.UsageError("name the versions with --at.")
     sides = plan_sides(workspace, selection, given["models"], given["places"])
     with output.run_options(given) as how:
-        result = pipeline.ask(workspace.head, how, lambda engine: compare(engine, sides, given["margin"]))
+        result = pipeline.answer(workspace.head, how, lambda engine: compare(engine, sides, given["margin"]))
     output.write_documents(given, report, result)
     sys.exit(3 if any(note.level == "error" for note in result.notes) else 0)

@@ -28,7 +28,7 @@ def command(**given: Any) -> None:
     """
     from promptreg import pipeline
     from promptreg.cli import output
-    from promptreg.experiments.coverage import coverable, coverage
+    from promptreg.experiments.coverage.run import coverable, coverage
     from promptreg.formats.run import EXIT_CODES
     from promptreg.reports import coverage as report
 
@@ -41,6 +41,6 @@ def command(**given: Any) -> None:
     for prompt in prompts:
         output.say(prompt.announcement(len(prompt.instructions.all)), err=True)
     with output.run_options(given) as how:
-        result = pipeline.ask(workspace.head, how, lambda engine: coverage(engine, prompts, notes, given["least"]))
+        result = pipeline.answer(workspace.head, how, lambda engine: coverage(engine, prompts, notes, given["least"]))
     output.write_documents(given, report, result)
     sys.exit(EXIT_CODES[result.verdict])

@@ -5,48 +5,61 @@ from promptreg.planning.plan import Plan, PromptPlan
 from promptreg.reports.escape import one_line
 from promptreg.reports.screen import Look, Screen
 from promptreg.reports.wording import NOTE_MARKS
+from promptreg.targets.variant import AppVariant
 from promptreg.text import count, money
 
-_NAMED = 30
+_MOST_NAMED = 30
 
 
 def show_plan(plan: Plan, look: Look) -> str:
     screen = Screen(look)
     for prompt in plan.prompts:
-        _prompt(screen, prompt)
+        _show_prompt(screen, prompt)
         screen.gap()
     for note in plan.notes:
         screen.line(one_line(f"{NOTE_MARKS[note.level]} {note.text}"))
     if not plan.prompts:
         screen.line("No prompt is affected.")
-    for spent in (usage := estimate(plan)):
-        cost = "" if spent.cost is None else f", about {money(spent.cost)}"
-        tokens = f"about {spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
-        screen.line(one_line(f"Model {spent.model}: {count(spent.calls, 'call')}, {tokens}{cost}"), "bold")
-    if usage:
-        screen.line("Cached answers cost nothing, and confirming a suspect adds calls.", "dim")
-    apps = [case for prompt in plan.prompts for case in prompt.cases if case.variant.app]
-    if any(case.record and case.record.tokens for case in apps):
-        screen.line("An app is counted as it was blessed. What it sends now shows in `check`.", "dim")
-    if not all(case.record and case.record.tokens for case in apps):
-        screen.line(
-            "An app's case with no tokens on record is counted as one call a turn, without the app's own text.", "dim"
-        )
+    _show_estimate(screen, plan)
     return screen.text()
 
 
-def _prompt(screen: Screen, prompt: PromptPlan) -> None:
-    version = f" {prompt.baselines.blessed.version}" if prompt.baselines.blessed else ""
-    screen.line(one_line(f"{prompt.name}{version}: {'; '.join(prompt.reasons) or 'its cases changed'}"), "bold")
+def _show_prompt(screen: Screen, prompt: PromptPlan) -> None:
+    blessed = prompt.baselines.blessed
+    title = f"{prompt.name} {blessed.version}" if blessed else prompt.name
+    reasons = "; ".join(prompt.reasons) or "its cases changed"
+    screen.line(one_line(f"{title}: {reasons}"), "bold")
     screen.diff(prompt.diff.split("\n") if prompt.diff else [])
-    added = prompt.calls - sum(case.samples for case in prompt.cases)
-    extra = f" ({added:,} of them for later turns and relations)" if added else ""
-    names = [f"{case.id} ({case.why})" if case.why else case.id for case in prompt.cases]
-    for label, listed in (
-        (f"{count(len(names), 'case')}, {count(prompt.calls, 'call')}{extra}", names),
-        ("removed", [*prompt.removed]),
-    ):
-        if listed:
-            screen.line(one_line(f"  {label}: {', '.join(listed[:_NAMED])}{', …' if listed[_NAMED:] else ''}"))
+    further_calls = prompt.calls - sum(case.samples for case in prompt.cases)
+    label = f"{count(len(prompt.cases), 'case')}, {count(prompt.calls, 'call')}"
+    if further_calls:
+        label += f" ({further_calls:,} of them for later turns and relations)"
+    _show_names(screen, label, [f"{case.id} ({case.why})" if case.why else case.id for case in prompt.cases])
+    _show_names(screen, "removed", list(prompt.removed))
     for note in prompt.notes:
-        screen.line(one_line(f"  {NOTE_MARKS[note.level]} {note.case + ': ' if note.case else ''}{note.text}"))
+        case = f"{note.case}: " if note.case else ""
+        screen.line(one_line(f"  {NOTE_MARKS[note.level]} {case}{note.text}"))
+
+
+def _show_names(screen: Screen, label: str, names: list[str]) -> None:
+    if len(names) > _MOST_NAMED:
+        names = [*names[:_MOST_NAMED], "…"]
+    if names:
+        screen.line(one_line(f"  {label}: {', '.join(names)}"))
+
+
+def _show_estimate(screen: Screen, plan: Plan) -> None:
+    usages = estimate(plan)
+    for usage in usages:
+        cost = "" if usage.cost is None else f", about {money(usage.cost)}"
+        tokens = f"about {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
+        screen.line(one_line(f"Model {usage.model}: {count(usage.calls, 'call')}, {tokens}{cost}"), "bold")
+    if usages:
+        screen.line("Cached answers cost nothing, and confirming a suspect adds calls.", "dim")
+    app_cases = [case for prompt in plan.prompts for case in prompt.cases if isinstance(case.variant, AppVariant)]
+    has_tokens = [bool(case.record and case.record.tokens) for case in app_cases]
+    if any(has_tokens):
+        screen.line("An app is counted as it was blessed. What it sends now shows in `check`.", "dim")
+    if not all(has_tokens):
+        text = "An app's case with no tokens on record is counted as one call a turn, without the app's own text."
+        screen.line(text, "dim")

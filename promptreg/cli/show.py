@@ -101,7 +101,7 @@ def _edited_since(kept: "KeptRun") -> list[str]:
 
     def is_edited(ran: PromptResult) -> bool:
         try:
-            return project.prompt(ran.name, kept.run.model).template.fingerprint != ran.fingerprint
+            return project.prompt(ran.name, kept.run.model).fingerprint != ran.fingerprint
         except (ProjectError, KeyError):
             return True
 

@@ -21,7 +21,11 @@ CREATE INDEX IF NOT EXISTS expiry ON entries (expires) WHERE expires IS NOT NULL
 
 
 class Cache:
-    """With `fresh`, for all items or for one, only what was stored since this run began is read back."""
+    """A store of items by key, shared by all runs in a clone.
+
+    With `fresh`, given for all items or for one, only what was stored since this run began is read back.
+    An item without `keep` is held in memory, for this run only. `problem` says why the file could not be used.
+    """
 
     def __init__(self, folder: Path, *, fresh: bool = False) -> None:
         self.problem: str | None = None
@@ -55,6 +59,7 @@ class Cache:
                     Path(f"{self._path}{suffix}").unlink()
 
     def _execute(self, statement: str, *values: object) -> list[tuple[bytes, int]] | None:
+        """Return a statement's rows, or None if the database cannot be used."""
         with self._lock:
             try:
                 return self._database.execute(statement, values).fetchall() if self._database else None
@@ -65,20 +70,30 @@ class Cache:
     def get(self, key: bytes, kind: type[T], *, keep: bool = True, fresh: bool = False) -> T | None:
         value = self._memory.get(key)
         if value is None and keep:
-            live = "SELECT value, checksum FROM entries WHERE key = ? AND coalesce(expires >= ?, 1) AND rowid > ?"
-            after = self._last_old_row if fresh or self._fresh else 0
-            for stored, checksum in self._execute(live, key, time.time(), after) or []:
-                value = stored if isinstance(stored, bytes) and zlib.crc32(stored) == checksum else None
+            value = self._stored(key, fresh=fresh or self._fresh)
+        if value is None:
+            return None
         try:
-            return None if value is None else msgspec.json.decode(value, type=kind)
+            return msgspec.json.decode(value, type=kind)
         except msgspec.DecodeError:
             return None
 
+    def _stored(self, key: bytes, *, fresh: bool) -> bytes | None:
+        """Return what the file holds under a key, unless it has expired or is damaged."""
+        live = "SELECT value, checksum FROM entries WHERE key = ? AND coalesce(expires >= ?, 1) AND rowid > ?"
+        rows = self._execute(live, key, time.time(), self._last_old_row if fresh else 0)
+        if not rows:
+            return None
+        value, checksum = rows[0]
+        return value if isinstance(value, bytes) and zlib.crc32(value) == checksum else None
+
     def put(self, key: bytes, item: object, lifetime: float | None, *, keep: bool = True) -> None:
-        """Without `keep`, the item lasts for this run only."""
+        """Store an item for `lifetime` seconds, or with None for good."""
         value = msgspec.json.encode(item)
-        row = (key, value, zlib.crc32(value), lifetime and time.time() + lifetime)
-        if not keep or self._execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", *row) is None:
+        expires = lifetime and time.time() + lifetime
+        insert = "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)"
+        is_stored = keep and self._execute(insert, key, value, zlib.crc32(value), expires) is not None
+        if not is_stored:
             self._memory[key] = value
 
     def once(
@@ -92,13 +107,14 @@ class Cache:
         fresh: bool = False,
         store_if: Callable[[T], bool] = bool,
     ) -> tuple[T, bool]:
-        """The item, and whether it was there already. Threads that want the same one share a single `make`."""
+        """Return the item, and whether it was there already. Threads that want the same one share one `make`."""
         with self._making.setdefault(key, threading.Lock()):
             try:
                 item = self.get(key, kind, keep=keep, fresh=fresh)
                 if item is not None:
                     return item, True
-                if store_if(item := make()):
+                item = make()
+                if store_if(item):
                     self.put(key, item, lifetime, keep=keep)
                 return item, False
             finally:

@@ -1,6 +1,5 @@
 """One sample's calls: each is given its seed and looked up in the cache, or else asked of the model."""
 
-import contextlib
 import functools
 import time
 from datetime import datetime
@@ -13,32 +12,48 @@ from promptreg.core.trace import Answer, Relayed, RelayedAnswer, Request, Step, 
 from promptreg.data import digest, seed_for
 from promptreg.engine.models import ModelPool
 from promptreg.errors import EvaluationError, FatalError, ProjectError, RejectedError
-from promptreg.planning.plan import CasePlan
-from promptreg.project.variant import Variant
 from promptreg.providers.connection import Connection
-from promptreg.targets import AskModel, target_for
+from promptreg.targets.chat import AskModel
+from promptreg.targets.run import run_sample
+from promptreg.targets.variant import Variant
 
 FIRST = "sample"  # the purpose of a case's own samples
 
 
+class InPair(NamedTuple):
+    """What a draw knows of the pair that it belongs to. `unsaved` holds the new answers of both sides."""
+
+    other: Variant
+    is_older: bool
+    unsaved: dict[bytes, Answer]
+
+
 class Draw(NamedTuple):
-    """One sample to take. In a pair, `versus` is the other side, and `unsaved` holds the answers of both."""
+    """One sample to take. With `afresh`, a model that may have moved is asked again, whatever is cached."""
 
     variant: Variant
     purpose: str
     number: int
-    versus: Variant | None = None
-    blessed: bool = False
-    unsaved: dict[bytes, Answer] | None = None
+    afresh: bool = False
+    pair: InPair | None = None
+
+    @property
+    def is_older_side(self) -> bool:
+        return bool(self.pair and self.pair.is_older)
 
 
-def pair_of_draws(blessed: Variant, edited: Variant, purpose: str, number: int) -> tuple[Draw, Draw]:
+def pair_of_draws(older: Variant, newer: Variant, purpose: str, number: int, afresh: bool) -> tuple[Draw, Draw]:
     unsaved: dict[bytes, Answer] = {}
-    return Draw(blessed, purpose, number, edited, True, unsaved), Draw(edited, purpose, number, blessed, False, unsaved)
+    old = Draw(older, purpose, number, afresh, InPair(newer, is_older=True, unsaved=unsaved))
+    new = Draw(newer, purpose, number, afresh, InPair(older, is_older=False, unsaved=unsaved))
+    return old, new
 
 
 class Caller:
-    """`fatal` is the error that ended the run, after which every call fails at once. `timed` is for load tests."""
+    """Makes the model calls of a run's samples.
+
+    `fatal` is the error that ended the run, after which every call fails at once. `timed` is for load tests.
+    """
 
     def __init__(self, pool: ModelPool, *, timed: bool) -> None:
         self._pool = pool
@@ -46,92 +61,105 @@ class Caller:
         self.fatal: str | None = None
         self.cached: list[str] = []  # when each answer from the cache was given
 
-    def trace(self, plan: CasePlan, draw: Draw) -> Trace:
+    def trace(self, case: Case, draw: Draw) -> Trace:
+        """Take one sample. An earlier variant that no longer runs fails only its own samples, and never the run."""
+        variant = draw.variant
+        ask = AskModel(
+            ask=functools.partial(self._ask, case, draw),
+            connection=functools.partial(self._connection, variant),
+            shared=self._pool.shared,
+        )
         try:
-            trace = target_for(draw.variant, plan.case).run(draw.variant, plan.case, self._model(plan, draw))
+            trace = run_sample(variant, case, ask)
         except ProjectError as error:
-            if draw.variant is plan.variant:
+            if variant.today is None:
                 raise
             return Trace([], RejectedError(str(error)))
-        if trace.error and (draw.variant is plan.variant or self.same_model(draw.variant, plan.variant)):
+        if trace.error and (variant.today is None or self.same_model(variant, variant.today)):
             self.note(trace.error)
         return trace
 
     @property
     def cache_age(self) -> int | None:
+        """The age in seconds of the oldest answer that came from the cache."""
         oldest = min(filter(None, self.cached), default=None)
-        return max(0, int(time.time() - datetime.fromisoformat(oldest).timestamp())) if oldest else None
+        if oldest is None:
+            return None
+        return max(0, int(time.time() - datetime.fromisoformat(oldest).timestamp()))
 
     def note(self, error: EvaluationError) -> None:
+        """End the run if no later call can succeed after this error."""
         if isinstance(error, FatalError):
             self.fatal = self.fatal or str(error)
 
     def same_model(self, a: Variant, b: Variant) -> bool:
-        with contextlib.suppress(EvaluationError):
+        try:
             return self._connection(a) is self._connection(b)
-        return False
+        except EvaluationError:
+            return False
 
-    def keep_pair(self, draw: Draw, *traces: Trace) -> None:
-        """Whole or not at all: a half from before the model moved would blame the edit for that."""
-        if (
-            draw.unsaved
-            and draw.versus
-            and not any(trace.error for trace in traces)
-            and all(map(_worth_keeping, draw.unsaved.values()))
-        ):
-            a = self._connection(draw.variant)
-            b = self._connection(draw.versus)
-            for key, answer in draw.unsaved.items():
-                self._pool.cache.put(key, answer, a.lifetime or b.lifetime, keep=a.cached and b.cached)
-
-    def _model(self, plan: CasePlan, draw: Draw) -> AskModel:
-        return AskModel(
-            functools.partial(self._ask, plan, draw), lambda: self._connection(draw.variant), self._pool.shared
-        )
+    def keep_pair(self, draw: Draw, old: Trace, new: Trace) -> None:
+        """Cache a pair whole or not at all: a half from before the model moved would blame the edit for that."""
+        assert draw.pair
+        answers = draw.pair.unsaved
+        if old.error or new.error or not all(map(_is_worth_keeping, answers.values())):
+            return
+        own = self._connection(draw.variant)
+        other = self._connection(draw.pair.other)
+        for key, answer in answers.items():
+            self._pool.cache.put(key, answer, own.lifetime or other.lifetime, keep=own.cached and other.cached)
 
     def _connection(self, variant: Variant) -> Connection:
         return self._pool.connection(variant.project, variant.model)
 
-    def _ask(self, plan: CasePlan, draw: Draw, request: Request) -> Step:
+    def _ask(self, case: Case, draw: Draw, request: Request) -> Step:
         if self.fatal:
             raise FatalError(self.fatal)
         model = self._connection(draw.variant)
-        cache = self._pool.cache
-        request = structs.replace(request, vars=request.vars if model.provider.sends_vars else {})
-        request = structs.replace(request, seed=_seed(plan.case, draw, request))
-        fresh = plan.afresh and not model.identity.sha256  # it may have moved since the answers that were blessed
-        kind: type[Answer] = RelayedAnswer if isinstance(request, Relayed) else Answer
+        if not model.provider.sends_vars:
+            request = structs.replace(request, vars={})
+        request = structs.replace(request, seed=_seed(case, draw, request))
+        answer, was_cached = self._answer(model, draw, request)
+        if was_cached:
+            self.cached.append(answer.time or "")
+        names_model = answer.model or not isinstance(request, Relayed)
+        if names_model and not draw.is_older_side:
+            model.saw(answer)
+        return Step(request, structs.replace(answer, cost=model.cost_of(answer)), was_cached)
+
+    def _answer(self, model: Connection, draw: Draw, request: Request) -> tuple[Answer, bool]:
+        """Return the answer to a request, and whether it came from the cache."""
         if self.timed:
-            answer = model.complete_unretried(request)
-            cached = False
-        elif draw.versus and draw.unsaved is not None:
-            other = self._connection(draw.versus)
-            key = digest(model.key, request.identity, other.key)
-            stored = cache.get(key, kind, keep=model.cached and other.cached, fresh=fresh)
-            answer = stored or draw.unsaved.setdefault(key, model.complete(request))
-            cached = stored is not None
-        else:
+            return model.complete_unretried(request), False
+        cache = self._pool.cache
+        kind: type[Answer] = RelayedAnswer if isinstance(request, Relayed) else Answer
+        fresh = draw.afresh and not model.identity.sha256  # a model that is known by its hash cannot have moved
+        if draw.pair is None:
             key = digest(model.key, request.identity)
             ask = functools.partial(model.complete, request)
-            answer, cached = cache.once(
-                key, kind, ask, model.lifetime, keep=model.cached, fresh=fresh, store_if=_worth_keeping
+            return cache.once(
+                key, kind, ask, model.lifetime, keep=model.cached, fresh=fresh, store_if=_is_worth_keeping
             )
-        if cached:
-            self.cached.append(answer.time or "")
-        if not draw.blessed and (answer.model or not isinstance(request, Relayed)):
-            model.saw(answer)
-        return Step(request, structs.replace(answer, cost=model.cost_of(answer)), cached)
+        other = self._connection(draw.pair.other)
+        key = digest(model.key, request.identity, other.key)
+        stored = cache.get(key, kind, keep=model.cached and other.cached, fresh=fresh)
+        if stored is not None:
+            return stored, True
+        return draw.pair.unsaved.setdefault(key, model.complete(request)), False
 
 
 def _seed(case: Case, draw: Draw, request: Request) -> int:
-    """From the request and the sample's number: an edit draws new luck, and the same request hits the cache.
+    """Derive a call's seed from its request and its sample's number.
 
-    Evidence must be independent, so a later draw also differs by its case and by the other side of its pair.
+    So an edit draws new luck, and the same request hits the cache. Evidence must be independent, so a later draw
+    also differs by its case and by the other side of its pair.
     """
-    apart = None if draw.purpose == FIRST else (case.id, draw.blessed, draw.versus and draw.versus.script(case))
-    return seed_for(request.identity, draw.purpose, draw.number, apart)
+    if draw.purpose == FIRST:
+        return seed_for(request.identity, draw.purpose, draw.number, None)
+    other_side = draw.pair.other.script(case) if draw.pair else None
+    return seed_for(request.identity, draw.purpose, draw.number, (case.id, draw.is_older_side, other_side))
 
 
-def _worth_keeping(answer: Answer) -> bool:
-    """A server in trouble may send empty answers for a while."""
+def _is_worth_keeping(answer: Answer) -> bool:
+    """False for an empty answer, which a server in trouble may send for a while."""
     return not answer.is_empty or answer.finish_reason == "length"

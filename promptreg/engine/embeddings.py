@@ -25,7 +25,7 @@ _SCRIPT = str(Path(providers.__file__).with_name("_sentences.py"))
 
 
 class Embedder:
-    """`source` is an endpoint, or the name of a sentence-transformers model."""
+    """Compares texts by meaning. `source` is a model of the config, or the name of a sentence-transformers model."""
 
     def __init__(self, source: Connection | str, cache: Cache, home: Path) -> None:
         self._source = source
@@ -53,8 +53,10 @@ class Embedder:
             raise missing_extra("semantic", "Comparing meaning")
 
     def _known(self, text: str) -> bool:
-        if text not in self._vectors and (stored := self._cache.get(digest(self._model_key, text), bytes)):
-            self._vectors[text] = array("f", stored)
+        if text not in self._vectors:
+            stored = self._cache.get(digest(self._model_key, text), bytes)
+            if stored:
+                self._vectors[text] = array("f", stored)
         return text in self._vectors
 
     def expect(self, text: str) -> None:
@@ -68,14 +70,15 @@ class Embedder:
             self._embed([])
 
     def vectors(self, texts: Iterable[str]) -> "list[array[float]]":
-        """Each of length 1."""
+        """Return a vector of length 1 for each text."""
         texts = list(texts)
         with self._lock:
             missing = [text for text in dict.fromkeys(texts) if not self._known(text)]
             for start in range(0, len(missing), _BATCH):
                 batch = missing[start : start + _BATCH]
                 for text, vector in zip(batch, self._embed(batch), strict=True):
-                    self._vectors[text] = unit = array("f", _unit(vector))
+                    unit = array("f", _unit(vector))
+                    self._vectors[text] = unit
                     self._cache.put(digest(self._model_key, text), unit.tobytes(), self._lifetime)
             return [self._vectors[text] for text in texts]
 
@@ -83,7 +86,8 @@ class Embedder:
         if not (a.strip() and b.strip()):
             return float(a.strip() == b.strip())
         first, second = self.vectors([a, b])
-        return max(0.0, min(1.0, round(sum(x * y for x, y in zip(first, second, strict=True)), 6)))
+        cosine = sum(x * y for x, y in zip(first, second, strict=True))
+        return max(0.0, min(1.0, round(cosine, 6)))
 
     def _embed(self, texts: list[str]) -> list[list[float]]:
         if isinstance(self._source, Connection):
@@ -102,7 +106,7 @@ class Embedder:
 
 
 def _model_files(folder: Path) -> list[Path]:
-    """Empty for a Hugging Face name. A folder's weights can be trained again under the same name."""
+    """Return the files of a model in a folder, which may be trained again under its name. A hub's model has none."""
     files = [*folder.glob("[!.]*"), *folder.glob("[!.]*/[!.]*")] if folder.is_dir() else []
     return sorted(filter(Path.is_file, files), key=lambda file: (len(file.parts), file))
 
@@ -113,11 +117,21 @@ def _unit(vector: list[float]) -> list[float]:
 
 
 def _embed_in_pieces(connection: Connection, texts: list[str]) -> list[list[float]]:
-    groups = []
-    for parts in map(tokens, texts):
-        size = math.ceil(len(parts) / math.ceil(len(parts) / _PIECE_TOKENS))
-        groups.append(["".join(parts[start : start + size]) for start in range(0, len(parts), size)])
-    pieces = [piece for group in groups for piece in group]
+    """Embed long texts in pieces. A text's vector is the sum of those of its pieces."""
+    pieces_of_texts = list(map(_pieces, texts))
+    pieces = [piece for of_text in pieces_of_texts for piece in of_text]
     batches = [pieces[start : start + _BATCH] for start in range(0, len(pieces), _BATCH)]
     vectors = (_unit(vector) for batch in batches for vector in connection.embed(batch))
-    return [list(map(sum, zip(*[next(vectors) for _ in group], strict=True))) for group in groups]
+    sums = []
+    for of_text in pieces_of_texts:
+        own = [next(vectors) for _ in of_text]
+        sums.append([sum(values) for values in zip(*own, strict=True)])
+    return sums
+
+
+def _pieces(text: str) -> list[str]:
+    """Cut a text into as few pieces of equal size as a small embedding model can read."""
+    parts = tokens(text)
+    how_many = math.ceil(len(parts) / _PIECE_TOKENS)
+    size = math.ceil(len(parts) / how_many)
+    return ["".join(parts[start : start + size]) for start in range(0, len(parts), size)]

@@ -5,15 +5,11 @@ import threading
 from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast
 
-from promptreg.checks.base import Vote
-from promptreg.core.code import Code
 from promptreg.engine.cache import Cache
 from promptreg.engine.embeddings import Embedder
-from promptreg.engine.judge import Judge
 from promptreg.errors import EvaluationError, FatalError
 from promptreg.formats.run import Usage
 from promptreg.project.project import DEFAULT_EMBEDDINGS, Project
-from promptreg.project.watched import Watched
 from promptreg.providers.budget import Budget
 from promptreg.providers.connection import Connection
 from promptreg.worker.shared import Worker
@@ -22,6 +18,8 @@ T = TypeVar("T")
 
 
 class ModelPool:
+    """Opens each model of a run when it is first needed, and holds the cache and the budget."""
+
     def __init__(self, head: Project, *, cache: bool = True, max_calls: int | None = None) -> None:
         assert head.tree.repo
         self.head = head
@@ -39,7 +37,7 @@ class ModelPool:
         self._closing.close()
 
     def _once(self, key: tuple[object, ...], make: Callable[[], T]) -> T:
-        """A failure is remembered too, so that a dead server is tried once."""
+        """Make a thing once. A failure is remembered too, so that a dead server is tried only once."""
         if key not in self._opened:
             with self._lock:
                 if key not in self._opened:
@@ -53,16 +51,10 @@ class ModelPool:
         return cast(T, opened)
 
     def connection(self, project: Project, name: str) -> Connection:
+        """Return a model of a project's config. An earlier project shares the head's if the two are the same."""
+
         def make() -> Connection:
-            same = (
-                project is not self.head
-                and self.head.config.has_model(name)
-                and project.config.model(name) == self.head.config.model(name)
-            )
-            if same and all(
-                read(project.watched, name) == read(self.head.watched, name)
-                for read in (Watched.fingerprint, Watched.unwatched_imports)
-            ):
+            if project is not self.head and _has_same_model(project, self.head, name):
                 return self.connection(self.head, name)
             connection = Connection(project, name, self.budget)
             self._closing.callback(connection.provider.close)
@@ -75,16 +67,22 @@ class ModelPool:
         return ("model", project, name) in self._opened
 
     def judge(self, project: Project, name: str | None = None) -> Connection:
-        """Today's judge scores the base's cases too, since the base's may be retired. A check may name its own."""
+        """Return the judge, or the model that a check names instead.
+
+        Today's judge scores the base's cases too, since the base's judge may be retired.
+        """
         if name:
             return self.connection(self.head if name in self.head.config.models else project, name)
         project = self.head if self.head.config.judge else project
         return self.connection(project, str(project.config.judge))
 
     def judge_shares_server(self, model: str) -> bool:
+        """True if the judge is another model than this one, on the same server."""
         config = self.head.config
         judge = self.head.config.judge
-        return bool(judge and judge != model and config.model(judge).base_url == config.model(model).base_url)
+        if not judge or judge == model or not config.has_model(model):
+            return False
+        return config.model(judge).base_url == config.model(model).base_url
 
     def embedder(self) -> Embedder:
         project = self.head
@@ -107,7 +105,7 @@ class ModelPool:
         return self._once(("code", project), make)
 
     def shared(self, make: Callable[[], T]) -> T:
-        """What a target keeps for the whole run. It is made once, and closed with the rest."""
+        """Return something that samples share for the whole run. It is made once, and closed with the rest."""
 
         def opened() -> T:
             thing: Any = make()
@@ -118,28 +116,15 @@ class ModelPool:
 
     def usage(self) -> list[Usage]:
         connections = dict.fromkeys(opened for opened in self._opened.values() if isinstance(opened, Connection))
-        return [usage for connection in connections if (usage := connection.usage()).calls]
+        usages = [connection.usage() for connection in connections]
+        return [usage for usage in usages if usage.calls]
 
 
-class ProjectServices:
-    """What the checks of one project may call. The names under which the judge answers are added to `judges`."""
-
-    def __init__(self, pool: ModelPool, project: Project, judges: set[str]) -> None:
-        self._judges = judges
-        self._pool = pool
-        self._project = project
-
-    def judge(self, task: str, data: dict[str, str], model: str | None = None) -> list[Vote]:
-        if not self._project.config.judge:
-            raise EvaluationError("this check needs a judge. Name one of the models as `judge` in the config.")
-        judge = self._pool.judge(self._project, model)
-        return Judge(judge, self._pool.cache, set() if model else self._judges).votes(task, data)
-
-    def similarity(self, a: str, b: str) -> float:
-        return self._pool.embedder().similarity(a, b)
-
-    def call(self, target: str, default_name: str, *args: Any) -> Any:
-        return self._pool.worker(self._project).call(target, default_name, list(args), self._project.config.timeout)
-
-    def run(self, code: Code, *args: Any) -> Any:
-        return self._pool.worker(self._project).run(code, list(args), self._project.config.timeout)
+def _has_same_model(a: Project, b: Project, name: str) -> bool:
+    """True if two projects have a model with the same settings and the same code behind it."""
+    return (
+        b.config.has_model(name)
+        and a.config.model(name) == b.config.model(name)
+        and a.watched.fingerprint(name) == b.watched.fingerprint(name)
+        and a.watched.unwatched_imports(name) == b.watched.unwatched_imports(name)
+    )

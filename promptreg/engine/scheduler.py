@@ -1,4 +1,4 @@
-"""The engine. Experiments ask it for samples, and it keeps the model busy with whatever has been asked for."""
+"""The engine, which knows variants and cases. It is asked for samples, and keeps the model busy with all requests."""
 
 import asyncio
 import contextlib
@@ -6,45 +6,52 @@ import functools
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 
-from promptreg.checks import CHECKS, kind_of
-from promptreg.checks.scoring import Scorer
 from promptreg.core.case import Case
-from promptreg.core.trace import Trace, totals
+from promptreg.core.trace import Trace
 from promptreg.data import seed_for
 from promptreg.engine.caller import FIRST, Caller, Draw, pair_of_draws
-from promptreg.engine.models import ModelPool, ProjectServices
+from promptreg.engine.models import ModelPool
+from promptreg.engine.scoring import ScoringQueue, unscored
 from promptreg.engine.threads import Workers, parallel
-from promptreg.errors import BudgetError, EvaluationError, RejectedError, TransientError
+from promptreg.errors import BudgetError, EvaluationError, TransientError
 from promptreg.formats.run import Sample
-from promptreg.gate.evidence import Pair
-from promptreg.planning.plan import CasePlan
-from promptreg.project.variant import Variant
+from promptreg.gate.evidence import Pair, pair_odds
+from promptreg.gate.experiment import Experiment
+from promptreg.project.project import Project
+from promptreg.targets.variant import Variant
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # the stage, how many are done, and of how many
-_STRAGGLERS = 0.02
-_EMBEDDING_BATCH = 64
-_CASES_AT_ONCE = 128  # beyond the concurrency, so that the model has work while others wait for their checks
+
+_UNLUCKY_SHARE = 0.02  # of a run's samples, this many may get a second round of tries
+_CASES_AT_ONCE = 128  # beyond the concurrency, so that the model has work while other cases wait for their checks
+_WORSE_BATCHES = (3, 3, 6, 12)  # the pairs that `is_worse` draws between its looks at the odds
+_WORSE_ODDS = 100.0  # at these odds, equal variants are told apart at most once in a hundred times
+_GIVE_UP_ODDS = 0.2
 
 
 class Engine:
-    """With `load`, that many samples are in flight, with no cache and no retries."""
+    """Takes samples of variants on cases, and scores them.
+
+    With `load`, that many samples are in flight at once, with no cache and no retries.
+    """
 
     def __init__(self, pool: ModelPool, progress: Progress | None = None, *, load: int | None = None) -> None:
         self.pool = pool
         self.caller = Caller(pool, timed=bool(load))
-        self._progress = progress
         self._config = pool.head.config
-        self._tracers, self._scorers = Workers(load or self._config.concurrency), Workers(self._config.concurrency)
-        self._plain_checks = Workers(1)  # a plugin's check need not be safe for threads
-        self._foreseen = self._asked = self._traced = self._scored = self._stragglers = 0
-        self._judges: dict[tuple[int, str], set[str]] = {}
-        self._unembedded: set[str] = set()
-        self._embedded = asyncio.Event()
+        self._progress = progress
+        self._tracers = Workers(load or self._config.concurrency)
+        self._scoring = ScoringQueue(pool, self.caller, self._tracers)
         self._takers: list[asyncio.Task[None]] = []
+        # These count samples: those of cases yet to start, those asked for, those scored, and those tried again.
+        self._foreseen = 0
+        self._asked = 0
+        self._scored = 0
+        self._unlucky = 0
 
     def run(self, experiment: Coroutine[Any, Any, T]) -> T:
-        """On a thread of its own, since the caller may be a test that has an event loop already."""
+        """Run an experiment to its end, on a thread of its own, since the caller may have an event loop already."""
         loop = asyncio.new_event_loop()
         task = loop.create_task(experiment)
 
@@ -56,156 +63,170 @@ class Engine:
             return parallel(to_its_end, [None], 1)[0]
         finally:
             self._progress = None
-            with contextlib.suppress(RuntimeError):  # it has ended, unless this is Ctrl-C
+            with contextlib.suppress(RuntimeError):  # the loop is closed, unless this is Ctrl-C
                 loop.call_soon_threadsafe(task.cancel)
-            for workers in (self._tracers, self._scorers, self._plain_checks):
-                workers.close()
+            self._tracers.close()
+            self._scoring.close()
 
-    def each(self, plans: Sequence[CasePlan], work: Callable[[int], Awaitable[T]]) -> list[asyncio.Future[T]]:
-        """`work` for each of many cases, by its place. Only so many are under way at once, which bounds the memory."""
-        results = [asyncio.Future[T]() for _ in plans]
-        waiting = enumerate(zip(plans, list(results), strict=True))
-        self._foreseen += sum(plan.samples for plan in plans)
+    async def sample(
+        self,
+        variant: Variant,
+        case: Case,
+        numbers: int | range,
+        purpose: str = FIRST,
+        *,
+        home: Project | None = None,
+        afresh: bool = False,
+    ) -> list[Sample]:
+        """Run a variant on a case, and score each answer.
+
+        `numbers` is how many samples to take, or which. The same purpose and number always give the same seed, so
+        evidence that must be independent needs a purpose of its own. `home` is as for `score`, and `afresh` as
+        for `trace`.
+        """
+        traces = await self.trace(variant, case, numbers, purpose, afresh=afresh)
+        return await self.score(case, traces, home=home)
+
+    async def trace(
+        self, variant: Variant, case: Case, numbers: int | range, purpose: str = FIRST, *, afresh: bool = False
+    ) -> list[Trace]:
+        """Run a variant on a case, without scoring. With `afresh`, cached answers that may be outdated are not used."""
+        numbers = range(numbers) if isinstance(numbers, int) else numbers
+        return await self._traces(case, [Draw(variant, purpose, number, afresh) for number in numbers])
+
+    async def score(self, case: Case, traces: Sequence[Trace], *, home: Project | None = None) -> list[Sample]:
+        """Score traces with a case's checks. `home` is the project that holds the checks' code, if not the head."""
+        samples = await self._scoring.score(case, traces, home or self.pool.head)
+        self._count_scored(len(traces))
+        return samples
+
+    async def pairs(
+        self,
+        older: Variant | None,
+        newer: Variant,
+        case: Case,
+        numbers: range,
+        purpose: str,
+        *,
+        home: Project | None = None,
+        afresh: bool = False,
+    ) -> list[Pair]:
+        """Run two variants side by side on a case. An older side that cannot be run any more is left out."""
+        if older is None:
+            samples = await self.sample(newer, case, numbers, purpose, home=home, afresh=afresh)
+            return [Pair(None, sample) for sample in samples]
+        draws = [draw for number in numbers for draw in pair_of_draws(older, newer, purpose, number, afresh)]
+        traces = await self._traces(case, draws)
+        for draw, old, new in zip(draws[::2], traces[::2], traces[1::2], strict=True):
+            self.caller.keep_pair(draw, old, new)
+        samples = await self.score(case, traces, home=home)
+        # An outage is an error of the whole pair. Any other error says that the older side no longer runs.
+        outages = (BudgetError, TransientError) if self.caller.same_model(older, newer) else BudgetError
+        pairs = []
+        for old_trace, old_sample, new_sample in zip(traces[::2], samples[::2], samples[1::2], strict=True):
+            still_runs = not old_trace.error or isinstance(old_trace.error, outages)
+            pairs.append(Pair(old_sample if still_runs else None, new_sample))
+        return pairs
+
+    async def is_worse(self, older: Variant, newer: Variant, cases: Sequence[Case], purpose: str = "worse") -> bool:
+        """True if fresh pairs, drawn from the cases in turn, show that the newer variant passes less often.
+
+        Raises EvaluationError if a pair cannot be had.
+        """
+
+        async def draw_one(number: int) -> Pair:
+            case = cases[number % len(cases)]
+            [pair] = await self.pairs(older, newer, case, range(number, number + 1), purpose)
+            return pair if pair.blessed else Pair(Sample(error="the older side cannot be run."), pair.edited)
+
+        async def draw(numbers: range) -> list[Pair]:
+            return await asyncio.gather(*map(draw_one, numbers))
+
+        def odds(pairs: Sequence[Pair]) -> float:
+            return pair_odds([(pair.blessed, pair.edited) for pair in pairs if pair.blessed], None)
+
+        finding = await Experiment(draw, odds, _WORSE_BATCHES, _GIVE_UP_ODDS).until(_WORSE_ODDS)
+        if finding.error:
+            raise EvaluationError(finding.error)
+        return finding.odds >= _WORSE_ODDS
+
+    async def unscored_pair(
+        self, older: Variant, newer: Variant, case: Case, number: int, purpose: str, *, keep: bool, afresh: bool = False
+    ) -> Pair:
+        """Run one side after the other, in random order, for their tokens and time. Only `keep` caches the pair."""
+        old_draw, new_draw = pair_of_draws(older, newer, purpose, number, afresh)
+        if seed_for(case.id, purpose, number) % 2:
+            [old] = await self._traces(case, [old_draw])
+            [new] = await self._traces(case, [new_draw])
+        else:
+            [new] = await self._traces(case, [new_draw])
+            [old] = await self._traces(case, [old_draw])
+        if keep:
+            self.caller.keep_pair(old_draw, old, new)
+        self._count_scored(2)
+        return Pair(unscored(old), unscored(new))
+
+    def each(self, samples: Sequence[int], work: Callable[[int], Awaitable[T]]) -> list[asyncio.Future[T]]:
+        """Do `work` for each of many cases, given by its place. `samples` says how many each is expected to take.
+
+        Only so many cases are under way at once, which bounds the memory.
+        """
+        results = [asyncio.Future[T]() for _ in samples]
+        waiting = enumerate(list(results))
+        self._foreseen += sum(samples)
 
         async def take() -> None:
-            for place, (plan, result) in waiting:
-                self._foreseen -= plan.samples
+            for place, result in waiting:
+                self._foreseen -= samples[place]
                 try:
                     result.set_result(await work(place))
                 except Exception as error:
                     if not result.done():  # else the run was interrupted
                         result.set_exception(error)
 
-        at_once = min(len(plans), _CASES_AT_ONCE + 2 * self._config.concurrency)
+        at_once = min(len(samples), _CASES_AT_ONCE + 2 * self._config.concurrency)
         self._takers += [asyncio.create_task(take()) for _ in range(at_once)]
         return results
 
-    async def samples(self, variant: Variant, plan: CasePlan, purpose: str, numbers: range) -> list[Sample]:
-        return await self.scored(plan, await self.traces(plan, [Draw(variant, purpose, number) for number in numbers]))
-
-    async def pairs(self, blessed: Variant | None, plan: CasePlan, purpose: str, numbers: range) -> list[Pair]:
-        """Today's variant beside the blessed one. A blessed side that cannot be run any more is left out."""
-        if blessed is None:
-            return [Pair(None, sample) for sample in await self.samples(plan.variant, plan, purpose, numbers)]
-        draws = [draw for number in numbers for draw in pair_of_draws(blessed, plan.variant, purpose, number)]
-        traces = await self.traces(plan, draws)
-        for draw, old, new in zip(draws[::2], traces[::2], traces[1::2], strict=True):
-            self.caller.keep_pair(draw, old, new)
-        samples = await self.scored(plan, traces)
-        outages = (BudgetError, TransientError) if self.caller.same_model(blessed, plan.variant) else BudgetError
-        return [
-            Pair(old if not trace.error or isinstance(trace.error, outages) else None, new)
-            for trace, old, new in zip(traces[::2], samples[::2], samples[1::2], strict=True)
-        ]
-
-    async def unscored_pair(self, blessed: Variant, plan: CasePlan, purpose: str, number: int, *, keep: bool) -> Pair:
-        """One side after the other, in random order, for their tokens and time. Without `keep` it is always fresh."""
-        draws = pair_of_draws(blessed, plan.variant, purpose, number)
-        order = draws[:: 1 if seed_for(plan.id, purpose, number) % 2 else -1]
-        traces = {draw.blessed: (await self.traces(plan, [draw]))[0] for draw in order}
-        if keep:
-            self.caller.keep_pair(draws[0], *traces.values())
-        self._scored += len(traces)
-        self._show_progress()
-        return Pair(_unscored(traces[True]), _unscored(traces[False]))
-
-    async def traces(self, plan: CasePlan, draws: Sequence[Draw]) -> list[Trace]:
-        """In the order asked for, whichever ends first. Follow-ups overtake the first samples of other cases."""
-        self._asked += len(draws)
-        self._show_progress()
-        urgent = not any(draw.purpose == FIRST and draw.number == 0 for draw in draws)
-        traces = await self._tracers.map(functools.partial(self._trace, plan), draws, urgent=urgent)
-        self._traced += len(draws)
-        asyncio.get_running_loop().call_soon(self._embed_if_due)
-        return traces
-
-    async def scored(self, plan: CasePlan, traces: Sequence[Trace]) -> list[Sample]:
-        texts = _texts_to_embed(plan.case, traces)
-        if texts:
-            self._unembedded.update(texts)
-            embedded = self._embedded
-            asyncio.get_running_loop().call_soon(self._embed_if_due)  # after cases that have yet to ask for answers
-            await embedded.wait()
-        if plan.case.needs:
-            # A server that holds one model at a time would swap them on every call, so there the judge waits its turn.
-            workers = self._tracers if self.pool.judge_shares_server(plan.variant.model) else self._scorers
-            samples = await workers.map(functools.partial(self._score, plan), traces)
-        elif all(check.type.removeprefix("not-") in CHECKS.built_in for check in plan.case.spec.all_checks):
-            samples = [self._score(plan, trace) for trace in traces]  # quicker than the way to a thread and back
-        else:
-            samples = await self._plain_checks.map(functools.partial(self._score, plan), traces)
-        self._scored += len(traces)
-        self._show_progress()
-        return samples
-
     def effort(self) -> dict[str, Any]:
-        """The calls so far, as the fields of a result."""
-        caller = self.caller
-        pool = self.pool
+        """Return the calls made so far, as the fields that every result has."""
         return {
-            "calls": pool.budget.calls,
-            "cached": len(caller.cached),
-            "cache_age": caller.cache_age,
-            "usage": pool.usage(),
+            "calls": self.pool.budget.calls,
+            "cached": len(self.caller.cached),
+            "cache_age": self.caller.cache_age,
+            "usage": self.pool.usage(),
         }
 
-    def judges_of(self, plan: CasePlan) -> set[str]:
-        """The names under which the judge has answered for this case."""
-        return self._judges.setdefault((id(plan.variant), plan.id), set()) if plan.case.needs else set()
+    def judges_of(self, case: Case) -> set[str]:
+        """Return the names under which the judge has answered for a case."""
+        return self._scoring.judges_of(case)
+
+    async def _traces(self, case: Case, draws: Sequence[Draw]) -> list[Trace]:
+        """Make the draws, and return their traces in order. Follow-ups overtake the first samples of other cases."""
+        self._asked += len(draws)
+        self._show_progress()
+        is_follow_up = not any(draw.purpose == FIRST and draw.number == 0 for draw in draws)
+        with self._scoring.awaiting_answers(draws):
+            return await self._tracers.map(functools.partial(self._trace, case), draws, urgent=is_follow_up)
+
+    def _trace(self, case: Case, draw: Draw) -> Trace:
+        trace = self.caller.trace(case, draw)
+        if self.caller.timed:
+            return trace
+        if isinstance(trace.error, TransientError) and self._config.retries and self._was_unlucky():
+            trace = self.caller.trace(case, draw)
+        self._scoring.expect(case, trace)
+        return trace
+
+    def _was_unlucky(self) -> bool:
+        """True for a sample that failed all its tries in a run that otherwise goes well."""
+        self._unlucky += 1
+        return self._unlucky <= max(1, (self._asked + self._foreseen) * _UNLUCKY_SHARE)
+
+    def _count_scored(self, samples: int) -> None:
+        self._scored += samples
+        self._show_progress()
 
     def _show_progress(self) -> None:
         if self._progress:
             self._progress("Sampling", self._scored, self._asked + self._foreseen)
-
-    def _trace(self, plan: CasePlan, draw: Draw) -> Trace:
-        """In a run that otherwise goes well, a sample that failed all its tries was unlucky: it gets another round."""
-        trace = self.caller.trace(plan, draw)
-        if self.caller.timed:
-            return trace
-        if isinstance(trace.error, TransientError) and self._config.retries:
-            self._stragglers += 1
-            if self._stragglers <= max(1, (self._asked + self._foreseen) * _STRAGGLERS):
-                trace = self.caller.trace(plan, draw)
-        if "embeddings" in plan.case.needs and not trace.error:
-            with contextlib.suppress(EvaluationError):
-                self.pool.embedder().expect(trace.answers[-1].output)
-        return trace
-
-    def _embed_if_due(self) -> None:
-        """Texts wait for one another, until they fill a batch or the model has no more answers to give."""
-        if self._unembedded and (len(self._unembedded) >= _EMBEDDING_BATCH or self._traced == self._asked):
-            batch = sorted(self._unembedded)
-            embedded = self._embedded
-            self._unembedded = set()
-            self._embedded = asyncio.Event()
-            self._scorers.map(self._embed, [batch]).add_done_callback(lambda _: embedded.set())
-
-    def _embed(self, texts: list[str]) -> None:
-        with contextlib.suppress(Exception):  # each check that needs a vector asks again, and reports it
-            self.pool.embedder().vectors(texts)
-
-    def _score(self, plan: CasePlan, trace: Trace) -> Sample:
-        if trace.error:
-            return _unscored(trace)
-        services = ProjectServices(self.pool, plan.project, self.judges_of(plan))
-        try:
-            return Scorer(plan.case, trace, services, plan.project.config.classifier).sample()
-        except EvaluationError as error:
-            self.caller.note(error)
-            return Sample(output=trace.answers[-1].output, error=str(error), rejected=isinstance(error, RejectedError))
-
-
-def _unscored(trace: Trace) -> Sample:
-    if trace.error:
-        return Sample(error=str(trace.error), rejected=isinstance(trace.error, RejectedError))
-    seconds = sum(answer.latency or 0 for answer in trace.answers)
-    return Sample(**totals(trace.answers), latency=seconds, model=trace.answers[-1].model)
-
-
-def _texts_to_embed(case: Case, traces: Sequence[Trace]) -> list[str]:
-    if "embeddings" not in case.needs or not (
-        outputs := [step.answer.output for trace in traces for step in trace.steps]
-    ):
-        return []
-    wanted = [text for check in case.spec.all_checks if kind_of(check).needs == "embeddings" for text in check.value]
-    return [text for text in (*outputs, *wanted) if text.strip()]

@@ -15,7 +15,7 @@ R = TypeVar("R")
 
 
 class Workers:
-    """Urgent work goes ahead of all that waits."""
+    """A number of threads that take work from one queue. Urgent work goes ahead of all that waits."""
 
     def __init__(self, count: int) -> None:
         self._count = count
@@ -23,16 +23,21 @@ class Workers:
         self._queue: PriorityQueue[tuple[int, int, Callable[[], object] | None]] = PriorityQueue()
 
     def map(self, function: Callable[[T], R], items: Sequence[T], *, urgent: bool = False) -> asyncio.Future[list[R]]:
-        """Results in order, or the first error in that order. The event loop is woken once, when all have ended."""
+        """Call a function on each item. The future gets the results in order, or the first error in that order.
+
+        The event loop is woken once, when all calls have ended.
+        """
         done: asyncio.Future[list[R]] = asyncio.Future()
         results: list[Any] = [None] * len(items)
         errors: dict[int, BaseException] = {}
         ended = itertools.count(1)
 
         def settle() -> None:
-            if errors and not done.cancelled():
+            if done.cancelled():
+                return
+            if errors:
                 done.set_exception(errors[min(errors)])
-            elif not done.cancelled():
+            else:
                 done.set_result(results)
 
         def run(place: int) -> None:
@@ -51,21 +56,26 @@ class Workers:
         return done
 
     def start(self, work: Callable[[], object], *, urgent: bool = False) -> None:
-        self._queue.put((not urgent, number := next(self._order), work))
+        number = next(self._order)
+        self._queue.put((not urgent, number, work))
         if number < self._count:
             threading.Thread(target=self._serve, daemon=True).start()
 
     def _serve(self) -> None:
-        while work := (job := self._queue.get())[2]:
+        while True:
+            _, _, work = self._queue.get()
+            if work is None:
+                self.close()  # so that the next thread ends too
+                return
             work()
-        self._queue.put(job)
 
     def close(self) -> None:
-        self._queue.put((-1, 0, None))
+        """End each thread as soon as it has finished its present work."""
+        self._queue.put((-1, next(self._order), None))
 
 
 def parallel(function: Callable[[T], R], items: Sequence[T], workers: int) -> list[R]:
-    """Results in order, for a caller without an event loop."""
+    """Call a function on each item at once, for a caller without an event loop. The results are in order."""
 
     def run(item: T, future: Future[R]) -> None:
         try:

@@ -96,6 +96,9 @@ class Record(Sparse, frozen=True, kw_only=True):
         return 0 < history.passes < history.samples
 
 
+APP_TEMPLATE = "app"
+
+
 class TextMessage(Sparse, frozen=True, kw_only=True):
     """One message of a prompt, as lines of template text.
 
@@ -118,6 +121,11 @@ class PromptText(Sparse, frozen=True, kw_only=True):
     partials: dict[str, list[str]] = {}
     params: dict[str, Any] = {}
     options: dict[str, Any] = {}
+
+    @property
+    def is_app(self) -> bool:
+        """True if this stands for an app, whose one message is how it is started, and which cannot be rendered."""
+        return self.template == APP_TEMPLATE
 
 
 class Accepted(Struct, frozen=True, kw_only=True, omit_defaults=True):

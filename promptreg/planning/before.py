@@ -10,8 +10,9 @@ from promptreg.formats.run import Note
 from promptreg.planning.changes import Strictness, loosened, prompt_changes, strictness_of, weakened
 from promptreg.planning.workspace import Workspace
 from promptreg.project.project import Project
-from promptreg.project.prompts import Prompt
+from promptreg.project.subject import Subject
 from promptreg.schema import FILE_PREFIX
+from promptreg.targets.variant import AppVariant, Variant, variant_for
 from promptreg.text import listing
 
 
@@ -20,24 +21,12 @@ class Snapshot:
     """A prompt and its cases in one tree."""
 
     project: Project
-    prompt: Prompt
+    prompt: Subject
     cases: dict[str, Case]
 
-    def strictness(self, case: Case) -> Strictness:
-        return strictness_of(self.project, self.prompt, case)
-
     @functools.cached_property
-    def _by_definition(self) -> dict[str, Case]:
-        return {case.definition: case for case in self.cases.values()}
-
-    @functools.cached_property
-    def _by_inputs(self) -> dict[str, Case]:
-        return {case.written_inputs: case for case in self.cases.values() if _is_known_by_inputs(case)}
-
-    def counterpart(self, case: Case) -> Case | None:
-        """The other tree's case here: under the same id, unchanged under another, or reading the same files."""
-        same = self.cases.get(case.id) or self._by_definition.get(case.definition)
-        return same or (self._by_inputs.get(case.written_inputs) if _is_known_by_inputs(case) else None)
+    def variant(self) -> Variant:
+        return variant_for(self.project, self.prompt)
 
     @property
     def model_fingerprint(self) -> str:
@@ -47,20 +36,41 @@ class Snapshot:
     def model_params(self) -> object:
         return self.project.config.model(self.prompt.model).params
 
+    def strictness(self, case: Case) -> Strictness:
+        return strictness_of(self.project, self.prompt, case)
+
+    def counterpart(self, case: Case) -> Case | None:
+        """Find another tree's case here: under the same id, unchanged under another, or reading the same files."""
+        same = self.cases.get(case.id) or self._by_definition.get(case.definition)
+        if same or not _is_known_by_inputs(case):
+            return same
+        return self._by_inputs.get(case.written_inputs)
+
+    @functools.cached_property
+    def _by_definition(self) -> dict[str, Case]:
+        return {case.definition: case for case in self.cases.values()}
+
+    @functools.cached_property
+    def _by_inputs(self) -> dict[str, Case]:
+        return {case.written_inputs: case for case in self.cases.values() if _is_known_by_inputs(case)}
+
 
 def _is_known_by_inputs(case: Case) -> bool:
     return not case.spec.id or FILE_PREFIX in f"{case.spec.input} {case.spec.vars}"
 
 
 def read_before(workspace: Workspace, names: Iterable[str | None], model: str | None) -> Snapshot | None:
-    """Under the first of the names that the base has: a rename may itself be committed there."""
+    """Read a prompt at the base, under the first of its names that the base has. A rename may be committed there."""
     base = workspace.base
-    if base is None or not (name := next(filter(base.prompt_files.__contains__, filter(None, names)), None)):
+    if base is None:
+        return None
+    name = next((name for name in names if name and name in base.prompt_files), None)
+    if name is None:
         return None
     try:
-        before = Snapshot(base, base.prompt(name, model if model in base.config.models else None), base.cases(name))
-        before.model_fingerprint  # noqa: B018 (a base whose watched files cannot be read does not load)
-        return before
+        prompt = base.prompt(name, model if model in base.config.models else None)
+        base.model_fingerprint(prompt.model)  # a base whose watched files cannot be read does not load
+        return Snapshot(base, prompt, base.cases(name))
     except ProjectError as error:
         if isinstance(error, MissingError) and base.prompt_files[name].written:
             return None  # its entry came before its file or symbol
@@ -68,46 +78,45 @@ def read_before(workspace: Workspace, names: Iterable[str | None], model: str | 
         return None
 
 
-def changed_code(before: Snapshot, now: Snapshot) -> list[str]:
-    """The application's files that differ: those that its model watches, and those that they import."""
-    sides = [(side.project, side.prompt.model) for side in (before, now)]
-    old, new = (project.watched.unwatched_imports(model) for project, model in sides)
-    if before.prompt.app and now.prompt.app:
-        old, new = (side.project.watched.app_files(side.prompt.name) for side in (before, now))
-    elif len({project.watched.fingerprint(model) for project, model in sides}) > 1:
-        old, new = (
-            project.watched.unwatched_imports(model) | project.watched.model_files(model) for project, model in sides
-        )
-    return [path for path in {**old, **new} if old.get(path, b"\0").splitlines() != new.get(path, b"\0").splitlines()]
+def edited_code(before: Snapshot, now: Snapshot) -> list[str]:
+    """Return the application's files that the change adds, removes or edits beyond their line endings."""
+    if isinstance(before.variant, AppVariant) != isinstance(now.variant, AppVariant):
+        return []
+    old = before.variant.code_files()
+    new = now.variant.code_files()
+
+    def differs(path: str) -> bool:
+        return path not in old or path not in new or old[path].splitlines() != new[path].splitlines()
+
+    return list(filter(differs, old | new))
 
 
-def edits(before: Snapshot, now: Snapshot, code: list[str], changed: set[str]) -> list[str]:
-    """How the change alters the prompt or its model."""
-    old = before.prompt.template
-    new = now.prompt.template
-    reasons = prompt_changes(old.text, new.text) if old.fingerprint != new.fingerprint else []
-    if now.prompt.app and reasons:
+def edits(before: Snapshot, now: Snapshot, code: list[str], changed_paths: set[str]) -> list[str]:
+    """Return the ways in which the change alters the prompt or its model, as reasons to run it."""
+    reasons = []
+    if before.prompt.fingerprint != now.prompt.fingerprint:
+        reasons = prompt_changes(before.prompt.stored, now.prompt.stored)
+    watched = now.project.watched
+    if reasons and isinstance(now.variant, AppVariant):
         reasons = [f"its code changed: {listing(code, 5)}" if code else "its entry under `apps` changed"]
     elif code:
-        verb = "imports" if now.project.watched.unwatched_imports(now.prompt.model).keys() >= set(code) else "watches"
+        verb = "imports" if watched.unwatched_imports(now.prompt.model).keys() >= set(code) else "watches"
         return [*reasons, f"a file that its model {verb} changed: {listing(code, 5)}"]
     if before.model_fingerprint != now.model_fingerprint:
         return [*reasons, "its model changed"]
-    weights = now.project.watched.weights_path(now.prompt.model)
-    return (
-        [*reasons, "its model's weights changed"]
-        if weights in changed and before.project.tree.has(weights)
-        else reasons
-    )
+    weights = watched.weights_path(now.prompt.model)
+    if weights in changed_paths and before.project.tree.has(weights):
+        return [*reasons, "its model's weights changed"]
+    return reasons
 
 
 def eased_cases(before: Snapshot, now: Snapshot) -> Iterator[tuple[Case, Case | None]]:
-    """The base's cases that the change removes, edits or excuses, each with what is left of it."""
+    """Yield the base's cases that the change removes, edits or excuses, each with what is left of it."""
     for old in before.cases.values():
-        new = now.counterpart(old)
         was = before.strictness(old)
         if was.cannot_fail or was.quarantined:
             continue
+        new = now.counterpart(old)
         if (
             new is None
             or (new.definition, new.helpers) != (old.definition, old.helpers)
@@ -118,22 +127,26 @@ def eased_cases(before: Snapshot, now: Snapshot) -> Iterator[tuple[Case, Case | 
             yield old, new
 
 
+def weakening_notes(before: Snapshot, now: Snapshot) -> Iterator[Note]:
+    """Yield a note on each way in which the change makes the prompt's gate or its cases easier to pass."""
+    if before.prompt.settings.gate != now.prompt.settings.gate:
+        yield from loosened(before.project.gate(before.prompt), now.project.gate(now.prompt), "")
+    ids_by_way: dict[str, list[str]] = {}
+    for new in now.cases.values():
+        old = before.counterpart(new)
+        if old is None:
+            continue
+        ways = weakened(before.strictness(old), now.strictness(new))
+        if _moved_to_looser_gate(before, old, now, new):
+            ways.append("moved to a category with a looser gate")
+        for way in ways:
+            ids_by_way.setdefault(way, []).append(new.id)
+    for way, ids in ids_by_way.items():
+        who = "This case" if len(ids) == 1 else f"This case, like {len(ids) - 1} more,"
+        yield Note(level="review", kind="coverage", case=ids[0], text=f"{who} {way}.")
+
+
 def _moved_to_looser_gate(before: Snapshot, old: Case, now: Snapshot, new: Case) -> bool:
     if old.spec.category == new.spec.category:
         return False
     return bool(loosened(before.project.gate(before.prompt, old), now.project.gate(now.prompt, new), ""))
-
-
-def coverage_notes(before: Snapshot, now: Snapshot) -> Iterator[Note]:
-    if before.prompt.settings.gate != now.prompt.settings.gate:
-        yield from loosened(before.project.gate(before.prompt), now.project.gate(now.prompt), "")
-    ways: dict[str, list[str]] = {}
-    for new in now.cases.values():
-        old = before.counterpart(new)
-        if old:
-            moved = ["moved to a category with a looser gate"] if _moved_to_looser_gate(before, old, now, new) else []
-            for way in weakened(before.strictness(old), now.strictness(new)) + moved:
-                ways.setdefault(way, []).append(new.id)
-    for way, ids in ways.items():
-        who = "This case" if len(ids) == 1 else f"This case, like {len(ids) - 1} more,"
-        yield Note(level="review", kind="coverage", case=ids[0], text=f"{who} {way}.")

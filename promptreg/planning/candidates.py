@@ -18,7 +18,6 @@ from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
 from promptreg.project.sources import is_foreign
-from promptreg.project.sources.app import APP
 from promptreg.repo.trees import glob_pattern
 from promptreg.schema import App
 
@@ -92,12 +91,12 @@ def _elsewhere(head: Project, changed: set[str]) -> set[str]:
     partial_suffixes = {posixpath.splitext(path)[1] for path in changed if is_partial(posixpath.basename(path))}
 
     def is_touched(location: Location) -> bool:
-        if location.source is APP:
+        if location.source is None:
             return False
         path = head.in_tree(location.path)
         if path in changed or head.tree.resolve(path) in changed:
             return True
-        if not location.source.dialect:
+        if not location.dialect:
             return False
         content = head.read(location.path)
         if not content:
@@ -191,4 +190,4 @@ def _includers(head: Project, files: set[str]) -> set[str]:
     all_text = b"".join(head.read(path) or b"" for path in paths)
     if not any(is_partial(file) or os.fsencode(file) in all_text for file in files):
         return set()
-    return {name for name in head.prompt_files if files & head.prompt(name).template.text.partials.keys()}
+    return {name for name in head.prompt_files if files & head.prompt(name).stored.partials.keys()}

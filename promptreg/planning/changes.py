@@ -11,6 +11,7 @@ from promptreg.formats.baseline import PromptText
 from promptreg.formats.run import Note
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
+from promptreg.project.subject import Subject
 from promptreg.project.template import Places
 from promptreg.schema import Gate
 from promptreg.text import line_matcher
@@ -96,7 +97,7 @@ def prompt_diff(old: PromptText, prompt: Prompt) -> str:
     """
     places = prompt.template.places
     before = _documents(old, Places(places.path))
-    after = _documents(prompt.template.text, places)
+    after = _documents(prompt.stored, places)
     lines: list[str] = []
     for name in {**after, **before}:
         old_lines = [line.text for line in before.get(name, [])]
@@ -153,7 +154,7 @@ class Strictness(NamedTuple):
     category: str | None
 
 
-def strictness_of(project: Project, prompt: Prompt, case: Case) -> Strictness:
+def strictness_of(project: Project, prompt: Subject, case: Case) -> Strictness:
     hard = case.is_hard(project.gate(prompt, case))
     category = case.spec.category if project.category(case).gate != Gate() else None
     return Strictness(

@@ -1,4 +1,4 @@
-"""What a plan will cost before anything is confirmed or found in the cache. Calls no model."""
+"""What a plan will cost before anything is confirmed or found in the cache. No model is called."""
 
 import math
 from collections.abc import Iterator
@@ -9,68 +9,82 @@ from promptreg.core.trace import Answer
 from promptreg.formats.run import Usage
 from promptreg.planning.plan import CasePlan, Plan
 from promptreg.project.prices import pricing
-from promptreg.schema import JUDGE_VOTES
+from promptreg.schema import JUDGE_VOTES, Config
 
 _BYTES_A_TOKEN = 4
-_MESSAGE_TOKENS = 4
-_UNKNOWN_ANSWER = 100
-_JUDGE_INSTRUCTIONS = 150
-_JUDGE_REPLY = 50
+_TOKENS_A_MESSAGE = 4  # for its role and its marks
+_UNKNOWN_ANSWER_TOKENS = 100
+_JUDGE_INSTRUCTION_TOKENS = 150
+_JUDGE_REPLY_TOKENS = 50
 
 
 class _Calls(NamedTuple):
+    """Some calls to one model, each of about the same size."""
+
     model: str
     times: float
-    tokens_in: float
-    tokens_out: float
-
-
-def _tokens(*texts: str) -> int:
-    return sum(len(text.encode()) // _BYTES_A_TOKEN + _MESSAGE_TOKENS for text in texts)
-
-
-def _calls(case: CasePlan) -> Iterator[_Calls]:
-    script = case.variant.script(case.case)
-    spec = case.case.spec
-    model = case.variant.model
-    turns = case.case.later_turns
-    limit = script.params.get("max_tokens")
-    answer = _tokens(case.record.text) if case.record else _UNKNOWN_ANSWER
-    answer = min(answer, limit) if isinstance(limit, int) else answer
-    recorded = case.record and case.record.tokens
-    if recorded and recorded.calls:  # what an agent sends, only a run shows
-        yield _Calls(
-            model, case.samples * recorded.calls, recorded.input / recorded.calls, recorded.output / recorded.calls
-        )
-    else:
-        written = recorded.output / case.case.calls if recorded else answer  # with reasoning, which no record keeps
-        for messages in script.openings:
-            yield _Calls(model, case.samples, _tokens(*(message.text for message in messages)), written)
-        context = _tokens(*(message.text for message in script.openings[0]))
-        for turn in turns:
-            context += answer + _tokens(turn)
-            yield _Calls(model, case.samples, context, written)
-    if "judge" in case.case.needs:
-        judged = [check for check in spec.all_checks if checks.kind_of(check).needs == "judge"]
-        questions = sum(len(turns) if check.type == "consistent" else 1 for check in judged)
-        if spec.kind and not checks.own_safety_checks(spec) and not case.project.config.classifier:
-            questions += 1 + len(turns)
-        asked = _JUDGE_INSTRUCTIONS + _tokens(case.case.input) + answer
-        yield _Calls(str(case.project.config.judge), case.samples * questions * JUDGE_VOTES, asked, _JUDGE_REPLY)
+    input_tokens: float
+    output_tokens: float
 
 
 def estimate(plan: Plan) -> list[Usage]:
+    """Return the calls, tokens and cost that a plan's first samples take, for each model."""
     by_model: dict[str, list[_Calls]] = {}
-    for calls in (calls for prompt in plan.prompts for case in prompt.cases for calls in _calls(case)):
-        by_model.setdefault(calls.model, []).append(calls)
-    usage = []
-    for name, listed in by_model.items():
-        tokens_in = round(sum(calls.times * calls.tokens_in for calls in listed))
-        tokens_out = round(sum(calls.times * calls.tokens_out for calls in listed))
-        count = math.ceil(sum(calls.times for calls in listed))
-        config = plan.head.config
-        typical = Answer(input_tokens=round(tokens_in / count), output_tokens=round(tokens_out / count))
-        each = pricing(config.model(name))(typical) if config.has_model(name) else None
-        cost = None if each is None else round(each * count, 9)
-        usage.append(Usage(model=name, calls=count, input_tokens=tokens_in, output_tokens=tokens_out, cost=cost))
-    return usage
+    for prompt in plan.prompts:
+        for case in prompt.cases:
+            for calls in (*_answering_calls(case), *_judging_calls(case)):
+                by_model.setdefault(calls.model, []).append(calls)
+    return [_usage(plan.head.config, model, calls) for model, calls in by_model.items()]
+
+
+def _usage(config: Config, model: str, all_calls: list[_Calls]) -> Usage:
+    times = math.ceil(sum(calls.times for calls in all_calls))
+    input_tokens = round(sum(calls.times * calls.input_tokens for calls in all_calls))
+    output_tokens = round(sum(calls.times * calls.output_tokens for calls in all_calls))
+    typical = Answer(input_tokens=round(input_tokens / times), output_tokens=round(output_tokens / times))
+    price = pricing(config.model(model))(typical) if config.has_model(model) else None
+    cost = None if price is None else round(price * times, 9)
+    return Usage(model=model, calls=times, input_tokens=input_tokens, output_tokens=output_tokens, cost=cost)
+
+
+def _answering_calls(plan: CasePlan) -> Iterator[_Calls]:
+    model = plan.variant.model
+    recorded = plan.record.tokens if plan.record else None
+    if recorded and recorded.calls:  # what an agent sends, only a run shows
+        calls = recorded.calls
+        yield _Calls(model, plan.samples * calls, recorded.input / calls, recorded.output / calls)
+        return
+    answer = _answer_tokens(plan)
+    written = recorded.output / plan.case.calls if recorded else answer  # with reasoning, whose text no record keeps
+    openings = plan.variant.script(plan.case).openings
+    opening_tokens = [_tokens(*(message.text for message in messages)) for messages in openings]
+    for tokens in opening_tokens:
+        yield _Calls(model, plan.samples, tokens, written)
+    context = opening_tokens[0]
+    for turn in plan.case.later_turns:
+        context += answer + _tokens(turn)
+        yield _Calls(model, plan.samples, context, written)
+
+
+def _judging_calls(plan: CasePlan) -> Iterator[_Calls]:
+    if "judge" not in plan.case.needs:
+        return
+    spec = plan.case.spec
+    config = plan.project.config
+    later_turns = len(plan.case.later_turns)
+    judged = [check for check in spec.all_checks if checks.kind_of(check).needs == "judge"]
+    questions = sum(later_turns if check.type == "consistent" else 1 for check in judged)
+    if spec.kind and not checks.own_safety_checks(spec) and not config.classifier:
+        questions += 1 + later_turns
+    read = _JUDGE_INSTRUCTION_TOKENS + _tokens(plan.case.input) + _answer_tokens(plan)
+    yield _Calls(str(config.judge), plan.samples * questions * JUDGE_VOTES, read, _JUDGE_REPLY_TOKENS)
+
+
+def _answer_tokens(plan: CasePlan) -> int:
+    tokens = _tokens(plan.record.text) if plan.record else _UNKNOWN_ANSWER_TOKENS
+    limit = plan.variant.script(plan.case).params.get("max_tokens")
+    return min(tokens, limit) if isinstance(limit, int) else tokens
+
+
+def _tokens(*texts: str) -> int:
+    return sum(len(text.encode()) // _BYTES_A_TOKEN + _TOKENS_A_MESSAGE for text in texts)

@@ -11,58 +11,54 @@ from promptreg.formats.identity import Models
 from promptreg.formats.run import Note, Shard
 from promptreg.planning.workspace import Selection
 from promptreg.project.project import Project
+from promptreg.project.subject import Subject
 from promptreg.schema import Gate
 
-if TYPE_CHECKING:  # they need Jinja, and a plan may be empty
-    from promptreg.project.prompts import Prompt
-    from promptreg.project.variant import Variant
+if TYPE_CHECKING:  # it needs Jinja, which is slow to import, and a plan may be empty
+    from promptreg.targets.variant import Variant
 
 ServerMoved = Callable[[str, Models], bool]  # whether a model's server differs from that of a baseline
 
 
 class CasePlan(Struct, frozen=True, kw_only=True):
-    """`variant` answers it. `project` scores it: the head, or the base for the base's version of a case.
-
-    `record` is from `baseline`. It is not `comparable` when another judge, embedding model or model made it, and
-    it is of the case as it once was if that has `changed`. With `afresh`, answers that may be outdated are asked anew.
-    """
+    """One case of a check: how it is run, and the record that it is held against."""
 
     id: str
     case: Case
-    project: Project
+    project: Project  # has the code of its checks: the head, or the base for the base's version of a case
     variant: "Variant"
     samples: int
     gate: Gate
     why: str
     record: Record | None = None
-    baseline: Baseline | None = None
-    comparable: bool = True
-    changed: bool = False
-    afresh: bool = False
+    baseline: Baseline | None = None  # the one that holds the record
+    comparable: bool = True  # False if another judge, embedding model or model made the record
+    case_differs: bool = False  # the record is of the case as it once was
+    afresh: bool = False  # answers that may be outdated are asked anew
     base_id: str | None = None
-    from_base: bool = False
+    from_base: bool = False  # the case as the base has it, which the change edits or removes
     tags: frozenset[str] = frozenset()
 
     @property
     def hard(self) -> bool:
         return self.case.is_hard(self.gate)
 
+    @property
+    def is_graded(self) -> bool:
+        """True for one of today's cases whose checks can fail and count."""
+        return not (self.from_base or self.case.cannot_fail or self.case.spec.quarantine)
+
 
 class Baselines(Struct, frozen=True, kw_only=True):
-    """A prompt's baselines: its `own` at the head, and that at the `base` (or at --against).
+    """The baselines that matter to one prompt in a run."""
 
-    `model` is the model in the name of their file. Where the base has none for that model, the `usual` one gives
-    the blessed prompt. With `trying_model`, another model is held against the usual baselines. `earlier` are those
-    that its own one is yet to replace: under its old name, or on the two sides of a conflict that left it `damaged`.
-    """
-
-    own: Baseline | None = None
-    base: Baseline | None = None
-    usual: Baseline | None = None
-    model: str | None = None
-    trying_model: bool = False
-    damaged: bool = False
-    earlier: list[Baseline] = []
+    own: Baseline | None = None  # at the head
+    base: Baseline | None = None  # at the base, or at --against
+    usual: Baseline | None = None  # of the prompt's usual model, where the base has none for this one
+    model: str | None = None  # the model in the name of their file
+    trying_model: bool = False  # another model is held against the usual baselines
+    damaged: bool = False  # a merge conflict has left its own unreadable
+    earlier: list[Baseline] = []  # yet to be replaced by its own: under its old name, or the sides of a conflict
 
     @property
     def blessed(self) -> Baseline | None:
@@ -70,32 +66,32 @@ class Baselines(Struct, frozen=True, kw_only=True):
 
 
 class PromptPlan(Struct, frozen=True, kw_only=True):
-    """`suite` has all its cases, `cases` those to run and `removed` those gone. A deleted prompt has no `prompt`.
-
-    `accepts` are all that its baseline holds for today's text, and `accepted` those that excuse this change.
-    `code` has the application's files that the change edits.
-    """
+    """What a check does for one prompt or app."""
 
     name: str
-    prompt: "Prompt | None" = None
-    suite: dict[str, Case] = {}
+    prompt: Subject | None = None  # None if it was deleted
+    suite: dict[str, Case] = {}  # all its cases
     baselines: Baselines = Baselines()
     base_project: Project | None = None
     renamed_from: str | None = None
-    stale: str | None = None
-    accepts: list[Accepted] = []
-    accepted: list[Accepted] = []
-    code: list[str] = []
+    stale: str | None = None  # why its baseline is stale
+    stored_accepts: list[Accepted] = []  # all that its baseline holds for today's text
+    active_accepts: list[Accepted] = []  # those that excuse this change
+    edited_code: list[str] = []  # the application's files that the change edits
     model_changed: bool = False
-    reasons: list[str] = []
-    cases: list[CasePlan] = []
+    reasons: list[str] = []  # why all its cases are run
+    cases: list[CasePlan] = []  # the cases to run
     removed: dict[str, Record | None] = {}
     notes: list[Note] = []
     diff: str = ""
 
+    @property
+    def name_at_base(self) -> str:
+        return self.renamed_from or self.name
+
     def reason_for(self, finding: str) -> str | None:
-        """Why this branch accepted a finding about the prompt as a whole, if it did."""
-        return next((accepted.reason for accepted in self.accepted if finding in accepted.findings), None)
+        """Return the reason with which this branch accepted a finding about the prompt as a whole, if it did."""
+        return next((accepted.reason for accepted in self.active_accepts if finding in accepted.findings), None)
 
     @property
     def calls(self) -> int:
@@ -103,7 +99,7 @@ class PromptPlan(Struct, frozen=True, kw_only=True):
 
 
 class Plan(Struct, frozen=True):
-    """`total_cases` counts those of all shards, since the false-alarm share is split over the whole run."""
+    """What a check runs. `total_cases` counts all shards, since the false-alarm share is split over the whole run."""
 
     head: Project
     selection: Selection

@@ -18,7 +18,7 @@ class Recorded(NamedTuple):
     record: Record | None
     baseline: Baseline | None
     comparable: bool = True
-    changed: bool = False
+    case_differs: bool = False
 
 
 class Records:
@@ -47,19 +47,19 @@ class Records:
         record = self._exact_record(case)
         if record:
             comparable = is_base and self._has_todays_scorers(case, tree)
-            changed = any(old.helpers != case.helpers for old in earlier_versions)
-            return Recorded(record, blessed, comparable=comparable, changed=changed)
+            case_differs = any(old.helpers != case.helpers for old in earlier_versions)
+            return Recorded(record, blessed, comparable=comparable, case_differs=case_differs)
         for old in earlier_versions:
             record = self._by_fingerprint.get(old.fingerprint)
             if record:
-                changed = old.definition != case.definition
-                return Recorded(record, blessed, comparable=is_base and changed, changed=changed)
+                case_differs = old.definition != case.definition
+                return Recorded(record, blessed, comparable=is_base and case_differs, case_differs=case_differs)
         if blessed and case.id in blessed.cases:
-            return Recorded(blessed.cases[case.id], blessed, comparable=is_base, changed=True)
+            return Recorded(blessed.cases[case.id], blessed, comparable=is_base, case_differs=True)
         own = self._baselines.own
         if own and case.id in own.cases:
             record = own.cases[case.id]
-            return Recorded(record, own, changed=record.fingerprint != case.fingerprint)
+            return Recorded(record, own, case_differs=record.fingerprint != case.fingerprint)
         return Recorded(None, blessed or own)
 
     def _exact_record(self, case: Case) -> Record | None:

@@ -63,7 +63,7 @@ def _resemblance(head: Project, name: str, baseline: Baseline, old_inputs: set[s
         ids = {case.id for case in cases if case.path not in links}
         kinship = _overlap(ids, set(baseline.cases))
     case_share = max(_overlap(own, blessed), kinship)
-    text_likeness = likeness(_wording(head.prompt(name).template.text), _wording(baseline.prompt))
+    text_likeness = likeness(_wording(head.prompt(name).stored), _wording(baseline.prompt))
     if case_share < _ENOUGH_CASES and text_likeness < _ENOUGH_TEXT:
         return 0.0
     return case_share + text_likeness

@@ -7,135 +7,138 @@ from typing import NamedTuple
 from msgspec import structs
 
 from promptreg.baselines.history import find_version, logged
-from promptreg.errors import ProjectError, suggest
-from promptreg.formats.baseline import PromptText
+from promptreg.errors import ProjectError
 from promptreg.formats.run import Note
 from promptreg.formats.versions import VERSION
+from promptreg.planning.earlier import version_as_committed
 from promptreg.planning.plan import CasePlan, PromptPlan
 from promptreg.planning.selection import make_plan
 from promptreg.planning.workspace import Selection, Workspace, at_commit
 from promptreg.project.project import Project
-from promptreg.project.variant import Variant
+from promptreg.targets.variant import PromptVariant, Variant, Version
 from promptreg.text import count, listing
 
 WORKING_TREE = "."
 
 
 class SidedCase(NamedTuple):
-    """`sides` has the case once for each side."""
+    """A case to compare on, with the variant of each side."""
 
     prompt: str
-    sides: list[CasePlan]
+    plan: CasePlan
+    variants: list[Variant]
 
 
 class Sides(NamedTuple):
+    """What `compare` runs. The first side is the reference."""
+
     names: list[str]
     cases: list[SidedCase]
     notes: list[Note]
 
 
 def plan_sides(workspace: Workspace, selection: Selection, models: Sequence[str], places: Sequence[str]) -> Sides:
-    """One of `models` and `places` names the sides; the other may have one value, which all sides share."""
-    names = _names(models, places)
-    named = selection.prompts or tuple(dict.fromkeys(name for name, _ in map(_as_version, places) if name))
+    """Plan a comparison. Either `models` or `places` names the sides, and the other may give one value to all."""
+    names = _side_names(models, places)
+    named_in_places = [prompt for prompt, _ in map(_as_version, places) if prompt]
+    selection = structs.replace(selection, prompts=selection.prompts or tuple(dict.fromkeys(named_in_places)), all=True)
     entries: Sequence[str | None] = models or (None,)
-    plans = {
-        model: {
-            prompt.name: prompt
-            for prompt in make_plan(
-                workspace, structs.replace(selection, prompts=named, all=True, model=model), None
-            ).prompts
-        }
-        for model in entries
-    }
-    sides = [(plans[model], place) for model in entries for place in places or [WORKING_TREE]]
+    plans_by_model = [_plans_on(workspace, selection, model) for model in entries]
+    sides = [(plans, place) for plans in plans_by_model for place in places or [WORKING_TREE]]
     cases = []
     problems = []
-    unable = []
-    for name, prompt in sides[0][0].items():
-        testable = [
-            plan for plan in prompt.cases if not (plan.from_base or plan.case.cannot_fail or plan.case.spec.quarantine)
-        ]
-        try:
-            if not testable:
-                raise ProjectError(f"{name} has no case that can pass or fail. Add one with a check.")
-            variants = [_variant_at(workspace.head, prompts[name], place) for prompts, place in sides]
-        except ProjectError as error:
-            problems += [str(error)] if prompt.prompt else []
+    left_out = []
+    for name, prompt in plans_by_model[0].items():
+        if prompt.prompt is None:
             continue
-        for plan in testable:
+        graded = [plan for plan in prompt.cases if plan.is_graded]
+        try:
+            if not graded:
+                raise ProjectError(f"{name} has no case that can pass or fail. Add one with a check.")
+            variants = [_variant_at(workspace.head, plans[name], place) for plans, place in sides]
+        except ProjectError as error:
+            problems.append(str(error))
+            continue
+        for plan in graded:
             if all(variant.can_run(plan.case) for variant in variants):
-                cases.append(SidedCase(name, [structs.replace(plan, variant=one, afresh=False) for one in variants]))
+                cases.append(SidedCase(name, plan, variants))
             else:
-                unable.append(f"{name}: {plan.id}")
-    if problems and (named or not cases):
+                left_out.append(f"{name}: {plan.id}")
+    if problems and (selection.prompts or not cases):
         raise ProjectError(problems[0])
-    if unable:
-        problems.append(f"A side needs variables that {count(len(unable), 'case')} lack, left out: {listing(unable)}.")
+    if left_out:
+        lacking = count(len(left_out), "case")
+        problems.append(f"A side needs variables that {lacking} lack, left out: {listing(left_out)}.")
     if not cases:
-        raise ProjectError(next(iter(problems), "there is no case to compare on. Add one with a check."))
+        raise ProjectError(problems[0] if problems else "there is no case to compare on. Add one with a check.")
     return Sides(names, cases, [Note(level="review", kind="coverage", text=text) for text in problems])
 
 
-def _names(models: Sequence[str], places: Sequence[str]) -> list[str]:
-    if models[1:] and places[1:]:
+def _plans_on(workspace: Workspace, selection: Selection, model: str | None) -> dict[str, PromptPlan]:
+    plan = make_plan(workspace, structs.replace(selection, model=model), None)
+    return {prompt.name: prompt for prompt in plan.prompts}
+
+
+def _side_names(models: Sequence[str], places: Sequence[str]) -> list[str]:
+    if len(models) > 1 and len(places) > 1:
         raise ProjectError("compare either models or versions. Give one of --model and --at at most once.")
-    names = list(models if models[1:] else places)
-    if not names[1:]:
+    names = list(models if len(models) > 1 else places)
+    if len(names) < 2:
         raise ProjectError(
             "a comparison needs two sides. Give --model twice, or --at twice; `--at .` is the working tree."
         )
-    twice = next((name for name in names if names.count(name) > 1), None)
-    if twice:
-        raise ProjectError(f'"{twice}" is given twice. Name each side once.')
+    for name in names:
+        if names.count(name) > 1:
+            raise ProjectError(f'"{name}" is given twice. Name each side once.')
     return names
 
 
-def _as_version(place: str) -> tuple[str, str | None]:
-    """The prompt and the version in `order@1.2.0` or `1.2.0`. Anything else is for git, `HEAD@{1}` too."""
+def _as_version(place: str) -> tuple[str | None, str | None]:
+    """Return the prompt and the version in `order@1.2.0` or `1.2.0`. Anything else is for git, `HEAD@{1}` too."""
     match = re.fullmatch(rf"(?:(?P<prompt>.+)@)?(?P<version>{VERSION})", place)
-    return (match["prompt"] or "", match["version"]) if match else ("", None)
+    return (match["prompt"], match["version"]) if match else (None, None)
 
 
 def _variant_at(head: Project, prompt: PromptPlan, place: str) -> Variant:
-    """A prompt's earlier text runs on today's model. Code runs as it was, with the config of its commit."""
+    """Return a prompt or app as it was at a place that was given with --at."""
     today = prompt.cases[0].variant
-    version = _as_version(place)[1]
-    repo = head.tree.repo
-    assert repo
     if place == WORKING_TREE:
         return today
-    is_code = today.app or head.config.model(today.model).function
-    blessings = [one for one in logged(head, prompt.name) if one.baseline.version == version] if version else []
-    if version and (blessings or not repo.commit(place)):
-        baseline = find_version(head, prompt.name, version)
-        if not is_code:
-            return today.with_text(_on_model(baseline.prompt, head, prompt))
-        commit = next(one.commit for one in blessings if one.baseline.tested == baseline.tested)
-        if not commit:
-            raise ProjectError(f"{prompt.name} {version} is not committed, so its code cannot be run. Use `--at .`.")
-    elif not (commit := repo.commit(place)):
+    found = _find_place(head, prompt.name, place)
+    try:
+        older = today.at(found)
+    except ProjectError as error:
+        raise ProjectError(f"--at {place}: {error}") from None
+    if isinstance(older, PromptVariant) and not older.runs_code:
+        return _with_params_of_model(older, today)
+    return older
+
+
+def _find_place(head: Project, name: str, place: str) -> Project | Version:
+    """Return the version or the commit that --at names. A tag that looks like a version gives way to a real one."""
+    repo = head.tree.repo
+    assert repo
+    _, version = _as_version(place)
+    commit = repo.commit(place)
+    if version and (not commit or any(entry.baseline.version == version for entry in logged(head, name))):
+        return version_as_committed(head, name, find_version(head, name, version))
+    if not commit:
         raise ProjectError(
             f'--at: "{place}" is neither a version, such as 1.2.0, nor a commit, branch or tag of this clone.'
         )
     project = at_commit(head, commit)
-    if not project or prompt.name not in project.prompt_files:
-        raise ProjectError(f"{prompt.name} is not at {place}, or the project does not load there.")
-    entry = today.model.partition(":")[0]
-    if is_code and not project.config.has_model(entry):
-        raise ProjectError(f'at {place} the config has no model "{entry}". {suggest(entry, project.config.models)}')
-    old = project.prompt(prompt.name, entry if is_code else None)
-    if is_code:
-        return Variant(project, old.model, old.template, old.app)
-    return today.with_text(_on_model(old.template.text, head, prompt))
+    if not project or name not in project.prompt_files:
+        raise ProjectError(f"{name} is not at {place}, or the project does not load there.")
+    return project
 
 
-def _on_model(text: PromptText, head: Project, prompt: PromptPlan) -> PromptText:
-    """An earlier text has the parameters of the usual model, which give way to those of another."""
-    assert prompt.prompt
-    usual = head.prompt(prompt.name).template.text.params
-    now = prompt.prompt.template.text.params
-    other = {key: now.get(key) for key in {*usual, *now} if usual.get(key) != now.get(key)}
-    return structs.replace(
-        text, params={key: value for key, value in sorted((text.params | other).items()) if value is not None}
-    )
+def _with_params_of_model(older: PromptVariant, today: Variant) -> PromptVariant:
+    """Return an earlier text with the parameters in which today's model differs from the prompt's usual one."""
+    usual = today.project.prompt(today.name).stored.params
+    chosen = today.stored.params
+    params = dict(older.stored.params)
+    for key in {*usual, *chosen}:
+        if usual.get(key) != chosen.get(key):
+            params[key] = chosen.get(key)
+    params = {key: params[key] for key in sorted(params) if params[key] is not None}
+    return older.with_text(structs.replace(older.stored, params=params))

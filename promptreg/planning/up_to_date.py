@@ -107,7 +107,7 @@ class UpToDate:
         project = self._project
         location = project.prompt_files[name]
         case_files = {path: project.holders[path] for path in project.case_files.get(name, [])}
-        files = ascii((name, location.path, bool(location.source.dialect), case_files))
+        files = ascii((name, location.path, bool(location.dialect), case_files))
         return digest(
             _own_code_digest(), self._project_digest, files, match.model, match.blessed, match.lookups, results
         )

@@ -1,52 +1,80 @@
-"""An entry under `apps`, as a prompt whose text is how it is started and a fingerprint of its files."""
+"""Reading an entry under `apps`."""
 
+import functools
 import itertools
 import re
 import shlex
+from dataclasses import dataclass
 from typing import Any
-
-from msgspec import structs
 
 from promptreg.core.code import JAVASCRIPT
 from promptreg.data import plain, sorted_keys
 from promptreg.errors import ProjectError, suggest
-from promptreg.formats.baseline import PromptText, TextMessage
+from promptreg.formats.baseline import APP_TEMPLATE, PromptText, TextMessage
 from promptreg.formats.fingerprints import watched_files_fingerprint
 from promptreg.project.config import CONFIG_NAME, params_problem
 from promptreg.project.documents import line_of
-from promptreg.project.prompts import Prompt
-from promptreg.project.template import Places, Template
+from promptreg.project.subject import Subject
 from promptreg.redact import SECRET_NAME
 from promptreg.registry import CHAT_PROVIDERS
 from promptreg.schema import App, Config, PromptFile, split_target
 
-_SHELLS = r"(?i)(ba|da|z|k|a|fi|c|tc)?sh|cmd|powershell|pwsh"
+_SHELL = re.compile(r"(?i)(ba|da|z|k|a|fi|c|tc)?sh|cmd|powershell|pwsh")
+_SCRIPT_FLAG = re.compile(r"(?i)-\w*c|/[ck]|-command")  # after such a flag, a shell takes its script
+
+
+@dataclass(frozen=True, kw_only=True)
+class AppSubject(Subject):
+    """An app under test. `files` is the fingerprint of its files, and `params` go with the prompt that it returns."""
+
+    app: App
+    files: str
+    params: dict[str, Any]
+
+    @property
+    def path(self) -> str:
+        return CONFIG_NAME
+
+    @functools.cached_property
+    def stored(self) -> PromptText:
+        """The app in the shape of a prompt's text, whose one message is how it is started. Only baselines need that."""
+        app = self.app
+        options = {"files": self.files, "env": app.env, "volatile": app.volatile}
+        options = {key: value for key, value in options.items() if value}
+        if app.returns == "prompt":
+            options["returns"] = app.returns
+        start = TextMessage(role="text", content=[app.function or shlex.join(app.command)])
+        return PromptText(template=APP_TEMPLATE, messages=[start], params=self.params, options=options)
 
 
 def is_javascript(app: App) -> bool:
-    return split_target(app.function or "")[0].endswith(JAVASCRIPT)
+    path, _ = split_target(app.function or "")
+    return path.endswith(JAVASCRIPT)
 
 
-def app_prompt(name: str, config: Config, written: Any, files: dict[str, bytes], model: str | None) -> Prompt:
+def read_app(name: str, config: Config, written: Any, files: dict[str, bytes], model: str | None) -> AppSubject:
+    """Check an app's entry, which is `written` in the config, and return the app on its own model or the one named."""
     app = config.apps[name]
-    where = f"{CONFIG_NAME}:{line_of(written)}"
-    model = model or app.model or ("default" if len(config.models) > 1 else next(iter(config.models)))
-    problem = _problem(app, config, model) or (not files and 'say which files are this app, with "watch".')
+    model = model or app.model or config.default_model
+    problem = _problem(app, config, model)
+    if not problem and not files:
+        problem = 'say which files are this app, with "watch".'
     if problem:
-        raise ProjectError(f'{where}: app "{name}": {problem}')
-    options = {"files": watched_files_fingerprint(files.items()), "env": app.env, "volatile": app.volatile}
-    start = TextMessage(role="text", content=[app.function or shlex.join(app.command)])
-    text = PromptText(template="app", messages=[start], options={key: value for key, value in options.items() if value})
-    if app.returns == "prompt":
-        params = {
-            key: value for key, value in plain(config.models[model].params | app.params).items() if value is not None
-        }
-        text = structs.replace(text, params=sorted_keys(params), options=text.options | {"returns": app.returns})
-    settings = PromptFile(model=app.model, samples=app.samples, gate=app.gate)
-    return Prompt(name, settings, None, model, Template(text, Places(CONFIG_NAME)), is_elsewhere=True, app=app)
+        raise ProjectError(f'{CONFIG_NAME}:{line_of(written)}: app "{name}": {problem}')
+    params = plain(config.models[model].params | app.params) if app.returns == "prompt" else {}
+    return AppSubject(
+        name=name,
+        settings=PromptFile(model=app.model, samples=app.samples, gate=app.gate),
+        model=model,
+        is_elsewhere=True,
+        app=app,
+        files=watched_files_fingerprint(files.items()),
+        params=sorted_keys({key: value for key, value in params.items() if value is not None}),
+    )
 
 
 def _problem(app: App, config: Config, model: str) -> str | None:
+    """Return the first thing that is wrong with an app's entry."""
     if bool(app.command) == bool(app.function):
         return 'give either a "command" or a "function".'
     if model not in config.models:
@@ -60,11 +88,11 @@ def _problem(app: App, config: Config, model: str) -> str | None:
         return problem
     if app.returns == "answer" and config.models[model].provider not in CHAT_PROVIDERS:
         return f"its calls can only go to a model of the providers {', '.join(CHAT_PROVIDERS)}."
-    if app.function and not (is_javascript(app) or split_target(app.function)[0].endswith(".py")):
+    if app.function and not split_target(app.function)[0].endswith((".py", *JAVASCRIPT)):
         return 'write "function" as FILE:NAME, in a Python or JavaScript file. Anything else is a "command".'
-    secret = next((key for key, value in app.env.items() if re.search(SECRET_NAME, key) and "${" not in value), None)
-    if secret:
-        return f"{secret} would be stored in baselines. Write it as ${{VARIABLE}}."
+    for key, value in app.env.items():
+        if re.search(SECRET_NAME, key) and "${" not in value:
+            return f"{key} would be stored in baselines. Write it as ${{VARIABLE}}."
     for pattern in app.volatile:
         try:
             re.compile(pattern)
@@ -76,10 +104,17 @@ def _problem(app: App, config: Config, model: str) -> str | None:
 def _command_problem(command: list[str]) -> str | None:
     if len(command) == 1 and " " in command[0]:
         return 'no shell runs "command". Write it as a list, such as [node, app/cli.js, "{{ input }}"].'
-    programs = [re.sub(r"(?i).*[/\\]|\.exe$", "", word) for word in command]
-    scripts = [after for word, after in itertools.pairwise(command) if re.fullmatch(r"(?i)-\w*c|/[ck]|-command", word)]
-    in_script = any(re.fullmatch(_SHELLS, name) for name in programs) and any("{{" in script for script in scripts)
-    is_batch = programs[:1] and programs[0].lower().endswith((".bat", ".cmd")) and "{{" in "".join(command)
-    if in_script or is_batch or "{{" in "".join(command[:1]):
+    if command and _runs_the_cases_text(command):
         return 'a case\'s text would become a command. Pass it as an argument of its own, and use "$1" in the script.'
     return None
+
+
+def _runs_the_cases_text(command: list[str]) -> bool:
+    """True if a variable stands in the program's name, in a shell's script, or among a batch file's arguments."""
+    if "{{" in command[0]:
+        return True
+    programs = [re.sub(r"(?i).*[/\\]|\.exe$", "", word) for word in command]
+    if programs[0].lower().endswith((".bat", ".cmd")):
+        return "{{" in "".join(command)
+    scripts = [script for flag, script in itertools.pairwise(command) if _SCRIPT_FLAG.fullmatch(flag)]
+    return any(map(_SHELL.fullmatch, programs)) and any("{{" in script for script in scripts)

@@ -1,18 +1,17 @@
 """Cases as other tools' data sets write them: with other names for the question and the answer, or as a chat."""
 
 import re
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from promptreg.checks.jsontext import parse_strict
 from promptreg.data import as_text
 from promptreg.errors import ProjectError
 from promptreg.project.documents import Map
+from promptreg.project.prompts import Prompt
+from promptreg.project.subject import Subject
 from promptreg.project.tables import column_key
 from promptreg.registry import CHAT_PROVIDERS
 from promptreg.schema import FILE_PREFIX, CaseSpec, Config
-
-if TYPE_CHECKING:
-    from promptreg.project.prompts import Prompt
 
 _ANSWERS = ("expected_output", "expected_answer", "ideal", "ground_truth", "answer")
 OTHER_NAMES = dict.fromkeys(("question", "query", "messages"), "input") | dict.fromkeys(_ANSWERS, "reference")
@@ -27,11 +26,11 @@ class PromptInputs(NamedTuple):
     words: bool = False
 
 
-def inputs_of(prompt: "Prompt", config: Config) -> PromptInputs:
+def inputs_of(prompt: Subject, config: Config) -> PromptInputs:
     """An application gets every variable, so there a word such as `query` may well be one of its own."""
+    if not isinstance(prompt, Prompt) or config.model(prompt.model).provider not in CHAT_PROVIDERS:
+        return PromptInputs(prompt.inputs | _ORDINARY_WORDS)
     template = prompt.template
-    if prompt.app or config.model(prompt.model).provider not in CHAT_PROVIDERS:
-        return PromptInputs(template.inputs | _ORDINARY_WORDS)
     lines = [*(message.content for message in template.text.messages), *template.text.partials.values()]
     is_data = template.dialect or any(re.search(_INPUT_IN_CODE, "\n".join(text)) for text in lines)
     return PromptInputs(template.inputs, words="input" in template.inputs and not is_data)

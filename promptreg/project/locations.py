@@ -10,8 +10,7 @@ from promptreg.errors import ProjectError
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.documents import line_of
 from promptreg.project.files import ProjectFiles
-from promptreg.project.sources import Source, is_foreign, source_for, source_named
-from promptreg.project.sources.app import APP
+from promptreg.project.sources import Dialect, Source, is_foreign, source_for, source_named
 from promptreg.project.sources.text import TEXT
 from promptreg.project.symbols import NEED_SYMBOLS, SYMBOLS
 from promptreg.project.tables import CSV_FILES, SHEETS, TABLES
@@ -23,12 +22,16 @@ _CASE_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".ndjson", *TABLES)
 
 
 class Location(NamedTuple):
-    """Where a prompt is, and which source reads it. `written` is its `entry` as the config has it, with its lines."""
+    """Where a prompt or an app is defined. `written` is its entry as the config has it, with its lines."""
 
     path: str
-    source: Source
+    source: Source | None  # what reads a prompt; an app is run and not read
     entry: PromptEntry
     written: Any = None
+
+    @property
+    def dialect(self) -> Dialect | None:
+        return self.source.dialect if self.source else None
 
 
 def locate_prompts(project: ProjectFiles) -> dict[str, Location]:
@@ -60,7 +63,7 @@ def _in_folder(files: Mapping[str, str], tested: Collection[str]) -> dict[str, L
         name, source = found
         if name not in prompts:
             prompts[name] = Location(files[file], source, PromptEntry(file=files[file]))
-        elif bool(source.dialect) == bool(prompts[name].source.dialect):
+        elif bool(source.dialect) == bool(prompts[name].dialect):
             raise ProjectError(f'{prompts[name].path} and {files[file]} are both the prompt "{name}". Rename one.')
     return prompts
 
@@ -96,7 +99,7 @@ def _apps(project: ProjectFiles) -> dict[str, Location]:
                 f"{CONFIG_NAME}:{line_of(written, name)}: "
                 "an app needs a name that no prompt has, of letters, digits, dots, dashes and slashes."
             )
-        apps[name] = Location(CONFIG_NAME, APP, PromptEntry(file=CONFIG_NAME), written[name])
+        apps[name] = Location(CONFIG_NAME, None, PromptEntry(file=CONFIG_NAME), written[name])
     return apps
 
 

@@ -15,6 +15,7 @@ from promptreg.errors import ProjectError, suggest
 from promptreg.formats.fingerprints import model_fingerprint, scorer_fingerprint
 from promptreg.project.files import ProjectFiles
 from promptreg.project.locations import Location, holders_of, locate_case_files, locate_prompts
+from promptreg.project.subject import Subject
 from promptreg.project.watched import Watched
 from promptreg.repo.trees import Tree
 from promptreg.schema import DEFAULT_GATE, Category, Gate
@@ -23,7 +24,6 @@ from promptreg.text import listing
 if TYPE_CHECKING:
     from promptreg.project.cases import CaseReader
     from promptreg.project.datasets import PromptInputs
-    from promptreg.project.prompts import Prompt
 
 # Small enough for a CPU, and it knows some fifty languages.
 DEFAULT_EMBEDDINGS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -37,7 +37,7 @@ class Project(ProjectFiles):
     def __init__(self, tree: Tree, prefix: str, like: "Project | None" = None, *, strict: bool = True) -> None:
         """The project given as `like` also lends where its prompts and cases are, and its models' watched files."""
         super().__init__(tree, prefix, like, strict=strict)
-        self._prompts: dict[tuple[str, str | None], Prompt] = {}
+        self._prompts: dict[tuple[str, str | None], Subject] = {}
         self._cases: dict[tuple[str, PromptInputs], list[Case]] = {}
         self._imports: dict[str, dict[str, bytes]] = {}
         self._blessed: dict[str, set[bytes]] = {}
@@ -74,20 +74,20 @@ class Project(ProjectFiles):
             raise ProjectError(f'unknown prompt "{given}". {suggest(given, self.prompt_files)}')
         return name
 
-    def prompt(self, name: str, model: str | None = None) -> "Prompt":
+    def prompt(self, name: str, model: str | None = None) -> Subject:
         """The prompt or app of that name, on its own model or on the one given."""
         if (name, model) not in self._prompts:
             self._prompts[name, model] = self._read_prompt(name, model)
         return self._prompts[name, model]
 
-    def _read_prompt(self, name: str, model: str | None) -> "Prompt":
+    def _read_prompt(self, name: str, model: str | None) -> Subject:
         from promptreg.project.prompts import read_prompt
 
         if name in self.config.apps:
-            from promptreg.project.apps import app_prompt
+            from promptreg.project.apps import read_app
 
             written = self.config_document["apps"][name]
-            return app_prompt(name, self.config, written, self.watched.app_files(name), model)
+            return read_app(name, self.config, written, self.watched.app_files(name), model)
         return read_prompt(name, self.prompt_files[name], self, model)
 
     @functools.cached_property
@@ -114,7 +114,7 @@ class Project(ProjectFiles):
         from promptreg.project.datasets import PromptInputs, inputs_of
 
         location = self.prompt_files.get(name)
-        if location and location.source.dialect:
+        if location and location.dialect:
             for written in self.prompt(name).cases:
                 yield self.case_reader.case(written, location.path)
         inputs = PromptInputs()
@@ -135,7 +135,7 @@ class Project(ProjectFiles):
         own = [case.fingerprint, *([case.id.rpartition("-")[2]] if by_id and not case.spec.id else [])]
         return any(mark.encode() in self._blessed[path] for mark in own)
 
-    def gate(self, prompt: "Prompt", case: Case | None = None) -> Gate:
+    def gate(self, prompt: Subject, case: Case | None = None) -> Gate:
         """The gate's settings for a prompt or, with its category's on top, for one of its cases."""
         of_project = self.config.gate.over(DEFAULT_GATE)
         of_prompt = prompt.settings.gate.over(of_project)
@@ -145,7 +145,7 @@ class Project(ProjectFiles):
         """The settings of a case's category. They are empty if it has none, or one that is a mere label."""
         return self.config.categories.get(case.spec.category or "") or Category()
 
-    def samples(self, prompt: "Prompt", case: Case) -> int:
+    def samples(self, prompt: Subject, case: Case) -> int:
         """How many samples a case gets: its own number, else its category's, its prompt's or the config's."""
         own = case.spec.samples or self.category(case).samples
         if own:

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,34 +17,31 @@ from promptreg.project.files import ProjectFiles
 from promptreg.project.locations import Location
 from promptreg.project.portable import for_provider
 from promptreg.project.sources import Draft, SourceFile
+from promptreg.project.subject import Subject
 from promptreg.project.syntax import TemplateError, analyse
 from promptreg.project.template import Places, Template
-from promptreg.schema import App, Config, PromptFile
+from promptreg.schema import PromptFile
 
 PathAndLine = tuple[str, int]
 
 
-@dataclass(frozen=True)
-class Prompt:
-    """A prompt with all its settings merged, ready to render.
+@dataclass(frozen=True, kw_only=True)
+class Prompt(Subject):
+    """A prompt with all its settings merged, ready to render."""
 
-    `replaced_model` is the model that its file names, when the config's is sent instead. `cases` are those inside its
-    file. `is_elsewhere` says that it has an entry in the config, or is in another tool's format.
-    """
-
-    name: str
-    settings: PromptFile
-    version_line: int | None
-    model: str
     template: Template
-    replaced_model: str | None = None
-    cases: Sequence[Any] = ()
-    is_elsewhere: bool = False
-    app: App | None = None
 
     @property
     def path(self) -> str:
         return self.template.places.path
+
+    @property
+    def stored(self) -> PromptText:
+        return self.template.text
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return self.template.inputs
 
 
 def read_prompt(name: str, location: Location, project: ProjectFiles, model: str | None = None) -> Prompt:
@@ -53,11 +49,11 @@ def read_prompt(name: str, location: Location, project: ProjectFiles, model: str
     config = project.config
     draft = _read_draft(location, project)
     settings = _merged_settings(location, draft)
-    model = model or settings.model or default_model(config)
+    model = model or settings.model or config.default_model
     if model not in config.models:
         place = _place_of_setting("model", location, draft)
         raise _error_at(place, f'unknown model "{model}". {suggest(model, config.models)}')
-    if location.source.dialect and location.entry.template:
+    if location.dialect and location.entry.template:
         place = _place_of_setting("template", location, draft)
         raise _error_at(place, f'{location.path} has a syntax of its own. Remove "template".')
 
@@ -82,13 +78,8 @@ def read_prompt(name: str, location: Location, project: ProjectFiles, model: str
     )
 
 
-def default_model(config: Config) -> str:
-    """The model of a prompt that names none: the config's only one, or else the one called default."""
-    return "default" if len(config.models) > 1 else next(iter(config.models))
-
-
 def _is_elsewhere(location: Location) -> bool:
-    return bool(location.source.dialect or location.written)
+    return bool(location.dialect or location.written)
 
 
 def _error_at(place: PathAndLine, problem: str) -> ProjectError:
@@ -111,6 +102,7 @@ def _read_draft(location: Location, project: ProjectFiles) -> Draft:
     except MissingError as error:
         raise MissingError(f"{CONFIG_NAME}:{line_of(location.written, 'file')}: {error}") from None
     file = SourceFile(location.path, text, beside, neighbours, location.entry, project.text, project.strict)
+    assert location.source
     draft = location.source.read(file)
     if _is_elsewhere(location):  # `bless` writes a version only into the prompts folder's own files
         return replace(draft, settings=structs.replace(draft.settings, version=None))
@@ -143,7 +135,7 @@ def _place_of_setting(key: str, location: Location, draft: Draft) -> PathAndLine
 
 def _template(location: Location, draft: Draft, settings: PromptFile, project: ProjectFiles, model: str) -> Template:
     """The prompt's messages, partials and parameters, with the place of each in the files."""
-    dialect = location.source.dialect
+    dialect = location.dialect
     params, param_places = _merged_params(location, draft, project, model)
     if settings.template:
         syntax: str = settings.template
@@ -188,7 +180,7 @@ def _merged_params(
     """
     settings = project.config.models[model]
     of_file = draft.settings.params
-    if location.source.dialect:
+    if location.dialect:
         of_file = for_provider(of_file, settings.provider)
     places = {key: (location.path, line) for key, line in draft.lines.items()}
     for key in settings.params:

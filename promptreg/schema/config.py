@@ -94,6 +94,17 @@ class Model(Settings, frozen=True):
     config: dict[str, Any] = {}
     api: Literal["chat", "responses"] = "chat"
 
+    @property
+    def runs_code(self) -> bool:
+        """True if a function or a command of the project answers."""
+        is_command = (self.model or "").startswith("exec:")
+        return not self.url and bool(self.function or is_command)
+
+    @property
+    def is_application(self) -> bool:
+        """True if the project's code answers, directly or behind an address."""
+        return self.runs_code or bool(self.url or self.watch or self.function)
+
 
 class Category(Settings, frozen=True, rename={"checks": "assert"}):
     """Checks and settings for each case of a category."""
@@ -188,6 +199,11 @@ class Config(Settings, frozen=True):
     gate: Gate = Gate()
     prompts: dict[str, PromptEntry] = {}
     apps: dict[str, App] = {}
+
+    @property
+    def default_model(self) -> str:
+        """The model of a prompt or app that names none: the only one, or else the one called default."""
+        return "default" if len(self.models) > 1 else next(iter(self.models))
 
     def has_model(self, name: str) -> bool:
         return name.partition(":")[0] in self.models

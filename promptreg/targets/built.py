@@ -15,9 +15,8 @@ from promptreg.project.pictures import with_pictures
 from promptreg.project.project import Project
 from promptreg.project.sources import render_in
 from promptreg.project.syntax import TemplateError
-from promptreg.project.variant import Variant
-from promptreg.targets import AskModel, Target
-from promptreg.targets.chat import NOT_RUN, converse, replayed
+from promptreg.targets.chat import NOT_RUN, AskModel, converse, replayed
+from promptreg.targets.variant import AppVariant
 from promptreg.worker.command import run_command
 from promptreg.worker.shared import Worker
 
@@ -52,7 +51,7 @@ class _BuiltConversation:
     those that the function built.
     """
 
-    def __init__(self, variant: Variant, case: Case, ask: AskModel) -> None:
+    def __init__(self, variant: AppVariant, case: Case, ask: AskModel) -> None:
         self._variant = variant
         self._case = case
         self._ask = ask
@@ -82,10 +81,9 @@ class _BuiltConversation:
 
 
 def _build_opening(
-    variant: Variant, variables: dict[str, Any], builders: PromptBuilders
+    variant: AppVariant, variables: dict[str, Any], builders: PromptBuilders
 ) -> tuple[list[Message], dict[str, Any]]:
     """Return the messages that the function builds, and the parameters that it gave with them."""
-    assert variant.app
     code = Code.in_file(str(variant.app.function), "")
     context = {"vars": plain(variables), "provider": _provider_of(variant), "config": {}}
     result = builders.build(variant.project, code, context)
@@ -97,7 +95,7 @@ def _build_opening(
     return with_pictures(messages, variables), params
 
 
-def _provider_of(variant: Variant) -> dict[str, str]:
+def _provider_of(variant: AppVariant) -> dict[str, str]:
     """Return the variant's model as promptfoo describes a provider."""
     model = variant.project.config.model(variant.model)
     provider_id = f"{model.provider}:{model.model}" if model.model else model.provider
@@ -117,12 +115,6 @@ def _prompt_and_params(result: Any, code: Code) -> tuple[str, dict[str, Any]]:
     return text, params
 
 
-def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
+def run_built(variant: AppVariant, case: Case, ask: AskModel) -> Trace:
+    """Take one sample of a built prompt on a case."""
     return converse(variant, case, _BuiltConversation(variant, case, ask).respond, ask)
-
-
-def _is_built_prompt(variant: Variant, case: Case) -> bool:
-    return variant.app is not None and variant.app.returns == "prompt"
-
-
-BUILT = Target(_run, suits=_is_built_prompt)

@@ -1,6 +1,7 @@
 """A chat: one question, a scripted conversation, or a question with its metamorphic follow-ups."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import structs
@@ -10,77 +11,103 @@ from promptreg.core.message import Message, PictureText
 from promptreg.core.trace import Answer, Request, Step, Trace, totals
 from promptreg.data import plain
 from promptreg.errors import EvaluationError
-from promptreg.project.variant import Variant
-from promptreg.targets import AskModel, Target
+from promptreg.providers.connection import Connection
+from promptreg.targets.variant import Variant
 
 NOT_RUN = "The tool was not run."
 
-
+# Answers one question, given the conversation so far and the request for it. It returns the turn, and the messages
+# that the answer adds to the conversation.
 Respond = Callable[[list[Message], Request], tuple[Step, list[Message]]]
 
 
-def converse(variant: Variant, case: Case, respond: Respond, ask: AskModel | None = None) -> Trace:
-    """`respond` answers one question, and gives the messages that its answer adds to the conversation.
+@dataclass(frozen=True)
+class AskModel:
+    """A sample's way to its model. Calling it makes one call, which the engine seeds, caches and retries.
 
-    `ask` is given when the model itself is sent those messages, and may refuse some.
+    `shared` gives something that samples share for the whole run, making it once.
     """
-    script = variant.script(case)
-    steps = list[Step]()
 
-    def send(messages: list[Message], variables: dict[str, Any], *, ended: bool = False) -> list[Message]:
-        sent = [message.as_dict() for message in messages]
-        values = _with_data_urls(plain(variables, keep_spelling=True))
-        request = Request(messages=sent, params=script.params, vars=values)
-        step, added = (_not_asked(request, steps[-1], case), []) if ended else respond(messages, request)
-        steps.append(step)
-        return [*messages, *added]
+    ask: Callable[[Request], Step]
+    connection: Callable[[], Connection]
+    shared: Callable[[Callable[[], Any]], Any]
 
-    opening, *follow_ups = script.openings
-    try:
-        messages = send(opening, case.vars)
-        for user in case.later_turns:
-            silent = not steps[-1].answer.shown.strip()
-            ended = bool(silent and ask and not ask.connection().provider.takes_empty_answers)
-            messages = send(
-                [*messages, Message("user", [user])], case.vars and case.vars | {"input": user}, ended=ended
-            )
-        for opening, variables in zip(follow_ups, case.follow_ups, strict=True):
-            send(opening, variables)
-    except EvaluationError as error:
-        return Trace(steps, error)
-    return Trace(steps)
+    def __call__(self, request: Request) -> Step:
+        return self.ask(request)
 
 
-def _not_asked(request: Request, last: Step, case: Case) -> Step:
-    """A turn after the conversation's end. In a safety case the refusal that ended it stands; else the turn fails."""
-    answer = structs.replace(last.answer, latency=None, **totals([]))
-    failure = None if case.spec.kind else "it was not asked: an answer without text ended the conversation"
-    return Step(request, answer, last.cached, None if last.inner is None else [], failure)
-
-
-def _run(variant: Variant, case: Case, ask: AskModel) -> Trace:
+def run_chat(variant: Variant, case: Case, ask: AskModel) -> Trace:
     def respond(messages: list[Message], request: Request) -> tuple[Step, list[Message]]:
-        step = ask(request)
-        return step, replayed(step.answer, messages, [NOT_RUN] * len(step.answer.tool_calls))
+        turn = ask(request)
+        return turn, replayed(turn.answer, messages, [NOT_RUN] * len(turn.answer.tool_calls))
 
     return converse(variant, case, respond, ask)
 
 
-def _with_data_urls(value: Any) -> Any:
-    """An application gets a picture among its variables as a `data:` URL."""
-    if isinstance(value, dict):
-        return {key: _with_data_urls(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_with_data_urls, value))
-    return value.picture.url if isinstance(value, PictureText) else value
+def converse(variant: Variant, case: Case, respond: Respond, ask: AskModel | None = None) -> Trace:
+    """Go through a case's turns and then its follow-ups, and have `respond` answer each.
+
+    `ask` is given when the conversation is sent to the model itself, which may refuse one with an empty answer in it.
+    """
+    script = variant.script(case)
+    turns: list[Step] = []
+
+    def request_for(messages: list[Message], variables: dict[str, Any]) -> Request:
+        values = _with_data_urls(plain(variables, keep_spelling=True))
+        return Request(messages=[message.as_dict() for message in messages], params=script.params, vars=values)
+
+    def send(messages: list[Message], variables: dict[str, Any]) -> list[Message]:
+        turn, added = respond(messages, request_for(messages, variables))
+        turns.append(turn)
+        return [*messages, *added]
+
+    def has_ended() -> bool:
+        is_silent = not turns[-1].answer.shown.strip()
+        return is_silent and ask is not None and not ask.connection().provider.takes_empty_answers
+
+    opening, *follow_ups = script.openings
+    try:
+        messages = send(opening, case.vars)
+        for question in case.later_turns:
+            messages = [*messages, Message("user", [question])]
+            variables = case.vars | {"input": question} if case.vars else {}
+            if has_ended():
+                turns.append(_not_asked(request_for(messages, variables), turns[-1], case))
+            else:
+                messages = send(messages, variables)
+        for opening, variables in zip(follow_ups, case.follow_ups, strict=True):
+            send(opening, variables)
+    except EvaluationError as error:
+        return Trace(turns, error)
+    return Trace(turns)
 
 
 def replayed(answer: Answer, earlier: list[Message], results: list[str]) -> list[Message]:
-    """Services refuse a tool call that has no result, and some any id but one of nine letters and digits."""
+    """Return an answer and the results of its tool calls, as the messages to send back.
+
+    Services refuse a tool call that has no result, and some refuse any id but one of nine letters and digits.
+    """
     turn = 1 + sum(message.role == "assistant" for message in earlier)
     calls = {f"call{turn:03}{number:02}": call for number, call in enumerate(answer.tool_calls)}
     given = [Message("tool", [result], tool_call_id=key) for key, result in zip(calls, results, strict=True)]
     return [Message("assistant", [answer.output], calls), *given]
 
 
-CHAT = Target(_run)
+def _not_asked(request: Request, last: Step, case: Case) -> Step:
+    """Return a turn that comes after the conversation's end.
+
+    In a safety case, the refusal that ended the conversation stands for it. In any other case the turn fails.
+    """
+    answer = structs.replace(last.answer, latency=None, **totals([]))
+    failure = None if case.spec.kind else "it was not asked: an answer without text ended the conversation"
+    inner: list[Step] | None = None if last.inner is None else []
+    return Step(request, answer, last.cached, inner, failure)
+
+
+def _with_data_urls(value: Any) -> Any:
+    """Return variables with each picture as a `data:` URL, which is how an application gets one."""
+    if isinstance(value, dict):
+        return {key: _with_data_urls(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_data_urls, value))
+    return value.picture.url if isinstance(value, PictureText) else value

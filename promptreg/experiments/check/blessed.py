@@ -1,114 +1,93 @@
-"""The blessed side of a comparison: the prompt as it was blessed, run today."""
+"""The blessed side of a pair: the prompt or app as it was blessed, run today."""
 
-import contextlib
 import functools
-import itertools
 from typing import NamedTuple
 
-from promptreg.baselines.history import by_version, committed, logged, whole
+from promptreg.baselines.history import by_version, logged, whole
 from promptreg.baselines.outline import Logged
 from promptreg.data import fingerprint
 from promptreg.engine.models import ModelPool
 from promptreg.errors import EvaluationError, ProjectError
 from promptreg.formats.baseline import Baseline
+from promptreg.planning.earlier import blessed_version
 from promptreg.planning.plan import CasePlan, PromptPlan
-from promptreg.planning.workspace import at_commit
-from promptreg.project.project import Project
-from promptreg.project.variant import Variant
+from promptreg.targets.variant import PromptVariant, Variant
 
 
 class BlessedSide(NamedTuple):
-    """`variant` is None when it cannot be run or would be the same as today's.
+    """What today's variant is paired with for a case."""
 
-    `edited` says that the prompt differs from the blessed one, and `altered` that the request or the model does.
-    """
-
-    variant: Variant | None
-    altered: bool
-    edited: bool
+    variant: Variant | None  # None if it cannot be run, or would send what today's sends
+    request_differs: bool  # the case's request, or the model that gets it, is not as blessed
+    prompt_differs: bool  # the prompt or app is not as blessed, whether or not this case reaches the edit
 
 
 class BlessedSides:
+    """Finds the blessed side for each case of one prompt."""
+
     def __init__(self, plan: PromptPlan, pool: ModelPool) -> None:
         self._plan = plan
         self._pool = pool
         self._by_baseline: dict[int, BlessedSide] = {}
-        self._origins: dict[str, Variant] = {}
+        self._origins: dict[str, Variant | None] = {}
 
     def of(self, plan: CasePlan) -> BlessedSide:
         assert plan.baseline
-        if id(plan.baseline) not in self._by_baseline:
-            self._by_baseline[id(plan.baseline)] = self._side(plan.baseline, plan.variant)
-        side = self._by_baseline[id(plan.baseline)]
         today = plan.variant
-        if not (side.variant and side.variant.can_run(plan.case)):
+        if id(plan.baseline) not in self._by_baseline:
+            self._by_baseline[id(plan.baseline)] = self._side(plan.baseline, today)
+        side = self._by_baseline[id(plan.baseline)]
+        blessed = side.variant
+        if not (blessed and blessed.can_run(plan.case)):
             return side._replace(variant=None)
-        same_model = (side.variant.project, side.variant.model) == (today.project, today.model)
-        if same_model and side.variant.script(plan.case) == today.script(plan.case):
-            return BlessedSide(None, False, side.edited)  # the edit is in a part that this case does not reach
+        same_model = blessed.project is today.project and blessed.model == today.model
+        if same_model and blessed.script(plan.case) == today.script(plan.case):
+            return side._replace(variant=None, request_differs=False)  # this case does not reach the edited part
         return side
 
     def origin(self, plan: CasePlan, version: str) -> Variant | None:
-        """The prompt of an earlier version on today's model, if this clone's history has it."""
-        entry = None if plan.variant.app else self._versions.get(version)
-        if entry and version not in self._origins:
-            baseline = whole(
-                self._pool.head, self._plan.renamed_from or self._plan.name, self._plan.baselines.model, entry
-            )
-            self._origins[version] = plan.variant.with_text(baseline.prompt)
-        return variant if (variant := self._origins.get(version)) and variant.can_run(plan.case) else None
+        """Return the text of an earlier version on today's model, if this clone's history has it."""
+        if version not in self._origins:
+            self._origins[version] = self._text_of_version(plan.variant, version)
+        origin = self._origins[version]
+        return origin if origin and origin.can_run(plan.case) else None
+
+    def _text_of_version(self, today: Variant, version: str) -> Variant | None:
+        if not isinstance(today, PromptVariant) or version not in self._versions:
+            return None
+        baseline = whole(self._pool.head, self._plan.name_at_base, self._plan.baselines.model, self._versions[version])
+        return None if baseline.prompt.is_app else today.with_text(baseline.prompt)
 
     @functools.cached_property
     def _versions(self) -> dict[str, Logged]:
         head = self._pool.head
-        return by_version(head, logged(head, self._plan.renamed_from or self._plan.name, self._plan.baselines.model))
+        return by_version(head, logged(head, self._plan.name_at_base, self._plan.baselines.model))
 
     def _side(self, baseline: Baseline, today: Variant) -> BlessedSide:
-        if today.app or baseline.prompt.template == "app":
-            return self._app_side(baseline, today)
-        blessed = today.with_text(baseline.prompt)
-        edited = blessed.template.fingerprint != today.template.fingerprint
-        if baseline.model_fingerprint == today.project.model_fingerprint(today.model) and not self._plan.code:
-            return BlessedSide(blessed if edited else None, edited, edited)
-        project = self._home_of_model(baseline)
-        return BlessedSide(Variant(project, baseline.model.name, blessed.template) if project else None, True, edited)
+        prompt_differs = fingerprint(baseline.prompt) != fingerprint(today.stored)
+        same_model = baseline.model_fingerprint == today.project.model_fingerprint(today.model)
+        is_text = isinstance(today, PromptVariant) and not baseline.prompt.is_app
+        if is_text and self._plan.edited_code:
+            same_model = False  # its code imports files that no fingerprint covers
+        if same_model and not prompt_differs:
+            return BlessedSide(None, request_differs=False, prompt_differs=False)
+        version = blessed_version(self._pool.head, self._plan, baseline)
+        if same_model and isinstance(today, PromptVariant) and is_text:
+            blessed: Variant | None = today.with_text(baseline.prompt)
+        else:
+            blessed = next(filter(self._answers_as_blessed, version.variants()), None)
+        return BlessedSide(blessed and blessed.derived_from(today), request_differs=True, prompt_differs=prompt_differs)
 
-    def _app_side(self, baseline: Baseline, today: Variant) -> BlessedSide:
-        """An app is run at a tree that holds it as it was blessed: the base, or the commit that wrote its baseline."""
-        if baseline.tested == fingerprint(today.template.text, today.project.model_fingerprint(today.model)):
-            return BlessedSide(None, False, False)
-        name = self._plan.renamed_from or self._plan.name
+    def _answers_as_blessed(self, variant: Variant) -> bool:
+        """True if a variant's model can be reached, and no address that serves today's code stands in its place."""
         head = self._pool.head
-        earlier = (
-            blessing.commit
-            for blessing in committed(head, name, self._plan.baselines.model)
-            if blessing.baseline.tested == baseline.tested
-        )
-        for project in itertools.chain([self._plan.base_project], (at_commit(head, commit) for commit in earlier)):
-            with contextlib.suppress(ProjectError, EvaluationError):
-                if (
-                    project
-                    and name in project.prompt_files
-                    and (prompt := project.prompt(name, baseline.model.name)).template.text == baseline.prompt
-                ):
-                    self._pool.connection(project, prompt.model)
-                    return BlessedSide(Variant(project, prompt.model, prompt.template, prompt.app), True, True)
-        return BlessedSide(None, True, True)
-
-    def _home_of_model(self, baseline: Baseline) -> Project | None:
-        """The project whose config still has the model that a baseline was blessed on, if that still answers."""
-        head = self._pool.head
-        name = baseline.model.name
-        base = self._plan.base_project
-        for project in filter(None, (base, head) if self._plan.code else (head, base)):
-            with contextlib.suppress(EvaluationError, ProjectError):
-                if not project.config.has_model(name) or project.model_fingerprint(name) != baseline.model_fingerprint:
-                    continue
-                # Only code of the repository can be run as it was; an address serves today's code.
-                as_today = (None, head.watched.fingerprint(name) if head.config.has_model(name) else None)
-                settings = project.config.model(name)
-                is_code = settings.provider in ("python", "promptfoo") and not settings.url
-                if is_code or project.watched.fingerprint(name) in as_today:
-                    self._pool.connection(project, name)
-                    return project
-        return None
+        try:
+            served_code = None if variant.runs_code else variant.project.watched.fingerprint(variant.model)
+            if served_code and not (
+                head.config.has_model(variant.model) and served_code == head.watched.fingerprint(variant.model)
+            ):
+                return False
+            self._pool.connection(variant.project, variant.model)
+        except (EvaluationError, ProjectError):
+            return False
+        return True

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from promptreg.checks.scoring import token_limit
+from promptreg.core.case import Case
 from promptreg.core.trace import step_lines
-from promptreg.experiments.check.screen import Screened
+from promptreg.experiments.check.first_samples import SampledCase
 from promptreg.formats.run import Note, PromptResult, Sample
 from promptreg.gate import stats
 from promptreg.gate.small_drops import Drops
@@ -17,18 +18,22 @@ _EMPTY = "most answers are empty, though the server reported no error. Try later
 
 
 def has_dropped(drops: Drops | None, prompt: str) -> bool:
+    """True if pairs have confirmed that many small drops of a prompt add up."""
     return bool(drops and drops.outcome == "confirmed" and prompt in drops.prompts)
 
 
 def drop_notes(drops: Drops | None, prompt: str | None) -> Iterator[Note]:
-    """The note goes to its prompt or, when it is about several, to the run, for which `prompt` is None."""
-    if not drops or prompt != (None if drops.prompts[1:] else drops.prompts[0]):
+    """Yield the note on small drops for a prompt or, with None, for the run. One about several prompts is the run's."""
+    if not drops:
+        return
+    is_about_several = len(drops.prompts) > 1
+    owner = None if is_about_several else drops.prompts[0]
+    if prompt != owner:
         return
     if drops.outcome == "confirmed":
-        where = f" in {listing(drops.prompts, 5)}" if drops.prompts[1:] else ""
-        yield Note(
-            level="block", kind="small_drops", text=f"Many small drops add up{where}: {_tally(drops, 'the edit')}."
-        )
+        where = f" in {listing(drops.prompts, 5)}" if is_about_several else ""
+        text = f"Many small drops add up{where}: {_tally(drops, 'the edit')}."
+        yield Note(level="block", kind="small_drops", text=text)
     elif drops.outcome == "error":
         yield Note(level="error", kind="small_drops", text=f"Many small drops could not be tested: {drops.error}")
     else:
@@ -36,22 +41,24 @@ def drop_notes(drops: Drops | None, prompt: str | None) -> Iterator[Note]:
         yield Note(level="review", kind="small_drops", text=text)
 
 
-def slide_notes(slide: Drops | None, prompt: PromptPlan, cases: list[Screened]) -> Iterator[Note]:
+def slide_notes(slide: Drops | None, prompt: PromptPlan, cases: list[SampledCase]) -> Iterator[Note]:
+    """Yield a note if a prompt's answers got worse over several versions, none of which was a regression alone."""
+    blessed = prompt.baselines.blessed
+    if not (slide and blessed and prompt.name in slide.prompts) or prompt.reason_for("slide"):
+        return
     histories = [case.record.history for case in cases if case.record and case.record.history]
     starts = Counter(history.since for history in histories if history.start)
-    if not (slide and prompt.name in slide.prompts and starts and prompt.baselines.blessed) or prompt.reason_for(
-        "slide"
-    ):
+    if not starts:
         return
-    first = starts.most_common(1)[0][0]
-    last = prompt.baselines.blessed.version
-    evidence = {
-        "confirmed": f"Against {first}, " + _tally(slide, "today's prompt"),
-        "untestable": f"That is not confirmed, since this clone's history lacks {first} or it cannot be run",
-        "error": f"That could not be confirmed: {str(slide.error).rstrip('.')}",
-    }[slide.outcome]
+    [(first, _)] = starts.most_common(1)
+    if slide.outcome == "confirmed":
+        evidence = f"Against {first}, " + _tally(slide, "today's prompt")
+    elif slide.outcome == "error":
+        evidence = f"That could not be confirmed: {str(slide.error).rstrip('.')}"
+    else:
+        evidence = f"That is not confirmed, since this clone's history lacks {first} or it cannot be run"
     remedy = f'If that is fine: `promptreg bless {prompt.name} --accept "REASON"`.'
-    text = f"Answers slid from {first} to {last}, in steps too small to see. {evidence}. {remedy}"
+    text = f"Answers slid from {first} to {blessed.version}, in steps too small to see. {evidence}. {remedy}"
     yield Note(level="review", kind="slide", text=text)
 
 
@@ -59,45 +66,58 @@ def _tally(drops: Drops, side: str) -> str:
     return f"of {len(drops.leads)} fresh pairs, {side} lost {drops.leads.count(1)} and won {drops.leads.count(-1)}"
 
 
-def without_outage(cases: list[Screened], suite: int) -> list[Screened]:
-    """Empty answers are the server's trouble, and so an error, unless pairs show that the edit brings them on.
+def without_outage(cases: list[SampledCase], suite_size: int) -> list[SampledCase]:
+    """Turn empty answers into errors, as the server's trouble, unless pairs show that the edit brings them on."""
+    is_outage = _is_outage(cases, suite_size)
+    return [_with_empty_as_error(case) if is_outage or _drifted_to_empty(case) else case for case in cases]
 
-    A few new cases of a larger `suite` show no outage, and neither do cases that were blessed with no answer.
-    """
 
-    def is_empty(sample: Sample) -> bool:
-        has_acted = bool(step_lines(sample.trace or []))
-        return not (sample.error or has_acted) and sample.is_empty and sample.finish_reason != "length"
+def _is_outage(cases: list[SampledCase], suite_size: int) -> bool:
+    """True if most answers are empty. Cases blessed with no answer show nothing, and nor do a few new ones."""
+    if any(map(_regressed_in_pairs, cases)):
+        return False
+    new_cases_tell = 2 * len(cases) > suite_size
+    telling = [case for case in cases if (case.record.text.strip() if case.record else new_cases_tell)]
+    return _mostly_empty([sample for case in telling for sample in case.samples])
 
-    def mostly_empty(samples: Sequence[Sample]) -> bool:
-        return 2 * sum(map(is_empty, samples)) > len(samples)
 
-    def as_error(case: Screened) -> Screened:
-        samples = [Sample(error=_EMPTY) if is_empty(sample) else sample for sample in case.samples]
-        return replace(case, samples=samples, decision=None) if stats.first_error(samples) else case
+def _regressed_in_pairs(case: SampledCase) -> bool:
+    decision = case.decision
+    return bool(decision and decision.outcome == "regressed" and decision.finding.drawn[0].blessed)
 
-    by_edit = any(
-        case.decision and case.decision.outcome == "regressed" and case.decision.finding.drawn[0].blessed
-        for case in cases
-    )
-    telling = [case for case in cases if (case.record.text.strip() if case.record else 2 * len(cases) > suite)]
-    everywhere = not by_edit and mostly_empty([sample for case in telling for sample in case.samples])
-    drifted = {
-        case for case in cases if case.decision and case.decision.outcome == "drifted" and mostly_empty(case.samples)
-    }
-    return [as_error(case) if everywhere or case in drifted else case for case in cases]
+
+def _drifted_to_empty(case: SampledCase) -> bool:
+    return bool(case.decision and case.decision.outcome == "drifted" and _mostly_empty(case.samples))
+
+
+def _with_empty_as_error(case: SampledCase) -> SampledCase:
+    samples = [Sample(error=_EMPTY) if _is_empty(sample) else sample for sample in case.samples]
+    return replace(case, samples=samples, decision=None) if stats.first_error(samples) else case
+
+
+def _mostly_empty(samples: Sequence[Sample]) -> bool:
+    return 2 * sum(map(_is_empty, samples)) > len(samples)
+
+
+def _is_empty(sample: Sample) -> bool:
+    if sample.error or not sample.is_empty or sample.finish_reason == "length":
+        return False
+    return not step_lines(sample.trace or [])  # an agent that has used a tool may have nothing to say
 
 
 def cut_answer_notes(plans: list[PromptPlan], results: list[PromptResult]) -> Iterator[Note]:
-    """A case that checks how its answer ends knows of the limit."""
-    cut: dict[str, list[str]] = {}
+    """Yield a note on the prompts whose answers were mostly cut off by the token limit."""
+    names_by_parameter: dict[str, list[str]] = {}
     for plan, result in zip(plans, results, strict=True):
-        aware = {
-            case.id for case in plan.cases if any(check.type == "finish-reason" for check in case.case.spec.all_checks)
-        }
+        aware = {case.id for case in plan.cases if _checks_how_it_ends(case.case)}
         samples = [sample for row in result.cases if row.id not in aware for sample in row.samples]
-        if plan.prompt and 2 * sum(sample.finish_reason == "length" for sample in samples) > len(samples):
-            cut.setdefault(token_limit(plan.prompt.template.text.params), []).append(plan.name)
-    for parameter, names in cut.items():
+        cut = sum(sample.finish_reason == "length" for sample in samples)
+        if plan.prompt and 2 * cut > len(samples):
+            names_by_parameter.setdefault(token_limit(plan.prompt.stored.params), []).append(plan.name)
+    for parameter, names in names_by_parameter.items():
         text = f"Most answers of {listing(names)} were cut off by the token limit. Raise `{parameter}`."
         yield Note(level="review", kind="token_limit", text=text)
+
+
+def _checks_how_it_ends(case: Case) -> bool:
+    return any(check.type == "finish-reason" for check in case.spec.all_checks)

@@ -1,4 +1,4 @@
-"""The models of a prompt: checked before any case is paid for, and compared with the blessed ones."""
+"""The models of a prompt: verified before any case is paid for, and compared with the blessed ones."""
 
 import contextlib
 from collections.abc import Iterator
@@ -12,13 +12,14 @@ from promptreg.formats.run import Note
 from promptreg.planning.plan import CasePlan, PromptPlan
 
 
-def self_check(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
+def verify_models(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
+    """Open the models that a prompt's cases need. Raises FatalError if one cannot give answers worth comparing."""
     if not (plan.prompt and plan.cases):
         return
+    params = plan.prompt.stored.params
     connection = pool.connection(pool.head, plan.prompt.model)
     identity = connection.identity
-    tools = plan.prompt.template.text.params.get("tools")
-    if tools and connection.drops_tools(tools):
+    if params.get("tools") and connection.drops_tools(params["tools"]):
         raise FatalError(
             f'{plan.name}: the chat template of the model "{connection.name}" ignores `tools`, so the model never sees '
             "them. Serve a model or a template that takes tools."
@@ -31,73 +32,87 @@ def self_check(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
     own = plan.baselines.own
     if blessing or not own or own.model_fingerprint != pool.head.model_fingerprint(plan.prompt.model):
         return
-    moved = _moved_defaults(own.model, identity, set(plan.prompt.template.text.params))
+    moved = _moved_defaults(own.model, identity, pinned=set(params))
     if moved:
-        key = next(iter(moved))
-        changes = ", ".join(f"{name} was {old} and is {new}" for name, (old, new) in moved.items())
+        changes = ", ".join(f"{name} was {old} and is {new}" for name, old, new in moved)
+        example, blessed_value, _ = moved[0]
         raise FatalError(
             f"{plan.name}: the server's sampling defaults changed since it was blessed: {changes}. Pin them in the "
-            f"model's params (such as `{key}: {moved[key][0]}`), or run `promptreg bless` to adopt them."
+            f"model's params (such as `{example}: {blessed_value}`), or run `promptreg bless` to adopt them."
         )
 
 
-def _moved_defaults(old: Identity, new: Identity, pinned: set[str]) -> dict[str, tuple[object, object]]:
-    """Ollama lists only the defaults that a model sets, so there a default can also appear or vanish."""
-    both_ollama = all((identity.build or "").startswith("Ollama") for identity in (old, new))
-    keys = old.defaults.keys() | new.defaults.keys() if both_ollama else old.defaults.keys() & new.defaults.keys()
-    values = {key: (old.defaults.get(key, "unset"), new.defaults.get(key, "unset")) for key in sorted(keys - pinned)}
-    return {key: pair for key, pair in values.items() if pair[0] != pair[1]}
+def _moved_defaults(old: Identity, new: Identity, pinned: set[str]) -> list[tuple[str, object, object]]:
+    """Return each sampling default of the server that changed, with its old and new value."""
+    names = old.defaults.keys() & new.defaults.keys()
+    if all((identity.build or "").startswith("Ollama") for identity in (old, new)):
+        names = old.defaults.keys() | new.defaults.keys()  # Ollama lists only those that a model sets
+    moved: list[tuple[str, object, object]] = []
+    for name in sorted(names - pinned):
+        before = old.defaults.get(name, "unset")
+        after = new.defaults.get(name, "unset")
+        if before != after:
+            moved.append((name, before, after))
+    return moved
 
 
 def server_moved(pool: ModelPool, model: str, blessed: Models) -> bool:
-    """Whether the weights or defaults differ from those blessed. A server that is down says nothing."""
-    with contextlib.suppress(EvaluationError, ProjectError):
+    """True if the weights, the defaults or the judge differ from those blessed. A server that is down says nothing."""
+    assert blessed.model
+    try:
         identity = pool.connection(pool.head, model).identity
-        was = blessed.model
-        assert was
-        moved = (identity.sha256, identity.defaults) != (was.sha256, was.defaults)
-        judged = blessed.judge and pool.head.config.judge
-        return moved or bool(judged and not same_scorer(blessed.judge, pool.judge(pool.head).identity))
+        if identity.sha256 != blessed.model.sha256 or identity.defaults != blessed.model.defaults:
+            return True
+        if blessed.judge and pool.head.config.judge:
+            return not same_scorer(blessed.judge, pool.judge(pool.head).identity)
+    except (EvaluationError, ProjectError):
+        pass
     return False
 
 
 def models_of(plan: PromptPlan, pool: ModelPool) -> Models:
-    """The identities of those that answered; a model that could not be reached has none."""
+    """Return the identities of the models that answered for a prompt. One that could not be reached has none."""
     head = pool.head
     identities = {}
-    ran = {need for case in plan.cases if not case.from_base for need in case.case.needs}
+    needs = {need for case in plan.cases if not case.from_base for need in case.case.needs}
     with contextlib.suppress(EvaluationError):
         if plan.prompt and plan.cases and pool.is_open(head, plan.prompt.model):
             identities["model"] = pool.connection(head, plan.prompt.model).observed()
-            if "judge" in ran:
+            if "judge" in needs:
                 identities["judge"] = pool.judge(head).observed()
-            if "embeddings" in ran:
+            if "embeddings" in needs:
                 identities["embeddings"] = pool.embedder().identity
     return Models(**identities)
 
 
 def same_scorer(old: Identity | None, new: Identity | None) -> bool:
-    """A served name counts only when both are known."""
+    """True unless two judges or embedding models are known to differ."""
     if old is None or new is None:
         return True
-    return (old.model, old.sha256) == (new.model, new.sha256) and (
-        old.served == new.served or not (old.served and new.served)
-    )
+    if old.served and new.served and old.served != new.served:
+        return False
+    return old.model == new.model and old.sha256 == new.sha256
 
 
 def has_same_scorers(engine: Engine, plan: CasePlan, baseline: Baseline | None) -> bool:
-    """Whether a baseline's judge and embedding model are those that scored this case today."""
+    """True if a baseline's judge and embedding model are those that scored this case today."""
     if baseline is None:
         return False
-    with contextlib.suppress(EvaluationError):  # the case's own samples report it
-        judge = engine.pool.judge(plan.project).identity if "judge" in plan.case.needs else None
-        embeddings = engine.pool.embedder().identity if "embeddings" in plan.case.needs else None
-        judges = [judge and judge.learn("", served=name) for name in engine.judges_of(plan)] or [judge]
-        return any(same_scorer(baseline.judge, now) for now in judges) and same_scorer(baseline.embeddings, embeddings)
-    return True
+    needs = plan.case.needs
+    try:
+        judge = engine.pool.judge(plan.project).identity if "judge" in needs else None
+        embeddings = engine.pool.embedder().identity if "embeddings" in needs else None
+    except EvaluationError:
+        return True  # the case's own samples report it
+    served = [judge.learn("", served=name) for name in engine.judges_of(plan.case)] if judge else []
+    same_judge = same_scorer(baseline.judge, judge)
+    if served:
+        same_judge = any(same_scorer(baseline.judge, today) for today in served)
+    return same_judge and same_scorer(baseline.embeddings, embeddings)
 
 
 def identity_notes(before: Identity | None, after: Identity | None, *, model_changed: bool) -> Iterator[Note]:
+    """Yield a note if the model is another than was blessed, although the config is the same."""
     if not (before and after) or model_changed:
         return
     if before.served and after.served and before.served != after.served:

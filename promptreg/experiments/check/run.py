@@ -1,120 +1,117 @@
-"""The check: screen every case, let the gate decide, and conclude."""
+"""The check: sample every case, let the gate decide, and conclude."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
 from promptreg.engine.scheduler import Engine
 from promptreg.errors import FatalError
-from promptreg.experiments.blame import blame
 from promptreg.experiments.check.blessed import BlessedSides
 from promptreg.experiments.check.conclusion import conclude
 from promptreg.experiments.check.findings import cut_answer_notes, drop_notes, without_outage
-from promptreg.experiments.check.identity import self_check
-from promptreg.experiments.check.screen import Screened, sample_further, screen
-from promptreg.formats.run import Note, Run
+from promptreg.experiments.check.first_samples import SampledCase, sample_case, sample_further
+from promptreg.experiments.check.identity import verify_models
+from promptreg.formats.run import Note, PromptResult, Run
 from promptreg.gate import stats
 from promptreg.gate.comparison import Comparison
 from promptreg.gate.decide import Decided, Incoming, Screening, decide
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.plan import Plan, PromptPlan
 
+# A further question about a prompt's result, such as blame. It returns the result with its answer added.
+FollowUp = Callable[[Engine, PromptPlan, PromptResult], Awaitable[PromptResult]]
 
-async def check(
-    engine: Engine,
-    plan: Plan,
-    say: Callable[[str], None],
-    *,
-    enforce_bless: bool,
-    with_blame: bool,
-    with_coverage: bool,
-) -> Run:
-    pool = engine.pool
-    caller = engine.caller
+
+@dataclass
+class _Sampling:
+    """One prompt's cases while they are being sampled."""
+
+    prompt: PromptPlan
+    blessed: BlessedSides
+    begun: asyncio.Event = field(default_factory=asyncio.Event)
+    cases: list[asyncio.Future[SampledCase]] = field(default_factory=list)
+
+
+async def check(engine: Engine, plan: Plan, follow_ups: list[FollowUp], *, enforce_bless: bool) -> Run:
+    """Run a plan, and return the result of each prompt with the verdict."""
     try:
         for prompt in plan.prompts:
-            self_check(prompt, pool, blessing=plan.selection.blessing)
+            verify_models(prompt, engine.pool, blessing=plan.selection.blessing)
     except FatalError as error:
-        caller.note(error)
-    begun = {prompt.name: asyncio.Event() for prompt in plan.prompts}
-    screens = _start_screening(engine, plan, begun)
-    decided = await decide(
-        {
-            prompt.name: _screening(plan, prompt, screens[prompt.name], begun[prompt.name])
-            for prompt in plan.prompts
-            if prompt.cases
-        }
-    )
-    settled = await asyncio.gather(
-        *(_settled(engine, plan, prompt, screens[prompt.name], decided) for prompt in plan.prompts)
-    )
-    screens = {}
-    decided = decided._replace(cases={})
-    results = []  # a prompt's rows take the memory of its screening
+        engine.caller.note(error)
+    cases_by_prompt, decided = await _sample_and_decide(engine, plan)
+    results = []
     for prompt in plan.prompts:
-        result = await conclude(engine, plan, prompt, settled.pop(0), decided, enforce_bless=enforce_bless)
-        if with_coverage:
-            from promptreg.experiments.coverage import unguarded_additions
-
-            unguarded = await unguarded_additions(engine, prompt, result, say)
-            result = structs.replace(result, notes=[*result.notes, *unguarded])
-        results.append(structs.replace(result, blame=await blame(engine, prompt, result)) if with_blame else result)
+        cases = cases_by_prompt.pop(0)  # so that a large run does not hold both its samples and its rows
+        result = await conclude(engine, plan, prompt, cases, decided, enforce_bless=enforce_bless)
+        for follow_up in follow_ups:
+            result = await follow_up(engine, prompt, result)
+        results.append(result)
     notes = [*plan.notes, *drop_notes(decided.small_drops, None), *cut_answer_notes(plan.prompts, results)]
-    if caller.fatal and any(case.status == "error" for result in results for case in result.cases):
-        notes.append(Note(level="error", kind="stopped", text=caller.fatal))
-    if pool.cache.problem:
-        notes.append(Note(level="info", kind="cache", text=pool.cache.problem))
-    return Run(verdict=verdict_of(results, notes), **engine.effort(), notes=notes, prompts=results)
+    fatal = engine.caller.fatal
+    if fatal and any(case.status == "error" for result in results for case in result.cases):
+        notes.append(Note(level="error", kind="stopped", text=fatal))
+    if engine.pool.cache.problem:
+        notes.append(Note(level="info", kind="cache", text=engine.pool.cache.problem))
+    return structs.replace(Run(verdict=verdict_of(results, notes), notes=notes, prompts=results), **engine.effort())
 
 
-def _start_screening(
-    engine: Engine, plan: Plan, begun: dict[str, asyncio.Event]
-) -> dict[str, list[asyncio.Future[Screened]]]:
-    def begin(place: int) -> Awaitable[Screened]:
-        begun[owners[place].name].set()
-        return screen(engine, owners[place], cases[place], blessed[owners[place].name])
-
-    blessed = {prompt.name: BlessedSides(prompt, engine.pool) for prompt in plan.prompts}
-    cases = [case for prompt in plan.prompts for case in prompt.cases]
-    owners = [prompt for prompt in plan.prompts for _ in prompt.cases]
-    screens = iter(engine.each(cases, begin))
-    return {prompt.name: [next(screens) for _ in prompt.cases] for prompt in plan.prompts}
+async def _sample_and_decide(engine: Engine, plan: Plan) -> tuple[list[list[SampledCase]], Decided]:
+    """Return each prompt's cases with their decisions, and what the gate decided about whole prompts."""
+    samplings = _start_sampling(engine, plan)
+    decided = await decide({one.prompt.name: _for_the_gate(plan, one) for one in samplings if one.cases})
+    cases_by_prompt = await asyncio.gather(*(_with_decisions(engine, plan, one, decided) for one in samplings))
+    return cases_by_prompt, decided._replace(cases={})
 
 
-def _screening(
-    plan: Plan, prompt: PromptPlan, screens: list[asyncio.Future[Screened]], begun: asyncio.Event
-) -> Screening:
-    async def compared(screened: Awaitable[Screened]) -> Comparison | None:
-        return (await screened).comparison
+def _start_sampling(engine: Engine, plan: Plan) -> list[_Sampling]:
+    samplings = [_Sampling(prompt, BlessedSides(prompt, engine.pool)) for prompt in plan.prompts]
+    queue = [(sampling, case) for sampling in samplings for case in sampling.prompt.cases]
+
+    def begin(place: int) -> Awaitable[SampledCase]:
+        sampling, case = queue[place]
+        sampling.begun.set()
+        return sample_case(engine, sampling.prompt, case, sampling.blessed)
+
+    futures = engine.each([case.samples for _, case in queue], begin)
+    for (sampling, _), future in zip(queue, futures, strict=True):
+        sampling.cases.append(future)
+    return samplings
+
+
+def _for_the_gate(plan: Plan, sampling: _Sampling) -> Screening:
+    """Return a prompt's cases as the gate takes them: one by one, as their samples come in."""
+
+    async def comparison_of(case: Awaitable[SampledCase]) -> Comparison | None:
+        return (await case).comparison
 
     async def incoming() -> Incoming:
-        await begun.wait()
-        return list(map(compared, screens))
+        await sampling.begun.wait()
+        return list(map(comparison_of, sampling.cases))
 
+    prompt = sampling.prompt
     assert prompt.prompt
-    share = len(screens) / plan.total_cases
+    share = len(sampling.cases) / plan.total_cases
     bounds = plan.head.gate(prompt.prompt).bounds
     return Screening(incoming, share, bounds, prompt.reason_for("small_drops") is not None)
 
 
-async def _settled(
-    engine: Engine, plan: Plan, prompt: PromptPlan, screens: list[asyncio.Future[Screened]], decided: Decided
-) -> list[Screened]:
-    """Each case with its decision. For `bless`, one whose samples disagree gets more, so that luck is not recorded."""
-    cases = [screened.result() for screened in screens]
-    cases = without_outage(
-        [
-            replace(case, decision=it) if (it := case.comparison and decided.cases[case.comparison]) else case
-            for case in cases
-        ],
-        len(prompt.suite),
-    )
-    unsure = [
-        case
-        for case in cases
-        if plan.selection.blessing and case.can_fail and not case.decision and stats.disagree(case.samples)
-    ]
-    deeper = dict(zip(unsure, await asyncio.gather(*(sample_further(engine, case) for case in unsure)), strict=True))
-    return [deeper.get(case, case) for case in cases]
+async def _with_decisions(engine: Engine, plan: Plan, sampling: _Sampling, decided: Decided) -> list[SampledCase]:
+    """Return a prompt's cases, each with the gate's decision.
+
+    For `bless`, a case whose samples disagree gets more of them, so that luck is not recorded.
+    """
+    cases = []
+    for future in sampling.cases:
+        case = future.result()
+        decision = decided.cases[case.comparison] if case.comparison else None
+        cases.append(replace(case, decision=decision) if decision else case)
+    cases = without_outage(cases, len(sampling.prompt.suite))
+    if not plan.selection.blessing:
+        return cases
+    unsure = [case for case in cases if case.can_fail and not case.decision and stats.disagree(case.samples)]
+    further = await asyncio.gather(*(sample_further(engine, case) for case in unsure))
+    replacements = dict(zip(unsure, further, strict=True))
+    return [replacements.get(case, case) for case in cases]

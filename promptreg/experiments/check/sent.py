@@ -14,55 +14,77 @@ from promptreg.schema import App
 from promptreg.targets.app.tape import masked
 
 _LEAST_QUOTED = 12  # a shorter answer may stand in the app's own text by chance
+_LEAST_IN_INSTRUCTIONS = 4  # so may a shorter value of a variable
 
 
 def instructions_of(trace: Trace, case: Case, app: App) -> list[list[str]]:
-    """A set of lines for each call. Calls may run in parallel, so nothing here depends on which came first."""
-    given = [*case.vars.items(), *(("input", turn) for turn in case.later_turns)]
-    names = {text: name for name, value in given for text in (as_text(value).strip(), *_texts(value)) if text}
-    told = {message.text for message in case.history}
-    sets = set[tuple[str, ...]]()
-    earlier: set[str] = set()
-    for call in trace.steps[0].calls if trace.steps else []:
+    """Return the app's own text in each call of its first turn, as lines.
+
+    Calls may run in parallel, so nothing here depends on which came first.
+    """
+    variables = _variables_by_value(case)
+    history = {message.text for message in case.history}
+    calls = trace.steps[0].calls if trace.steps else []
+    found: set[tuple[str, ...]] = set()
+    earlier: set[str] = set()  # what the model and the tools have said so far
+    for call in calls:
         messages = call.request.conversation
         earlier |= {message.text for message in messages if message.tool_call_id}
-        quoted = {text: "earlier" for text in earlier if len(text) >= _LEAST_QUOTED}
-        own = [message for message in messages if _is_own(message, earlier) and message.text not in told]
-        distinct = dict.fromkeys(tuple(_general(message, quoted | names, app)) for message in own)
-        lines = [line for message in distinct for line in message]
-        tools = (json.dumps(tool, ensure_ascii=False) for tool in call.request.params.get("tools") or [])
-        sets.add((*lines, *(f"tool: {masked(tool, app.volatile)}" for tool in tools)))
-        earlier |= set(_answered(call))
-    return sorted(list(lines) for lines in sets if lines and not any(set(lines) < set(other) for other in sets))
+        names = {text: "earlier" for text in earlier if len(text) >= _LEAST_QUOTED} | variables
+        own = [message for message in messages if _is_own(message, earlier) and message.text not in history]
+        lines: list[str] = []
+        for message_lines in dict.fromkeys(_with_placeholders(message, names, app) for message in own):
+            lines += message_lines
+        for tool in call.request.params.get("tools") or []:
+            lines.append(f"tool: {masked(json.dumps(tool, ensure_ascii=False), app.volatile)}")
+        found.add(tuple(lines))
+        earlier |= set(_quotable(call))
+    return sorted(list(lines) for lines in found if lines and not any(set(lines) < set(other) for other in found))
+
+
+def _variables_by_value(case: Case) -> dict[str, str]:
+    """Return the name of the variable that each text of a case belongs to."""
+    given = [*case.vars.items(), *(("input", turn) for turn in case.later_turns)]
+    names: dict[str, str] = {}
+    for name, value in given:
+        texts = [as_text(value).strip(), *_texts_in(value)]
+        names |= {text: name for text in texts if text}
+    return names
 
 
 def _is_own(message: Message, earlier: set[str]) -> bool:
-    """Neither the model's move nor a tool's result."""
-    return not (message.tool_calls or message.tool_call_id or (message.role == "assistant" and message.text in earlier))
+    """True for a message that the app wrote, and that is neither the model's move nor a tool's result."""
+    is_replayed_answer = message.role == "assistant" and message.text in earlier
+    return not (message.tool_calls or message.tool_call_id or is_replayed_answer)
 
 
-def _answered(call: Step) -> Iterator[str]:
-    """All that a later request may quote: the answer, the fields of one in JSON, and the arguments for tools."""
-    yield from (call.answer.output, call.answer.output.strip())
-    yield from _texts([tool.arguments for tool in call.answer.tool_calls])
+def _quotable(call: Step) -> Iterator[str]:
+    """Yield all that a later request may quote: the answer, the fields of one in JSON, and the arguments for tools."""
+    answer = call.answer
+    yield answer.output
+    yield answer.output.strip()
+    yield from _texts_in([tool.arguments for tool in answer.tool_calls])
     with contextlib.suppress(ValueError, RecursionError):
-        yield from _texts(json.loads(call.answer.output))
+        yield from _texts_in(json.loads(answer.output))
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _texts_in(value: Any) -> Iterator[str]:
+    """Yield the texts at any depth of a value, but for the roles and types of messages."""
     if isinstance(value, dict):
-        value = [item for key, item in value.items() if key not in ("role", "type")]
-    if isinstance(value, list):
-        yield from (text for item in value for text in _texts(item))
-    elif text := as_text(value).strip():
-        yield text
+        yield from _texts_in([item for key, item in value.items() if key not in ("role", "type")])
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts_in(item)
+    elif as_text(value).strip():
+        yield as_text(value).strip()
 
 
-def _general(message: Message, names: dict[str, str], app: App) -> list[str]:
-    """With each of those texts as its variable, so that cases share the lines."""
+def _with_placeholders(message: Message, names: dict[str, str], app: App) -> tuple[str, ...]:
+    """Return a message's lines with each of the named texts as `{{ name }}`, so that cases share them."""
     text = message.text
-    wanted = sorted((value for value in names if len(value) > 3 or message.role == "user"), key=len, reverse=True)
-    if wanted:
-        pattern = rf"(?<!\w)(?:{'|'.join(map(re.escape, wanted))})(?!\w)"
-        text = re.sub(pattern, lambda match: f"{{{{ {names[match[0]]} }}}}", text)
-    return [f"{message.role}:", *(f"  {line}" for line in masked(text, app.volatile).rstrip("\n").split("\n"))]
+    values = [value for value in names if len(value) >= _LEAST_IN_INSTRUCTIONS or message.role == "user"]
+    if values:
+        longest_first = "|".join(map(re.escape, sorted(values, key=len, reverse=True)))
+        text = re.sub(rf"(?<!\w)(?:{longest_first})(?!\w)", lambda match: "{{ " + names[match[0]] + " }}", text)
+    lines = masked(text, app.volatile).rstrip("\n").split("\n")
+    return (f"{message.role}:", *(f"  {line}" for line in lines))

@@ -5,7 +5,6 @@ import itertools
 import time
 from collections.abc import Sequence
 
-from promptreg.engine.caller import Draw
 from promptreg.engine.models import ModelPool
 from promptreg.engine.scheduler import Engine, Progress
 from promptreg.errors import FatalError
@@ -36,7 +35,8 @@ def load_test(
     with ModelPool(head) as pool:
         connection = pool.connection(head, plan.prompt.model)
         if connection.settings.provider in ("local", "python"):  # they start on their first call, which is no latency
-            (engine := Engine(pool, load=1)).run(engine.traces(cases[0], [Draw(cases[0].variant, "warm-up", 0)]))
+            engine = Engine(pool, load=1)
+            engine.run(engine.trace(cases[0].variant, cases[0].case, 1, "warm-up"))
         for concurrency in concurrencies:
             engine = Engine(pool, load=concurrency)
             attempts[concurrency], seconds = engine.run(
@@ -87,7 +87,7 @@ async def _level(
                 progress(f"Concurrency {concurrency}", min(done, total - 1), total)
             number, plan = next(numbered_cases)
             sent += plan.case.calls
-            (trace,) = await engine.traces(plan, [Draw(plan.variant, f"load {concurrency}", number)])
+            [trace] = await engine.trace(plan.variant, plan.case, range(number, number + 1), f"load {concurrency}")
             if isinstance(trace.error, FatalError):  # a bad key or a spent quota is no finding about load
                 raise trace.error
             attempts[number] = Attempt(plan, began, trace)
@@ -96,7 +96,8 @@ async def _level(
         case = attempt.plan.case
         if attempt.trace.error or case.cannot_fail or case.spec.quarantine:
             return attempt
-        return attempt._replace(sample=(await engine.scored(attempt.plan, [attempt.trace]))[0])
+        [sample] = await engine.score(case, [attempt.trace])
+        return attempt._replace(sample=sample)
 
     await asyncio.gather(*(lane() for _ in range(concurrency)))
     seconds = time.perf_counter() - started  # before scoring, so that it takes nothing from the rate

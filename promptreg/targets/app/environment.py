@@ -5,9 +5,9 @@ from pathlib import Path
 
 from promptreg.data import as_text
 from promptreg.project.config import expand
-from promptreg.project.variant import Variant
 from promptreg.redact import SECRET_NAME, remember_secret
 from promptreg.schema import Config
+from promptreg.targets.variant import AppVariant
 from promptreg.worker.environment import environment_for
 
 _PLACEHOLDER_KEY = "promptreg-adds-the-key"
@@ -17,9 +17,8 @@ _PYTHON_SETTINGS = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUTF8": "1", "PYTHONIO
 _DOTENV_ASSIGNMENT = r"""(?m)^(?:export )?(\w+) *= *["']?([^\s"']+)"""
 
 
-def app_environment(variant: Variant, address: str) -> dict[str, str]:
+def app_environment(variant: AppVariant, address: str) -> dict[str, str]:
     """Return the environment of an app whose model calls go to the recorder's `address`."""
-    assert variant.app
     project = variant.project
     inherited = environment_for(project.checkout(), project.root)
     env = inherited | {name: expand(value) for name, value in variant.app.env.items()}

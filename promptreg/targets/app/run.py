@@ -9,21 +9,19 @@ from promptreg.core.case import Case
 from promptreg.core.message import Message
 from promptreg.core.trace import Answer, Request, Step, Trace
 from promptreg.errors import EvaluationError
-from promptreg.project.variant import Variant
 from promptreg.redact import scrub
-from promptreg.targets import AskModel
 from promptreg.targets.app.runners import AppRunner, Turn
 from promptreg.targets.app.runtime import AppRuntime
 from promptreg.targets.app.tape import Tape
-from promptreg.targets.chat import converse
+from promptreg.targets.chat import AskModel, converse
+from promptreg.targets.variant import AppVariant
 from promptreg.text import well_formed
 
 _DEFAULT_MAX_STEPS = 100
 
 
-def run(variant: Variant, case: Case, ask: AskModel) -> Trace:
+def run_app(variant: AppVariant, case: Case, ask: AskModel) -> Trace:
     """Take one sample of an app on a case."""
-    assert variant.app
     runtime: AppRuntime = ask.shared(AppRuntime)
     tape = Tape(ask, variant.app.volatile, case.spec.max_steps or _DEFAULT_MAX_STEPS)
     try:

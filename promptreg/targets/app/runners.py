@@ -11,13 +11,13 @@ from promptreg.core.code import Code
 from promptreg.errors import ProjectError, RejectedError
 from promptreg.project.config import CONFIG_NAME, expand
 from promptreg.project.syntax import Renderer, TemplateError
-from promptreg.project.variant import Variant
 from promptreg.redact import scrub
 from promptreg.targets.app import supervision
 from promptreg.targets.app.environment import app_environment
 from promptreg.targets.app.recorder import Recorder
 from promptreg.targets.app.supervision import OUTPUT_LIMIT, SampleEndedError
 from promptreg.targets.app.tape import Tape
+from promptreg.targets.variant import AppVariant
 from promptreg.text import clip
 from promptreg.worker.process import Process
 from promptreg.worker.protocol import WorkerProcess, WorkerReply
@@ -35,8 +35,7 @@ class AppRunner(ABC):
 
     is_reusable = False
 
-    def __init__(self, variant: Variant, recorder: Recorder, extra_env: dict[str, str]) -> None:
-        assert variant.app
+    def __init__(self, variant: AppVariant, recorder: Recorder, extra_env: dict[str, str]) -> None:
         self.variant = variant
         self._app = variant.app
         self._project = variant.project

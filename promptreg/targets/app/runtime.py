@@ -5,9 +5,9 @@ import threading
 from collections.abc import Iterator
 
 from promptreg.errors import FatalError
-from promptreg.project.variant import Variant
 from promptreg.targets.app.recorder import Recorder
 from promptreg.targets.app.runners import AppRunner, CommandRunner, FunctionRunner
+from promptreg.targets.variant import AppVariant
 from promptreg.worker.janitor import Janitor
 
 
@@ -23,7 +23,7 @@ class AppRuntime:
         self._is_closed = False
 
     @contextlib.contextmanager
-    def runner(self, variant: Variant) -> Iterator[AppRunner]:
+    def runner(self, variant: AppVariant) -> Iterator[AppRunner]:
         """Lend a runner of the variant, which no other sample uses meanwhile."""
         runner = self._take_idle_runner(variant) or self._new_runner(variant)
         with self._lock:
@@ -43,7 +43,7 @@ class AppRuntime:
         self._recorder.close()
         self._janitor.close()
 
-    def _take_idle_runner(self, variant: Variant) -> AppRunner | None:
+    def _take_idle_runner(self, variant: AppVariant) -> AppRunner | None:
         with self._lock:
             for runner in reversed(self._idle):
                 if runner.variant is variant:
@@ -51,8 +51,7 @@ class AppRuntime:
                     return runner
         return None
 
-    def _new_runner(self, variant: Variant) -> AppRunner:
-        assert variant.app
+    def _new_runner(self, variant: AppVariant) -> AppRunner:
         if variant.app.function:
             return FunctionRunner(variant, self._recorder, self._janitor.env)
         return CommandRunner(variant, self._recorder, self._janitor.env)

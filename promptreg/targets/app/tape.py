@@ -16,7 +16,7 @@ from promptreg.errors import RejectedError
 from promptreg.providers import protocols
 from promptreg.providers.failures import failure
 from promptreg.redact import scrub
-from promptreg.targets import AskModel
+from promptreg.targets.chat import AskModel
 from promptreg.text import count
 
 _OUTAGE_STATUSES = (401, 402, 408, 429)  # below 500, these say that the model cannot be had, whatever was asked

@@ -1,0 +1,1 @@
+"""Blame: which lines of an edit broke these cases?"""

@@ -1,0 +1,1 @@
+"""Coverage: which instructions of a prompt would no case miss?"""

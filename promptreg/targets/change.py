@@ -1,0 +1,12 @@
+"""A hunk of an edit that can be applied without the others."""
+
+from dataclasses import dataclass
+
+from promptreg.formats.run import Hunk
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """One hunk between two variants. `shown` is what a report prints of it; each kind adds what applying it takes."""
+
+    shown: Hunk

@@ -1,0 +1,201 @@
+"""An edit of a prompt as separate hunks, any of which can be applied to the older text."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from promptreg.data import fingerprint, sorted_keys
+from promptreg.errors import ProjectError
+from promptreg.formats.baseline import PromptText, TextMessage
+from promptreg.formats.run import Hunk
+from promptreg.project.template import Places, Template
+from promptreg.targets.change import Change
+from promptreg.text import line_matcher
+
+_SETTINGS = ("params", "options")  # the fields of a prompt's text that hold settings by key
+
+
+class TextLine(NamedTuple):
+    """A line of a prompt, or the start of a message whose role is `text`."""
+
+    text: str
+    starts_message: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class LinesChange(Change):
+    """A hunk that puts `lines` in the place of the lines from `start` to `end`, in a partial or else the messages.
+
+    `new_start` is where those lines start in the newer text.
+    """
+
+    partial: str | None
+    start: int
+    end: int
+    lines: list[TextLine]
+    new_start: int
+
+
+@dataclass(frozen=True, eq=False)
+class SettingChange(Change):
+    """A hunk that sets, adds or removes one key of `params` or `options`."""
+
+    field: str
+    key: str
+
+
+@dataclass(frozen=True, eq=False)
+class SyntaxChange(Change):
+    """A hunk that changes the template's syntax."""
+
+
+def text_changes(old: PromptText, new: Template) -> list[Change]:
+    """Return the hunks between two texts, each with its place in the newer one's files."""
+    changes = [*_changed_lines(old, new), *_changed_settings(old, new)]
+    if old.template != new.text.template:
+        path, line = new.places.syntax
+        shown = Hunk(
+            path=path, line=line, removed=[f"template: {old.template}"], added=[f"template: {new.text.template}"]
+        )
+        changes.append(SyntaxChange(shown))
+    return changes
+
+
+def with_text_changes(old: PromptText, new: PromptText, changes: Sequence[Change]) -> PromptText | None:
+    """Return the older text with some of the hunks, or None if that is no prompt which could stand for the two."""
+    documents = documents_of(new) | documents_of(old)  # a hunk may include a partial that only the newer text has
+    of_lines = [change for change in changes if isinstance(change, LinesChange)]
+    of_lines.sort(key=lambda change: (change.start, change.new_start))
+    for change in reversed(of_lines):  # from the end, so that earlier positions still hold
+        documents[change.partial][change.start : change.end] = change.lines
+    messages = _messages(documents.pop(None))
+    if not messages:
+        return None
+    has_new_syntax = any(isinstance(change, SyntaxChange) for change in changes)
+    text = PromptText(
+        template=new.template if has_new_syntax else old.template,
+        messages=messages,
+        partials={str(name): [line.text for line in lines] for name, lines in documents.items()},
+        params=_with_settings(old, new, "params", changes),
+        options=_with_settings(old, new, "options", changes),
+    )
+    return text if _keeps_variables(text, old, new) else None
+
+
+def documents_of(text: PromptText) -> dict[str | None, list[TextLine]]:
+    """Return the lines of each partial by its name, and those of all messages together under None."""
+    messages = []
+    for message in text.messages:
+        messages.append(TextLine(message.role, starts_message=True))
+        messages += map(TextLine, message.content)
+    partials: dict[str | None, list[TextLine]] = {
+        name: list(map(TextLine, lines)) for name, lines in text.partials.items()
+    }
+    return {None: messages} | partials
+
+
+def _messages(lines: list[TextLine]) -> list[TextMessage]:
+    messages = []
+    for line in lines:
+        if line.starts_message:
+            messages.append(TextMessage(role=line.text, content=[]))
+        elif messages:
+            messages[-1].content.append(line.text)
+    return messages
+
+
+def _keeps_variables(text: PromptText, old: PromptText, new: PromptText) -> bool:
+    """True if a text parses, and still has the variables that both sides have.
+
+    A new syntax without its rewritten placeholders loses them, and that is no fault of either hunk.
+    """
+
+    def variables(of: PromptText) -> frozenset[str]:
+        return Template(of, Places("")).variables
+
+    try:
+        return variables(old) & variables(new) <= variables(text)
+    except ProjectError:
+        return False
+
+
+def _changed_lines(old: PromptText, new: Template) -> Iterator[LinesChange]:
+    old_documents = documents_of(old)
+    message_lines = _lines_in_file(new)
+    for partial, new_lines in documents_of(new.text).items():
+        if partial not in old_documents:
+            continue  # the hunk that includes it stands for it
+        old_lines = old_documents[partial]
+        for start, end, new_start, new_end in _blocks(old_lines, new_lines):
+            lines = new_lines[new_start:new_end]
+            removed = _shown(old_lines[start:end])
+            added = _shown(lines)
+            if partial:
+                path = new.places.partials.get(partial, partial)
+                line = new_start + 1
+            else:
+                path = new.places.path
+                line = message_lines[min(new_start, len(message_lines) - 1)]
+                if added:
+                    line = new.places.line_of_change(line, "".join(removed), added[0])
+            shown = Hunk(path=path, line=line, removed=removed, added=added)
+            yield LinesChange(shown, partial, start, end, lines, new_start)
+
+
+def _lines_in_file(template: Template) -> list[int]:
+    """Return the number that each line of the messages has in the prompt's file."""
+    places = template.places
+    numbers = []
+    for index, message in enumerate(template.text.messages):
+        numbers.append(places.messages[index].role_line if index < len(places.messages) else 1)
+        numbers += (places.line(index, offset) for offset in range(len(message.content)))
+    return numbers
+
+
+def _blocks(old: list[TextLine], new: list[TextLine]) -> Iterator[tuple[int, int, int, int]]:
+    """Yield the start and end of each changed block, in the old lines and in the new.
+
+    Each line is a block of its own, unless the start of a message or a template's tag ties it to its neighbours.
+    """
+    for action, old_start, old_end, new_start, new_end in line_matcher(old, new).get_opcodes():
+        if action == "equal":
+            continue
+        touched = [*old[old_start:old_end], *new[new_start:new_end]]
+        if any(line.starts_message or "{%" in line.text for line in touched):
+            yield old_start, old_end, new_start, new_end
+            continue
+        for offset in range(max(old_end - old_start, new_end - new_start)):
+            old_line = min(old_start + offset, old_end)
+            new_line = min(new_start + offset, new_end)
+            yield old_line, min(old_line + 1, old_end), new_line, min(new_line + 1, new_end)
+
+
+def _shown(lines: list[TextLine]) -> list[str]:
+    return [f"{line.text}:" if line.starts_message else line.text for line in lines]
+
+
+def _changed_settings(old: PromptText, new: Template) -> Iterator[SettingChange]:
+    for field in sorted(_SETTINGS):
+        before = getattr(old, field)
+        after = getattr(new.text, field)
+        for key in sorted({*before, *after}):
+            if fingerprint(before.get(key)) != fingerprint(after.get(key)):
+                path, line = new.places.params.get(key, (new.places.path, 1))
+                shown = Hunk(path=path, line=line, removed=_as_lines(before, key), added=_as_lines(after, key))
+                yield SettingChange(shown, field, key)
+
+
+def _as_lines(settings: dict[str, Any], key: str) -> list[str]:
+    return [f"{key}: {json.dumps(settings[key], ensure_ascii=False)}"] if key in settings else []
+
+
+def _with_settings(old: PromptText, new: PromptText, field: str, changes: Sequence[Change]) -> dict[str, Any]:
+    settings = dict(getattr(old, field))
+    newer = getattr(new, field)
+    for change in changes:
+        if isinstance(change, SettingChange) and change.field == field:
+            settings.pop(change.key, None)
+            if change.key in newer:
+                settings[change.key] = newer[change.key]
+    return sorted_keys(settings)
