@@ -1,17 +1,19 @@
 """Prompts that are constants in code or keys in data files, read without running anything."""
 
+import ast
 import json
 import re
 import runpy
 import shutil
 import subprocess
+import tomllib
 
 import pytest
 from projects import RIGHT
 
 import promptreg
 from promptreg.errors import ProjectError
-from promptreg.project.symbols import symbols_of
+from promptreg.project.symbols import javascript, symbols_of, values
 
 PYTHON = {
     "plain": 'P = "Be {brief}.\\n"',
@@ -233,3 +235,71 @@ def test_what_only_another_program_can_read_stops_no_other_symbol():
     }.items():
         with pytest.raises(ProjectError, match=f"stack.yaml:{said}"):
             symbols.value(name)
+
+
+def doubling(first, line):
+    return first + "".join(line.format(new=f"A{n + 1}", old=f"A{n}") for n in range(40)) + "P = A40\n"
+
+
+TOO_LONG = "P makes more than 16,000,000 characters"
+TOO_MUCH_WORK = "P takes more than 5,000 steps"
+TOO_DEEP = "nested more than 64 deep"
+TOO_DEEP_CODE = "nested too deeply for the limit of"
+NOT_WORKED_OUT = "cannot be read without running the code"
+PAST_A_LIMIT = {
+    "repeated": ("a.py", 'P = "x"*999*999*999*999', TOO_LONG),
+    "repeated once": ("a.py", 'P = "x" * 999999999999', TOO_LONG),
+    "added": ("a.py", 'A = "x"*9000*999\nP = A + A', TOO_LONG),
+    "replaced": ("a.py", 'A = "x"*999*99\nP = A.replace("x", A)', TOO_LONG),
+    "joined": ("a.py", 'A = "x"*999*999\nP = A.join([' + '"a",' * 99 + "])", TOO_LONG),
+    "listed": ("a.py", 'A = "x"*999*999\nP = [' + "A," * 99 + "]", TOO_MUCH_WORK),
+    "doubled": ("a.py", doubling('A0 = ""\n', "{new} = {old} + {old}\n"), TOO_MUCH_WORK),
+    "doubled list": ("a.py", doubling("A0 = []\n", "{new} = [{old}, {old}]\n"), TOO_MUCH_WORK),
+    "percent": ("a.py", 'P = "%999999999999s" % "x"', NOT_WORKED_OUT),
+    "width": ("a.py", 'A = "x"\nP = f"{A:999999999999}"', NOT_WORKED_OUT),
+    "padded": ("a.py", 'P = "x".ljust(999999999999)', NOT_WORKED_OUT),
+    "long sum": ("a.py", "P = " + '"x" + ' * 20_000 + '"x"', TOO_DEEP_CODE),
+    "many signs": ("a.py", "P = " + "-" * 20_000 + "1", TOO_DEEP_CODE),
+    "many brackets": ("a.py", "P = " + "[" * 5000 + "]" * 5000, "too many nested parentheses"),
+    "js doubled": ("a.js", doubling('const A0 = "x", ', "{new} = `${{{old}}}${{{old}}}`, "), TOO_MUCH_WORK),
+    "js repeat": ("a.js", 'const P = "x".repeat(999999999999)', NOT_WORKED_OUT),
+    "js padStart": ("a.js", 'const P = "x".padStart(999999999999)', NOT_WORKED_OUT),
+    "js objects": ("a.js", "const P = " + "{a: " * 2000 + '"x"' + "}" * 2000, TOO_DEEP_CODE),
+    "js arrows": ("a.js", "const P = " + "() => " * 2000 + '"x"', TOO_DEEP_CODE),
+    "toml lists": ("a.toml", "P = " + "[" * 5000 + "]" * 5000, TOO_DEEP),
+    "toml keys": ("a.toml", "P" + ".a" * 1500 + ' = "x"', TOO_DEEP),
+    "toml number": ("a.toml", "P = " + "9" * 5000, "4300 digits"),
+    "json": ("a.json", '{"P": ' + "[" * 5000 + "]" * 5000 + "}", TOO_DEEP),
+    "yaml": ("a.yaml", "P: " + "[" * 5000 + "]" * 5000, TOO_DEEP),
+    "yaml aliases": ("a.yaml", "a: &a0 x\n" + "".join(f"b{n}: &a{n + 1} [*a{n}]\n" for n in range(1200)), TOO_DEEP),
+}
+
+
+@pytest.mark.parametrize("name", PAST_A_LIMIT)
+def test_a_symbol_past_a_limit_is_an_error_that_names_it(monkeypatch, name):
+    file, source, problem = PAST_A_LIMIT[name]
+    monkeypatch.setattr(values, "MAX_EXPRESSIONS", 5000)
+    with pytest.raises(ProjectError, match=problem):
+        symbols_of(file, source).value("P")
+
+
+@pytest.mark.parametrize(
+    ("file", "module", "parser"), [("m.py", ast, "parse"), ("m.js", javascript, "parse"), ("m.toml", tomllib, "loads")]
+)
+def test_a_file_is_parsed_once_for_all_its_symbols(project, monkeypatch, file, module, parser):
+    keyword = "const " if file.endswith(".js") else ""
+    source = "".join(f'{keyword}P{n} = "Say {n}."\n' for n in range(20))
+    project.write(file, source.encode())
+    project.configure(prompts={f"p{n}": {"file": file, "symbol": f"P{n}"} for n in range(20)})
+    parse = getattr(module, parser)
+    parses = []
+
+    def counting(*args, **named):
+        if source in args:
+            parses.append(args)
+        return parse(*args, **named)
+
+    monkeypatch.setattr(module, parser, counting)
+    for n in range(20):
+        promptreg.load(f"p{n}", root=project.folder)
+    assert len(parses) == 1

@@ -1,6 +1,6 @@
 """Prompts that are a name in source code or a key in a data file. Nothing is imported or run to read them."""
 
-import pkgutil
+import functools
 from typing import TYPE_CHECKING
 
 from promptreg.errors import ProjectError
@@ -9,23 +9,31 @@ from promptreg.project.sources import Draft, Source, SourceFile
 if TYPE_CHECKING:
     from promptreg.project.symbols.values import Symbols
 
-_LANGUAGES = {
-    "python": (".py",),
-    "javascript": (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
-    "data": (".json", ".toml", ".yaml", ".yml"),
-}
-SUFFIXES = tuple(suffix for suffixes in _LANGUAGES.values() for suffix in suffixes)
-NEED_SYMBOLS = SUFFIXES[:-2]  # a YAML file can be a prompt as a whole
+_PYTHON = (".py",)
+_JAVASCRIPT = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+_JSON_AND_TOML = (".json", ".toml")
+_YAML = (".yaml", ".yml")
+NEED_SYMBOLS = _PYTHON + _JAVASCRIPT + _JSON_AND_TOML  # a YAML file can be a prompt as a whole
+SUFFIXES = NEED_SYMBOLS + _YAML
 
 
+@functools.lru_cache(maxsize=64)
 def symbols_of(path: str, text: str) -> "Symbols":
-    language = next((name for name, suffixes in _LANGUAGES.items() if path.lower().endswith(suffixes)), None)
-    if language is None:
-        raise ProjectError(
-            f"{path}:1: symbols are read from {', '.join(SUFFIXES)} files. Test other code under `apps`."
-        )
-    symbols: Symbols = pkgutil.resolve_name(f"{__name__}.{language}:Reader")(path, text)
-    return symbols
+    """Parse a file, once for all the prompts that it holds. A parser is imported only when it is needed."""
+    name = path.lower()
+    if name.endswith(_PYTHON):
+        from promptreg.project.symbols.python import PythonSymbols
+
+        return PythonSymbols(path, text)
+    if name.endswith(_JAVASCRIPT):
+        from promptreg.project.symbols.javascript import JavaScriptSymbols
+
+        return JavaScriptSymbols(path, text)
+    if name.endswith(_JSON_AND_TOML + _YAML):
+        from promptreg.project.symbols.data import DataSymbols
+
+        return DataSymbols(path, text)
+    raise ProjectError(f"{path}:1: symbols are read from {', '.join(SUFFIXES)} files. Test other code under `apps`.")
 
 
 def _read(file: SourceFile) -> Draft:

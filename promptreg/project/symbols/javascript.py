@@ -3,173 +3,177 @@
 import contextlib
 import functools
 import re
+import sys
 from collections.abc import Callable, Iterator
+from typing import Any
 
-import tree_sitter_typescript
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
-from promptreg.errors import ProjectError
+from promptreg.project.symbols.javascript_names import names_in, written_in
 from promptreg.project.symbols.javascript_scopes import (
-    FUNCTIONS,
-    bare,
+    MemberChange,
     changes_in,
-    children_of,
-    code_of,
-    descendants,
     holder_of,
     home_of,
-    line_of,
     members_of,
-    path_of,
+    reachable_members,
     replacer_of,
+)
+from promptreg.project.symbols.javascript_tree import (
+    FUNCTIONS,
+    bare,
+    children_of,
+    code_of,
+    line_of,
+    parse,
+    path_of,
     sole_return,
 )
-from promptreg.project.symbols.values import DynamicError, Symbols, Text, Value, joined, step_into, steps_of
+from promptreg.project.symbols.values import (
+    DynamicError,
+    Symbols,
+    Text,
+    Value,
+    is_list_of_texts,
+    joined,
+    keys_of,
+    value_at,
+)
 from promptreg.text import clip, well_formed
 
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "", "\n": ""}
 _TRIMS: dict[str, Callable[[str], str]] = {"trim": str.strip, "trimStart": str.lstrip, "trimEnd": str.rstrip}
+_DOTTED_NAME = re.compile(r"[\w$]+(\.[\w$]+)*")
+_PLAIN_NUMBER = re.compile(r"(0|[1-9]\d*)(\.\d*[1-9])?")  # one that prints as it is written
+_SUBSTITUTION = "\uffff"  # keeps the place of a `${…}` while the text around it is changed
 
 
-class Reader(Symbols):
+class JavaScriptSymbols(Symbols):
+    """The names of a JavaScript or TypeScript file, with the values that can be worked out without running it."""
+
     def __init__(self, path: str, text: str) -> None:
         super().__init__(path, text)
-        is_typescript = path.lower().endswith("ts")
-        grammar = (
-            tree_sitter_typescript.language_typescript() if is_typescript else tree_sitter_typescript.language_tsx()
-        )
-        self._root = Parser(Language(grammar)).parse(text.encode()).root_node
-        if self._root.has_error:
-            line = min(
-                line_of(node)
-                for node in descendants(self._root)
-                if node.is_error or node.is_missing or (node.has_error and not node.children)
-            )
-            raise ProjectError(
-                f"{path}:{line}: this does not parse as {'TypeScript' if is_typescript else 'JavaScript'}. Mend it."
-            )
-
-    @functools.cached_property
-    def _changes(self) -> list[tuple[Node, list[str], Node]]:
-        return list(changes_in(self._root))
+        self._root = parse(path, text)
 
     def names(self) -> dict[str, int]:
-        def within(node: Node, prefix: str) -> Iterator[tuple[str, int]]:
-            for name, member in _reached(node).items():
-                yield prefix + name, line_of(member)
-                yield from within(member, f"{prefix}{name}.")
-
-        return dict(within(self._root, ""))
+        return dict(names_in(self._root))
 
     def written(self, keys: str) -> Iterator[tuple[str, int, str]]:
-        for node in descendants(self._root):
-            if node.type in ("pair", "variable_declarator", "assignment_expression"):
-                key = code_of(children_of(node)[0]).strip("'\"").rpartition(".")[2]
-                value = children_of(node)[-1]
-                if key.isidentifier() and re.search(keys, key) and value.type not in ("object", *FUNCTIONS):
-                    literals = (part for part in descendants(value) if part.type == "string_fragment")
-                    yield key, line_of(value), " ".join(map(code_of, literals))
+        return written_in(self._root, keys)
 
     def _value(self, name: str) -> Value:
-        return self._at(self._root, steps_of(name) or [""])
+        return self._at(self._root, keys_of(name) or [""])
 
-    def _at(self, node: Node, steps: list[str]) -> Value:
-        value: Value = step_into(self._of((found := self._find(node, steps))[0]), found[1])
+    @functools.cached_property
+    def _changes(self) -> list[MemberChange]:
+        return list(changes_in(self._root))
+
+    def _at(self, node: Node, keys: list[str]) -> Value:
+        found, further_keys = self._find(node, keys)
+        value: Value = value_at(self._evaluate(found), further_keys)
         return value
 
-    def _find(self, node: Node, steps: list[str]) -> tuple[Node, list[str]]:
-        """The node that the steps lead to, unless something may change it, and the steps that go into its value."""
-        changes = list[tuple[list[str], Node]]()
-        while steps:
-            holder = holder_of(node)
-            members = _reached(node)
-            changes += [
-                (path or steps, change)
-                for home, path, change in self._changes
-                if home == holder and path[: len(steps)] == steps[: len(path)]
-            ]
-            size = 2 if ".".join(steps[:2]) in members else 1  # `exports.name` is one member
-            member = members.get(".".join(steps[:size]))
+    def _find(self, node: Node, keys: list[str]) -> tuple[Node, list[str]]:
+        """Return the node that the keys lead to, unless something may change it, and the keys into its value."""
+        changes: list[MemberChange] = []
+        while keys:
+            changes += self._changes_to(holder_of(node), keys)
+            members = reachable_members(node)
+            size = 2 if ".".join(keys[:2]) in members else 1  # `exports.name` is one member
+            member = members.get(".".join(keys[:size]))
             if not member:
                 if node == self._root or members:
-                    raise KeyError(steps[0])
+                    raise KeyError(keys[0])
                 break
             replacer = replacer_of(member)
             if replacer:
-                raise DynamicError(f"whether {steps[0]} is replaced here", line_of(replacer))
-            changes = [(path, change) for path, change in changes if change != member.parent]
+                raise DynamicError(f"whether {keys[0]} is replaced here", line_of(replacer))
+            # The assignment that gives the member its value does not change it.
+            changes = [change for change in changes if change.expression != member.parent]
             node = member
-            steps = steps[size:]
-        for path, change in changes:
-            raise DynamicError(f"whether and how {'.'.join(path)} is changed here", line_of(change))
-        return node, steps
+            keys = keys[size:]
+        if changes:
+            first = changes[0]
+            raise DynamicError(f"whether and how {'.'.join(first.path)} is changed here", line_of(first.expression))
+        return node, keys
 
-    def _of(self, node: Node) -> Value:
+    def _changes_to(self, holder: Node | None, keys: list[str]) -> Iterator[MemberChange]:
+        """Yield the changes to what the keys lead to, to a part of it, and to what holds it."""
+        for change in self._changes:
+            if change.holder == holder and change.path[: len(keys)] == keys[: len(change.path)]:
+                yield change._replace(path=change.path or keys)
+
+    def _evaluate(self, node: Node) -> Value:
+        self._count_expressions()
         node = bare(node)
-        field = node.child_by_field_name
         children = children_of(node)
         if node.type in ("string", "template_string"):
             return self._string(node)
-        if node.type == "binary_expression" and code_of(field("operator")) == "+":
-            return joined(map(self._text, children))
+        if node.type == "binary_expression" and code_of(node.child_by_field_name("operator")) == "+":
+            return joined([self._text(children[0]), self._text(children[1])])
         if node.type == "array":
-            return list(map(self._of, children))
+            return [self._counted(self._evaluate(child)) for child in children]
         if node.type == "object" and len(members_of(node)) == len(children):
-            members = members_of(node)
-            return {
-                key: self._filled_in(member) if key == "content" and "role" in members else self._of(member)
-                for key, member in members.items()
-            }
-        if node.type in FUNCTIONS and (returned := sole_return(node)):
-            return self._of(returned)
+            return self._mapping(members_of(node))
+        returned = sole_return(node) if node.type in FUNCTIONS else None
+        if returned:
+            return self._evaluate(returned)
         value = self._called(node) if node.type == "call_expression" else self._constant(node)
         if value is None:
-            raise DynamicError(f"`{clip(' '.join(code_of(node).split()), 60)}`", line_of(node))
+            raise DynamicError(_quoted(node), line_of(node))
         return value
 
     def _text(self, node: Node) -> Text:
-        value = self._of(node)
+        value = self._counted(self._evaluate(node))
         if not isinstance(value, Text):
-            raise DynamicError(f"`{clip(' '.join(code_of(node).split()), 60)}` as text", line_of(node))
+            raise DynamicError(f"{_quoted(node)} as text", line_of(node))
         return value
 
+    def _mapping(self, members: dict[str, Node]) -> dict[str, Value]:
+        """Work out an object. In a message, a content that is a bare name may be a variable."""
+        mapping: dict[str, Value] = {}
+        for key, member in members.items():
+            if key == "content" and "role" in members:
+                mapping[key] = self._text_or_variable(member)
+            else:
+                mapping[key] = self._counted(self._evaluate(member))
+        return mapping
+
     def _constant(self, node: Node) -> Value | None:
-        if re.fullmatch(r"[\w$]+(\.[\w$]+)*", code_of(node)) and (home := home_of(node, path_of(node)[0])):
+        """Return what `NAME` or `TABLE.key` stands for, if this file says."""
+        if not _DOTTED_NAME.fullmatch(code_of(node)):
+            return None
+        path = path_of(node)
+        home = home_of(node, path[0])
+        if home and _has_value(home, path[0]):
             with contextlib.suppress(KeyError):
-                return self._at(home, path_of(node)) if _is_member(home, path_of(node)[0]) else None
+                return self._at(home, path)
         return None
 
-    def _string(self, node: Node, *, raw: bool = False, filled: Callable[[Text], Text] = lambda text: text) -> Text:
-        """`filled` changes the literal text before its constants are put in, as a tag does."""
-        inserted = [
-            self._filled_in(children_of(child)[0]) for child in node.children if child.type == "template_substitution"
-        ]
-        literal = "".join(
-            "\uffff"
-            if child.type == "template_substitution"
-            else _unescaped(code_of(child))
-            if child.type == "escape_sequence" and not raw
-            else code_of(child)
-            for child in node.children[1:-1]
-        )
-        pieces = filled(
-            Text(well_formed(literal.encode("utf-16", "surrogatepass").decode("utf-16", "replace")))
-        ).text.split("\uffff")
-        inner = joined(inserted)
-        span = ((line_of(node), node.end_point[0] + 1),)
-        text = "".join(piece + part.text for piece, part in zip(pieces, [*inserted, Text("")], strict=False))
-        return Text(text, (*span, *inner.spans, *(span if inner.spans else ())))
+    def _string(self, node: Node, *, raw: bool = False, tag: Callable[[str], str] = str) -> Text:
+        """Work out a string or a template literal. A `tag` changes the literal text before the values are put in."""
+        substitutions = [child for child in node.children if child.type == "template_substitution"]
+        values = [self._text_or_variable(children_of(child)[0]) for child in substitutions]
+        first, *rest = tag(_literal_text(node, raw=raw)).split(_SUBSTITUTION)
+        parts = [Text(first)]
+        for value, literal in zip(values, rest, strict=False):
+            parts += [value, Text(literal)]
+        return joined(parts).inside((line_of(node), node.end_point[0] + 1))
 
-    def _filled_in(self, node: Node) -> Text:
-        """Parameters, imports and computed locals are variables. What the file itself computes is an error."""
+    def _text_or_variable(self, node: Node) -> Text:
+        """Return an expression's text. A parameter, an import or a computed local becomes a variable.
+
+        What the top level of the file computes is an error.
+        """
         if node.type not in ("identifier", "shorthand_property_identifier"):
             return self._text(node)
-        home = home_of(node, name := code_of(node))
+        name = code_of(node)
+        home = home_of(node, name)
         try:
-            if home and _is_member(home, name):
-                number = code_of(self._find(home, [name])[0])
-                if re.fullmatch(r"(0|[1-9]\d*)(\.\d*[1-9])?", number):
-                    return Text(number)
+            if home and _has_value(home, name):
+                value, _ = self._find(home, [name])
+                if _PLAIN_NUMBER.fullmatch(code_of(value)):
+                    return Text(code_of(value))
             return self._text(node)
         except DynamicError:
             if home == self._root:
@@ -177,56 +181,66 @@ class Reader(Symbols):
         return Text.variable(name)
 
     def _called(self, call: Node) -> Text | None:
+        """Return the result of one of the few calls and tags that are safe to make, or None for any other."""
         function = call.child_by_field_name("function")
         given = call.child_by_field_name("arguments")
         assert function
         assert given
-        is_tag = given.type == "template_string"
-        arguments = [given] if is_tag else children_of(given)
+        name = code_of(function)
+        if given.type == "template_string" and name == "String.raw":
+            return self._string(given, raw=True)
+        if given.type == "template_string" and name == "dedent":
+            return self._string(given, tag=_dedent)
+        arguments = [given] if given.type == "template_string" else children_of(given)
+        if name == "dedent" and len(arguments) == 1:
+            return self._text(arguments[0]).changed(_dedent)
         owner = function.child_by_field_name("object")
         method = code_of(function.child_by_field_name("property"))
-        if is_tag and code_of(function) == "String.raw":
-            return self._string(given, raw=True)
-        if code_of(function) == "dedent" and len(arguments) == 1:
-            return self._string(given, filled=_dedent) if is_tag else _dedent(self._text(arguments[0]))
         if owner and method in _TRIMS and not arguments:
             return self._text(owner).changed(_TRIMS[method])
-        if (
-            owner
-            and method == "join"
-            and isinstance(items := self._of(owner), list)
-            and all(isinstance(item, Text) for item in items)
-        ):
-            return joined(items, self._text(arguments[0]).text if arguments else ",")
+        if owner and method == "join":
+            items: Any = self._evaluate(owner)
+            if is_list_of_texts(items):
+                separator = self._text(arguments[0]).text if arguments else ","
+                return joined(items, separator)
         return None
 
 
-def _is_member(home: Node, name: str) -> bool:
-    """False for a parameter, a loop's variable, a part of a pattern, and a name declared without a value."""
+def _has_value(home: Node, name: str) -> bool:
+    """Return False for a parameter, a loop's variable, a part of a pattern, and a name declared without a value."""
     return home.type in ("program", "statement_block") and name in members_of(home)
 
 
-def _reached(node: Node) -> dict[str, Node]:
-    """A node's members and, for a function, those of the object or call that it returns."""
-    returned = sole_return(bare(node)) if bare(node).type in FUNCTIONS else None
-    members = members_of(node)
-    return (
-        members | {name: value for name, value in members_of(returned).items() if name not in members}
-        if returned
-        else members
-    )
-
-
-def _dedent(text: Text) -> Text:
-    """As the package `dedent` does: by the least indent among the lines that have one, and then trimmed."""
-    indent = min(map(len, re.findall(r"(?m)^([ \t]+)\S", text.text)), default=0)
-    return text.changed(
-        lambda whole: "\n".join(line[indent:] if line[:1] in " \t" else line for line in whole.split("\n")).strip()
-    )
+def _literal_text(string: Node, *, raw: bool) -> str:
+    """Return the text between a string's quotes, with a mark for each `${…}`."""
+    pieces = []
+    for child in string.children[1:-1]:
+        if child.type == "template_substitution":
+            pieces.append(_SUBSTITUTION)
+        elif child.type == "escape_sequence" and not raw:
+            pieces.append(_unescaped(code_of(child)))
+        else:
+            pieces.append(code_of(child))
+    # Two escapes may be the halves of one character.
+    code_units = "".join(pieces).encode("utf-16", "surrogatepass")
+    return well_formed(code_units.decode("utf-16", "replace"))
 
 
 def _unescaped(escape: str) -> str:
     digits = re.fullmatch(r"\\[xu]\{?([0-9a-fA-F]+)\}?", escape)
     if digits:
-        return chr(min(int(digits[1], 16), 0x10FFFF))
+        return chr(min(int(digits[1], 16), sys.maxunicode))
     return _ESCAPES.get(escape[1:], escape[1:])
+
+
+def _dedent(text: str) -> str:
+    """Do what the package `dedent` does: take off the least indent among the lines that have one, and trim."""
+    indents = re.findall(r"(?m)^([ \t]+)\S", text)
+    least = min(map(len, indents), default=0)
+    lines = [line[least:] if line.startswith((" ", "\t")) else line for line in text.split("\n")]
+    return "\n".join(lines).strip()
+
+
+def _quoted(node: Node) -> str:
+    on_one_line = " ".join(code_of(node).split())
+    return f"`{clip(on_one_line, 60)}`"
