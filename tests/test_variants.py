@@ -1,8 +1,9 @@
 """check, blame and compare agree on what a prompt or an app was at a commit, and on what has changed since."""
 
+import pytest
 from servers import obedient
 from test_apps import app, doing
-from test_ways import BUILDER, guilty_places, pass_rates, place_of
+from test_ways import BUILDER, guilty_places, is_worse, main_and_today, pass_rates, place_of
 
 RENAMED = """\
 from llm import ask
@@ -51,3 +52,27 @@ def test_blame_leaves_out_a_rename_whose_parts_crash_alone(project):
     project.replace("app/main.py", "rules, asked", "rules, text")
     project.replace("app/main.py", "Be helpful.", "Be BAD.")
     assert guilty_places(project.check("--blame", code=1)) == [place_of(project, "app/main.py", "Be BAD.")]
+
+
+def test_a_harmless_edit_is_not_worse(blessed):
+    blessed.edit("Really.")
+    assert not is_worse(*main_and_today(blessed))
+
+
+@pytest.mark.parametrize(
+    ("path", "source"),
+    [
+        ("texts.py", 'RULES = "Be \\"kind\\".\\nBe brief."\n'),
+        ("texts.py", 'RULES = (\r\n    "Be kind.\\n"\r\n    "Be brief."\r\n)\r\n'),
+        ("texts.ts", "export const RULES = `Be kind.\nBe brief.`;\n"),
+        ("texts.json", '{"RULES": "Be kind.\\nBe brief."}\n'),
+    ],
+)
+def test_writing_back_the_older_text_restores_its_file(project, path, source):
+    project.write(path, source.encode())
+    project.git("clean", "-qf", "prompts")
+    project.configure(prompts={"order": {"file": path, "symbol": "RULES"}})
+    project.commit()
+    project.write(path, source.replace("brief", "BAD").encode())
+    older, _ = main_and_today(project)
+    assert older.write_back() == {path: source.encode()}

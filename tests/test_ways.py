@@ -13,6 +13,11 @@ from projects import Project
 from servers import obedient
 from test_apps import LLM
 
+from promptreg.engine.models import ModelPool
+from promptreg.engine.scheduler import Engine
+from promptreg.planning.workspace import at_commit, open_project
+from promptreg.targets.variant import variant_of
+
 QUESTION = "messages: [{role: user, content: '{{ input }}'}]\n"
 PROMPT = """\
 messages:
@@ -150,6 +155,19 @@ def pass_rates(project):
     return [side["pass_rate"] for side in json.loads(saved.read_text())["sides"]]
 
 
+def main_and_today(project):
+    """Return the prompt's variants on main and in the working tree."""
+    head = open_project(project.folder)
+    today = variant_of(head, "order")
+    return today.at(at_commit(head, project.git("rev-parse", "main"))), today
+
+
+def is_worse(older, newer):
+    with ModelPool(newer.project) as pool:
+        engine = Engine(pool)
+        return engine.run(engine.is_worse(older, newer, list(newer.project.cases("order").values())))
+
+
 @every_way
 def test_a_harmless_edit_is_run_and_passes(way, released):
     released.replace(way.edited, "Be helpful.", "Be kind.")
@@ -169,3 +187,17 @@ def test_blame_names_the_guilty_line(way, broken):
 @every_way
 def test_compare_runs_each_side_as_it_was(way, broken):
     assert pass_rates(broken) == [1.0, 0.0]
+
+
+@every_way
+def test_the_engine_tells_a_broken_variant_from_the_one_at_main(way, broken):
+    older, today = main_and_today(broken)
+    assert is_worse(older, today)
+
+
+@every_way
+def test_writing_back_all_hunks_but_the_guilty_one_keeps_the_rest_of_the_edit(way, broken):
+    wanted = broken.read(way.edited).replace("Be BAD.", "Be brief.")
+    older, today = main_and_today(broken)
+    innocent = [hunk for hunk in today.hunks_since(older) if "BAD" not in "".join(hunk.shown.added)]
+    assert today.with_hunks(older, innocent).write_back() == {way.edited: wanted.encode()}
