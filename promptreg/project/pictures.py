@@ -14,33 +14,38 @@ _SIGNATURES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "w
 
 
 def read_picture(content: bytes, path: str) -> PictureText:
-    """By its first bytes, since services refuse a picture whose type is given wrongly."""
-    kind = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, content)), None)
-    if kind:
-        return PictureText(Picture.of(f"image/{kind}", content))
+    """Read a picture. Its first bytes decide its type, since services refuse one whose type is given wrongly."""
+    for kind, signature in _SIGNATURES.items():
+        if re.match(signature, content):
+            return PictureText(Picture.of(f"image/{kind}", content))
     raise ProjectError(f"{path} is no PNG, JPEG, GIF or WebP picture. Save it as one of those.")
 
 
 def pictures_in(value: Any) -> Iterator[PictureText]:
+    """Yield the pictures in a value, at any depth."""
     if isinstance(value, PictureText):
         yield value
     elif isinstance(value, Mapping | list):
-        for item in value.values() if isinstance(value, Mapping) else value:
+        items = value.values() if isinstance(value, Mapping) else value
+        for item in items:
             yield from pictures_in(item)
 
 
 def with_pictures(messages: list[Message], variables: Any) -> list[Message]:
-    """Each picture's text, wherever a template put it, becomes a part of its own."""
+    """Return the messages with each picture as a part of its own, wherever a template put its text."""
     pictures = {str(text): text.picture for text in pictures_in(variables)}
     if not pictures:
         return messages
-    any_picture = re.compile(f"({'|'.join(map(re.escape, pictures))})")
+    return [structs.replace(message, parts=_split_parts(message, pictures)) for message in messages]
 
-    def parts(part: str | Picture) -> list[str | Picture]:
+
+def _split_parts(message: Message, pictures: Mapping[str, Picture]) -> list[str | Picture]:
+    any_picture = "|".join(re.escape(text) for text in pictures)
+    parts: list[str | Picture] = []
+    for part in message.parts:
         if isinstance(part, Picture):
-            return [pictures.get(part.url, part)]
-        return [pictures.get(piece, piece) for piece in any_picture.split(part) if piece]
-
-    return [
-        structs.replace(message, parts=[new for part in message.parts for new in parts(part)]) for message in messages
-    ]
+            parts.append(pictures.get(part.url, part))
+        else:
+            pieces = re.split(f"({any_picture})", part)
+            parts += [pictures.get(piece, piece) for piece in pieces if piece]
+    return parts

@@ -16,12 +16,16 @@ from promptreg.project.sources import HISTORY, MessagePlace, Render, dialect_nam
 from promptreg.project.syntax import Renderer, TemplateError, analyse, single_brace_names
 from promptreg.schema import Syntax
 
+_EXCERPT_SIZES = (24, 16, 10, 6)  # a long excerpt is the surest, but may span two literals
+_SHORTEST_EXCERPT = 5  # without its spaces; a shorter one is found anywhere
+
 
 @dataclass(frozen=True)
 class Places:
-    """Where a prompt's parts stand in the files, for errors and for blame. `params` has its options' places too.
+    """Where a prompt's parts stand in the files, for errors and for blame.
 
-    `source` has the lines of a file in which one line of text may be written in several pieces.
+    `params` has the places of a dialect's options too. `source` has the lines of a file of code, in which one line of
+    text may be written in several pieces.
     """
 
     path: str
@@ -32,34 +36,57 @@ class Places:
     source: Sequence[str] = ()
 
     def line(self, message: int, offset: int) -> int:
+        """Return the file's line for a line of a message. Both `message` and `offset` count from 0."""
         place = self.messages[message] if message < len(self.messages) else MessagePlace()
         if place.lines:
             return place.lines[min(offset, len(place.lines) - 1)]
         return place.text_line + (offset if place.is_block else 0)
 
     def line_of_change(self, line: int, old: str, new: str) -> int:
-        """The line that holds the longest run of `new` around its first difference, or else its word there."""
-        at = next(
-            (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new) - 1)
-        )
-        numbers = [*range(line, len(self.source) + 1), *range(1, min(line, len(self.source) + 1))]
-        runs = (new[start : start + size] for size in (24, 16, 10, 6) for start in range(max(0, at - size + 1), at + 1))
+        """Return the line of code that holds the change from `old` to `new`, a line of text that starts on `line`.
+
+        That is the line with the longest excerpt of `new` around its first difference, or else with its word there.
+        """
+        at = _first_difference(old, new)
+        numbered = list(enumerate(self.source, 1))
+        above = numbered[: line - 1]
+        from_line_on = numbered[line - 1 :]
+        for excerpt in _excerpts(new, at):
+            for number, code in from_line_on + above:
+                if excerpt in code:
+                    return number
         word = next((match[0] for match in re.finditer(r"\w+", new) if match.end() > at), None)
-        by_run = (
-            number for run in runs if len(run.strip()) > 4 for number in numbers if run in self.source[number - 1]
-        )
-        by_word = (
-            number for number in numbers if number >= line and word in re.findall(r"\w+", self.source[number - 1])
-        )
-        return next(by_run, None) or next(by_word, line)
+        for number, code in from_line_on:
+            if word in re.findall(r"\w+", code):
+                return number
+        return line
 
     def located(self, error: TemplateError, message: int) -> ProjectError:
+        """Return a template's error with the file and line at which it stands."""
         if error.partial:
             return ProjectError(f"{self.partials.get(error.partial, error.partial)}:{error.line}: {error}")
         return ProjectError(f"{self.path}:{self.line(message, error.line - 1)}: {error}")
 
 
+def _first_difference(old: str, new: str) -> int:
+    for index, (before, after) in enumerate(zip(old, new, strict=False)):
+        if before != after:
+            return index
+    return min(len(old), len(new) - 1)
+
+
+def _excerpts(text: str, at: int) -> Iterator[str]:
+    """Yield the excerpts of a text that hold the character at `at`, the longest first."""
+    for size in _EXCERPT_SIZES:
+        for start in range(max(0, at - size + 1), at + 1):
+            excerpt = text[start : start + size]
+            if len(excerpt.strip()) >= _SHORTEST_EXCERPT:
+                yield excerpt
+
+
 class Template:
+    """A prompt's text, which turns a case's variables into messages."""
+
     def __init__(self, text: PromptText, places: Places) -> None:
         self.text = text
         self.places = places
@@ -73,6 +100,7 @@ class Template:
 
     @functools.cached_property
     def variables(self) -> frozenset[str]:
+        """The variables that the text names."""
         if self.dialect:
             with self._locating():
                 return self.dialect.variables(self.text)
@@ -81,6 +109,7 @@ class Template:
 
     @property
     def is_text(self) -> bool:
+        """Whether the prompt is one text without roles."""
         return self.text.messages[0].role == "text" and not self.dialect
 
     @property
@@ -89,19 +118,18 @@ class Template:
         return self.variables | {"input"} if self.is_text else self.variables
 
     def ignores(self, variables: Mapping[str, Any]) -> bool:
-        """A text prompt can be sent alone and a dialect forgives a missing variable, so a wrong name goes unseen."""
-        return bool((self.is_text or (self.dialect and self.inputs)) and variables) and self.inputs.isdisjoint(
-            variables
-        )
+        """Return whether none of the variables would reach the model, with no error to say so.
+
+        A text prompt can be sent alone and a dialect forgives a missing variable, so a wrong name goes unseen.
+        """
+        is_forgiving = self.is_text or bool(self.dialect and self.inputs)
+        return is_forgiving and bool(variables) and self.inputs.isdisjoint(variables)
 
     def render(self, variables: Mapping[str, Any], history: Sequence[Message] = ()) -> list[Message]:
-        """The history goes where the prompt says, or else before a final user message."""
+        """Return the messages. The history goes where the prompt says, or else before a final user message."""
         with self._locating():
             messages = with_pictures(self._render(variables), variables)
-        if HISTORY in messages:
-            return [new for message in messages for new in (history if message == HISTORY else [message])]
-        end = len(messages) - bool(messages and messages[-1].role == "user")
-        return [*messages[:end], *history, *messages[end:]]
+        return _with_history(messages, history)
 
     @contextlib.contextmanager
     def _locating(self) -> Iterator[None]:
@@ -112,13 +140,12 @@ class Template:
 
     @functools.cached_property
     def _render(self) -> Render:
-        return (
-            self.dialect.compile(self.text)
-            if self.dialect
-            else functools.partial(self._fill, Renderer(self.text.template, self._partials))
-        )
+        if self.dialect:
+            return self.dialect.compile(self.text)
+        return functools.partial(self._fill, Renderer(self.text.template, self._partials))
 
     def _fill(self, renderer: Renderer, variables: Mapping[str, Any]) -> list[Message]:
+        """Render a prompt in promptreg's own syntax. A text without roles is followed by `input`, unless it uses it."""
         messages = []
         for index, (message, source) in enumerate(zip(self.text.messages, self._sources, strict=True)):
             try:
@@ -134,6 +161,7 @@ class Template:
         return [Message("system", messages[0].parts), Message("user", [as_text(variables["input"])])]
 
     def _refuse_single_braces(self, source: str, variables: Mapping[str, Any]) -> None:
+        """Refuse `{name}` for a variable of the case, which Jinja would send as it is."""
         if self.text.template != "jinja":
             return
         for partial, text in ((None, source), *self._partials.items()):
@@ -141,3 +169,14 @@ class Template:
                 if name in variables:
                     remedy = f"Write {{{{ {name} }}}}, or set `template: format`."
                     raise TemplateError(f"{{{name}}} is not filled in by Jinja. {remedy}", line, partial)
+
+
+def _with_history(messages: list[Message], history: Sequence[Message]) -> list[Message]:
+    if HISTORY in messages:
+        filled: list[Message] = []
+        for message in messages:
+            filled += history if message == HISTORY else [message]
+        return filled
+    if messages and messages[-1].role == "user":
+        return [*messages[:-1], *history, messages[-1]]
+    return [*messages, *history]

@@ -3,7 +3,7 @@
 from promptreg.errors import ProjectError
 from promptreg.formats.baseline import TextMessage
 from promptreg.project.convert import convert
-from promptreg.project.documents import parse_yaml
+from promptreg.project.documents import Map, parse_yaml
 from promptreg.project.sources import Draft, MessagePlace, Source, SourceFile
 from promptreg.schema import PromptFile
 
@@ -18,12 +18,15 @@ def _read(file: SourceFile) -> Draft:
             f'{path}:1: "messages" is missing. Add it, or start the file\'s name with _ if it is no prompt.'
         )
     written = document["messages"] if isinstance(document["messages"], list) else [document["messages"]]
-    lines = [
-        MessagePlace(entry.line, entry.starts.get("content", entry.lines["content"]), "content" in entry.starts)
-        for entry in written
-    ]
+    places = [_place(message) for message in written]
     messages = [TextMessage(role=message.role, content=message.content.split("\n")) for message in settings.messages]
-    return Draft(settings, document, messages, lines)
+    return Draft(settings, document, messages, places)
+
+
+def _place(message: Map) -> MessagePlace:
+    is_block = "content" in message.starts
+    text_line = message.starts["content"] if is_block else message.lines["content"]
+    return MessagePlace(message.line, text_line, is_block)
 
 
 CHAT = Source((".yaml", ".yml"), _read)

@@ -1,14 +1,15 @@
 """A text file, with its settings in optional front matter."""
 
 import re
+from typing import Any
 
 from promptreg.errors import ProjectError
 from promptreg.formats.baseline import TextMessage
 from promptreg.project.convert import convert
 from promptreg.project.documents import line_of, parse_yaml
 from promptreg.project.sources import Draft, MessagePlace, Source, SourceFile
+from promptreg.project.sources.lines import first_line_of, line_at, refuse_conflict
 from promptreg.schema import PromptFile
-from promptreg.text import conflict_line
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 
@@ -16,11 +17,11 @@ _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | r
 def _read(file: SourceFile) -> Draft:
     source = file.text
     path = file.path
-    line = conflict_line(source)
-    if line:
-        raise ProjectError(f"{path}:{line}: a merge conflict. Resolve it.")
+    refuse_conflict(source, path)
     front = _FRONT_MATTER.match(source)
-    document = (parse_yaml(front[1], path, source.count("\n", 0, front.start(1)) + 1) or {}) if front else {}
+    document: Any = {}
+    if front:
+        document = parse_yaml(front[1], path, line_at(source, front.start(1))) or {}
     if not isinstance(document, dict):  # the text merely starts with a rule
         front = None
         document = {}
@@ -29,12 +30,13 @@ def _read(file: SourceFile) -> Draft:
         raise ProjectError(
             f'{path}:{line_of(document, "messages")}: only a YAML prompt has "messages". Rename the file.'
         )
-    body = source[front.end() if front else 0 :].lstrip("\n")
+    below = source[front.end() :] if front else source
+    body = below.lstrip("\n")
     if not body.strip():
         raise ProjectError(f"{path}:1: the prompt is empty. Write it, or delete the file.")
-    start = source.count("\n", 0, len(source) - len(body)) + 1
+    start = first_line_of(body, source)
     message = TextMessage(role="text", content=body.rstrip("\n").split("\n"))
-    return Draft(settings, document, [message], [MessagePlace(start, start, True)])
+    return Draft(settings, document, [message], [MessagePlace(start, start, is_block=True)])
 
 
 TEXT = Source((".md", ".txt"), _read)

@@ -11,15 +11,15 @@ def _read(file: SourceFile) -> Draft:
 
 
 def _variables(text: PromptText) -> frozenset[str]:
-    from promptreg.project.sources.dotprompt.rendering import Renderer
+    from promptreg.project.sources.dotprompt.rendering import Dotprompt
 
-    return Renderer(text).variables
+    return Dotprompt(text).variables
 
 
 def _compile(text: PromptText) -> Render:
-    from promptreg.project.sources.dotprompt.rendering import Renderer
+    from promptreg.project.sources.dotprompt.rendering import Dotprompt
 
-    return Renderer(text).render
+    return Dotprompt(text).render
 
 
 DOTPROMPT = Source((".prompt",), _read, Dialect("dotprompt", _variables, _compile))

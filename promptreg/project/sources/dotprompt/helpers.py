@@ -1,4 +1,4 @@
-"""One run of a template: dotprompt's helpers, the limits, and the messages that come of it."""
+"""One rendering of a template: dotprompt's helpers, the limits, and the messages that come of it."""
 
 import re
 import secrets
@@ -13,24 +13,29 @@ from promptreg.project.sources import HISTORY
 from promptreg.project.syntax import TemplateError
 from promptreg.project.template_limits import MAX_OUTPUT
 
-MAX_STEPS = 200_000
+MAX_OPERATIONS = 200_000  # fewer than in Jinja, since each is slower
 _ROLES = {"system": "system", "user": "user", "model": "assistant", "assistant": "assistant"}
 
 Mark = Message | Picture | None  # the start of a message, a picture, or the start of a section
 
 
-class Run:
-    """A helper leaves a mark in the text. Marks hold a random key, so that no variable's value can pass for one."""
+class Rendering:
+    """The state of one rendering: the marks that its helpers left in the text, and how far it has come.
+
+    Marks hold a random key, so that no variable's value can pass for one.
+    """
 
     def __init__(self) -> None:
         self._key = secrets.token_hex(16)
         self._marks: list[Mark] = []
-        self._steps = self._size = 0
+        self._operations = 0
+        self._size = 0
         self._line = 1
         self._partial = ""
 
     @property
     def helpers(self) -> dict[str, HelperFn]:
+        """The helpers by name. Those that start with $ are put into the template by `Program`."""
         return {
             "role": self._role,
             "history": lambda values, options: self._mark(HISTORY),
@@ -50,16 +55,19 @@ class Run:
         }
 
     def error(self, problem: str) -> TemplateError:
-        """At the tag that the run has reached."""
+        """Return an error at the tag that the rendering has reached."""
         return TemplateError(problem, self._line, self._partial or None)
 
     def messages(self, rendered: str) -> list[Message]:
-        """As in dotprompt, blank text between marks is dropped, and other text keeps the space around it."""
+        """Cut the text into messages. As in dotprompt, blank text is dropped, and other text keeps its spaces."""
         started: list[tuple[str, list[str | Picture]]] = [("user", [])]
         for index, piece in enumerate(re.split(f"<{self._key}:([0-9]+)>", rendered)):
-            part = self._marks[int(piece)] if index % 2 else piece
+            is_mark = index % 2 == 1
+            part = self._marks[int(piece)] if is_mark else piece
             if isinstance(part, Message):
-                started += [(part.role, []), ("assistant", [])] if part is HISTORY else [(part.role, [])]
+                started.append((part.role, []))
+                if part is HISTORY:
+                    started.append(("assistant", []))
             elif isinstance(part, Picture) or (part and part.strip()):
                 started[-1][1].append(part)
         return [Message(role, parts) for role, parts in started if parts or role == HISTORY.role]
@@ -80,8 +88,9 @@ class Run:
         if not url or not isinstance(url, str):
             raise self.error("{{media}} has no url. Give the case that variable, or put the tag inside {{#if}}.")
         picture = Picture(str(url))
-        kind = kind or (picture.inline or ["image/"])[0]
-        if not str(kind).startswith("image/"):
+        if not kind and picture.inline:
+            kind = picture.inline[0]
+        if kind and not str(kind).startswith("image/"):
             raise self.error(f'media of type "{kind}" is not supported. Use a picture, or test it under `apps`.')
         try:
             str(picture)
@@ -94,11 +103,13 @@ class Run:
         return self._counted(as_json(values[0], options.hash.get("indent")))
 
     def _indent(self, values: list[Any], options: HelperOptions) -> str:
+        """Indent a partial's text as its tag is indented."""
         text = options.fn()
         self._spend(len(values[0]) * text.count("\n"))
         return re.sub(r"(?m)^(?!\Z)", values[0], text)
 
     def _at(self, values: list[Any], options: HelperOptions) -> None:
+        """Note the line and the partial of the tag that comes next."""
         self._line, self._partial = values
         self._spend(0)
 
@@ -107,16 +118,16 @@ class Run:
         return text
 
     def _spend(self, characters: int) -> None:
-        self._steps = self._steps + 1
-        self._size = self._size + characters
-        if self._steps > MAX_STEPS:
-            raise self.error(f"the template takes more than {MAX_STEPS:,} steps. Loop or include less.")
+        self._operations += 1
+        self._size += characters
+        if self._operations > MAX_OPERATIONS:
+            raise self.error(f"the template takes more than {MAX_OPERATIONS:,} steps. Loop or include less.")
         if self._size > MAX_OUTPUT:
             raise self.error(f"the template makes more than {MAX_OUTPUT:,} characters. Shorten it.")
 
 
 def _same(left: Any, right: Any) -> bool:
-    """JavaScript's ===: true is not 1, and a list or mapping equals only itself."""
+    """Compare as JavaScript's === does: true is not 1, and a list or mapping equals only itself."""
     if isinstance(left, bool | list | dict) or isinstance(right, bool):
         return left is right
     return bool(left == right)

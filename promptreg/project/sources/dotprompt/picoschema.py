@@ -12,6 +12,8 @@ _OTHER_FIELDS = "(*)"
 
 
 class SchemaError(Exception):
+    """A schema cannot be read, at that line."""
+
     def __init__(self, problem: str, line: int) -> None:
         super().__init__(problem)
         self.line = line
@@ -22,11 +24,14 @@ class NamedSchemaError(SchemaError):
 
 
 def json_schema(written: Any, line: int) -> dict[str, Any]:
-    return {**plain(written), "type": written.get("type", "object")} if _is_full(written) else _type(written, line)
+    """Return the JSON Schema for a schema that is written as Picoschema, or in full."""
+    if _is_full(written):
+        return {**plain(written), "type": written.get("type", "object")}
+    return _type(written, line)
 
 
 def fields(written: Any) -> dict[str, bool]:
-    """The top-level names, each with whether it is required. A schema that is only a name has none."""
+    """Return the top-level names, each with whether it is required. A schema that is only a name has none."""
     if not isinstance(written, dict):
         return {}
     if not _is_full(written):
@@ -34,15 +39,17 @@ def fields(written: Any) -> dict[str, bool]:
         return {field["name"]: not field["optional"] for field in parsed}
     properties = written.get("properties")
     required = written.get("required")
-    optional = dict.fromkeys(properties if isinstance(properties, dict) else (), False)
-    return optional | dict.fromkeys(map(str, required if isinstance(required, list) else ()), True)
+    names = dict.fromkeys(properties, False) if isinstance(properties, dict) else {}
+    if isinstance(required, list):
+        names |= {str(name): True for name in required}
+    return names
 
 
 def _is_full(written: Any) -> bool:
-    """Like dotprompt, this takes a field called `type` with a bare type for the start of a JSON Schema."""
-    return isinstance(written, dict) and (
-        written.get("type") in (*_SCALARS, "object", "array") or isinstance(written.get("properties"), dict)
-    )
+    """Return whether this is a JSON Schema. Dotprompt takes a field called `type` with a bare type for one too."""
+    if not isinstance(written, dict):
+        return False
+    return written.get("type") in (*_SCALARS, "object", "array") or isinstance(written.get("properties"), dict)
 
 
 def _field(key: str, line: int) -> re.Match[str]:
@@ -53,6 +60,7 @@ def _field(key: str, line: int) -> re.Match[str]:
 
 
 def _described(text: str) -> tuple[str, dict[str, str]]:
+    """Split `string, the name` into its type, and its description as part of a schema."""
     kind, _, description = text.partition(",")
     return kind.strip(), {"description": description.strip()} if description.strip() else {}
 
@@ -70,7 +78,8 @@ def _type(written: Any, line: int) -> dict[str, Any]:
 
 def _object(written: dict[str, Any]) -> dict[str, Any]:
     properties = {}
-    others = None
+    optional = set()
+    others: dict[str, Any] | bool = False
     for key, value in written.items():
         line = line_of(written, key)
         if key == _OTHER_FIELDS:
@@ -78,20 +87,23 @@ def _object(written: dict[str, Any]) -> dict[str, Any]:
         else:
             field = _field(key, line)
             properties[field["name"]] = _property(field, value, line)
-    optional = {_field(key, 1)["name"] for key in written if _field(key, 1)["optional"]}
+            if field["optional"]:
+                optional.add(field["name"])
+    schema: dict[str, Any] = {"type": "object", "properties": properties}
     required = [name for name in properties if name not in optional]
-    return {
-        "type": "object",
-        "properties": properties,
-        **({"required": required} if required else {}),
-        "additionalProperties": False if others is None else others,
-    }
+    if required:
+        schema["required"] = required
+    schema["additionalProperties"] = others
+    return schema
 
 
 def _property(field: re.Match[str], value: Any, line: int) -> dict[str, Any]:
     kind, description = _described(field["kind"] or "object")
     if kind == "enum" and isinstance(value, list):
-        return {"enum": plain(value) + ([None] if field["optional"] and None not in value else [])} | description
+        choices = list(plain(value))
+        if field["optional"] and None not in choices:
+            choices.append(None)
+        return {"enum": choices} | description
     if kind not in ("array", "object"):
         raise SchemaError(f'"{field[0]}" is no Picoschema. Use (array), (object), or (enum) with a list.', line)
     schema: dict[str, Any] = {"type": "array", "items": _type(value, line)} if kind == "array" else _type(value, line)

@@ -1,4 +1,4 @@
-"""One template, checked and ready to run, with the inputs and partials that it uses.
+"""One Handlebars template, checked and ready to run, with the inputs and partials that it uses.
 
 The library sets no limit on time or memory, and does not say where it failed. So calls to helpers of ours, whose names
 start with $, go between its nodes.
@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, cast
 from dotpromptz_handlebars import Block, InlinePartial, Mustache, Node, Partial, PartialBlock, Text
 
 from promptreg.project.sources.dotprompt.tags import CHAINED, LINE, compile_tags, parse
-from promptreg.project.syntax import TemplateError
+from promptreg.project.syntax import TOO_DEEP, TemplateError
 
-Call = dict[str, Any]
+Call = dict[str, Any]  # the library's form of a tag: its name, `args`, `hash` of named arguments, and block `params`
 
 # Each helper, with how many arguments it takes and how it is written.
 _HELPERS: dict[str, tuple[int | None, str]] = {
@@ -39,7 +39,10 @@ _SEGMENT = re.compile(r"\[[^\]]*\]|\.\.|[^./\[]+")
 
 
 class Include(NamedTuple):
-    """`sees_input` says that the partial's names are the prompt's inputs, but for those that it is `given`."""
+    """A tag that includes a partial.
+
+    `sees_input` says that the partial's names are the prompt's inputs, but for those that it is `given`.
+    """
 
     name: str
     line: int
@@ -49,7 +52,10 @@ class Include(NamedTuple):
 
 
 class _Scope(NamedTuple):
-    """`depth` counts the blocks around that step into a value. `aliases` are their `as |names|`."""
+    """The surroundings of a tag.
+
+    `depth` counts the blocks around it that go into a value. `aliases` are their `as |names|`.
+    """
 
     depth: int = 0
     aliases: frozenset[str] = frozenset()
@@ -57,9 +63,10 @@ class _Scope(NamedTuple):
 
 
 class Program:
-    """`names` are read from the value that it starts with, and `inputs` from the case whatever that value is.
+    """A parsed template, with the helpers added that count its work and keep its lines.
 
-    Both have the line of each one's first use. `partial` is its own name, if it is one.
+    `names` are read from the value that it starts with, and `inputs` from the case whatever that value is. Both have
+    the line of each one's first use. `partial` is its own name, if it is one.
     """
 
     def __init__(self, source: str, partial: str | None) -> None:
@@ -76,9 +83,13 @@ class Program:
 
     def _body(self, nodes: list[Node], scope: _Scope) -> list[Node]:
         size = sum(len(node.value) for node in nodes if isinstance(node, Text))
-        return [Mustache(_ours("$text", size)), *(new for node in nodes for new in self._placed(node, scope))]
+        body: list[Node] = [Mustache(_ours("$text", size))]
+        for node in nodes:
+            body += self._placed(node, scope)
+        return body
 
     def _placed(self, node: Node, scope: _Scope) -> list[Node]:
+        """Return a node as it is run, after a call that notes its line."""
         if isinstance(node, InlinePartial):
             self.inline.add(node.name)
             return [InlinePartial(node.name, self._body(node.body, scope))]
@@ -109,10 +120,10 @@ class Program:
                 raise TemplateError(f"{{{{#{call['name']}}}}} is not supported. Use {{{{#if …}}}}.", scope.line)
         else:
             call = self._call(call, scope, is_block=True)
-        # A bare {{#name}} steps into its value unless that is `true`, so the names inside it may be inputs.
-        inner = scope._replace(
-            depth=scope.depth + (call["name"] in ("each", "with")), aliases=scope.aliases | set(call["params"])
-        )
+        inner = scope._replace(aliases=scope.aliases | set(call["params"]))
+        # A bare {{#name}} goes into its value unless that is `true`, so the names inside it may be inputs.
+        if call["name"] in ("each", "with"):
+            inner = inner._replace(depth=scope.depth + 1)
         return Block(call, self._body(block.body, inner), self._body(block.inverse, scope))
 
     def _include(self, node: Partial | PartialBlock, scope: _Scope) -> Node:
@@ -130,6 +141,7 @@ class Program:
         return Block(_ours("$indent", f'"{node.indent}"'), [bare], []) if node.indent else bare
 
     def _call(self, call: Call, scope: _Scope, *, is_block: bool = False) -> Call:
+        """Check that a helper is known and used rightly, and return its call as it is run."""
         name = call["name"]
         if name not in _HELPERS:
             remedy = "Give its result as an input, or test the application itself under `apps`."
@@ -144,11 +156,13 @@ class Program:
         }
 
     def _value(self, written: str, scope: _Scope) -> str:
+        """Return an argument as it is run, and note the inputs that it reads."""
         if written.startswith("("):
             inner = cast(Mustache, compile_tags(f"{{{{{LINE}=1 {written[1:-1]} }}}}", scope.line)[0]).call
             del inner["hash"][LINE]
             call = self._call(inner, scope)
-            return f"({' '.join([call['name'], *call['args'], *map('='.join, call['hash'].items())])})"
+            named = [f"{key}={value}" for key, value in call["hash"].items()]
+            return "(" + " ".join([call["name"], *call["args"], *named]) + ")"
         if _LITERAL.fullmatch(written):
             return written
         self._note(written, scope)
@@ -157,18 +171,23 @@ class Program:
         return f"($length {length[1] or 'this'})" if length and written not in scope.aliases else written
 
     def _note(self, path: str, scope: _Scope) -> None:
+        """Note the name that a path such as `../user.name` starts with, if it may be an input."""
         segments = _SEGMENT.findall(path)
-        first, second, *_ = [*(part.strip("[]") for part in segments if part not in ("..", "this")), "", ""]
+        keys = [segment.strip("[]") for segment in segments if segment not in ("..", "this")]
+        first, second, *_ = [*keys, "", ""]
+        levels_up = segments.count("..")
+        is_alias = first in scope.aliases and not levels_up
         if first == "@root" and second:
             self.inputs.setdefault(second, scope.line)
         elif first.startswith("@"):
             if first not in (*_OWN_DATA, "@"):
                 self.inputs.setdefault(first, scope.line)
-        elif first and scope.depth <= (up := segments.count("..")) and (up or first not in scope.aliases):
+        elif first and scope.depth <= levels_up and not is_alias:
             self.names.setdefault(first, scope.line)
 
 
 def _is_value(call: Call) -> bool:
+    """Return whether a tag only names a value, and calls no helper."""
     return call["name"] not in _HELPERS and not call["args"] and not call["hash"]
 
 
@@ -183,4 +202,4 @@ def program_of(source: str, partial: str | None = None) -> Program:
     except TemplateError as error:
         raise TemplateError(str(error), error.line, partial) from None
     except RecursionError:
-        raise TemplateError("the template is nested too deeply. Flatten it.", 1, partial) from None
+        raise TemplateError(TOO_DEEP, 1, partial) from None

@@ -1,6 +1,5 @@
 """Reading a `.prompt` file and the partials that it uses."""
 
-import contextlib
 import posixpath
 import re
 from typing import Any
@@ -10,10 +9,10 @@ from promptreg.formats.baseline import TextMessage
 from promptreg.project.documents import parse_yaml
 from promptreg.project.sources import Draft, MessagePlace, SourceFile
 from promptreg.project.sources.dotprompt.program import Program, program_of
-from promptreg.project.sources.dotprompt.settings import Settings
+from promptreg.project.sources.dotprompt.settings import FrontMatter
+from promptreg.project.sources.lines import first_line_of, line_at, refuse_conflict
 from promptreg.project.syntax import TemplateError
 from promptreg.schema import PromptFile
-from promptreg.text import conflict_line
 
 _OPENING = re.compile(r"(?:(?:#.*|[ \t]*)\n)*+---[ \t]*\n")  # a licence may stand above the front matter
 _CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
@@ -23,12 +22,12 @@ def read(file: SourceFile) -> Draft:
     front, body, start = _split(file)
     if not body.strip():
         raise ProjectError(f"{file.path}:{start}: the prompt is empty. Write it, or delete the file.")
-    settings = Settings(front, file)
+    settings = FrontMatter(front, file)
     return Draft(
         PromptFile(params=settings.params),
         {},
         [TextMessage(role="text", content=body.split("\n"))],
-        [MessagePlace(start, start, True)],
+        [MessagePlace(start, start, is_block=True)],
         options=settings.options,
         lines=settings.lines,
         partials=_partials(file, body, start),
@@ -37,8 +36,9 @@ def read(file: SourceFile) -> Draft:
 
 
 def _split(file: SourceFile) -> tuple[dict[str, Any], str, int]:
-    """The front matter, the template and its first line. Dotprompt trims a template only below front matter."""
-    text = _resolved(file.text, file.path)
+    """Return the front matter, the template and its first line. Dotprompt trims a template only below front matter."""
+    text = file.text
+    refuse_conflict(text, file.path)
     opening = _OPENING.match(text)
     if not opening:
         return {}, text, 1
@@ -50,14 +50,8 @@ def _split(file: SourceFile) -> tuple[dict[str, Any], str, int]:
     if not isinstance(front, dict | None):
         raise ProjectError(f"{file.path}:{line + 1}: the front matter must be a mapping, such as `model: name`.")
     body = text[closing.end() :].lstrip()
-    return front or {}, body.rstrip(), text.count("\n", 0, len(text) - len(body) if body else closing.end()) + 1
-
-
-def _resolved(text: str, path: str) -> str:
-    line = conflict_line(text)
-    if line:
-        raise ProjectError(f"{path}:{line}: a merge conflict. Resolve it.")
-    return text
+    start = first_line_of(body, text) if body else line_at(text, closing.end())
+    return front or {}, body.rstrip(), start
 
 
 def _program(text: str, partial: str | None, path: str, start: int) -> Program:
@@ -68,6 +62,7 @@ def _program(text: str, partial: str | None, path: str, start: int) -> Program:
 
 
 def _partials(file: SourceFile, body: str, first_line: int) -> dict[str, tuple[str, str]]:
+    """Return the path and text of each partial that the template includes, directly or through another."""
     partials: dict[str, tuple[str, str]] = {}
     inline: set[str] = set()
     waiting = [(_program(body, None, file.path, first_line), file.path, first_line)]
@@ -81,8 +76,10 @@ def _partials(file: SourceFile, body: str, first_line: int) -> dict[str, tuple[s
                 continue
             found = _find(file, name, where)
             if found:
-                partials[name] = own_path, text = found
-                waiting.append((_program(_resolved(text, own_path), name, own_path, 1), own_path, 1))
+                partials[name] = found
+                own_path, text = found
+                refuse_conflict(text, own_path)
+                waiting.append((_program(text, name, own_path, 1), own_path, 1))
             elif name not in inline and not include.has_fallback:
                 remedy = f"Put it in _{name}.prompt beside the prompt: one that your code defines cannot be read."
                 if name.startswith("_") and _find(file, name[1:], where):
@@ -92,14 +89,19 @@ def _partials(file: SourceFile, body: str, first_line: int) -> dict[str, tuple[s
 
 
 def _find(file: SourceFile, name: str, where: str) -> tuple[str, str] | None:
-    """Genkit shares partials across its whole prompt folder, so one may also be below the prompt, or above it."""
+    """Return the path and text of a partial, if it has a file.
+
+    Genkit shares partials across its whole prompt folder, so one may also be below the prompt, or above it.
+    """
     wanted = f"_{name}.prompt"
     folder = posixpath.dirname(file.path)
 
     def at(relative: str) -> tuple[str, str] | None:
-        with contextlib.suppress(MissingError):
-            return posixpath.normpath(posixpath.join(folder, relative)), file.beside(relative)
-        return None
+        try:
+            text = file.beside(relative)
+        except MissingError:
+            return None
+        return posixpath.normpath(posixpath.join(folder, relative)), text
 
     if "/" in name:
         return None
@@ -109,6 +111,10 @@ def _find(file: SourceFile, name: str, where: str) -> tuple[str, str] | None:
     below = sorted(path for path in file.neighbours() if posixpath.basename(path) == wanted)
     if len(below) > 1:
         raise ProjectError(f'{where}: {below[0]} and {below[1]} are both the partial "{name}". Rename one.')
-    levels = sum(part not in ("", "..") for part in folder.split("/"))
-    above = ["../" * level + wanted for level in range(1, levels + 1)]
-    return next(filter(None, map(at, below + above)), None)
+    parents = [part for part in folder.split("/") if part not in ("", "..")]
+    above = ["../" * level + wanted for level in range(1, len(parents) + 1)]
+    for relative in below + above:
+        found = at(relative)
+        if found:
+            return found
+    return None

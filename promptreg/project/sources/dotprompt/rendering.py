@@ -1,4 +1,4 @@
-"""From what a baseline stores of a dotprompt, and a case's variables, to messages."""
+"""Rendering a `.prompt` file, as a baseline stores it, with a case's variables."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,24 +9,25 @@ from promptreg.core.message import Message
 from promptreg.data import plain
 from promptreg.formats.baseline import PromptText
 from promptreg.project.javascript_values import with_whole_numbers
-from promptreg.project.sources.dotprompt.helpers import Run
+from promptreg.project.sources.dotprompt.helpers import Rendering
 from promptreg.project.sources.dotprompt.program import program_of
 from promptreg.project.syntax import TemplateError
 
 
-class Renderer:
-    """A variable such as "@state" stands for what an application would pass as context."""
+class Dotprompt:
+    """A compiled `.prompt` file. A variable such as "@state" stands for what an application would pass as context."""
 
     def __init__(self, text: PromptText) -> None:
         self._program = program_of("\n".join(text.messages[0].content))
         self._partials = {name: program_of("\n".join(lines), name) for name, lines in text.partials.items()}
         self._defaults = text.options.get("defaults", {})
         self._uses = self._first_uses()
-        self._required = [*text.options.get("required", []), *(name for name in self._uses if name.startswith("@"))]
+        context = [name for name in self._uses if name.startswith("@")]
+        self._required = [*text.options.get("required", []), *context]
         self.variables = frozenset([*self._uses, *self._required, *self._defaults, *text.options.get("optional", [])])
 
     def _first_uses(self) -> dict[str, tuple[int, str | None]]:
-        """Each input that the templates read, with a line and a partial at which they do."""
+        """Return each input that the templates read, with a line and a partial at which they do."""
         uses: dict[str, tuple[int, str | None]] = {}
         for program in (self._program, *self._partials.values()):
             for name, line in (program.names | program.inputs).items():
@@ -35,39 +36,43 @@ class Renderer:
         return uses
 
     def _seeing(self, name: str) -> set[str]:
-        """The partials in which that name, by some chain of includes, is the case's variable."""
+        """Return the partials in which that name, by some chain of includes, is the case's variable."""
         seeing: set[str] = set()
         waiting = list(self._program.includes)
         while waiting:
             include = waiting.pop()
             if include.sees_input and name not in include.given and include.name not in seeing:
                 seeing.add(include.name)
-                waiting += self._partials[include.name].includes if include.name in self._partials else []
+                if include.name in self._partials:
+                    waiting += self._partials[include.name].includes
         return seeing
 
     def render(self, variables: Mapping[str, Any]) -> list[Message]:
         given = with_whole_numbers(plain({**self._defaults, **variables}))
         for name in self._required:
             if name not in given:
-                raise TemplateError(_missing(name), *self._uses.get(name, (1, None)))
-        run = Run()
+                line, partial = self._uses.get(name, (1, None))
+                raise TemplateError(_missing(name), line, partial)
+        rendering = Rendering()
         try:
             rendered = render_program(
                 self._program.nodes,
                 {name: value for name, value in given.items() if not name.startswith("@")},
                 data={name[1:]: value for name, value in given.items() if name.startswith("@")},
-                helpers=run.helpers,
+                helpers=rendering.helpers,
                 partials={name: program.nodes for name, program in self._partials.items()},
                 escape_html=False,
                 strict=False,
             )
-            messages = run.messages(rendered)
+            messages = rendering.messages(rendered)
         except TemplateError:
             raise
         except RecursionError:
-            raise run.error("the template includes itself without end, or is nested too deeply. Flatten it.") from None
+            raise rendering.error(
+                "the template includes itself without end, or is nested too deeply. Flatten it."
+            ) from None
         except Exception as error:  # a template is a small program, and can raise anything
-            raise run.error(f"the template failed: {error}. Correct this tag.") from None
+            raise rendering.error(f"the template failed: {error}. Correct this tag.") from None
         if not messages:
             raise TemplateError("the template makes no message. Give the case the variables that it needs.")
         return messages

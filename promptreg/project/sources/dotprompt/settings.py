@@ -1,4 +1,4 @@
-"""The front matter, as a model's name, parameters in OpenAI's spelling, and what is known of the inputs."""
+"""Reading the front matter of a `.prompt` file."""
 
 from typing import Any
 
@@ -23,8 +23,11 @@ _NO_PARAMS = ("version", "apiKey")  # the model's exact name, and part of the co
 _KINDS: dict[type, str] = {dict: "a mapping", list: "a list", str: "text"}
 
 
-class Settings:
-    """`lines` has the line of each of the `params` and `options`."""
+class FrontMatter:
+    """A file's `model`, its `params` in OpenAI's spelling, and as `options` what is known of its inputs.
+
+    `lines` has the line of each of the `params` and `options`.
+    """
 
     def __init__(self, front: dict[str, Any], file: SourceFile) -> None:
         self._front = front
@@ -51,10 +54,12 @@ class Settings:
         return ProjectError(f"{self._file.path}:{line}: {problem}")
 
     def _only_in_code(self, line: int, problem: str, param: str) -> ProjectError:
+        """Return the error for what only the application's code defines, and a parameter can stand in for."""
         entry = "this prompt's entry under `prompts` in promptreg.yaml"
         return self._error(line, f'{problem} Give "{param}" in the `params` of {entry}, or null to test without.')
 
     def _get(self, parent: dict[str, Any], key: str, kind: type) -> Any:
+        """Return a value of that kind, or an empty one if it is left out."""
         value = parent.get(key)
         if value is not None and not isinstance(value, kind):
             raise self._error(line_of(parent, key), f'"{key}" must be {_KINDS[kind]}.')
@@ -65,7 +70,7 @@ class Settings:
         self.lines[param] = line
 
     def _read_config(self, config: dict[str, Any], plugin: str) -> None:
-        """As in Genkit, a key with no other spelling is sent as written, and OpenAI, which has no top-k, gets none."""
+        """Read `config` as Genkit does: a key with no other spelling is sent as written, and OpenAI gets no top-k."""
         for key, value in config.items():
             if key not in _NO_PARAMS and value not in (None, []) and (plugin, key) != ("openai", "topK"):
                 self._set(_SPELLINGS.get(key, key), value, line_of(config, key))
@@ -75,10 +80,14 @@ class Settings:
         entry = self._file.entry.params
         if "tools" in entry:
             self.params.pop("tools", None)
-        elif tools := self._defined_tools() + self._config_tools():
-            line = self.lines.get("tools") or line_of(front, "toolDefs" if "toolDefs" in front else "tools")
-            self._set("tools", tools, line)
-        if entry.get("tools", self.params.get("tools")) and (choice := self._get(front, "toolChoice", str)):
+            tools = entry["tools"]
+        else:
+            tools = self._defined_tools() + self._config_tools()
+            key = "toolDefs" if "toolDefs" in front else "tools"
+            if tools:
+                self._set("tools", tools, self.lines.get("tools") or line_of(front, key))
+        choice = self._get(front, "toolChoice", str) if tools else ""
+        if choice:
             self._set("tool_choice", choice, line_of(front, "toolChoice"))
 
     def _defined_tools(self) -> list[dict[str, Any]]:
@@ -93,7 +102,7 @@ class Settings:
         return defined
 
     def _config_tools(self) -> list[dict[str, Any]]:
-        """These are already in the server's own form."""
+        """Return the tools under `config`, which are already in the server's own form."""
         tools: list[Any] = self._get(self._get(self._front, "config", dict), "tools", list)
         if not all(isinstance(tool, dict) and isinstance(tool.get("function", {}), dict) for tool in tools):
             raise self._only_in_code(self.lines["tools"], "config.tools holds no definitions of tools.", "tools")
@@ -132,7 +141,7 @@ class Settings:
             self._set("response_format", {"type": "json_object"}, line_of(output, "format"))
 
     def _read_input(self) -> None:
-        """Types and descriptions never reach the model, so only the names are kept."""
+        """Read the inputs' names and defaults. Their types and descriptions never reach the model."""
         inputs = self._get(self._front, "input", dict)
         names = fields(inputs.get("schema"))
         for option, key, value in (

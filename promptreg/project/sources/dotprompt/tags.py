@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dotpromptz_handlebars import Node
 from dotpromptz_handlebars._render import compile_template
 
-from promptreg.project.syntax import TemplateError
+from promptreg.project.syntax import TOO_DEEP, TemplateError
 
 LINE = "$line"  # a named argument that every tag is given
 CHAINED = "$chained"  # another, on an `if` that stands in for the helper which is its first argument
@@ -24,20 +24,23 @@ _TAG = re.compile(
 _KIND = re.compile(r"(#\*|#>|[#^/>&*]|else\b(?!\S)|)\s*(.*)", re.DOTALL)
 
 
-class _Open(NamedTuple):
+class _OpenBlock(NamedTuple):
+    """A block whose closing tag has not come yet."""
+
     name: str
     line: int
     has_else: bool = False
 
 
 def parse(source: str) -> list[Node]:
-    blocks: list[_Open] = []
+    """Parse a template, with each tag's line as its argument LINE."""
+    blocks: list[_OpenBlock] = []
     line = 1
     counted = 0
 
     def numbered(tag: re.Match[str]) -> str:
         nonlocal line, counted
-        line = line + source.count("\n", counted, tag.start())
+        line += source.count("\n", counted, tag.start())
         counted = tag.start()
         if tag["unclosed"]:
             raise TemplateError(f"bad template: this {{{{ is never closed. Close it. {_LITERAL_BRACES}", line)
@@ -53,15 +56,17 @@ def parse(source: str) -> list[Node]:
 
 
 def compile_tags(source: str, line: int) -> list[Node]:
+    """Run the library's parser, and report a mistake at that line."""
     try:
         return compile_template(source)
     except RecursionError:
-        raise TemplateError("the template is nested too deeply. Flatten it.", line) from None
+        raise TemplateError(TOO_DEEP, line) from None
     except (ValueError, IndexError) as error:
         raise TemplateError(f"bad template: {error}. Correct the tag. {_LITERAL_BRACES}", line) from None
 
 
-def _rewritten(inside: str, line: int, blocks: list[_Open]) -> str:
+def _rewritten(inside: str, line: int, blocks: list[_OpenBlock]) -> str:
+    """Check what stands between a tag's braces, keep track of the open `blocks`, and add the tag's line."""
     kind, call = _KIND.findall("else" if inside == "^" else inside)[0]
     name = next(iter(call.split()), "")
     if inside.startswith("{"):
@@ -80,16 +85,16 @@ def _rewritten(inside: str, line: int, blocks: list[_Open]) -> str:
         blocks[-1] = blocks[-1]._replace(has_else=not call)
         if not call:
             return "else"
-    compile_tags(f"{{{{{LINE}={line} {call} }}}}", line)
+    compile_tags(f"{{{{{LINE}={line} {call} }}}}", line)  # alone, so that a mistake gets this line
     if kind in ("#", "^", "#>", "#*"):
-        blocks.append(_Open(name.strip("\"'"), line))
+        blocks.append(_OpenBlock(name.strip("\"'"), line))
     if kind == "#*":
         return f"{kind}{call}"
     # After `else` the library knows only `if` and `unless`, and would skip any other helper without a word.
     return f"else if {CHAINED}=1 {LINE}={line} {call}" if kind == "else" else f"{kind}{LINE}={line} {call}"
 
 
-def _close(name: str, line: int, blocks: list[_Open]) -> None:
+def _close(name: str, line: int, blocks: list[_OpenBlock]) -> None:
     if not blocks:
         raise TemplateError(f"bad template: {{{{/{name}}}}} closes no block. Remove it.", line)
     block = blocks.pop()

@@ -1,4 +1,4 @@
-"""Evaluators as checks that pass when `gh models eval` would pass them."""
+"""Translating a file's evaluators to checks that pass when `gh models eval` would pass them."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from promptreg.schema import FILE_PREFIX
 
 _COMPARISONS = ("equals", "contains", "startsWith", "endsWith")  # of several, only the first in this order counts
 _SCALE = "Score in five steps: 0 (not at all), 0.25 (poorly), 0.5 (in part), 0.75 (well) or 1 (fully)."
-_SECOND_STEP = 0.25  # GitHub passes every grade but the lowest of five
+_SECOND_GRADE = 0.25  # GitHub passes every grade but the lowest of five
 _BUILT_IN = {
     "github/similarity": "The answer says the same as this expected answer, in whatever words:\n{{expected}}",
     "github/groundedness": "All that the answer claims is backed by this source:\n{{expected}}",
@@ -24,6 +24,7 @@ _BUILT_IN = {
 
 
 def checks_for(evaluators: list[Fields], row: Fields) -> list[Map]:
+    """Return the checks for one row of test data, as a case file would have them."""
     checks = []
     for evaluator in evaluators:
         settings = _check(evaluator, row)
@@ -34,9 +35,11 @@ def checks_for(evaluators: list[Fields], row: Fields) -> list[Map]:
 
 
 def _literal(text: str) -> str:
-    """The value of a check is a template and may name a file, but this one is finished."""
-    is_plain = not (re.search(r"\{[{%]", text) or text.startswith(FILE_PREFIX))
-    return text if is_plain else f"{{{{ {json.dumps(text, ensure_ascii=False)} }}}}"
+    """Protect a finished text, since the value of a check is a template and may name a file."""
+    if re.search(r"\{[{%]", text) or text.startswith(FILE_PREFIX):
+        quoted = json.dumps(text, ensure_ascii=False)
+        return "{{ " + quoted + " }}"
+    return text
 
 
 def _check(evaluator: Fields, row: Fields) -> dict[str, Any]:
@@ -51,11 +54,14 @@ def _check(evaluator: Fields, row: Fields) -> dict[str, Any]:
         raise evaluator.error("uses", f'the evaluator "{name}" is not supported. {suggest(name, _BUILT_IN)}')
     if names([_BUILT_IN[name]]) and not row.has("expected"):
         raise row.error("expected", f'{name} compares the answer with "expected", which this test lacks. Add it.')
-    return {"type": "llm-rubric", "value": f"{_SCALE} {fill(_BUILT_IN[name], row.values)}", "threshold": _SECOND_STEP}
+    return {"type": "llm-rubric", "value": f"{_SCALE} {fill(_BUILT_IN[name], row.values)}", "threshold": _SECOND_GRADE}
 
 
 def _comparison(string: Fields, row: Fields) -> dict[str, Any]:
-    """All but `equals` ignore case, and all ignore white space around the answer, which takes a pattern."""
+    """Translate a `string` evaluator.
+
+    All but `equals` ignore case, and all ignore white space around the answer, which takes a pattern.
+    """
     kind = next(filter(string.text, _COMPARISONS), None)
     if not kind:
         raise string.error("", f'"string" compares with nothing. Give it a text for one of: {", ".join(_COMPARISONS)}.')
@@ -65,11 +71,15 @@ def _comparison(string: Fields, row: Fields) -> dict[str, Any]:
     flags = "" if kind == "equals" else "(?i)"
     start = r"^\s*" if kind in ("equals", "startsWith") else ""
     end = r"\s*$" if kind in ("equals", "endsWith") else ""
-    return {"type": "regex", "value": flags + start + " ".join(map(re.escape, text.split(" "))) + end}
+    escaped = " ".join(re.escape(word) for word in text.split(" "))
+    return {"type": "regex", "value": flags + start + escaped + end}
 
 
 def _own_rubric(llm: Fields, row: Fields) -> dict[str, Any]:
-    """The judge gives a score from 0 to 1, so the choices are scaled to that. Any score above 0 passes."""
+    """Translate an `llm` evaluator.
+
+    The judge gives a score from 0 to 1, so the choices are scaled to that. Any score above 0 passes.
+    """
     if not llm.text("prompt").strip():
         raise llm.error("prompt", '"llm" has no "prompt". Write what the judge is asked.')
     scores = {choice.text("choice"): _score(choice) for choice in llm.listed("choices")}
@@ -81,7 +91,8 @@ def _own_rubric(llm: Fields, row: Fields) -> dict[str, Any]:
     task = fill(llm.text("prompt"), {**row.values, "completion": "(the answer under test)"})
     scale = "; ".join(f'{score / top:g} for "{choice}"' for choice, score in scores.items())
     ending = f"Decide which choice fits, and give its number as your score: {scale}."
-    rubric = "\n\n".join(filter(None, [llm.text("systemPrompt").strip(), task.strip(), ending]))
+    paragraphs = [llm.text("systemPrompt").strip(), task.strip(), ending]
+    rubric = "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
     return {"type": "llm-rubric", "value": rubric, "threshold": min(passing) / top / 2}
 
 

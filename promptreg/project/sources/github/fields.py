@@ -1,4 +1,4 @@
-"""Taking values of the right shape from a file."""
+"""Reading the values of a `.prompt.yml` file, with an error at the line of one that has the wrong shape."""
 
 from typing import Any
 

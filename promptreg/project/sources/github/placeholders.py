@@ -1,4 +1,4 @@
-"""`{{name}}`, as `gh models` fills it in: with no spaces inside the braces, and left alone if it is not given."""
+"""Filling in `{{name}}` as `gh models` does: with no spaces inside the braces, and only if the name is given."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -14,17 +14,19 @@ def names(texts: Iterable[str]) -> frozenset[str]:
 
 
 def fill(text: str, values: Mapping[str, Any]) -> str:
-    """In one pass, so that a placeholder inside a value stays as it is."""
+    """Fill in the placeholders in one pass, so that one inside a value stays as it is."""
     return _PLACEHOLDER.sub(lambda match: printed(values[match[1]]) if match[1] in values else match[0], text)
 
 
 def printed(value: Any) -> str:
-    """As Go prints it."""
+    """Return a value as Go prints it."""
     value = plain(value)
     if isinstance(value, dict):
-        return f"map[{' '.join(f'{key}:{printed(value[key])}' for key in sorted(value))}]"
+        pairs = " ".join(f"{key}:{printed(value[key])}" for key in sorted(value))
+        return f"map[{pairs}]"
     if isinstance(value, list):
-        return f"[{' '.join(map(printed, value))}]"
+        items = " ".join(printed(item) for item in value)
+        return f"[{items}]"
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     if isinstance(value, bool):

@@ -1,4 +1,4 @@
-"""A file's messages, parameters and test data."""
+"""Reading a `.prompt.yml` file's messages, parameters and test data."""
 
 import re
 from collections import Counter
@@ -50,7 +50,10 @@ def _place(message: Fields) -> MessagePlace:
 
 
 def _parameters(top: Fields) -> tuple[dict[str, Any], dict[str, int]]:
-    """GitHub's command line writes `maxTokens`, and its web editor `max_tokens`."""
+    """Return the parameters in OpenAI's spelling, and the line of each.
+
+    GitHub's command line writes `maxTokens`, and its web editor `max_tokens`.
+    """
     params = {}
     lines = {}
     written = top.mapping("modelParameters").values
@@ -74,7 +77,8 @@ def _response_format(top: Fields) -> dict[str, Any]:
         return {"type": kind}
     schema = top.values.get("jsonSchema")
     if isinstance(schema, str):
-        schema = parse_json(schema, top.path, top.values.starts.get("jsonSchema") or line_of(top.values, "jsonSchema"))
+        line = top.values.starts.get("jsonSchema") or line_of(top.values, "jsonSchema")
+        schema = parse_json(schema, top.path, line)
     if not isinstance(schema, dict) or not schema.keys() >= {"name", "schema"}:
         raise top.error(
             "jsonSchema" if top.has("jsonSchema") else "responseFormat",
@@ -84,11 +88,13 @@ def _response_format(top: Fields) -> dict[str, Any]:
 
 
 def _cases(top: Fields, used: frozenset[str]) -> list[Map]:
+    """Make a case of each row of `testData`. `used` are the variables that the messages name."""
     cases = []
     seen = Counter[str]()
     for row in top.listed("testData"):
         # Mending the expected answer leaves the case its id, and so its history.
-        name = default_id({key: value for key, value in row.values.items() if key != "expected" or key in used}, [])
+        inputs = {key: value for key, value in row.values.items() if key != "expected" or key in used}
+        name = default_id(inputs, [])
         seen[name] += 1
         case = Map(row.line)
         case.put("id", name if seen[name] == 1 else f"{name}-{seen[name]}", row.line)

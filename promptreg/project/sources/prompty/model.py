@@ -1,4 +1,4 @@
-"""The model that a file names, and the parameters that it is sent."""
+"""The model that a `.prompty` file names, and the parameters that it is sent."""
 
 import re
 from collections.abc import Iterator
@@ -28,31 +28,43 @@ _SAMPLING = ("temperature", "top_p", "top_k", "frequency_penalty", "presence_pen
 
 
 def model_fields(front: Node) -> dict[str, Node]:
+    """Return what the front matter says under `model`. A bare name is its `id`."""
     model = front.get("model").followed()
     return {"id": model} if isinstance(model.value, str) else model.fields()
 
 
 def require_chat(model: dict[str, Node]) -> None:
-    for node in filter(None, map(model.get, ("api", "apiType"))):
-        if node.text() not in _CHAT_APIS:
+    for key in ("api", "apiType"):
+        node = model.get(key)
+        if node and node.text() not in _CHAT_APIS:
             raise node.error(
                 f"`{node.name}: {node.text()}` is not supported. Only chat prompts can be tested: leave this file out."
             )
 
 
 def model_name(model: dict[str, Node]) -> str | None:
-    """One from the environment is written as the config would write it, and is looked up when it is sent."""
-    configuration = model["configuration"].fields() if "configuration" in model and "id" not in model else {}
-    node = next(filter(None, [model.get("id"), *map(configuration.get, _NAME_KEYS)]), None)
-    name = node.text() if node else ""
+    """Return the model's name. One from the environment is spelled as in the config, and looked up when it is sent."""
+    name = _written_name(model)
     reference = environment_reference(name)
     if reference:
-        return "${" + ":-".join(filter(None, reference.groups())) + "}"
+        variable, default = reference.groups()
+        return f"${{{variable}:-{default}}}" if default else f"${{{variable}}}"
     return name or None
 
 
+def _written_name(model: dict[str, Node]) -> str:
+    if "id" in model:
+        return model["id"].text()
+    configuration = _fields_under(model, "configuration")
+    return next((configuration[key].text() for key in _NAME_KEYS if key in configuration), "")
+
+
+def _fields_under(parent: dict[str, Node], key: str) -> dict[str, Node]:
+    return parent[key].fields() if key in parent else {}
+
+
 def parameters(front: Node, model: dict[str, Node]) -> tuple[dict[str, Any], dict[str, int]]:
-    """The parameters, and the line of each."""
+    """Return the parameters in OpenAI's spelling, and the line of each."""
     params = {}
     lines = {}
     for key, value, node in _written(front, model):
@@ -70,20 +82,23 @@ def parameters(front: Node, model: dict[str, Node]) -> tuple[dict[str, Any], dic
 
 
 def _is_withheld(key: str, model: dict[str, Node]) -> bool:
-    """Version 2's library leaves out what it knows that the named model would refuse."""
-    if "id" not in model or environment_reference(name := model["id"].text()):
+    """Return whether version 2's library leaves a parameter out, knowing that the named model would refuse it."""
+    if "id" not in model:
+        return False
+    name = model["id"].text()
+    if environment_reference(name):
         return False
     return key in _SAMPLING if _REASONING_MODEL.match(name) else key == "reasoning_effort"
 
 
 def _written(front: Node, model: dict[str, Node]) -> Iterator[tuple[str, Any, Node]]:
-    """Of two with one name, the later counts."""
-    for key, node in (model["parameters"].fields() if "parameters" in model else {}).items():
+    """Yield the name, value and node of each parameter in the file. Of two with one name, the later counts."""
+    for key, node in _fields_under(model, "parameters").items():
         yield key, node.data(strips=True), node
-    options = model["options"].fields() if "options" in model else {}
-    additional = options.pop("additionalProperties", None)
-    for key, node in (additional.fields() if additional else {}).items():
+    options = _fields_under(model, "options")
+    for key, node in _fields_under(options, "additionalProperties").items():
         yield key, node.data(), node
+    options.pop("additionalProperties", None)
     for key, node in options.items():
         # The previews between the two versions have "api" beside "options", which they spell as OpenAI does.
         if key not in _OPTIONS and "api" not in model:
@@ -100,7 +115,7 @@ def _written(front: Node, model: dict[str, Node]) -> Iterator[tuple[str, Any, No
 
 
 def is_version_2(front: Node, model: dict[str, Node]) -> bool:
-    """No key says so, but each version has keys that the other's library refuses."""
+    """Tell a file's version. No key says it, but each version has keys that the other's library refuses."""
     if model.keys() & {"configuration", "parameters"}:
         return False
     template = front.get("template").followed().value

@@ -1,4 +1,4 @@
-"""From a file to what is stored of it: its body, its parameters and what its inputs fall back on."""
+"""Reading a `.prompty` file: its body, its parameters and what its inputs fall back on."""
 
 import posixpath
 import re
@@ -9,12 +9,12 @@ from promptreg.formats.baseline import TextMessage
 from promptreg.project import pictures
 from promptreg.project.documents import Map, parse_yaml
 from promptreg.project.sources import Draft, MessagePlace, SourceFile
+from promptreg.project.sources.lines import first_line_of, refuse_conflict
 from promptreg.project.sources.prompty.engines import ENGINES
 from promptreg.project.sources.prompty.model import is_version_2, model_fields, model_name, parameters, require_chat
-from promptreg.project.sources.prompty.references import Files, Node, environment_reference
+from promptreg.project.sources.prompty.references import Node, ReferencedFiles, environment_reference
 from promptreg.project.syntax import TemplateError
 from promptreg.schema import FILE_PREFIX, PromptFile
-from promptreg.text import conflict_line
 
 _OPENING = re.compile(r"\s*(---|\+\+\+)[ \t]*\n")
 _CLOSING = re.compile(r"^[ \t]*(?:---|\+\+\+)[ \t]*$", re.MULTILINE)
@@ -45,31 +45,41 @@ def read(file: SourceFile) -> Draft:
     options["sends_attributes"] = version == 2 and _is_lenient(front)
     options = {key: value for key, value in options.items() if value}
     params, lines = parameters(front, model)
-    lines |= {key: front.get("template" if key in ("engine", "sends_attributes") else "inputs").line for key in options}
-    if version == 1 and front.get("sample").value:
-        lines["defaults"] = front.get("sample").line
-    shown = [name for name, kind in options.get("kinds", {}).items() if kind == "image"]
-    values = _with_pictures(sample, [*shown, *_PICTURE_VARIABLE.findall(body)], file.path)
-    is_case = values and not (used and used.isdisjoint(values)) and values.keys() >= set(options.get("required", ()))
+    lines |= {option: _line_of_option(option, front, version) for option in options}
+    picture_inputs = [name for name, kind in options.get("kinds", {}).items() if kind == "image"]
+    values = _with_pictures(sample, [*picture_inputs, *_PICTURE_VARIABLE.findall(body)], file.path)
+    is_case = _is_usable(values, used, options.get("required", []))
     return Draft(
         PromptFile(params=params),
         front.value,
         [TextMessage(role="text", content=body.split("\n"))],
-        [MessagePlace(start, start, True)],
+        [MessagePlace(start, start, is_block=True)],
         options=options,
         lines=lines,
         model=model_name(model),
-        cases=[_case(values, front.get("sample" if front.get("sample").value else "inputs").line)] if is_case else [],
+        cases=[_case(values, front)] if is_case else [],
     )
 
 
+def _line_of_option(option: str, front: Node, version: int) -> int:
+    if option in ("engine", "sends_attributes"):
+        return front.get("template").line
+    if option == "defaults" and version == 1 and front.get("sample").value:
+        return front.get("sample").line
+    return front.get("inputs").line
+
+
+def _is_usable(sample: dict[str, Any], used: frozenset[str], required: list[str]) -> bool:
+    """Return whether a sample can be a case: the template reads some of it, and it has every required input."""
+    is_ignored = bool(used) and used.isdisjoint(sample)
+    return bool(sample) and not is_ignored and all(name in sample for name in required)
+
+
 def _split(file: SourceFile) -> tuple[Node, str, int]:
-    """The front matter, the body without its last line break, and the body's first line."""
+    """Return the front matter, the body without its last line break, and the body's first line."""
     text = file.text
     path = file.path
-    line = conflict_line(text)
-    if line:
-        raise ProjectError(f"{path}:{line}: a merge conflict. Resolve it.")
+    refuse_conflict(text, path)
     opening = _OPENING.match(text)
     closing = opening and _CLOSING.search(text, opening.end())
     if not opening or not closing:
@@ -78,16 +88,19 @@ def _split(file: SourceFile) -> tuple[Node, str, int]:
     body = text[closing.end() :].lstrip()
     if not body:
         raise ProjectError(f"{path}:1: the prompt is empty. Write it below the front matter.")
-    start = text.count("\n", 0, len(text) - len(body)) + 1
-    return Node(Files(file), "the front matter", document or {}, 1), body.removesuffix("\n"), start
+    start = first_line_of(body, text)
+    return Node(ReferencedFiles(file), "the front matter", document or {}, 1), body.removesuffix("\n"), start
 
 
 def _kind(node: Node) -> Node:
+    """Return the kind of a format or parser, which is written bare or as `{kind: …}`."""
     return node.get("kind") if isinstance(node.followed().value, dict) else node
 
 
 def _engine(front: Node) -> str:
-    engine = template = front.get("template").followed()
+    """Return the name of the file's template language."""
+    template = front.get("template").followed()
+    engine = template
     if isinstance(template.value, dict):
         engine = _kind(template.get("format" if "format" in template.value else "type"))
         parser = _kind(template.get("parser"))
@@ -100,14 +113,14 @@ def _engine(front: Node) -> str:
 
 
 def _is_lenient(front: Node) -> bool:
-    """Version 2's library drops the attributes of a role line, except with `strict: false`."""
+    """Return whether the file says `strict: false`, without which version 2 drops the attributes of a role line."""
     template = front.get("template").data()
     settings = template.get("format") if isinstance(template, dict) else None
     return isinstance(settings, dict) and settings.get("strict") is False
 
 
 def _sample(front: Node, inputs: dict[str, Node], version: int) -> dict[str, Any]:
-    """Version 1 has one `sample`, and version 2 an example on each input."""
+    """Return the file's own values for its inputs: version 1 has one `sample`, and version 2 an example on each."""
     node = front.get("sample")
     if isinstance(node.value, str) and not node.value.strip().startswith("${"):
         node = node.loaded(node.value)  # prompt flow takes a bare file name
@@ -126,13 +139,16 @@ def _sample(front: Node, inputs: dict[str, Node], version: int) -> dict[str, Any
 def _input_options(
     inputs: dict[str, Node], sample: dict[str, Any], used: frozenset[str], version: int
 ) -> dict[str, Any]:
+    """Return what rendering needs to know of the inputs. `used` are the variables that the template reads."""
     defaults = {}
     kinds = {}
     required = []
     for name, node in inputs.items():
         if not isinstance(node.value, dict):
             continue
-        kind = (node.get("kind").text() or node.get("type").text()) if version == 2 else ""
+        kind = ""
+        if version == 2:
+            kind = node.get("kind").text() or node.get("type").text()
         if kind in ("audio", "file") and name in used:
             raise node.error(f'the input "{name}" is of kind "{kind}", which is not supported. Give it as text.')
         if kind == "thread" or (kind == "image" and name in used):
@@ -142,9 +158,12 @@ def _input_options(
             defaults[name] = default
         elif version == 2 and name in used and kind != "thread" and node.get("required").data():
             required.append(name)
-    # Version 1's library takes from the sample whatever its caller leaves out, so there it is more than a case.
-    defaults |= sample if version == 1 else {}
-    secrets = {name: value for name, value in sample.items() if version == 2 and environment_reference(value)}
+    secrets = {}
+    if version == 1:
+        # Its library takes from the sample whatever its caller leaves out, so there it is more than a case.
+        defaults |= sample
+    else:
+        secrets = {name: value for name, value in sample.items() if environment_reference(value)}
     return {
         "defaults": {name: defaults[name] for name in sorted(defaults) if name in used or name in kinds},
         "environment": {name: secrets[name] for name in sorted(secrets) if name in used},
@@ -154,15 +173,19 @@ def _input_options(
 
 
 def _with_pictures(sample: dict[str, Any], names: list[str], path: str) -> dict[str, Any]:
-    """A sample names a picture from the prompt's folder, and a case from the project's."""
-    return sample | {
-        name: FILE_PREFIX + posixpath.normpath(posixpath.join(posixpath.dirname(path), value))
-        for name in names
-        if isinstance(value := sample.get(name), str) and ":" not in value and value.lower().endswith(pictures.SUFFIXES)
-    }
+    """Return a sample with its pictures as a case names them: from the project's folder, not from the prompt's."""
+    values = dict(sample)
+    for name in names:
+        value = sample.get(name)
+        if isinstance(value, str) and ":" not in value and value.lower().endswith(pictures.SUFFIXES):
+            from_project = posixpath.join(posixpath.dirname(path), value)
+            values[name] = FILE_PREFIX + posixpath.normpath(from_project)
+    return values
 
 
-def _case(values: dict[str, Any], line: int) -> Map:
+def _case(values: dict[str, Any], front: Node) -> Map:
+    sample = front.get("sample")
+    line = sample.line if sample.value else front.get("inputs").line
     case = Map(line)
     case.put("id", "sample", line)
     case.put("vars", values, line)

@@ -12,13 +12,13 @@ from promptreg.project.sources import SourceFile
 from promptreg.project.syntax import TemplateError
 from promptreg.redact import remember_secret
 
-MAX_FILES = 200
+MAX_FILES = 200  # so that files which refer to each other come to an end
 _FILE = re.compile(r"\$\{file:(.+)\}", re.IGNORECASE)
 _ENVIRONMENT = re.compile(r"\$\{env:(?P<name>[^:]+)(?::(?P<default>.*))?\}", re.IGNORECASE | re.DOTALL)
 
 
 def environment_reference(value: Any) -> re.Match[str] | None:
-    """The first `${env:…}` anywhere in a value. Only a whole text is one."""
+    """Return the first `${env:…}` anywhere in a value. Only a whole text is one."""
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
         return next(filter(None, map(environment_reference, items)), None)
@@ -26,7 +26,7 @@ def environment_reference(value: Any) -> re.Match[str] | None:
 
 
 def from_environment(value: Any) -> Any:
-    """Only for rendering: what this returns must not be stored."""
+    """Return a value with each `${env:…}` looked up. It is only for rendering, and must not be stored."""
     if isinstance(value, dict):
         return {key: from_environment(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -42,8 +42,8 @@ def from_environment(value: Any) -> Any:
     return reference["default"]
 
 
-class Files:
-    """Reads what one prompt refers to."""
+class ReferencedFiles:
+    """Reads the files that one prompt refers to."""
 
     def __init__(self, file: SourceFile) -> None:
         self.file = file
@@ -61,12 +61,13 @@ class Files:
 
 @dataclass(frozen=True)
 class Node:
-    """A value with its line. A file is read only when its value is asked for, so a connection's need not exist.
+    """A value of the front matter, with its line.
 
-    All that comes from another file has the line of the reference.
+    A file is read only when its value is asked for, so that of a connection need not exist. All that comes from
+    another file `is_elsewhere`, and has the line of the reference.
     """
 
-    files: Files
+    files: ReferencedFiles
     name: str
     value: Any
     line: int
@@ -76,12 +77,13 @@ class Node:
         return ProjectError(f"{self.files.file.path}:{self.line}: {problem}")
 
     def followed(self) -> "Node":
+        """Return the content of the file if the value is `${file:…}`, or else this node."""
         reference = _FILE.fullmatch(self.value.strip()) if isinstance(self.value, str) else None
         return self.loaded(reference[1].strip()) if reference else self
 
     def loaded(self, name: str) -> "Node":
         try:
-            return Node(self.files, self.name, self.files.load(name), self.line, True)
+            return Node(self.files, self.name, self.files.load(name), self.line, is_elsewhere=True)
         except ProjectError as error:
             raise self.error(f'"{self.name}" cannot be read: {error}') from None
 
@@ -89,7 +91,7 @@ class Node:
         return Node(self.files, name, value, self.line if self.is_elsewhere else line, self.is_elsewhere)
 
     def fields(self) -> dict[str, "Node"]:
-        """Those of a mapping that are not null."""
+        """Return the values of a mapping that are not null."""
         node = self.followed()
         mapping = node.value or {}
         if not isinstance(mapping, dict):
@@ -107,7 +109,7 @@ class Node:
         return [node._child(self.name, item, line_of(item, default=self.line)) for item in listed]
 
     def named(self) -> dict[str, "Node"]:
-        """Version 2 writes inputs, outputs and tools either as a mapping, or as a list of items with a name."""
+        """Return inputs, outputs or tools by name. Version 2 writes them as a mapping, or as a list of named items."""
         node = self.followed()
         if not isinstance(node.value, list):
             return node.fields()
@@ -123,7 +125,7 @@ class Node:
         return "" if value is None else str(value).strip()
 
     def data(self, *, strips: bool = False, depth: int = 0) -> Any:
-        """As plain JSON, with its files read. Version 1 `strips` every text."""
+        """Return the value as plain JSON, with its files read. Version 1 `strips` every text."""
         if depth > MAX_DEPTH:
             raise self.error(
                 f'"{self.name}" is nested more than {MAX_DEPTH} deep. See whether a file refers to itself.'

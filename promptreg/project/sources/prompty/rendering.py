@@ -1,4 +1,4 @@
-"""From a stored prompt and a case's variables to messages."""
+"""Rendering a `.prompty` file, as a baseline stores it, with a case's variables."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -21,6 +21,8 @@ _SLOT = re.compile(rf"{SLOT}([^{SLOT}]*){SLOT}")
 
 
 class Prompty:
+    """A compiled `.prompty` file. Its text is rendered first, and then cut into messages at its role lines."""
+
     def __init__(self, text: PromptText) -> None:
         self._options = text.options
         self._version: int = text.options.get("version", 1)
@@ -34,21 +36,23 @@ class Prompty:
 
     def render(self, variables: Mapping[str, Any]) -> list[Message]:
         values = self._values(variables)
-        text = self._body.render(values | {name: f"{SLOT}{name}{SLOT}" for name in self._kinds})
+        slots = {name: f"{SLOT}{name}{SLOT}" for name in self._kinds}
+        text = self._body.render(values | slots)
         messages: list[Message] = []
-        for role, content in self._turns(text):
+        for role, content in self._by_role(text):
             if self._version == 2:
                 self._add(messages, role, unmarked(content).strip("\n"), values)
             elif content.strip():
                 messages.append(Message(role, self._parts(content.strip(), values)))
-        if SLOT not in text:
-            for name in [name for name, kind in self._kinds.items() if kind == "thread"]:
+        for name, kind in self._kinds.items():
+            if kind == "thread" and SLOT not in text:  # with no place of its own, it goes last
                 messages += self._thread(name, values, messages)
         if messages in ([], [HISTORY]):
             raise TemplateError("the template makes no message. Give its variables in the case.")
         return messages
 
     def _values(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the case's variables over the file's defaults, with those from the environment looked up."""
         given: dict[str, Any] = plain(dict(variables))
         if re.search(f"[{COLON}{BANG}{SLOT}]", as_text(given)):
             raise TemplateError("a variable holds one of the non-characters U+FDD0 to U+FDD2. Remove it.")
@@ -64,15 +68,18 @@ class Prompty:
         return dict(values)
 
     def _error(self, problem: str, near: str) -> TemplateError:
-        """Rendered text has no lines of the file, so the first that holds `near` stands in."""
-        return TemplateError(problem, next((at for at, line in enumerate(self._lines, 1) if near in line), 1))
+        """Return an error at the first line that holds `near`, since rendered text has no lines of the file."""
+        numbers = (number for number, line in enumerate(self._lines, 1) if near in line)
+        return TemplateError(problem, next(numbers, 1))
 
-    def _turns(self, text: str) -> Iterator[tuple[str, str]]:
+    def _by_role(self, text: str) -> Iterator[tuple[str, str]]:
+        """Yield each role and the text below its line. What stands above the first is the system's."""
         lines = text.splitlines() if self._version == 2 else text.split("\n")
         role = "system"
         content = list[str]()
         for number, line in enumerate(lines, 1):
-            start = _ROLE_LINE.fullmatch(line.strip()) if self._version == 2 or number < len(lines) else None
+            can_be_role = self._version == 2 or number < len(lines)  # version 1 needs a line break after it
+            start = _ROLE_LINE.fullmatch(line.strip()) if can_be_role else None
             if not start or start[1].lower() == _NO_ROLE[self._version]:
                 content.append(line)
                 continue
@@ -90,16 +97,18 @@ class Prompty:
             yield role, "\n".join(content)
 
     def _parts(self, content: str, values: dict[str, Any]) -> list[str | Picture]:
-        """Version 1 writes a picture as Markdown does."""
+        """Split a message of version 1 into text and pictures, which it writes as Markdown does."""
         parts: list[str | Picture] = []
         for index, piece in enumerate(_PICTURE.split(content)):
-            if index % 2:
+            is_picture = index % 2 == 1
+            if is_picture:
                 parts.append(self._picture(unmarked(piece), values, "!["))
             elif piece.strip():
                 parts.append(unmarked(piece).strip())
         return parts
 
     def _picture(self, written: str, values: dict[str, Any], near: str) -> Picture:
+        """Return the picture that a text stands for: one of the case's own, or a URL."""
         own = next((text for text in pictures_in(values) if written.startswith(text)), None)
         if own:
             return Picture(str(own))
@@ -110,14 +119,16 @@ class Prompty:
         return Picture(url)
 
     def _add(self, messages: list[Message], role: str, content: str, values: dict[str, Any]) -> None:
-        """Version 2 cuts a message in two where a thread or a picture stands."""
+        """Add a message of version 2, which is cut in two where a thread or a picture stands."""
         pieces = _SLOT.split(content)
         if len(pieces) == 1:
             messages.append(Message(role, [content]))
             return
         for index, piece in enumerate(pieces):
-            if not index % 2:
-                messages += [Message(role, [piece.strip()])] if piece.strip() else []
+            is_text = index % 2 == 0
+            if is_text:
+                if piece.strip():
+                    messages.append(Message(role, [piece.strip()]))
             elif piece not in self._kinds:
                 raise TemplateError("a thread or a picture is changed by the template. Write it as a bare variable.")
             elif self._kinds[piece] == "thread":
@@ -128,7 +139,7 @@ class Prompty:
                 messages.append(Message("user", [*earlier, picture]))
 
     def _thread(self, name: str, values: dict[str, Any], before: list[Message]) -> list[Message]:
-        """The variable's own messages, and after the first thread the case's history."""
+        """Return the messages of a thread variable and, after the first thread, the place of the case's history."""
         try:
             thread = [Message.from_dict({"role": "user", **message}) for message in values.get(name) or []]
             is_sound = all(isinstance(part, str | Picture) for message in thread for part in message.parts)

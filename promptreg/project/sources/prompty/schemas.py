@@ -6,6 +6,7 @@ from promptreg.project.documents import MAX_DEPTH
 from promptreg.project.sources.prompty.references import Node
 
 _TYPES = {kind: kind for kind in ("string", "integer", "number", "boolean", "array", "object")} | {"float": "number"}
+_CLOSED = {"additionalProperties": False}
 _SHORTHANDS = {bool: "boolean", int: "integer", float: "number", str: "string"}
 
 
@@ -14,7 +15,7 @@ def tools(node: Node) -> list[dict[str, Any]]:
 
 
 def response_format(node: Node) -> dict[str, Any]:
-    schema = _object(node.named(), strict=True, depth=0) | {"additionalProperties": False}
+    schema = _object(node.named(), strict=True, depth=0) | _CLOSED
     return {"type": "json_schema", "json_schema": {"name": "structured_output", "strict": True, "schema": schema}}
 
 
@@ -34,19 +35,26 @@ def _function(name: str, tool: Node) -> dict[str, Any]:
     if parameters:
         bound = tool.get("bindings").named()  # the application fills these in, so the model never sees them
         free = {key: parameter for key, parameter in parameters.items() if key not in bound}
-        function["parameters"] = _object(free, strict, 0) | ({"additionalProperties": False} if strict else {})
-    return function | ({"strict": True} if strict else {})
+        function["parameters"] = _object(free, strict, 0)
+        if strict:
+            function["parameters"] |= _CLOSED
+    if strict:
+        function["strict"] = True
+    return function
 
 
 def _object(properties: dict[str, Node], strict: bool, depth: int) -> dict[str, Any]:
-    """A strict schema must require every property, so an optional one may be null instead."""
+    """Return the schema of an object. A strict one must require every property, so an optional one may be null."""
     needed = [name for name, node in properties.items() if isinstance(node.value, dict) and node.get("required").data()]
     schemas = {
         name: _schema(node, strict, depth + 1, optional=strict and name not in needed)
         for name, node in properties.items()
     }
     required = list(properties) if strict else needed
-    return {"type": "object", "properties": schemas} | ({"required": required} if required else {})
+    schema: dict[str, Any] = {"type": "object", "properties": schemas}
+    if required:
+        schema["required"] = required
+    return schema
 
 
 def _schema(node: Node, strict: bool, depth: int, *, optional: bool = False) -> dict[str, Any]:
@@ -67,7 +75,7 @@ def _schema(node: Node, strict: bool, depth: int, *, optional: bool = False) -> 
     if kind == "array":
         schema["items"] = _schema(node.get("items"), strict, depth + 1)
     elif kind == "object":
-        schema |= _object(node.get("properties").named(), strict, depth) | {"additionalProperties": False}
+        schema |= _object(node.get("properties").named(), strict, depth) | _CLOSED
     elif kind == "union":
         branches = node.get("anyOf").items()
         if not branches:
@@ -77,8 +85,11 @@ def _schema(node: Node, strict: bool, depth: int, *, optional: bool = False) -> 
 
 
 def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
+    """Return a schema that allows null too."""
     if "type" in schema:
         schema = schema | {"type": [schema["type"], "null"]}
     elif schema:
         schema = schema | {"anyOf": [*schema.get("anyOf", [schema]), {"type": "null"}]}
-    return schema if None in schema.get("enum", [None]) else schema | {"enum": [*schema["enum"], None]}
+    if "enum" in schema and None not in schema["enum"]:
+        schema = schema | {"enum": [*schema["enum"], None]}
+    return schema
