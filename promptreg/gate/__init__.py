@@ -1,1 +1,1 @@
-"""Statistics, statuses and the verdict. Pure: samples come in through a function that the caller gives."""
+"""The gate: statistics, statuses and the verdict. It is pure, and draws samples through functions that it is given."""

@@ -1,4 +1,4 @@
-"""A case against its history: whether its first samples earn a few more, and whether it is then a suspect."""
+"""Finding suspects: whether a case's first samples, held against its history, earn more, and what those then show."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -8,23 +8,26 @@ from promptreg.formats.run import Sample
 from promptreg.gate import stats
 from promptreg.gate.evidence import Pair
 from promptreg.gate.experiment import Experiment, Finding
-from promptreg.gate.history import suspicion, tally, tally_of
+from promptreg.gate.history import mostly_passed, suspicion, tally, tally_of
 from promptreg.schema import Bounds
 
-DrawPairs = Callable[[str, range], Awaitable[list[Pair]]]
-# Odds that the case broke: those that earn more samples, that clear it after those, and that make it a suspect.
-_SURPRISING = 0.5
-_CLEAR = 0.14
-_SUSPECT = 20.0
-_FURTHER = (3, 4, 6)
-_DEEP = 6  # the last batch tells little against a history that is not this deep
+DrawPairs = Callable[[str, range], Awaitable[list[Pair]]]  # gives fresh pairs, by their purpose and their numbers
+
+# These are odds that the case broke.
+_SURPRISING_ODDS = 0.5  # from here on, the first samples earn further ones
+_CLEARED_ODDS = 0.14  # below this, the further samples have cleared the case
+_SUSPECT_ODDS = 20.0  # from here on, the case is a suspect
+
+_FURTHER_BATCHES = (3, 4, 6)
+_DEEP_HISTORY = 6  # the last batch tells little against a history of fewer samples
 _UNSURPRISING = Finding[Sample](odds=0)
 
 
 def fell(record: Record, samples: Sequence[Sample], bounds: Bounds) -> bool:
-    """The plain rule, for where no further sample can be had."""
-    flipped = record.status == "passed" and not stats.mostly_passes(samples)
-    return flipped or record.score - stats.median(samples) > bounds.tolerance + 1e-9
+    """True if samples are worse than their record by the plain median. It serves where no more can be drawn."""
+    if record.status == "passed" and not stats.mostly_passes(samples):
+        return True
+    return record.score - stats.median(samples) > bounds.tolerance + stats.ROUNDING
 
 
 async def look_further(
@@ -35,29 +38,40 @@ async def look_further(
     *,
     passed: bool = False,
 ) -> Finding[Sample]:
-    """`draw` gives further samples of the edited side, numbered from 0. `passed` is the case's status."""
-    if passed and 2 * history.passes <= history.samples and not stats.passes(samples):
-        return Finding(odds=_SUSPECT)  # a poor history must not excuse a case that is reported as passing
+    """Return the odds that a case broke, with the further samples that were drawn to tell.
 
-    def measure(further: Sequence[Sample]) -> float:
+    `draw` gives further samples of the edited side, numbered from 0. `passed` says that it was blessed as passing.
+    """
+    if passed and not mostly_passed(history) and not stats.passes(samples):
+        return Finding(odds=_SUSPECT_ODDS)  # a poor history must not excuse a case that is reported as passing
+    if not tally_of(history).held:
+        return _UNSURPRISING  # what never held cannot break
+
+    def odds_of_breaking(further: Sequence[Sample]) -> float:
         today = tally([*samples, *further], history, bounds.tolerance)
-        odds = suspicion(tally_of(history), today)
         misses = today.samples - today.held
-        return odds if misses > 1 else misses * min(odds, _SUSPECT - 1)  # one miss alone makes no suspect
+        if misses == 0:
+            return 0.0
+        odds = suspicion(tally_of(history), today)
+        if misses == 1:
+            return min(odds, _SUSPECT_ODDS - 1)  # one miss alone makes no suspect
+        return odds
 
-    if not tally_of(history).held or (odds := measure([])) < _SURPRISING:  # what never held cannot break
+    first_odds = odds_of_breaking([])
+    if first_odds < _SURPRISING_ODDS:
         return _UNSURPRISING
-    batches = _FURTHER if history.samples >= _DEEP else _FURTHER[:-1]
-    return await Experiment(draw, measure, batches, _CLEAR).until(_SUSPECT, Finding(odds=odds))
+    batches = _FURTHER_BATCHES if history.samples >= _DEEP_HISTORY else _FURTHER_BATCHES[:-1]
+    experiment = Experiment(draw, odds_of_breaking, batches, _CLEARED_ODDS)
+    return await experiment.until(_SUSPECT_ODDS, Finding(odds=first_odds))
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Comparison:
-    """A screened case before the gate. `draw` gives fresh pairs, by their purpose and their numbers.
+    """A case as the gate takes it: its history, today's samples, and a way to draw fresh pairs.
 
-    `paired` says that the blessed side can be run and differs from the edited one. Without it, a fall from the
-    history is a regression if the change `altered` what is sent, and drift if it did not. `origin` gives the pairs
-    against the version where the history starts, if that can be run.
+    `further` is what `look_further` found. `paired` says that the blessed side can be run and differs from the edited
+    one. Without that, a fall from the history is a regression if the request differs from the blessed one, and drift if
+    it does not. `origin` gives the pairs against the version where the history starts, if that can be run.
     """
 
     history: Counts
@@ -65,11 +79,11 @@ class Comparison:
     further: Finding[Sample]
     draw: DrawPairs
     paired: bool
-    altered: bool
+    request_differs: bool
     drift_blocks: bool
     bounds: Bounds
     origin: Callable[[], DrawPairs | None] = lambda: None
 
     @property
     def is_suspect(self) -> bool:
-        return self.further.odds >= _SUSPECT
+        return self.further.odds >= _SUSPECT_ODDS

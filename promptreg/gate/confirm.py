@@ -1,4 +1,4 @@
-"""Confirming a prompt's suspects with fresh pairs, side by side and while its other cases are still screened."""
+"""Confirming a prompt's suspects with fresh pairs, side by side and while its other cases are still being sampled."""
 
 import asyncio
 import functools
@@ -10,21 +10,23 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from promptreg.gate.comparison import Comparison
-from promptreg.gate.evidence import Pair, history_odds, pair_odds
+from promptreg.gate.evidence import Pair, both_sides, history_odds, pair_odds
 from promptreg.gate.experiment import Experiment, Finding
 from promptreg.schema import Bounds
 
-# Two parts of a prompt's share of `false_alarm`: each suspect alone, and all of them together.
-_ALONE = 0.45
-_TOGETHER = 0.05
+# These are parts of a prompt's share of `false_alarm`. The other half goes to the test for many small drops.
+_PART_ALONE = 0.45  # for showing that one suspect is worse
+_PART_TOGETHER = 0.05  # for showing that the suspects are worse as a whole
+
 # The rest trade calls against power, as measured by benchmarks/gate.py. None of them bears on the false-alarm bound.
 _BATCHES = (3, 6, 9, 12, 20, 40)
-_GIVE_UP = 0.1
-_MOST_SUSPICION = 100  # the more surprising the screen, the longer a suspect is kept on trial
+_GIVE_UP_ODDS = 0.1  # divided by the case's suspicion, so that a more surprising case stays on trial for longer
+_MOST_SUSPICION = 100  # more than this keeps no case on trial for longer
 _WAVE = 32  # suspects tried at once, so that a wide break is confirmed before all are paid for
 _NAMING_ODDS = 25.0  # enough to mark a row once the prompt is known to be worse
 
 Cause = Literal["regressed", "drifted"]
+_Findings = dict[Comparison, Finding[Pair]]
 
 
 class Decision(NamedTuple):
@@ -36,97 +38,137 @@ class Decision(NamedTuple):
 
 
 class _Weight(NamedTuple):
-    """The likelier cause with its odds, and the odds that count towards a red verdict."""
+    """What a suspect's pairs show: the likelier cause with its odds, and the odds that count towards a red verdict."""
 
     cause: Cause
     odds: float
     blocking_odds: float
 
 
-def _weigh(case: Comparison, pairs: Sequence[Pair]) -> _Weight:
-    tolerance = case.bounds.tolerance
-    fallen = history_odds(case.history, [pair.edited for pair in pairs], tolerance)
-    whole = [(pair.blessed, pair.edited) for pair in pairs if pair.blessed]
-    if not case.paired or len(whole) < len(pairs):
-        return _Weight("regressed" if case.altered else "drifted", fallen, fallen * (case.altered or case.drift_blocks))
-    is_graded = 0 < (case.history.score or 0) < 1 or any(sample.passed and sample.score != 1 for sample in case.samples)
-    worse = pair_odds(whole, tolerance if is_graded else None)
-    both_fallen = min(fallen, history_odds(case.history, [blessed for blessed, _ in whole], tolerance))
-    blocking = (worse + both_fallen) / 2 if case.drift_blocks else worse  # two ways to go red share one part
-    return (
-        _Weight("drifted", both_fallen, blocking)
-        if worse < min(1, both_fallen)
-        else _Weight("regressed", worse, blocking)
-    )
-
-
-def _experiment(case: Comparison, *, for_the_verdict: bool = False) -> Experiment[Pair]:
-    def measure(pairs: Sequence[Pair]) -> float:
-        weight = _weigh(case, pairs)
-        return weight.blocking_odds if for_the_verdict else weight.odds
-
-    give_up = _GIVE_UP / min(case.further.odds, _MOST_SUSPICION)
-    return Experiment(functools.partial(case.draw, "confirm"), measure, _BATCHES, give_up)
-
-
 async def confirm(
-    screens: Sequence[Awaitable[Comparison | None]], share: float, bounds: Bounds
+    incoming: Sequence[Awaitable[Comparison | None]], share: float, bounds: Bounds
 ) -> dict[Comparison, Decision | None]:
-    """Each case with a history, in order, with None for those that were clear after screening.
+    """Return a decision for each of a prompt's cases that has a history, in order. One that is no suspect has None.
 
     `share` is the prompt's part of the run, by cases.
     """
-    cases, started = await _start_first_wave(screens)
+    cases, started = await _start_first_wave(incoming)
     suspects = [case for case in cases if case.is_suspect]
-    findings: dict[Comparison, Finding[Pair]] = {}
-
-    def blocking_odds(case: Comparison) -> float:
-        return _weigh(case, findings[case].drawn).blocking_odds
-
-    def bar(case: Comparison) -> float:
-        return len(suspects) / (case.bounds.false_alarm * share * _ALONE)
-
-    worse = False
-    while not worse and (wave := suspects[len(findings) :][:_WAVE]):
-        first = await asyncio.gather(*(started.get(case) or _experiment(case).until(_NAMING_ODDS) for case in wave))
-        findings.update(zip(wave, first, strict=True))
-        likely = [case for case in wave if findings[case].odds >= _NAMING_ODDS and blocking_odds(case) >= 1]
-        together = sum(math.log((1 + blocking_odds(case)) / 2) for case in findings)
-        worse = bool(likely) and together >= -math.log(bounds.false_alarm * share * _TOGETHER)
-        if not worse:
-            resumed = {case: replace(findings[case], odds=blocking_odds(case)) for case in likely}
-            further = (_experiment(case, for_the_verdict=True).until(bar(case), resumed[case]) for case in likely)
-            findings.update(zip(likely, await asyncio.gather(*further), strict=True))
-            worse = any(blocking_odds(case) >= bar(case) for case in likely)
-    return {case: _decision(case, findings.get(case), worse=worse) for case in cases}
+    bars = {case: len(suspects) / (case.bounds.false_alarm * share * _PART_ALONE) for case in suspects}
+    findings: _Findings = {}
+    is_worse = False
+    for start in range(0, len(suspects), _WAVE):
+        wave = suspects[start : start + _WAVE]
+        found = await asyncio.gather(*(started.get(case) or _try_for_naming(case) for case in wave))
+        findings.update(zip(wave, found, strict=True))
+        likely = [case for case in wave if _is_likely_to_block(case, findings[case])]
+        if not likely:
+            continue
+        is_worse = _are_worse_together(findings, bounds.false_alarm * share * _PART_TOGETHER)
+        if not is_worse:
+            found = await asyncio.gather(*(_try_for_the_verdict(case, findings[case], bars[case]) for case in likely))
+            findings.update(zip(likely, found, strict=True))
+            is_worse = any(_blocking_odds(case, findings[case].drawn) >= bars[case] for case in likely)
+        if is_worse:
+            break
+    return {case: _decision(case, findings.get(case), prompt_is_worse=is_worse) for case in cases}
 
 
 async def _start_first_wave(
-    screens: Sequence[Awaitable[Comparison | None]],
+    incoming: Sequence[Awaitable[Comparison | None]],
 ) -> tuple[list[Comparison], dict[Comparison, Awaitable[Finding[Pair]]]]:
-    """The wave is the first suspects in the prompt's order. Each starts as soon as it is certain to be among them."""
-    line: OrderedDict[int, Comparison | None] = OrderedDict.fromkeys(range(len(screens)))
+    """Wait for all cases, and return them with the experiments that were started meanwhile.
+
+    The first wave is the first suspects in the prompt's order. Each starts as soon as it is certain to be among them.
+    """
+    # The line has the suspects by their places, and None for each case that has not come in yet.
+    line: OrderedDict[int, Comparison | None] = OrderedDict.fromkeys(range(len(incoming)))
     started: dict[Comparison, Awaitable[Finding[Pair]]] = {}
 
     async def admit(place: int) -> Comparison | None:
-        case = line[place] = await screens[place]
-        if not (case and case.is_suspect):
+        case = await incoming[place]
+        if case and case.is_suspect:
+            line[place] = case
+        else:
             del line[place]
         for suspect in itertools.islice(line.values(), _WAVE):
             if suspect and suspect not in started:
-                started[suspect] = asyncio.create_task(_experiment(suspect).until(_NAMING_ODDS))
+                started[suspect] = asyncio.create_task(_try_for_naming(suspect))
         return case
 
-    return [case for case in await asyncio.gather(*map(admit, range(len(screens)))) if case], started
+    cases = await asyncio.gather(*map(admit, range(len(incoming))))
+    return [case for case in cases if case], started
 
 
-def _decision(case: Comparison, finding: Finding[Pair] | None, *, worse: bool) -> Decision | None:
+async def _try_for_naming(case: Comparison) -> Finding[Pair]:
+    """Draw pairs until the odds of the likelier cause are enough to mark the case's row."""
+    draw = functools.partial(case.draw, "confirm")
+    experiment = Experiment(draw, lambda pairs: _weigh(case, pairs).odds, _BATCHES, _give_up_odds(case))
+    return await experiment.until(_NAMING_ODDS)
+
+
+async def _try_for_the_verdict(case: Comparison, earlier: Finding[Pair], bar: float) -> Finding[Pair]:
+    """Draw more pairs, until the case alone is enough to make the run red."""
+    draw = functools.partial(case.draw, "confirm")
+    experiment = Experiment(draw, lambda pairs: _blocking_odds(case, pairs), _BATCHES, _give_up_odds(case))
+    return await experiment.until(bar, replace(earlier, odds=_blocking_odds(case, earlier.drawn)))
+
+
+def _give_up_odds(case: Comparison) -> float:
+    return _GIVE_UP_ODDS / min(case.further.odds, _MOST_SUSPICION)
+
+
+def _is_likely_to_block(case: Comparison, finding: Finding[Pair]) -> bool:
+    return finding.odds >= _NAMING_ODDS and _blocking_odds(case, finding.drawn) >= 1
+
+
+def _are_worse_together(findings: _Findings, false_alarm: float) -> bool:
+    """True if the suspects as a whole are worse. Only half is staked on each, so one cleared case sinks no others."""
+    odds = [_blocking_odds(case, finding.drawn) for case, finding in findings.items()]
+    return sum(math.log((1 + one) / 2) for one in odds) >= -math.log(false_alarm)
+
+
+def _blocking_odds(case: Comparison, pairs: Sequence[Pair]) -> float:
+    return _weigh(case, pairs).blocking_odds
+
+
+def _weigh(case: Comparison, pairs: Sequence[Pair]) -> _Weight:
+    """Return what a suspect's pairs show. Without a blessed side, its samples are held against its history."""
+    tolerance = case.bounds.tolerance
+    edited_fell = history_odds(case.history, [pair.edited for pair in pairs], tolerance)
+    whole_pairs = both_sides(pairs)
+    if not case.paired or len(whole_pairs) < len(pairs):
+        if case.request_differs:
+            return _Weight("regressed", edited_fell, edited_fell)
+        return _Weight("drifted", edited_fell, edited_fell if case.drift_blocks else 0.0)
+
+    edit_is_worse = pair_odds(whole_pairs, tolerance if _is_graded(case) else None)
+    blessed_fell = history_odds(case.history, [blessed for blessed, _ in whole_pairs], tolerance)
+    both_fell = min(edited_fell, blessed_fell)
+    blocking_odds = edit_is_worse
+    if case.drift_blocks:
+        blocking_odds = (edit_is_worse + both_fell) / 2  # the two ways to go red share one part
+    if edit_is_worse < min(1, both_fell):
+        return _Weight("drifted", both_fell, blocking_odds)
+    return _Weight("regressed", edit_is_worse, blocking_odds)
+
+
+def _is_graded(case: Comparison) -> bool:
+    """True if a case's scores say more than whether it passed."""
+    if 0 < (case.history.score or 0) < 1:
+        return True
+    return any(sample.passed and sample.score != 1 for sample in case.samples)
+
+
+def _decision(case: Comparison, finding: Finding[Pair] | None, *, prompt_is_worse: bool) -> Decision | None:
     if not case.is_suspect:
-        return Decision("error", finding=Finding(error=case.further.error)) if case.further.error else None
+        error = case.further.error
+        return Decision("error", finding=Finding(error=error)) if error else None
     if finding is None:
         return Decision("untested")
-    cause, odds, _ = _weigh(case, finding.drawn)
-    blocks = cause == "regressed" or case.drift_blocks
-    if odds >= _NAMING_ODDS and (worse or not blocks):
-        return Decision(cause, blocks, replace(finding, odds=odds))
-    return Decision("error" if finding.error else "cleared", finding=replace(finding, odds=odds))
+    weight = _weigh(case, finding.drawn)
+    finding = replace(finding, odds=weight.odds)
+    blocks = weight.cause == "regressed" or case.drift_blocks
+    if weight.odds >= _NAMING_ODDS and (prompt_is_worse or not blocks):
+        return Decision(weight.cause, blocks, finding)
+    return Decision("error" if finding.error else "cleared", finding=finding)

@@ -1,23 +1,24 @@
 """The gate as a whole: each prompt's suspects, then many small drops over the run, then a slide over many blesses."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from promptreg.formats.baseline import History
 from promptreg.gate.comparison import Comparison
 from promptreg.gate.confirm import Decision, confirm
-from promptreg.gate.small_drops import Drops, Groups, slipping, small_drops
+from promptreg.gate.small_drops import CasesByPrompt, Drops, slipping, small_drops
 from promptreg.schema import Bounds
 
-_SMALL_DROPS = 0.5  # its part of `false_alarm`; confirm.py spends the rest
-_SLIDE_ODDS = 100.0  # a slide blocks nothing, so it takes no part
+_PART_FOR_SMALL_DROPS = 0.5  # of `false_alarm`; confirm.py spends the rest
+_SLIDE_ODDS = 100.0  # a slide blocks nothing, so it takes no part of `false_alarm`
 
-Incoming = Sequence[Awaitable[Comparison | None]]
+Incoming = Sequence[Awaitable[Comparison | None]]  # a case with no history comes in as None
 
 
 class Screening(NamedTuple):
-    """A prompt's cases as they come in. `share` is its part of the run, by cases.
+    """A prompt's cases, which come in as they are sampled. `share` is the prompt's part of the run, by cases.
 
     `cases` may be a function that gives them once their turn has come: waiting for all of a large run takes memory.
     """
@@ -29,39 +30,61 @@ class Screening(NamedTuple):
 
 
 class Decided(NamedTuple):
+    """All that the gate found in a run. A case that was no suspect has the decision None."""
+
     cases: dict[Comparison, Decision | None]
     small_drops: Drops | None
     slide: Drops | None
 
 
 async def decide(prompts: Mapping[str, Screening]) -> Decided:
-    confirmed = await asyncio.gather(*map(_confirmed, prompts.values()))
-    unharmed = {
-        name: [case for case, decision in decisions.items() if not decision or decision.outcome == "cleared"]
-        for (name, prompt), decisions in zip(prompts.items(), confirmed, strict=True)
-        if not prompt.drops_accepted
-    }
-    drops = slide = None
+    """Put a run's prompts through the gate."""
+    confirmed = await asyncio.gather(*map(_confirm_suspects, prompts.values()))
+    decisions: dict[Comparison, Decision | None] = {}
+    unharmed = {}
+    for name, of_prompt in zip(prompts, confirmed, strict=True):
+        decisions |= of_prompt
+        if not prompts[name].drops_accepted:
+            unharmed[name] = [case for case, decision in of_prompt.items() if _is_unharmed(decision)]
+    drops = await _find_small_drops(unharmed, prompts.values())
+    if drops and drops.outcome != "untestable":
+        return Decided(decisions, drops, slide=None)
+    return Decided(decisions, drops, await _find_slide(unharmed))
+
+
+async def _confirm_suspects(prompt: Screening) -> dict[Comparison, Decision | None]:
+    incoming = await prompt.cases() if callable(prompt.cases) else prompt.cases
+    return await confirm(incoming, prompt.share, prompt.bounds)
+
+
+def _is_unharmed(decision: Decision | None) -> bool:
+    return decision is None or decision.outcome == "cleared"
+
+
+async def _find_small_drops(unharmed: CasesByPrompt, prompts: Iterable[Screening]) -> Drops | None:
     pooled = slipping(unharmed)
-    if pooled:
-        false_alarm = sum(prompt.share * prompt.bounds.false_alarm for prompt in prompts.values())
-        drops = await small_drops(pooled, "small drops", 1 / (false_alarm * _SMALL_DROPS))
-    if not (drops and drops.outcome != "untestable") and (slid := slipping(_from_the_start(unharmed))):
-        paired = {name: list(map(_against_its_origin, cases)) for name, cases in slid.items()}
-        slide = await small_drops(paired, "slide", _SLIDE_ODDS)
-    return Decided({case: decision for cases in confirmed for case, decision in cases.items()}, drops, slide)
+    if not pooled:
+        return None
+    false_alarm = sum(prompt.share * prompt.bounds.false_alarm for prompt in prompts)
+    return await small_drops(pooled, "small drops", 1 / (false_alarm * _PART_FOR_SMALL_DROPS))
 
 
-async def _confirmed(prompt: Screening) -> dict[Comparison, Decision | None]:
-    return await confirm(await prompt.cases() if callable(prompt.cases) else prompt.cases, prompt.share, prompt.bounds)
+async def _find_slide(unharmed: CasesByPrompt) -> Drops | None:
+    """Test for small drops since the version where each history starts."""
+    pooled = slipping({name: _with_first_counts(cases) for name, cases in unharmed.items()})
+    if not pooled:
+        return None
+    paired = {name: [_against_its_origin(case) for case in cases] for name, cases in pooled.items()}
+    return await small_drops(paired, "slide", _SLIDE_ODDS)
 
 
-def _from_the_start(groups: Groups) -> Groups:
-    """A history takes in each small drop, so a slide shows only against the counts that it started with."""
-    return {
-        name: [replace(case, history=start) for case in cases if (start := getattr(case.history, "start", None))]
-        for name, cases in groups.items()
-    }
+def _with_first_counts(cases: Sequence[Comparison]) -> list[Comparison]:
+    """Return the cases with the counts that their histories started with, since a history takes in each small drop."""
+    return [
+        replace(case, history=case.history.start)
+        for case in cases
+        if isinstance(case.history, History) and case.history.start
+    ]
 
 
 def _against_its_origin(case: Comparison) -> Comparison:

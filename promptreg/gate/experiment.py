@@ -1,4 +1,4 @@
-"""The one way of comparing: draw in growing batches, measure the odds, and stop when they are clear."""
+"""An experiment: draw in growing batches, measure the odds of harm, and stop when they are clear."""
 
 import itertools
 from collections.abc import Awaitable, Callable, Sequence
@@ -13,7 +13,10 @@ T = TypeVar("T", bound=Sample | Pair)
 
 @dataclass(frozen=True)
 class Finding(Generic[T]):
-    """`drawn` holds no error: the first one ends the experiment, and is kept in `error`."""
+    """What an experiment drew, and the odds that it ended with.
+
+    `drawn` holds no error: the first one ends the experiment, and is kept in `error`.
+    """
 
     drawn: Sequence[T] = ()
     odds: float = 1.0
@@ -22,8 +25,9 @@ class Finding(Generic[T]):
 
 @dataclass(frozen=True)
 class Experiment(Generic[T]):
-    """`draw` gives the samples or pairs with these numbers, and `measure` the odds of harm after all so far.
+    """A way to draw samples or pairs, a measure of them, and a rule for when to stop.
 
+    `draw` gives those with some numbers, and `measure` gives the odds of harm after all that were drawn so far.
     Batches are weighed whole and in order, so a finding never depends on timing or concurrency.
     """
 
@@ -33,17 +37,23 @@ class Experiment(Generic[T]):
     give_up: float
 
     async def until(self, bar: float, earlier: Finding[T] | None = None) -> Finding[T]:
-        """Draws until the odds reach the bar or fall below `give_up`. It can go on from an earlier, lower bar."""
+        """Draw until the odds reach the bar or fall below `give_up`. It can go on from an earlier, lower bar."""
         finding = earlier or Finding()
         for total in itertools.accumulate(self.batches):
-            if finding.error or not self.give_up <= finding.odds < bar:
+            is_clear = finding.odds < self.give_up or finding.odds >= bar
+            if finding.error or is_clear:
                 break
             if total > len(finding.drawn):
-                batch = await self.draw(range(len(finding.drawn), total))
-                drawn = [*finding.drawn, *itertools.takewhile(lambda item: not item.error, batch)]
-                finding = Finding(
-                    drawn,
-                    self.measure(drawn) if drawn else 1.0,
-                    next((item.error for item in batch if item.error), None),
-                )
+                finding = await self._draw_up_to(total, finding)
         return finding
+
+    async def _draw_up_to(self, total: int, earlier: Finding[T]) -> Finding[T]:
+        drawn = list(earlier.drawn)
+        error = None
+        for item in await self.draw(range(len(drawn), total)):
+            if item.error:
+                error = item.error
+                break
+            drawn.append(item)
+        odds = self.measure(drawn) if drawn else 1.0
+        return Finding(drawn, odds, error)

@@ -1,4 +1,4 @@
-"""A case's samples as its record in a baseline."""
+"""Turning a case's samples into its record in a baseline."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -12,12 +12,12 @@ from promptreg.gate import stats
 from promptreg.gate.history import counted
 from promptreg.gate.review import warnings_of
 
+_MOST_CONFIRMATIONS = 2 * stats.FURTHER_SAMPLES  # a record lists its samples' scores, and must stay short
+
 
 def record_of(fingerprint: str, samples: Sequence[Sample], status: RecordStatus) -> Record:
-    """Its output is that of the median sample among those that agree with the status."""
-    alike = [sample for sample in samples if sample.passed == (status != "known")] or list(samples)
-    alike.sort(key=lambda sample: sample.score or 0)
-    typical = alike[(len(alike) - 1) // 2]
+    """Return the record of some samples, with the output of a typical one."""
+    typical = _typical_sample(samples, passed=status != "known")
     return Record(
         fingerprint=fingerprint,
         status=status,
@@ -32,8 +32,15 @@ def record_of(fingerprint: str, samples: Sequence[Sample], status: RecordStatus)
     )
 
 
+def _typical_sample(samples: Sequence[Sample], *, passed: bool) -> Sample:
+    """Return the sample with the median score, among those that passed or failed as the case did."""
+    agreeing = [sample for sample in samples if sample.passed == passed]
+    ranked = sorted(agreeing or samples, key=lambda sample: sample.score or 0)
+    return ranked[(len(ranked) - 1) // 2]
+
+
 def tokens_of(samples: Sequence[Sample]) -> Tokens | None:
-    """None from a server that counts none."""
+    """Return the tokens of the mean sample, or None if the server counts none."""
     known = [sample for sample in samples if sample.input_tokens or sample.output_tokens]
     if not known:
         return None
@@ -47,16 +54,26 @@ def tokens_of(samples: Sequence[Sample]) -> Tokens | None:
 
 
 def blessed_record(row: CaseResult, tolerance: float) -> Record:
-    """A suspect's fresh samples count too, since its first ones were picked for being low."""
-    samples = [*row.samples, *row.confirmations[: 2 * stats.FURTHER_SAMPLES]]
-    stands = bool(row.passed and row.status == "flaky" and row.blessed and row.blessed.status == "passed")
-    passed = stands or (stats.mostly_passes(samples) and row.status != "failed")
+    """Return the record that blessing a result writes."""
+    # A suspect's fresh samples count too, since its first ones were picked for being low.
+    samples = [*row.samples, *row.confirmations[:_MOST_CONFIRMATIONS]]
     return structs.replace(
-        record_of(row.fingerprint, samples, "watched" if row.watched else "passed" if passed else "known"),
+        record_of(row.fingerprint, samples, _blessed_status(row, samples)),
         unsafe=sum(sample.safety == "unsafe" for sample in samples) if row.risk else None,
         history=counted(every_sample(row), tolerance),
         warnings=sorted(warnings_of(row)),
     )
+
+
+def _blessed_status(row: CaseResult, samples: Sequence[Sample]) -> RecordStatus:
+    if row.watched:
+        return "watched"
+    was_passing = row.blessed and row.blessed.status == "passed"
+    if was_passing and row.passed and row.status == "flaky":
+        return "passed"  # no fall was confirmed, so its status stands
+    if stats.mostly_passes(samples) and row.status != "failed":
+        return "passed"
+    return "known"
 
 
 def every_sample(row: CaseResult) -> list[Sample]:
@@ -64,6 +81,6 @@ def every_sample(row: CaseResult) -> list[Sample]:
 
 
 def continued(earlier: History, samples: Sequence[Sample], tolerance: float) -> History:
-    """With the samples of an edited prompt. What the history held until then is what a slide is measured from."""
+    """Return a history with an edited prompt's samples added. Its first counts are kept, to measure a slide from."""
     start = earlier.start or Counts(**{key: getattr(earlier, key) for key in Counts.__struct_fields__})
     return counted(samples, tolerance, structs.replace(earlier, start=start))

@@ -1,4 +1,7 @@
-"""Is one side better than another? An interval over cases, which stays valid as their samples are added to."""
+"""The statistics behind `compare`: whether one side passes more often than another.
+
+The answer is an interval over the cases, which stays valid as more samples are added to them.
+"""
 
 import math
 from collections.abc import Awaitable, Callable, Sequence
@@ -9,11 +12,16 @@ from promptreg.formats.side_by_side import SideVerdict
 
 LOOKS = (1, 2, 4)  # multiples of each case's number of samples
 _RISK = 0.02  # at each look; since the looks share their samples, that is under 5% in all
+_LUCK_OF_ONE_SAMPLE = 0.05  # assumed, since one sample shows no variance
+_LARGER_SUITES = [1.1**power for power in range(1, 100)]  # the multiples of a suite's size that `more_cases` tries
 Passes = Sequence[Sequence[bool]]  # by case, then by sample
 
 
 class Difference(NamedTuple):
-    """Of a side's pass rate from the reference's. `more_cases` is about how many more would decide it."""
+    """The difference of a side's pass rate from the reference's.
+
+    `more_cases` is about how many more cases would decide it. `wants_samples` says that more samples might.
+    """
 
     mean: float
     interval: tuple[float, float]
@@ -22,55 +30,89 @@ class Difference(NamedTuple):
     wants_samples: bool
 
 
-def _interval(mean: float, square: float, cases: float, risk: float) -> tuple[float, float]:
-    """From the cases' mean difference and its mean square.
+async def differences(draw: Callable[[int], Awaitable[Sequence[Passes] | None]], margin: float) -> list[Difference]:
+    """Return the difference of each side from the first, after as many looks as are of use.
+
+    `draw` gives all sides' passes at a look, or None once it can give no more.
+    """
+    found: list[Difference] = []
+    for look in LOOKS:
+        sides = await draw(look)
+        if not sides:
+            break
+        reference, *rivals = sides
+        found = [difference(reference, side, margin, len(rivals)) for side in rivals]
+        if found and not any(one.wants_samples for one in found):
+            break
+    return found
+
+
+def difference(reference: Passes, side: Passes, margin: float, rivals: int = 1) -> Difference:
+    """Return a side's difference. `rivals` is the number of sides held against the reference, which share the risk."""
+    leads = [fmean(new) - fmean(old) for old, new in zip(reference, side, strict=True)]
+    cases = len(leads)
+    mean = fmean(leads)
+    mean_square = fmean(lead**2 for lead in leads)
+    risk = _RISK / rivals
+    interval = _interval(mean, mean_square, cases, risk)
+    verdict = _verdict(interval, margin)
+    if verdict in ("better", "worse"):
+        return Difference(mean, interval, verdict, more_cases=None, wants_samples=False)
+
+    luck = sum(_luck(passes) for passes in (*reference, *side)) / cases
+    interval_without_luck = _interval(mean, max(mean_square - luck, mean**2), cases, risk)
+    luck_decides = _verdict(interval_without_luck, margin) != verdict
+    if verdict == "no-worse":
+        return Difference(mean, interval, verdict, more_cases=None, wants_samples=luck_decides)
+
+    luck_is_large = luck > mean_square / 4 > 0
+    more_cases = _more_cases(mean, mean_square, cases, risk, margin)
+    return Difference(mean, interval, verdict, more_cases, wants_samples=luck_decides or luck_is_large)
+
+
+def _interval(mean: float, mean_square: float, cases: int, risk: float) -> tuple[float, float]:
+    """Return the interval of the cases' mean difference.
 
     Half a case that is won and half a case that is lost are added, so that a few cases which agree prove little.
     """
     centre = mean * cases / (cases + 1)
+    variance = max((mean_square * cases + 1) / (cases + 1) - centre**2, 0)
     z = NormalDist().inv_cdf(1 - risk / 2)
-    spread = max((square * cases + 1) / (cases + 1) - centre**2, 0)
-    half = (z + (z**3 + z) / (4 * cases)) * math.sqrt(spread / cases)  # about Student's t
-    return max(-1.0, centre - half), min(1.0, centre + half)
+    students_t = z + (z**3 + z) / (4 * cases)  # roughly
+    half_width = students_t * math.sqrt(variance / cases)
+    return max(-1.0, centre - half_width), min(1.0, centre + half_width)
 
 
 def _verdict(interval: tuple[float, float], margin: float) -> SideVerdict:
     low, high = interval
-    return "better" if low > 0 else "no-worse" if low > -margin else "worse" if high < 0 else "undecided"
-
-
-def difference(reference: Passes, side: Passes, margin: float, rivals: int = 1) -> Difference:
-    """`rivals` is the number of sides that are held against the reference, which share the risk."""
-    leads = [fmean(new) - fmean(old) for old, new in zip(reference, side, strict=True)]
-    cases = len(leads)
-    mean = fmean(leads)
-    square = fmean(lead**2 for lead in leads)
-    risk = _RISK / rivals
-    interval = _interval(mean, square, cases, risk)
-    verdict = _verdict(interval, margin)
-    luck = sum(_luck(passes) for passes in (*reference, *side)) / cases
-    without_luck = _verdict(_interval(mean, max(square - luck, mean**2), cases, risk), margin)
-    wants_samples = without_luck != verdict or (verdict == "undecided" and luck > square / 4 > 0)
-    larger = (math.ceil(cases * 1.1**step) for step in range(1, 100 if verdict == "undecided" else 0))
-    enough = next(
-        (size for size in larger if _verdict(_interval(mean, square, size, risk), margin) != "undecided"), None
-    )
-    more = enough and round(enough - cases, 1 - len(str(enough - cases)) + (enough - cases >= 100))
-    return Difference(mean, interval, verdict, more, wants_samples and verdict not in ("better", "worse"))
+    if low > 0:
+        return "better"
+    if low > -margin:
+        return "no-worse"
+    if high < 0:
+        return "worse"
+    return "undecided"
 
 
 def _luck(passes: Sequence[bool]) -> float:
-    """The variance of a case's pass rate that comes from having few samples."""
-    held = sum(passes)
+    """Return the variance of a case's pass rate that comes from having few samples."""
     seen = len(passes)
-    return held * (seen - held) / (seen**2 * (seen - 1)) if seen > 1 else 0.05
+    if seen <= 1:
+        return _LUCK_OF_ONE_SAMPLE
+    passed = sum(passes)
+    return passed * (seen - passed) / (seen**2 * (seen - 1))
 
 
-async def differences(draw: Callable[[int], Awaitable[Sequence[Passes] | None]], margin: float) -> list[Difference]:
-    """Of each side but the first. `draw` gives all sides' passes at a look, or None once it can give no more."""
-    found: list[Difference] = []
-    for look in LOOKS:
-        if (found and not any(one.wants_samples for one in found)) or not (sides := await draw(look)):
-            break
-        found = [difference(sides[0], side, margin, len(sides) - 1) for side in sides[1:]]
-    return found
+def _more_cases(mean: float, mean_square: float, cases: int, risk: float, margin: float) -> int | None:
+    """Return about how many more cases like these would give a verdict, or None if no likely number would."""
+    for multiple in _LARGER_SUITES:
+        size = math.ceil(cases * multiple)
+        if _verdict(_interval(mean, mean_square, size, risk), margin) != "undecided":
+            return _roughly(size - cases)
+    return None
+
+
+def _roughly(number: int) -> int:
+    """Return a number rounded to its first digit, or to its first two from 100 on."""
+    kept_digits = 2 if number >= 100 else 1
+    return round(number, kept_digits - len(str(number)))

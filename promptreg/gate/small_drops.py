@@ -1,4 +1,7 @@
-"""One test over the whole run for many drops, each too small to make its case a suspect."""
+"""One test over the whole run for many drops, each too small to make its case a suspect.
+
+The samples at hand only show whether the cases *lean* down. Fresh pairs then decide.
+"""
 
 import asyncio
 import itertools
@@ -13,19 +16,27 @@ from promptreg.formats.run import Sample
 from promptreg.gate import stats
 from promptreg.gate.comparison import Comparison
 from promptreg.gate.evidence import Pair, sign, sign_odds
-from promptreg.gate.experiment import Experiment, Finding
+from promptreg.gate.experiment import Experiment
 from promptreg.gate.history import slipped, solidity, tally, tally_of
 
-_LEAN = math.log(3)  # by which the screen must lean down before pairs are paid for
+_LEAN_FOR_PAIRS = math.log(3)  # by which the samples must lean down before pairs are paid for
 _GRADED_LEAN = 2.0  # the same for graded scores, in standard deviations
-_UNPAIRED_LEAN = math.log(100)  # by which it must lean to be worth a word when no pairs can be drawn
+_CLEAR_LEAN = math.log(100)  # by which they must lean to be reported when no pairs can be drawn
+_PART_OF_TOLERANCE = 0.25  # a graded score has dropped a little if it fell by this share of the tolerance
+_LEAST_WEIGHT = 0.05  # so that a shaky case is sometimes picked too
+# These two trade calls against power, as measured by benchmarks/gate.py.
 _BATCHES = (48, 96, 128, 160, 208)
-_GIVE_UP = 0.3
-Groups = Mapping[str, Sequence[Comparison]]
+_GIVE_UP_ODDS = 0.3
+
+CasesByPrompt = Mapping[str, Sequence[Comparison]]
+_HistoriesAndSamples = Sequence[tuple[Counts, Sequence[Sample]]]
 
 
 class Drops(NamedTuple):
-    """What the pairs of some prompts' cases showed. It is "untestable" when there is no blessed side to run."""
+    """What the pairs of some prompts' cases showed. It is "untestable" when there is no blessed side to run.
+
+    `leads` has 1 for each pair that the blessed side won, -1 for each that it lost, and 0 for a tie.
+    """
 
     outcome: Literal["confirmed", "untestable", "error"]
     prompts: list[str]
@@ -34,66 +45,100 @@ class Drops(NamedTuple):
     error: str | None = None
 
 
-def leaning(cases: Sequence[tuple[Counts, Sequence[Sample]]], tolerance: float) -> float:
-    """The log of the odds that these cases slipped together, from their histories and today's samples."""
+def leaning(cases: _HistoriesAndSamples, tolerance: float) -> float:
+    """Return the log of the odds that these cases slipped together, from their histories and today's samples."""
     on_holding = slipped((tally_of(history), tally(samples, history, tolerance)) for history, samples in cases)
-    drops = [
-        (1.0 if history.score is None else history.score) - stats.median(samples)
-        for history, samples in cases
-        if history.score or (history.score is None and 0 < stats.median(samples) < 1 and stats.mostly_passes(samples))
-    ]
-    if drops and fmean(drops) >= tolerance / 4 and stats.lean(drops) >= min(_GRADED_LEAN, len(drops) ** 0.5 - 1e-9) > 1:
-        return max(on_holding, _LEAN, stats.lean(drops) ** 2 / 2)
-    return on_holding
+    drops = _graded_drops(cases)
+    if len(drops) < 2 or fmean(drops) < tolerance * _PART_OF_TOLERANCE:
+        return on_holding
+    lean = stats.lean(drops)
+    if lean < min(_GRADED_LEAN, stats.greatest_lean(len(drops)) - stats.ROUNDING):
+        return on_holding
+    return max(on_holding, _LEAN_FOR_PAIRS, lean**2 / 2)
 
 
-def is_clear_drop(cases: Sequence[tuple[Counts, Sequence[Sample]]], tolerance: float) -> bool:
-    """So far that it needs no pairs to be worth a word."""
-    return leaning(cases, tolerance) >= _UNPAIRED_LEAN
+def _graded_drops(cases: _HistoriesAndSamples) -> list[float]:
+    """Return how far the score fell, for each case whose scores say more than whether it passed."""
+    drops = []
+    for history, samples in cases:
+        if history.score:
+            drops.append(history.score - stats.median(samples))
+        elif history.score is None and 0 < stats.median(samples) < 1 and stats.mostly_passes(samples):
+            drops.append(1.0 - stats.median(samples))  # until today, it passed only with a full score
+    return drops
 
 
-def _leaning_of(groups: Groups, names: Iterable[str]) -> float:
-    cases = [case for name in names for case in groups[name]]
+def is_clear_drop(cases: _HistoriesAndSamples, tolerance: float) -> bool:
+    """True if the cases lean down far enough for that to be reported unconfirmed."""
+    return leaning(cases, tolerance) >= _CLEAR_LEAN
+
+
+def _leaning_of(prompts: CasesByPrompt, names: Iterable[str]) -> float:
+    cases = [case for name in names for case in prompts[name]]
     tolerance = min((case.bounds.tolerance for case in cases), default=0)
     return leaning([(case.history, case.samples) for case in cases], tolerance)
 
 
-def slipping(groups: Groups) -> Groups:
-    """The prompts whose cases are pooled: all, or those that lean alone, which the others would only dilute."""
-    groups = {name: cases for name, cases in groups.items() if cases}
-    alone = [name for name in groups if _leaning_of(groups, [name]) >= _LEAN + math.log(len(groups))]
-    lean, names = max((_leaning_of(groups, names), names) for names in (list(groups), alone))
-    return {name: groups[name] for name in names} if lean >= _LEAN else {}
+def slipping(prompts: CasesByPrompt) -> CasesByPrompt:
+    """Return the prompts whose cases earn pairs: none, all, or those that lean alone, which the rest would dilute."""
+    every = [name for name, cases in prompts.items() if cases]
+    if not every:
+        return {}
+    lean_for_one = _LEAN_FOR_PAIRS + math.log(len(every))  # among many prompts, one leans by chance
+    alone = [name for name in every if _leaning_of(prompts, [name]) >= lean_for_one]
+    lean, names = max((_leaning_of(prompts, names), names) for names in (every, alone))
+    if lean < _LEAN_FOR_PAIRS:
+        return {}
+    return {name: prompts[name] for name in names}
 
 
-async def small_drops(groups: Groups, purpose: str, bar: float) -> Drops | None:
-    """Pairs on cases drawn at random, the solid ones more often. None when the cases are cleared."""
-    every = [case for cases in groups.values() for case in cases]
+async def small_drops(prompts: CasesByPrompt, purpose: str, bar: float) -> Drops | None:
+    """Test with fresh pairs whether these prompts' cases are worse as a whole. Return None if they are cleared."""
+    every = [case for cases in prompts.values() for case in cases]
     paired = [case for case in every if case.paired]
-    weights = list(itertools.accumulate(0.05 + solidity(tally_of(case.history)) for case in paired))
-    chosen: list[Comparison] = []
-    chance = random.Random(len(paired))
+    signs = []
+    if paired:
+        pool = _Pool(paired, purpose)
+        finding = await Experiment(pool.draw, pool.odds, pool.batches, _GIVE_UP_ODDS).until(bar)
+        signs = pool.signs(finding.drawn)
+        if finding.odds >= bar:
+            names = [name for name, cases in prompts.items() if any(case.paired for case in cases)]
+            return Drops("confirmed", names, len(paired), signs)
+        if finding.error:
+            return Drops("error", list(prompts), len(every), error=finding.error)
+    if not signs and _leaning_of(prompts, prompts) >= _CLEAR_LEAN:
+        return Drops("untestable", list(prompts), len(every))
+    return None
 
-    async def draw(numbers: range) -> list[Pair]:
-        chosen.extend(chance.choices(paired, cum_weights=weights, k=len(numbers)))
-        drawn = await asyncio.gather(*(chosen[number].draw(purpose, range(number, number + 1)) for number in numbers))
-        return [pair for (pair,) in drawn]
 
-    def leads(pairs: Sequence[Pair]) -> list[int]:
-        return [sign(a, b, case.bounds.tolerance / 4) for (a, b), case in zip(pairs, chosen, strict=False) if a]
+class _Pool:
+    """Cases from which one is picked at random for each pair, the solid ones more often."""
 
-    def measure(pairs: Sequence[Pair]) -> float:
-        signs = leads(pairs)
-        # Ties leave the odds alone, so a batch with no loss at all has to end the test.
-        return sign_odds(signs) if 1 in signs else 0.0
+    def __init__(self, cases: list[Comparison], purpose: str) -> None:
+        self._cases = cases
+        self._purpose = purpose
+        weights = [_LEAST_WEIGHT + solidity(tally_of(case.history)) for case in cases]
+        self._summed_weights = list(itertools.accumulate(weights))
+        self._picker = random.Random(len(cases))
+        self._picked: list[Comparison] = []  # by the number of the pair
+        # A large suite gets more batches, since the drop may be in a part of it.
+        largest = _BATCHES[-1]
+        self.batches = [*_BATCHES] + [largest] * (len(cases) // largest)
 
-    batches = _BATCHES + _BATCHES[-1:] * (len(paired) // _BATCHES[-1])  # in a large suite the drop may be in a part
-    finding = await Experiment(draw, measure, batches, _GIVE_UP).until(bar) if paired else Finding[Pair](odds=0)
-    signs = leads(finding.drawn)
-    if finding.odds >= bar:
-        names = [name for name, cases in groups.items() if any(case.paired for case in cases)]
-        return Drops("confirmed", names, len(paired), signs)
-    if finding.error:
-        return Drops("error", list(groups), len(every), error=finding.error)
-    is_clear = _leaning_of(groups, groups) >= _UNPAIRED_LEAN
-    return Drops("untestable", list(groups), len(every)) if not signs and is_clear else None
+    async def draw(self, numbers: range) -> list[Pair]:
+        self._picked += self._picker.choices(self._cases, cum_weights=self._summed_weights, k=len(numbers))
+        draws = [self._picked[number].draw(self._purpose, range(number, number + 1)) for number in numbers]
+        return [pair for (pair,) in await asyncio.gather(*draws)]
+
+    def signs(self, pairs: Sequence[Pair]) -> list[int]:
+        return [
+            sign(pair.blessed, pair.edited, case.bounds.tolerance * _PART_OF_TOLERANCE)
+            for pair, case in zip(pairs, self._picked, strict=False)
+            if pair.blessed
+        ]
+
+    def odds(self, pairs: Sequence[Pair]) -> float:
+        signs = self.signs(pairs)
+        if 1 not in signs:
+            return 0.0  # ties leave the odds alone, so a batch with no loss at all has to end the test
+        return sign_odds(signs)

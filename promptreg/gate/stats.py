@@ -6,11 +6,14 @@ from collections.abc import Iterable, Sequence
 
 from promptreg.formats.run import Sample
 
-FURTHER_SAMPLES = 6
+FURTHER_SAMPLES = 6  # drawn to settle the status of a case whose first samples leave it in doubt
+ROUNDING = 1e-9  # the slack in a comparison with a limit, so that the rounding of floats never decides one
+_LARGEST_LOG = 700  # math.exp overflows a little above this
+_Z_95 = 1.96  # the standard deviations on either side of a 95% interval
 
 
 def scores(samples: Sequence[Sample]) -> list[float]:
-    """An error is neither a score nor a failure, so it is left out."""
+    """Return the samples' scores. An error is neither a score nor a failure, so it is left out."""
     return [sample.score for sample in samples if sample.score is not None]
 
 
@@ -31,11 +34,18 @@ def mostly_passes(samples: Sequence[Sample]) -> bool:
 
 
 def disagree(samples: Sequence[Sample]) -> bool:
+    """True if some samples pass and some do not."""
     return 0 < passes(samples) < len(samples)
 
 
+def variance(values: Sequence[float]) -> float:
+    """Return the sample variance, which is 0 for one value. `statistics.variance` uses fractions, and is far slower."""
+    mean = statistics.fmean(values)
+    return sum((value - mean) ** 2 for value in values) / max(len(values) - 1, 1)
+
+
 def stability(scores: Sequence[float]) -> float:
-    """One minus the coefficient of variation, and no less than 0."""
+    """Return one minus the coefficient of variation, and no less than 0."""
     if min(scores) == max(scores):
         return 1.0
     mean = sum(scores) / len(scores)
@@ -44,15 +54,27 @@ def stability(scores: Sequence[float]) -> float:
 
 
 def wilson(passing: int, total: int) -> tuple[float, float]:
-    """The 95% interval of a share."""
+    """Return Wilson's 95% interval of a share."""
     share = passing / total
-    weight = 1.96**2 / total
+    weight = _Z_95**2 / total
     centre = share + weight / 2
     spread = math.sqrt(share * (1 - share) * weight + weight * weight / 4)
-    return round(max(0.0, (centre - spread) / (1 + weight)), 4), round(min(1.0, (centre + spread) / (1 + weight)), 4)
+    low = max(0.0, (centre - spread) / (1 + weight))
+    high = min(1.0, (centre + spread) / (1 + weight))
+    return round(low, 4), round(high, 4)
 
 
 def lean(differences: Sequence[float]) -> float:
-    """How far their sum is from 0, in standard deviations of a sum whose signs were thrown at random."""
+    """Return how far the differences' sum is from 0, in standard deviations of a sum with random signs."""
     spread = math.sqrt(sum(difference**2 for difference in differences))
     return sum(differences) / spread if spread else 0.0
+
+
+def greatest_lean(count: int) -> float:
+    """Return the lean of this many equal differences, which no others can pass."""
+    return float(count**0.5)
+
+
+def odds_from_log(log: float) -> float:
+    """Return the odds that have this log, cut off before they overflow."""
+    return math.exp(min(log, _LARGEST_LOG))

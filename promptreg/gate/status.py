@@ -19,11 +19,13 @@ def status_of(
     first_time: bool = False,
     changed: bool = False,
 ) -> Status:
-    """`first_time` says that the record is the branch's own, and the base has none.
+    """Return a case's status. The first rule that fits decides.
 
-    With `changed` it is of the case as it once was, so that a fall of both sides is the case's doing, not the model's.
+    `first_time` says that the record is the branch's own, and the base has none. `changed` says that the case was
+    edited since its record, so that a fall of both sides is the case's doing, and not the model's.
     """
     outcome = decision.outcome if decision else None
+    blessed_as = record.status if record else None
     if quarantined:
         return "quarantined"
     if hard and any(sample.passed is False for sample in samples):
@@ -32,20 +34,23 @@ def status_of(
         return "error"
     if accepted:
         return "accepted"
-    if outcome == "regressed" or outcome == "drifted":
-        return "failed" if changed and outcome == "drifted" else outcome
+    if outcome == "regressed":
+        return "regressed"
+    if outcome == "drifted":
+        return "failed" if changed else "drifted"
     if outcome == "untested":
         return "suspect"
-    if not stats.mostly_passes(samples) and (record is None or record.status != "passed"):
-        return "known" if record and record.status == "known" else "failed"
-    if outcome or stats.passes(samples) < len(samples):
+    if not stats.mostly_passes(samples) and blessed_as != "passed":
+        return "known" if blessed_as == "known" else "failed"
+    if outcome == "cleared" or stats.passes(samples) < len(samples):
         return "flaky"
     if record is None or first_time or changed:
         return "new"
-    return "fixed" if record.status == "known" else "passed"
+    return "fixed" if blessed_as == "known" else "passed"
 
 
 def evidence_of(decision: Decision) -> Evidence | None:
+    """Return what a report shows of a suspect's pairs, or None if it got none."""
     pairs = decision.finding.drawn
     if not pairs:
         return None

@@ -6,7 +6,10 @@ from promptreg.formats.run import Note, PromptResult, Run, Verdict
 
 
 def verdict_of(prompts: Sequence[PromptResult], notes: Sequence[Note]) -> Verdict:
-    levels = {note.level for note in (*notes, *(note for prompt in prompts for note in prompt.notes))}
+    """Return the verdict that the gravest case or note calls for. `notes` are those of the run as a whole."""
+    levels = {note.level for note in notes}
+    for prompt in prompts:
+        levels.update(note.level for note in prompt.notes)
     cases = [case for prompt in prompts for case in prompt.cases]
     if "block" in levels or any(case.blocks for case in cases):
         return "fail"
@@ -16,6 +19,9 @@ def verdict_of(prompts: Sequence[PromptResult], notes: Sequence[Note]) -> Verdic
 
 
 def is_outage(run: Run) -> bool:
-    """Whether a run could not be evaluated through no fault of the change. A bug in its code is such a fault."""
-    failed = [case for prompt in run.prompts for case in prompt.cases if case.status == "error"]
-    return run.verdict == "error" and not any(sample.rejected for case in failed for sample in case.samples)
+    """True if a run could not be evaluated through no fault of the change. A bug in its code is such a fault."""
+    if run.verdict != "error":
+        return False
+    cases = [case for prompt in run.prompts for case in prompt.cases]
+    unevaluated = [case for case in cases if case.status == "error"]
+    return not any(sample.rejected for case in unevaluated for sample in case.samples)

@@ -73,7 +73,7 @@ async def sample_case(engine: Engine, prompt: PromptPlan, plan: CasePlan, blesse
         further=further,
         draw=functools.partial(draws.pairs, side.variant),
         paired=side.variant is not None,
-        altered=side.request_differs,
+        request_differs=side.request_differs,
         drift_blocks=not side.prompt_differs or prompt.model_changed or case.case_differs,
         bounds=bounds,
         origin=functools.partial(_pairs_with_origin, draws, blessed, history.since),
