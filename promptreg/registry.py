@@ -17,6 +17,10 @@ T = TypeVar("T")
 NAMED_SOURCES = {"promptfoo": "promptreg.project.sources.promptfoo:PROMPTFOO"}
 # Other tools' ways to call the code of a check or a transform.
 CODE_DIALECTS = {"promptfoo": "promptreg.checks.promptfoo:PROMPTFOO"}
+# Other tools' ways to read the values of a case, by the name that a case gives as its `dialect`.
+CASE_DIALECTS = {"promptfoo": "promptreg.project.promptfoo_cases:PROMPTFOO"}
+# What other tools' providers require of a model's entry. Each function returns what is wrong with one, or None.
+MODEL_RULES = {"promptfoo": "promptreg.project.promptfoo_models:model_problem"}
 
 _BUILT_IN_PROVIDERS = {
     "openai": "promptreg.providers.openai:OpenAI",

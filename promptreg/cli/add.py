@@ -42,7 +42,7 @@ def command(**given: Any) -> None:
     from promptreg.authoring.masking import mask
     from promptreg.cli.output import say
     from promptreg.planning.workspace import open_project
-    from promptreg.project.casefiles import parse_check_cell
+    from promptreg.project.rows import parse_check_cell
 
     project = open_project(Path())
     name = project.prompt_name(given["prompt"])

@@ -10,6 +10,7 @@ from promptreg.core.case import Case
 from promptreg.errors import ProjectError
 from promptreg.formats.baseline import Baseline
 from promptreg.planning.before import Snapshot
+from promptreg.project.cases import recorded_case
 from promptreg.project.project import Project
 from promptreg.repo.trees import CommitTree
 
@@ -39,7 +40,7 @@ def _stored_cases(project: Project, baseline: Baseline, path: str) -> dict[str, 
         if not record.case:
             continue
         with contextlib.suppress(ProjectError):
-            case = project.case_reader.recorded(case_id, record.case, path)
+            case = recorded_case(case_id, record.case, project, path)
             if case and case.fingerprint == record.fingerprint:
                 stored[case_id] = case
     return stored

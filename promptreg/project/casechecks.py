@@ -1,9 +1,6 @@
 """Making a case's checks ready to run: their values read and rendered, and the code and models that they need."""
 
-import functools
-import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from msgspec import UNSET, structs
 
@@ -11,38 +8,86 @@ from promptreg import checks
 from promptreg.checks.base import CheckKind
 from promptreg.checks.function import file_of, is_promptfoos
 from promptreg.core.code import names_code
-from promptreg.core.message import PictureText
 from promptreg.data import as_text, fingerprint
 from promptreg.errors import ProjectError, suggest
 from promptreg.formats.fingerprints import scorer_fingerprint
+from promptreg.project.casevalues import CaseProject, dialect_of_case, rendered, with_files_read
 from promptreg.project.config import lacks_model
-from promptreg.project.syntax import Renderer, TemplateError, sole_variable
-from promptreg.project.watched import Watched
-from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, Config, split_target
-
-if TYPE_CHECKING:
-    from promptreg.project.nunjucks import Nunjucks
+from promptreg.project.documents import MAX_DEPTH, TOO_DEEP, is_too_deep
+from promptreg.project.syntax import TemplateError
+from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, split_target
 
 
-class Files(Protocol):
-    """What cases need of their project."""
+def as_part_of(case: CaseSpec, check: Check) -> Check:
+    """A check with what it inherits from its case: the `dialect`, and a `transform` that comes before its own."""
+    return structs.replace(check, transform=case.transform + check.transform, dialect=case.dialect or check.dialect)
 
-    config: Config
 
-    def text(self, path: str) -> str: ...
+class CheckReader:
+    """Prepares the checks of one case. `variables` are filled into their values; `case_place` is its file and line."""
 
-    def picture(self, path: str) -> PictureText: ...
+    def __init__(self, project: CaseProject, variables: dict[str, Any], category: Category, case_place: str) -> None:
+        self._project = project
+        self._variables = variables
+        self._category = category
+        self._case_place = case_place
 
-    @property
-    def watched(self) -> Watched: ...
+    def prepared(self, check: Check, where: str) -> Check:
+        """The check as it is run. `where` is its own file and line, which for a category's check is in the config."""
+        parts = [structs.replace(part, dialect=check.dialect or part.dialect) for part in check.checks]
+        parts = [self.prepared(part, where) for part in parts]
+        try:
+            kind = checks.kind_of(check)
+            self._validate(check, kind)
+            weight = self._category.weights.get(check.type, check.weight)
+            ready = kind.prepare(structs.replace(check, value=self._value(check, kind), weight=weight, checks=parts))
+        except ProjectError as error:
+            raise ProjectError(f"{where}: {error}") from None
+        except TemplateError as error:
+            which_case = "" if where == self._case_place else f" (For the case at {self._case_place}.)"
+            raise ProjectError(f"{where}: {error}{which_case}") from None
+        except ValueError as error:
+            raise ProjectError(f"{where}: {check.type} {error}") from None
+        except (RecursionError, MemoryError):  # how Python's parsers give up on a deep schema or deep code
+            raise ProjectError(
+                f"{where}: the value of {check.type} is nested too deeply. Keep it within {MAX_DEPTH} levels."
+            ) from None
+        if is_too_deep(ready.value):  # JSON in a text or a file, which the check has parsed
+            raise ProjectError(f"{where}: {TOO_DEEP}")
+        return ready
 
-    def scorer_fingerprint(self, need: str) -> str: ...
+    def _validate(self, check: Check, kind: CheckKind) -> None:
+        models = self._project.config.models
+        if check.checks and not check.type.endswith("assert-set"):
+            raise ValueError('holds no other checks. Put them under the "assert" of an assert-set.')
+        if check.judge and kind.needs != "judge":
+            raise ValueError('asks no judge. Remove "judge".')
+        if check.judge and (check.judge not in models or lacks_model(models[check.judge])):
+            raise ValueError(f'names the unknown model "{check.judge}". {suggest(check.judge, models)}')
+        if any(transform.startswith(FILE_PREFIX) and not names_code(transform) for transform in check.transform):
+            raise ValueError('takes JavaScript as its "transform", or a function, such as file://clean.py:unfence.')
 
-    def model_fingerprint(self, model: str) -> str: ...
+    def _value(self, check: Check, kind: CheckKind) -> Any:
+        """A check's value. It is read first and rendered second, so that a variable's value never names a file."""
+        value = check.value
+        is_code = kind.needs == "code"
+        if not is_code:
+            value = with_files_read(value, self._project, "its value")
+        if check.dialect:
+            value = dialect_of_case(check.dialect).render(value, self._variables)
+        elif not is_code:
+            value = rendered(value, self._variables)
+        if value is UNSET and kind.takes_reference and check.min is None and check.max is None:
+            return self._variables.get("reference", UNSET)
+        return value
 
 
 class Scoring(NamedTuple):
-    """All that scores a case, besides its checks as written. The fields are those that its fingerprints cover."""
+    """All that scores a case, besides its checks as written.
+
+    `needs` are among "code", "judge" and "embeddings". `code` has each function with its file's text. `scorers` are
+    the fingerprints of the models that score, and `helpers` is that of the files which the functions import.
+    """
 
     needs: frozenset[str]
     code: list[tuple[str, str]]
@@ -50,98 +95,50 @@ class Scoring(NamedTuple):
     helpers: str
 
 
-def as_part_of(case: CaseSpec, check: Check) -> Check:
-    """A case's `transform` comes before each check's own, and its `dialect` is theirs."""
-    return structs.replace(check, transform=case.transform + check.transform, dialect=case.dialect or check.dialect)
+def scoring_of(spec: CaseSpec, project: CaseProject, where: str) -> Scoring:
+    """The code and the models that score a case whose checks are ready."""
+    config = project.config
+    all_checks = spec.all_checks
+    needs: set[str] = set()
+    functions: list[str] = []
+    for check in all_checks:
+        need = checks.kind_of(check).needs
+        if need:
+            needs.add(need)
+        if check.transform:
+            needs.add("code")
+        functions += _functions_of(check)
+    if spec.kind == "safety" and not checks.own_safety_checks(spec):
+        if config.classifier:
+            needs.add("code")
+            functions.append(config.classifier)
+        else:
+            needs.add("judge")
+    if "judge" in needs and not config.judge:
+        raise ProjectError(f"{where}: this case needs a judge. Name one of the models as `judge` in the config.")
+
+    code = [(target, with_files_read(FILE_PREFIX + split_target(target)[0], project, where)) for target in functions]
+    if spec.metadata and "code" in needs and any(map(_is_given_metadata, all_checks)):
+        code.append(("metadata", as_text(spec.metadata)))
+    scorers = [project.scorer_fingerprint(need) for need in sorted(needs - {"code"})]
+    for judge in sorted({check.judge for check in all_checks if check.judge}):
+        scorers.append(scorer_fingerprint(project.model_fingerprint(judge), config.model(judge).params))
+    imported = [list(project.watched.imports(target).values()) for target in functions]
+    return Scoring(frozenset(needs), code, scorers, helpers=fingerprint(imported) if functions else "")
 
 
-class CheckReader:
-    """`load` reads the file that a value names, if it names one."""
-
-    def __init__(self, files: Files, load: Callable[[Any, str], Any]) -> None:
-        self._files = files
-        self._config = files.config
-        self._load = load
-        self._scorer = functools.cache(files.scorer_fingerprint)
-        self._renderer = Renderer()
-
-    @functools.cached_property
-    def _nunjucks(self) -> "Nunjucks":
-        from promptreg.project.nunjucks import Nunjucks
-
-        return Nunjucks()
-
-    def prepared(self, check: Check, context: dict[str, Any], category: Category, where: str, case: str) -> Check:
-        parts = [structs.replace(part, dialect=check.dialect or part.dialect) for part in check.checks]
-        parts = [self.prepared(part, context, category, where, case) for part in parts]
-        try:
-            kind = checks.kind_of(check)
-            self._validate(check, kind)
-            # Read first and rendered second, so that a variable's value never names a file.
-            value = check.value if kind.needs == "code" else self._load(check.value, "its value")
-            if check.dialect:
-                value = self._nunjucks.render_value(value, context)
-            elif kind.needs != "code":
-                value = self._rendered(value, context)
-            if value is UNSET and kind.takes_reference and check.min is None and check.max is None:
-                value = context.get("reference", UNSET)
-            weight = category.weights.get(check.type, check.weight)
-            return kind.prepare(structs.replace(check, value=value, weight=weight, checks=parts))
-        except ProjectError as error:
-            raise ProjectError(f"{where}: {error}") from None
-        except TemplateError as error:
-            raise ProjectError(f"{where}: {error}{'' if where == case else f' (For the case at {case}.)'}") from None
-        except ValueError as error:
-            raise ProjectError(f"{where}: {check.type} {error}") from None
-
-    def _validate(self, check: Check, kind: CheckKind) -> None:
-        if check.checks and not check.type.endswith("assert-set"):
-            raise ValueError('holds no other checks. Put them under the "assert" of an assert-set.')
-        if check.judge and kind.needs != "judge":
-            raise ValueError('asks no judge. Remove "judge".')
-        if check.judge and (check.judge not in self._config.models or lacks_model(self._config.models[check.judge])):
-            raise ValueError(f'names the unknown model "{check.judge}". {suggest(check.judge, self._config.models)}')
-        if any(step.startswith(FILE_PREFIX) and not names_code(step) for step in check.transform):
-            raise ValueError('takes JavaScript as its "transform", or a function, such as file://clean.py:unfence.')
-
-    def _rendered(self, value: Any, context: dict[str, Any]) -> Any:
-        if isinstance(value, dict):
-            return {key: self._rendered(item, context) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._rendered(item, context) for item in value]
-        if isinstance(value, str) and (name := sole_variable(value)) and context.get(name) is not None:
-            return context[name]
-        is_template = isinstance(value, str) and ("{{" in value or re.search(r"\{%-? *(raw|if|for)\b", value))
-        return self._renderer.render(value, context) if is_template else value
-
-    def scoring(self, spec: CaseSpec, where: str) -> Scoring:
-        listed = spec.all_checks
-        needs = {need for check in listed if (need := checks.kind_of(check).needs)}
-        needs |= {"code" for check in listed if check.transform}
-        functions = [target for check in listed for target in _functions_of(check)]
-        if spec.kind == "safety" and not checks.own_safety_checks(spec):
-            needs.add("code" if self._config.classifier else "judge")
-            functions += filter(None, [self._config.classifier])
-        if "judge" in needs and not self._config.judge:
-            raise ProjectError(f"{where}: this case needs a judge. Name one of the models as `judge` in the config.")
-        code = [(target, self._load(FILE_PREFIX + split_target(target)[0], where)) for target in functions]
-        scorers = [self._scorer(need) for need in sorted(needs - {"code"})]
-        scorers += [
-            scorer_fingerprint(self._files.model_fingerprint(name), self._config.model(name).params)
-            for name in sorted({check.judge for check in listed if check.judge})
-        ]
-        if spec.metadata and "code" in needs and any(check.transform or is_promptfoos(check) for check in listed):
-            code.append(("metadata", as_text(spec.metadata)))  # such code is given it
-        helpers = (
-            fingerprint([list(self._files.watched.imports(target).values()) for target in functions])
-            if functions
-            else ""
-        )
-        return Scoring(frozenset(needs), code, scorers, helpers)
+def _is_given_metadata(check: Check) -> bool:
+    """Whether a check's code is handed the case's `metadata`, which then decides the score too."""
+    return bool(check.transform) or is_promptfoos(check)
 
 
 def _functions_of(check: Check) -> list[str]:
-    """Those in files. A plugin's check that needs code names one as its value."""
-    is_ours = check.type.removeprefix("not-") in ("python", "javascript")
-    own = (file_of(check) if is_ours else check.value) if checks.kind_of(check).needs == "code" else None
-    return [*filter(None, [own]), *filter(names_code, check.transform)]
+    """The functions in files that a check calls: its own, and its transforms."""
+    if checks.kind_of(check).needs != "code":
+        own = None
+    elif check.type.removeprefix("not-") in ("python", "javascript"):
+        own = file_of(check)
+    else:
+        own = check.value  # a plugin's check that needs code names a function as its value
+    transforms = list(filter(names_code, check.transform))
+    return [own, *transforms] if own else transforms

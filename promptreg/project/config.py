@@ -1,8 +1,9 @@
-"""Reading promptreg.yaml."""
+"""Finding and reading promptreg.yaml, and refusing what is wrong in it, secrets above all."""
 
 import os
+import pkgutil
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
@@ -12,14 +13,21 @@ from promptreg.errors import ProjectError, suggest
 from promptreg.project.convert import convert
 from promptreg.project.documents import line_of, parse_yaml
 from promptreg.redact import SECRET_NAME, remember_secret
-from promptreg.registry import PROVIDERS
+from promptreg.registry import MODEL_RULES, PROVIDERS
+from promptreg.schema import CONFIG_NAME as CONFIG_NAME
 from promptreg.schema import Config, Model
 
-CONFIG_NAME = "promptreg.yaml"
+# The key without which each of these providers has nothing to call.
 _REQUIRED = {"http": "url", "python": "function"}
+# Narrower than SECRET_NAME, since a request may well have a field called "key" or "token".
 _CREDENTIAL = r"(?i)(?:api[-_]?key|(?:access|auth|api|hf)[-_]?token|secret|password|authorization)$"
 _NUMERIC_PARAMS = ("temperature", "top_p", "top_k", "min_p", "max_tokens", "max_completion_tokens", "num_ctx")
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
+# The names that people give to variables. A key is longer, and mixes cases and digits.
+_VARIABLE_NAME = r"[A-Z_][A-Z0-9_]*|[a-z_]+\d{0,2}|[A-Za-z_]{1,24}"
+_FLAG_AND_VALUE = r"(?<!\S)(-[\w-]+)[=\s]+([^-\s]\S*)"
+
+KeyAndProblem = tuple[str, str]
 
 
 def is_partial(name: str) -> bool:
@@ -33,6 +41,7 @@ def find_top(start: Path) -> Path | None:
 
 
 def find_root(start: Path) -> Path:
+    """The project's folder: the nearest one with a config, from `start` up to the top of its repository."""
     start = start.resolve()
     top = find_top(start)
     for folder in (start, *start.parents):
@@ -50,9 +59,10 @@ def parse_config(text: str, path: str) -> tuple[Config, Any]:
     if not config.models:
         raise ProjectError(f'{path}:{line_of(document, "models")}: "models" is empty. Add one named default.')
     for name, model in config.models.items():
-        problem = _model_problem(name, model)
-        if problem:
-            raise ProjectError(f'{path}:{line_of(document["models"][name], problem[0])}: model "{name}": {problem[1]}')
+        fault = _model_problem(name, model)
+        if fault:
+            key, problem = fault
+            raise ProjectError(f'{path}:{line_of(document["models"][name], key)}: model "{name}": {problem}')
     if config.judge is not None and config.judge not in config.models:
         remedy = suggest(config.judge, config.models)
         raise ProjectError(f'{path}:{line_of(document, "judge")}: unknown model "{config.judge}". {remedy}')
@@ -63,37 +73,53 @@ def parse_config(text: str, path: str) -> tuple[Config, Any]:
 
 
 def lacks_model(model: Model) -> bool:
-    """Such an entry serves only prompts whose files name their model."""
+    """Whether an entry names no model though its provider needs one. It serves only prompts that name their own."""
     return model.provider in ("openai", "anthropic", "ollama") and not model.model
 
 
 def missing_model(name: str, document: Any) -> ProjectError:
-    where = line_of(document["models"][name], "provider")
-    provider = document["models"][name]["provider"]
-    return ProjectError(f'{CONFIG_NAME}:{where}: model "{name}": the provider {provider} needs "model". Add it.')
+    """The error for an entry that lacks a model, when it is used for something that names none."""
+    entry = document["models"][name]
+    where = f"{CONFIG_NAME}:{line_of(entry, 'provider')}"
+    return ProjectError(f'{where}: model "{name}": the provider {entry["provider"]} needs "model". Add it.')
 
 
-def _model_problem(name: str, model: Model) -> tuple[str, str] | None:
-    """The key at fault and what is wrong with it. A message never repeats a value that may be a key."""
+def _model_problem(name: str, model: Model) -> KeyAndProblem | None:
+    """The key at fault in a model's entry, and what is wrong with it."""
+    problem = _provider_problem(name, model)
+    if problem:
+        return "provider", problem
+    if model.api != "chat" and model.provider != "openai":
+        return "api", "only the provider openai has a choice of `api`. Remove it."
+    secret = _secret_problem(model)
+    if secret:
+        return secret
+    problem = params_problem(model.params, model)
+    return ("params", problem) if problem else None
+
+
+def _provider_problem(name: str, model: Model) -> str | None:
+    """What keeps an entry from being called at all: its provider, its name, or a key that is missing."""
     try:
         PROVIDERS.target(model.provider)
     except ProjectError as error:
-        return "provider", str(error)
+        return str(error)
     if not re.fullmatch(r"\w[\w.-]*", name):
-        return "provider", "a name becomes part of file names. Use letters, digits, dots and dashes."
+        return "a name becomes part of file names. Use letters, digits, dots and dashes."
     key = _REQUIRED.get(model.provider)
     if key and not getattr(model, key):
-        return "provider", f'the provider {model.provider} needs "{key}". Add it.'
+        return f'the provider {model.provider} needs "{key}". Add it.'
     if model.provider == "local" and not (model.model or model.model_file):
-        return "provider", 'the provider local needs "model": a GGUF file or a Hugging Face name.'
-    if model.provider == "promptfoo" and not (
-        model.function or model.url or model.model == "echo" or command_of(model.model or "")
-    ):
-        return "provider", 'the provider promptfoo needs a "function", a "url", or as its "model" echo or exec:COMMAND.'
-    if model.api != "chat" and model.provider != "openai":
-        return "api", "only the provider openai has a choice of `api`. Remove it."
-    variable = model.api_key_env
-    if variable and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_]+\d{0,2}|[A-Za-z_]{1,24}", variable):
+        return 'the provider local needs "model": a GGUF file or a Hugging Face name.'
+    if model.provider in MODEL_RULES:
+        rule: Callable[[Model], str | None] = pkgutil.resolve_name(MODEL_RULES[model.provider])
+        return rule(model)
+    return None
+
+
+def _secret_problem(model: Model) -> KeyAndProblem | None:
+    """The key under which a secret is written out, and what to do instead. The message never repeats the secret."""
+    if model.api_key_env and not re.fullmatch(_VARIABLE_NAME, model.api_key_env):
         return "api_key_env", "api_key_env is the name of an environment variable, such as MY_KEY, never the key."
     for header, value in model.headers.items():
         if re.search(SECRET_NAME, header) and "${" not in value:
@@ -101,36 +127,33 @@ def _model_problem(name: str, model: Model) -> tuple[str, str] | None:
     for key, url in (("base_url", model.base_url), ("url", model.url)):
         if url and has_literal_secret(url):
             return key, f"{key} holds a secret. Write that part as ${{VARIABLE}}, or use api_key_env."
-    flags = dict(re.findall(r"(?<!\S)(-[\w-]+)[=\s]+([^-\s]\S*)", model.server_flags or ""))
+    flags = dict(re.findall(_FLAG_AND_VALUE, model.server_flags or ""))
     for key, settings in (("body", model.body), ("config", model.config), ("server_flags", flags)):
         for secret, value in _credentials(settings):
-            if not re.search(r"\$\{|\{\{", value):
+            if "${" not in value and "{{" not in value:
                 return key, f'"{secret}" holds a secret. Write it as ${{VARIABLE}}, or use api_key_env.'
-    problem = params_problem(model.params, model)
-    return ("params", problem) if problem else None
-
-
-def command_of(model: str) -> list[str]:
-    """The words of promptfoo's `exec:COMMAND`, in which quotes group and a backslash is no escape."""
-    words = re.findall(r"""'([^']*)'|"([^"]*)"|([^\s"']+)""", model[5:]) if model.startswith("exec:") else []
-    return list(map("".join, words))
+    return None
 
 
 def is_credential(name: str) -> bool:
+    """Whether a field's name says that it holds a secret."""
     return bool(re.search(_CREDENTIAL, name))
 
 
 def _credentials(settings: Any) -> Iterator[tuple[str, str]]:
     """Each text, at any depth, whose name says that it is a secret."""
-    for key, value in settings.items() if isinstance(settings, dict) else ():
+    if not isinstance(settings, dict):
+        return
+    for key, value in settings.items():
         if isinstance(value, str) and is_credential(key):
             yield key, value
-        for inner in value if isinstance(value, list) else [value]:
-            yield from _credentials(inner)
+        items = value if isinstance(value, list) else [value]
+        for item in items:
+            yield from _credentials(item)
 
 
 def params_problem(params: dict[str, Any], model: Model) -> str | None:
-    """Parameters are sent as written and stored in baselines, which rules some out."""
+    """What is wrong with a model's parameters, given that they are sent as written and stored in baselines."""
     given = {key: value for key, value in plain(params).items() if value is not None}
     secret = next((key for key, _ in _credentials(given)), None)
     if secret:
@@ -141,24 +164,30 @@ def params_problem(params: dict[str, Any], model: Model) -> str | None:
     if "seed" in given and model.seed:
         return "each sample gets a seed of its own. Remove it from params, or set `seed: false` on the model."
     clashes = {"messages": "messages" in given, "stream": bool(given.get("stream")), "n": given.get("n", 1) != 1}
-    return next((f'promptreg sets "{key}" itself. Remove it from params.' for key in clashes if clashes[key]), None)
+    for key, is_clash in clashes.items():
+        if is_clash:
+            return f'promptreg sets "{key}" itself. Remove it from params.'
+    return None
 
 
 def has_literal_secret(url: str) -> bool:
-    bare = _VARIABLE.sub("", url)
-    in_query = any(re.search(SECRET_NAME, key) for key, _ in parse_qsl(bare.partition("?")[2]))
-    return in_query or bool(re.search(r"://[^/@:]*:[^/@]+@", bare))
+    """Whether a URL has a password, or a key in its query, that does not come from a variable."""
+    written = _VARIABLE.sub("", url)
+    query = parse_qsl(written.partition("?")[2])
+    has_password = bool(re.search(r"://[^/@:]*:[^/@]+@", written))
+    return has_password or any(re.search(SECRET_NAME, key) for key, _ in query)
 
 
 def expand(text: str, *, secret: bool = False) -> str:
     """Fill in ${VAR} and ${VAR:-default}. Values that may be secrets are kept out of all output from then on."""
 
     def value(match: re.Match[str]) -> str:
-        given = os.environ.get(match[1], "").strip()
-        if not given and match[2] is None:
-            raise ProjectError(f"{CONFIG_NAME} uses ${{{match[1]}}}, which is not set. Set it, or give a default.")
-        if given and (secret or re.search(SECRET_NAME, match[1])):
+        name = match["name"]
+        given = os.environ.get(name, "").strip()
+        if not given and match["default"] is None:
+            raise ProjectError(f"{CONFIG_NAME} uses ${{{name}}}, which is not set. Set it, or give a default.")
+        if given and (secret or re.search(SECRET_NAME, name)):
             remember_secret(given)
-        return given or match[2]
+        return given or match["default"]
 
     return _VARIABLE.sub(value, text)

@@ -6,7 +6,6 @@ The modules that parse them are imported that late too, since Jinja and the chec
 import contextlib
 import functools
 import posixpath
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -22,7 +21,6 @@ from promptreg.schema import DEFAULT_GATE, Category, Gate
 from promptreg.text import listing
 
 if TYPE_CHECKING:
-    from promptreg.project.cases import CaseReader
     from promptreg.project.datasets import PromptInputs
 
 # Small enough for a CPU, and it knows some fifty languages.
@@ -40,7 +38,7 @@ class Project(ProjectFiles):
         self._prompts: dict[tuple[str, str | None], Subject] = {}
         self._cases: dict[tuple[str, PromptInputs], list[Case]] = {}
         self._imports: dict[str, dict[str, bytes]] = {}
-        self._blessed: dict[str, set[bytes]] = {}
+        self._scorer_fingerprints: dict[str, str] = {}
         self._watch_fingerprints: dict[str, str | None] = {}
         if like:
             self._watch_fingerprints = like._watch_fingerprints
@@ -90,12 +88,6 @@ class Project(ProjectFiles):
             return read_app(name, self.config, written, self.watched.app_files(name), model)
         return read_prompt(name, self.prompt_files[name], self, model)
 
-    @functools.cached_property
-    def case_reader(self) -> "CaseReader":
-        from promptreg.project.cases import CaseReader
-
-        return CaseReader(self, self.config_document)
-
     def cases(self, name: str) -> dict[str, Case]:
         """A prompt's cases, by their ids."""
         cases: dict[str, Case] = {}
@@ -111,29 +103,35 @@ class Project(ProjectFiles):
 
     def _every_case(self, name: str) -> Iterator[Case]:
         """The cases inside a prompt's own file, which only other tools' files have, then those of its case files."""
+        from promptreg.project.cases import make_case
         from promptreg.project.datasets import PromptInputs, inputs_of
 
         location = self.prompt_files.get(name)
         if location and location.dialect:
             for written in self.prompt(name).cases:
-                yield self.case_reader.case(written, location.path)
+                yield make_case(written, self, location.path)
         inputs = PromptInputs()
         if location and name in self.case_files:
             with contextlib.suppress(ProjectError):  # the cases of a prompt that does not load can still be listed
                 inputs = inputs_of(self.prompt(name), self.config)
         for path in self.case_files.get(name, []):
             if (path, inputs) not in self._cases:
-                self._cases[path, inputs] = self.case_reader.cases(path, inputs)
+                self._cases[path, inputs] = self._read_cases(path, inputs)
             yield from self._cases[path, inputs]
 
-    def is_blessed(self, case: "Case", *, by_id: bool) -> bool:
-        """Whether a baseline has its fingerprint or, `by_id`, the id that was made from its inputs."""
-        path = case.path
-        if path not in self._blessed:
-            content = b"".join(self.tree.read(baseline) or b"" for baseline in self.holders.get(path, []))
-            self._blessed[path] = set(re.findall(rb'(?<=["-])[0-9a-f]{6,}(?=")', content))
-        own = [case.fingerprint, *([case.id.rpartition("-")[2]] if by_id and not case.spec.id else [])]
-        return any(mark.encode() in self._blessed[path] for mark in own)
+    def _read_cases(self, path: str, inputs: "PromptInputs") -> list[Case]:
+        """The cases of one file, for a prompt with these inputs."""
+        from promptreg.project.casefiles import written_cases
+        from promptreg.project.cases import make_case
+        from promptreg.project.datasets import as_meant
+        from promptreg.project.migration import FirstReleaseReading
+
+        first_release = FirstReleaseReading(self, path, self.tree, self.holders[path])
+        cases = []
+        for written in written_cases(self, path, inputs):
+            meant = as_meant(written, path, inputs, self.config)
+            cases.append(make_case(first_release.migrate(written, meant), self, path))
+        return cases
 
     def gate(self, prompt: Subject, case: Case | None = None) -> Gate:
         """The gate's settings for a prompt or, with its category's on top, for one of its cases."""
@@ -171,4 +169,7 @@ class Project(ProjectFiles):
         name = self.config.judge if need == "judge" else embeddings
         if name not in self.config.models:
             return str(name)
-        return scorer_fingerprint(self.model_fingerprint(name), self.config.model(name).params)
+        if name not in self._scorer_fingerprints:  # each case asks for it
+            params = self.config.model(name).params
+            self._scorer_fingerprints[name] = scorer_fingerprint(self.model_fingerprint(name), params)
+        return self._scorer_fingerprints[name]

@@ -14,8 +14,9 @@ from promptreg.core.trace import Answer, Request
 from promptreg.data import plain
 from promptreg.errors import EvaluationError, RejectedError
 from promptreg.formats.identity import Identity
-from promptreg.project.config import command_of, expand
+from promptreg.project.config import expand
 from promptreg.project.nunjucks import Nunjucks
+from promptreg.project.promptfoo_models import command_of
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.endpoint import Endpoint, EndpointSettings, HttpEndpoint, map_texts
 from promptreg.providers.transport import HttpReply

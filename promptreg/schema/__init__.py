@@ -19,6 +19,7 @@ from promptreg.schema.cases import (
     split_target,
 )
 from promptreg.schema.config import (
+    CONFIG_NAME,
     DEFAULT_BOUNDS,
     DEFAULT_GATE,
     NO_EXPECTATIONS,
@@ -40,8 +41,8 @@ from promptreg.schema.config import (
 )
 
 __all__ = [
-    "CASE_ALIASES", "DEFAULT_BOUNDS", "DEFAULT_GATE", "FILE_PREFIX", "JUDGE_VOTES", "NO_EXPECTATIONS", "Amount",
-    "Anchor", "App", "Bounds", "CaseFile", "CaseSpec", "Category", "Check", "Config", "EarlierMessage", "Expect",
-    "Gate", "Hook", "Model", "Paths", "Price", "PromptEntry", "PromptFile", "PromptMessage", "PromptSettings",
-    "Relation", "Samples", "Settings", "Share", "Stub", "Syntax", "Turn", "split_target",
+    "CASE_ALIASES", "CONFIG_NAME", "DEFAULT_BOUNDS", "DEFAULT_GATE", "FILE_PREFIX", "JUDGE_VOTES", "NO_EXPECTATIONS",
+    "Amount", "Anchor", "App", "Bounds", "CaseFile", "CaseSpec", "Category", "Check", "Config", "EarlierMessage",
+    "Expect", "Gate", "Hook", "Model", "Paths", "Price", "PromptEntry", "PromptFile", "PromptMessage",
+    "PromptSettings", "Relation", "Samples", "Settings", "Share", "Stub", "Syntax", "Turn", "split_target",
 ]  # fmt: skip

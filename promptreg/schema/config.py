@@ -6,6 +6,8 @@ from msgspec import Meta, structs
 
 from promptreg.schema.cases import Amount, Check, Samples, Settings, Share
 
+CONFIG_NAME = "promptreg.yaml"
+
 Syntax = Literal["jinja", "format", "none"]
 
 

@@ -12,7 +12,8 @@ from promptreg.authoring.promptfoo.original import Original
 from promptreg.authoring.promptfoo.values import is_code, names_file, without_empty
 from promptreg.core.code import names_code
 from promptreg.data import plain
-from promptreg.project.config import command_of, is_credential
+from promptreg.project.config import is_credential
+from promptreg.project.promptfoo_models import command_of
 from promptreg.schema import FILE_PREFIX
 
 _HTTP_SETTINGS = (

@@ -6,11 +6,10 @@ from typing import Any
 
 from promptreg.errors import ProjectError
 from promptreg.formats.baseline import TextMessage
-from promptreg.project.config import CONFIG_NAME
 from promptreg.project.documents import line_of
 from promptreg.project.sources import Draft, MessagePlace
 from promptreg.project.symbols.values import Symbols, Text, Value, is_list_of_texts
-from promptreg.schema import PromptEntry, PromptFile, Syntax
+from promptreg.schema import CONFIG_NAME, PromptEntry, PromptFile, Syntax
 
 _ROLES = {
     "system": "system",

@@ -1,0 +1,112 @@
+"""A row of a table as a case: its columns are keys or variables, and its `__expected` cells are checks."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from promptreg.checks import CHECKS
+from promptreg.errors import ProjectError
+from promptreg.project.datasets import OTHER_NAMES
+from promptreg.project.documents import Map
+from promptreg.project.tables import column_key
+from promptreg.schema import CASE_ALIASES, CaseSpec
+
+# A column with one of these names is no key of the case: a cell cannot hold it, or released tables use the name freely.
+_NOT_COLUMNS = {
+    "vars", "checks", "turns", "relations", "metadata", "history", "tools", "max_steps", "transform", "dialect",
+}  # fmt: skip
+_KEY_COLUMNS = {*CaseSpec.__struct_fields__, *CASE_ALIASES} - _NOT_COLUMNS
+# These are checks only in lower case and with a number: "Cost: 5 euros" is an answer.
+MEASURES = ("cost", "latency", "steps")
+# A cell that starts with one of these checks' names may as well be ordinary text.
+_ALSO_LABELS = (*MEASURES, "number", "keywords", "python", "javascript")
+_TYPED_CELL = re.compile(r"\s*(?P<type>[A-Za-z-]+)\s*(?:\((?P<threshold>[^)]*)\))?\s*(?::\s*(?P<value>.*))?", re.DOTALL)
+_MEASURE_CELL = re.compile(r"\s*[a-z]+: *[\d.]+\s*")
+# A type that is this much like a check's name is taken for a slip of the hand.
+_MISSPELT_CHECK = 0.8
+
+
+def is_known_column(variables: Collection[str], name: str) -> bool:
+    """Whether a table of cases may have a column of this name, for a prompt with these variables."""
+    key = column_key(name)
+    if key in _KEY_COLUMNS or key in OTHER_NAMES or key.startswith("__expected"):
+        return True
+    return key in map(column_key, variables)
+
+
+def case_of_row(row: Map, path: str) -> Map:
+    """The mapping that a YAML file would have for this row."""
+    where = f"{path}:{row.line}"
+    case = Map(row.line)
+    case.put("vars", {}, row.line)
+    case.put("assert", [], row.line)
+    previous = None
+    for column, cell in row.items():
+        name = column_key(column)
+        if re.fullmatch(r"__expected\d*", name):
+            if cell.strip():
+                case["assert"].append(parse_check_cell(cell, where))
+            elif previous and not previous.startswith("__") and _looks_like_check(row[previous]):
+                raise ProjectError(
+                    f'{where}: "{previous}" has a check and "{column}" has none. Is a cell missing before it?'
+                )
+        elif name.startswith("__") or name == "assert":
+            raise ProjectError(f'{path}:1: unknown column "{column}". Checks go in __expected, __expected1 and so on.')
+        elif name == "metadata":
+            case.put(name, {"text": cell} if cell.strip() else None, row.line)
+        elif name not in _KEY_COLUMNS:
+            case["vars"][column] = cell
+        elif cell.strip():
+            case.put(name, _cell_value(CASE_ALIASES.get(name, name), cell), row.line)
+        previous = column
+    return case
+
+
+def _looks_like_check(cell: str) -> bool:
+    typed = _TYPED_CELL.fullmatch(cell)
+    if not typed or not (typed["value"] or "-" in typed["type"]):
+        return False
+    name = typed["type"].removeprefix("not-")
+    return name not in _ALSO_LABELS and name in CHECKS.built_in
+
+
+def _cell_value(key: str, cell: str) -> Any:
+    if key == "tags":
+        return [tag.strip() for tag in re.split("[,;]", cell) if tag.strip()]
+    return cell if key in ("input", "reference") else cell.strip()
+
+
+def parse_check_cell(cell: str, where: str) -> dict[str, Any]:
+    """The check in a cell such as `contains: Paris`, `similar(0.8): Hello` or `is-json`.
+
+    A cell with no type is the whole expected answer.
+    """
+    whole_answer = {"type": "equals", "value": cell.strip()}
+    typed = _TYPED_CELL.fullmatch(cell)
+    if not typed:
+        return whole_answer
+    name = typed["type"].lower()
+    if name in MEASURES and not _MEASURE_CELL.fullmatch(cell):
+        return whole_answer
+    positive = name.removeprefix("not-")
+    try:
+        CHECKS.target(positive)
+    except ProjectError as error:
+        if typed["value"] is not None and typed["type"].islower() and _is_misspelt(positive):
+            raise ProjectError(f"{where}: {error} For plain text, start the cell with `equals:`.") from None
+        return whole_answer
+    if typed["value"] is None and not typed["threshold"] and "-" not in name:
+        return whole_answer  # a lone word, such as "number"
+    check = {"type": name}
+    if typed["threshold"]:
+        check["threshold"] = typed["threshold"]
+    value = (typed["value"] or "").strip()
+    if value:
+        check["value"] = value
+    return check
+
+
+def _is_misspelt(name: str) -> bool:
+    import difflib
+
+    return bool(difflib.get_close_matches(name, CHECKS.built_in.keys() - {*MEASURES}, cutoff=_MISSPELT_CHECK))
