@@ -11,7 +11,7 @@ COVERAGE_FORMAT = 1
 Guarding = Literal["guarded", "unguarded", "unknown"]
 
 
-class Instruction(Struct, frozen=True, kw_only=True):
+class InstructionResult(Struct, frozen=True, kw_only=True):
     """One instruction of a prompt, and whether a case guards it.
 
     `guarded_by` has cases that were confirmed to get worse without the instruction; there may be more. `status` is
@@ -48,7 +48,7 @@ class PromptCoverage(Struct, frozen=True, kw_only=True):
     name: str
     cases: int
     model: Identity | None
-    instructions: list[Instruction]
+    instructions: list[InstructionResult]
     passages: list[Passage]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from promptreg.formats.coverage import Coverage, Instruction, PromptCoverage
+from promptreg.formats.coverage import Coverage, InstructionResult, PromptCoverage
 from promptreg.reports.cost_text import spending
 from promptreg.reports.escape import markdown_code, markdown_prose, markdown_text, one_line
 from promptreg.reports.markdown import table
@@ -32,7 +32,7 @@ class ListingLine(NamedTuple):
     heading: str  # the name of a message or a partial that starts here
     number: str
     text: str
-    instruction: Instruction | None
+    instruction: InstructionResult | None
     finding: str  # on the instruction's last line only
 
 
@@ -56,7 +56,7 @@ def lines(prompt: PromptCoverage) -> Iterator[ListingLine]:
         heading = ""
 
 
-def finding(instruction: Instruction) -> str:
+def finding(instruction: InstructionResult) -> str:
     """What was found of an instruction: the cases that guard it, or else its status."""
     said = f"guarded by {', '.join(instruction.guarded_by)}" if instruction.guarded_by else instruction.status
     return f"{said}: {instruction.remark}" if instruction.remark else said
@@ -127,7 +127,7 @@ def markdown(coverage: Coverage) -> str:
     return "\n\n".join(parts)
 
 
-def _cells(instruction: Instruction) -> list[str]:
+def _cells(instruction: InstructionResult) -> list[str]:
     return [
         _MARKS[instruction.status],
         markdown_code(f"{instruction.path}:{instruction.line}", in_table=True),

@@ -8,7 +8,7 @@ from promptreg.engine.scheduler import Engine
 from promptreg.errors import ProjectError
 from promptreg.experiments.coverage.deletions import deletions_of
 from promptreg.formats.baseline import PromptText
-from promptreg.formats.coverage import Instruction
+from promptreg.formats.coverage import InstructionResult
 from promptreg.formats.run import Note, PromptResult
 from promptreg.planning.plan import PromptPlan
 from promptreg.text import count, quote
@@ -45,7 +45,7 @@ async def _notes(say: Callable[[str], None], engine: Engine, prompt: PromptPlan,
     return [_unguarded_note(one, tried) for one in searched.instructions if one.status == "unguarded"]
 
 
-def _unguarded_note(added: Instruction, tried: str) -> Note:
+def _unguarded_note(added: InstructionResult, tried: str) -> Note:
     said = f"{tried} got worse without the new {quote(' '.join(added.text.split()), 200)}"
     text = f"{added.path}:{added.line}: {said}. It may be untested, or needless."
     return Note(level="review", kind="unguarded", text=text)

@@ -9,7 +9,7 @@ from promptreg.baselines.staleness import stale_prompt
 from promptreg.engine.scheduler import Engine
 from promptreg.errors import EvaluationError
 from promptreg.formats.baseline import Counts, Record
-from promptreg.formats.coverage import Instruction
+from promptreg.formats.coverage import InstructionResult
 from promptreg.formats.run import Sample
 from promptreg.gate import stats
 from promptreg.gate.evidence import Pair
@@ -34,7 +34,7 @@ class Witness(NamedTuple):
 class Searched(NamedTuple):
     """The outcome of a search. `error` is what ended it early."""
 
-    instructions: list[Instruction]
+    instructions: list[InstructionResult]
     passing_cases: int
     error: str | None
 
@@ -120,7 +120,7 @@ class Deletions:
 
         return Guard(plan.id, history, plan.gate.bounds.tolerance, frozenset(filter(is_sent, chosen)), draw, pairs)
 
-    def _as_found(self, index: int, search: Search, reached: set[int], *, finished: bool) -> Instruction:
+    def _as_found(self, index: int, search: Search, reached: set[int], *, finished: bool) -> InstructionResult:
         instruction = self.instructions.all[index]
         cases = search.guarded.get(index, [])
         partners = {other for group in search.together if index in group for other in group} - {index}
@@ -132,7 +132,7 @@ class Deletions:
             places = sorted({f"{other.path}:{other.line}" for other in others})
             remark = f"a case failed when it went together with {listing(places, 3)}"
         not_guarded: Literal["unguarded", "unknown"] = "unguarded" if finished else "unknown"
-        return Instruction(
+        return InstructionResult(
             path=instruction.path,
             line=instruction.line,
             text=instruction.text,
