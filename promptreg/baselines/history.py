@@ -66,9 +66,7 @@ def _new_blob(change: str) -> str | None:
     return blob if is_object_id(blob) else None
 
 
-def logged(
-    project: Project, prompt: str, model: str | None = None, *, most: int | None = None, with_tokens: bool = False
-) -> list[Logged]:
+def logged(project: Project, prompt: str, model: str | None = None, *, most: int | None = None) -> list[Logged]:
     """Return a prompt's log, newest first. It starts with today's baseline if that is not committed yet."""
     entries = []
     for blessing in committed(project, prompt, model, most=most):

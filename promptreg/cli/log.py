@@ -30,9 +30,9 @@ def command(prompt: str, model: str | None, html: str | None) -> None:
 
     project = open_project(Path())
     (name, version) = split_version(prompt)
-    entries = logged(project, name, model, with_tokens=bool(html))
+    entries = logged(project, name, model)
     if not entries:
-        entries = logged(project, name := project.prompt_name(name), model, with_tokens=bool(html))
+        entries = logged(project, name := project.prompt_name(name), model)
     named = by_version(project, entries)
     if version and version not in named:
         find_version(project, name, version, model)  # names the versions that there are

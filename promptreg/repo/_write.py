@@ -9,13 +9,14 @@ from pathlib import Path
 
 
 def replace_files(files: dict[Path, bytes], obsolete: list[Path]) -> str:
-    """Write every file aside first, and only then move them all into place. Returns what went wrong, if anything."""
+    """Write every file aside first, and only then move them all into place. Return what went wrong, if anything."""
     staged: dict[Path, Path] = {}
     try:
         for path, content in files.items():
             target = path.resolve()
             target.parent.mkdir(parents=True, exist_ok=True)
-            staged[target] = aside = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+            aside = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+            staged[target] = aside
             with open(aside, "wb") as file:
                 file.write(content)
                 file.flush()

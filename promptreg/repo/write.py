@@ -13,13 +13,14 @@ from promptreg.repo import _write
 
 
 def write_files(files: dict[Path, bytes]) -> None:
+    """Write files, each of them whole or not at all. Missing folders are made."""
     problem = _write.replace_files(files, [])
     if problem:
         raise ProjectError(problem)
 
 
 def write_together(files: dict[Path, bytes], obsolete: list[Path]) -> None:
-    """All or none, even if promptreg is killed meanwhile: a process of its own does it, and goes on to the end."""
+    """Write some files and delete others, all or none. A process of its own does it, which outlives a kill."""
     if not (files or obsolete):
         return
     command = [sys.executable, "-I", "-S", _write.__file__]
