@@ -17,11 +17,11 @@ from tabulate import tabulate
 
 from promptreg.formats.run import Sample
 from promptreg.gate import stats
-from promptreg.gate.comparison import Comparison, look_further
-from promptreg.gate.decide import Screening, decide
+from promptreg.gate.decide import GatePrompt, decide
 from promptreg.gate.evidence import Pair
 from promptreg.gate.history import counted
 from promptreg.gate.records import continued
+from promptreg.gate.suspects import GateCase, look_further
 from promptreg.schema import DEFAULT_BOUNDS, Bounds
 
 Change = Callable[[list[float]], list[float]]
@@ -105,7 +105,7 @@ async def simulate(scenario: Scenario, depth: int, rng: random.Random) -> Result
     edited = scenario.edit is not None
     bounds = Bounds(scenario.false_alarm)
     calls = 0
-    harmed: dict[Comparison, bool] = {}
+    harmed: dict[GateCase, bool] = {}
 
     def samples(level: float, count: int) -> list[Sample]:
         if not scenario.graded:
@@ -122,7 +122,7 @@ async def simulate(scenario: Scenario, depth: int, rng: random.Random) -> Result
         blessed = await draw(old, numbers) if edited else [None] * len(numbers)
         return list(map(Pair, blessed, await draw(new, numbers)))
 
-    async def screen(*levels: float) -> Comparison:
+    async def first_look(*levels: float) -> GateCase:
         origin, *later, old, new = levels
         history = counted(samples(origin, depth), bounds.tolerance)
         for level in later:
@@ -130,7 +130,7 @@ async def simulate(scenario: Scenario, depth: int, rng: random.Random) -> Result
         first = await draw(new, range(3))
         further = await look_further(history, first, functools.partial(draw, new), bounds)
         against_blessed, against_origin = (functools.partial(pairs, side, new) for side in (old, origin))
-        case = Comparison(
+        case = GateCase(
             history, first, further, against_blessed, edited, edited, not edited, bounds, lambda: against_origin
         )
         harmed[case] = new < levels[-3]
@@ -144,11 +144,11 @@ async def simulate(scenario: Scenario, depth: int, rng: random.Random) -> Result
     for _ in range(scenario.blesses):
         versions.append(edit(versions[-1]))
     today = scenario.drift(versions[-1])
-    screens = list(map(screen, *versions, today, edit(today)))
+    incoming = list(map(first_look, *versions, today, edit(today)))
     if not scenario.in_order:
-        rng.shuffle(screens)
+        rng.shuffle(incoming)
     count = scenario.prompts
-    decided = await decide({str(n): Screening(screens[n::count], 1 / count, bounds) for n in range(count)})
+    decided = await decide({str(n): GatePrompt(incoming[n::count], 1 / count, bounds) for n in range(count)})
     marked = [case for case, decision in decided.cases.items() if decision and decision.blocks]
     drifted = any(decision and decision.outcome == "drifted" for decision in decided.cases.values())
     return Result(

@@ -6,9 +6,9 @@ from promptreg.errors import ProjectError
 from promptreg.experiments.check.first_samples import accepted_reason
 from promptreg.formats.run import CaseResult, Note, PromptResult, Run
 from promptreg.gate import stats
-from promptreg.gate.comparison import fell
 from promptreg.gate.history import history_of
 from promptreg.gate.small_drops import is_clear_drop
+from promptreg.gate.suspects import fell
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.plan import PromptPlan
 from promptreg.planning.workspace import Selection

@@ -9,9 +9,9 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from promptreg.gate.comparison import Comparison
 from promptreg.gate.evidence import Pair, both_sides, history_odds, pair_odds
 from promptreg.gate.experiment import Experiment, Finding
+from promptreg.gate.suspects import GateCase
 from promptreg.schema import Bounds
 
 # These are parts of a prompt's share of `false_alarm`. The other half goes to the test for many small drops.
@@ -26,7 +26,7 @@ _WAVE = 32  # suspects tried at once, so that a wide break is confirmed before a
 _NAMING_ODDS = 25.0  # enough to mark a row once the prompt is known to be worse
 
 Cause = Literal["regressed", "drifted"]
-_Findings = dict[Comparison, Finding[Pair]]
+_Findings = dict[GateCase, Finding[Pair]]
 
 
 class Decision(NamedTuple):
@@ -46,8 +46,8 @@ class _Weight(NamedTuple):
 
 
 async def confirm(
-    incoming: Sequence[Awaitable[Comparison | None]], share: float, bounds: Bounds
-) -> dict[Comparison, Decision | None]:
+    incoming: Sequence[Awaitable[GateCase | None]], share: float, bounds: Bounds
+) -> dict[GateCase, Decision | None]:
     """Return a decision for each of a prompt's cases that has a history, in order. One that is no suspect has None.
 
     `share` is the prompt's part of the run, by cases.
@@ -75,17 +75,17 @@ async def confirm(
 
 
 async def _start_first_wave(
-    incoming: Sequence[Awaitable[Comparison | None]],
-) -> tuple[list[Comparison], dict[Comparison, Awaitable[Finding[Pair]]]]:
+    incoming: Sequence[Awaitable[GateCase | None]],
+) -> tuple[list[GateCase], dict[GateCase, Awaitable[Finding[Pair]]]]:
     """Wait for all cases, and return them with the experiments that were started meanwhile.
 
     The first wave is the first suspects in the prompt's order. Each starts as soon as it is certain to be among them.
     """
     # The line has the suspects by their places, and None for each case that has not come in yet.
-    line: OrderedDict[int, Comparison | None] = OrderedDict.fromkeys(range(len(incoming)))
-    started: dict[Comparison, Awaitable[Finding[Pair]]] = {}
+    line: OrderedDict[int, GateCase | None] = OrderedDict.fromkeys(range(len(incoming)))
+    started: dict[GateCase, Awaitable[Finding[Pair]]] = {}
 
-    async def admit(place: int) -> Comparison | None:
+    async def admit(place: int) -> GateCase | None:
         case = await incoming[place]
         if case and case.is_suspect:
             line[place] = case
@@ -100,25 +100,25 @@ async def _start_first_wave(
     return [case for case in cases if case], started
 
 
-async def _try_for_naming(case: Comparison) -> Finding[Pair]:
+async def _try_for_naming(case: GateCase) -> Finding[Pair]:
     """Draw pairs until the odds of the likelier cause are enough to mark the case's row."""
     draw = functools.partial(case.draw, "confirm")
     experiment = Experiment(draw, lambda pairs: _weigh(case, pairs).odds, _BATCHES, _give_up_odds(case))
     return await experiment.until(_NAMING_ODDS)
 
 
-async def _try_for_the_verdict(case: Comparison, earlier: Finding[Pair], bar: float) -> Finding[Pair]:
+async def _try_for_the_verdict(case: GateCase, earlier: Finding[Pair], bar: float) -> Finding[Pair]:
     """Draw more pairs, until the case alone is enough to make the run red."""
     draw = functools.partial(case.draw, "confirm")
     experiment = Experiment(draw, lambda pairs: _blocking_odds(case, pairs), _BATCHES, _give_up_odds(case))
     return await experiment.until(bar, replace(earlier, odds=_blocking_odds(case, earlier.drawn)))
 
 
-def _give_up_odds(case: Comparison) -> float:
+def _give_up_odds(case: GateCase) -> float:
     return _GIVE_UP_ODDS / min(case.further.odds, _MOST_SUSPICION)
 
 
-def _is_likely_to_block(case: Comparison, finding: Finding[Pair]) -> bool:
+def _is_likely_to_block(case: GateCase, finding: Finding[Pair]) -> bool:
     return finding.odds >= _NAMING_ODDS and _blocking_odds(case, finding.drawn) >= 1
 
 
@@ -128,11 +128,11 @@ def _are_worse_together(findings: _Findings, false_alarm: float) -> bool:
     return sum(math.log((1 + one) / 2) for one in odds) >= -math.log(false_alarm)
 
 
-def _blocking_odds(case: Comparison, pairs: Sequence[Pair]) -> float:
+def _blocking_odds(case: GateCase, pairs: Sequence[Pair]) -> float:
     return _weigh(case, pairs).blocking_odds
 
 
-def _weigh(case: Comparison, pairs: Sequence[Pair]) -> _Weight:
+def _weigh(case: GateCase, pairs: Sequence[Pair]) -> _Weight:
     """Return what a suspect's pairs show. Without a blessed side, its samples are held against its history."""
     tolerance = case.bounds.tolerance
     edited_fell = history_odds(case.history, [pair.edited for pair in pairs], tolerance)
@@ -153,14 +153,14 @@ def _weigh(case: Comparison, pairs: Sequence[Pair]) -> _Weight:
     return _Weight("regressed", edit_is_worse, blocking_odds)
 
 
-def _is_graded(case: Comparison) -> bool:
+def _is_graded(case: GateCase) -> bool:
     """True if a case's scores say more than whether it passed."""
     if 0 < (case.history.score or 0) < 1:
         return True
     return any(sample.passed and sample.score != 1 for sample in case.samples)
 
 
-def _decision(case: Comparison, finding: Finding[Pair] | None, *, prompt_is_worse: bool) -> Decision | None:
+def _decision(case: GateCase, finding: Finding[Pair] | None, *, prompt_is_worse: bool) -> Decision | None:
     if not case.is_suspect:
         error = case.further.error
         return Decision("error", finding=Finding(error=error)) if error else None

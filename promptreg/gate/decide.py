@@ -6,18 +6,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from promptreg.formats.baseline import History
-from promptreg.gate.comparison import Comparison
 from promptreg.gate.confirm import Decision, confirm
 from promptreg.gate.small_drops import CasesByPrompt, Drops, slipping, small_drops
+from promptreg.gate.suspects import GateCase
 from promptreg.schema import Bounds
 
 _PART_FOR_SMALL_DROPS = 0.5  # of `false_alarm`; confirm.py spends the rest
 _SLIDE_ODDS = 100.0  # a slide blocks nothing, so it takes no part of `false_alarm`
 
-Incoming = Sequence[Awaitable[Comparison | None]]  # a case with no history comes in as None
+Incoming = Sequence[Awaitable[GateCase | None]]  # a case with no history comes in as None
 
 
-class Screening(NamedTuple):
+class GatePrompt(NamedTuple):
     """A prompt's cases, which come in as they are sampled. `share` is the prompt's part of the run, by cases.
 
     `cases` may be a function that gives them once their turn has come: waiting for all of a large run takes memory.
@@ -32,15 +32,15 @@ class Screening(NamedTuple):
 class Decided(NamedTuple):
     """All that the gate found in a run. A case that was no suspect has the decision None."""
 
-    cases: dict[Comparison, Decision | None]
+    cases: dict[GateCase, Decision | None]
     small_drops: Drops | None
     slide: Drops | None
 
 
-async def decide(prompts: Mapping[str, Screening]) -> Decided:
+async def decide(prompts: Mapping[str, GatePrompt]) -> Decided:
     """Put a run's prompts through the gate."""
     confirmed = await asyncio.gather(*map(_confirm_suspects, prompts.values()))
-    decisions: dict[Comparison, Decision | None] = {}
+    decisions: dict[GateCase, Decision | None] = {}
     unharmed = {}
     for name, of_prompt in zip(prompts, confirmed, strict=True):
         decisions |= of_prompt
@@ -52,7 +52,7 @@ async def decide(prompts: Mapping[str, Screening]) -> Decided:
     return Decided(decisions, drops, await _find_slide(unharmed))
 
 
-async def _confirm_suspects(prompt: Screening) -> dict[Comparison, Decision | None]:
+async def _confirm_suspects(prompt: GatePrompt) -> dict[GateCase, Decision | None]:
     incoming = await prompt.cases() if callable(prompt.cases) else prompt.cases
     return await confirm(incoming, prompt.share, prompt.bounds)
 
@@ -61,7 +61,7 @@ def _is_unharmed(decision: Decision | None) -> bool:
     return decision is None or decision.outcome == "cleared"
 
 
-async def _find_small_drops(unharmed: CasesByPrompt, prompts: Iterable[Screening]) -> Drops | None:
+async def _find_small_drops(unharmed: CasesByPrompt, prompts: Iterable[GatePrompt]) -> Drops | None:
     pooled = slipping(unharmed)
     if not pooled:
         return None
@@ -78,7 +78,7 @@ async def _find_slide(unharmed: CasesByPrompt) -> Drops | None:
     return await small_drops(paired, "slide", _SLIDE_ODDS)
 
 
-def _with_first_counts(cases: Sequence[Comparison]) -> list[Comparison]:
+def _with_first_counts(cases: Sequence[GateCase]) -> list[GateCase]:
     """Return the cases with the counts that their histories started with, since a history takes in each small drop."""
     return [
         replace(case, history=case.history.start)
@@ -87,6 +87,6 @@ def _with_first_counts(cases: Sequence[Comparison]) -> list[Comparison]:
     ]
 
 
-def _against_its_origin(case: Comparison) -> Comparison:
+def _against_its_origin(case: GateCase) -> GateCase:
     draw = case.origin()
     return replace(case, draw=draw or case.draw, paired=draw is not None)

@@ -14,10 +14,10 @@ from typing import Literal, NamedTuple
 from promptreg.formats.baseline import Counts
 from promptreg.formats.run import Sample
 from promptreg.gate import stats
-from promptreg.gate.comparison import Comparison
 from promptreg.gate.evidence import Pair, sign, sign_odds
 from promptreg.gate.experiment import Experiment
 from promptreg.gate.history import slipped, solidity, tally, tally_of
+from promptreg.gate.suspects import GateCase
 
 _LEAN_FOR_PAIRS = math.log(3)  # by which the samples must lean down before pairs are paid for
 _GRADED_LEAN = 2.0  # the same for graded scores, in standard deviations
@@ -28,7 +28,7 @@ _LEAST_WEIGHT = 0.05  # so that a shaky case is sometimes picked too
 _BATCHES = (48, 96, 128, 160, 208)
 _GIVE_UP_ODDS = 0.3
 
-CasesByPrompt = Mapping[str, Sequence[Comparison]]
+CasesByPrompt = Mapping[str, Sequence[GateCase]]
 _HistoriesAndSamples = Sequence[tuple[Counts, Sequence[Sample]]]
 
 
@@ -114,13 +114,13 @@ async def small_drops(prompts: CasesByPrompt, purpose: str, bar: float) -> Drops
 class _Pool:
     """Cases from which one is picked at random for each pair, the solid ones more often."""
 
-    def __init__(self, cases: list[Comparison], purpose: str) -> None:
+    def __init__(self, cases: list[GateCase], purpose: str) -> None:
         self._cases = cases
         self._purpose = purpose
         weights = [_LEAST_WEIGHT + solidity(tally_of(case.history)) for case in cases]
         self._summed_weights = list(itertools.accumulate(weights))
         self._picker = random.Random(len(cases))
-        self._picked: list[Comparison] = []  # by the number of the pair
+        self._picked: list[GateCase] = []  # by the number of the pair
         # A large suite gets more batches, since the drop may be in a part of it.
         largest = _BATCHES[-1]
         self.batches = [*_BATCHES] + [largest] * (len(cases) // largest)

@@ -13,10 +13,10 @@ from promptreg.experiments.check.sent import instructions_of
 from promptreg.formats.baseline import Record
 from promptreg.formats.run import Sample
 from promptreg.gate import stats
-from promptreg.gate.comparison import Comparison, DrawPairs, fell, look_further
 from promptreg.gate.confirm import Decision
 from promptreg.gate.history import history_of, without_scores
 from promptreg.gate.records import record_of
+from promptreg.gate.suspects import DrawPairs, GateCase, fell, look_further
 from promptreg.planning.plan import CasePlan, PromptPlan
 from promptreg.targets.variant import AppVariant
 
@@ -31,7 +31,7 @@ class SampledCase:
     rescored: bool = False  # another judge or embedding model made the plan's record
     case_differs: bool = False  # the record is of the case as it once was
     accepted: str | None = None  # the reason that excuses it
-    comparison: Comparison | None = None  # only a case that has one goes before the gate
+    gate_case: GateCase | None = None  # only a case that has one goes before the gate
     decision: Decision | None = None
     sent: Sequence[list[str]] = ()  # the instructions in an app's first sample
     models: Sequence[str] = ()  # the models that this sample asked for
@@ -67,7 +67,7 @@ async def sample_case(engine: Engine, prompt: PromptPlan, plan: CasePlan, blesse
     if case.case_differs:
         history = without_scores(history)
     further = await look_further(history, case.samples, draw_further, bounds, passed=case.record.status == "passed")
-    comparison = Comparison(
+    gate_case = GateCase(
         history=history,
         samples=case.samples,
         further=further,
@@ -78,7 +78,7 @@ async def sample_case(engine: Engine, prompt: PromptPlan, plan: CasePlan, blesse
         bounds=bounds,
         origin=functools.partial(_pairs_with_origin, draws, blessed, history.since),
     )
-    return replace(case, comparison=comparison)
+    return replace(case, gate_case=gate_case)
 
 
 async def sample_further(engine: Engine, case: SampledCase) -> SampledCase:

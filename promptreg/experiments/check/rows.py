@@ -26,7 +26,7 @@ def row_of(prompt: PromptPlan, sampled: SampledCase, likeness: Likeness) -> Case
     case = plan.case
     samples = sampled.samples
     decision = sampled.decision
-    comparison = sampled.comparison
+    gate_case = sampled.gate_case
     status = _status(prompt, sampled)
     record = None if sampled.case_differs and status == "new" else sampled.record
     is_scored = not stats.first_error(samples)
@@ -49,10 +49,10 @@ def row_of(prompt: PromptPlan, sampled: SampledCase, likeness: Likeness) -> Case
         blessed=record,
         similarity=None if sampled.case_differs else _similarity(record, outputs, likeness),
         agreement=_agreement(outputs, likeness),
-        suspect=bool(decision and comparison and comparison.is_suspect),
+        suspect=bool(decision and gate_case and gate_case.is_suspect),
         evidence=evidence_of(decision) if decision else None,
         samples=samples,
-        further=list(comparison.further.drawn[len(samples) - plan.samples :]) if comparison else [],
+        further=list(gate_case.further.drawn[len(samples) - plan.samples :]) if gate_case else [],
         confirmations=[pair.edited for pair in decision.finding.drawn] if decision else [],
         fingerprint=case.fingerprint,
         path=case.path,
@@ -133,7 +133,7 @@ def _passed(case: SampledCase) -> bool:
     if stats.mostly_passes(case.samples):
         return True
     is_unharmed = not case.decision or case.decision.outcome == "cleared"
-    return bool(case.comparison and is_unharmed and case.record and case.record.status == "passed")
+    return bool(case.gate_case and is_unharmed and case.record and case.record.status == "passed")
 
 
 def _reason(case: SampledCase, status: Status) -> str:

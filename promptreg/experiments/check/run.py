@@ -15,8 +15,8 @@ from promptreg.experiments.check.first_samples import SampledCase, sample_case, 
 from promptreg.experiments.check.identity import verify_models
 from promptreg.formats.run import Note, PromptResult, Run
 from promptreg.gate import stats
-from promptreg.gate.comparison import Comparison
-from promptreg.gate.decide import Decided, Incoming, Screening, decide
+from promptreg.gate.decide import Decided, GatePrompt, Incoming, decide
+from promptreg.gate.suspects import GateCase
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.plan import Plan, PromptPlan
 
@@ -81,21 +81,21 @@ def _start_sampling(engine: Engine, plan: Plan) -> list[_Sampling]:
     return samplings
 
 
-def _for_the_gate(plan: Plan, sampling: _Sampling) -> Screening:
+def _for_the_gate(plan: Plan, sampling: _Sampling) -> GatePrompt:
     """Return a prompt's cases as the gate takes them: one by one, as their samples come in."""
 
-    async def comparison_of(case: Awaitable[SampledCase]) -> Comparison | None:
-        return (await case).comparison
+    async def gate_case_of(case: Awaitable[SampledCase]) -> GateCase | None:
+        return (await case).gate_case
 
     async def incoming() -> Incoming:
         await sampling.begun.wait()
-        return list(map(comparison_of, sampling.cases))
+        return list(map(gate_case_of, sampling.cases))
 
     prompt = sampling.prompt
     assert prompt.prompt
     share = len(sampling.cases) / plan.total_cases
     bounds = plan.head.gate(prompt.prompt).bounds
-    return Screening(incoming, share, bounds, prompt.reason_for("small_drops") is not None)
+    return GatePrompt(incoming, share, bounds, prompt.reason_for("small_drops") is not None)
 
 
 async def _with_decisions(engine: Engine, plan: Plan, sampling: _Sampling, decided: Decided) -> list[SampledCase]:
@@ -106,7 +106,7 @@ async def _with_decisions(engine: Engine, plan: Plan, sampling: _Sampling, decid
     cases = []
     for future in sampling.cases:
         case = future.result()
-        decision = decided.cases[case.comparison] if case.comparison else None
+        decision = decided.cases[case.gate_case] if case.gate_case else None
         cases.append(replace(case, decision=decision) if decision else case)
     cases = without_outage(cases, len(sampling.prompt.suite))
     if not plan.selection.blessing:

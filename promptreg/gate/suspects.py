@@ -66,7 +66,7 @@ async def look_further(
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Comparison:
+class GateCase:
     """A case as the gate takes it: its history, today's samples, and a way to draw fresh pairs.
 
     `further` is what `look_further` found. `paired` says that the blessed side can be run and differs from the edited
