@@ -80,7 +80,7 @@ class Registry:
             return True
         return name in self.built_in and name not in self._plugins
 
-    def target(self, name: str) -> None:
+    def require(self, name: str) -> None:
         """Raise ProjectError unless a built-in or a plugin has the name."""
         if name not in self.built_in and name not in self._plugins:
             raise ProjectError(f'unknown {self._noun} "{name}". {suggest(name, {*self.built_in, *self._plugins})}')
@@ -89,7 +89,7 @@ class Registry:
         """Return the check or provider that the name means."""
         if self.is_built_in(name):
             return self.get_built_in(name)
-        self.target(name)
+        self.require(name)
         addresses = sorted(self._plugins[name])
         if len(addresses) > 1:
             raise ProjectError(

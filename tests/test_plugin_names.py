@@ -66,7 +66,7 @@ def test_a_plugins_check_keeps_a_name_that_became_a_built_ins_later(project, ins
 @pytest.mark.parametrize("name", LATER_PROVIDERS)
 def test_a_plugins_provider_keeps_a_name_that_became_a_built_ins_later(project, install, name):
     install("mine", providers=[name])
-    project.write("promptreg.yaml", yaml.safe_dump({"models": {"default": {"provider": name, "model": "echo"}}}))
+    project.write("promptreg.yaml", yaml.safe_dump({"models": {"default": {"provider": name}}}))
     assert project.check(code=0).cases["a"]["output"] == "right, says the plugin"
 
 

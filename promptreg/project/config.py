@@ -101,7 +101,7 @@ def _model_problem(name: str, model: Model) -> KeyAndProblem | None:
 def _provider_problem(name: str, model: Model) -> str | None:
     """What keeps an entry from being called at all: its provider, its name, or a key that is missing."""
     try:
-        PROVIDERS.target(model.provider)
+        PROVIDERS.require(model.provider)
     except ProjectError as error:
         return str(error)
     if not re.fullmatch(r"\w[\w.-]*", name):
@@ -113,7 +113,9 @@ def _provider_problem(name: str, model: Model) -> str | None:
         return 'the provider local needs "model": a GGUF file or a Hugging Face name.'
     if model.provider in MODEL_RULES:
         rule: Callable[[Model], str | None] = pkgutil.resolve_name(MODEL_RULES[model.provider])
-        return rule(model)
+        problem = rule(model)
+        if problem and PROVIDERS.is_built_in(model.provider):  # a plugin that has the name is not held to the rule
+            return problem
     return None
 
 

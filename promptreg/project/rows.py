@@ -90,7 +90,7 @@ def parse_check_cell(cell: str, where: str) -> dict[str, Any]:
         return whole_answer
     positive = name.removeprefix("not-")
     try:
-        CHECKS.target(positive)
+        CHECKS.require(positive)
     except ProjectError as error:
         if typed["value"] is not None and typed["type"].islower() and _is_misspelt(positive):
             raise ProjectError(f"{where}: {error} For plain text, start the cell with `equals:`.") from None
