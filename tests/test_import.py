@@ -1,8 +1,6 @@
 """Importing promptfoo projects. benchmarks/parity.py holds the same projects against the real promptfoo."""
 
-import os
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
@@ -224,20 +222,6 @@ def test_no_file_is_overwritten(theirs):
     assert "nothing was written" in imported(theirs, ONE_PROVIDER, code=2)
     assert theirs.read("promptreg.yaml") == "Mine"
     assert not (theirs.folder / "prompts").exists()
-
-
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_import_that_is_stopped_while_it_writes_leaves_all_its_files_and_no_other(theirs, stop):
-    prompts = [{"label": f"p{number}", "raw": f"Say {number}."} for number in range(150)]
-    theirs.write("promptfooconfig.yaml", ONE_PROVIDER + yaml.safe_dump({"prompts": prompts}))
-    process = theirs.spawn("import", "promptfooconfig.yaml", start_new_session=True)
-    while not (theirs.folder / "prompts").exists():
-        assert process.poll() is None
-    os.killpg(process.pid, stop)
-    process.communicate()  # the output ends only when the writing has
-    written = theirs.git("ls-files", "--others").split()
-    expected_prompts = [f"prompts/{prompt['label']}.txt" for prompt in prompts]
-    assert set(written) == {"promptfooconfig.yaml", "promptreg.yaml", "cases/_shared.yaml", *expected_prompts}
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from servers import wait_until
 from test_apps import COMMAND, MAIN, app
 
 from promptreg.cli.signals import exiting_on_signals
+from promptreg.repo.write import write_files
 
 HANGS_IN_A_CHECKOUT = """\
 import os, time
@@ -59,7 +60,7 @@ def test_a_signal_while_the_old_app_runs_leaves_no_checkout_and_no_process(proje
     wait_until(lambda: not is_running(int(pid_file.read_text())))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_import_that_is_killed_as_it_writes_leaves_every_file_and_no_unfinished_one(tmp_path, stop):
     project = Project(tmp_path / "imported", None)
     prompts = [{"label": f"p{number}", "raw": f"Say {number} to {{{{ name }}}}."} for number in range(100)]
@@ -72,6 +73,22 @@ def test_an_import_that_is_killed_as_it_writes_leaves_every_file_and_no_unfinish
     process.communicate()  # which also waits for any process that promptreg started
     assert list(project.folder.rglob("*.tmp")) == []
     assert len(list(project.folder.glob("prompts/*"))) == 100
+
+
+@pytest.fixture
+def restored_handlers():
+    """A command that was stopped keeps its handlers to its end, which here would be the end of all tests."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
+    yield
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+def test_a_signal_in_the_middle_of_a_write_leaves_no_unfinished_file(tmp_path, monkeypatch, restored_handlers):
+    monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SystemExit), exiting_on_signals():
+        write_files({tmp_path / "out/report.md": b"A report"})
+    assert list((tmp_path / "out").iterdir()) == []
 
 
 def test_a_signal_that_is_ignored_stays_ignored():
