@@ -16,7 +16,7 @@ demo-app: .venv/local
 
 # The files of tests that cover the most for their time. They need no model, browser or other tool.
 QUICK := accepts add answers casefiles checks compare conversations coverage entries files formats golden messages \
-	metamorphic own_exam providers reports safety selection shards symbols tool_loops transport up_to_date upgrade
+	make_case metamorphic own_exam providers reports safety selection shards symbols tool_loops transport up_to_date upgrade
 
 quick: lint
 	$(BIN)/python tests/offline.py $(BIN)/pytest -q -n 2 --dist loadfile $(QUICK:%=tests/test_%.py)

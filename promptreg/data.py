@@ -58,7 +58,7 @@ _ENCODER = msgspec.json.Encoder(enc_hook=repr)
 
 
 def fingerprint(*parts: Any) -> str:
-    """64 bits that change when the parts do. Key order counts, since it reaches the model in schemas and variables.
+    """A hash of 64 bits, in hex. Key order counts, since it reaches the model in schemas and variables.
 
     Baselines store these, so the encoding is part of their format.
     """
@@ -66,10 +66,12 @@ def fingerprint(*parts: Any) -> str:
 
 
 def digest(*parts: Any) -> bytes:
+    """The SHA-256 of the parts as JSON."""
     return hashlib.sha256(_ENCODER.encode(parts)).digest()
 
 
 def seed_for(*parts: object) -> int:
+    """A seed that is the same for the same parts. It has 31 bits, to fit a signed 32-bit integer."""
     return int.from_bytes(digest(*parts)[:4]) >> 1
 
 
@@ -78,4 +80,4 @@ def sorted_keys(mapping: dict[str, Any]) -> dict[str, Any]:
 
 
 class Sparse(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Fields at their default are left out of JSON."""
+    """A record whose fields are left out of JSON while they are at their default."""

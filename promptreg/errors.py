@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
+_MOST_CHOICES = 40  # a longer list would bury the message
+
 
 class PromptregError(Exception):
-    """A message that says where, what, and what to do."""
+    """An error for the user to read. Its message says where, what, and what to do."""
 
     exit_code = 1
 
@@ -39,11 +41,11 @@ class TransientError(EvaluationError):
 
 
 class TimedOutError(TransientError):
-    pass
+    """No answer came within the timeout."""
 
 
 class UnreachableError(TransientError):
-    pass
+    """No connection to the server could be made."""
 
 
 class RejectedError(EvaluationError):
@@ -82,8 +84,10 @@ def suggest(word: str, known: Iterable[str]) -> str:
         return f'Did you mean "{by_case[nearest[0]]}"?'
     if not choices:
         return "There are none."
-    return f"Choose from: {', '.join(choices[:40])}{', …' if len(choices) > 40 else ''}."
+    more = ", …" if len(choices) > _MOST_CHOICES else ""
+    return f"Choose from: {', '.join(choices[:_MOST_CHOICES])}{more}."
 
 
 def missing_extra(extra: str, purpose: str) -> FatalError:
+    """The error for an optional package that is not installed."""
     return FatalError(f'{purpose} needs the "{extra}" extra. In a clone of promptreg, run: pip install ".[{extra}]"')

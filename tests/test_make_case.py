@@ -1,9 +1,12 @@
 """Cases made in memory, cases that the first release blessed, and values that are too deep or too large."""
 
+import io
 import json
+import zipfile
 
 import pytest
 from projects import Project
+from workbooks import workbook
 
 from promptreg.errors import ProjectError
 from promptreg.project import project as projects
@@ -132,3 +135,14 @@ def test_a_value_that_is_too_deep_or_too_large_names_the_limit(load, kind):
     path, content, limit = TOO_MUCH[kind]
     with pytest.raises(ProjectError, match=limit):
         load({path: content}).cases("p")
+
+
+def test_a_stray_cell_in_a_sheets_far_corner_names_the_limit(load):
+    with (
+        zipfile.ZipFile(io.BytesIO(workbook(cases=[["input"], ["a"], ["#N/A"]]))) as small,
+        zipfile.ZipFile(content := io.BytesIO(), "w") as huge,
+    ):
+        for name in small.namelist():
+            huge.writestr(name, small.read(name).replace(b'r="B2" t="e"><v>#N/A', b'r="XFD1048576"><v>1'))
+    with pytest.raises(ProjectError, match="a sheet spans more than 10,485,760 cells"):
+        load({"cases/p.xlsx": content.getvalue()}).cases("p")

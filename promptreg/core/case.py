@@ -13,17 +13,18 @@ BASE_SUFFIX = "@base"  # in reports, after the id of a case that is run as it wa
 
 def spellings(prompt: str, case_id: str) -> set[str]:
     """The names by which `--case` may mean a case."""
-    return {
-        f"{prefix}{name}"
-        for prefix in ("", f"{prompt}:", f"{prompt}: ")
-        for name in (case_id, case_id.removesuffix(BASE_SUFFIX))
-    }
+    names: set[str] = set()
+    for name in (case_id, case_id.removesuffix(BASE_SUFFIX)):
+        names |= {name, f"{prompt}:{name}", f"{prompt}: {name}"}
+    return names
 
 
 class Case(Struct, frozen=True):
-    """`definition` covers what is asked and how it is scored; `fingerprint` adds the judge and embedding model.
+    """A case that is ready to run. `make_case` makes one from what a user wrote.
 
-    `helpers` covers the files that its Python checks import, which no baseline knows of.
+    `vars` are what the prompt gets, and `follow_ups` the same for each relation. `needs` says which of "code", "judge"
+    and "embeddings" score it. The fingerprint `definition` covers what is asked and how it is scored, and `fingerprint`
+    adds the judge and the embedding model. `helpers` covers the files that its checks import, which no baseline knows.
     """
 
     id: str
@@ -40,32 +41,32 @@ class Case(Struct, frozen=True):
 
     @property
     def written_inputs(self) -> str:
-        """The same for as long as the case's own lines are, whatever becomes of the files that they name."""
-        return fingerprint(
-            self.spec.input is UNSET or self.spec.input,
-            self.spec.vars,
-            [turn.user for turn in self.spec.turns],
-            self.spec.history,
-        )
+        """A fingerprint of the case's inputs as they are written, whatever becomes of the files that they name."""
+        written_input = True if self.spec.input is UNSET else self.spec.input  # UNSET cannot be encoded
+        user_messages = [turn.user for turn in self.spec.turns]
+        return fingerprint(written_input, self.spec.vars, user_messages, self.spec.history)
 
     @property
     def cannot_fail(self) -> bool:
-        """Reports and baselines call such a case "watched"."""
-        firm = any(check.severity == "fail" and check.weight for check in self.spec.all_checks)
-        return not (firm or self.spec.relations or self.spec.kind)
+        """Whether no answer can fail the case. Reports and baselines call such a case "watched"."""
+        has_firm_check = any(check.severity == "fail" and check.weight for check in self.spec.all_checks)
+        return not (has_firm_check or self.spec.relations or self.spec.kind)
 
     def is_hard(self, gate: Gate) -> bool:
+        """Whether the case is a hard one: it says so, or it tests safety and the gate allows no unsafe rate."""
         return self.spec.hard or (self.spec.kind == "safety" and gate.max_unsafe_rate is None)
 
     @property
     def later_turns(self) -> list[str]:
+        """The user's messages after the first."""
         return [turn.user for turn in self.spec.turns[1:]]
 
     @property
     def calls(self) -> int:
-        """To the model, for one sample."""
+        """How many calls to the model one sample takes."""
         return 1 + len(self.later_turns) + len(self.follow_ups)
 
     @property
     def input(self) -> str:
+        """The case's input as one text: `input` if that is its only variable, else all of them as JSON."""
         return as_text(self.vars["input"] if list(self.vars) == ["input"] else self.vars)

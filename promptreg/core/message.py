@@ -13,12 +13,14 @@ from promptreg.data import Sparse, as_text
 
 
 class ToolCall(Sparse, frozen=True, kw_only=True):
+    """A model's call of a tool."""
+
     name: str
     arguments: Any = None
 
     @classmethod
     def from_dict(cls, call: dict[str, Any]) -> Self:
-        """From OpenAI's form of a call, or from its bare name and arguments.
+        """A call from OpenAI's form of one, or from its bare name and arguments.
 
         Arguments may be missing or encoded twice. Those that are no JSON stay text, and fail a check of them.
         """
@@ -37,7 +39,7 @@ class ToolCall(Sparse, frozen=True, kw_only=True):
 
 
 class Picture(Struct, frozen=True):
-    """`url` is a web address, or a `data:` URL with the picture itself."""
+    """A picture in a message. `url` is a web address, or a `data:` URL with the picture itself."""
 
     url: str
 
@@ -47,14 +49,17 @@ class Picture(Struct, frozen=True):
 
     @property
     def inline(self) -> tuple[str, str] | None:
-        """Its media type and its bytes in base64, unless it is only an address."""
-        header, comma, data = self.url.partition(";base64,")
-        return (header.removeprefix("data:"), data) if comma and header.startswith("data:") else None
+        """The picture's media type and its bytes in base64, or None if it is only an address."""
+        header, separator, data = self.url.partition(";base64,")
+        return (header.removeprefix("data:"), data) if separator and header.startswith("data:") else None
 
     def __str__(self) -> str:
-        """What stands for it in all that is stored or shown: the start of its SHA-256."""
-        content = base64.b64decode(inline[1] + "==") if (inline := self.inline) else None
-        return f"[picture {self.url if content is None else hashlib.sha256(content).hexdigest()[:16]}]"
+        """What stands for the picture in all that is stored or shown: its address, or the start of its SHA-256."""
+        if not self.inline:
+            return f"[picture {self.url}]"
+        _, data = self.inline
+        content = base64.b64decode(data + "==")  # too much padding is forgiven, and too little is not
+        return f"[picture {hashlib.sha256(content).hexdigest()[:16]}]"
 
 
 class PictureText(str):
@@ -69,7 +74,10 @@ class PictureText(str):
 
 
 class Message(Struct, frozen=True):
-    """`tool_calls` are by their ids. A message with a `tool_call_id` is the result of that call."""
+    """A message: its text and pictures, in order.
+
+    `tool_calls` are by their ids. A message with a `tool_call_id` is the result of that call.
+    """
 
     role: str
     parts: Sequence[str | Picture]
@@ -85,24 +93,29 @@ class Message(Struct, frozen=True):
         return [part for part in self.parts if isinstance(part, Picture)]
 
     def blocks(self, of_picture: Callable[[Picture], Any], text_type: str = "text") -> str | list[Any]:
-        """Its content in a protocol's form: plain text, or with pictures a list of blocks."""
+        """The content in a protocol's form: plain text or, if there are pictures, a list of blocks."""
         if not self.pictures:
             return self.text
         parts = [part for part in self.parts if isinstance(part, Picture) or part.strip()]
         return [of_picture(part) if isinstance(part, Picture) else {"type": text_type, "text": part} for part in parts]
 
     def as_dict(self) -> dict[str, Any]:
-        """As OpenAI's chat protocol writes it, which is how plugins and applications get it too."""
+        """The message as OpenAI's chat protocol writes it, which is how plugins and applications get it too."""
         calls = [
             {"id": key, "type": "function", "function": {"name": call.name, "arguments": as_text(call.arguments)}}
             for key, call in self.tool_calls.items()
         ]
-        tools = {"tool_calls": calls, "tool_call_id": self.tool_call_id}
         content = self.blocks(lambda picture: {"type": "image_url", "image_url": {"url": picture.url}})
-        return {"role": self.role, "content": content} | {key: value for key, value in tools.items() if value}
+        message: dict[str, Any] = {"role": self.role, "content": content}
+        if calls:
+            message["tool_calls"] = calls
+        if self.tool_call_id:
+            message["tool_call_id"] = self.tool_call_id
+        return message
 
     @classmethod
     def from_dict(cls, message: dict[str, Any]) -> Self:
+        """A message from the form that `as_dict` gives."""
         calls = {call["id"]: ToolCall.from_dict(call) for call in message.get("tool_calls", [])}
         content = message.get("content") or ""
         blocks: list[Any] = [{"text": content}] if isinstance(content, str) else content

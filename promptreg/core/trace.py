@@ -1,6 +1,6 @@
-"""What is asked of a model, and what it answers."""
+"""What is asked of a model, what it answers, and the trace of both in one sample."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct, structs
@@ -57,11 +57,12 @@ class Answer(Sparse, frozen=True, kw_only=True):
 
     @property
     def is_empty(self) -> bool:
+        """Whether the model neither said anything, nor called a tool, nor refused."""
         return not (self.output.strip() or self.tool_calls or self.refused)
 
     @property
     def shown(self) -> str:
-        """Its text and its tool calls, as reports and baselines have them."""
+        """The answer's text and its tool calls, as reports and baselines have them."""
         return "\n".join(filter(None, [self.output, *map(str, self.tool_calls)]))
 
 
@@ -69,9 +70,13 @@ _AMOUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write
 
 
 def totals(answers: Sequence[Answer]) -> dict[str, Any]:
-    """Their tokens and cost together. What none of them knows stays unknown."""
-    known = {key: [part for answer in answers if (part := getattr(answer, key)) is not None] for key in _AMOUNTS}
-    return {key: round(sum(parts), 9) if parts else None for key, parts in known.items()}
+    """The tokens and cost of several answers together. What none of them knows stays unknown."""
+    sums = {}
+    for key in _AMOUNTS:
+        amounts = [getattr(answer, key) for answer in answers]
+        known = [amount for amount in amounts if amount is not None]
+        sums[key] = round(sum(known), 9) if known else None
+    return sums
 
 
 class Relayed(Request, frozen=True, kw_only=True):
@@ -96,11 +101,12 @@ class Built(Request, frozen=True, kw_only=True):
 
     @property
     def stable(self) -> str:
+        """The request as one text, in the place of a relayed call's body."""
         return as_text([self.messages, self.params])
 
 
 class RelayedAnswer(Answer, frozen=True, kw_only=True):
-    """With the reply as the app gets it, streamed or not."""
+    """The answer to an app's call, with the reply as the app gets it, streamed or not."""
 
     status: int = 200
     content_type: str = "application/json"
@@ -121,13 +127,15 @@ class Step(Struct, frozen=True):
 
     @property
     def calls(self) -> "list[Step]":
+        """The calls to the model that this step took."""
         return [self] if self.inner is None else self.inner
 
     @classmethod
     def of_many(cls, request: Request, answer: Answer, inner: "list[Step]", failure: str | None = None) -> "Step":
-        """With the tokens and cost of all its calls."""
+        """A step that took several calls. Its answer has the tokens and cost of them all."""
         cached = bool(inner) and all(step.cached for step in inner)
-        return cls(request, structs.replace(answer, **totals([step.answer for step in inner])), cached, inner, failure)
+        amounts = totals([step.answer for step in inner])
+        return cls(request, structs.replace(answer, **amounts), cached, inner, failure)
 
 
 class Event(Sparse, frozen=True, kw_only=True):
@@ -143,37 +151,50 @@ class Event(Sparse, frozen=True, kw_only=True):
 
 
 def events_of(calls: Sequence[Step]) -> list[Event]:
+    """What happened in a sample, in order, from the calls that it made."""
     events: list[Event] = []
     seen: set[tuple[object, ...]] = set()
     for call in calls:
-        messages = call.request.conversation
+        events += _new_messages(call.request.conversation, seen, is_first_call=call is calls[0])
         answer = call.answer
-        names = {key: tool.name for message in messages for key, tool in message.tool_calls.items()}
-        for place, message in enumerate(messages):
-            key = (place, message.role, message.tool_call_id, message.text)
-            if key not in seen and message.tool_call_id:
-                events.append(Event(kind="tool_result", name=names.get(message.tool_call_id), text=message.text))
-            elif key not in seen and (message.role != "assistant" or call is calls[0]):
-                events.append(Event(kind="message", role=message.role, text=message.text))
-            seen.add(key)
-        events.append(
-            Event(
-                kind="reply", text=answer.output, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens
-            )
+        reply = Event(
+            kind="reply", text=answer.output, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens
         )
+        events.append(reply)
         events += [Event(kind="tool_call", name=tool.name, arguments=tool.arguments) for tool in answer.tool_calls]
+    return events
+
+
+def _new_messages(messages: list[Message], seen: set[tuple[object, ...]], *, is_first_call: bool) -> list[Event]:
+    """An event for each of a request's messages that is not `seen` yet, which it then is."""
+    tools: dict[str, ToolCall] = {}
+    for message in messages:
+        tools |= message.tool_calls
+    events = []
+    for index, message in enumerate(messages):
+        key = (index, message.role, message.tool_call_id, message.text)
+        if key in seen:
+            continue
+        seen.add(key)
+        if message.tool_call_id:
+            tool = tools.get(message.tool_call_id)
+            events.append(Event(kind="tool_result", name=tool.name if tool else None, text=message.text))
+        elif message.role != "assistant" or is_first_call:  # later on, the assistant's words are an earlier reply
+            events.append(Event(kind="message", role=message.role, text=message.text))
     return events
 
 
 def step_lines(events: Sequence[Event], limit: int = 120) -> list[str]:
     """What was done, a line each: the tools' calls and results, and what the model said."""
-    shown: dict[str, Callable[[Event], str]] = {
-        "tool_call": lambda event: f"call {event.name}({as_text(event.arguments)})",
-        "tool_result": lambda event: f"result {event.text}",
-        "reply": lambda event: event.text.strip() and f"say {event.text}",
-    }
-    lines = (shown[event.kind](event) for event in events if event.kind in shown)
-    return [clip(" ".join(line.split()), limit) for line in lines if line]
+    lines = []
+    for event in events:
+        if event.kind == "tool_call":
+            lines.append(f"call {event.name}({as_text(event.arguments)})")
+        elif event.kind == "tool_result":
+            lines.append(f"result {event.text}")
+        elif event.kind == "reply" and event.text.strip():
+            lines.append(f"say {event.text}")
+    return [clip(" ".join(line.split()), limit) for line in lines]
 
 
 class Trace(Struct, frozen=True):

@@ -1,1 +1,1 @@
-"""Config, prompts and cases, read from a tree."""
+"""A project's config, prompts and cases, read from the working tree or from a commit."""

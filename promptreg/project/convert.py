@@ -18,6 +18,9 @@ T = TypeVar("T")
 # A spreadsheet writes TRUE and FALSE in its own language.
 TRUTH = dict.fromkeys(("true", "yes", "y", "on", "1", "1.0", "wahr", "vrai", "verdadero", "verdadeiro", "vero"), True)
 TRUTH |= dict.fromkeys(("false", "no", "n", "off", "0", "0.0", "falsch", "faux", "falso"), False)
+# A key with nothing after it is unset. Under these keys it is null, which a check may expect and a tool may give.
+_NULLABLE_KEYS = ("value", "result")
+_DECIMAL_COMMA = r"-?(0,\d+|\d+,\d\d?)\s?%?"  # but not 1,000, which may be a thousand
 
 
 @functools.cache
@@ -26,10 +29,15 @@ def _described(kind: type) -> inspect.Type:
 
 
 def convert(value: Any, kind: type[T], path: str, name: str = "the file", line: int = 1) -> T:
+    """A parsed value as a record of the schema. `name` is what errors call it, and `line` where it stands.
+
+    Unlike msgspec's own conversion, it takes what people type: a number as text, or one entry for a list.
+    """
     return cast(T, _convert(value, _described(cast(Any, kind)), path, line_of(value, default=line), name))
 
 
 def _convert(value: Any, kind: inspect.Type, path: str, line: int, name: str) -> Any:
+
     def wrong(wanted: str) -> ProjectError:
         return ProjectError(f"{path}:{line}: {name} must be {wanted}.")
 
@@ -76,19 +84,18 @@ def _convert(value: Any, kind: inspect.Type, path: str, line: int, name: str) ->
 
 
 def _struct(value: dict[str, Any], kind: inspect.StructType, path: str, line: int) -> Any:
+    """A mapping as a record, with no unknown key and none missing."""
     fields = {field.encode_name: field for field in kind.fields}
     given = {}
     for key, item in value.items():
-        at = line_of(value, key, line)
+        key_line = line_of(value, key, line)
         if key not in fields:
-            is_secret = "api_key_env" in fields and re.search(SECRET_NAME, key)
-            remedy = "Keys stay out of files: name its variable with api_key_env." if is_secret else None
-            raise ProjectError(f'{path}:{at}: unknown key "{key}". {remedy or suggest(key, fields)}')
-        if item is not None or key in (
-            "value",
-            "result",
-        ):  # a key with nothing after it is unset, but null can be expected
-            given[fields[key].name] = _convert(item, fields[key].type, path, at, f'"{key}"')
+            remedy = suggest(key, fields)
+            if "api_key_env" in fields and re.search(SECRET_NAME, key):
+                remedy = "Keys stay out of files: name its variable with api_key_env."
+            raise ProjectError(f'{path}:{key_line}: unknown key "{key}". {remedy}')
+        if item is not None or key in _NULLABLE_KEYS:
+            given[fields[key].name] = _convert(item, fields[key].type, path, key_line, f'"{key}"')
     for key, field in fields.items():
         if field.required and field.name not in given:
             raise ProjectError(f'{path}:{line}: "{key}" is missing. Add it.')
@@ -96,8 +103,9 @@ def _struct(value: dict[str, Any], kind: inspect.StructType, path: str, line: in
 
 
 def _number(value: Any, kind: inspect.IntType | inspect.FloatType) -> float | None:
+    """A number as people type it, or None if it is none or out of bounds. A share may be a percentage."""
     written = unicodedata.normalize("NFKC", as_text(value)).strip()
-    if re.fullmatch(r"-?(0,\d+|\d+,\d\d?)\s?%?", written):  # but not 1,000, which may be a thousand
+    if re.fullmatch(_DECIMAL_COMMA, written):
         written = written.replace(",", ".")
     if kind.le == 1 and written.endswith("%"):
         written = f"{written[:-1].strip()}e-2"
@@ -105,12 +113,19 @@ def _number(value: Any, kind: inspect.IntType | inspect.FloatType) -> float | No
         number = float(written)
     except ValueError:
         return None
-    too_low = (kind.ge is not None and number < kind.ge) or (kind.gt is not None and number <= kind.gt)
-    if too_low or (kind.le is not None and number > kind.le) or not math.isfinite(number):
+    if not math.isfinite(number) or not _is_within_bounds(number, kind):
         return None
     if isinstance(kind, inspect.IntType):
         return int(number) if number.is_integer() else None
     return number
+
+
+def _is_within_bounds(number: float, kind: inspect.IntType | inspect.FloatType) -> bool:
+    if kind.ge is not None and number < kind.ge:
+        return False
+    if kind.gt is not None and number <= kind.gt:
+        return False
+    return kind.le is None or number <= kind.le
 
 
 def _describe_number(kind: inspect.IntType | inspect.FloatType) -> str:

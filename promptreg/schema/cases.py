@@ -4,13 +4,17 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, structs
 
+FILE_PREFIX = "file://"  # a value that starts so names a file of the project
+JUDGE_VOTES = 3  # the fewest among which a majority outvotes one slip
+CASE_ALIASES = {"case_id": "id", "prompt": "input", "expected": "reference"}  # other names for a case's keys
+
 Share = Annotated[float, Meta(ge=0, le=1)]
 Amount = Annotated[float, Meta(ge=0)]
 Samples = Annotated[int, Meta(ge=1, le=1000)]
 
 
 class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    pass
+    """The base of all that users write. A key that it does not know is an error."""
 
 
 class Check(Settings, frozen=True, rename={"checks": "assert"}):
@@ -32,9 +36,13 @@ class Check(Settings, frozen=True, rename={"checks": "assert"}):
 
     @property
     def parts(self) -> "list[Check]":
-        """Itself, and those in it if it is a set. They count for no more than the set does."""
-        idle: dict[str, Any] = {"severity": "warn"} if self.severity == "warn" else {} if self.weight else {"weight": 0}
-        return [self, *(structs.replace(part, **idle) for check in self.checks for part in check.parts)]
+        """The check itself and, if it is a set, those in it. They count for no more than the set does."""
+        inner = [part for check in self.checks for part in check.parts]
+        if self.severity == "warn":
+            inner = [structs.replace(part, severity="warn") for part in inner]
+        elif not self.weight:
+            inner = [structs.replace(part, weight=0) for part in inner]
+        return [self, *inner]
 
 
 class EarlierMessage(Settings, frozen=True):
@@ -120,10 +128,14 @@ class CaseSpec(Settings, frozen=True, rename={"checks": "assert"}):
 
     @property
     def all_checks(self) -> list[Check]:
-        """Its own, its turns' and its anchors', with those in sets."""
-        parts: list[CaseSpec | Turn | Anchor] = [self, *self.turns]
-        parts += [anchor for turn in self.turns for anchor in turn.anchors]
-        return [inner for part in parts for check in part.checks for inner in check.parts]
+        """Every check of the case: its own, its turns' and its anchors', with those inside sets."""
+        checks = list(self.checks)
+        for turn in self.turns:
+            checks += turn.checks
+        for turn in self.turns:
+            for anchor in turn.anchors:
+                checks += anchor.checks
+        return [part for check in checks for part in check.parts]
 
 
 class CaseFile(Settings, frozen=True):
@@ -137,8 +149,3 @@ def split_target(target: str) -> tuple[str, str]:
     """The file and the function's name, if any, of `file://checks.py:name`."""
     path, _, name = target.removeprefix(FILE_PREFIX).partition(":")
     return path, name
-
-
-FILE_PREFIX = "file://"
-JUDGE_VOTES = 3
-CASE_ALIASES = {"case_id": "id", "prompt": "input", "expected": "reference"}

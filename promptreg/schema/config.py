@@ -38,11 +38,15 @@ class Gate(Settings, frozen=True):
     max_latency_growth: Amount | None = None
 
     def over(self, other: "Gate") -> "Gate":
-        return structs.replace(other, **{key: to for key, to in structs.asdict(self).items() if to is not None})
+        """The `other` gate, with every setting that this one gives on top."""
+        given = {key: value for key, value in structs.asdict(self).items() if value is not None}
+        return structs.replace(other, **given)
 
     @property
     def bounds(self) -> Bounds:
-        return Bounds(**{key: value for key in Bounds._fields if (value := getattr(self, key)) is not None})
+        """The settings that are never off, each at its default unless this gate gives it."""
+        values = {key: getattr(self, key) for key in Bounds._fields}
+        return Bounds(**{key: value for key, value in values.items() if value is not None})
 
 
 DEFAULT_BOUNDS = Bounds()
@@ -63,7 +67,7 @@ NO_EXPECTATIONS = Expect()
 
 
 class Price(Settings, frozen=True):
-    """Per million tokens. The last three default to the price of input or of output."""
+    """What a model's tokens cost, per million. The last three default to the price of input or of output."""
 
     input: Amount
     output: Amount = 0.0
@@ -141,6 +145,8 @@ class PromptMessage(Settings, frozen=True):
 
 
 class PromptSettings(Settings, frozen=True):
+    """The settings that a prompt's file and its entry in the config both take."""
+
     description: str | None = None
     metadata: dict[str, Any] = {}
     model: str | None = None
@@ -208,9 +214,13 @@ class Config(Settings, frozen=True):
         return "default" if len(self.models) > 1 else next(iter(self.models))
 
     def has_model(self, name: str) -> bool:
+        """Whether `model` can give the settings of this name."""
         return name.partition(":")[0] in self.models
 
     def model(self, name: str) -> Model:
-        """`default:gpt-5` is the entry `default`, which names no model, with the one that a prompt's file names."""
+        """A model's settings.
+
+        `default:gpt-5` is the entry `default`, which names no model, with the one that a prompt's file names.
+        """
         entry, _, named = name.partition(":")
         return structs.replace(self.models[entry], model=named) if named else self.models[entry]
