@@ -14,9 +14,7 @@ def for_provider(params: dict[str, Any], provider: str) -> dict[str, Any]:
     if stop:
         params["stop_sequences"] = [stop] if isinstance(stop, str) else stop
     if "tools" in params:
-        params["tools"] = [
-            _anthropic_tool(tool["function"]) if "function" in tool else tool for tool in params["tools"]
-        ]
+        params["tools"] = [_anthropic_tool(tool) for tool in params["tools"]]
     if "tool_choice" in params:
         params["tool_choice"] = _anthropic_tool_choice(params["tool_choice"])
     response_format = params.get("response_format")
