@@ -25,19 +25,22 @@ from promptreg.repo.write import write_files
 if TYPE_CHECKING:
     from promptreg.planning.plan import Plan, PromptPlan
 
-EVERY_CASE = "*"
-Blocked = dict[str, list[str]]  # ids by prompt
+EVERY_CASE = "*"  # stands among the ids that blocked for a prompt that blocked as a whole
+Blocked = dict[str, list[str]]  # the ids of the cases that blocked, by their prompts
 
 
-class Head(Struct):
-    """`run` has no prompts here."""
+class RunHeader(Struct):
+    """The first line of the file: the run without its prompts, and the cases that blocked."""
 
     run: Run
     blocked: Blocked
 
 
-class _Prompt(Struct):
-    """`sent` has each case's messages as places in `messages`, since most are the same for all."""
+class _PromptLine(Struct):
+    """One prompt's line of the file: its result, and what was sent for each case.
+
+    `sent` gives a case's messages as indexes into `messages`, since most are the same for all cases.
+    """
 
     result: PromptResult
     messages: list[ShownMessage]
@@ -45,7 +48,10 @@ class _Prompt(Struct):
 
 
 class KeptRun(NamedTuple):
-    """`sent` is by prompt and case. `blocked` also has what blocked earlier and has not been run since."""
+    """The last run, read whole.
+
+    `sent` has the messages by prompt and case. `blocked` also has what blocked earlier and has not been run since.
+    """
 
     run: Run
     sent: dict[str, dict[str, list[ShownMessage]]]
@@ -53,53 +59,61 @@ class KeptRun(NamedTuple):
 
 
 class LastRun:
-    """That of the project in this folder of the repository."""
+    """The file that keeps the last run of one project. `prefix` is the project's folder in the repository."""
 
     def __init__(self, repo: Repo, prefix: str) -> None:
         self._stem = repo.git_dir / "promptreg" / f"last-{fingerprint(prefix)[:8]}"
         self.path = self.beside("jsonl.gz")
 
     def beside(self, suffix: str) -> Path:
-        """For another file about this run."""
+        """The path for another file about this run, such as its HTML page."""
         return self._stem.with_suffix(f".{suffix}")
 
     def keep(self, run: Run, plan: "Plan | None") -> None:
-        """A run stands whether or not it can be kept, but an older one must not pass for it."""
+        """Stores a run as the last one.
+
+        A run stands whether or not it can be stored. If it cannot, the older one is deleted, so as not to pass for it.
+        """
         plans = {prompt.name: prompt for prompt in plan.prompts} if plan else {}
-        blocked = _blocked(run)
-        with contextlib.suppress(ProjectError):
-            if plan and plan.selection.cases:
-                blocked = _with_earlier(blocked, self.head().blocked, plan)
-            elif not plan and run.verdict == "error":  # it broke off, so what blocked is yet to be run again
-                run = structs.replace(run, flags=self.head().run.flags)
-                blocked = self.head().blocked
         content = io.BytesIO()
         with gzip.open(content, "wb", compresslevel=1) as file:
-            file.write(msgspec.json.encode(Head(structs.replace(run, prompts=[]), blocked)) + b"\n")
+            file.write(msgspec.json.encode(self._new_header(run, plan)) + b"\n")
             for result in run.prompts:
-                file.write(msgspec.json.encode(_with_messages(result, plans.get(result.name))) + b"\n")
+                line = _prompt_line(result, plans.get(result.name))
+                file.write(msgspec.json.encode(line) + b"\n")
         try:
             write_files({self.path: content.getvalue()})
         except ProjectError:
             with contextlib.suppress(OSError):
                 self.path.unlink()
 
-    def head(self) -> Head:
+    def _new_header(self, run: Run, plan: "Plan | None") -> RunHeader:
+        """The header for a run. It carries over what blocked before and was not run again."""
+        blocked = _blocked(run)
+        with contextlib.suppress(ProjectError):  # there may be no earlier run
+            if plan and plan.selection.cases:
+                blocked = _with_earlier(blocked, self.header().blocked, plan)
+            elif not plan and run.verdict == "error":  # it broke off before it ran anything
+                earlier = self.header()
+                run = structs.replace(run, flags=earlier.run.flags)
+                blocked = earlier.blocked
+        return RunHeader(structs.replace(run, prompts=[]), blocked)
+
+    def header(self) -> RunHeader:
         with self._lines() as lines:
-            return msgspec.json.decode(next(lines), type=Head)
+            return msgspec.json.decode(next(lines), type=RunHeader)
 
     def read(self) -> KeptRun:
         with self._lines() as lines:
-            head = msgspec.json.decode(next(lines), type=Head)
-            prompts = [msgspec.json.decode(line, type=_Prompt) for line in lines]
-        sent = {
-            prompt.result.name: {key: [prompt.messages[at] for at in places] for key, places in prompt.sent.items()}
-            for prompt in prompts
-        }
-        return KeptRun(structs.replace(head.run, prompts=[prompt.result for prompt in prompts]), sent, head.blocked)
+            header = msgspec.json.decode(next(lines), type=RunHeader)
+            prompts = [msgspec.json.decode(line, type=_PromptLine) for line in lines]
+        run = structs.replace(header.run, prompts=[prompt.result for prompt in prompts])
+        sent = {prompt.result.name: _sent_by_case(prompt) for prompt in prompts}
+        return KeptRun(run, sent, header.blocked)
 
     @contextlib.contextmanager
     def _lines(self) -> Iterator[Iterator[bytes]]:
+        """The file's lines. A file that is damaged counts as missing."""
         try:
             with gzip.open(self.path) as file:
                 yield iter(file)
@@ -107,42 +121,56 @@ class LastRun:
             raise ProjectError("there is no last run to read in this clone. Run `promptreg check` first.") from None
 
 
-def _with_messages(result: PromptResult, plan: "PromptPlan | None") -> _Prompt:
-    places: dict[tuple[str, str], int] = {}
-    sent = {
-        case.id: [
-            places.setdefault(
-                (message.role, " ".join([message.text, *map(str, message.tool_calls.values())])), len(places)
-            )
-            for message in case.variant.script(case.case).openings[0]
-        ]
-        for case in (plan.cases if plan else [])
-        if case.variant.can_run(case.case)
-    }
-    return _Prompt(result, [ShownMessage(role=role, content=text) for role, text in places], sent)
+def _prompt_line(result: PromptResult, plan: "PromptPlan | None") -> _PromptLine:
+    indexes: dict[tuple[str, str], int] = {}  # of each distinct message, by its role and text
+    sent: dict[str, list[int]] = {}
+    for case in plan.cases if plan else []:
+        if not case.variant.can_run(case.case):
+            continue
+        sent[case.id] = []
+        for message in case.variant.script(case.case).openings[0]:
+            text = " ".join([message.text, *map(str, message.tool_calls.values())])
+            index = indexes.setdefault((message.role, text), len(indexes))
+            sent[case.id].append(index)
+    messages = [ShownMessage(role=role, content=text) for role, text in indexes]
+    return _PromptLine(result, messages, sent)
+
+
+def _sent_by_case(line: _PromptLine) -> dict[str, list[ShownMessage]]:
+    return {case_id: [line.messages[index] for index in indexes] for case_id, indexes in line.sent.items()}
 
 
 def _blocked(run: Run) -> Blocked:
-    """What blocks a prompt as a whole takes all its cases to see again."""
+    """The cases that `--failed` is to run again. What blocks a prompt as a whole takes all its cases to see again."""
+    blocked = {}
+    for prompt in run.prompts:
+        ids = [case.id for case in prompt.cases if case.blocks or case.status in ("error", "suspect")]
+        if prompt.small_drops or any(_blocks_whole_prompt(note) for note in prompt.notes):
+            blocked[prompt.name] = [EVERY_CASE]
+        elif ids:
+            blocked[prompt.name] = ids
+    return blocked
 
-    def of_many(notes: list[Note]) -> bool:
-        return any(note.level in ("block", "error") and note.kind not in ("stale", "stopped") for note in notes)
 
-    found = {
-        prompt.name: [EVERY_CASE]
-        if prompt.small_drops or of_many(prompt.notes)
-        else [case.id for case in prompt.cases if case.blocks or case.status in ("error", "suspect")]
-        for prompt in run.prompts
-    }
-    return {name: ids for name, ids in found.items() if ids}
+def _blocks_whole_prompt(note: Note) -> bool:
+    return note.level in ("block", "error") and note.kind not in ("stale", "stopped")
 
 
 def _with_earlier(blocked: Blocked, earlier: Blocked, plan: "Plan") -> Blocked:
-    """Running one of five failing cases does not make `--failed` forget the other four."""
-    ran = {
-        (prompt.name, case.id + end) for prompt in plan.prompts for case in prompt.cases for end in ("", BASE_SUFFIX)
-    }
-    ran |= {(prompt.name, EVERY_CASE) for prompt in plan.prompts if len(prompt.cases) >= len(prompt.suite)}
-    left = {name: [key for key in ids if (name, key) not in ran] for name, ids in earlier.items()}
-    both = {name: list(dict.fromkeys([*blocked.get(name, []), *left.get(name, [])])) for name in {**blocked, **left}}
-    return {name: ids for name, ids in both.items() if ids}
+    """The cases that blocked now, and those that blocked earlier and that this plan did not run.
+
+    So running one of five failing cases does not make `--failed` forget the other four.
+    """
+    ran = set()
+    for prompt in plan.prompts:
+        for case in prompt.cases:
+            ran.add((prompt.name, case.id))
+            ran.add((prompt.name, case.id + BASE_SUFFIX))
+        if len(prompt.cases) >= len(prompt.suite):
+            ran.add((prompt.name, EVERY_CASE))
+    both = dict(blocked)
+    for name, ids in earlier.items():
+        not_run = [case_id for case_id in ids if (name, case_id) not in ran]
+        if not_run:
+            both[name] = list(dict.fromkeys([*blocked.get(name, []), *not_run]))
+    return both

@@ -19,7 +19,10 @@ from promptreg.repo.trees import WorkTree
 
 
 class LoadedPrompt:
-    """`params` are the model's and the prompt's own, merged as they were tested."""
+    """A prompt that an application renders and sends itself.
+
+    `params` are the model's parameters and the prompt's own, merged as they were tested.
+    """
 
     def __init__(self, name: str, version: str | None, template: Template) -> None:
         self._template = template
@@ -30,19 +33,20 @@ class LoadedPrompt:
     def render(self, /, **variables: Any) -> list[dict[str, Any]]:
         """The chat messages, exactly as a case with these variables sends them. Bytes are taken for a picture."""
         if self._template.ignores(variables):
-            remedy = (
-                "Pass the message as `input`."
-                if self._template.is_text
-                else suggest(min(variables), self._template.inputs)
-            )
-            raise ProjectError(f'{self.name} has no variable "{min(variables)}". {remedy}')
+            unknown = min(variables)
+            if self._template.is_text:
+                remedy = "Pass the message as `input`."
+            else:
+                remedy = suggest(unknown, self._template.inputs)
+            raise ProjectError(f'{self.name} has no variable "{unknown}". {remedy}')
         variables |= {name: read_picture(value, name) for name, value in variables.items() if isinstance(value, bytes)}
         return [message.as_dict() for message in self._template.render(variables)]
 
 
 def load_prompt(given: str, start: str | os.PathLike[str] | None) -> LoadedPrompt:
+    """The prompt named `given` in the project at or above `start`. `order@1.2.0` is read from git's history."""
     root = find_root(Path(start or "."))
-    (name, version) = split_version(given)
+    name, version = split_version(given)
     if version:
         baseline = find_version(open_project(root), name, version)
         if baseline.prompt.is_app:
@@ -54,6 +58,7 @@ def load_prompt(given: str, start: str | os.PathLike[str] | None) -> LoadedPromp
     prompt = None if name in project.config.apps else project.prompt(project.prompt_name(name))
     if not isinstance(prompt, Prompt):
         raise _is_an_app(name)
+    # A prompt that lives elsewhere has no place for its version but its baseline.
     blessed = read_baseline(project, prompt.name) if prompt.is_elsewhere else None
     return LoadedPrompt(prompt.name, blessed.version if blessed else prompt.settings.version, prompt.template)
 

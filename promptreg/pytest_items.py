@@ -1,4 +1,4 @@
-"""Cases as pytest's tests, all from one run of the pipeline."""
+"""Showing cases as pytest's tests, all from one run of the pipeline."""
 
 import functools
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from msgspec import structs
 
 from promptreg import pipeline
 from promptreg.errors import PromptregError
-from promptreg.formats.run import PromptResult
+from promptreg.formats.run import PromptResult, Run
 from promptreg.planning.plan import PromptPlan
 from promptreg.planning.workspace import Selection, Workspace, open_project
 from promptreg.repo.ci import in_ci
@@ -22,7 +22,10 @@ from promptreg.schema import DEFAULT_GATE, Gate
 
 @dataclass(frozen=True)
 class PromptOutcome:
-    """`pass_rate` is the share of cases that pass, and `statuses` has each case's by its id."""
+    """The result of one prompt, as the `promptreg` fixture gives it to a test.
+
+    `pass_rate` is the share of cases that pass, and `statuses` has each case's status by its id.
+    """
 
     pass_rate: float
     interval: tuple[float, float]
@@ -31,7 +34,9 @@ class PromptOutcome:
     statuses: dict[str, str]
 
 
-class Runner:
+class SessionRuns:
+    """The checks that one pytest session runs. Each is run once, however many tests ask for its results."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._base = config.getoption("promptreg_base")
@@ -40,28 +45,23 @@ class Runner:
 
     @functools.cached_property
     def workspace(self) -> Workspace:
-        return Workspace(
-            open_project(Path(self._config.getoption("promptreg_root") or self._config.rootpath)), self._base
-        )
+        folder = self._config.getoption("promptreg_root") or self._config.rootpath
+        return Workspace(open_project(Path(folder)), self._base)
 
     def results(self, selection: Selection) -> dict[str, PromptResult]:
+        """The result of each selected prompt, by its name."""
         if selection not in self._runs:
             run = pipeline.check(self.workspace, selection, pipeline.Options(enforce_bless=in_ci()))
-            shared = [note for note in run.notes if note.kind == "small_drops"]
-            self._runs[selection] = {
-                prompt.name: structs.replace(
-                    prompt,
-                    notes=[*prompt.notes, *(note for note in shared if prompt.small_drops or note.level == "error")],
-                )
-                for prompt in run.prompts
-            }
+            self._runs[selection] = {prompt.name: _with_small_drops(prompt, run) for prompt in run.prompts}
         return self._runs[selection]
 
     def outcome(self, prompt: str) -> PromptOutcome:
-        shared = self._config.getoption("promptreg") and self.selection.all
+        """The outcome of all a prompt's cases. It comes from the session's own check, if that runs every prompt."""
+        session_runs_all = self._config.getoption("promptreg") and self.selection.all
         try:
             name = self.workspace.head.prompt_name(prompt)
-            result = self.results(self.selection if shared else Selection(prompts=(name,)))[name]
+            selection = self.selection if session_runs_all else Selection(prompts=(name,))
+            result = self.results(selection)[name]
         except PromptregError as error:
             raise _failure(str(error)) from None
         summary = result.summary
@@ -72,11 +72,19 @@ class Runner:
         return PromptOutcome(summary.pass_rate, summary.interval, summary.score, summary.stability, statuses)
 
 
-_RUNNER = pytest.StashKey[Runner]()
+def _with_small_drops(prompt: PromptResult, run: Run) -> PromptResult:
+    """The prompt's result, with the run's notes on small drops that concern it: pytest has no test for a whole run."""
+    notes = [note for note in run.notes if note.kind == "small_drops"]
+    if not prompt.small_drops:
+        notes = [note for note in notes if note.level == "error"]
+    return structs.replace(prompt, notes=[*prompt.notes, *notes])
 
 
-def runner(config: pytest.Config) -> Runner:
-    return config.stash.setdefault(_RUNNER, Runner(config))
+_SESSION_RUNS = pytest.StashKey[SessionRuns]()
+
+
+def session_runs(config: pytest.Config) -> SessionRuns:
+    return config.stash.setdefault(_SESSION_RUNS, SessionRuns(config))
 
 
 def _failure(text: str) -> BaseException:
@@ -84,7 +92,10 @@ def _failure(text: str) -> BaseException:
 
 
 class CaseItem(pytest.Item):
-    """A case or, without `case`, the prompt's thresholds. The last of a prompt's fails for what is no one case's."""
+    """The test for one case or, when `case` is None, for the prompt's thresholds.
+
+    A prompt's last test `speaks_for_prompt`: it also fails for whatever blocks the prompt as a whole.
+    """
 
     def __init__(self, *, prompt: str, case: str | None, speaks_for_prompt: bool, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -96,9 +107,9 @@ class CaseItem(pytest.Item):
         return self.path, None, f"{self._prompt}: {self.name}"
 
     def runtest(self) -> None:
-        shared = runner(self.config)
+        runs = session_runs(self.config)
         try:
-            result = shared.results(shared.selection)[self._prompt]
+            result = runs.results(runs.selection)[self._prompt]
         except PromptregError as error:
             raise _failure(str(error)) from None
         stopping = [one_line(note.text) for note in result.notes if note.level in ("block", "error")]
@@ -113,7 +124,9 @@ class CaseItem(pytest.Item):
             pytest.xfail(one_line(f"{case.status}: {case.reason}"))
 
 
-class PromptFile(pytest.File):
+class PromptTests(pytest.File):
+    """The tests of one prompt, which pytest lists under the prompt's file."""
+
     def __init__(self, *, plan: PromptPlan, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._plan = plan
@@ -121,7 +134,8 @@ class PromptFile(pytest.File):
     def collect(self) -> Iterator[CaseItem]:
         plan = self._plan
         cases: list[str | None] = [case.id for case in plan.cases]
-        cases += [None] * any(_has_thresholds(case.gate) for case in plan.cases)
+        if any(_has_thresholds(case.gate) for case in plan.cases):
+            cases.append(None)
         for case in cases:
             name = one_line(case or "(gate)")
             is_last = case == cases[-1]
@@ -129,21 +143,25 @@ class PromptFile(pytest.File):
 
 
 def _has_thresholds(gate: Gate) -> bool:
-    unset = [key for key, value in structs.asdict(DEFAULT_GATE).items() if value is None]
-    return any(getattr(gate, key) is not None for key in unset if key != "require_bless" or in_ci())
+    """Whether the gate sets a key that is unset by default. `require_bless` counts only in CI, where it applies."""
+    optional = {key for key, value in structs.asdict(DEFAULT_GATE).items() if value is None}
+    if not in_ci():
+        optional.discard("require_bless")
+    return any(getattr(gate, key) is not None for key in optional)
 
 
 def collect(session: pytest.Session) -> list[pytest.Item]:
-    """Plans the run, and calls no model: the first test that runs does."""
-    shared = runner(session.config)
+    """The tests for the selected cases. This only plans the run: the first test that runs calls the model."""
+    runs = session_runs(session.config)
     try:
-        planned = pipeline.plan(shared.workspace, shared.selection)
+        planned = pipeline.plan(runs.workspace, runs.selection)
     except PromptregError as error:
         raise pytest.UsageError(str(error)) from None
-    root = shared.workspace.head.root
-    files = [
-        PromptFile.from_parent(session, path=root / plan.prompt.path, plan=plan)
-        for plan in (planned.prompts if planned else [])
-        if plan.prompt
-    ]
-    return [item for file in files for item in session.genitems(file)]
+    if not planned:
+        return []
+    items: list[pytest.Item] = []
+    for plan in planned.prompts:
+        if plan.prompt:  # a deleted prompt has no tests
+            path = runs.workspace.head.root / plan.prompt.path
+            items += session.genitems(PromptTests.from_parent(session, path=path, plan=plan))
+    return items

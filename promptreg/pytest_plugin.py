@@ -1,4 +1,4 @@
-"""pytest's entry point. It is loaded in every project that has promptreg installed, so it imports nothing more."""
+"""The pytest plugin. pytest loads it wherever promptreg is installed, so it imports nothing until it is used."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -27,6 +27,6 @@ def pytest_collection_modifyitems(session: pytest.Session, config: pytest.Config
 @pytest.fixture(scope="session")
 def promptreg(request: pytest.FixtureRequest) -> "Callable[[str], PromptOutcome]":
     """Run a prompt's cases: `assert promptreg("order").pass_rate >= 0.9`."""
-    from promptreg.pytest_items import runner
+    from promptreg.pytest_items import session_runs
 
-    return runner(request.config).outcome
+    return session_runs(request.config).outcome

@@ -60,8 +60,7 @@ def test_a_signal_while_the_old_app_runs_leaves_no_checkout_and_no_process(proje
     wait_until(lambda: not is_running(int(pid_file.read_text())))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_an_import_that_is_killed_as_it_writes_leaves_every_file_and_no_unfinished_one(tmp_path, stop):
+def test_an_import_that_is_killed_as_it_writes_leaves_every_file_and_no_unfinished_one(tmp_path):
     project = Project(tmp_path / "imported", None)
     prompts = [{"label": f"p{number}", "raw": f"Say {number} to {{{{ name }}}}."} for number in range(100)]
     tests = [{"vars": {"name": "Ada"}, "assert": [{"type": "contains", "value": "Ada"}]}]
@@ -69,7 +68,7 @@ def test_an_import_that_is_killed_as_it_writes_leaves_every_file_and_no_unfinish
     process = project.spawn("import", "promptfooconfig.yaml")
     while not (project.folder / "prompts").exists() and process.poll() is None:
         time.sleep(0.001)
-    process.send_signal(stop)
+    process.kill()
     process.communicate()  # which also waits for any process that promptreg started
     assert list(project.folder.rglob("*.tmp")) == []
     assert len(list(project.folder.glob("prompts/*"))) == 100

@@ -1,4 +1,8 @@
-"""The command line: one thin file a command, and one place that turns errors into exit codes."""
+"""The command line: one thin file a command, and one place that turns errors into exit codes.
+
+A command's docstring is its help. It imports what it needs only when it is run, which keeps the start-up short. In
+these files, `given` holds the values of a command's arguments and options, by their names.
+"""
 
 import atexit
 import gc

@@ -1,3 +1,5 @@
+"""The `add` command: turning a bug report or a logged conversation into a case."""
+
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,8 +48,9 @@ def command(**given: Any) -> None:
 
     project = open_project(Path())
     name = project.prompt_name(given["prompt"])
-    case = _asked(project.prompt(name, given["model"]), given)
-    case |= {
+    subject = project.prompt(name, given["model"])
+    case = {
+        **_inputs(subject, given),
         "reference": given["reference"],
         "assert": [parse_check_cell(cell, "--expect") for cell in given["expect"]],
     }
@@ -62,29 +65,37 @@ def command(**given: Any) -> None:
     sys.exit(_run(name, added, given["model"]))
 
 
-def _asked(prompt: "Subject", given: dict[str, Any]) -> dict[str, Any]:
+def _inputs(subject: "Subject", given: dict[str, Any]) -> dict[str, Any]:
+    """The keys of the new case that say what was asked, from --input, --from and --var."""
     from promptreg.authoring.add import from_conversation, main_variable
     from promptreg.authoring.conversations import read_conversation
 
-    bad = next((pair for pair in given["variables"] if "=" not in pair), None)
-    if bad:
-        raise click.BadParameter(f'write "{bad}" as NAME=TEXT.', param_hint="--var")
-    variables = dict(pair.split("=", 1) for pair in given["variables"])
+    variables = {}
+    for pair in given["variables"]:
+        if "=" not in pair:
+            raise click.BadParameter(f'write "{pair}" as NAME=TEXT.', param_hint="--var")
+        name, _, text = pair.partition("=")
+        variables[name] = text
     if given["source"] and given["text"] is not None:
         raise click.UsageError("give --input or --from, not both.")
     if given["source"]:
         with click.open_file(given["source"], "rb") as file:
-            return from_conversation(prompt, read_conversation(given["source"], file.read()), variables)
-    if given["text"] is None and not variables:
+            conversation = read_conversation(given["source"], file.read())
+        return from_conversation(subject, conversation, variables)
+    if given["text"] is not None:
+        variables = {main_variable(subject, variables): given["text"], **variables}
+    if not variables:
         raise click.UsageError("give what was asked, with --input TEXT or --from FILE.")
-    return {"vars": ({} if given["text"] is None else {main_variable(prompt, variables): given["text"]}) | variables}
+    return {"vars": variables}
 
 
 def _run(prompt: str, case: "Case", model: str | None) -> int:
+    """Runs the new case, shows its answers and the next step, and returns the exit code."""
     import glob
 
     from promptreg import pipeline
     from promptreg.cli import output
+    from promptreg.formats.run import EXIT_CODES
     from promptreg.last_run import LastRun
     from promptreg.reports import excerpt, wording
     from promptreg.reports.screen import Screen
@@ -96,14 +107,16 @@ def _run(prompt: str, case: "Case", model: str | None) -> int:
     kept = LastRun(workspace.repo, workspace.head.prefix).read()
     screen = Screen(output.look())
     row = next(row for row in wording.rows(run) if row.case.id == case.id)
-    show_cases(screen, excerpt.excerpt(run, kept.sent, [row], [], excerpt.Limits(1500, 8)), with_prompt=False)
+    shown = excerpt.excerpt(run, kept.sent, [row], [], excerpt.Limits(text=1500, items=8))
+    show_cases(screen, shown, with_prompt=False)
     click.echo(screen.text())
     if row.case.status == "error":
         output.say(f"It could not be run, and stays in its file: {row.case.reason}")
-    elif case.cannot_fail:
+        return EXIT_CODES["error"]
+    if case.cannot_fail:
         output.say("It has no check that can fail, so it is only watched. Give it one under `assert`.")
     elif row.case.passed:
         output.say("It passes. Record it with `promptreg bless`.")
     else:
         output.say("It fails. Mend the prompt beside `promptreg check --failed --watch`, then run `promptreg bless`.")
-    return 3 if row.case.status == "error" else 0
+    return 0

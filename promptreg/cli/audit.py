@@ -1,3 +1,5 @@
+"""The `audit` command: listing weak cases and stale baselines."""
+
 from pathlib import Path
 from typing import Any
 

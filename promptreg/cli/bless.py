@@ -1,3 +1,5 @@
+"""The `bless` command: writing baselines and versions."""
+
 from typing import Any
 
 import click
@@ -39,7 +41,8 @@ def command(**given: Any) -> None:
         raise click.UsageError("--case names the cases to accept. Give the reason with --accept.")
     if given["samples"] and given["saved"]:
         raise click.UsageError("--from calls no model, so it cannot draw --samples. Bless twice, once with each.")
-    given["everything"] |= bool(given["samples"])
+    if given["samples"]:
+        given["everything"] = True  # unchanged prompts have histories to deepen too
     accepts = [Accept(given["accept"], given["cases"])] if given["accept"] else []
     saved = read_run(given["saved"]) if given["saved"] else None
 
@@ -47,5 +50,6 @@ def command(**given: Any) -> None:
         click.echo(terminal(run, output.look(), advise=False))
 
     with output.run_options(given) as how:
-        done = pipeline.bless(*options.selected(given), how, show, accepts=accepts, bump=given["bump"], saved=saved)
+        workspace, selection = options.selected(given)
+        done = pipeline.bless(workspace, selection, how, show, accepts=accepts, bump=given["bump"], saved=saved)
     output.say_blessed(done)

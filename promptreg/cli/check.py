@@ -1,3 +1,5 @@
+"""The `check` command: running the affected cases against their baselines."""
+
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,6 +10,7 @@ from promptreg.cli import options
 
 if TYPE_CHECKING:
     from promptreg.planning.workspace import Selection, Workspace
+    from promptreg.project.project import Project
 
 
 @click.command("check")
@@ -35,50 +38,63 @@ def command(context: click.Context, /, **given: Any) -> None:
     """
     from promptreg import pipeline
     from promptreg.cli import output
+    from promptreg.cli.publish import publish, publishing_failure
     from promptreg.formats.run import EXIT_CODES
 
     if given["shard"] and given["comment"]:
         raise click.UsageError("a shard is part of a verdict. Save it with --json, then use `report --comment`.")
-    if sum(map(bool, (given["shard"], given["only"], given["failed"]))) > 1:
+    narrowings = [name for name in ("only", "failed", "shard") if given[name]]
+    if len(narrowings) > 1:
         raise click.UsageError("give only one of --case, --failed and --shard.")
     if given["watch"]:
         from promptreg.cli.rerun import rerun_on_save
 
         written = [given[name] for name in ("json", "markdown", "html", "junit") if given[name]]
-        rerun_on_save([word for word in context.meta["words"] if word != "--watch"], written)
-    with output.publishing_failure(given, as_last_run=True), output.run_options(given) as how:
-        run = pipeline.check(*(_failed(given) if given["failed"] else options.selected(given)), how)
-    output.publish(run, given)
+        words = [word for word in context.meta["words"] if word != "--watch"]
+        rerun_on_save(words, written)
+    with publishing_failure(given, as_last_run=True), output.run_options(given) as how:
+        workspace, selection = _select_failed(given) if given["failed"] else options.selected(given)
+        run = pipeline.check(workspace, selection, how)
+    publish(run, given)
     sys.exit(EXIT_CODES[run.verdict])
 
 
-def _failed(given: dict[str, Any]) -> "tuple[Workspace, Selection]":
-    """It is an ordinary check unless all that blocked can be run again, so that no green comes of running nothing."""
+def _select_failed(given: dict[str, Any]) -> "tuple[Workspace, Selection]":
+    """The selection for --failed: the cases that blocked last time, on that run's model and base.
+
+    Unless all of them can be run again, it is that of an ordinary check, so that no green comes of running nothing.
+    """
     from msgspec import structs
 
     from promptreg.cli.output import say
     from promptreg.core.case import BASE_SUFFIX
-    from promptreg.last_run import EVERY_CASE, LastRun
+    from promptreg.last_run import LastRun
     from promptreg.planning.workspace import locate
 
-    last = LastRun(*locate(Path())).head()
-    flags = dict(zip(last.run.flags[::2], last.run.flags[1::2], strict=False))
-    earlier = {name: given[name] or flags.get(f"--{name}") for name in ("model", "base", "against")}
-    workspace, selection = options.selected(given | earlier)
+    repo, prefix = locate(Path())
+    last = LastRun(repo, prefix).header()
+    last_flags = dict(zip(last.run.flags[::2], last.run.flags[1::2], strict=False))
+    carried_over = {name: given[name] or last_flags.get(f"--{name}") for name in ("model", "base", "against")}
+    workspace, selection = options.selected(given | carried_over)
     head = workspace.head
-    wanted = set(map(head.prompt_name, selection.prompts))
-    blocked = {
-        name: [key.removesuffix(BASE_SUFFIX) for key in ids]
-        for name, ids in last.blocked.items()
-        if name in wanted or not wanted
-    }
+    named = {head.prompt_name(name) for name in selection.prompts}
+    blocked = {}
+    for prompt, ids in last.blocked.items():
+        if not named or prompt in named:
+            blocked[prompt] = [case_id.removesuffix(BASE_SUFFIX) for case_id in ids]
     if not blocked:
         say("No case blocked last time, so all that is affected is run.", err=True)
-    elif not all(
-        name in head.prompt_files and {EVERY_CASE, *head.cases(name)} >= {*ids} for name, ids in blocked.items()
-    ):
+    elif not all(_has_cases(head, prompt, ids) for prompt, ids in blocked.items()):
         say("A case that blocked last time is gone, so all that is affected is run.", err=True)
     else:
-        cases = tuple(f"{name}:{key}" for name, ids in blocked.items() for key in ids)
+        cases = tuple(f"{prompt}:{case_id}" for prompt, ids in blocked.items() for case_id in ids)
         selection = structs.replace(selection, prompts=tuple(blocked), cases=cases, failed=True)
     return workspace, selection
+
+
+def _has_cases(project: "Project", prompt: str, ids: list[str]) -> bool:
+    from promptreg.last_run import EVERY_CASE
+
+    if prompt not in project.prompt_files:
+        return False
+    return set(ids) <= {EVERY_CASE, *project.cases(prompt)}

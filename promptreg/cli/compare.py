@@ -1,3 +1,5 @@
+"""The `compare` command: setting models or versions side by side."""
+
 import sys
 from typing import Any
 
@@ -41,6 +43,7 @@ def command(**given: Any) -> None:
     from promptreg import pipeline
     from promptreg.cli import output
     from promptreg.experiments.compare import compare
+    from promptreg.formats.run import EXIT_CODES
     from promptreg.planning.sides import plan_sides
     from promptreg.reports import compare as report
 
@@ -51,4 +54,5 @@ def command(**given: Any) -> None:
     with output.run_options(given) as how:
         result = pipeline.answer(workspace.head, how, lambda engine: compare(engine, sides, given["margin"]))
     output.write_documents(given, report, result)
-    sys.exit(3 if any(note.level == "error" for note in result.notes) else 0)
+    has_error = any(note.level == "error" for note in result.notes)
+    sys.exit(EXIT_CODES["error"] if has_error else 0)

@@ -1,3 +1,5 @@
+"""The `coverage` command: finding the instructions that no case guards."""
+
 import sys
 from typing import Any
 

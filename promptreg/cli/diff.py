@@ -1,3 +1,5 @@
+"""The `diff` command: showing what a check would run."""
+
 from typing import Any
 
 import click
@@ -22,7 +24,8 @@ def command(**given: Any) -> None:
     from promptreg import pipeline
     from promptreg.cli import output
 
-    planned = pipeline.plan(*options.selected(given))
+    workspace, selection = options.selected(given)
+    planned = pipeline.plan(workspace, selection)
     if planned is None:
         output.say("No prompt is affected.")
         return

@@ -1,6 +1,9 @@
+"""The `hook` command: installing, removing and running the pre-push hook."""
+
 import itertools
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,12 +37,16 @@ def install() -> None:
     from promptreg.project.config import CONFIG_NAME
     from promptreg.repo import hook_setup
 
-    script, entry = hook_setup.install(*locate(Path()), CONFIG_NAME)
+    repo, prefix = locate(Path())
+    script, entry = hook_setup.install(repo, prefix, CONFIG_NAME)
     if entry and entry.written:
         files = " and ".join(map(os.path.relpath, entry.written))
         say(f"Wrote {files} for {entry.manager}. Commit that; in each other clone, run this command once.")
-    where = os.path.relpath(script) if script else entry and f"through {entry.manager}"
-    say(f"Installed {where}. To skip it once: git push --no-verify")
+    to_skip = "To skip it once: git push --no-verify"
+    if script:
+        say(f"Installed {os.path.relpath(script)}. {to_skip}")
+    elif entry:
+        say(f"Installed through {entry.manager}. {to_skip}")
     if entry and entry.to_add:
         say(f"warning: {entry.manager} will replace that script. Add this to {os.path.relpath(entry.file)}:", err=True)
         click.echo(entry.to_add, nl=False, err=True)
@@ -60,11 +67,11 @@ def uninstall() -> None:
     from promptreg.repo.git import Repo
 
     try:
-        repo, project = locate(Path())
+        repo, prefix = locate(Path())
     except ProjectError:  # the project may be gone already
         repo = Repo(Path())
-        project = ""
-    removed, shared = hook_setup.uninstall(repo, project)
+        prefix = ""
+    removed, shared = hook_setup.uninstall(repo, prefix)
     say("The hook is removed." if removed else "The hook was not installed.")
     if shared:
         say(f"{shared} stays, since other repositories may use it. It no longer checks this one.")
@@ -82,34 +89,47 @@ def run(remote: str | None, url: str | None, folders: tuple[str, ...]) -> None:
       promptreg hook run "$@"
     """
     from promptreg.cli.output import say
+    from promptreg.formats.run import EXIT_CODES
     from promptreg.planning.workspace import pushed_project
     from promptreg.repo import hook
     from promptreg.repo.git import Repo
 
     repo = Repo(Path())  # git starts hooks at the top of the working tree, where GIT_DIR alone gives the right root
-    framework_remote = os.environ.get("PRE_COMMIT_REMOTE_NAME") if remote is None else None
-    lines = hook.pre_commit_lines() if framework_remote else list(sys.stdin)
-    pushes = hook.read_pushes(repo, framework_remote or remote or "origin", lines)
-    # A commit pushed under two names, such as a branch and its tag, is checked once.
-    distinct = {
-        push.commit: push for push in sorted(pushes, key=lambda push: push.remote_ref.startswith("refs/heads/"))
-    }
-    done = hook.checked_before_pre_commit(repo) if framework_remote else []
+    pre_commit_remote = os.environ.get("PRE_COMMIT_REMOTE_NAME")
+    if remote is None and pre_commit_remote:  # the pre-commit framework has read git's lines itself
+        pushes = hook.read_pushes(repo, pre_commit_remote, hook.pre_commit_lines())
+        already_checked = hook.checked_before_pre_commit(repo)
+    else:
+        pushes = hook.read_pushes(repo, remote or "origin", list(sys.stdin))
+        already_checked = []
+    project_folders = folders or hook.projects(repo) or ["."]
     codes = []
-    for push, folder in itertools.product(distinct.values(), folders or hook.projects(repo) or ["."]):
-        if Path(folder).as_posix() in done:
+    for push, folder in itertools.product(_one_for_each_commit(pushes), project_folders):
+        if Path(folder).as_posix() in already_checked:
             say(f"{folder}/ is left to the hook that `promptreg hook install` wrote.")
-        elif project := pushed_project(repo, "/".join(Path(folder).parts), push):
+            continue
+        project = pushed_project(repo, "/".join(Path(folder).parts), push)
+        if project:
             codes.append(_check(project, push))
         else:
             remedy = "If it moved, run `promptreg hook install` there."
             say(f"warning: {push.commit[:8]} has no project in {folder}/, so none is checked. {remedy}", err=True)
     if any(codes):
         click.echo("The push was stopped. To push anyway: git push --no-verify", err=True)
-    sys.exit(1 if 1 in codes else max(codes, default=0))
+    if EXIT_CODES["fail"] in codes:  # a regression in one project outranks an error in another
+        sys.exit(EXIT_CODES["fail"])
+    sys.exit(max(codes, default=0))
+
+
+def _one_for_each_commit(pushes: "Iterable[Push]") -> "list[Push]":
+    """The pushes to check. A commit that is pushed under two names, such as a branch and a tag, goes by the branch."""
+    branches_last = sorted(pushes, key=lambda push: push.remote_ref.startswith("refs/heads/"))
+    by_commit = {push.commit: push for push in branches_last}
+    return list(by_commit.values())
 
 
 def _check(project: "Project", push: "Push") -> int:
+    """Checks one project in one pushed commit, and returns the exit code. A push that affects nothing is silent."""
     from promptreg import pipeline
     from promptreg.cli import output
     from promptreg.formats.run import EXIT_CODES
@@ -124,7 +144,8 @@ def _check(project: "Project", push: "Push") -> int:
         result = pipeline.check(workspace, selection, how)
     if result.prompts or result.verdict != "pass":
         output.say(f"promptreg checked {push.commit[:8]} for {push.remote_ref.removeprefix('refs/heads/')}")
-        click.echo(terminal(result, output.look()._replace(folder=project.prefix), short=True), nl=False)
+        look = output.look()._replace(folder=project.prefix)
+        click.echo(terminal(result, look, short=True), nl=False)
     if result.verdict == "fail" and push.commit != workspace.repo.commit("HEAD"):
         output.say(f"That is not the commit that you are on. Check out {push.commit[:8]}'s branch first.")
     if settings.on_error == "warn" and is_outage(result):

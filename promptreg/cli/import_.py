@@ -1,3 +1,5 @@
+"""The `import` command: turning a promptfoo project into one of ours."""
+
 from pathlib import Path
 
 import click
@@ -27,8 +29,10 @@ def command(file: Path) -> None:
     for name in converted.files:
         say(f"Wrote {name}")
     for title, lines in (("Not carried over:", converted.lost), ("Carried over with a change:", converted.changed)):
-        for line in [title] * bool(lines) + [f"  {line}" for line in lines]:
-            say(line)
+        if lines:
+            say(title)
+        for line in lines:
+            say(f"  {line}")
     shares = [f"{carried} of {count(written, noun)}" for noun, (carried, written) in converted.counts.items()]
     say(f"Imported {', '.join(shares[:-1])} and {shares[-1]}, in {count(converted.cases, 'case')}.")
     if converted.quarantined:

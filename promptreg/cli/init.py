@@ -1,3 +1,5 @@
+"""The `init` command: writing a first project."""
+
 from pathlib import Path
 
 import click
@@ -50,7 +52,9 @@ def command(
         raise click.BadParameter("start it with http:// or https://.", param_hint="--base-url")
     settings = {"provider": provider, "base_url": base_url, "model": model, "api_key_env": api_key_env}
     given = {key: value for key, value in settings.items() if value}
-    for line in adopt(Path.cwd(), starter.new_config(given)) if scan else starter.write_project(Path.cwd(), given):
+    lines = adopt(Path.cwd(), starter.new_config(given)) if scan else starter.write_project(Path.cwd(), given)
+    for line in lines:
         say(line)
-    for line in starter.write_workflows(Path.cwd(), action) if github else ():
-        say(line)
+    if github:
+        for line in starter.write_workflows(Path.cwd(), action):
+            say(line)

@@ -1,3 +1,5 @@
+"""The `load` command: measuring a prompt's server under load."""
+
 import re
 import sys
 from typing import Any
@@ -7,19 +9,25 @@ import click
 from promptreg.cli import options
 
 _POSITIVE = click.FloatRange(0, min_open=True)
+_HIGHEST_LEVEL = 1024  # requests at once; each takes a thread and a connection
+_USUAL_REQUESTS = 100  # at each level; the fewest that have a 99th percentile
 
 
-def _levels(ctx: click.Context, param: click.Parameter, value: str) -> list[int]:
+def _parse_levels(ctx: click.Context, param: click.Parameter, value: str) -> list[int]:
     words = value.replace(",", " ").split()
-    if not words or not all(re.fullmatch(r"[0-9]{1,4}", word) and 1 <= int(word) <= 1024 for word in words):
-        raise click.BadParameter("give numbers from 1 to 1024, such as 1,8,32.")
-    return sorted(set(map(int, words)))
+    if not words or not all(_is_level(word) for word in words):
+        raise click.BadParameter(f"give numbers from 1 to {_HIGHEST_LEVEL}, such as 1,8,32.")
+    return sorted({int(word) for word in words})
+
+
+def _is_level(word: str) -> bool:
+    return bool(re.fullmatch(r"[0-9]{1,4}", word)) and 1 <= int(word) <= _HIGHEST_LEVEL
 
 
 @click.command("load")
 @options.prompt
 @click.option(
-    "--concurrency", metavar="N,N…", default="1,8,32", show_default=True, callback=_levels, help="The levels."
+    "--concurrency", metavar="N,N…", default="1,8,32", show_default=True, callback=_parse_levels, help="The levels."
 )
 @click.option("--requests", metavar="N", type=click.IntRange(1), help="Requests at each level.  [default: 100]")
 @click.option("--duration", metavar="SECONDS", type=click.FloatRange(0.1, 86_400), help="Time at each level, instead.")
@@ -57,21 +65,14 @@ def command(**given: Any) -> None:
     limits = Limits(**{key: given[key] for key in Limits.__struct_fields__})
     workspace, selection = options.selected(given)
     planned = pipeline.plan(workspace, selection)
-    if not (planned and planned.prompts and any(not case.from_base for case in planned.prompts[0].cases)):
+    prompt = planned.prompts[0] if planned and planned.prompts else None
+    if not prompt or all(case.from_base for case in prompt.cases):
         raise ProjectError(f"{given['prompt']} has no case to send. Add some, or leave out --tag.")
     date = datetime.now(UTC).isoformat(timespec="seconds")
     head = workspace.repo.commit("HEAD")
+    requests = given["requests"] or _USUAL_REQUESTS
     with output.progress_bar() as progress:
-        amount = given["requests"] or 100, given["duration"]
-        run = load_test(planned.prompts[0], given["concurrency"], *amount, limits, progress)
+        run = load_test(prompt, given["concurrency"], requests, given["duration"], limits, progress)
     run = structs.replace(run, date=date, head=head, uncommitted=workspace.is_edited)
-    output.write_reports(
-        given,
-        reports.terminal(run, output.look()),
-        {
-            "json": lambda: output.as_json(run),
-            "markdown": lambda: reports.markdown(run),
-            "html": lambda: reports.html(run),
-        },
-    )
+    output.write_documents(given, reports, run)
     sys.exit(EXIT_CODES[run.verdict])

@@ -1,3 +1,5 @@
+"""The `log` command: listing a prompt's versions."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,20 +31,21 @@ def command(prompt: str, model: str | None, html: str | None) -> None:
     from promptreg.reports import log as reports
 
     project = open_project(Path())
-    (name, version) = split_version(prompt)
+    name, version = split_version(prompt)
     entries = logged(project, name, model)
     if not entries:
-        entries = logged(project, name := project.prompt_name(name), model)
+        name = project.prompt_name(name)  # it may be a file's path, or a mistake
+        entries = logged(project, name, model)
     named = by_version(project, entries)
     if version and version not in named:
-        find_version(project, name, version, model)  # names the versions that there are
+        find_version(project, name, version, model)  # raises, and names the versions that there are
     shown = [entry for entry in entries if version in (None, entry.baseline.version)]
-    output.write_reports(
-        {"html": html}, reports.terminal(name, shown, named), {"html": lambda: _page(project, name, entries)}
-    )
+    screen = reports.terminal(name, shown, named)
+    output.write_reports({"html": html}, screen, {"html": lambda: _page(project, name, entries)})
 
 
 def _page(project: "Project", name: str, entries: "list[Logged]") -> str:
+    """The HTML page that draws the pass rate and the cost of each version."""
     from promptreg.baselines.costs import sample_cost
     from promptreg.baselines.history import one_each
     from promptreg.reports.versions import html

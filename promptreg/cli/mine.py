@@ -1,10 +1,16 @@
+"""The `mine` command: writing cases from a log of real inputs."""
+
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from promptreg.cli import options
+
+if TYPE_CHECKING:
+    from promptreg.authoring.mine import Mined
+    from promptreg.project.project import Project
 
 
 @click.command("mine")
@@ -37,47 +43,70 @@ def command(**given: Any) -> None:
     """
     from promptreg.authoring import mine
     from promptreg.authoring.logs import LogReader
-    from promptreg.cli import output
-    from promptreg.errors import ProjectError
+    from promptreg.cli.output import say
     from promptreg.planning.workspace import open_project
     from promptreg.repo.write import write_new_files
-    from promptreg.reports.screen import Screen
-    from promptreg.text import clip, count
+    from promptreg.text import count
 
     project = open_project(Path())
     masked = not given["no_mask"]
     name = project.prompt_name(given["prompt"])
-    target = os.path.relpath(
-        given["output"] or project.tree.top / project.in_tree(project.path("cases", f"{name}/mined.yaml"))
-    )
-    if os.path.lexists(target):
-        raise ProjectError(f"{target} exists. Name a new file beside it with --output.")
-    fields = mine.variables_of(project, name, dict(field.rpartition("=")[::2] for field in given["fields"]))
+    target = _new_file(project, name, given["output"])
+    fields = mine.variables_of(project, name, _parse_fields(given["fields"]))
     reader = LogReader(given["log"], fields, given["label"], given["reference"])
     by_meaning = given["likeness"] == "meaning" if given["likeness"] else mine.has_embeddings(project)
     mined = mine.mine(project, name, reader, given["count"], given["sample"], masked=masked, by_meaning=by_meaning)
-    if not (by_meaning or given["likeness"]):
-        output.say('Inputs were compared by their words. To compare their meaning, install the "semantic" extra.')
-    output.say(
-        f"Read {count(reader.read, 'record')}; sampled {mined.sampled:,} distinct, {mined.covered:,} already covered."
-    )
+    if not by_meaning and not given["likeness"]:
+        say('Inputs were compared by their words. To compare their meaning, install the "semantic" extra.')
+    say(f"Read {count(reader.read, 'record')}; sampled {mined.sampled:,} distinct, {mined.covered:,} already covered.")
     for why, number in reader.skipped.items():
-        output.say(f"Skipped {number:,} {why} (the first is on line {reader.first_skipped[why]:,}).")
+        say(f"Skipped {number:,} {why} (the first is on line {reader.first_skipped[why]:,}).")
     if not mined.cases:
-        output.say("The suite covers them all, so nothing was written.")
+        say("The suite covers them all, so nothing was written.")
         return
-    screen = Screen(output.look())
+    _show_topics(mined)
+    write_new_files(Path(), {target: mine.case_file(mined.cases, masked=masked)})
+    core = [case for case in mined.cases if "core" in case["tags"]]
+    say(f"Wrote {count(len(mined.cases), 'case')} to {target}, {len(core)} of them tagged core.")
+    if masked:
+        say("E-mail addresses, phone and card numbers are masked. That is no guarantee: read the file first.")
+    case_files = open_project(Path()).case_files.get(name, [])  # opened anew, to see the new file
+    is_read = os.path.relpath(target, project.root) in case_files
+    move = "" if is_read else f"move it under {project.path('cases', name)}/, "
+    say(f"Next: {move}add checks, then run `promptreg bless`.")
+
+
+def _new_file(project: "Project", prompt: str, output: Path | None) -> str:
+    """The path of the file to write, from the current folder. It must not exist yet."""
+    from promptreg.errors import ProjectError
+
+    if not output:
+        usual = project.path("cases", f"{prompt}/mined.yaml")
+        output = project.tree.top / project.in_tree(usual)
+    path = os.path.relpath(output)
+    if os.path.lexists(path):
+        raise ProjectError(f"{path} exists. Name a new file beside it with --output.")
+    return path
+
+
+def _parse_fields(values: tuple[str, ...]) -> dict[str, str]:
+    """The fields given with --field, by their variables. A field with no `VAR=` is under the empty name."""
+    fields = {}
+    for value in values:
+        variable, _, field = value.rpartition("=")
+        fields[variable] = field
+    return fields
+
+
+def _show_topics(mined: "Mined") -> None:
+    from promptreg.cli.output import look
+    from promptreg.reports.screen import Screen
+    from promptreg.text import clip
+
     rows = [
-        [str(at), str(topic.size), str(topic.chosen), clip(topic.example, 90)]
-        for at, topic in enumerate(mined.topics, 1)
+        [str(number), str(topic.size), str(topic.chosen), clip(topic.example, 90)]
+        for number, topic in enumerate(mined.topics, 1)
     ]
+    screen = Screen(look())
     screen.table(["topic", "inputs", "cases", "most typical"], rows)
     click.echo(screen.text(), nl=False)
-    write_new_files(Path(), {target: mine.case_file(mined.cases, masked=masked)})
-    core = sum("core" in case["tags"] for case in mined.cases)
-    output.say(f"Wrote {count(len(mined.cases), 'case')} to {target}, {core} of them tagged core.")
-    if masked:
-        output.say("E-mail addresses, phone and card numbers are masked. That is no guarantee: read the file first.")
-    is_read = os.path.relpath(target, project.root) in open_project(Path()).case_files.get(name, [])
-    move = "" if is_read else f"move it under {project.path('cases', name)}/, "
-    output.say(f"Next: {move}add checks, then run `promptreg bless`.")

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""The arguments and options that several commands share, and the selection that they describe."""
 
 import re
 from collections.abc import Callable
@@ -15,7 +15,10 @@ INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 class _ReportFile(click.Path):
-    """`check --markdown prompts/order.md` is an easy slip for one who takes the option for a switch."""
+    """The name of a report to write, which must not be one of the project's own files.
+
+    `check --markdown prompts/order.md` is an easy slip for one who takes the option for a switch.
+    """
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if Path(value).is_file() and _is_the_projects(Path(value).resolve()):
@@ -24,6 +27,7 @@ class _ReportFile(click.Path):
 
 
 def _is_the_projects(path: Path) -> bool:
+    """Whether a file is the config, a prompt, a file of cases or a baseline."""
     from promptreg.errors import ProjectError
     from promptreg.planning.workspace import open_project
     from promptreg.project.config import CONFIG_NAME
@@ -33,14 +37,18 @@ def _is_the_projects(path: Path) -> bool:
         own = [CONFIG_NAME, *project.config.links, *(location.path for location in project.prompt_files.values())]
     except ProjectError:
         return path.name == CONFIG_NAME
-    listed = (project.path(kind, name) for kind, names in project.files.items() for name in names)
-    return any((project.root / name).resolve() == path for name in (*own, *listed) if name.endswith(path.name))
+    for kind, files in project.files.items():
+        own += [project.path(kind, file) for file in files]
+    namesakes = [name for name in own if name.endswith(path.name)]
+    return any((project.root / name).resolve() == path for name in namesakes)
 
 
 OUTPUT_FILE = _ReportFile(dir_okay=False, allow_dash=True)
 
 
 def together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    """One decorator for several options, which the help lists in this order."""
+
     def decorate(function: F) -> F:
         for option in reversed(options):
             function = option(function)
@@ -50,6 +58,7 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 
 def _prompt_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    """The names of the prompts that start so, for the shell's completion."""
     from promptreg.errors import PromptregError
     from promptreg.planning.workspace import open_project
 
@@ -59,7 +68,7 @@ def _prompt_names(ctx: click.Context, param: click.Parameter, start: str) -> lis
         return []
 
 
-def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, int] | None:
+def _parse_shard(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, int] | None:
     if value is None:
         return None
     parts = re.fullmatch(r"(\d{1,4})/(\d{1,4})", value)
@@ -74,16 +83,10 @@ model = click.option("--model", metavar="NAME", help="Use this model of the conf
 tag = click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only cases with this tag. Repeatable.")
 case = click.option("--case", "only", metavar="ID", multiple=True, help="Only this case; a glob too. Repeatable.")
 against = click.option("--against", metavar="VERSION", help="Compare with a blessed version, such as order@1.2.0.")
-shard = click.option("--shard", metavar="I/N", callback=_shard, help="Take the Ith of N shares of the prompts.")
+shard = click.option("--shard", metavar="I/N", callback=_parse_shard, help="Take the Ith of N shares of the prompts.")
 prompts = click.argument("prompts", metavar="[PROMPT]...", nargs=-1, shell_complete=_prompt_names)
 everything = click.option("--all", "everything", is_flag=True, help="Every prompt, changed or not.")
-selecting = together(
-    prompts,
-    base,
-    everything,
-    tag,
-    model,
-)
+selecting = together(prompts, base, everything, tag, model)
 calling = together(
     click.option("--no-cache", is_flag=True, help="Ask the model afresh; the new answers replace the cached ones."),
     click.option(
@@ -105,24 +108,33 @@ publishing = together(
 
 def selected(given: dict[str, Any]) -> "tuple[Workspace, Selection]":
     """The workspace and the selection that a command's options describe."""
-    from promptreg.formats.versions import split_version
     from promptreg.planning.workspace import Selection, Workspace, open_project
 
-    named = [split_version(name) for name in given.get("prompts") or filter(None, [given.get("prompt")])]
-    version = given.get("against")
-    if version:
-        named.append(split_version(version) if "@" in version else ("", version))
-    versions = {version for _, version in named if version}
-    if len(versions) > 1:
-        raise click.UsageError("compare with one version at a time.")
+    names, version = _names_and_version(given)
     selection = Selection(
-        prompts=tuple(name for name, _ in named if name),
+        prompts=tuple(names),
         all=given.get("everything", False),
         tags=given.get("tags", ()),
         cases=given.get("only", ()),
         model=given.get("model"),
-        against=versions.pop() if versions else None,
+        against=version,
         shard=given.get("shard"),
         depth=given.get("samples"),
     )
     return Workspace(open_project(Path()), given.get("base")), selection
+
+
+def _names_and_version(given: dict[str, Any]) -> tuple[list[str], str | None]:
+    """The prompts that are named, and the version to compare with. Both may stand in `order@1.2.0` or in --against."""
+    from promptreg.formats.versions import split_version
+
+    arguments = [given["prompt"]] if given.get("prompt") else given.get("prompts", ())
+    pairs = [split_version(argument) for argument in arguments]
+    against = given.get("against")
+    if against:
+        pairs.append(split_version(against) if "@" in against else ("", against))
+    names = [name for name, _ in pairs if name]
+    versions = {version for _, version in pairs if version}
+    if len(versions) > 1:
+        raise click.UsageError("compare with one version at a time.")
+    return names, next(iter(versions), None)

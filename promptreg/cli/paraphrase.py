@@ -1,3 +1,5 @@
+"""The `paraphrase` command: drafting rewordings of cases."""
+
 from pathlib import Path
 
 import click
@@ -25,9 +27,11 @@ def command(prompt: str, ids: tuple[str, ...], count: int, model: str | None) ->
 
     project = open_project(Path())
     drafted = draft(project, project.prompt_name(prompt), ids, count, model)
-    for case, variants in drafted:
+    for case, rewordings in drafted:
         say(f"{case.path}: {case.id}: {case.input}")
-        for text in variants:
+        for text in rewordings:
             say(f"  + {text}")
-    done = "A model wrote these. Delete any that change the meaning, then run `promptreg bless`."
-    say(done if drafted else "Nothing was drafted: each case has drafts, is in a CSV file, or has no text input.")
+    if drafted:
+        say("A model wrote these. Delete any that change the meaning, then run `promptreg bless`.")
+    else:
+        say("Nothing was drafted: each case has drafts, is in a CSV file, or has no text input.")

@@ -1,3 +1,5 @@
+"""The `report` command: merging and publishing saved runs."""
+
 import sys
 from typing import Any
 
@@ -17,11 +19,11 @@ def command(**given: Any) -> None:
       promptreg report run.json --html report.html
       promptreg report shard-*.json --comment
     """
-    from promptreg.cli import output
+    from promptreg.cli.publish import publish, publishing_failure
     from promptreg.formats.run import EXIT_CODES, read_run
     from promptreg.gate.shards import merge
 
-    with output.publishing_failure({"comment": given["comment"], "pr": given["pr"]}):
+    with publishing_failure({"comment": given["comment"], "pr": given["pr"]}):
         run = merge([read_run(path) for path in given["runs"]])
-    output.publish(run, given)
+    publish(run, given)
     sys.exit(EXIT_CODES[run.verdict])

@@ -1,3 +1,5 @@
+"""The `review` command: deciding on each case that blocks, and then blessing."""
+
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +9,8 @@ from promptreg.cli import options
 
 if TYPE_CHECKING:
     from promptreg.formats.run import Run
+
+_MOST_NAMED = 20  # cases in a suggested command; a longer one could not be read
 
 
 @click.command("review")
@@ -29,6 +33,7 @@ def command(**given: Any) -> None:
     from promptreg.cli import output
     from promptreg.cli.reviewing import Review
     from promptreg.errors import ProjectError
+    from promptreg.formats.run import EXIT_CODES
     from promptreg.last_run import LastRun
     from promptreg.reports.terminal import terminal
 
@@ -36,30 +41,36 @@ def command(**given: Any) -> None:
     last = LastRun(workspace.repo, workspace.head.prefix)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         run = last.read().run if last.path.exists() else None
-        raise ProjectError(f"`review` asks questions, and there is no terminal here. {_instead(run)}")
+        raise ProjectError(f"`review` asks questions, and there is no terminal here. {_advice_without_terminal(run)}")
     with output.run_options(given) as how:
         run = pipeline.check(workspace, selection, how)
     if run.verdict == "error":
         click.echo(terminal(run, output.look(), advise=False), nl=False)
-        sys.exit(3)
+        sys.exit(EXIT_CODES["error"])
     review = Review(workspace.head, last)
     if not review.decide():
         output.say("Nothing was blessed, since something that blocks was skipped. The next review offers your reasons.")
-        sys.exit(1)
-    with output.run_options(given | {"no_cache": False}) as how:  # anew, since a quarantine has edited the cases
-        output.say_blessed(pipeline.bless(*options.selected(given), how, lambda run: None, accepts=review.accepts))
+        sys.exit(EXIT_CODES["fail"])
+    workspace, selection = options.selected(given)  # anew, since a quarantine has edited the cases
+    with output.run_options(given | {"no_cache": False}) as how:  # it is the reviewed answers that are blessed
+        done = pipeline.bless(workspace, selection, how, lambda run: None, accepts=review.accepts)
+    output.say_blessed(done)
     review.forget()
 
 
-def _instead(run: "Run | None") -> str:
+def _advice_without_terminal(run: "Run | None") -> str:
+    """The sentence that names the `bless` command which accepts all that blocked in the last run."""
     from promptreg.blessing.refusals import acceptable, is_red
     from promptreg.formats.run import Run
     from promptreg.reports import advice, wording
 
     run = run or Run(verdict="pass")
     red = [row for row in wording.rows(run) if is_red(row.case)]
-    names = [f"{row.prompt.name}:{row.case.id}" if run.prompts[1:] else row.case.id for row in red]
-    if red[20:] or any(map(acceptable, run.prompts)) or not red:
-        names = []
-    bless = advice.command(run, "bless", "--accept", "REASON", *(word for name in names for word in ("--case", name)))
+    has_findings = any(acceptable(prompt) for prompt in run.prompts)
+    words = ["--accept", "REASON"]
+    if len(red) <= _MOST_NAMED and not has_findings:  # with no --case, the reason covers everything
+        for row in red:
+            name = f"{row.prompt.name}:{row.case.id}" if len(run.prompts) > 1 else row.case.id
+            words += ["--case", name]
+    bless = advice.command(run, "bless", *words)
     return f"See what blocks with `promptreg show`, and accept what is intended with `{bless}`."

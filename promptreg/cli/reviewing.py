@@ -26,105 +26,154 @@ from promptreg.reports.wording import Row
 
 
 class Review:
-    """Of the last run. The reasons given are kept beside it until a bless records them, so that none is typed twice."""
+    """A review of the last run: it asks the questions, and gathers what was accepted.
+
+    The reasons given are kept in a file beside the run until a bless records them, so that none is typed twice.
+    """
 
     def __init__(self, project: Project, last: LastRun) -> None:
         self._project = project
         self._kept = last.read()
-        self._drafts = last.beside("reasons.json")
-        self._cases: dict[str, list[str]] = {}  # the accepted ones, by their reason
-        self._findings: list[Accept] = []
-        self._reasons: dict[str, str] = {}
+        self._rows = wording.rows(self._kept.run)
+        self._reasons_file = last.beside("reasons.json")
+        self._accepted_cases: dict[str, list[str]] = {}  # their names, by their reason
+        self._accepted_findings: list[Accept] = []
+        self._reasons: dict[str, str] = {}  # by the name of the case or prompt
         self._last_reason: str | None = None
         with contextlib.suppress(OSError, msgspec.DecodeError):
-            self._reasons = msgspec.json.decode(self._drafts.read_bytes(), type=dict[str, str])
+            self._reasons = msgspec.json.decode(self._reasons_file.read_bytes(), type=dict[str, str])
 
     @property
     def accepts(self) -> list[Accept]:
-        return [*(Accept(reason, tuple(cases)) for reason, cases in self._cases.items()), *self._findings]
+        cases = [Accept(reason, tuple(names)) for reason, names in self._accepted_cases.items()]
+        return cases + self._accepted_findings
 
     def forget(self) -> None:
-        self._drafts.unlink(missing_ok=True)
+        """Deletes the kept reasons, once a bless has recorded them."""
+        self._reasons_file.unlink(missing_ok=True)
 
     def decide(self) -> bool:
-        """Whether all that blocks was settled."""
-        items = list(self._items())
-        settled = []
-        for number, (prompt, case) in enumerate(items, 1):
-            screen = Screen(look())
-            screen.line(f"── {number} of {len(items)} ".ljust(min(look().width, 80), "─"), "dim")
-            if prompt.diff and (number == 1 or prompt is not items[number - 2][0]):
-                screen.diff(short_diff(prompt.diff, 400, 40).split("\n"))
-            settled.append(self._case(screen, prompt, case) if case else self._finding(screen, prompt))
-        if not items:
+        """Asks every question, and returns whether all that blocks was settled."""
+        self._accept_quarantined()
+        questions = list(self._questions())
+        if not questions:
             say("Nothing needs a decision.")
+        settled = []
+        last_prompt = None
+        for number, (prompt, case) in enumerate(questions, 1):
+            screen = Screen(look())
+            heading = f"── {number} of {len(questions)} "
+            screen.line(heading.ljust(min(look().width, 80), "─"), "dim")
+            if prompt.diff and prompt is not last_prompt:
+                screen.diff(short_diff(prompt.diff, 400, 40).split("\n"))
+            last_prompt = prompt
+            if case:
+                settled.append(self._decide_case(screen, prompt, case))
+            else:
+                settled.append(self._decide_findings(screen, prompt))
         return all(settled)
 
-    def _items(self) -> Iterator[tuple[PromptResult, CaseResult | None]]:
-        rows = wording.rows(self._kept.run)
+    def _answered_cases(self, prompt: PromptResult) -> list[CaseResult]:
+        """The prompt's cases that have samples, the worst first."""
+        return [row.case for row in self._rows if row.prompt is prompt and row.case.samples]
+
+    def _accept_quarantined(self) -> None:
+        """Accepts the base's version of each quarantined case, for the quarantine's reason: it was decided already."""
         for prompt in self._kept.run.prompts:
-            listed = {note.case for note in prompt.notes if note.level == "review"}
-            aside = {case.id: case.reason for case in prompt.cases if case.status == "quarantined"}
-            for case in (row.case for row in rows if row.prompt is prompt and row.case.samples):
-                if is_red(case) and (reason := aside.get(case.id.removesuffix(BASE_SUFFIX))):
-                    self._cases.setdefault(reason, []).append(f"{prompt.name}:{case.id}")  # decided already
-                elif case.id not in aside and (is_red(case) or case.id in listed):
+            for case, reason in self._excused(prompt):
+                self._accept(f"{prompt.name}:{case.id}", reason)
+
+    def _excused(self, prompt: PromptResult) -> Iterator[tuple[CaseResult, str]]:
+        """The red cases that the head quarantines, each with the quarantine's reason."""
+        reasons = {case.id: case.reason for case in prompt.cases if case.status == "quarantined"}
+        for case in self._answered_cases(prompt):
+            reason = reasons.get(case.id.removesuffix(BASE_SUFFIX))
+            if reason and is_red(case):
+                yield case, reason
+
+    def _questions(self) -> Iterator[tuple[PromptResult, CaseResult | None]]:
+        """Each case that needs a decision. None in its place stands for the findings about the prompt as a whole."""
+        for prompt in self._kept.run.prompts:
+            on_review_list = {note.case for note in prompt.notes if note.level == "review"}
+            excused = {case.id for case, _ in self._excused(prompt)}
+            for case in self._answered_cases(prompt):
+                if case.status == "quarantined" or case.id in excused:
+                    continue
+                if is_red(case) or case.id in on_review_list:
                     yield prompt, case
             if acceptable(prompt):
                 yield prompt, None
 
-    def _case(self, screen: Screen, prompt: PromptResult, case: CaseResult) -> bool:
-        shown = excerpt.excerpt(self._kept.run, self._kept.sent, [Row(prompt, case)], [], excerpt.Limits(1500, 1))
+    def _decide_case(self, screen: Screen, prompt: PromptResult, case: CaseResult) -> bool:
+        """Shows a case and asks about it. Returns False if it is left blocking."""
+        limits = excerpt.Limits(text=1500, items=1)
+        shown = excerpt.excerpt(self._kept.run, self._kept.sent, [Row(prompt, case)], [], limits)
         show_cases(screen, shown, with_prompt=False)
         _show(screen, [note for note in prompt.notes if note.case == case.id])
-        name = f"{prompt.name}:{case.id}"
-        can_move = not case.from_base and is_editable(case.path)
-        while (choice := _choose(["accept", *["quarantine"] * can_move, "skip"])) == "quarantine":
+        can_quarantine = not case.from_base and is_editable(case.path)
+        choices = ["accept", "quarantine", "skip"] if can_quarantine else ["accept", "skip"]
+        while (choice := _choose(choices)) == "quarantine":
             try:
-                return self._quarantine(prompt.name, case.id)
+                self._quarantine(prompt.name, case.id)
+                return True
             except ProjectError as error:
                 say(str(error))
-        if choice == "accept" and is_red(case):
-            self._cases.setdefault(self._reason(name), []).append(name)
-        return choice == "accept" or not is_red(case)
+        if not is_red(case):
+            return True
+        if choice == "skip":
+            return False
+        name = f"{prompt.name}:{case.id}"
+        self._accept(name, self._ask_reason(name))
+        return True
 
-    def _finding(self, screen: Screen, prompt: PromptResult) -> bool:
+    def _decide_findings(self, screen: Screen, prompt: PromptResult) -> bool:
+        """Shows the findings about a prompt as a whole and asks about them. Returns False if one is left blocking."""
         screen.line(one_line(f"{prompt.name}, as a whole"), "bold")
         notes = [note for note in (*self._kept.run.notes, *prompt.notes) if note.kind in acceptable(prompt)]
         _show(screen, notes)
         if _choose(["accept", "skip"]) == "skip":
             return not any(note.level == "block" for note in notes)
-        self._findings.append(Accept(self._reason(prompt.name), findings_of=prompt.name))
+        self._accepted_findings.append(Accept(self._ask_reason(prompt.name), findings_of=prompt.name))
         return True
 
-    def _quarantine(self, prompt: str, case_id: str) -> bool:
-        project = open_project(self._project.root)  # an earlier quarantine has moved the lines
+    def _accept(self, name: str, reason: str) -> None:
+        self._accepted_cases.setdefault(reason, []).append(name)
+
+    def _quarantine(self, prompt: str, case_id: str) -> None:
+        """Asks for a reason, and writes the quarantine into the case's file."""
+        project = open_project(self._project.root)  # anew, since an earlier quarantine has moved the lines
         case = project.cases(prompt)[case_id]
         path = project.root / case.path
-        reason = self._reason(name := f"{prompt}:{case_id}")
-        self._cases.setdefault(reason, []).append(name)  # the case as it is at the base still runs, and would block
+        name = f"{prompt}:{case_id}"
+        reason = self._ask_reason(name)
+        self._accept(name, reason)  # the case as it is at the base still runs, and would block
         write_files({path: with_entry(path.read_bytes(), case, "quarantine", reason)})
         say(f"Quarantined at {case.path}:{case.line}.")
-        return True
 
-    def _reason(self, name: str) -> str:
-        """Enter takes the one that was given for this before, or else the last one."""
-        usual = self._reasons.get(name, self._last_reason)
-        while (reason := str(click.prompt("Reason, for reviewers", default=usual)).strip()).lower() in ("", *TRUTH):
+    def _ask_reason(self, name: str) -> str:
+        """Asks for the reason of a decision. Enter takes the one given for this name before, or else the last one."""
+        default = self._reasons.get(name, self._last_reason)
+        while True:
+            reason = str(click.prompt("Reason, for reviewers", default=default)).strip()
+            if reason and reason.lower() not in TRUTH:  # "yes" or "no" is no reason
+                break
             say("Give a reason in a few words.")
-        self._reasons[name] = self._last_reason = reason
-        write_files({self._drafts: msgspec.json.encode(self._reasons)})
+        self._reasons[name] = reason
+        self._last_reason = reason
+        write_files({self._reasons_file: msgspec.json.encode(self._reasons)})
         return reason
 
 
 def _show(screen: Screen, notes: list[Note]) -> None:
+    """Prints the screen, with these notes at its end."""
     for note in notes:
         screen.line(one_line(f"{wording.NOTE_MARKS[note.level]} {note.text}"))
     click.echo(screen.text())
 
 
 def _choose(choices: list[str]) -> str:
-    """By its first letter, or in full."""
-    known = {spelling: choice for choice in choices for spelling in (choice[0], choice)}
+    """Asks for one of the choices, which may be typed in full or by its first letter."""
+    by_spelling = {spelling: choice for choice in choices for spelling in (choice[0], choice)}
     question = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
-    return known[click.prompt(question, type=click.Choice(list(known), case_sensitive=False), show_choices=False)]
+    typed = click.prompt(question, type=click.Choice(list(by_spelling), case_sensitive=False), show_choices=False)
+    return by_spelling[typed]

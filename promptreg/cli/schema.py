@@ -1,3 +1,5 @@
+"""The `schema` command: printing a JSON Schema for editors."""
+
 import json
 
 import click

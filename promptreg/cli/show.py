@@ -1,3 +1,5 @@
+"""The `show` command: showing what the last run sent and got."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
