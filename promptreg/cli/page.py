@@ -15,33 +15,45 @@ from promptreg.reports import wording
 from promptreg.reports.case_history import CaseHistories, case_histories
 from promptreg.reports.html import html
 
-_PROMPTS = 50
-_COMMITS = 100
-_VERSIONS = 10
+# Reading the history is the slow part of making a page, and it makes the page larger, so it is bounded three ways.
+_MOST_PROMPTS = 50  # the worst ones of the run
+_MOST_COMMITS = 100  # looked at for each prompt
+_MOST_VERSIONS = 10  # the latest ones of each prompt
 
 
 def run_page(run: Run) -> str:
-    return html(run, _history(run))
+    return html(run, _histories(run))
 
 
-def _history(run: Run) -> dict[str, CaseHistories]:
-    """Up to the tested commit, which only the run's own repository has. No page fails for want of it."""
-    history: dict[str, CaseHistories] = {}
-    with contextlib.suppress(ProjectError):
+def _histories(run: Run) -> dict[str, CaseHistories]:
+    """The earlier results of each prompt's cases, up to the tested commit. No page fails for want of them."""
+    project = _tested_project(run)
+    if not project:
+        return {}
+    worst_first = {row.prompt.name: row.prompt for row in wording.rows(run)}
+    histories = {}
+    for prompt in list(worst_first.values())[:_MOST_PROMPTS]:
+        with contextlib.suppress(ProjectError):
+            histories[prompt.name] = case_histories(prompt, _baselines(project, prompt.name, run.model))
+    return histories
+
+
+def _tested_project(run: Run) -> Project | None:
+    """The project at the commit that the run tested, which only the run's own repository has."""
+    try:
         repo = Repo(Path())
-        if run.head and (commit := repo.commit(run.head)):
-            project = Project(CommitTree(repo, commit), run.project)
-            worst_first = {row.prompt.name: row.prompt for row in wording.rows(run)}
-            for prompt in [*worst_first.values()][:_PROMPTS]:
-                with contextlib.suppress(ProjectError):
-                    history[prompt.name] = case_histories(prompt, _baselines(project, prompt.name, run.model))
-    return history
+        commit = repo.commit(run.head) if run.head else None
+        return Project(CommitTree(repo, commit), run.project) if commit else None
+    except ProjectError:
+        return None
 
 
 def _baselines(project: Project, prompt: str, model: str | None) -> Iterator[Baseline]:
-    entries = logged(project, prompt, model, most=_COMMITS)
+    """The baselines of a prompt's latest versions on a model, the oldest first."""
+    entries = logged(project, prompt, model, most=_MOST_COMMITS)
     if model and not entries:  # `--model` may name the prompt's usual one
-        usual = logged(project, prompt, most=_COMMITS)
+        usual = logged(project, prompt, most=_MOST_COMMITS)
         entries = [entry for entry in usual if entry.baseline.model.name.partition(":")[0] == model]
         model = None
-    return (whole(project, prompt, model, entry) for entry in one_each(project, entries)[-_VERSIONS:])
+    latest = one_each(project, entries)[-_MOST_VERSIONS:]
+    return (whole(project, prompt, model, entry) for entry in latest)

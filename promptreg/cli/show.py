@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from promptreg.last_run import KeptRun
     from promptreg.reports.wording import Row
 
-_SHOWN = 20
+_MOST_SHOWN = 20  # cases in the terminal; more are better read on the HTML page
 
 
 @click.command("show")
@@ -36,43 +36,57 @@ def command(**given: Any) -> None:
     from promptreg.last_run import LastRun
     from promptreg.planning.workspace import locate
     from promptreg.reports import excerpt
+
+    repo, prefix = locate(Path())
+    last = LastRun(repo, prefix)
+    kept = last.read()
+    rows = _rows(kept, given["prompts"], given["only"])
+    notes = [*_notes(kept), *_edited_since(kept)]
+    screen = ""
+    if given["in_browser"]:
+        _open(kept, last.beside("html"))
+    elif given["json"] != output.STANDARD_OUTPUT:
+        screen = _screen(kept, rows, notes, unabridged=bool(given["only"]))
+
+    def small_json() -> bytes:
+        return msgspec.json.encode(excerpt.fitted(kept.run, kept.sent, rows, notes)) + b"\n"
+
+    output.write_reports(given, screen, {"json": small_json})
+
+
+def _screen(kept: "KeptRun", rows: "list[Row]", notes: list[str], *, unabridged: bool) -> str:
+    """The text for the terminal: the cases, the notes, and the run's verdict."""
+    from promptreg.cli.output import look
+    from promptreg.reports import excerpt
     from promptreg.reports.run_text import tested
     from promptreg.reports.screen import Screen
     from promptreg.reports.show import show_cases
     from promptreg.reports.terminal import show_verdict
 
-    last = LastRun(*locate(Path()))
-    kept = last.read()
-    screen = Screen(output.look())
-    rows = _rows(kept, given["prompts"], given["only"])
-    notes = [*_notes(kept), *_edited_since(kept)]
-    if given["in_browser"]:
-        _open(kept, last.beside("html"))
-    else:
-        limits = excerpt.WHOLE if given["only"] else excerpt.Limits(1500, 8)
-        show_cases(screen, excerpt.excerpt(kept.run, kept.sent, rows[:_SHOWN], [], limits))
-        screen.gap()
-        if rows[_SHOWN:]:
-            screen.line(f"… and {len(rows) - _SHOWN:,} more. Name them with --case, or use --open.", "dim")
-        for text in notes if rows else ["No case blocked. To see another, name it with --case.", *notes]:
-            screen.message(text)
-        screen.line(f"The last run: {tested(kept.run)}", "dim")
-        show_verdict(screen, kept.run, advise=False)
-    renderers = {"json": lambda: msgspec.json.encode(excerpt.fitted(kept.run, kept.sent, rows, notes)) + b"\n"}
-    output.write_reports(given, "" if given["in_browser"] or given["json"] == "-" else screen.text(), renderers)
+    screen = Screen(look())
+    limits = excerpt.WHOLE if unabridged else excerpt.Limits(text=1500, items=8)
+    show_cases(screen, excerpt.excerpt(kept.run, kept.sent, rows[:_MOST_SHOWN], [], limits))
+    screen.gap()
+    if len(rows) > _MOST_SHOWN:
+        screen.line(f"… and {len(rows) - _MOST_SHOWN:,} more. Name them with --case, or use --open.", "dim")
+    if not rows:
+        screen.message("No case blocked. To see another, name it with --case.")
+    for note in notes:
+        screen.message(note)
+    screen.line(f"The last run: {tested(kept.run)}", "dim")
+    show_verdict(screen, kept.run, advise=False)
+    return screen.text()
 
 
 def _rows(kept: "KeptRun", prompts: tuple[str, ...], cases: tuple[str, ...]) -> "list[Row]":
-    from promptreg.errors import ProjectError, suggest
+    """The cases to show: the named ones, or else those that block or could not be evaluated."""
     from promptreg.planning.named_cases import CaseNames
     from promptreg.reports import wording
 
-    ran = {name: prompt.name for prompt in kept.run.prompts for name in (prompt.path, prompt.name)}
-    unknown = next((name for name in prompts if name not in ran), None)
-    if unknown:
-        near = suggest(unknown, set(ran.values())) if ran else "It ran none."
-        raise ProjectError(f'the last run had no prompt "{unknown}". {near}')
-    rows = [row for row in wording.rows(kept.run) if not prompts or row.prompt.name in map(ran.get, prompts)]
+    rows = wording.rows(kept.run)
+    if prompts:
+        named = {_prompt_name(kept, prompt) for prompt in prompts}
+        rows = [row for row in rows if row.prompt.name in named]
     if not cases:
         return [row for row in rows if row.case.blocks or row.case.status == "error"]
     names = CaseNames(cases)
@@ -80,23 +94,37 @@ def _rows(kept: "KeptRun", prompts: tuple[str, ...], cases: tuple[str, ...]) -> 
     return [row for row in rows if names.has(row.prompt.name, row.case.id)]
 
 
+def _prompt_name(kept: "KeptRun", name_or_path: str) -> str:
+    """The name of a prompt of the last run, which the user may have given by its file's path."""
+    from promptreg.errors import ProjectError, suggest
+
+    names = {spelling: prompt.name for prompt in kept.run.prompts for spelling in (prompt.path, prompt.name)}
+    if name_or_path not in names:
+        hint = suggest(name_or_path, set(names.values())) if names else "It ran none."
+        raise ProjectError(f'the last run had no prompt "{name_or_path}". {hint}')
+    return names[name_or_path]
+
+
 def _notes(kept: "KeptRun") -> list[str]:
-    """What blocks and is no case of this run."""
+    """The sentences on what blocks besides the run's cases: its notes, and cases that blocked in an earlier run."""
     from promptreg.last_run import EVERY_CASE
     from promptreg.reports import wording
     from promptreg.text import listing
 
-    notes = [
-        f"{about}: {note.text}" if about else note.text for about, note in wording.notes(kept.run, "block", "error")
-    ]
-    ran = {(prompt.name, key) for prompt in kept.run.prompts for key in (EVERY_CASE, *(row.id for row in prompt.cases))}
-    earlier = [f"{name}: {key}" for name, ids in kept.blocked.items() for key in ids if (name, key) not in ran]
-    return notes + [f"Blocked earlier, and not run since: {listing(earlier)}. Run `promptreg check --failed`."] * bool(
-        earlier
-    )
+    notes = []
+    for about, note in wording.notes(kept.run, "block", "error"):
+        notes.append(f"{about}: {note.text}" if about else note.text)
+    ran = {prompt.name: {EVERY_CASE, *(case.id for case in prompt.cases)} for prompt in kept.run.prompts}
+    earlier = []
+    for prompt, ids in kept.blocked.items():
+        earlier += [f"{prompt}: {case_id}" for case_id in ids if case_id not in ran.get(prompt, ())]
+    if earlier:
+        notes.append(f"Blocked earlier, and not run since: {listing(earlier)}. Run `promptreg check --failed`.")
+    return notes
 
 
 def _edited_since(kept: "KeptRun") -> list[str]:
+    """A sentence for each prompt that was edited after the run, so that old answers are not taken for today's."""
     from promptreg.errors import ProjectError
     from promptreg.formats.run import PromptResult
     from promptreg.planning.workspace import open_project
@@ -111,11 +139,12 @@ def _edited_since(kept: "KeptRun") -> list[str]:
         project = open_project(Path())
     except ProjectError:
         return ["The config was edited since this run."]
-    edited = [ran.name for ran in kept.run.prompts[:_SHOWN] if ran.fingerprint and is_edited(ran)]
+    edited = [ran.name for ran in kept.run.prompts[:_MOST_SHOWN] if ran.fingerprint and is_edited(ran)]
     return [f"{name} was edited since this run. `promptreg check` runs it as it is now." for name in edited]
 
 
 def _open(kept: "KeptRun", page: Path) -> None:
+    """Writes the run's HTML page to this path, and opens it in a browser."""
     import webbrowser
 
     from promptreg.cli.output import say
@@ -123,4 +152,7 @@ def _open(kept: "KeptRun", page: Path) -> None:
     from promptreg.repo.write import write_files
 
     write_files({page: run_page(kept.run).encode()})
-    say(f"Opened {page}" if webbrowser.open(page.as_uri()) else f"No browser was found. The report is {page}", err=True)
+    if webbrowser.open(page.as_uri()):
+        say(f"Opened {page}", err=True)
+    else:
+        say(f"No browser was found. The report is {page}", err=True)

@@ -15,7 +15,7 @@ _OPENING_WORDS = (5, 3, 2, 1)  # how many words to look for; a wrap may part the
 _SHORT_LINE = 20  # characters; a text is taken to be written on lines no shorter, which bounds the search
 
 
-class Instruction(NamedTuple):
+class PlacedInstruction(NamedTuple):
     """One sentence, list item or example of a prompt, and where it stands.
 
     `spans` has one entry, or two for an example that is written as a user's message and the answer to it.
@@ -38,7 +38,7 @@ class Instructions:
         self.documents = {key: Prose("\n".join(content), text.template) for key, content in lines.items()}
         self.all = list(self._find())
 
-    def _find(self) -> Iterator[Instruction]:
+    def _find(self) -> Iterator[PlacedInstruction]:
         questions = {index for index in range(len(self._text.messages) - 2) if self._starts_example(index)}
         answers = {index + 1 for index in questions}
         for document, prose in self.documents.items():
@@ -47,7 +47,7 @@ class Instructions:
             elif document not in answers:
                 for start, end in prose.instructions():
                     path, line = self.place(document, start)
-                    yield Instruction(path, line, prose.text[start:end], {document: (start, end)})
+                    yield PlacedInstruction(path, line, prose.text[start:end], {document: (start, end)})
 
     def _starts_example(self, index: int) -> bool:
         """Whether this message is a user's and the next one answers it, with no variable in either."""
@@ -56,7 +56,7 @@ class Instructions:
             return False
         return not self.documents[index].has_syntax and not self.documents[index + 1].has_syntax
 
-    def _example(self, question: int) -> Instruction:
+    def _example(self, question: int) -> PlacedInstruction:
         """The one instruction that a user's message and the answer to it make."""
         lines = []
         spans: dict[Document, Span] = {}
@@ -65,7 +65,7 @@ class Instructions:
             lines.append(f"{self._text.messages[index].role}: {text}")
             spans[index] = (0, len(text))
         path, line = self.place(question, 0)
-        return Instruction(path, line, "\n".join(lines), spans)
+        return PlacedInstruction(path, line, "\n".join(lines), spans)
 
     def place(self, document: Document, at: int) -> tuple[str, int]:
         """The file and the line on which a character of a document is written.
@@ -113,5 +113,5 @@ class Instructions:
         return [index for index, instruction in enumerate(self.all) if _words(instruction) not in known]
 
 
-def _words(instruction: Instruction) -> tuple[str, ...]:
+def _words(instruction: PlacedInstruction) -> tuple[str, ...]:
     return tuple(instruction.text.split())
