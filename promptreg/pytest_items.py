@@ -15,8 +15,9 @@ from promptreg.formats.run import PromptResult, Run
 from promptreg.planning.plan import PromptPlan
 from promptreg.planning.workspace import Selection, Workspace, open_project
 from promptreg.repo.ci import in_ci
-from promptreg.reports import wording
+from promptreg.reports.case_text import details
 from promptreg.reports.escape import for_log, one_line
+from promptreg.reports.marks import PASSING
 from promptreg.schema import DEFAULT_GATE, Gate
 
 
@@ -119,8 +120,8 @@ class CaseItem(pytest.Item):
             return
         case = next(case for case in result.cases if case.id == self._case)
         if case.blocks or case.status == "error":
-            raise _failure(wording.details(case))
-        if case.status not in (*wording.PASSING, "flaky"):
+            raise _failure(details(case))
+        if case.status not in (*PASSING, "flaky"):
             pytest.xfail(one_line(f"{case.status}: {case.reason}"))
 
 

@@ -97,7 +97,8 @@ def _run(prompt: str, case: "Case", model: str | None) -> int:
     from promptreg.cli import output
     from promptreg.formats.run import EXIT_CODES
     from promptreg.last_run import LastRun
-    from promptreg.reports import excerpt, wording
+    from promptreg.reports import excerpt
+    from promptreg.reports.rows import worst_first
     from promptreg.reports.screen import Screen
     from promptreg.reports.show import show_cases
 
@@ -106,7 +107,7 @@ def _run(prompt: str, case: "Case", model: str | None) -> int:
         run = pipeline.check(workspace, selection, how)
     kept = LastRun(workspace.repo, workspace.head.prefix).read()
     screen = Screen(output.look())
-    row = next(row for row in wording.rows(run) if row.case.id == case.id)
+    row = next(row for row in worst_first(run) if row.case.id == case.id)
     shown = excerpt.excerpt(run, kept.sent, [row], [], excerpt.Limits(text=1500, items=8))
     show_cases(screen, shown, with_prompt=False)
     click.echo(screen.text())

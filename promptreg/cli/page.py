@@ -11,9 +11,9 @@ from promptreg.formats.run import Run
 from promptreg.project.project import Project
 from promptreg.repo.git import Repo
 from promptreg.repo.trees import CommitTree
-from promptreg.reports import wording
 from promptreg.reports.case_history import CaseHistories, case_histories
 from promptreg.reports.html import html
+from promptreg.reports.rows import worst_first
 
 # Reading the history is the slow part of making a page, and it makes the page larger, so it is bounded three ways.
 _MOST_PROMPTS = 50  # the worst ones of the run
@@ -30,7 +30,7 @@ def _histories(run: Run) -> dict[str, CaseHistories]:
     project = _tested_project(run)
     if not project:
         return {}
-    worst_first = {row.prompt.name: row.prompt for row in wording.rows(run)}
+    worst_first = {row.prompt.name: row.prompt for row in worst_first(run)}
     histories = {}
     for prompt in list(worst_first.values())[:_MOST_PROMPTS]:
         with contextlib.suppress(ProjectError):

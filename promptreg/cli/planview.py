@@ -3,8 +3,8 @@
 from promptreg.planning.estimate import estimate
 from promptreg.planning.plan import Plan, PromptPlan
 from promptreg.reports.escape import one_line
+from promptreg.reports.marks import NOTE_MARKS
 from promptreg.reports.screen import Look, Screen
-from promptreg.reports.wording import NOTE_MARKS
 from promptreg.targets.variant import AppVariant
 from promptreg.text import count, money
 

@@ -17,12 +17,13 @@ from promptreg.planning.workspace import open_project
 from promptreg.project.convert import TRUTH
 from promptreg.project.project import Project
 from promptreg.repo.write import write_files
-from promptreg.reports import excerpt, wording
+from promptreg.reports import excerpt
 from promptreg.reports.escape import one_line
+from promptreg.reports.marks import NOTE_MARKS
+from promptreg.reports.rows import Row, worst_first
 from promptreg.reports.screen import Screen
 from promptreg.reports.show import show_cases
 from promptreg.reports.worddiff import short_diff
-from promptreg.reports.wording import Row
 
 
 class Review:
@@ -34,7 +35,7 @@ class Review:
     def __init__(self, project: Project, last: LastRun) -> None:
         self._project = project
         self._kept = last.read()
-        self._rows = wording.rows(self._kept.run)
+        self._rows = worst_first(self._kept.run)
         self._reasons_file = last.beside("reasons.json")
         self._accepted_cases: dict[str, list[str]] = {}  # their names, by their reason
         self._accepted_findings: list[Accept] = []
@@ -167,7 +168,7 @@ class Review:
 def _show(screen: Screen, notes: list[Note]) -> None:
     """Prints the screen, with these notes at its end."""
     for note in notes:
-        screen.line(one_line(f"{wording.NOTE_MARKS[note.level]} {note.text}"))
+        screen.line(one_line(f"{NOTE_MARKS[note.level]} {note.text}"))
     click.echo(screen.text())
 
 

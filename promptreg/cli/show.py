@@ -9,7 +9,7 @@ from promptreg.cli import options
 
 if TYPE_CHECKING:
     from promptreg.last_run import KeptRun
-    from promptreg.reports.wording import Row
+    from promptreg.reports.rows import Row
 
 _MOST_SHOWN = 20  # cases in the terminal; more are better read on the HTML page
 
@@ -81,9 +81,9 @@ def _screen(kept: "KeptRun", rows: "list[Row]", notes: list[str], *, unabridged:
 def _rows(kept: "KeptRun", prompts: tuple[str, ...], cases: tuple[str, ...]) -> "list[Row]":
     """The cases to show: the named ones, or else those that block or could not be evaluated."""
     from promptreg.planning.named_cases import CaseNames
-    from promptreg.reports import wording
+    from promptreg.reports.rows import worst_first
 
-    rows = wording.rows(kept.run)
+    rows = worst_first(kept.run)
     if prompts:
         named = {_prompt_name(kept, prompt) for prompt in prompts}
         rows = [row for row in rows if row.prompt.name in named]
@@ -108,11 +108,11 @@ def _prompt_name(kept: "KeptRun", name_or_path: str) -> str:
 def _notes(kept: "KeptRun") -> list[str]:
     """The sentences on what blocks besides the run's cases: its notes, and cases that blocked in an earlier run."""
     from promptreg.last_run import EVERY_CASE
-    from promptreg.reports import wording
+    from promptreg.reports.rows import notes_of
     from promptreg.text import listing
 
     notes = []
-    for about, note in wording.notes(kept.run, "block", "error"):
+    for about, note in notes_of(kept.run, "block", "error"):
         notes.append(f"{about}: {note.text}" if about else note.text)
     ran = {prompt.name: {EVERY_CASE, *(case.id for case in prompt.cases)} for prompt in kept.run.prompts}
     earlier = []
