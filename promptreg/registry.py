@@ -14,13 +14,13 @@ from promptreg.errors import ProjectError, suggest
 T = TypeVar("T")
 
 # The prompt formats that no suffix tells, by the name that an entry gives as its `format`.
-NAMED_SOURCES = {"promptfoo": "promptreg.project.sources.promptfoo:PROMPTFOO"}
+NAMED_SOURCES = {"promptfoo": "promptreg.promptfoo.source:PROMPTFOO"}
 # Other tools' ways to call the code of a check or a transform.
-CODE_DIALECTS = {"promptfoo": "promptreg.checks.promptfoo:PROMPTFOO"}
+CODE_DIALECTS = {"promptfoo": "promptreg.promptfoo.checks:PROMPTFOO"}
 # Other tools' ways to read the values of a case, by the name that a case gives as its `dialect`.
-CASE_DIALECTS = {"promptfoo": "promptreg.project.promptfoo_cases:PROMPTFOO"}
+CASE_DIALECTS = {"promptfoo": "promptreg.promptfoo.cases:PROMPTFOO"}
 # What other tools' providers require of a model's entry. Each function returns what is wrong with one, or None.
-MODEL_RULES = {"promptfoo": "promptreg.project.promptfoo_models:model_problem"}
+MODEL_RULES = {"promptfoo": "promptreg.promptfoo.models:model_problem"}
 
 _BUILT_IN_PROVIDERS = {
     "openai": "promptreg.providers.openai:OpenAI",
@@ -29,7 +29,7 @@ _BUILT_IN_PROVIDERS = {
     "local": "promptreg.providers.local:Local",
     "http": "promptreg.providers.endpoint:Endpoint",
     "python": "promptreg.providers.function:Function",
-    "promptfoo": "promptreg.providers.promptfoo:provider",
+    "promptfoo": "promptreg.promptfoo.provider:provider",
 }
 _RESERVED_PROVIDERS = ("openai", "anthropic", "ollama", "local", "http", "python")  # never add to these: see Registry
 CHAT_PROVIDERS = ("openai", "anthropic", "ollama", "local")  # they are sent messages only, never a case's variables

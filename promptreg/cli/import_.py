@@ -19,8 +19,8 @@ def command(file: Path) -> None:
     Example:
       promptreg import promptfooconfig.yaml
     """
-    from promptreg.authoring.promptfoo.project import convert_project
     from promptreg.cli.output import say
+    from promptreg.promptfoo.importer.project import convert_project
     from promptreg.repo.write import write_new_files
     from promptreg.text import count
 

@@ -4,12 +4,12 @@ import posixpath
 import re
 from typing import Any, NamedTuple
 
-from promptreg.authoring.promptfoo.custom import custom_model
-from promptreg.authoring.promptfoo.hosted import hosted_model
-from promptreg.authoring.promptfoo.notes import LostError, Place
-from promptreg.authoring.promptfoo.original import Original
-from promptreg.authoring.promptfoo.values import is_selected, mapping, unique
 from promptreg.project.config import CONFIG_NAME
+from promptreg.promptfoo.importer.custom import custom_model
+from promptreg.promptfoo.importer.hosted import hosted_model
+from promptreg.promptfoo.importer.notes import LostError, Place
+from promptreg.promptfoo.importer.original import Original
+from promptreg.promptfoo.importer.values import is_selected, mapping, unique
 
 _CARRIED_KEYS = ("id", "label", "config", "prompts", "transform")
 _PLACEHOLDER = {"provider": "openai", "base_url": "${BASE_URL}", "model": "${MODEL}"}

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from promptreg.authoring.promptfoo.notes import LostError, Place
-from promptreg.authoring.promptfoo.original import Original
-from promptreg.authoring.promptfoo.rows import tests_in_table
-from promptreg.authoring.promptfoo.values import DATA_SUFFIXES, is_code, listed, mapping
-from promptreg.authoring.promptfoo.variables import combinations, read_variables
 from promptreg.project.documents import parse_json
+from promptreg.promptfoo.importer.notes import LostError, Place
+from promptreg.promptfoo.importer.original import Original
+from promptreg.promptfoo.importer.rows import tests_in_table
+from promptreg.promptfoo.importer.values import DATA_SUFFIXES, is_code, listed, mapping
+from promptreg.promptfoo.importer.variables import combinations, read_variables
 
 _SETTINGS = ("description", "threshold", "provider", "providers", "prompts")
 # These keys decide how a test ends, and have no counterpart. A test that has one is quarantined.

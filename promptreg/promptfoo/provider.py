@@ -7,7 +7,6 @@ from typing import Any
 from msgspec import UNSET
 
 from promptreg.checks.jsontext import MISSING, field
-from promptreg.checks.promptfoo import prompt_text, stringified
 from promptreg.core.code import Code, names_code
 from promptreg.core.message import ToolCall
 from promptreg.core.trace import Answer, Request
@@ -15,8 +14,9 @@ from promptreg.data import plain
 from promptreg.errors import EvaluationError, RejectedError
 from promptreg.formats.identity import Identity
 from promptreg.project.config import expand
-from promptreg.project.nunjucks import Nunjucks
-from promptreg.project.promptfoo_models import command_of
+from promptreg.promptfoo.checks import prompt_text, stringified
+from promptreg.promptfoo.models import command_of
+from promptreg.promptfoo.nunjucks import Nunjucks
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.endpoint import Endpoint, EndpointSettings, HttpEndpoint, map_texts
 from promptreg.providers.transport import HttpReply

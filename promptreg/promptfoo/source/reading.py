@@ -6,7 +6,7 @@ import re
 from promptreg.errors import ProjectError
 from promptreg.formats.baseline import TextMessage
 from promptreg.project.sources import Draft, MessagePlace, SourceFile
-from promptreg.project.sources.promptfoo.rendering import PromptfooPrompt
+from promptreg.promptfoo.source.rendering import PromptfooPrompt
 from promptreg.schema import FILE_PREFIX, PromptFile
 from promptreg.text import conflict_line
 

@@ -3,22 +3,22 @@
 import re
 from typing import Any, NamedTuple
 
-from promptreg.authoring.promptfoo.assertion_values import transform_of
-from promptreg.authoring.promptfoo.assertions import AssertionConverter, AssertionTally
-from promptreg.authoring.promptfoo.models import ImportedModels, ImportedProvider
-from promptreg.authoring.promptfoo.notes import LostError
-from promptreg.authoring.promptfoo.original import Original
-from promptreg.authoring.promptfoo.params import PARAMS, params_of
-from promptreg.authoring.promptfoo.prompts import ImportedPrompt
-from promptreg.authoring.promptfoo.tests import PromptfooTest
-from promptreg.authoring.promptfoo.values import is_selected, mapping, unique, without_empty
-from promptreg.authoring.promptfoo.variables import convert_variable
 from promptreg.data import as_text
 from promptreg.errors import ProjectError
 from promptreg.formats.fingerprints import default_id
 from promptreg.project.convert import convert
-from promptreg.project.nunjucks import as_given
 from promptreg.project.syntax import TemplateError
+from promptreg.promptfoo.importer.assertion_values import transform_of
+from promptreg.promptfoo.importer.assertions import AssertionConverter, AssertionTally
+from promptreg.promptfoo.importer.models import ImportedModels, ImportedProvider
+from promptreg.promptfoo.importer.notes import LostError
+from promptreg.promptfoo.importer.original import Original
+from promptreg.promptfoo.importer.params import PARAMS, params_of
+from promptreg.promptfoo.importer.prompts import ImportedPrompt
+from promptreg.promptfoo.importer.tests import PromptfooTest
+from promptreg.promptfoo.importer.values import is_selected, mapping, unique, without_empty
+from promptreg.promptfoo.importer.variables import convert_variable
+from promptreg.promptfoo.nunjucks import as_given
 from promptreg.schema import CaseSpec
 
 _CARRIED_OPTIONS = (

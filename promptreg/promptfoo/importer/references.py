@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from promptreg.authoring.promptfoo.notes import LostError
 from promptreg.errors import ProjectError
 from promptreg.project.documents import Map
+from promptreg.promptfoo.importer.notes import LostError
 from promptreg.schema import FILE_PREFIX
 
 _MOST_VALUES = 2_000_000  # a few lines of nested references can expand beyond any memory

@@ -7,13 +7,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from promptreg.authoring.promptfoo.notes import ImportNotes, LostError, Place
-from promptreg.authoring.promptfoo.references import RefResolver
-from promptreg.authoring.promptfoo.values import DATA_SUFFIXES, FROM_ENV, is_code, listed, names_file
 from promptreg.errors import ProjectError
 from promptreg.project.config import find_top
 from promptreg.project.documents import line_of, parse_json, parse_yaml
 from promptreg.project.imports import imported_files
+from promptreg.promptfoo.importer.notes import ImportNotes, LostError, Place
+from promptreg.promptfoo.importer.references import RefResolver
+from promptreg.promptfoo.importer.values import DATA_SUFFIXES, FROM_ENV, is_code, listed, names_file
 from promptreg.redact import SECRET_NAME
 from promptreg.repo.trees import WorkTree
 from promptreg.schema import FILE_PREFIX, split_target

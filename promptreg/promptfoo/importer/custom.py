@@ -6,14 +6,14 @@ import re
 import shlex
 from typing import Any
 
-from promptreg.authoring.promptfoo.hosted import address_of, headers_of
-from promptreg.authoring.promptfoo.notes import LostError, Place
-from promptreg.authoring.promptfoo.original import Original
-from promptreg.authoring.promptfoo.values import is_code, names_file, without_empty
 from promptreg.core.code import names_code
 from promptreg.data import plain
 from promptreg.project.config import is_credential
-from promptreg.project.promptfoo_models import command_of
+from promptreg.promptfoo.importer.hosted import address_of, headers_of
+from promptreg.promptfoo.importer.notes import LostError, Place
+from promptreg.promptfoo.importer.original import Original
+from promptreg.promptfoo.importer.values import is_code, names_file, without_empty
+from promptreg.promptfoo.models import command_of
 from promptreg.schema import FILE_PREFIX
 
 _HTTP_SETTINGS = (

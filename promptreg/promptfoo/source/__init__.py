@@ -8,19 +8,19 @@ from promptreg.project.sources import Dialect, Draft, Render, Source, SourceFile
 
 
 def _read(file: SourceFile) -> Draft:
-    from promptreg.project.sources.promptfoo.reading import read
+    from promptreg.promptfoo.source.reading import read
 
     return read(file)
 
 
 def _variables(text: PromptText) -> frozenset[str]:
-    from promptreg.project.sources.promptfoo.rendering import PromptfooPrompt
+    from promptreg.promptfoo.source.rendering import PromptfooPrompt
 
     return PromptfooPrompt.stored(text).variables
 
 
 def _compile(text: PromptText) -> Render:
-    from promptreg.project.sources.promptfoo.rendering import PromptfooPrompt
+    from promptreg.promptfoo.source.rendering import PromptfooPrompt
 
     return PromptfooPrompt.stored(text).messages
 

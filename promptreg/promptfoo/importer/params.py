@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from promptreg.authoring.promptfoo.notes import LostError, Place
-from promptreg.authoring.promptfoo.original import Original
-from promptreg.authoring.promptfoo.values import mapping
 from promptreg.data import plain
 from promptreg.project.config import params_problem
 from promptreg.project.portable import for_provider
+from promptreg.promptfoo.importer.notes import LostError, Place
+from promptreg.promptfoo.importer.original import Original
+from promptreg.promptfoo.importer.values import mapping
 from promptreg.schema import Model
 
 PARAMS = (

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from promptreg.authoring.promptfoo.notes import Place
-from promptreg.authoring.promptfoo.original import Original
-from promptreg.authoring.promptfoo.values import is_code, names_file, without_empty
 from promptreg.errors import ProjectError
 from promptreg.project.documents import Map
 from promptreg.project.tables import read_table, sheets_in
+from promptreg.promptfoo.importer.notes import Place
+from promptreg.promptfoo.importer.original import Original
+from promptreg.promptfoo.importer.values import is_code, names_file, without_empty
 
 _TYPES = (
     r"equals|i?contains(?:-all|-any)?|starts-with|regex|(?:is|contains)-(?:json|xml|sql|html)|is-refusal|is-valid-[a-z-]+"

@@ -4,13 +4,13 @@ import contextlib
 import re
 from typing import Any
 
-from promptreg.authoring.promptfoo.notes import LostError
-from promptreg.authoring.promptfoo.original import Original
-from promptreg.authoring.promptfoo.values import is_code, listed, names_file
 from promptreg.core.code import names_code
 from promptreg.data import as_text, plain
 from promptreg.errors import ProjectError
 from promptreg.project.documents import parse_yaml
+from promptreg.promptfoo.importer.notes import LostError
+from promptreg.promptfoo.importer.original import Original
+from promptreg.promptfoo.importer.values import is_code, listed, names_file
 from promptreg.schema import FILE_PREFIX
 
 # A template's tag, an escape, a class of characters, or $. A $ within one of the first three ends nothing.

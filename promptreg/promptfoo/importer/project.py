@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from promptreg.authoring.promptfoo.cases import ImportedEntry, ImportedSuite
-from promptreg.authoring.promptfoo.layout import project_files
-from promptreg.authoring.promptfoo.models import ImportedModels
-from promptreg.authoring.promptfoo.notes import LostError, Place
-from promptreg.authoring.promptfoo.original import Original
-from promptreg.authoring.promptfoo.prompts import read_prompts
-from promptreg.authoring.promptfoo.tests import read_tests
-from promptreg.authoring.promptfoo.values import DATA_SUFFIXES, mapping
 from promptreg.errors import ProjectError
 from promptreg.project.config import CONFIG_NAME, parse_config
+from promptreg.promptfoo.importer.cases import ImportedEntry, ImportedSuite
+from promptreg.promptfoo.importer.layout import project_files
+from promptreg.promptfoo.importer.models import ImportedModels
+from promptreg.promptfoo.importer.notes import LostError, Place
+from promptreg.promptfoo.importer.original import Original
+from promptreg.promptfoo.importer.prompts import read_prompts
+from promptreg.promptfoo.importer.tests import read_tests
+from promptreg.promptfoo.importer.values import DATA_SUFFIXES, mapping
 
 _CARRIED_KEYS = (
     "prompts", "providers", "targets", "tests", "defaultTest", "scenarios", "assert", "env", "evaluateOptions",

@@ -6,7 +6,11 @@ from typing import Any
 
 from msgspec import structs
 
-from promptreg.authoring.promptfoo.assertion_values import (
+from promptreg.checks import kind_of
+from promptreg.errors import ProjectError
+from promptreg.project.convert import convert
+from promptreg.project.syntax import TemplateError
+from promptreg.promptfoo.importer.assertion_values import (
     code_of,
     items_of,
     limit_of,
@@ -15,16 +19,12 @@ from promptreg.authoring.promptfoo.assertion_values import (
     schema_of,
     transform_of,
 )
-from promptreg.authoring.promptfoo.models import ImportedModels
-from promptreg.authoring.promptfoo.notes import LostError, Place
-from promptreg.authoring.promptfoo.original import Original
-from promptreg.authoring.promptfoo.trajectory import TOOL_CHECKS, WrittenCheck
-from promptreg.authoring.promptfoo.values import mapping
-from promptreg.checks import kind_of
-from promptreg.errors import ProjectError
-from promptreg.project.convert import convert
-from promptreg.project.nunjucks import Nunjucks
-from promptreg.project.syntax import TemplateError
+from promptreg.promptfoo.importer.models import ImportedModels
+from promptreg.promptfoo.importer.notes import LostError, Place
+from promptreg.promptfoo.importer.original import Original
+from promptreg.promptfoo.importer.trajectory import TOOL_CHECKS, WrittenCheck
+from promptreg.promptfoo.importer.values import mapping
+from promptreg.promptfoo.nunjucks import Nunjucks
 from promptreg.schema import Check
 
 _GRADED = (

@@ -6,10 +6,10 @@ import posixpath
 import re
 from typing import Any
 
-from promptreg.authoring.promptfoo.notes import LostError, Place
-from promptreg.authoring.promptfoo.original import Original
-from promptreg.authoring.promptfoo.values import FROM_ENV, is_code, listed, mapping, names_file
 from promptreg.errors import ProjectError
+from promptreg.promptfoo.importer.notes import LostError, Place
+from promptreg.promptfoo.importer.original import Original
+from promptreg.promptfoo.importer.values import FROM_ENV, is_code, listed, mapping, names_file
 from promptreg.schema import FILE_PREFIX
 
 _MOST_COMBINATIONS = 10_000  # a few short lists multiply into more cases than anybody means to run

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from promptreg.authoring.promptfoo.cases import ImportedEntry, ImportedSuite
 from promptreg.project.config import CONFIG_NAME
 from promptreg.project.documents import to_yaml
+from promptreg.promptfoo.importer.cases import ImportedEntry, ImportedSuite
 
 _FOLDERS = ("prompts", "cases", "baselines")
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from promptreg.authoring.promptfoo.notes import LostError, Place
-from promptreg.authoring.promptfoo.original import Original
-from promptreg.authoring.promptfoo.values import listed, mapping, unique
 from promptreg.core.code import names_code
-from promptreg.project.sources.promptfoo.reading import SEPARATOR, prompts_in_txt
-from promptreg.project.sources.promptfoo.rendering import PromptfooPrompt
 from promptreg.project.syntax import TemplateError
+from promptreg.promptfoo.importer.notes import LostError, Place
+from promptreg.promptfoo.importer.original import Original
+from promptreg.promptfoo.importer.values import listed, mapping, unique
+from promptreg.promptfoo.source.reading import SEPARATOR, prompts_in_txt
+from promptreg.promptfoo.source.rendering import PromptfooPrompt
 from promptreg.schema import FILE_PREFIX
 
 _SUFFIXES = (".txt", ".md", ".j2", ".json", ".jsonl", ".yaml", ".yml")

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from promptreg.authoring.promptfoo.notes import LostError
-from promptreg.authoring.promptfoo.values import listed
+from promptreg.promptfoo.importer.notes import LostError
+from promptreg.promptfoo.importer.values import listed
 
 WrittenCheck = dict[str, Any]  # a check as a case file has it
 

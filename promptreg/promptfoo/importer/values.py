@@ -4,8 +4,8 @@ import re
 from collections.abc import Container
 from typing import Any
 
-from promptreg.authoring.promptfoo.notes import Place
 from promptreg.errors import ProjectError
+from promptreg.promptfoo.importer.notes import Place
 from promptreg.schema import FILE_PREFIX
 
 DATA_SUFFIXES = (".yaml", ".yml", ".json")

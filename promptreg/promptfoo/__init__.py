@@ -1,0 +1,1 @@
+"""All that serves promptfoo's projects. The registry names its source, provider and checks, as a plugin's."""
