@@ -11,10 +11,10 @@ from promptreg.errors import ProjectError, suggest
 from promptreg.formats.versions import split_version
 from promptreg.planning.workspace import open_project
 from promptreg.project.config import find_root, find_top
-from promptreg.project.pictures import read_picture
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
-from promptreg.project.template import Places, Template
+from promptreg.prompts.pictures import read_picture
+from promptreg.prompts.template import Places, Template
 from promptreg.repo.trees import WorkTree
 
 

@@ -10,7 +10,7 @@ import pytest
 from projects import RIGHT, ROOT, Project
 
 from promptreg.formats.baseline import PromptText, TextMessage
-from promptreg.project.sources.dotprompt import DOTPROMPT
+from promptreg.prompts.sources.dotprompt import DOTPROMPT
 
 PNG = b"\x89PNG\r\n\x1a\n a small picture"
 PLANNER = """\
@@ -417,7 +417,7 @@ def test_a_runaway_template_is_stopped(project, partial, problem):
 
 
 def test_listing_the_formats_does_not_import_handlebars():
-    code = "import sys; from promptreg.project.sources import source_for; print(source_for('a.prompt'), *sys.modules)"
+    code = "import sys; from promptreg.prompts.sources import source_for; print(source_for('a.prompt'), *sys.modules)"
     out = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True).stdout
     assert "dotprompt" in out
     assert "handlebars" not in out

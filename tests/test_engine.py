@@ -105,7 +105,7 @@ def test_an_option_that_is_given_twice_names_the_value_that_is_used(project, opt
 NEW_FILES = {
     "project/sources/lines.py": """
         from promptreg.formats.baseline import TextMessage
-        from promptreg.project.sources import Draft, MessagePlace, Source
+        from promptreg.prompts.sources import Draft, MessagePlace, Source
         from promptreg.schema import PromptFile
 
         def read(file):

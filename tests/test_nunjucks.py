@@ -2,9 +2,9 @@
 
 import pytest
 
-from promptreg.project.sources.prompty.engines import ENGINES
-from promptreg.project.syntax import Renderer, TemplateError
 from promptreg.promptfoo.nunjucks import Nunjucks
+from promptreg.prompts.engines.syntax import Renderer, TemplateError
+from promptreg.prompts.sources.prompty.engines import ENGINES
 
 VARIABLES = {"items": ["a", "b", "c"], "none": None, "empty": [], "who": {"name": "Ada", "items": 2.0}, "n": 2.5}
 # What Nunjucks 3.2 renders.

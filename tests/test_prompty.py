@@ -329,5 +329,5 @@ def test_what_cannot_be_sent_as_written_is_an_error_at_its_line(project, text, l
 
 
 def test_listing_the_formats_imports_no_template_engine():
-    script = "import sys, promptreg.project.sources as s; s.source_for('a.prompty'); print(*sys.modules)"
+    script = "import sys, promptreg.prompts.sources as s; s.source_for('a.prompty'); print(*sys.modules)"
     assert not {"jinja2", "chevron"} & set(subprocess.check_output([sys.executable, "-c", script], text=True).split())

@@ -13,7 +13,7 @@ from projects import RIGHT
 
 import promptreg
 from promptreg.errors import ProjectError
-from promptreg.project.symbols import javascript, symbols_of, values
+from promptreg.prompts.symbols import javascript, symbols_of, values
 
 PYTHON = {
     "plain": 'P = "Be {brief}.\\n"',

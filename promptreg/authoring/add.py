@@ -15,7 +15,7 @@ from promptreg.planning.workspace import open_project
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject
-from promptreg.project.template import Template
+from promptreg.prompts.template import Template
 from promptreg.repo.write import write_files
 from promptreg.schema import FILE_PREFIX
 from promptreg.targets.variant import variant_of

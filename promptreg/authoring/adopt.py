@@ -19,7 +19,7 @@ from promptreg.project.documents import to_yaml
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
-from promptreg.project.template import Template
+from promptreg.prompts.template import Template
 from promptreg.repo.git import Repo
 from promptreg.repo.trees import WorkTree
 from promptreg.repo.write import write_together

@@ -13,7 +13,7 @@ from promptreg.core.case import Case
 from promptreg.errors import ProjectError
 from promptreg.project.casefiles import read_case_file
 from promptreg.project.documents import to_yaml
-from promptreg.project.sources import is_foreign
+from promptreg.prompts.sources import is_foreign
 from promptreg.text import decode
 
 _YAML = (".yaml", ".yml")

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from promptreg.errors import ProjectError
-from promptreg.project import symbols
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.project import Project
-from promptreg.project.sources import is_foreign, source_for
-from promptreg.project.symbols.draft import as_chat
-from promptreg.project.symbols.values import Text
-from promptreg.project.syntax import TemplateError, analyse
+from promptreg.prompts import symbols
+from promptreg.prompts.engines.syntax import TemplateError, analyse
+from promptreg.prompts.sources import is_foreign, source_for
+from promptreg.prompts.symbols.draft import as_chat
+from promptreg.prompts.symbols.values import Text
 from promptreg.text import word_count
 
 _LIKELY_NAMES = r"(?i)prompt|instruction|backstory|persona\b|preamble|system|template|messages"

@@ -8,7 +8,7 @@ from semver import Version
 
 from promptreg.formats.baseline import Baseline, PromptText
 from promptreg.formats.identity import Identity
-from promptreg.project.template import Places, Template
+from promptreg.prompts.template import Places, Template
 
 FIRST_VERSION = "1.0.0"
 # The parameters that decide the shape of an answer, under the names that the providers have for them.

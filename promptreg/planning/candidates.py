@@ -13,11 +13,11 @@ import msgspec
 
 from promptreg.core.code import CODE_SUFFIX, JAVASCRIPT
 from promptreg.errors import ProjectError
-from promptreg.project import pictures
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
-from promptreg.project.sources import is_foreign
+from promptreg.prompts import pictures
+from promptreg.prompts.sources import is_foreign
 from promptreg.repo.trees import glob_pattern
 from promptreg.schema import App
 

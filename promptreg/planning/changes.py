@@ -12,7 +12,7 @@ from promptreg.formats.run import Note
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject
-from promptreg.project.template import Places
+from promptreg.prompts.template import Places
 from promptreg.schema import Gate
 from promptreg.text import line_matcher
 

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from promptreg.formats.baseline import PromptText, TextMessage
 from promptreg.planning.sentences import Prose, Span
-from promptreg.project.template import Places
+from promptreg.prompts.template import Places
 
 Document = int | str  # a message by its index, or a partial by its name
 

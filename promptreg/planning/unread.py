@@ -8,8 +8,8 @@ from promptreg.core.code import CODE_SUFFIX
 from promptreg.formats.run import Note
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.project import Project
-from promptreg.project.sources import is_foreign
 from promptreg.project.tables import SHEETS
+from promptreg.prompts.sources import is_foreign
 from promptreg.text import listing
 
 # The files of the cases folder that nobody takes for cases: a README, a licence, or code.

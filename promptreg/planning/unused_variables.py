@@ -6,7 +6,7 @@ from promptreg.core.case import Case
 from promptreg.errors import ProjectError
 from promptreg.formats.run import Note
 from promptreg.planning.plan import CasePlan
-from promptreg.project.template import Template
+from promptreg.prompts.template import Template
 from promptreg.registry import CHAT_PROVIDERS
 from promptreg.targets.variant import PromptVariant, Variant
 from promptreg.text import clip

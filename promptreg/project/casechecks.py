@@ -14,7 +14,7 @@ from promptreg.formats.fingerprints import scorer_fingerprint
 from promptreg.project.casevalues import CaseProject, dialect_of_case, rendered, with_files_read
 from promptreg.project.config import lacks_model
 from promptreg.project.documents import MAX_DEPTH, TOO_DEEP, is_too_deep
-from promptreg.project.syntax import TemplateError
+from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, split_target
 
 

@@ -17,7 +17,7 @@ from promptreg.project.casevalues import CaseProject, dialect_of_case, with_file
 from promptreg.project.config import CONFIG_NAME
 from promptreg.project.convert import TRUTH, convert
 from promptreg.project.documents import TOO_DEEP, Map, is_too_deep, line_of, list_under
-from promptreg.project.pictures import with_pictures
+from promptreg.prompts.pictures import with_pictures
 from promptreg.schema import CASE_ALIASES, CaseSpec, Category, Check, Config, EarlierMessage, Relation, Turn
 
 IN_MEMORY = "<case>"  # stands for the path of a case that is in no file

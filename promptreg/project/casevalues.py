@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Protocol, cast
 
 from promptreg.core.message import PictureText
 from promptreg.errors import ProjectError
-from promptreg.project import pictures
-from promptreg.project.syntax import Renderer, sole_variable
 from promptreg.project.watched import Watched
+from promptreg.prompts import pictures
+from promptreg.prompts.engines.syntax import Renderer, sole_variable
 from promptreg.registry import CASE_DIALECTS
 from promptreg.schema import FILE_PREFIX, Config
 

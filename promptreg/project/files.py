@@ -11,8 +11,8 @@ from msgspec import structs
 from promptreg.core.message import PictureText
 from promptreg.errors import MissingError, ProjectError
 from promptreg.project.config import CONFIG_NAME, parse_config
-from promptreg.project.pictures import read_picture
 from promptreg.project.tables import SHEETS, sheets_in
+from promptreg.prompts.pictures import read_picture
 from promptreg.repo.trees import Tree, glob_pattern, lfs_size
 from promptreg.schema import Config
 from promptreg.text import decode

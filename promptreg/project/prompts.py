@@ -15,11 +15,11 @@ from promptreg.project.config import CONFIG_NAME, is_partial, lacks_model, missi
 from promptreg.project.documents import line_of
 from promptreg.project.files import ProjectFiles
 from promptreg.project.locations import Location
-from promptreg.project.portable import for_provider
-from promptreg.project.sources import Draft, SourceFile
+from promptreg.project.provider_params import for_provider
 from promptreg.project.subject import Subject
-from promptreg.project.syntax import TemplateError, analyse
-from promptreg.project.template import Places, Template
+from promptreg.prompts.engines.syntax import TemplateError, analyse
+from promptreg.prompts.sources import Draft, SourceFile
+from promptreg.prompts.template import Places, Template
 from promptreg.schema import PromptFile
 
 PathAndLine = tuple[str, int]

@@ -8,9 +8,16 @@ from typing import Any
 from promptreg.core.message import PictureText
 from promptreg.data import plain
 from promptreg.project.documents import parse_yaml
-from promptreg.project.javascript_values import as_json
-from promptreg.project.nunjucks_sandbox import NunjucksSandbox
-from promptreg.project.syntax import OWN_SYNTAX_REMEDY, Analysis, Renderer, TemplateError, analyse_tags, has_tags
+from promptreg.prompts.engines.javascript_values import as_json
+from promptreg.prompts.engines.nunjucks_sandbox import NunjucksSandbox
+from promptreg.prompts.engines.syntax import (
+    OWN_SYNTAX_REMEDY,
+    Analysis,
+    Renderer,
+    TemplateError,
+    analyse_tags,
+    has_tags,
+)
 from promptreg.schema import FILE_PREFIX
 
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")

@@ -10,7 +10,7 @@ from promptreg.core.trace import Answer, Request
 from promptreg.data import plain
 from promptreg.errors import EvaluationError, ProjectError
 from promptreg.project.config import expand
-from promptreg.project.syntax import Renderer, TemplateError, sole_variable
+from promptreg.prompts.engines.syntax import Renderer, TemplateError, sole_variable
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.failures import MODEL_SERVER_ADVICE, HttpAdvice
 from promptreg.providers.replies import answer_from

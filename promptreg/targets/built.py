@@ -11,10 +11,10 @@ from promptreg.core.message import Message
 from promptreg.core.trace import Built, Request, Step, Trace
 from promptreg.data import plain
 from promptreg.errors import RejectedError
-from promptreg.project.pictures import with_pictures
 from promptreg.project.project import Project
-from promptreg.project.sources import render_in
-from promptreg.project.syntax import TemplateError
+from promptreg.prompts.engines.syntax import TemplateError
+from promptreg.prompts.pictures import with_pictures
+from promptreg.prompts.sources import render_in
 from promptreg.targets.chat import NOT_RUN, AskModel, converse, replayed
 from promptreg.targets.variant import AppVariant
 from promptreg.worker.command import run_command

@@ -9,7 +9,7 @@ from promptreg.data import fingerprint, sorted_keys
 from promptreg.errors import ProjectError
 from promptreg.formats.baseline import PromptText, TextMessage
 from promptreg.formats.run import Hunk
-from promptreg.project.template import Places, Template
+from promptreg.prompts.template import Places, Template
 from promptreg.targets.change import Change
 from promptreg.text import line_matcher
 

@@ -14,11 +14,11 @@ from promptreg.errors import ProjectError, suggest
 from promptreg.formats.baseline import Baseline, PromptText
 from promptreg.project.apps import AppSubject
 from promptreg.project.config import CONFIG_NAME
-from promptreg.project.pictures import with_pictures
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject
-from promptreg.project.template import Places, Template
+from promptreg.prompts.pictures import with_pictures
+from promptreg.prompts.template import Places, Template
 from promptreg.schema import App
 from promptreg.targets.change import Change
 from promptreg.targets.file_changes import FileChange, file_changes, files_to_write, with_file_changes

@@ -11,7 +11,7 @@ from promptreg.errors import ProjectError
 from promptreg.formats.baseline import PromptText
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
-from promptreg.project.template import Places, Template
+from promptreg.prompts.template import Places, Template
 from promptreg.targets.change import Change
 from promptreg.targets.text_changes import LinesChange, SettingChange, documents_of, text_changes, with_text_changes
 

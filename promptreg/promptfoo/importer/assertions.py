@@ -9,7 +9,6 @@ from msgspec import structs
 from promptreg.checks import kind_of
 from promptreg.errors import ProjectError
 from promptreg.project.convert import convert
-from promptreg.project.syntax import TemplateError
 from promptreg.promptfoo.importer.assertion_values import (
     code_of,
     items_of,
@@ -25,6 +24,7 @@ from promptreg.promptfoo.importer.original import Original
 from promptreg.promptfoo.importer.trajectory import TOOL_CHECKS, WrittenCheck
 from promptreg.promptfoo.importer.values import mapping
 from promptreg.promptfoo.nunjucks import Nunjucks
+from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.schema import Check
 
 _GRADED = (

@@ -7,7 +7,6 @@ from promptreg.data import as_text
 from promptreg.errors import ProjectError
 from promptreg.formats.fingerprints import default_id
 from promptreg.project.convert import convert
-from promptreg.project.syntax import TemplateError
 from promptreg.promptfoo.importer.assertion_values import transform_of
 from promptreg.promptfoo.importer.assertions import AssertionConverter, AssertionTally
 from promptreg.promptfoo.importer.models import ImportedModels, ImportedProvider
@@ -19,6 +18,7 @@ from promptreg.promptfoo.importer.tests import PromptfooTest
 from promptreg.promptfoo.importer.values import is_selected, mapping, unique, without_empty
 from promptreg.promptfoo.importer.variables import convert_variable
 from promptreg.promptfoo.nunjucks import as_given
+from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.schema import CaseSpec
 
 _CARRIED_OPTIONS = (

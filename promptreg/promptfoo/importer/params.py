@@ -5,7 +5,7 @@ from typing import Any
 
 from promptreg.data import plain
 from promptreg.project.config import params_problem
-from promptreg.project.portable import for_provider
+from promptreg.project.provider_params import for_provider
 from promptreg.promptfoo.importer.notes import LostError, Place
 from promptreg.promptfoo.importer.original import Original
 from promptreg.promptfoo.importer.values import mapping

@@ -4,7 +4,7 @@ Listing a project's prompts imports this file, so the template engine is importe
 """
 
 from promptreg.formats.baseline import PromptText
-from promptreg.project.sources import Dialect, Draft, Render, Source, SourceFile
+from promptreg.prompts.sources import Dialect, Draft, Render, Source, SourceFile
 
 
 def _read(file: SourceFile) -> Draft:

@@ -5,8 +5,8 @@ import re
 
 from promptreg.errors import ProjectError
 from promptreg.formats.baseline import TextMessage
-from promptreg.project.sources import Draft, MessagePlace, SourceFile
 from promptreg.promptfoo.source.rendering import PromptfooPrompt
+from promptreg.prompts.sources import Draft, MessagePlace, SourceFile
 from promptreg.schema import FILE_PREFIX, PromptFile
 from promptreg.text import conflict_line
 

@@ -10,8 +10,8 @@ from promptreg.data import as_text, plain
 from promptreg.errors import ProjectError
 from promptreg.formats.baseline import PromptText
 from promptreg.project.documents import parse_yaml
-from promptreg.project.syntax import TemplateError
 from promptreg.promptfoo.nunjucks import Nunjucks, resolved
+from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.schema import FILE_PREFIX
 
 _MESSAGE_KEYS = {"role", "content", "tool_calls", "tool_call_id"}

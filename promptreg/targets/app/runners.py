@@ -10,7 +10,7 @@ from typing import Any
 from promptreg.core.code import Code
 from promptreg.errors import ProjectError, RejectedError
 from promptreg.project.config import CONFIG_NAME, expand
-from promptreg.project.syntax import Renderer, TemplateError
+from promptreg.prompts.engines.syntax import Renderer, TemplateError
 from promptreg.redact import scrub
 from promptreg.targets.app import supervision
 from promptreg.targets.app.environment import app_environment

@@ -1,0 +1,1 @@
+"""The template languages, and the limits on what a template may do."""

@@ -1,0 +1,32 @@
+"""A YAML file with a list of messages."""
+
+from promptreg.errors import ProjectError
+from promptreg.formats.baseline import TextMessage
+from promptreg.project.convert import convert
+from promptreg.project.documents import Map, parse_yaml
+from promptreg.prompts.sources import Draft, MessagePlace, Source, SourceFile
+from promptreg.schema import PromptFile
+
+
+def _read(file: SourceFile) -> Draft:
+    source = file.text
+    path = file.path
+    document = parse_yaml(source, path, kind="ours" if file.strict else "foreign") or {}
+    settings = convert(document, PromptFile, path)
+    if not settings.messages:
+        raise ProjectError(
+            f'{path}:1: "messages" is missing. Add it, or start the file\'s name with _ if it is no prompt.'
+        )
+    written = document["messages"] if isinstance(document["messages"], list) else [document["messages"]]
+    places = [_place(message) for message in written]
+    messages = [TextMessage(role=message.role, content=message.content.split("\n")) for message in settings.messages]
+    return Draft(settings, document, messages, places)
+
+
+def _place(message: Map) -> MessagePlace:
+    is_block = "content" in message.starts
+    text_line = message.starts["content"] if is_block else message.lines["content"]
+    return MessagePlace(message.line, text_line, is_block)
+
+
+CHAT = Source((".yaml", ".yml"), _read)

@@ -1,0 +1,42 @@
+"""A text file, with its settings in optional front matter."""
+
+import re
+from typing import Any
+
+from promptreg.errors import ProjectError
+from promptreg.formats.baseline import TextMessage
+from promptreg.project.convert import convert
+from promptreg.project.documents import line_of, parse_yaml
+from promptreg.prompts.sources import Draft, MessagePlace, Source, SourceFile
+from promptreg.prompts.sources.lines import first_line_of, line_at, refuse_conflict
+from promptreg.schema import PromptFile
+
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+
+
+def _read(file: SourceFile) -> Draft:
+    source = file.text
+    path = file.path
+    refuse_conflict(source, path)
+    front = _FRONT_MATTER.match(source)
+    document: Any = {}
+    if front:
+        document = parse_yaml(front[1], path, line_at(source, front.start(1))) or {}
+    if not isinstance(document, dict):  # the text merely starts with a rule
+        front = None
+        document = {}
+    settings = convert(document, PromptFile, path)
+    if settings.messages:
+        raise ProjectError(
+            f'{path}:{line_of(document, "messages")}: only a YAML prompt has "messages". Rename the file.'
+        )
+    below = source[front.end() :] if front else source
+    body = below.lstrip("\n")
+    if not body.strip():
+        raise ProjectError(f"{path}:1: the prompt is empty. Write it, or delete the file.")
+    start = first_line_of(body, source)
+    message = TextMessage(role="text", content=body.rstrip("\n").split("\n"))
+    return Draft(settings, document, [message], [MessagePlace(start, start, is_block=True)])
+
+
+TEXT = Source((".md", ".txt"), _read)

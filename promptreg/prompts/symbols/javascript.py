@@ -1,0 +1,246 @@
+"""Constants of a JavaScript or TypeScript file, from its syntax tree."""
+
+import contextlib
+import functools
+import re
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tree_sitter import Node
+
+from promptreg.prompts.symbols.javascript_names import names_in, written_in
+from promptreg.prompts.symbols.javascript_scopes import (
+    MemberChange,
+    changes_in,
+    holder_of,
+    home_of,
+    members_of,
+    reachable_members,
+    replacer_of,
+)
+from promptreg.prompts.symbols.javascript_tree import (
+    FUNCTIONS,
+    bare,
+    children_of,
+    code_of,
+    line_of,
+    parse,
+    path_of,
+    sole_return,
+)
+from promptreg.prompts.symbols.values import (
+    DynamicError,
+    Symbols,
+    Text,
+    Value,
+    is_list_of_texts,
+    joined,
+    keys_of,
+    value_at,
+)
+from promptreg.text import clip, well_formed
+
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "", "\n": ""}
+_TRIMS: dict[str, Callable[[str], str]] = {"trim": str.strip, "trimStart": str.lstrip, "trimEnd": str.rstrip}
+_DOTTED_NAME = re.compile(r"[\w$]+(\.[\w$]+)*")
+_PLAIN_NUMBER = re.compile(r"(0|[1-9]\d*)(\.\d*[1-9])?")  # one that prints as it is written
+_SUBSTITUTION = "\uffff"  # keeps the place of a `${…}` while the text around it is changed
+
+
+class JavaScriptSymbols(Symbols):
+    """The names of a JavaScript or TypeScript file, with the values that can be worked out without running it."""
+
+    def __init__(self, path: str, text: str) -> None:
+        super().__init__(path, text)
+        self._root = parse(path, text)
+
+    def names(self) -> dict[str, int]:
+        return dict(names_in(self._root))
+
+    def written(self, keys: str) -> Iterator[tuple[str, int, str]]:
+        return written_in(self._root, keys)
+
+    def _value(self, name: str) -> Value:
+        return self._at(self._root, keys_of(name) or [""])
+
+    @functools.cached_property
+    def _changes(self) -> list[MemberChange]:
+        return list(changes_in(self._root))
+
+    def _at(self, node: Node, keys: list[str]) -> Value:
+        found, further_keys = self._find(node, keys)
+        value: Value = value_at(self._evaluate(found), further_keys)
+        return value
+
+    def _find(self, node: Node, keys: list[str]) -> tuple[Node, list[str]]:
+        """Return the node that the keys lead to, unless something may change it, and the keys into its value."""
+        changes: list[MemberChange] = []
+        while keys:
+            changes += self._changes_to(holder_of(node), keys)
+            members = reachable_members(node)
+            size = 2 if ".".join(keys[:2]) in members else 1  # `exports.name` is one member
+            member = members.get(".".join(keys[:size]))
+            if not member:
+                if node == self._root or members:
+                    raise KeyError(keys[0])
+                break
+            replacer = replacer_of(member)
+            if replacer:
+                raise DynamicError(f"whether {keys[0]} is replaced here", line_of(replacer))
+            # The assignment that gives the member its value does not change it.
+            changes = [change for change in changes if change.expression != member.parent]
+            node = member
+            keys = keys[size:]
+        if changes:
+            first = changes[0]
+            raise DynamicError(f"whether and how {'.'.join(first.path)} is changed here", line_of(first.expression))
+        return node, keys
+
+    def _changes_to(self, holder: Node | None, keys: list[str]) -> Iterator[MemberChange]:
+        """Yield the changes to what the keys lead to, to a part of it, and to what holds it."""
+        for change in self._changes:
+            if change.holder == holder and change.path[: len(keys)] == keys[: len(change.path)]:
+                yield change._replace(path=change.path or keys)
+
+    def _evaluate(self, node: Node) -> Value:
+        self._count_expressions()
+        node = bare(node)
+        children = children_of(node)
+        if node.type in ("string", "template_string"):
+            return self._string(node)
+        if node.type == "binary_expression" and code_of(node.child_by_field_name("operator")) == "+":
+            return joined([self._text(children[0]), self._text(children[1])])
+        if node.type == "array":
+            return [self._counted(self._evaluate(child)) for child in children]
+        if node.type == "object" and len(members_of(node)) == len(children):
+            return self._mapping(members_of(node))
+        returned = sole_return(node) if node.type in FUNCTIONS else None
+        if returned:
+            return self._evaluate(returned)
+        value = self._called(node) if node.type == "call_expression" else self._constant(node)
+        if value is None:
+            raise DynamicError(_quoted(node), line_of(node))
+        return value
+
+    def _text(self, node: Node) -> Text:
+        value = self._counted(self._evaluate(node))
+        if not isinstance(value, Text):
+            raise DynamicError(f"{_quoted(node)} as text", line_of(node))
+        return value
+
+    def _mapping(self, members: dict[str, Node]) -> dict[str, Value]:
+        """Work out an object. In a message, a content that is a bare name may be a variable."""
+        mapping: dict[str, Value] = {}
+        for key, member in members.items():
+            if key == "content" and "role" in members:
+                mapping[key] = self._text_or_variable(member)
+            else:
+                mapping[key] = self._counted(self._evaluate(member))
+        return mapping
+
+    def _constant(self, node: Node) -> Value | None:
+        """Return what `NAME` or `TABLE.key` stands for, if this file says."""
+        if not _DOTTED_NAME.fullmatch(code_of(node)):
+            return None
+        path = path_of(node)
+        home = home_of(node, path[0])
+        if home and _has_value(home, path[0]):
+            with contextlib.suppress(KeyError):
+                return self._at(home, path)
+        return None
+
+    def _string(self, node: Node, *, raw: bool = False, tag: Callable[[str], str] = str) -> Text:
+        """Work out a string or a template literal. A `tag` changes the literal text before the values are put in."""
+        substitutions = [child for child in node.children if child.type == "template_substitution"]
+        values = [self._text_or_variable(children_of(child)[0]) for child in substitutions]
+        first, *rest = tag(_literal_text(node, raw=raw)).split(_SUBSTITUTION)
+        parts = [Text(first)]
+        for value, literal in zip(values, rest, strict=False):
+            parts += [value, Text(literal)]
+        return joined(parts).inside((line_of(node), node.end_point[0] + 1))
+
+    def _text_or_variable(self, node: Node) -> Text:
+        """Return an expression's text. A parameter, an import or a computed local becomes a variable.
+
+        What the top level of the file computes is an error.
+        """
+        if node.type not in ("identifier", "shorthand_property_identifier"):
+            return self._text(node)
+        name = code_of(node)
+        home = home_of(node, name)
+        try:
+            if home and _has_value(home, name):
+                value, _ = self._find(home, [name])
+                if _PLAIN_NUMBER.fullmatch(code_of(value)):
+                    return Text(code_of(value))
+            return self._text(node)
+        except DynamicError:
+            if home == self._root:
+                raise
+        return Text.variable(name)
+
+    def _called(self, call: Node) -> Text | None:
+        """Return the result of one of the few calls and tags that are safe to make, or None for any other."""
+        function = call.child_by_field_name("function")
+        given = call.child_by_field_name("arguments")
+        assert function
+        assert given
+        name = code_of(function)
+        if given.type == "template_string" and name == "String.raw":
+            return self._string(given, raw=True)
+        if given.type == "template_string" and name == "dedent":
+            return self._string(given, tag=_dedent)
+        arguments = [given] if given.type == "template_string" else children_of(given)
+        if name == "dedent" and len(arguments) == 1:
+            return self._text(arguments[0]).changed(_dedent)
+        owner = function.child_by_field_name("object")
+        method = code_of(function.child_by_field_name("property"))
+        if owner and method in _TRIMS and not arguments:
+            return self._text(owner).changed(_TRIMS[method])
+        if owner and method == "join":
+            items: Any = self._evaluate(owner)
+            if is_list_of_texts(items):
+                separator = self._text(arguments[0]).text if arguments else ","
+                return joined(items, separator)
+        return None
+
+
+def _has_value(home: Node, name: str) -> bool:
+    """Return False for a parameter, a loop's variable, a part of a pattern, and a name declared without a value."""
+    return home.type in ("program", "statement_block") and name in members_of(home)
+
+
+def _literal_text(string: Node, *, raw: bool) -> str:
+    """Return the text between a string's quotes, with a mark for each `${…}`."""
+    pieces = []
+    for child in string.children[1:-1]:
+        if child.type == "template_substitution":
+            pieces.append(_SUBSTITUTION)
+        elif child.type == "escape_sequence" and not raw:
+            pieces.append(_unescaped(code_of(child)))
+        else:
+            pieces.append(code_of(child))
+    # Two escapes may be the halves of one character.
+    code_units = "".join(pieces).encode("utf-16", "surrogatepass")
+    return well_formed(code_units.decode("utf-16", "replace"))
+
+
+def _unescaped(escape: str) -> str:
+    digits = re.fullmatch(r"\\[xu]\{?([0-9a-fA-F]+)\}?", escape)
+    if digits:
+        return chr(min(int(digits[1], 16), sys.maxunicode))
+    return _ESCAPES.get(escape[1:], escape[1:])
+
+
+def _dedent(text: str) -> str:
+    """Do what the package `dedent` does: take off the least indent among the lines that have one, and trim."""
+    indents = re.findall(r"(?m)^([ \t]+)\S", text)
+    least = min(map(len, indents), default=0)
+    lines = [line[least:] if line.startswith((" ", "\t")) else line for line in text.split("\n")]
+    return "\n".join(lines).strip()
+
+
+def _quoted(node: Node) -> str:
+    on_one_line = " ".join(code_of(node).split())
+    return f"`{clip(on_one_line, 60)}`"

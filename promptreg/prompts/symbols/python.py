@@ -1,0 +1,258 @@
+"""Constants of a Python file, from its syntax tree."""
+
+import ast
+import contextlib
+import inspect
+import sys
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from promptreg.errors import ProjectError
+from promptreg.prompts.engines.template_limits import replaced_size
+from promptreg.prompts.symbols.python_names import last_name, names_in, written_in
+from promptreg.prompts.symbols.python_scopes import Function, Position, Scope, members_of, position_of, sole_return
+from promptreg.prompts.symbols.values import (
+    DynamicError,
+    Span,
+    Symbols,
+    Text,
+    Value,
+    check_length,
+    is_list_of_texts,
+    joined,
+    keys_of,
+    too_deep,
+    value_at,
+)
+from promptreg.text import clip
+
+_FUNCTIONS: dict[str, Callable[[str], str]] = {"dedent": textwrap.dedent, "cleandoc": inspect.cleandoc}
+_METHODS = ("strip", "lstrip", "rstrip", "removeprefix", "removesuffix", "replace")
+_PLAIN_CONVERSIONS = (-1, ord("s"))  # in an f-string: none, and `!s`
+
+
+class PythonSymbols(Symbols):
+    """The names of a Python module, with the values that can be worked out without running it."""
+
+    def __init__(self, path: str, text: str) -> None:
+        super().__init__(path, text)
+        self._module = _parse(path, text)
+
+    def names(self) -> dict[str, int]:
+        names: dict[str, int] = {}
+        for name, line in names_in(self._module):
+            names.setdefault(name, line)
+        return names
+
+    def written(self, keys: str) -> Iterator[tuple[str, int, str]]:
+        return written_in(self._module.node, keys)
+
+    def _value(self, name: str) -> Value:
+        first, *keys = keys_of(name) or [""]
+        return self._named(self._module, first, keys)
+
+    def _named(self, scope: Scope, name: str, keys: Sequence[str], before: Position | None = None) -> Value:
+        """Return the value of a scope's name, or of the part of it that the `keys` lead to.
+
+        `before` leaves out the statements from that position on, for a name that is used to give itself a value.
+        """
+        last = _last_binding(scope, name, keys, before)
+        if isinstance(last, ast.AugAssign):
+            operation = ast.BinOp(last.target, last.op, last.value)
+            return self._evaluate(ast.copy_location(operation, last), scope)
+        if isinstance(last, ast.ClassDef | Function):
+            scope = scope.inner(last)
+            node = sole_return(last) if isinstance(last, Function) else None
+            if keys and (scope.owns(keys[0]) or keys[0] not in members_of(node)):
+                return self._named(scope, keys[0], keys[1:])
+            if not node:
+                raise DynamicError(f"what {name} does", last.lineno)
+        else:
+            node = last.value
+            if last in scope.methods:
+                scope = scope.inner(scope.methods[last])
+        while keys and keys[0] in members_of(node):
+            node = _member(node, keys[0])
+            keys = keys[1:]
+        value: Value = value_at(self._evaluate(node, scope), keys)
+        return value
+
+    def _evaluate(self, node: ast.expr, scope: Scope) -> Value:
+        self._count_expressions()
+        value: Value | None = None
+        match node:
+            case ast.Constant(value=str(text)):
+                value = Text(text, (_span_of(node),))
+            case ast.JoinedStr(values=parts):
+                value = joined(self._part_of_f_string(part, scope) for part in parts).inside(_span_of(node))
+            case ast.BinOp(left=left, op=ast.Add(), right=right):
+                value = joined([self._text(left, scope), self._text(right, scope)])
+            case ast.BinOp(left=left, op=ast.Mult(), right=ast.Constant(value=int(times))):
+                value = self._text(left, scope).repeated(times)
+            case ast.Tuple(elts=[ast.Constant(value="system" | "user" | "human") as role, ast.Name() as content]):
+                value = [self._evaluate(role, scope), self._name_as_text(content, scope)]
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                value = [self._counted(self._evaluate(item, scope)) for item in items]
+            case ast.Dict() if len(members_of(node)) == len(node.keys):
+                value = self._mapping(members_of(node), scope)
+            case ast.Call(keywords=[]):
+                value = self._called(node, scope)
+            case ast.Name() | ast.Attribute() | ast.Subscript():
+                value = self._constant(node, scope)
+        if value is None:
+            raise DynamicError(_quoted(node), node.lineno)
+        return value
+
+    def _text(self, node: ast.expr, scope: Scope) -> Text:
+        value = self._counted(self._evaluate(node, scope))
+        if not isinstance(value, Text):
+            raise DynamicError(f"{_quoted(node)} as text", node.lineno)
+        return value
+
+    def _mapping(self, members: dict[str, ast.expr], scope: Scope) -> dict[str, Value]:
+        """Work out a dict. In a message, a content that is a bare name may be a variable."""
+        mapping: dict[str, Value] = {}
+        for key, member in members.items():
+            if key == "content" and "role" in members and isinstance(member, ast.Name):
+                mapping[key] = self._name_as_text(member, scope)
+            else:
+                mapping[key] = self._counted(self._evaluate(member, scope))
+        return mapping
+
+    def _constant(self, node: ast.expr, scope: Scope) -> Value | None:
+        """Return what `NAME`, `Class.NAME`, `self.NAME` or `TABLE["key"]` stands for, if this file says."""
+        path = _path_of(node)
+        if not path:
+            return None
+        name, *keys = path
+        home = scope.home_of(name)
+        is_in_class = scope.outer and isinstance(scope.outer.node, ast.ClassDef)
+        if name in ("self", "cls") and keys and is_in_class:
+            name, *keys = keys
+            home = scope.outer
+        if not home:
+            return None
+        before = scope.start_of_statement(node) if home is scope else None
+        with contextlib.suppress(KeyError):
+            return self._named(home, name, keys, before)
+        return None
+
+    def _part_of_f_string(self, part: ast.expr, scope: Scope) -> Text:
+        if not isinstance(part, ast.FormattedValue):
+            return Text(self._text(part, scope).text)  # its lines are those of the whole f-string
+        node = part.value
+        if part.format_spec or part.conversion not in _PLAIN_CONVERSIONS:
+            raise DynamicError(f"how {_quoted(node)} is formatted", node.lineno)
+        return self._name_as_text(node, scope) if isinstance(node, ast.Name) else self._text(node, scope)
+
+    def _name_as_text(self, node: ast.Name, scope: Scope) -> Text:
+        """Return a name's text. A parameter, an import or a computed local becomes a variable.
+
+        What a module or a class computes is an error.
+        """
+        home = scope.home_of(node.id)
+        if not home or home.imports(node.id):
+            return Text.variable(node.id)
+        match home.bindings[node.id]:
+            case [ast.Assign(value=ast.Constant(value=number)) | ast.AnnAssign(value=ast.Constant(value=number))]:
+                if isinstance(number, int | float):
+                    return Text(str(number))
+        if not isinstance(home.node, Function):
+            return self._text(node, scope)
+        with contextlib.suppress(DynamicError):
+            return self._text(node, scope)
+        return Text.variable(node.id)
+
+    def _called(self, call: ast.Call, scope: Scope) -> Text | None:
+        """Return the result of one of the few calls that are safe to make, or None for any other."""
+        name = last_name(call.func)
+        if name in _FUNCTIONS and len(call.args) == 1:
+            text = self._text(call.args[0], scope)
+            return text.changed(_FUNCTIONS[name])
+        if not isinstance(call.func, ast.Attribute):
+            return None
+        owner = call.func.value
+        if name in _METHODS:
+            arguments = [self._text(argument, scope).text for argument in call.args]
+            return _after_method(self._text(owner, scope), name, arguments)
+        if name == "join" and len(call.args) == 1:
+            items: Any = self._evaluate(call.args[0], scope)
+            if is_list_of_texts(items):
+                return joined(items, self._text(owner, scope).text)
+        return None
+
+
+def _parse(path: str, text: str) -> Scope:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # such as an invalid escape, which Python still accepts
+            return Scope(ast.parse(text))
+    except (RecursionError, MemoryError):  # the second is how the parser says that its stack is full
+        raise ProjectError(f"{path}:1: the code is {too_deep()}. Flatten it.") from None
+    except (SyntaxError, ValueError) as error:
+        version = f"{sys.version_info.major}.{sys.version_info.minor}"
+        problem = getattr(error, "msg", error)
+        line = getattr(error, "lineno", None) or 1
+        remedy = f"Mend it or, if it needs a Python newer than {version}, install promptreg in that."
+        raise ProjectError(f"{path}:{line}: bad Python: {problem}. {remedy}") from None
+
+
+def _last_binding(scope: Scope, name: str, keys: Sequence[str], before: Position | None) -> Any:
+    """Return the statement that gives a name its final value, unless that depends on what runs."""
+    if scope.imports(name):
+        raise KeyError(name)
+    own = scope.bindings[name]
+    star_imports = [node for node in scope.bindings.get("*", []) if position_of(node) > position_of(own[-1])]
+    bindings: list[Any] = own + star_imports
+    if before is not None:
+        bindings = [node for node in bindings if position_of(node) < before]
+    if keys:  # a change to another attribute does not matter
+        bindings = [node for node in bindings if not isinstance(node, ast.Attribute) or node.attr == keys[0]]
+    if not bindings:
+        raise KeyError(name)
+    # The one statement that sets it may stand in a `with` or `try`.
+    is_set_once = len(bindings) == 1 and isinstance(bindings[0], ast.Assign | ast.AnnAssign)
+    nested = [node for node in bindings if node not in scope.statements]
+    if nested and not is_set_once:
+        raise DynamicError(f"whether and how {name} is changed here", nested[0].lineno)
+    return bindings[-1]
+
+
+def _member(node: ast.expr, key: str) -> ast.expr:
+    """Return a dict's item or a call's argument, unless a later `**` or computed key may replace it."""
+    member = members_of(node)[key]
+    if isinstance(node, ast.Dict):
+        for other_key, item in zip(node.keys, node.values, strict=True):
+            if not isinstance(other_key, ast.Constant) and position_of(item) > position_of(member):
+                raise DynamicError(f"whether {key} is replaced here", item.lineno)
+    return member
+
+
+def _path_of(node: ast.expr) -> list[str]:
+    """Return the name and keys of `a.b["c"]`, or nothing if a part of it is computed."""
+    match node:
+        case ast.Name(id=name):
+            return [name]
+        case ast.Attribute(value=owner, attr=key) | ast.Subscript(value=owner, slice=ast.Constant(value=key)):
+            path = _path_of(owner)
+            return [*path, str(key)] if path else []
+    return []
+
+
+def _after_method(text: Text, name: str, arguments: list[str]) -> Text | None:
+    """Call a method of a text. Return None if it does not take those arguments."""
+    if name == "replace" and len(arguments) == 2:
+        check_length(replaced_size(text.text, arguments[0], arguments[1]))
+    try:
+        return Text(getattr(text.text, name)(*arguments), text.spans)
+    except TypeError:
+        return None
+
+
+def _span_of(node: ast.expr) -> Span:
+    return node.lineno, node.end_lineno or node.lineno
+
+
+def _quoted(node: ast.expr) -> str:
+    return f"`{clip(ast.unparse(node), 60)}`"
