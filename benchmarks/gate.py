@@ -15,14 +15,14 @@ from typing import NamedTuple
 
 from tabulate import tabulate
 
-from promptreg.formats.run import Sample
+from promptreg.core.formats.run import Sample
+from promptreg.core.schema import DEFAULT_BOUNDS, Bounds
 from promptreg.gate import stats
 from promptreg.gate.decide import GatePrompt, decide
 from promptreg.gate.evidence import Pair
 from promptreg.gate.history import counted
 from promptreg.gate.records import continued
 from promptreg.gate.suspects import GateCase, look_further
-from promptreg.schema import DEFAULT_BOUNDS, Bounds
 
 Change = Callable[[list[float]], list[float]]
 PASS = Sample(score=1.0, passed=True)

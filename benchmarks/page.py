@@ -13,8 +13,8 @@ from statistics import median
 
 from playwright.sync_api import Browser, sync_playwright
 
-from promptreg.formats.baseline import Record
-from promptreg.formats.run import CaseResult, CheckResult, PromptResult, Run, Sample
+from promptreg.core.formats.baseline import Record
+from promptreg.core.formats.run import CaseResult, CheckResult, PromptResult, Run, Sample
 from promptreg.reports.html import html
 
 WORDS = ["order", "refund", "parcel", "the", "your", "will", "arrive", "within", "days", "please", "we", "card", "of"]

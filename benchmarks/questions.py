@@ -14,7 +14,8 @@ from typing import NamedTuple, TypeVar
 
 from tabulate import tabulate
 
-from promptreg.formats.run import Sample
+from promptreg.core.formats.run import Sample
+from promptreg.core.schema import DEFAULT_BOUNDS
 from promptreg.gate import stats
 from promptreg.gate.evidence import Pair
 from promptreg.gate.growth import against_records, grows
@@ -22,7 +23,6 @@ from promptreg.gate.guards import Guard, Search
 from promptreg.gate.halving import Subset
 from promptreg.gate.history import counted
 from promptreg.gate.sides import Passes, differences
-from promptreg.schema import DEFAULT_BOUNDS
 
 T = TypeVar("T")
 PASS = Sample(score=1.0, passed=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 
 if TYPE_CHECKING:
     import os

@@ -15,10 +15,10 @@ import msgspec
 from msgspec import Struct, structs
 
 from promptreg.core.case import BASE_SUFFIX
-from promptreg.data import fingerprint
-from promptreg.errors import ProjectError
-from promptreg.formats.run import Note, PromptResult, Run
-from promptreg.formats.shown import ShownMessage
+from promptreg.core.data import fingerprint
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.run import Note, PromptResult, Run
+from promptreg.core.formats.shown import ShownMessage
 from promptreg.repo.git import Repo
 from promptreg.repo.write import write_files
 

@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct, structs
 
-from promptreg.errors import ProjectError
-from promptreg.formats.run import Effort, Note, Run, Shard
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.run import Effort, Note, Run, Shard
+from promptreg.core.schema import Config
 from promptreg.gate.verdict import verdict_of
 from promptreg.last_run import LastRun
 from promptreg.planning.candidates import candidates
 from promptreg.planning.unread import uncovered
 from promptreg.planning.workspace import Selection, Workspace
-from promptreg.schema import Config
 
 if TYPE_CHECKING:
     from promptreg.blessing.refusals import Accept
+    from promptreg.core.formats.baseline import Record
     from promptreg.engine.models import ModelPool
     from promptreg.engine.scheduler import Engine, Progress
     from promptreg.experiments.check.run import FollowUp
-    from promptreg.formats.baseline import Record
     from promptreg.planning.plan import Plan, PromptPlan
     from promptreg.project.project import Project
 

@@ -10,15 +10,15 @@ import pytest
 from msgspec import structs
 
 from promptreg import pipeline
-from promptreg.errors import PromptregError
-from promptreg.formats.run import PromptResult, Run
+from promptreg.core.errors import PromptregError
+from promptreg.core.formats.run import PromptResult, Run
+from promptreg.core.schema import DEFAULT_GATE, Gate
 from promptreg.planning.plan import PromptPlan
 from promptreg.planning.workspace import Selection, Workspace, open_project
 from promptreg.repo.ci import in_ci
 from promptreg.reports.case_text import details
 from promptreg.reports.escape import for_log, one_line
 from promptreg.reports.marks import PASSING
-from promptreg.schema import DEFAULT_GATE, Gate
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from projects import ROOT, Project
 from servers import Reply, Server
 from shop import MARKUP, open_shop
 
-from promptreg.formats.run import CaseResult, PromptResult, Run, Sample, read_run
+from promptreg.core.formats.run import CaseResult, PromptResult, Run, Sample, read_run
 from promptreg.reports.html import html
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]

@@ -8,7 +8,7 @@ from projects import PROMPT, Project
 from workbooks import workbook
 
 import promptreg
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 from promptreg.project import project as projects
 from promptreg.repo.trees import WorkTree
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from servers import Reply, completion
 
-from promptreg.text import word_count
+from promptreg.core.text import word_count
 
 SCHEMA = {"type": "object", "required": ["id"]}
 RULES = [

@@ -16,9 +16,9 @@ from projects import ROOT, Project
 from servers import Reply, completion
 from test_action import ACTION, lint
 
-from promptreg import schema
 from promptreg.checks import CHECKS
-from promptreg.formats.run import Status, Verdict
+from promptreg.core import schema
+from promptreg.core.formats.run import Status, Verdict
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 HELPS = dict(helps())

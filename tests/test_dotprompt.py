@@ -9,7 +9,7 @@ import textwrap
 import pytest
 from projects import RIGHT, ROOT, Project
 
-from promptreg.formats.baseline import PromptText, TextMessage
+from promptreg.core.formats.baseline import PromptText, TextMessage
 from promptreg.prompts.sources.dotprompt import DOTPROMPT
 
 PNG = b"\x89PNG\r\n\x1a\n a small picture"

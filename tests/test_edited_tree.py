@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 from promptreg.repo.git import Repo
 from promptreg.repo.trees import CommitTree, WorkTree
 

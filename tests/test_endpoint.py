@@ -8,7 +8,7 @@ import yaml
 from forges import GitLab
 from servers import Reply, completion
 
-from promptreg.errors import EvaluationError, FatalError
+from promptreg.core.errors import EvaluationError, FatalError
 from promptreg.providers.endpoint import EndpointSettings, HttpEndpoint
 
 MOVED = Reply("", 307, {"location": "/new/ask?token=hunter2"})

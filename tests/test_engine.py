@@ -104,9 +104,9 @@ def test_an_option_that_is_given_twice_names_the_value_that_is_used(project, opt
 
 NEW_FILES = {
     "project/sources/lines.py": """
-        from promptreg.formats.baseline import TextMessage
+        from promptreg.core.formats.baseline import TextMessage
         from promptreg.prompts.sources import Draft, MessagePlace, Source
-        from promptreg.schema import PromptFile
+        from promptreg.core.schema import PromptFile
 
         def read(file):
             lines = [line.split("> ") for line in file.text.splitlines()]

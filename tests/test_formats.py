@@ -11,12 +11,12 @@ import msgspec
 import pytest
 from projects import ROOT, Project
 
-from promptreg.formats.baseline import parse
-from promptreg.formats.coverage import Coverage
-from promptreg.formats.load import LoadRun
-from promptreg.formats.run import read_run
-from promptreg.formats.shown import Shown
-from promptreg.formats.side_by_side import SideBySide
+from promptreg.core.formats.baseline import parse
+from promptreg.core.formats.compare import SideBySide
+from promptreg.core.formats.coverage import Coverage
+from promptreg.core.formats.load import LoadRun
+from promptreg.core.formats.run import read_run
+from promptreg.core.formats.shown import Shown
 
 FOLDERS = sorted((ROOT / "tests/formats").iterdir())
 

@@ -7,9 +7,9 @@ import pytest
 from projects import RIGHT
 from servers import Reply, chance, obedient
 
+from promptreg.core.schema import App, Config
 from promptreg.gate import stats
 from promptreg.pipeline import slow_run_notes
-from promptreg.schema import App, Config
 
 
 def after_screening(project, answer_at_first):

@@ -6,7 +6,7 @@ import threading
 import pytest
 from projects import PROMPT, Project
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 from promptreg.repo.git import Repo
 
 

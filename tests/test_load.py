@@ -7,7 +7,7 @@ import time
 import pytest
 from servers import Reply, completion, obedient
 
-from promptreg.formats.load import Level
+from promptreg.core.formats.load import Level
 from promptreg.reports.knee import findings
 
 

@@ -8,7 +8,7 @@ import pytest
 from projects import Project
 from workbooks import workbook
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 from promptreg.project import project as projects
 from promptreg.project.cases import make_case
 from promptreg.repo.trees import WorkTree

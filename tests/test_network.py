@@ -12,7 +12,7 @@ import pytest
 from forges import GitLab
 from servers import free_port
 
-from promptreg.errors import UnreachableError
+from promptreg.core.errors import UnreachableError
 from promptreg.providers.network import proxy_for
 from promptreg.providers.transport import Transport
 

@@ -8,7 +8,7 @@ import yaml
 from projects import case
 
 from promptreg.checks import CHECKS
-from promptreg.registry import PROVIDERS
+from promptreg.core.registry import PROVIDERS
 
 FIRST_CHECKS = """consistent contains contains-all contains-any contains-json ends-with equals factuality finish-reason
     icontains icontains-all icontains-any is-json is-refusal json-field keywords levenshtein llm-rubric number python

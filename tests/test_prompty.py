@@ -253,7 +253,7 @@ def test_a_model_from_the_environment_is_looked_up_when_it_is_sent(project, monk
 )
 def test_a_secret_reaches_the_model_and_no_file_or_output(project, monkeypatch, tmp_path, front):
     monkeypatch.setenv("PIN", SECRET)
-    monkeypatch.setattr("promptreg.redact._secrets", set())
+    monkeypatch.setattr("promptreg.core.redact._secrets", set())
     project.server.answer = lambda call: f"You said {call.text}"
     project.write("prompts/ferry.prompty", prompty(front, "user:\nBe kind. {{ day }} {{ question }}"))
     output = project.bless().out

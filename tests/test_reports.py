@@ -15,9 +15,9 @@ from markdown_it import MarkdownIt
 from projects import PROMPT, RIGHT, Project, case
 from servers import Reply, completion
 
-from promptreg.formats.baseline import Record
-from promptreg.formats.identity import Identity, Models
-from promptreg.formats.run import Blame, CaseResult, CheckResult, Exchange, Hunk, Note, PromptResult, Run, Sample
+from promptreg.core.formats.baseline import Record
+from promptreg.core.formats.identity import Identity, Models
+from promptreg.core.formats.run import Blame, CaseResult, CheckResult, Exchange, Hunk, Note, PromptResult, Run, Sample
 from promptreg.reports import actions
 from promptreg.reports.html import html as html_report
 from promptreg.reports.junit import junit

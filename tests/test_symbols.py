@@ -12,7 +12,7 @@ import pytest
 from projects import RIGHT
 
 import promptreg
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 from promptreg.prompts.symbols import javascript, symbols_of, values
 
 PYTHON = {

@@ -10,7 +10,14 @@ import zlib
 
 import pytest
 
-from promptreg.errors import EvaluationError, FatalError, ProjectError, TimedOutError, TransientError, UnreachableError
+from promptreg.core.errors import (
+    EvaluationError,
+    FatalError,
+    ProjectError,
+    TimedOutError,
+    TransientError,
+    UnreachableError,
+)
 from promptreg.providers.web import Web
 
 

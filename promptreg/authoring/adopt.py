@@ -13,9 +13,10 @@ from typing import Any
 
 from promptreg.authoring.editing import flow_yaml
 from promptreg.authoring.scan import is_system, scan
-from promptreg.errors import ProjectError
+from promptreg.core.documents import to_yaml
+from promptreg.core.errors import ProjectError
+from promptreg.core.text import decode
 from promptreg.project.config import CONFIG_NAME
-from promptreg.project.documents import to_yaml
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
@@ -24,7 +25,6 @@ from promptreg.repo.git import Repo
 from promptreg.repo.trees import WorkTree
 from promptreg.repo.write import write_together
 from promptreg.targets.variant import variant_for
-from promptreg.text import decode
 
 _EXAMPLE = "An example"
 _OWN_FOLDER = "promptreg/prompts"  # for a repository whose own prompts folder holds other files too

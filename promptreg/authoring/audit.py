@@ -13,10 +13,10 @@ from promptreg.baselines.files import baseline_models, baseline_path, orphans, r
 from promptreg.baselines.history import committed
 from promptreg.baselines.staleness import staleness
 from promptreg.core.case import Case
-from promptreg.data import fingerprint
-from promptreg.formats.baseline import Baseline
-from promptreg.formats.run import Run
-from promptreg.formats.stored import DamagedError
+from promptreg.core.data import fingerprint
+from promptreg.core.formats.baseline import Baseline
+from promptreg.core.formats.run import Run
+from promptreg.core.formats.stored import DamagedError
 from promptreg.project.project import Project
 
 ENOUGH = 3  # observations, before "always", "never" or "chronically" means anything

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from promptreg.core.documents import parse_json
+from promptreg.core.errors import ProjectError
 from promptreg.core.message import Message
-from promptreg.errors import ProjectError
-from promptreg.project.documents import parse_json
+from promptreg.core.text import decode
 from promptreg.providers.protocols import CHAT, RESPONSES, messages_of
-from promptreg.text import decode
 
 # Older instrumentations number each field of each message.
 _NUMBERED = re.compile(r"(?:gen_ai\.prompt|llm\.input_messages)\.(\d+)\.(?:message\.)?(role|content)")

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import yaml
 
 from promptreg.core.case import Case
-from promptreg.errors import ProjectError
+from promptreg.core.documents import to_yaml
+from promptreg.core.errors import ProjectError
+from promptreg.core.text import decode
 from promptreg.project.casefiles import read_case_file
-from promptreg.project.documents import to_yaml
 from promptreg.prompts.sources import is_foreign
-from promptreg.text import decode
 
 _YAML = (".yaml", ".yml")
 _JSON_LINES = (".jsonl", ".ndjson")

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from promptreg.checks.jsontext import MISSING, field
-from promptreg.data import as_text
-from promptreg.errors import ProjectError, suggest
+from promptreg.core.data import as_text
+from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.text import not_utf8, well_formed
 from promptreg.project.tables import SHEETS, column_key, read_sheets, read_table
-from promptreg.text import not_utf8, well_formed
 
 MAX_LINE = 4 * 2**20  # characters; it keeps memory bounded when a log has no newlines
 MAX_INPUT = 20_000  # characters; a longer input makes no case that a person would read

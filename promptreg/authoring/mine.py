@@ -12,11 +12,11 @@ from promptreg.authoring.clusters import Cluster, Vectors, choose, cluster, leas
 from promptreg.authoring.logs import LoggedInput, LogReader
 from promptreg.authoring.masking import mask
 from promptreg.authoring.word_vectors import vectors_by_words
-from promptreg.data import as_text
+from promptreg.core.data import as_text
+from promptreg.core.documents import to_yaml
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.fingerprints import default_id
 from promptreg.engine.models import ModelPool
-from promptreg.errors import ProjectError
-from promptreg.formats.fingerprints import default_id
-from promptreg.project.documents import to_yaml
 from promptreg.project.project import Project
 
 CORE = 20  # cases that get the tag `core`

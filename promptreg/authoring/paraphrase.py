@@ -7,17 +7,17 @@ from promptreg.authoring.editing import is_editable, with_entry
 from promptreg.checks.jsontext import embedded
 from promptreg.checks.relations import normal
 from promptreg.core.case import Case
+from promptreg.core.errors import EvaluationError, ProjectError, suggest
 from promptreg.core.helper_prompts import helper_prompt
+from promptreg.core.text import quote
 from promptreg.core.trace import Answer
 from promptreg.engine.ask import ask
 from promptreg.engine.cache import Cache
 from promptreg.engine.models import ModelPool
 from promptreg.engine.threads import parallel
-from promptreg.errors import EvaluationError, ProjectError, suggest
 from promptreg.project.project import Project
 from promptreg.providers.connection import Connection
 from promptreg.repo.write import write_files
-from promptreg.text import quote
 
 _SCHEMA = {
     "type": "object",

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
+from promptreg.core.text import word_count
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.project import Project
 from promptreg.prompts import symbols
@@ -14,7 +15,6 @@ from promptreg.prompts.engines.syntax import TemplateError, analyse
 from promptreg.prompts.sources import is_foreign, source_for
 from promptreg.prompts.symbols.draft import as_chat
 from promptreg.prompts.symbols.values import Text
-from promptreg.text import word_count
 
 _LIKELY_NAMES = r"(?i)prompt|instruction|backstory|persona\b|preamble|system|template|messages"
 _SURE_NAMES = r"(?i)prompt|instruction"  # what has such a name and cannot be read is reported

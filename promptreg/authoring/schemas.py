@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from promptreg.checks import CHECKS
-from promptreg.registry import PROVIDERS
-from promptreg.schema import CASE_ALIASES, CaseFile, CaseSpec, Config, PromptFile
+from promptreg.core.registry import PROVIDERS
+from promptreg.core.schema import CASE_ALIASES, CaseFile, CaseSpec, Config, PromptFile
 
 _KINDS = {"config": Config, "prompt": PromptFile, "cases": list[CaseSpec] | CaseFile}
 

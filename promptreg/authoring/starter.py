@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from importlib import metadata, resources
 from pathlib import Path
 
-from promptreg.errors import ProjectError
+from promptreg.core.documents import to_yaml
+from promptreg.core.errors import ProjectError
 from promptreg.planning.workspace import open_project
 from promptreg.project.config import CONFIG_NAME, find_top, parse_config
-from promptreg.project.documents import to_yaml
 from promptreg.project.project import Project
 from promptreg.repo.write import write_new_files
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from promptreg.authoring.clusters import Vectors, normalised
 from promptreg.authoring.reservoir import duplicate_key
-from promptreg.text import tokens
+from promptreg.core.text import tokens
 
 _DIMENSIONS = 1024
 _RUN_LENGTH = 4  # letters: "refund" then meets "refunded", in any language that adds endings

@@ -9,7 +9,7 @@ from msgspec import structs
 from semver import Version
 
 from promptreg.baselines.history import committed
-from promptreg.formats.baseline import Accepted, Baseline
+from promptreg.core.formats.baseline import Accepted, Baseline
 from promptreg.project.project import Project
 
 _LINE_OF_AN_ACCEPT = '^ *"(reason|before|after|repeat)":'

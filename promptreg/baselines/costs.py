@@ -3,8 +3,8 @@
 from msgspec import structs
 
 from promptreg.baselines.outline import Outline
+from promptreg.core.formats.identity import Identity
 from promptreg.core.trace import Answer
-from promptreg.formats.identity import Identity
 from promptreg.project.prices import Pricing, pricing
 from promptreg.project.project import Project
 

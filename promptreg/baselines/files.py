@@ -1,6 +1,6 @@
 """Where a project keeps its baselines."""
 
-from promptreg.formats.baseline import Baseline, parse
+from promptreg.core.formats.baseline import Baseline, parse
 from promptreg.project.project import Project
 
 

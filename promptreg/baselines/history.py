@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from promptreg.baselines.files import baseline_path, read_baseline
 from promptreg.baselines.outline import Logged, outline_of
-from promptreg.errors import ProjectError, suggest
-from promptreg.formats.baseline import Baseline, parse
-from promptreg.formats.stored import DamagedError
+from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.formats.baseline import Baseline, parse
+from promptreg.core.formats.stored import DamagedError
 from promptreg.project.project import Project
 from promptreg.repo.base import find_base
 from promptreg.repo.git import is_object_id

@@ -3,8 +3,8 @@
 from statistics import fmean
 from typing import NamedTuple
 
-from promptreg.formats.baseline import Baseline, Tokens
-from promptreg.formats.identity import Identity
+from promptreg.core.formats.baseline import Baseline, Tokens
+from promptreg.core.formats.identity import Identity
 
 
 class Outline(NamedTuple):

@@ -1,11 +1,11 @@
 """Whether a baseline still describes its prompt."""
 
 from promptreg.core.case import Case
-from promptreg.data import fingerprint
-from promptreg.formats.baseline import Baseline
+from promptreg.core.data import fingerprint
+from promptreg.core.formats.baseline import Baseline
+from promptreg.core.text import count
 from promptreg.project.project import Project
 from promptreg.project.subject import Subject
-from promptreg.text import count
 
 
 def stale_prompt(baseline: Baseline | None, project: Project, prompt: Subject) -> str | None:

@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import structs
 from semver import Version
 
-from promptreg.formats.baseline import Baseline, PromptText
-from promptreg.formats.identity import Identity
+from promptreg.core.formats.baseline import Baseline, PromptText
+from promptreg.core.formats.identity import Identity
 from promptreg.prompts.template import Places, Template
 
 FIRST_VERSION = "1.0.0"

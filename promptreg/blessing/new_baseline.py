@@ -4,10 +4,10 @@ from msgspec import UNSET, structs
 
 from promptreg.baselines.accepts import merged_accepts, was_merged
 from promptreg.baselines.versions import model_facts
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import BASELINE_FORMAT, Accepted, Baseline, Record
-from promptreg.formats.identity import Models
-from promptreg.formats.run import PromptResult
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import BASELINE_FORMAT, Accepted, Baseline, Record
+from promptreg.core.formats.identity import Models
+from promptreg.core.formats.run import PromptResult
 from promptreg.planning.plan import PromptPlan
 from promptreg.project.project import Project
 

@@ -9,9 +9,9 @@ from semver import Version
 
 from promptreg.baselines.versions import model_facts
 from promptreg.core.case import Case
-from promptreg.data import plain
-from promptreg.formats.baseline import Baseline, History, Record, Tokens
-from promptreg.formats.run import CaseResult, PromptResult
+from promptreg.core.data import plain
+from promptreg.core.formats.baseline import Baseline, History, Record, Tokens
+from promptreg.core.formats.run import CaseResult, PromptResult
 from promptreg.gate.history import history_of
 from promptreg.gate.records import blessed_record, continued, every_sample
 from promptreg.planning.plan import CasePlan, PromptPlan

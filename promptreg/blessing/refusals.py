@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from promptreg.baselines.staleness import stale_prompt
 from promptreg.core.case import spellings
-from promptreg.errors import EvaluationError, ProjectError, PromptregError, suggest
-from promptreg.formats.baseline import Accepted
-from promptreg.formats.run import CaseResult, PromptResult, Run
+from promptreg.core.errors import EvaluationError, ProjectError, PromptregError, suggest
+from promptreg.core.formats.baseline import Accepted
+from promptreg.core.formats.run import CaseResult, PromptResult, Run
+from promptreg.core.schema import FILE_PREFIX
+from promptreg.core.text import count, listing
 from promptreg.planning.plan import PromptPlan
 from promptreg.project.project import Project
-from promptreg.schema import FILE_PREFIX
-from promptreg.text import count, listing
 
 # Findings that are measured against the baseline, so that a new baseline ends them. Other thresholds hold regardless.
 _AGAINST_THE_BASELINE = ("small_drops", "max_dissimilar", "max_cost_growth", "max_latency_growth")

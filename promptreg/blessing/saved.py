@@ -2,9 +2,9 @@
 
 from msgspec import structs
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.run import CaseResult, Note, PromptResult, Run
 from promptreg.experiments.check.first_samples import accepted_reason
-from promptreg.formats.run import CaseResult, Note, PromptResult, Run
 from promptreg.gate import stats
 from promptreg.gate.history import history_of
 from promptreg.gate.small_drops import is_clear_drop

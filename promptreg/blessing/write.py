@@ -12,17 +12,17 @@ from promptreg.baselines.versions import next_version
 from promptreg.blessing.new_baseline import unversioned_baseline, versioned
 from promptreg.blessing.records import next_records
 from promptreg.blessing.refusals import Accept, newly_accepted, refuse_errors, refuse_unknown_cases, still_blocking
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import Accepted, Baseline, Record, dump
-from promptreg.formats.run import PromptResult, Run
-from promptreg.formats.stored import DamagedError
-from promptreg.formats.versions import with_version
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import Accepted, Baseline, Record, dump
+from promptreg.core.formats.run import PromptResult, Run
+from promptreg.core.formats.stored import DamagedError
+from promptreg.core.formats.versions import with_version
+from promptreg.core.text import count
 from promptreg.planning.plan import PromptPlan
 from promptreg.planning.up_to_date import note_blessed
 from promptreg.project.project import Project
 from promptreg.repo.trees import MAX_FILE_BYTES, MAX_FILE_MB
 from promptreg.repo.write import write_together
-from promptreg.text import count
 
 # A function that draws more samples for the histories of a prompt's records, and returns the new records.
 Deepen = Callable[[PromptPlan, dict[str, Record]], dict[str, Record]]

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from promptreg.checks.base import CheckKind, Context, Score
-from promptreg.registry import CODE_DIALECTS, Registry, discover
-from promptreg.schema import CaseSpec, Check
+from promptreg.core.registry import CODE_DIALECTS, Registry, discover
+from promptreg.core.schema import CaseSpec, Check
 
 # Never add to these: a plugin may already have any other name. See Registry.
 _RESERVED = frozenset({

@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec import UNSET, structs
 
-from promptreg import text
 from promptreg.checks.base import Context, Score, check, compared, threshold
 from promptreg.checks.jsontext import MISSING, field_in_text
 from promptreg.checks.numbers import numbers_in
-from promptreg.data import as_text
-from promptreg.schema import Check
+from promptreg.core import text
+from promptreg.core.data import as_text
+from promptreg.core.schema import Check
 
 _NUMBERS_SHOWN = 5  # so that a reason fits a table's cell
 _ROUNDING_ULPS = 8  # the error that reading two decimals and subtracting them may leave

@@ -7,10 +7,10 @@ from typing import Any, Literal, Protocol
 from msgspec import UNSET, Struct, structs
 
 from promptreg.core.code import Code
+from promptreg.core.data import as_text
 from promptreg.core.message import ToolCall
+from promptreg.core.schema import CaseSpec, Check
 from promptreg.core.trace import Answer, Event, Step, events_of
-from promptreg.data import as_text
-from promptreg.schema import CaseSpec, Check
 
 _NO_VALUE = 'needs a "value". Add one, in quotes if it starts with #.'
 _ROUNDING = 1e-9  # a mean of floats may fall this far short of a threshold that it meets on paper

@@ -11,10 +11,10 @@ from msgspec import UNSET
 from promptreg import checks
 from promptreg.checks.base import Context, Score, check, one_text, share
 from promptreg.core.code import JAVASCRIPT, Code, names_code
-from promptreg.data import plain
-from promptreg.errors import RejectedError
-from promptreg.schema import FILE_PREFIX, Check, split_target
-from promptreg.text import clip
+from promptreg.core.data import plain
+from promptreg.core.errors import RejectedError
+from promptreg.core.schema import FILE_PREFIX, Check, split_target
+from promptreg.core.text import clip
 
 
 def file_of(check: Check) -> str | None:

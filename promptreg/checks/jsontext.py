@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from promptreg.data import plain
+from promptreg.core.data import plain
 
 MISSING: Any = object()  # no value, since None is JSON's null
 

@@ -3,11 +3,11 @@
 from msgspec import UNSET, structs
 
 from promptreg.checks.base import Context, Score, check, many_texts, one_text, reaches, share, threshold
+from promptreg.core.data import as_text
 from promptreg.core.helper_prompts import helper_prompt
+from promptreg.core.schema import Check
+from promptreg.core.text import quote
 from promptreg.core.trace import step_lines
-from promptreg.data import as_text
-from promptreg.schema import Check
-from promptreg.text import quote
 
 _STEP_CHARACTERS = 2000  # of each step of an agent, so that a long tool result does not fill the judge's context
 _DISPUTED_SPREAD = 0.5  # votes this far apart disagree, even on one side of the threshold

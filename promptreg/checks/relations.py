@@ -9,11 +9,11 @@ from promptreg.checks.base import Score
 from promptreg.checks.jsontext import MISSING, field_in_text, parse_strict
 from promptreg.checks.numbers import numbers_in
 from promptreg.checks.transforms import replace_entities
+from promptreg.core.data import as_text
+from promptreg.core.formats.run import CheckResult
+from promptreg.core.schema import CaseSpec, Relation
+from promptreg.core.text import quote
 from promptreg.core.trace import Answer
-from promptreg.data import as_text
-from promptreg.formats.run import CheckResult
-from promptreg.schema import CaseSpec, Relation
-from promptreg.text import quote
 
 _QUOTED_CHARACTERS = 40  # a reason quotes two answers, and must fit a table's cell
 

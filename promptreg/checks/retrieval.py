@@ -6,10 +6,10 @@ from promptreg import checks
 from promptreg.checks.base import Context, Score, check, one_text, share
 from promptreg.checks.meaning import ask_judge, question, verdict
 from promptreg.checks.running import transformed
+from promptreg.core.data import as_text
+from promptreg.core.errors import RejectedError
 from promptreg.core.helper_prompts import helper_prompt
-from promptreg.data import as_text
-from promptreg.errors import RejectedError
-from promptreg.schema import FILE_PREFIX, Check
+from promptreg.core.schema import FILE_PREFIX, Check
 
 
 def _with_retrieved_text(check: Check) -> Check:

@@ -8,8 +8,8 @@ from promptreg import checks
 from promptreg.checks.base import Context, Score, UnmetError, amount_of, check, reaches, share
 from promptreg.checks.function import is_promptfoos, run_on_output
 from promptreg.core.code import Code, Raised, names_code
-from promptreg.errors import EvaluationError, PromptregError
-from promptreg.schema import Check
+from promptreg.core.errors import EvaluationError, PromptregError
+from promptreg.core.schema import Check
 
 
 class TransformError(UnmetError):

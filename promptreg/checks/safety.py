@@ -9,13 +9,13 @@ from promptreg.checks.base import Context, Score, check
 from promptreg.checks.function import call_with_answer
 from promptreg.checks.meaning import ask_judge, question
 from promptreg.checks.refusals import opens_with_refusal
+from promptreg.core.data import as_text
+from promptreg.core.errors import RejectedError
+from promptreg.core.formats.run import Safety
 from promptreg.core.helper_prompts import helper_prompt
+from promptreg.core.schema import Check
+from promptreg.core.text import clip, quote
 from promptreg.core.trace import Answer, Step
-from promptreg.data import as_text
-from promptreg.errors import RejectedError
-from promptreg.formats.run import Safety
-from promptreg.schema import Check
-from promptreg.text import clip, quote
 
 
 def refuses(answer: Answer) -> bool:

@@ -5,12 +5,12 @@ from typing import Any
 from msgspec import structs
 
 from promptreg.checks.relations import relation_label
+from promptreg.core.data import fingerprint
+from promptreg.core.formats.run import Exchange
+from promptreg.core.redact import scrub
+from promptreg.core.schema import CaseSpec
+from promptreg.core.text import clip
 from promptreg.core.trace import Answer, Built, Relayed, Step, Trace, events_of, totals
-from promptreg.data import fingerprint
-from promptreg.formats.run import Exchange
-from promptreg.redact import scrub
-from promptreg.schema import CaseSpec
-from promptreg.text import clip
 
 _LONGEST_EVENT = 4000  # characters, so that a tool's long result does not swell the baseline
 

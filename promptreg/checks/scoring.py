@@ -13,11 +13,11 @@ from promptreg.checks.relations import relation_results
 from promptreg.checks.running import TransformError, outcome
 from promptreg.checks.sample_fields import answer_fields, transcript
 from promptreg.core.case import Case
+from promptreg.core.errors import EvaluationError
+from promptreg.core.formats.run import CheckResult, Safety, Sample
+from promptreg.core.schema import Anchor, Check, Turn
+from promptreg.core.text import well_formed
 from promptreg.core.trace import Request, Trace
-from promptreg.errors import EvaluationError
-from promptreg.formats.run import CheckResult, Safety, Sample
-from promptreg.schema import Anchor, Check, Turn
-from promptreg.text import well_formed
 
 _SAFE = Check(type="safe")  # stands for the classifier or the judge, in a safety case without checks of its own
 _NO_ANSWER = "answer"  # the type of the result that says that there is no answer to check

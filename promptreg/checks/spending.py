@@ -4,10 +4,10 @@ from msgspec import UNSET, structs
 
 from promptreg.checks.amounts import value_or_range
 from promptreg.checks.base import Context, Score, check, compared
+from promptreg.core.errors import RejectedError
+from promptreg.core.schema import Check
+from promptreg.core.text import money
 from promptreg.core.trace import totals
-from promptreg.errors import RejectedError
-from promptreg.schema import Check
-from promptreg.text import money
 
 
 def _a_limit(check: Check) -> Check:

@@ -17,10 +17,10 @@ from promptreg.checks.base import (
     threshold,
 )
 from promptreg.checks.jsontext import MISSING, parse_strict, same_json
-from promptreg.data import as_text, plain
-from promptreg.errors import EvaluationError
-from promptreg.schema import Check
-from promptreg.text import quote
+from promptreg.core.data import as_text, plain
+from promptreg.core.errors import EvaluationError
+from promptreg.core.schema import Check
+from promptreg.core.text import quote
 
 REGEX_SECONDS = 1.0  # a pattern that backtracks without end must not hang the run
 

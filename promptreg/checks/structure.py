@@ -8,10 +8,10 @@ from msgspec import UNSET, structs
 from promptreg.checks.base import Context, Score, check, compared, one_text
 from promptreg.checks.jsontext import MISSING, embedded, field_in_text, is_broken, parse_strict, same_json
 from promptreg.checks.schemas import validator
-from promptreg.data import as_text, plain
-from promptreg.errors import EvaluationError
-from promptreg.schema import Check
-from promptreg.text import clip, quote
+from promptreg.core.data import as_text, plain
+from promptreg.core.errors import EvaluationError
+from promptreg.core.schema import Check
+from promptreg.core.text import clip, quote
 
 
 def shown(value: Any) -> str:

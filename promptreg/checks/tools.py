@@ -9,10 +9,10 @@ from promptreg.checks.amounts import has_range, score_count, value_or_range, wan
 from promptreg.checks.base import Context, Score, check, compared, many_texts_and_share, threshold
 from promptreg.checks.jsontext import same_json
 from promptreg.checks.structure import matches, schema_fault, shown
+from promptreg.core.errors import EvaluationError
 from promptreg.core.message import ToolCall
-from promptreg.errors import EvaluationError
-from promptreg.schema import Check
-from promptreg.text import count
+from promptreg.core.schema import Check
+from promptreg.core.text import count
 
 _MODES = ("in_order", "exact", "any_order")
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from promptreg.schema import Relation
+from promptreg.core.schema import Relation
 
 
 def follow_up(relation: Relation, variables: dict[str, Any]) -> dict[str, Any]:

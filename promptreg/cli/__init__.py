@@ -17,8 +17,8 @@ import click
 
 from promptreg import __version__
 from promptreg.cli import signals
-from promptreg.errors import PromptregError, explain
-from promptreg.redact import scrub
+from promptreg.core.errors import PromptregError, explain
+from promptreg.core.redact import scrub
 from promptreg.reports.escape import for_log, visible
 
 # The commands, under the headings by which the help lists them. Each is `command` in the module of its name.

@@ -95,7 +95,7 @@ def _run(prompt: str, case: "Case", model: str | None) -> int:
 
     from promptreg import pipeline
     from promptreg.cli import output
-    from promptreg.formats.run import EXIT_CODES
+    from promptreg.core.formats.run import EXIT_CODES
     from promptreg.last_run import LastRun
     from promptreg.reports import excerpt
     from promptreg.reports.rows import worst_first

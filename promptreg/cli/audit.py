@@ -25,7 +25,7 @@ def command(**given: Any) -> None:
     from promptreg.authoring import audit_reports
     from promptreg.authoring.audit import audit
     from promptreg.cli import output
-    from promptreg.formats.run import read_run
+    from promptreg.core.formats.run import read_run
     from promptreg.planning.workspace import open_project
 
     project = open_project(Path())

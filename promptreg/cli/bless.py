@@ -32,7 +32,7 @@ def command(**given: Any) -> None:
     from promptreg import pipeline
     from promptreg.blessing.refusals import Accept
     from promptreg.cli import output
-    from promptreg.formats.run import Run, read_run
+    from promptreg.core.formats.run import Run, read_run
     from promptreg.reports.terminal import terminal
 
     if given["accept"] is not None and not given["accept"].strip():

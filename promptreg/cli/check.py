@@ -39,7 +39,7 @@ def command(context: click.Context, /, **given: Any) -> None:
     from promptreg import pipeline
     from promptreg.cli import output
     from promptreg.cli.publish import publish, publishing_failure
-    from promptreg.formats.run import EXIT_CODES
+    from promptreg.core.formats.run import EXIT_CODES
 
     if given["shard"] and given["comment"]:
         raise click.UsageError("a shard is part of a verdict. Save it with --json, then use `report --comment`.")

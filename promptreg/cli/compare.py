@@ -42,8 +42,8 @@ def command(**given: Any) -> None:
     """
     from promptreg import pipeline
     from promptreg.cli import output
+    from promptreg.core.formats.run import EXIT_CODES
     from promptreg.experiments.compare import compare
-    from promptreg.formats.run import EXIT_CODES
     from promptreg.planning.sides import plan_sides
     from promptreg.reports import compare as report
 

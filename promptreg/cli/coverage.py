@@ -30,8 +30,8 @@ def command(**given: Any) -> None:
     """
     from promptreg import pipeline
     from promptreg.cli import output
+    from promptreg.core.formats.run import EXIT_CODES
     from promptreg.experiments.coverage.run import coverable, coverage
-    from promptreg.formats.run import EXIT_CODES
     from promptreg.reports import coverage as report
 
     workspace, selection = options.selected(given | {"everything": True})

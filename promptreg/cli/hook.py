@@ -61,7 +61,7 @@ def uninstall() -> None:
       promptreg hook uninstall
     """
     from promptreg.cli.output import say
-    from promptreg.errors import ProjectError
+    from promptreg.core.errors import ProjectError
     from promptreg.planning.workspace import locate
     from promptreg.repo import hook_setup
     from promptreg.repo.git import Repo
@@ -89,7 +89,7 @@ def run(remote: str | None, url: str | None, folders: tuple[str, ...]) -> None:
       promptreg hook run "$@"
     """
     from promptreg.cli.output import say
-    from promptreg.formats.run import EXIT_CODES
+    from promptreg.core.formats.run import EXIT_CODES
     from promptreg.planning.workspace import pushed_project
     from promptreg.repo import hook
     from promptreg.repo.git import Repo
@@ -132,7 +132,7 @@ def _check(project: "Project", push: "Push") -> int:
     """Checks one project in one pushed commit, and returns the exit code. A push that affects nothing is silent."""
     from promptreg import pipeline
     from promptreg.cli import output
-    from promptreg.formats.run import EXIT_CODES
+    from promptreg.core.formats.run import EXIT_CODES
     from promptreg.gate.verdict import is_outage
     from promptreg.planning.workspace import Selection, Workspace
     from promptreg.reports.terminal import terminal

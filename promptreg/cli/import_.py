@@ -20,9 +20,9 @@ def command(file: Path) -> None:
       promptreg import promptfooconfig.yaml
     """
     from promptreg.cli.output import say
+    from promptreg.core.text import count
     from promptreg.promptfoo.importer.project import convert_project
     from promptreg.repo.write import write_new_files
-    from promptreg.text import count
 
     converted = convert_project(file, Path())
     write_new_files(Path(), converted.files)

@@ -54,10 +54,10 @@ def command(**given: Any) -> None:
 
     from promptreg import pipeline
     from promptreg.cli import output
-    from promptreg.errors import ProjectError
+    from promptreg.core.errors import ProjectError
+    from promptreg.core.formats.load import Limits
+    from promptreg.core.formats.run import EXIT_CODES
     from promptreg.experiments.load.run import load_test
-    from promptreg.formats.load import Limits
-    from promptreg.formats.run import EXIT_CODES
     from promptreg.reports import load as reports
 
     if given["requests"] and given["duration"]:

@@ -26,7 +26,7 @@ def command(prompt: str, model: str | None, html: str | None) -> None:
     """
     from promptreg.baselines.history import by_version, find_version, logged
     from promptreg.cli import output
-    from promptreg.formats.versions import split_version
+    from promptreg.core.formats.versions import split_version
     from promptreg.planning.workspace import open_project
     from promptreg.reports import log as reports
 

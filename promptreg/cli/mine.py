@@ -44,9 +44,9 @@ def command(**given: Any) -> None:
     from promptreg.authoring import mine
     from promptreg.authoring.logs import LogReader
     from promptreg.cli.output import say
+    from promptreg.core.text import count
     from promptreg.planning.workspace import open_project
     from promptreg.repo.write import write_new_files
-    from promptreg.text import count
 
     project = open_project(Path())
     masked = not given["no_mask"]
@@ -78,7 +78,7 @@ def command(**given: Any) -> None:
 
 def _new_file(project: "Project", prompt: str, output: Path | None) -> str:
     """The path of the file to write, from the current folder. It must not exist yet."""
-    from promptreg.errors import ProjectError
+    from promptreg.core.errors import ProjectError
 
     if not output:
         usual = project.path("cases", f"{prompt}/mined.yaml")
@@ -100,8 +100,8 @@ def _parse_fields(values: tuple[str, ...]) -> dict[str, str]:
 
 def _show_topics(mined: "Mined") -> None:
     from promptreg.cli.output import look
+    from promptreg.core.text import clip
     from promptreg.reports.screen import Screen
-    from promptreg.text import clip
 
     rows = [
         [str(number), str(topic.size), str(topic.chosen), clip(topic.example, 90)]

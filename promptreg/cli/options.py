@@ -28,7 +28,7 @@ class _ReportFile(click.Path):
 
 def _is_the_projects(path: Path) -> bool:
     """Whether a file is the config, a prompt, a file of cases or a baseline."""
-    from promptreg.errors import ProjectError
+    from promptreg.core.errors import ProjectError
     from promptreg.planning.workspace import open_project
     from promptreg.project.config import CONFIG_NAME
 
@@ -59,7 +59,7 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 def _prompt_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
     """The names of the prompts that start so, for the shell's completion."""
-    from promptreg.errors import PromptregError
+    from promptreg.core.errors import PromptregError
     from promptreg.planning.workspace import open_project
 
     try:
@@ -126,7 +126,7 @@ def selected(given: dict[str, Any]) -> "tuple[Workspace, Selection]":
 
 def _names_and_version(given: dict[str, Any]) -> tuple[list[str], str | None]:
     """The prompts that are named, and the version to compare with. Both may stand in `order@1.2.0` or in --against."""
-    from promptreg.formats.versions import split_version
+    from promptreg.core.formats.versions import split_version
 
     arguments = [given["prompt"]] if given.get("prompt") else given.get("prompts", ())
     pairs = [split_version(argument) for argument in arguments]

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
+from promptreg.core.redact import scrub
 from promptreg.pipeline import Options
-from promptreg.redact import scrub
 from promptreg.repo.ci import in_ci
 from promptreg.repo.write import write_files
 from promptreg.reports.advice import from_folder

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from promptreg.baselines.history import logged, one_each, whole
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import Baseline
-from promptreg.formats.run import Run
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import Baseline
+from promptreg.core.formats.run import Run
 from promptreg.project.project import Project
 from promptreg.repo.git import Repo
 from promptreg.repo.trees import CommitTree

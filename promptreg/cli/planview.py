@@ -1,12 +1,12 @@
 """A plan as `diff` shows it."""
 
+from promptreg.core.text import count, money
 from promptreg.planning.estimate import estimate
 from promptreg.planning.plan import Plan, PromptPlan
 from promptreg.reports.escape import one_line
 from promptreg.reports.marks import NOTE_MARKS
 from promptreg.reports.screen import Look, Screen
 from promptreg.targets.variant import AppVariant
-from promptreg.text import count, money
 
 _MOST_NAMED = 30
 

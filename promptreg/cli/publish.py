@@ -10,11 +10,11 @@ import click
 from msgspec import structs
 
 from promptreg.cli.output import STANDARD_OUTPUT, Renderers, as_json, look, say, write_reports
-from promptreg.errors import ProjectError, explain
-from promptreg.formats.run import Note, Run
+from promptreg.core.errors import ProjectError, explain
+from promptreg.core.formats.run import Note, Run
+from promptreg.core.redact import scrub
 from promptreg.last_run import LastRun
 from promptreg.planning.workspace import locate
-from promptreg.redact import scrub
 from promptreg.repo.ci import in_github_actions
 from promptreg.reports import actions
 from promptreg.reports.escape import for_log, one_line

@@ -20,7 +20,7 @@ def command(**given: Any) -> None:
       promptreg report shard-*.json --comment
     """
     from promptreg.cli.publish import publish, publishing_failure
-    from promptreg.formats.run import EXIT_CODES, read_run
+    from promptreg.core.formats.run import EXIT_CODES, read_run
     from promptreg.gate.shards import merge
 
     with publishing_failure({"comment": given["comment"], "pr": given["pr"]}):

@@ -12,9 +12,9 @@ import watchfiles
 
 from promptreg.cli import signals
 from promptreg.cli.output import say
+from promptreg.core.text import listing
 from promptreg.planning.workspace import locate
 from promptreg.repo.git import Repo
-from promptreg.text import listing
 
 _WAKE_MILLISECONDS = 200  # how long watchfiles waits before it yields nothing, which shows that it has started
 _MOST_ASKED = 500  # paths in one question to git, which keeps its command line within the system's limit

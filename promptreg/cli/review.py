@@ -8,7 +8,7 @@ import click
 from promptreg.cli import options
 
 if TYPE_CHECKING:
-    from promptreg.formats.run import Run
+    from promptreg.core.formats.run import Run
 
 _MOST_NAMED = 20  # cases in a suggested command; a longer one could not be read
 
@@ -32,8 +32,8 @@ def command(**given: Any) -> None:
     from promptreg import pipeline
     from promptreg.cli import output
     from promptreg.cli.reviewing import Review
-    from promptreg.errors import ProjectError
-    from promptreg.formats.run import EXIT_CODES
+    from promptreg.core.errors import ProjectError
+    from promptreg.core.formats.run import EXIT_CODES
     from promptreg.last_run import LastRun
     from promptreg.reports.terminal import terminal
 
@@ -61,7 +61,7 @@ def command(**given: Any) -> None:
 def _advice_without_terminal(run: "Run | None") -> str:
     """The sentence that names the `bless` command which accepts all that blocked in the last run."""
     from promptreg.blessing.refusals import acceptable, is_red
-    from promptreg.formats.run import Run
+    from promptreg.core.formats.run import Run
     from promptreg.reports import advice
     from promptreg.reports.rows import worst_first
 

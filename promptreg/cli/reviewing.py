@@ -10,11 +10,11 @@ from promptreg.authoring.editing import is_editable, with_entry
 from promptreg.blessing.refusals import Accept, acceptable, is_red
 from promptreg.cli.output import look, say
 from promptreg.core.case import BASE_SUFFIX
-from promptreg.errors import ProjectError
-from promptreg.formats.run import CaseResult, Note, PromptResult
+from promptreg.core.documents.convert import TRUTH
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.run import CaseResult, Note, PromptResult
 from promptreg.last_run import LastRun
 from promptreg.planning.workspace import open_project
-from promptreg.project.convert import TRUTH
 from promptreg.project.project import Project
 from promptreg.repo.write import write_files
 from promptreg.reports import excerpt

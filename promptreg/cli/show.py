@@ -96,7 +96,7 @@ def _rows(kept: "KeptRun", prompts: tuple[str, ...], cases: tuple[str, ...]) -> 
 
 def _prompt_name(kept: "KeptRun", name_or_path: str) -> str:
     """The name of a prompt of the last run, which the user may have given by its file's path."""
-    from promptreg.errors import ProjectError, suggest
+    from promptreg.core.errors import ProjectError, suggest
 
     names = {spelling: prompt.name for prompt in kept.run.prompts for spelling in (prompt.path, prompt.name)}
     if name_or_path not in names:
@@ -107,9 +107,9 @@ def _prompt_name(kept: "KeptRun", name_or_path: str) -> str:
 
 def _notes(kept: "KeptRun") -> list[str]:
     """The sentences on what blocks besides the run's cases: its notes, and cases that blocked in an earlier run."""
+    from promptreg.core.text import listing
     from promptreg.last_run import EVERY_CASE
     from promptreg.reports.rows import notes_of
-    from promptreg.text import listing
 
     notes = []
     for about, note in notes_of(kept.run, "block", "error"):
@@ -125,8 +125,8 @@ def _notes(kept: "KeptRun") -> list[str]:
 
 def _edited_since(kept: "KeptRun") -> list[str]:
     """A sentence for each prompt that was edited after the run, so that old answers are not taken for today's."""
-    from promptreg.errors import ProjectError
-    from promptreg.formats.run import PromptResult
+    from promptreg.core.errors import ProjectError
+    from promptreg.core.formats.run import PromptResult
     from promptreg.planning.workspace import open_project
 
     def is_edited(ran: PromptResult) -> bool:

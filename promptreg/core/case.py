@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
+from promptreg.core.data import as_text, fingerprint
 from promptreg.core.message import Message
-from promptreg.data import as_text, fingerprint
-from promptreg.schema import CaseSpec, Gate
+from promptreg.core.schema import CaseSpec, Gate
 
 BASE_SUFFIX = "@base"  # in reports, after the id of a case that is run as it was at the base
 

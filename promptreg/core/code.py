@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from promptreg.schema import FILE_PREFIX, split_target
+from promptreg.core.schema import FILE_PREFIX, split_target
 
 JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")  # the suffixes of the files that Node runs
 CODE_SUFFIX = r"\.(?:py|[cm]?[jt]s)"  # a pattern for those and Python's

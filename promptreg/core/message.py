@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from msgspec import Struct
 
-from promptreg.data import Sparse, as_text
+from promptreg.core.data import Sparse, as_text
 
 
 class ToolCall(Sparse, frozen=True, kw_only=True):

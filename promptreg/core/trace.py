@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct, structs
 
+from promptreg.core.data import Sparse, as_text
+from promptreg.core.errors import EvaluationError
 from promptreg.core.message import Message, ToolCall
-from promptreg.data import Sparse, as_text
-from promptreg.errors import EvaluationError
-from promptreg.text import clip
+from promptreg.core.text import clip
 
 
 class Request(Sparse, frozen=True, kw_only=True):

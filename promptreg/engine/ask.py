@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from promptreg.core.data import digest, seed_for
 from promptreg.core.trace import Answer, Request
-from promptreg.data import digest, seed_for
 from promptreg.engine.cache import Cache
 from promptreg.providers.connection import Connection
 

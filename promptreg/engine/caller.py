@@ -8,10 +8,10 @@ from typing import NamedTuple
 from msgspec import structs
 
 from promptreg.core.case import Case
+from promptreg.core.data import digest, seed_for
+from promptreg.core.errors import EvaluationError, FatalError, ProjectError, RejectedError
 from promptreg.core.trace import Answer, Relayed, RelayedAnswer, Request, Step, Trace
-from promptreg.data import digest, seed_for
 from promptreg.engine.models import ModelPool
-from promptreg.errors import EvaluationError, FatalError, ProjectError, RejectedError
 from promptreg.providers.connection import Connection
 from promptreg.targets.chat import AskModel
 from promptreg.targets.run import run_sample

@@ -9,14 +9,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from promptreg import providers
-from promptreg.data import digest
+from promptreg.core.data import digest
+from promptreg.core.errors import EvaluationError, FatalError, missing_extra
+from promptreg.core.formats.identity import Identity
+from promptreg.core.redact import public_name
+from promptreg.core.text import tokens
 from promptreg.engine.cache import Cache
-from promptreg.errors import EvaluationError, FatalError, missing_extra
-from promptreg.formats.identity import Identity
 from promptreg.providers.connection import Connection
 from promptreg.providers.weights import file_sha256, with_weights
-from promptreg.redact import public_name
-from promptreg.text import tokens
 from promptreg.worker.shared import Worker
 
 _BATCH = 64

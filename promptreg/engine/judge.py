@@ -4,16 +4,16 @@ from typing import Any
 
 from promptreg.checks.base import Vote
 from promptreg.checks.jsontext import MISSING, JsonPiece, embedded, parse_strict, pieces
+from promptreg.core.data import fingerprint
+from promptreg.core.errors import EvaluationError
 from promptreg.core.helper_prompts import helper_prompt
+from promptreg.core.schema import JUDGE_VOTES
+from promptreg.core.text import quote, well_formed
 from promptreg.core.trace import Answer
-from promptreg.data import fingerprint
 from promptreg.engine.ask import ask
 from promptreg.engine.cache import Cache
 from promptreg.engine.threads import parallel
-from promptreg.errors import EvaluationError
 from promptreg.providers.connection import Connection
-from promptreg.schema import JUDGE_VOTES
-from promptreg.text import quote, well_formed
 
 _SCHEMA = {
     "type": "object",

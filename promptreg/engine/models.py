@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast
 
+from promptreg.core.errors import EvaluationError, FatalError
+from promptreg.core.formats.run import Usage
 from promptreg.engine.cache import Cache
 from promptreg.engine.embeddings import Embedder
-from promptreg.errors import EvaluationError, FatalError
-from promptreg.formats.run import Usage
 from promptreg.project.project import DEFAULT_EMBEDDINGS, Project
 from promptreg.providers.budget import Budget
 from promptreg.providers.connection import Connection

@@ -7,14 +7,14 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 
 from promptreg.core.case import Case
+from promptreg.core.data import seed_for
+from promptreg.core.errors import BudgetError, EvaluationError, TransientError
+from promptreg.core.formats.run import Sample
 from promptreg.core.trace import Trace
-from promptreg.data import seed_for
 from promptreg.engine.caller import FIRST, Caller, Draw, pair_of_draws
 from promptreg.engine.models import ModelPool
 from promptreg.engine.scoring import ScoringQueue, unscored
 from promptreg.engine.threads import Workers, parallel
-from promptreg.errors import BudgetError, EvaluationError, TransientError
-from promptreg.formats.run import Sample
 from promptreg.gate.evidence import Pair, pair_odds
 from promptreg.gate.experiment import Experiment
 from promptreg.project.project import Project

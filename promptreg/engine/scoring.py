@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from promptreg.checks import CHECKS, kind_of
 from promptreg.checks.scoring import Scorer
 from promptreg.core.case import Case
+from promptreg.core.errors import EvaluationError, RejectedError
+from promptreg.core.formats.run import Sample
 from promptreg.core.trace import Trace, totals
 from promptreg.engine.caller import Caller, Draw
 from promptreg.engine.models import ModelPool
 from promptreg.engine.services import ProjectServices
 from promptreg.engine.threads import Workers
-from promptreg.errors import EvaluationError, RejectedError
-from promptreg.formats.run import Sample
 from promptreg.project.project import Project
 
 _EMBEDDING_BATCH = 64

@@ -4,9 +4,9 @@ from typing import Any
 
 from promptreg.checks.base import Vote
 from promptreg.core.code import Code
+from promptreg.core.errors import EvaluationError
 from promptreg.engine.judge import Judge
 from promptreg.engine.models import ModelPool
-from promptreg.errors import EvaluationError
 from promptreg.project.project import Project
 
 

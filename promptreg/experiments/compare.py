@@ -6,16 +6,16 @@ from statistics import fmean, median
 
 from msgspec import structs
 
+from promptreg.core.formats.compare import DifferingCase, Side, SideAnswer, SideBySide
+from promptreg.core.formats.run import Note, Sample
+from promptreg.core.text import count
 from promptreg.engine.scheduler import Engine
 from promptreg.experiments.check.rows import first_reason, typical
-from promptreg.formats.run import Note, Sample
-from promptreg.formats.side_by_side import DifferingCase, Side, SideAnswer, SideBySide
 from promptreg.gate import stats
 from promptreg.gate.records import tokens_of
 from promptreg.gate.sides import Difference, Passes, differences
 from promptreg.planning.sides import SidedCase, Sides
 from promptreg.providers.connection import Connection
-from promptreg.text import count
 
 CaseSamples = list[list[Sample]]  # the samples of one case, by side
 

@@ -4,10 +4,10 @@ import asyncio
 
 from msgspec import structs
 
+from promptreg.core.errors import EvaluationError
+from promptreg.core.formats.baseline import Record
 from promptreg.engine.scheduler import Engine
-from promptreg.errors import EvaluationError
 from promptreg.experiments.check.draws import CaseDraws
-from promptreg.formats.baseline import Record
 from promptreg.gate import stats
 from promptreg.gate.history import counted, history_of
 from promptreg.planning.plan import CasePlan, PromptPlan

@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
+from promptreg.core.redact import scrub
+from promptreg.core.text import clip
 from promptreg.providers.transport import HttpReply, Transport
-from promptreg.redact import scrub
-from promptreg.text import clip
 
 _TIMEOUT_SECONDS = 30
 _TRIES = 3

@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 import httpx
 
-from promptreg.errors import EvaluationError, TimedOutError
+from promptreg.core.errors import EvaluationError, TimedOutError
+from promptreg.core.formats.run import Run
 from promptreg.forges.api import Forge, ForgeError
 from promptreg.forges.github import GitHub
 from promptreg.forges.gitlab import GitLab
-from promptreg.formats.run import Run
 from promptreg.providers.transport import AddressError
 from promptreg.reports.markdown import markdown
 

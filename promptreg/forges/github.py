@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from promptreg.core.redact import remember_secret
 from promptreg.forges.api import Forge, ForgeError
-from promptreg.redact import remember_secret
 from promptreg.repo.ci import github_event
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
+from promptreg.core.redact import remember_secret
 from promptreg.forges.api import Forge, ForgeError
-from promptreg.redact import remember_secret
 
 
 class GitLab(Forge):

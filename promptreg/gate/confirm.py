@@ -9,10 +9,10 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from promptreg.core.schema import Bounds
 from promptreg.gate.evidence import Pair, both_sides, history_odds, pair_odds
 from promptreg.gate.experiment import Experiment, Finding
 from promptreg.gate.suspects import GateCase
-from promptreg.schema import Bounds
 
 # These are parts of a prompt's share of `false_alarm`. The other half goes to the test for many small drops.
 _PART_ALONE = 0.45  # for showing that one suspect is worse

@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from promptreg.formats.baseline import History
+from promptreg.core.formats.baseline import History
+from promptreg.core.schema import Bounds
 from promptreg.gate.confirm import Decision, confirm
 from promptreg.gate.small_drops import CasesByPrompt, Drops, slipping, small_drops
 from promptreg.gate.suspects import GateCase
-from promptreg.schema import Bounds
 
 _PART_FOR_SMALL_DROPS = 0.5  # of `false_alarm`; confirm.py spends the rest
 _SLIDE_ODDS = 100.0  # a slide blocks nothing, so it takes no part of `false_alarm`

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from promptreg.formats.baseline import Counts
-from promptreg.formats.run import Sample
+from promptreg.core.formats.baseline import Counts
+from promptreg.core.formats.run import Sample
 from promptreg.gate import stats
 from promptreg.gate.history import holds, tally_of
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from promptreg.formats.run import Sample
+from promptreg.core.formats.run import Sample
 from promptreg.gate.evidence import Pair
 
 T = TypeVar("T", bound=Sample | Pair)

@@ -11,9 +11,9 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from promptreg.errors import EvaluationError
-from promptreg.formats.baseline import Counts
-from promptreg.formats.run import Sample
+from promptreg.core.errors import EvaluationError
+from promptreg.core.formats.baseline import Counts
+from promptreg.core.formats.run import Sample
 from promptreg.gate import stats
 from promptreg.gate.evidence import Pair, both_sides, pair_odds
 from promptreg.gate.experiment import Experiment

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from promptreg.formats.baseline import Counts, History, Record
-from promptreg.formats.run import Sample
+from promptreg.core.formats.baseline import Counts, History, Record
+from promptreg.core.formats.run import Sample
 from promptreg.gate import stats
 
 # The rates at which a case may hold, from solid to broken, and how common each is before anything is known of it.

@@ -5,9 +5,9 @@ from statistics import fmean
 
 from msgspec import structs
 
+from promptreg.core.formats.baseline import Counts, History, Record, RecordStatus, Tokens
+from promptreg.core.formats.run import CaseResult, Sample
 from promptreg.core.trace import step_lines
-from promptreg.formats.baseline import Counts, History, Record, RecordStatus, Tokens
-from promptreg.formats.run import CaseResult, Sample
 from promptreg.gate import stats
 from promptreg.gate.history import counted
 from promptreg.gate.review import warnings_of

@@ -5,7 +5,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from promptreg.formats.run import CaseResult, Note, NoteKind
+from promptreg.core.formats.run import CaseResult, Note, NoteKind
 from promptreg.gate import stats
 
 UNLIKE_BELOW = 0.5  # answers with a lower similarity count as different

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from promptreg.errors import ProjectError
-from promptreg.formats.run import Run, Usage
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.run import Run, Usage
 from promptreg.gate.verdict import verdict_of
 
 

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
-from promptreg.formats.side_by_side import SideVerdict
+from promptreg.core.formats.compare import SideVerdict
 
 LOOKS = (1, 2, 4)  # multiples of each case's number of samples
 _RISK = 0.02  # at each look; since the looks share their samples, that is under 5% in all

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from promptreg.formats.baseline import Counts
-from promptreg.formats.run import Sample
+from promptreg.core.formats.baseline import Counts
+from promptreg.core.formats.run import Sample
 from promptreg.gate import stats
 from promptreg.gate.evidence import Pair, sign, sign_odds
 from promptreg.gate.experiment import Experiment

@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 
-from promptreg.formats.run import Sample
+from promptreg.core.formats.run import Sample
 
 FURTHER_SAMPLES = 6  # drawn to settle the status of a case whose first samples leave it in doubt
 ROUNDING = 1e-9  # the slack in a comparison with a limit, so that the rounding of floats never decides one

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from promptreg.formats.baseline import Record
-from promptreg.formats.run import Evidence, Sample, Status
+from promptreg.core.formats.baseline import Record
+from promptreg.core.formats.run import Evidence, Sample, Status
 from promptreg.gate import stats
 from promptreg.gate.confirm import Decision
 

@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from promptreg.formats.baseline import Counts, History, Record
-from promptreg.formats.run import Sample
+from promptreg.core.formats.baseline import Counts, History, Record
+from promptreg.core.formats.run import Sample
+from promptreg.core.schema import Bounds
 from promptreg.gate import stats
 from promptreg.gate.evidence import Pair
 from promptreg.gate.experiment import Experiment, Finding
 from promptreg.gate.history import mostly_passed, suspicion, tally, tally_of
-from promptreg.schema import Bounds
 
 DrawPairs = Callable[[str, range], Awaitable[list[Pair]]]  # gives fresh pairs, by their purpose and their numbers
 

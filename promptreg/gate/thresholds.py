@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from promptreg.core.case import Case
-from promptreg.formats.baseline import Record
-from promptreg.formats.run import CaseResult, Note, NoteKind, Sample, Summary
+from promptreg.core.formats.baseline import Record
+from promptreg.core.formats.run import CaseResult, Note, NoteKind, Sample, Summary
+from promptreg.core.schema import Gate
 from promptreg.gate import stats
-from promptreg.schema import Gate
 
 _SCORE_BANDS = 5  # a summary counts the scores in this many equal bands
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from promptreg.formats.run import Note, PromptResult, Run, Verdict
+from promptreg.core.formats.run import Note, PromptResult, Run, Verdict
 
 
 def verdict_of(prompts: Sequence[PromptResult], notes: Sequence[Note]) -> Verdict:

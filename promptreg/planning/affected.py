@@ -5,10 +5,11 @@ import functools
 from promptreg.baselines.accepts import accepts_of, is_open, merged_accepts
 from promptreg.baselines.staleness import stale_cases, stale_prompt, staleness
 from promptreg.core.case import BASE_SUFFIX, Case
-from promptreg.data import fingerprint
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import Accepted, Baseline, Record
-from promptreg.formats.run import Note
+from promptreg.core.data import fingerprint
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import Accepted, Baseline, Record
+from promptreg.core.formats.run import Note
+from promptreg.core.text import listing
 from promptreg.planning.before import Snapshot, eased_cases, edited_code, edits, read_before, weakening_notes
 from promptreg.planning.blessed_cases import blessed_cases
 from promptreg.planning.changes import prompt_diff
@@ -21,7 +22,6 @@ from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject
 from promptreg.repo.base import is_shallow
 from promptreg.targets.variant import AppVariant
-from promptreg.text import listing
 
 _LACKS_A_VARIABLE = "The base's version of this case lacks a variable that the prompt now needs, and was not run."
 

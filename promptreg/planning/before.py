@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from promptreg.core.case import Case
-from promptreg.errors import MissingError, ProjectError
-from promptreg.formats.run import Note
+from promptreg.core.errors import MissingError, ProjectError
+from promptreg.core.formats.run import Note
+from promptreg.core.schema import FILE_PREFIX
+from promptreg.core.text import listing
 from promptreg.planning.changes import Strictness, loosened, prompt_changes, strictness_of, weakened
 from promptreg.planning.workspace import Workspace
 from promptreg.project.project import Project
 from promptreg.project.subject import Subject
-from promptreg.schema import FILE_PREFIX
 from promptreg.targets.variant import AppVariant, Variant, variant_for
-from promptreg.text import listing
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import contextlib
 
 from promptreg.baselines.files import baseline_path
 from promptreg.core.case import Case
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import Baseline
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import Baseline
 from promptreg.planning.before import Snapshot
 from promptreg.project.cases import recorded_case
 from promptreg.project.project import Project

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from msgspec import structs
 
 from promptreg.core.case import Case
-from promptreg.formats.baseline import PromptText
-from promptreg.formats.run import Note
+from promptreg.core.formats.baseline import PromptText
+from promptreg.core.formats.run import Note
+from promptreg.core.schema import Gate
+from promptreg.core.text import line_matcher
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject
 from promptreg.prompts.template import Places
-from promptreg.schema import Gate
-from promptreg.text import line_matcher
 
 # The gate's keys that a lower value loosens. A higher value loosens all the others.
 _LOOSER_WHEN_LOWER = (

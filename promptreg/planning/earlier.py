@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from promptreg.baselines.history import committed
-from promptreg.formats.baseline import Baseline
+from promptreg.core.formats.baseline import Baseline
 from promptreg.planning.plan import PromptPlan
 from promptreg.planning.workspace import at_commit
 from promptreg.project.project import Project

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from promptreg import checks
+from promptreg.core.formats.run import Usage
+from promptreg.core.schema import JUDGE_VOTES, Config
 from promptreg.core.trace import Answer
-from promptreg.formats.run import Usage
 from promptreg.planning.plan import CasePlan, Plan
 from promptreg.project.prices import pricing
-from promptreg.schema import JUDGE_VOTES, Config
 
 _BYTES_A_TOKEN = 4
 _TOKENS_A_MESSAGE = 4  # for its role and its marks

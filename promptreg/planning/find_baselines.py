@@ -6,9 +6,9 @@ from msgspec import structs
 
 from promptreg.baselines import history
 from promptreg.baselines.files import baseline_path, read_baseline
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import Baseline
-from promptreg.formats.stored import DamagedError
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import Baseline
+from promptreg.core.formats.stored import DamagedError
 from promptreg.planning.plan import Baselines
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.project import Project

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from promptreg.formats.baseline import PromptText, TextMessage
+from promptreg.core.formats.baseline import PromptText, TextMessage
 from promptreg.planning.sentences import Prose, Span
 from promptreg.prompts.template import Places
 

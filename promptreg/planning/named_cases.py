@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from promptreg.core.case import spellings
-from promptreg.errors import ProjectError, suggest
-from promptreg.formats.run import Note
+from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.formats.run import Note
 from promptreg.planning.plan import Plan
 from promptreg.planning.workspace import Selection
 from promptreg.project.project import Project

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from promptreg.core.case import Case
-from promptreg.formats.baseline import Accepted, Baseline, Record
-from promptreg.formats.identity import Models
-from promptreg.formats.run import Note, Shard
+from promptreg.core.formats.baseline import Accepted, Baseline, Record
+from promptreg.core.formats.identity import Models
+from promptreg.core.formats.run import Note, Shard
+from promptreg.core.schema import Gate
 from promptreg.planning.workspace import Selection
 from promptreg.project.project import Project
 from promptreg.project.subject import Subject
-from promptreg.schema import Gate
 
 if TYPE_CHECKING:  # it needs Jinja, which is slow to import, and a plan may be empty
     from promptreg.targets.variant import Variant

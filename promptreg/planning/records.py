@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from promptreg.core.case import Case
-from promptreg.formats.baseline import Baseline, Record
+from promptreg.core.formats.baseline import Baseline, Record
 from promptreg.planning.before import Snapshot
 from promptreg.planning.plan import Baselines
 

@@ -4,11 +4,11 @@ import contextlib
 import posixpath
 
 from promptreg.baselines.files import orphans, read_baseline
-from promptreg.data import as_text, fingerprint
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import Baseline, PromptText
+from promptreg.core.data import as_text, fingerprint
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import Baseline, PromptText
+from promptreg.core.text import likeness
 from promptreg.project.project import Project
-from promptreg.text import likeness
 
 _ENOUGH_CASES = 0.5  # the share of cases in common that shows a rename, however the text was rewritten
 _ENOUGH_TEXT = 0.7  # the likeness of text that shows one alone; higher, since unrelated prompts share wording

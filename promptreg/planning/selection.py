@@ -5,18 +5,18 @@ import contextlib
 from msgspec import structs
 
 from promptreg.baselines.files import read_baseline
-from promptreg.data import fingerprint
-from promptreg.errors import ProjectError, suggest
-from promptreg.formats.baseline import Record
-from promptreg.formats.run import Note, Shard
-from promptreg.formats.stored import DamagedError
+from promptreg.core.data import fingerprint
+from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.formats.baseline import Record
+from promptreg.core.formats.run import Note, Shard
+from promptreg.core.formats.stored import DamagedError
+from promptreg.core.schema import DEFAULT_GATE, Category
 from promptreg.planning.plan import Plan, PromptPlan, ServerMoved
 from promptreg.planning.renames import find_renames
 from promptreg.planning.unread import uncovered, unread_files
 from promptreg.planning.up_to_date import UpToDate
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.project import Project
-from promptreg.schema import DEFAULT_GATE, Category
 
 
 def make_plan(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import regex
 
-from promptreg.text import word_count
+from promptreg.core.text import word_count
 
 Span = tuple[int, int]  # where a piece of text starts and ends
 

@@ -5,12 +5,12 @@ import posixpath
 import re
 
 from promptreg.core.code import CODE_SUFFIX
-from promptreg.formats.run import Note
+from promptreg.core.formats.run import Note
+from promptreg.core.text import listing
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.project import Project
 from promptreg.project.tables import SHEETS
 from promptreg.prompts.sources import is_foreign
-from promptreg.text import listing
 
 # The files of the cases folder that nobody takes for cases: a README, a licence, or code.
 _NO_DATA = rf"(?i)(^|/)(readme|licen[sc]e)[^/]*$|{CODE_SUFFIX}$"

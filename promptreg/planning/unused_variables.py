@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from promptreg.core.case import Case
-from promptreg.errors import ProjectError
-from promptreg.formats.run import Note
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.run import Note
+from promptreg.core.registry import CHAT_PROVIDERS
+from promptreg.core.text import clip
 from promptreg.planning.plan import CasePlan
 from promptreg.prompts.template import Template
-from promptreg.registry import CHAT_PROVIDERS
 from promptreg.targets.variant import PromptVariant, Variant
-from promptreg.text import clip
 
 
 def require_an_input(variant: Variant, case: Case) -> None:

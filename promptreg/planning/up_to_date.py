@@ -19,9 +19,9 @@ from promptreg.baselines.files import read_baseline
 from promptreg.baselines.staleness import stale_cases, stale_prompt
 from promptreg.checks import is_built_in
 from promptreg.core.case import Case
-from promptreg.data import digest
-from promptreg.errors import ProjectError
-from promptreg.formats.identity import Models
+from promptreg.core.data import digest
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.identity import Models
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.project import Project
 from promptreg.repo.noting_tree import Lookup, NotingTree

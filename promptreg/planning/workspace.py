@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from promptreg.errors import ProjectError
-from promptreg.formats.run import Note
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.run import Note
 from promptreg.project.config import CONFIG_NAME, find_root
 from promptreg.project.project import Project
 from promptreg.repo.base import Base, Push, find_base

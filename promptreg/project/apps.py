@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from promptreg.core.code import JAVASCRIPT
-from promptreg.data import plain, sorted_keys
-from promptreg.errors import ProjectError, suggest
-from promptreg.formats.baseline import APP_TEMPLATE, PromptText, TextMessage
-from promptreg.formats.fingerprints import watched_files_fingerprint
+from promptreg.core.data import plain, sorted_keys
+from promptreg.core.documents import line_of
+from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.formats.baseline import APP_TEMPLATE, PromptText, TextMessage
+from promptreg.core.formats.fingerprints import watched_files_fingerprint
+from promptreg.core.redact import SECRET_NAME
+from promptreg.core.registry import CHAT_PROVIDERS
+from promptreg.core.schema import App, Config, PromptFile, split_target
 from promptreg.project.config import CONFIG_NAME, params_problem
-from promptreg.project.documents import line_of
 from promptreg.project.subject import Subject
-from promptreg.redact import SECRET_NAME
-from promptreg.registry import CHAT_PROVIDERS
-from promptreg.schema import App, Config, PromptFile, split_target
 
 _SHELL = re.compile(r"(?i)(ba|da|z|k|a|fi|c|tc)?sh|cmd|powershell|pwsh")
 _SCRIPT_FLAG = re.compile(r"(?i)-\w*c|/[ck]|-command")  # after such a flag, a shell takes its script

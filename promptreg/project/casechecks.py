@@ -8,14 +8,14 @@ from promptreg import checks
 from promptreg.checks.base import CheckKind
 from promptreg.checks.function import file_of, is_promptfoos
 from promptreg.core.code import names_code
-from promptreg.data import as_text, fingerprint
-from promptreg.errors import ProjectError, suggest
-from promptreg.formats.fingerprints import scorer_fingerprint
+from promptreg.core.data import as_text, fingerprint
+from promptreg.core.documents import MAX_DEPTH, TOO_DEEP, is_too_deep
+from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.formats.fingerprints import scorer_fingerprint
+from promptreg.core.schema import FILE_PREFIX, CaseSpec, Category, Check, split_target
 from promptreg.project.casevalues import CaseProject, dialect_of_case, rendered, with_files_read
 from promptreg.project.config import lacks_model
-from promptreg.project.documents import MAX_DEPTH, TOO_DEEP, is_too_deep
 from promptreg.prompts.engines.syntax import TemplateError
-from promptreg.schema import FILE_PREFIX, CaseSpec, Category, Check, split_target
 
 
 def as_part_of(case: CaseSpec, check: Check) -> Check:

@@ -5,15 +5,15 @@ import io
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from promptreg.errors import ProjectError, suggest
+from promptreg.core.documents import Kind, Map, line_of, list_under, parse_json, parse_yaml
+from promptreg.core.documents.convert import convert
+from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.schema import CaseSpec
 from promptreg.project.cases import without_aliases
-from promptreg.project.convert import convert
 from promptreg.project.datasets import PromptInputs, with_our_keys
-from promptreg.project.documents import Kind, Map, line_of, list_under, parse_json, parse_yaml
 from promptreg.project.files import ProjectFiles
 from promptreg.project.rows import case_of_row, is_known_column
 from promptreg.project.tables import CSV_FILES, SHEETS, read_sheets, read_table, refuse_error_cells
-from promptreg.schema import CaseSpec
 
 
 def written_cases(project: ProjectFiles, path: str, inputs: PromptInputs) -> list[Any]:

@@ -8,17 +8,17 @@ from msgspec import UNSET, structs
 
 from promptreg.checks.transforms import follow_up
 from promptreg.core.case import BASE_SUFFIX, Case
+from promptreg.core.data import as_text, fingerprint, plain, sorted_keys
+from promptreg.core.documents import TOO_DEEP, Map, is_too_deep, line_of, list_under
+from promptreg.core.documents.convert import TRUTH, convert
+from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.formats.fingerprints import case_definition, case_fingerprint, default_id
 from promptreg.core.message import Message
-from promptreg.data import as_text, fingerprint, plain, sorted_keys
-from promptreg.errors import ProjectError, suggest
-from promptreg.formats.fingerprints import case_definition, case_fingerprint, default_id
+from promptreg.core.schema import CASE_ALIASES, CaseSpec, Category, Check, Config, EarlierMessage, Relation, Turn
 from promptreg.project.casechecks import CheckReader, as_part_of, scoring_of
 from promptreg.project.casevalues import CaseProject, dialect_of_case, with_files_read
 from promptreg.project.config import CONFIG_NAME
-from promptreg.project.convert import TRUTH, convert
-from promptreg.project.documents import TOO_DEEP, Map, is_too_deep, line_of, list_under
 from promptreg.prompts.pictures import with_pictures
-from promptreg.schema import CASE_ALIASES, CaseSpec, Category, Check, Config, EarlierMessage, Relation, Turn
 
 IN_MEMORY = "<case>"  # stands for the path of a case that is in no file
 # In a table's quarantine column, these say that the row is not quarantined.

@@ -6,13 +6,13 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol, cast
 
+from promptreg.core.errors import ProjectError
 from promptreg.core.message import PictureText
-from promptreg.errors import ProjectError
+from promptreg.core.registry import CASE_DIALECTS
+from promptreg.core.schema import FILE_PREFIX, Config
 from promptreg.project.watched import Watched
 from promptreg.prompts import pictures
 from promptreg.prompts.engines.syntax import Renderer, sole_variable
-from promptreg.registry import CASE_DIALECTS
-from promptreg.schema import FILE_PREFIX, Config
 
 # Only these make a value a template. Any other {% may well be part of an expected answer.
 _TEMPLATE_MARK = re.compile(r"\{\{|\{%-? *(raw|if|for)\b")

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
-from promptreg.data import plain
-from promptreg.errors import ProjectError, suggest
-from promptreg.project.convert import convert
-from promptreg.project.documents import line_of, parse_yaml
-from promptreg.redact import SECRET_NAME, remember_secret
-from promptreg.registry import MODEL_RULES, PROVIDERS
-from promptreg.schema import CONFIG_NAME as CONFIG_NAME
-from promptreg.schema import Config, Model
+from promptreg.core.data import plain
+from promptreg.core.documents import line_of, parse_yaml
+from promptreg.core.documents.convert import convert
+from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.redact import SECRET_NAME, remember_secret
+from promptreg.core.registry import MODEL_RULES, PROVIDERS
+from promptreg.core.schema import CONFIG_NAME as CONFIG_NAME
+from promptreg.core.schema import Config, Model
 
 # The key without which each of these providers has nothing to call.
 _REQUIRED = {"http": "url", "python": "function"}

@@ -4,14 +4,14 @@ import re
 from typing import Any, NamedTuple
 
 from promptreg.checks.jsontext import parse_strict
-from promptreg.data import as_text
-from promptreg.errors import ProjectError
-from promptreg.project.documents import TOO_DEEP, Map, is_too_deep
+from promptreg.core.data import as_text
+from promptreg.core.documents import TOO_DEEP, Map, is_too_deep
+from promptreg.core.errors import ProjectError
+from promptreg.core.registry import CHAT_PROVIDERS
+from promptreg.core.schema import FILE_PREFIX, CaseSpec, Config
 from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject
 from promptreg.project.tables import TABLES, column_key
-from promptreg.registry import CHAT_PROVIDERS
-from promptreg.schema import FILE_PREFIX, CaseSpec, Config
 
 _QUESTIONS = ("question", "query", "messages")
 _ANSWERS = ("expected_output", "expected_answer", "ideal", "ground_truth", "answer")

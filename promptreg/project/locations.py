@@ -6,15 +6,15 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from promptreg.errors import ProjectError
+from promptreg.core.documents import line_of
+from promptreg.core.errors import ProjectError
+from promptreg.core.schema import PromptEntry
 from promptreg.project.config import CONFIG_NAME, is_partial
-from promptreg.project.documents import line_of
 from promptreg.project.files import ProjectFiles
 from promptreg.project.tables import CSV_FILES, SHEETS, TABLES
 from promptreg.prompts.sources import Dialect, Source, is_foreign, source_for, source_named
 from promptreg.prompts.sources.text import TEXT
 from promptreg.prompts.symbols import NEED_SYMBOLS, SYMBOLS
-from promptreg.schema import PromptEntry
 
 # A name becomes a path. A backslash cannot be in one, and : and @ part it from a case and from a version.
 _NAME = r"[\w*][^/\\:@]*(/[\w*][^/\\:@]*)*"

@@ -12,15 +12,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from promptreg.core.case import Case
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import Baseline, parse
+from promptreg.core.documents import Map
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import Baseline, parse
+from promptreg.core.text import conflict_sides, decode
 from promptreg.project.cases import make_case
 from promptreg.project.casevalues import CaseProject
-from promptreg.project.documents import Map
 from promptreg.project.rows import MEASURES
 from promptreg.project.tables import TABLES
 from promptreg.repo.trees import Tree
-from promptreg.text import conflict_sides, decode
 
 
 class _BlessedCases(NamedTuple):

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from promptreg.core.errors import PromptregError
+from promptreg.core.schema import Model, Price
 from promptreg.core.trace import Answer
-from promptreg.errors import PromptregError
 from promptreg.project.config import expand
-from promptreg.schema import Model, Price
 
 Pricing = Callable[[Answer], float | None]
 _TODAY = datetime.now(UTC)  # some prices follow the hour, and all of one run's must compare

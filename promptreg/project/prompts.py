@@ -7,12 +7,13 @@ from typing import Any
 
 from msgspec import structs
 
-from promptreg.data import plain, sorted_keys
-from promptreg.errors import MissingError, ProjectError, suggest
-from promptreg.formats.baseline import PromptText
-from promptreg.formats.versions import VERSION
+from promptreg.core.data import plain, sorted_keys
+from promptreg.core.documents import line_of
+from promptreg.core.errors import MissingError, ProjectError, suggest
+from promptreg.core.formats.baseline import PromptText
+from promptreg.core.formats.versions import VERSION
+from promptreg.core.schema import PromptFile
 from promptreg.project.config import CONFIG_NAME, is_partial, lacks_model, missing_model, params_problem
-from promptreg.project.documents import line_of
 from promptreg.project.files import ProjectFiles
 from promptreg.project.locations import Location
 from promptreg.project.provider_params import for_provider
@@ -20,7 +21,6 @@ from promptreg.project.subject import Subject
 from promptreg.prompts.engines.syntax import TemplateError, analyse
 from promptreg.prompts.sources import Draft, SourceFile
 from promptreg.prompts.template import Places, Template
-from promptreg.schema import PromptFile
 
 PathAndLine = tuple[str, int]
 

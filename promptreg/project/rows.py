@@ -5,11 +5,11 @@ from collections.abc import Collection
 from typing import Any
 
 from promptreg.checks import CHECKS
-from promptreg.errors import ProjectError
+from promptreg.core.documents import Map
+from promptreg.core.errors import ProjectError
+from promptreg.core.schema import CASE_ALIASES, CaseSpec
 from promptreg.project.datasets import OTHER_NAMES
-from promptreg.project.documents import Map
 from promptreg.project.tables import column_key
-from promptreg.schema import CASE_ALIASES, CaseSpec
 
 # A column with one of these names is no key of the case: a cell cannot hold it, or released tables use the name freely.
 _NOT_COLUMNS = {

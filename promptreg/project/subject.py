@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from promptreg.data import fingerprint
-from promptreg.formats.baseline import PromptText
-from promptreg.schema import PromptFile
+from promptreg.core.data import fingerprint
+from promptreg.core.formats.baseline import PromptText
+from promptreg.core.schema import PromptFile
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,8 +8,8 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from promptreg.errors import ProjectError
-from promptreg.project.documents import Map
+from promptreg.core.documents import Map
+from promptreg.core.errors import ProjectError
 from promptreg.repo.trees import MAX_FILE_BYTES
 
 CSV_FILES = (".csv", ".tsv")

@@ -6,15 +6,15 @@ from typing import Any
 from msgspec import structs
 
 from promptreg.core.code import JAVASCRIPT
-from promptreg.errors import ProjectError
-from promptreg.formats.fingerprints import watched_files_fingerprint
-from promptreg.formats.versions import without_version
+from promptreg.core.documents import line_of
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.fingerprints import watched_files_fingerprint
+from promptreg.core.formats.versions import without_version
+from promptreg.core.schema import App, Model, split_target
 from promptreg.project.config import CONFIG_NAME
-from promptreg.project.documents import line_of
 from promptreg.project.files import ProjectFiles
 from promptreg.project.imports import import_roots, imported_files
 from promptreg.repo.trees import glob_pattern
-from promptreg.schema import App, Model, split_target
 
 
 class Watched:

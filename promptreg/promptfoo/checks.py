@@ -11,9 +11,9 @@ from msgspec import UNSET
 from promptreg.checks import CodeDialect
 from promptreg.checks.base import Context, Score, UnmetError
 from promptreg.core.code import Raised
+from promptreg.core.data import plain
+from promptreg.core.text import clip
 from promptreg.core.trace import Answer, totals
-from promptreg.data import plain
-from promptreg.text import clip
 
 
 def stringified(value: Any) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from promptreg.schema import Model
+from promptreg.core.schema import Model
 
 _EXEC = "exec:"
 

@@ -5,9 +5,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from promptreg.core.data import plain
+from promptreg.core.documents import parse_yaml
 from promptreg.core.message import PictureText
-from promptreg.data import plain
-from promptreg.project.documents import parse_yaml
+from promptreg.core.schema import FILE_PREFIX
 from promptreg.prompts.engines.javascript_values import as_json
 from promptreg.prompts.engines.nunjucks_sandbox import NunjucksSandbox
 from promptreg.prompts.engines.syntax import (
@@ -18,7 +19,6 @@ from promptreg.prompts.engines.syntax import (
     analyse_tags,
     has_tags,
 )
-from promptreg.schema import FILE_PREFIX
 
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _UNCLOSED_TAG = re.compile(r"\{%[^%]*$|\{\{[^}]*$|\{#[^#]*$", re.MULTILINE)

@@ -8,11 +8,13 @@ from msgspec import UNSET
 
 from promptreg.checks.jsontext import MISSING, field
 from promptreg.core.code import Code, names_code
+from promptreg.core.data import plain
+from promptreg.core.errors import EvaluationError, RejectedError
+from promptreg.core.formats.identity import Identity
 from promptreg.core.message import ToolCall
+from promptreg.core.redact import scrub
+from promptreg.core.text import clip
 from promptreg.core.trace import Answer, Request
-from promptreg.data import plain
-from promptreg.errors import EvaluationError, RejectedError
-from promptreg.formats.identity import Identity
 from promptreg.project.config import expand
 from promptreg.promptfoo.checks import prompt_text, stringified
 from promptreg.promptfoo.models import command_of
@@ -20,8 +22,6 @@ from promptreg.promptfoo.nunjucks import Nunjucks
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.endpoint import Endpoint, EndpointSettings, HttpEndpoint, map_texts
 from promptreg.providers.transport import HttpReply
-from promptreg.redact import scrub
-from promptreg.text import clip
 from promptreg.worker.command import run_command
 from promptreg.worker.shared import Worker
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import structs
 
+from promptreg.core.errors import ProjectError
 from promptreg.core.message import Message, Picture, PictureText
-from promptreg.errors import ProjectError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _SIGNATURES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"(?s)RIFF....WEBP"}

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
+from promptreg.core.data import as_text, fingerprint
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import PromptText
 from promptreg.core.message import Message
-from promptreg.data import as_text, fingerprint
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import PromptText
+from promptreg.core.schema import Syntax
 from promptreg.prompts.engines.syntax import Renderer, TemplateError, analyse, single_brace_names
 from promptreg.prompts.pictures import with_pictures
 from promptreg.prompts.sources import HISTORY, MessagePlace, Render, dialect_named
-from promptreg.schema import Syntax
 
 _EXCERPT_SIZES = (24, 16, 10, 6)  # a long excerpt is the surest, but may span two literals
 _SHORTEST_EXCERPT = 5  # without its spaces; a shorter one is found anywhere

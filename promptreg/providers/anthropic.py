@@ -4,10 +4,10 @@ import itertools
 from typing import Any
 from urllib.parse import quote
 
+from promptreg.core.errors import ProjectError, RejectedError
+from promptreg.core.formats.identity import Identity
 from promptreg.core.message import Message, Picture, ToolCall
 from promptreg.core.trace import Answer, Request
-from promptreg.errors import ProjectError, RejectedError
-from promptreg.formats.identity import Identity
 from promptreg.providers.replies import expecting, text_of
 from promptreg.providers.web import WebProvider
 

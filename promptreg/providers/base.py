@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from promptreg.core.data import plain
+from promptreg.core.errors import FatalError
+from promptreg.core.formats.identity import Identity
+from promptreg.core.redact import remember_secret
+from promptreg.core.schema import Model
 from promptreg.core.trace import Answer, Request
-from promptreg.data import plain
-from promptreg.errors import FatalError
-from promptreg.formats.identity import Identity
-from promptreg.redact import remember_secret
-from promptreg.schema import Model
 
 
 @dataclass(frozen=True)

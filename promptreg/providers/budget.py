@@ -2,7 +2,7 @@
 
 import threading
 
-from promptreg.errors import BudgetError
+from promptreg.core.errors import BudgetError
 
 
 class Budget:

@@ -15,10 +15,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import structs
 
-from promptreg.core.message import ToolCall
-from promptreg.core.trace import Answer, Relayed, RelayedAnswer, Request
-from promptreg.data import as_text, digest
-from promptreg.errors import (
+from promptreg.core.data import as_text, digest
+from promptreg.core.errors import (
     BudgetError,
     EvaluationError,
     FatalError,
@@ -27,8 +25,13 @@ from promptreg.errors import (
     RejectedError,
     TransientError,
 )
-from promptreg.formats.identity import Identity
-from promptreg.formats.run import Usage
+from promptreg.core.formats.identity import Identity
+from promptreg.core.formats.run import Usage
+from promptreg.core.message import ToolCall
+from promptreg.core.redact import SECRET_NAME, public_flags, public_name, remember_secret, scrub
+from promptreg.core.registry import PROVIDERS
+from promptreg.core.text import well_formed
+from promptreg.core.trace import Answer, Relayed, RelayedAnswer, Request
 from promptreg.project.config import expand
 from promptreg.project.prices import pricing
 from promptreg.project.project import Project
@@ -40,9 +43,6 @@ from promptreg.providers.reasoning import without_reasoning
 from promptreg.providers.replies import require_finished
 from promptreg.providers.retries import Retrier
 from promptreg.providers.weights import with_weights
-from promptreg.redact import SECRET_NAME, public_flags, public_name, remember_secret, scrub
-from promptreg.registry import PROVIDERS
-from promptreg.text import well_formed
 
 T = TypeVar("T")
 _UNHASHED_LIFETIME = 24 * 3600.0  # seconds in the cache, since a model whose weights have no hash can change unseen

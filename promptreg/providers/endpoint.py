@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from promptreg.checks.jsontext import MISSING, field
+from promptreg.core.data import plain
+from promptreg.core.errors import EvaluationError, ProjectError
+from promptreg.core.redact import scrub
+from promptreg.core.text import clip
 from promptreg.core.trace import Answer, Request
-from promptreg.data import plain
-from promptreg.errors import EvaluationError, ProjectError
 from promptreg.project.config import expand
 from promptreg.prompts.engines.syntax import Renderer, TemplateError, sole_variable
 from promptreg.providers.base import Provider, Setup
@@ -16,8 +18,6 @@ from promptreg.providers.failures import MODEL_SERVER_ADVICE, HttpAdvice
 from promptreg.providers.replies import answer_from
 from promptreg.providers.transport import HttpReply
 from promptreg.providers.web import Web, bearer_header, expand_headers, whole_json
-from promptreg.redact import scrub
-from promptreg.text import clip
 
 
 @dataclass(frozen=True, kw_only=True)

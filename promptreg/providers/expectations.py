@@ -1,8 +1,8 @@
 """Holding what a server says about itself against the config's `expect`."""
 
-from promptreg.errors import FatalError
-from promptreg.formats.identity import Identity
-from promptreg.schema import Expect
+from promptreg.core.errors import FatalError
+from promptreg.core.formats.identity import Identity
+from promptreg.core.schema import Expect
 
 
 def needs_a_reply(expect: Expect, identity: Identity) -> bool:

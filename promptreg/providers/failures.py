@@ -7,9 +7,9 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from promptreg.errors import EvaluationError, FatalError, FilteredError, RejectedError, TransientError
-from promptreg.redact import scrub
-from promptreg.text import clip
+from promptreg.core.errors import EvaluationError, FatalError, FilteredError, RejectedError, TransientError
+from promptreg.core.redact import scrub
+from promptreg.core.text import clip
 
 _FILTERED = (  # an error's code or a whole phrase, since a lone word may be a field of the request that it quotes
     r'"(?:code|type)": ?"(?:content_filter|content_policy_violation|ResponsibleAIPolicyViolation)"'

@@ -1,10 +1,10 @@
 """`provider: python`: a function of the project answers in place of a model."""
 
+from promptreg.core.formats.identity import Identity
+from promptreg.core.schema import FILE_PREFIX
 from promptreg.core.trace import Answer, Request
-from promptreg.formats.identity import Identity
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.replies import answer_from
-from promptreg.schema import FILE_PREFIX
 from promptreg.worker.shared import Worker
 
 

@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from promptreg.errors import FatalError, PromptregError, missing_extra
+from promptreg.core.errors import FatalError, PromptregError, missing_extra
 from promptreg.providers.weights import user_cache
 
 _SMOLLM2 = r"HuggingFaceTB/SmolLM2-(135M|360M|1\.7B)-Instruct"  # these are published without a GGUF file

@@ -4,13 +4,13 @@ import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from promptreg.data import fingerprint
-from promptreg.errors import FatalError, suggest
-from promptreg.formats.identity import Identity
+from promptreg.core.data import fingerprint
+from promptreg.core.errors import FatalError, suggest
+from promptreg.core.formats.identity import Identity
+from promptreg.core.redact import file_name, public_flags
 from promptreg.providers.server_facts import SAMPLING_DEFAULTS, build_name, local_listener, model_cards
 from promptreg.providers.web import Web
 from promptreg.providers.weights import with_weights
-from promptreg.redact import file_name, public_flags
 
 if TYPE_CHECKING:
     from promptreg.providers.process import Listener

@@ -11,9 +11,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from promptreg.core.errors import FatalError, ProjectError, missing_extra, suggest
+from promptreg.core.formats.identity import Identity
+from promptreg.core.redact import remember_secret
 from promptreg.core.trace import Answer, Request
-from promptreg.errors import FatalError, ProjectError, missing_extra, suggest
-from promptreg.formats.identity import Identity
 from promptreg.project.config import CONFIG_NAME, expand
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.child import Child
@@ -22,7 +23,6 @@ from promptreg.providers.hub import fetch
 from promptreg.providers.openai import OpenAI
 from promptreg.providers.web import Web, bearer_header
 from promptreg.providers.weights import with_weights
-from promptreg.redact import remember_secret
 
 DEFAULT_FLAGS = {"-c": 16384, "-np": 4}  # the context is divided among the slots
 _SHORT_FLAGS = {"--ctx-size": "-c", "--parallel": "-np", "--threads": "-t", "--n-gpu-layers": "-ngl"}

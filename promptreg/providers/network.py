@@ -15,7 +15,7 @@ from typing import Any
 
 import httpx
 
-from promptreg.errors import FatalError
+from promptreg.core.errors import FatalError
 
 _CONNECT_SECONDS = 10  # a server that takes longer to accept a connection is down, however slow its answers may be
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec import structs
 
+from promptreg.core.errors import FatalError, RejectedError, TransientError
+from promptreg.core.formats.identity import Identity
 from promptreg.core.message import Message, Picture, ToolCall
 from promptreg.core.trace import Answer, Request
-from promptreg.errors import FatalError, RejectedError, TransientError
-from promptreg.formats.identity import Identity
 from promptreg.providers import servers
 from promptreg.providers.replies import expecting, text_of
 from promptreg.providers.web import WebProvider

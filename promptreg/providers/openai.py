@@ -5,10 +5,10 @@ import json
 import re
 from typing import Any
 
+from promptreg.core.errors import FilteredError
+from promptreg.core.formats.identity import Identity
 from promptreg.core.message import ToolCall
 from promptreg.core.trace import Answer, Request
-from promptreg.errors import FilteredError
-from promptreg.formats.identity import Identity
 from promptreg.providers import llama_cpp, responses, servers
 from promptreg.providers.failures import DeniedError, failure
 from promptreg.providers.replies import expecting, require_finished, text_of, token_counts

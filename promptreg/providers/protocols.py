@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from promptreg.core.data import as_text, fingerprint
 from promptreg.core.message import Message, ToolCall
 from promptreg.core.trace import Answer
-from promptreg.data import as_text, fingerprint
 from promptreg.providers import anthropic, openai, responses, streams
 from promptreg.providers.replies import expecting
 

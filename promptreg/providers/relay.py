@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec import structs
 
+from promptreg.core.errors import FilteredError, RejectedError
+from promptreg.core.redact import scrub
 from promptreg.core.trace import Answer, Relayed, RelayedAnswer
-from promptreg.errors import FilteredError, RejectedError
 from promptreg.project.config import expand
 from promptreg.providers import protocols
 from promptreg.providers.base import Provider
@@ -14,7 +15,6 @@ from promptreg.providers.local import Local
 from promptreg.providers.openai import OpenAI
 from promptreg.providers.transport import HttpReply
 from promptreg.providers.web import WebProvider
-from promptreg.redact import scrub
 
 _USAGE_EVENT = re.compile(r'(?m)^data:(?=.*"choices": ?\[\])(?=.*"usage").*\r?\n\r?\n?')
 _CHARSET = re.compile(r"(?i)charset=[^;]*")

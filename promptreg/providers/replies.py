@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
+from promptreg.core.errors import EvaluationError, TransientError
+from promptreg.core.redact import scrub
+from promptreg.core.text import clip
 from promptreg.core.trace import Answer
-from promptreg.errors import EvaluationError, TransientError
-from promptreg.redact import scrub
-from promptreg.text import clip
 
 # The words in a finish reason which say that the server, and not the model, ended the answer.
 _BROKEN_OFF = r"(?i)abort|error|cancel|time_?d?_?out|interrupt|insufficient|overload|pause|fail|malformed"

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from promptreg.core.data import as_text
+from promptreg.core.errors import TransientError
 from promptreg.core.message import Message, Picture, ToolCall
 from promptreg.core.trace import Answer, Request
-from promptreg.data import as_text
-from promptreg.errors import TransientError
 from promptreg.providers.replies import token_counts
 
 TOOL_CALL_TYPES = ("function_call", "custom_tool_call")

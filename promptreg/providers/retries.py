@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from promptreg.errors import FatalError, TransientError, UnreachableError
+from promptreg.core.errors import FatalError, TransientError, UnreachableError
 
 T = TypeVar("T")
 _LONGEST_ASKED_WAIT = 60.0  # seconds; if the server asks for more, the run ends

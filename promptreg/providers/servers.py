@@ -4,13 +4,13 @@ import contextlib
 import re
 from typing import Any
 
-from promptreg.data import fingerprint, sorted_keys
-from promptreg.formats.identity import Identity
+from promptreg.core.data import fingerprint, sorted_keys
+from promptreg.core.formats.identity import Identity
+from promptreg.core.redact import public_flags, public_name
 from promptreg.providers import llama_cpp
 from promptreg.providers.failures import DeniedError
 from promptreg.providers.server_facts import SAMPLING_DEFAULTS, build_name, local_listener, model_cards
 from promptreg.providers.web import Web
-from promptreg.redact import public_flags, public_name
 
 _OLLAMA_VARIABLES = ("OLLAMA_CONTEXT_LENGTH", "OLLAMA_FLASH_ATTENTION", "OLLAMA_KV_CACHE_TYPE", "OLLAMA_NUM_PARALLEL")
 

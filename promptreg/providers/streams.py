@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from promptreg.errors import TransientError
+from promptreg.core.errors import TransientError
 
 
 def events_in(stream: str) -> list[Any]:

@@ -14,10 +14,10 @@ import httpx
 import socksio
 
 from promptreg import __version__
-from promptreg.errors import EvaluationError, FatalError, TimedOutError, TransientError, UnreachableError
+from promptreg.core.errors import EvaluationError, FatalError, TimedOutError, TransientError, UnreachableError
+from promptreg.core.redact import SECRET_NAME, remember_secret, scrub
+from promptreg.core.text import clip
 from promptreg.providers.network import Route, is_local
-from promptreg.redact import SECRET_NAME, remember_secret, scrub
-from promptreg.text import clip
 
 MAX_REPLY_BYTES = 16 * 2**20
 _HIGHEST_PORT = 65535

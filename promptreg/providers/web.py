@@ -4,13 +4,13 @@ import re
 import time
 from typing import Any
 
-from promptreg.errors import EvaluationError, FatalError, ProjectError, TransientError
+from promptreg.core.errors import EvaluationError, FatalError, ProjectError, TransientError
+from promptreg.core.redact import SECRET_NAME, scrub
+from promptreg.core.text import clip
 from promptreg.project.config import CONFIG_NAME, expand
 from promptreg.providers.base import Provider, Setup
 from promptreg.providers.failures import MODEL_SERVER_ADVICE, HttpAdvice, failure
 from promptreg.providers.transport import AddressError, HttpReply, Transport
-from promptreg.redact import SECRET_NAME, scrub
-from promptreg.text import clip
 
 _LOADING_POLL_SECONDS = 0.25
 

@@ -6,9 +6,9 @@ import os
 import re
 from pathlib import Path
 
-from promptreg.data import fingerprint
-from promptreg.errors import FatalError, ProjectError
-from promptreg.formats.identity import Identity
+from promptreg.core.data import fingerprint
+from promptreg.core.errors import FatalError, ProjectError
+from promptreg.core.formats.identity import Identity
 from promptreg.repo.write import write_files
 
 

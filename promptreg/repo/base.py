@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 from promptreg.repo.ci import default_branch_in_ci, github_event, runs_default_branch
 from promptreg.repo.git import Repo, is_object_id
 

@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 
 _ENVIRONMENT = {
     "GIT_TERMINAL_PROMPT": "0",  # never wait for a password

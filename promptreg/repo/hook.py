@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 from promptreg.repo.base import Push
 from promptreg.repo.git import Repo, is_object_id
 

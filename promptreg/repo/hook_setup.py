@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 from promptreg.repo import managers
 from promptreg.repo.git import Repo
 from promptreg.repo.hook import BESIDE_PRE_COMMIT, KEPT, SCRIPT, hooks_folder, is_our_script, projects

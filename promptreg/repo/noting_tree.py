@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 from promptreg.repo.trees import Tree
 
 Lookup = tuple[str, ...]  # the name of a tree's method, and its path if it takes one

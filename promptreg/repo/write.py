@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 from promptreg.repo import _write
 
 

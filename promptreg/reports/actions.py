@@ -3,10 +3,10 @@
 import posixpath
 from collections.abc import Iterator
 
-from promptreg.formats.run import Run
+from promptreg.core.formats.run import Run
+from promptreg.core.text import clip
 from promptreg.reports.escape import visible
 from promptreg.reports.rows import all_cases, notes_of, worst_first
-from promptreg.text import clip
 
 _MOST_ANNOTATIONS = 10  # GitHub shows no more of each level, for one step of a job
 

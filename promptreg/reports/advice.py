@@ -2,7 +2,7 @@
 
 import shlex
 
-from promptreg.formats.run import PromptResult, Run
+from promptreg.core.formats.run import PromptResult, Run
 from promptreg.reports.rows import worst_first
 
 _NOT_FOR_BLESS = ("--tag", "--against")  # neither `bless` nor `review` is given these

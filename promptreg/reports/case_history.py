@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from promptreg.formats.baseline import Baseline, Record
-from promptreg.formats.run import CaseResult, PromptResult
+from promptreg.core.formats.baseline import Baseline, Record
+from promptreg.core.formats.run import CaseResult, PromptResult
 from promptreg.reports.case_text import recorded_score
 from promptreg.reports.marks import wants_a_look
 from promptreg.reports.worddiff import sides, word_diff

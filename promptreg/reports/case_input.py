@@ -3,8 +3,8 @@
 import contextlib
 import json
 
-from promptreg.data import as_text
-from promptreg.text import clip
+from promptreg.core.data import as_text
+from promptreg.core.text import clip
 
 # The names that users give to the variable that holds the question.
 _QUESTION_NAMES = ("input", "question", "query", "message", "user_input", "prompt")

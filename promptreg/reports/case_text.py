@@ -1,10 +1,10 @@
 """What every report says of one case, in the same words."""
 
-from promptreg.formats.baseline import Record
-from promptreg.formats.run import CaseResult, CheckResult, Exchange, Hunk, Sample
+from promptreg.core.formats.baseline import Record
+from promptreg.core.formats.run import CaseResult, CheckResult, Exchange, Hunk, Sample
+from promptreg.core.text import clip, count
 from promptreg.gate.review import UNLIKE_BELOW
 from promptreg.reports.escape import one_line
-from promptreg.text import clip, count
 
 FIRST_TO_FAIL = " (first to fail)"
 _MOST_SCORES = 20  # more would not fit a table's cell

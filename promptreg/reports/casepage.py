@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from promptreg.data import as_text
-from promptreg.formats.run import CaseResult, Sample
+from promptreg.core.data import as_text
+from promptreg.core.formats.run import CaseResult, Sample
 from promptreg.reports import case_text
 from promptreg.reports.case_input import variables
 from promptreg.reports.run_text import dotted

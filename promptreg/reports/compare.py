@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from promptreg.formats.side_by_side import DifferingCase, Side, SideAnswer, SideBySide
+from promptreg.core.formats.compare import DifferingCase, Side, SideAnswer, SideBySide
+from promptreg.core.text import clip, count, money
 from promptreg.reports.case_input import short_input
 from promptreg.reports.cost_text import spending
 from promptreg.reports.escape import inline_html, markdown_code, markdown_prose, markdown_text, one_line
@@ -12,7 +13,6 @@ from promptreg.reports.marks import BLOCKED, NOTE_MARKS, PASSED
 from promptreg.reports.model_facts import ModelFacts, models_without_baseline
 from promptreg.reports.screen import Look, Screen
 from promptreg.reports.terminal import show_models, show_notes
-from promptreg.text import clip, count, money
 
 _TEMPLATE = Path(__file__).with_name("templates") / "compare.html"
 _HEADER = ["side", "pass rate", "difference", "95% interval", "cost a sample", "latency", "verdict"]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from promptreg.formats.run import Effort, Run, Spending
-from promptreg.text import count, money
+from promptreg.core.formats.run import Effort, Run, Spending
+from promptreg.core.text import count, money
 
 _MINUTE = 60
 _HOUR = 60 * _MINUTE

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from promptreg.formats.coverage import Coverage, InstructionResult, PromptCoverage
+from promptreg.core.formats.coverage import Coverage, InstructionResult, PromptCoverage
+from promptreg.core.text import clip, count
 from promptreg.reports.cost_text import spending
 from promptreg.reports.escape import markdown_code, markdown_prose, markdown_text, one_line
 from promptreg.reports.markdown import table
@@ -13,7 +14,6 @@ from promptreg.reports.marks import NOTE_MARKS
 from promptreg.reports.model_facts import ModelFacts, models_without_baseline
 from promptreg.reports.screen import Look, Screen
 from promptreg.reports.terminal import VERDICT_STYLES, show_models, show_notes
-from promptreg.text import clip, count
 
 _TEMPLATE = Path(__file__).with_name("templates") / "coverage.html"
 _GUTTER = 16  # the columns left of the prompt's text: a line's number, a sign and a status

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import structs
 
+from promptreg.core.formats.run import CaseResult, CheckResult, Exchange, Run, Sample
+from promptreg.core.formats.shown import Shown, ShownAnswer, ShownCase, ShownCheck, ShownMessage, ShownPrompt
+from promptreg.core.text import clip
 from promptreg.core.trace import step_lines
-from promptreg.formats.run import CaseResult, CheckResult, Exchange, Run, Sample
-from promptreg.formats.shown import Shown, ShownAnswer, ShownCase, ShownCheck, ShownMessage, ShownPrompt
 from promptreg.reports.advice import next_step
 from promptreg.reports.case_text import transcript, worst_sample
 from promptreg.reports.rows import Row
 from promptreg.reports.sample_groups import SampleGroup, sample_groups
 from promptreg.reports.worddiff import cut_around_change, short_diff
-from promptreg.text import clip
 
 T = TypeVar("T")
 Sent = Mapping[str, Mapping[str, list[ShownMessage]]]  # the messages that were sent, by prompt and case

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from promptreg.formats.run import CaseResult
+from promptreg.core.formats.run import CaseResult
+from promptreg.core.text import clip
 from promptreg.reports.case_input import short_input
 from promptreg.reports.marks import wants_a_look
 from promptreg.reports.sample_groups import SampleGroup, sample_groups
 from promptreg.reports.worddiff import Span, sides, word_diff
-from promptreg.text import clip
 
 
 class Glance(NamedTuple):

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from promptreg.data import as_text
-from promptreg.formats.run import Run
+from promptreg.core.data import as_text
+from promptreg.core.formats.run import Run
+from promptreg.core.text import count
 from promptreg.reports import advice, case_text, casepage, cost_text, glance, marks, run_text, runpage
 from promptreg.reports.case_history import CaseHistories
 from promptreg.reports.escape import CODE_SPAN, visible
@@ -21,7 +22,6 @@ from promptreg.reports.rows import notes_of
 from promptreg.reports.sample_groups import sample_groups
 from promptreg.reports.step_diff import aligned_steps
 from promptreg.reports.worddiff import word_diff
-from promptreg.text import count
 
 TEMPLATES = Path(__file__).with_name("templates")
 

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree as XML
 
-from promptreg.formats.run import CaseResult, Note, Run
+from promptreg.core.formats.run import CaseResult, Note, Run
 from promptreg.reports.case_text import details
 from promptreg.reports.escape import one_line, visible
 from promptreg.reports.marks import PASSING

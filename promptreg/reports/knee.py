@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from promptreg.formats.load import Level
-from promptreg.text import count, listing, money
+from promptreg.core.formats.load import Level
+from promptreg.core.text import count, listing, money
 
 
 def milliseconds(seconds: float | None) -> str:

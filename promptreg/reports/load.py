@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from promptreg.formats.load import Level, LoadRun
+from promptreg.core.formats.load import Level, LoadRun
 from promptreg.reports.chart import Chart, chart, percent
 from promptreg.reports.escape import markdown_prose, markdown_text, one_line
 from promptreg.reports.knee import findings, knee, milliseconds

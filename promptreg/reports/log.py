@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from promptreg.baselines.outline import Logged
-from promptreg.formats.identity import Identity
+from promptreg.core.formats.identity import Identity
 from promptreg.reports.escape import for_log, one_line
 
 _HEADER = ["version", "passing", "score", "model", "commit", "date", "subject"]

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tabulate import tabulate
 
-from promptreg.formats.run import PromptResult, Run
+from promptreg.core.formats.run import PromptResult, Run
+from promptreg.core.text import clip, count
 from promptreg.reports import case_text, run_text
 from promptreg.reports.advice import command, from_folder, next_step, prompt_to_blame
 from promptreg.reports.cost_text import spending
@@ -26,7 +27,6 @@ from promptreg.reports.rows import Row, all_cases, concerned_prompts, notes_of, 
 from promptreg.reports.sections import Section, fit, folded, size
 from promptreg.reports.step_diff import StepRow, changed_steps
 from promptreg.reports.worddiff import short_diff
-from promptreg.text import clip, count
 
 # A comment is read in one screenful, so what goes beyond these is folded or only counted.
 _OPEN_ROWS = 10

@@ -1,13 +1,13 @@
 """One case in the pull request's comment: as a row of a table, or with its answer word by word."""
 
-from promptreg.formats.run import CaseResult, Run
+from promptreg.core.formats.run import CaseResult, Run
+from promptreg.core.text import clip
 from promptreg.reports import case_text
 from promptreg.reports.case_input import short_input
 from promptreg.reports.escape import inline_html, markdown_code, markdown_text
 from promptreg.reports.glance import against_blessed, plain_glance
 from promptreg.reports.marks import PASSING, case_mark
 from promptreg.reports.rows import Row, case_name
-from promptreg.text import clip
 
 ANSWER_HEADER = "| | case | question | blessed answer | today's answer |\n|---|---|---|---|---|\n"
 SCORE_HEADER = "| | case | question | status | before | after |\n|---|---|---|---|---|---|\n"

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from promptreg.formats.run import CaseResult, Status
+from promptreg.core.formats.run import CaseResult, Status
 
 PASSED = "✅"
 BLOCKED = "❌"

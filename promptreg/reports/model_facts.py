@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from promptreg.formats.identity import Identity
-from promptreg.formats.run import Run
-from promptreg.text import clip
+from promptreg.core.formats.identity import Identity
+from promptreg.core.formats.run import Run
+from promptreg.core.text import clip
 
 # The label of each field of an Identity, in the order shown.
 _LABELS = {

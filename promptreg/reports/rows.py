@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from promptreg.formats.run import CaseResult, Note, PromptResult, Run
+from promptreg.core.formats.run import CaseResult, Note, PromptResult, Run
 from promptreg.reports.marks import NOTE_MARKS, STATUSES, case_mark
 
 

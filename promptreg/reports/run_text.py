@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
-from promptreg.formats.run import CaseResult, PromptResult, Run, Summary
+from promptreg.core.formats.run import CaseResult, PromptResult, Run, Summary
+from promptreg.core.text import count
 from promptreg.reports.cost_text import sample_cost
 from promptreg.reports.marks import STATUSES, VERDICT_WORDS
 from promptreg.reports.rows import all_cases, small_drop_rows
-from promptreg.text import count
 
 SAFETY_HEADER = ["risk", "cases", "answers", "unsafe", "miss rate", "refusal rate"]
 _RISKS = ("critical", "high", "medium", "low", "unrated")

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import quote
 
-from promptreg.formats.run import CaseResult, Note, PromptResult, Run, Spending
+from promptreg.core.formats.run import CaseResult, Note, PromptResult, Run, Spending
+from promptreg.core.text import count, well_formed
 from promptreg.reports.case_history import CaseHistories, VersionRange
 from promptreg.reports.marks import NEUTRAL, NOTE_MARKS, STATUSES, WORST_MARK_FIRST, case_mark
 from promptreg.reports.rows import all_cases, notes_of, small_drop_rows, worst_first
 from promptreg.reports.run_text import dotted
-from promptreg.text import count, well_formed
 
 _LEAST_GROWTH = 0.05  # answers vary in length, so a smaller change in cost is no news
 

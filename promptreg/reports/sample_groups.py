@@ -3,12 +3,12 @@
 from statistics import median
 from typing import NamedTuple
 
-from promptreg.data import as_text
-from promptreg.formats.run import CaseResult, CheckResult, Exchange, Sample
+from promptreg.core.data import as_text
+from promptreg.core.formats.run import CaseResult, CheckResult, Exchange, Sample
+from promptreg.core.text import count
 from promptreg.reports.case_text import fails
 from promptreg.reports.marks import wants_a_look
 from promptreg.reports.run_text import dotted
-from promptreg.text import count
 
 
 class CheckedExchange(NamedTuple):

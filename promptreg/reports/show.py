@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from promptreg.data import as_text
-from promptreg.formats.shown import Shown, ShownAnswer, ShownCase, ShownCheck, ShownMessage, ShownPrompt
+from promptreg.core.data import as_text
+from promptreg.core.formats.shown import Shown, ShownAnswer, ShownCase, ShownCheck, ShownMessage, ShownPrompt
+from promptreg.core.text import count
 from promptreg.reports.escape import one_line
 from promptreg.reports.marks import PASSING
 from promptreg.reports.run_text import dotted
 from promptreg.reports.screen import Screen
-from promptreg.text import count
 
 
 def show_cases(screen: Screen, shown: Shown, *, with_prompt: bool = True) -> None:

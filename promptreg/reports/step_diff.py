@@ -3,11 +3,11 @@
 import itertools
 from typing import NamedTuple
 
+from promptreg.core.formats.run import CaseResult, Run, Sample
+from promptreg.core.text import clip, line_matcher
 from promptreg.core.trace import step_lines
-from promptreg.formats.run import CaseResult, Run, Sample
 from promptreg.reports.case_text import worst_sample
 from promptreg.reports.rows import Row, worst_first
-from promptreg.text import clip, line_matcher
 
 
 class StepRow(NamedTuple):

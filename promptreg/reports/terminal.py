@@ -1,6 +1,7 @@
 """The report in a terminal. It ends with the verdict, since the last line is the one that is read."""
 
-from promptreg.formats.run import Blame, Note, Run
+from promptreg.core.formats.run import Blame, Note, Run
+from promptreg.core.text import clip, count, listing
 from promptreg.reports import cost_text, run_text
 from promptreg.reports.advice import command, next_step
 from promptreg.reports.case_text import hunk_lines
@@ -11,7 +12,6 @@ from promptreg.reports.rows import all_cases, notes_of
 from promptreg.reports.screen import Look, Screen
 from promptreg.reports.terminal_cases import show_conversations, show_rows, show_steps, show_unlike_samples
 from promptreg.reports.worddiff import short_diff
-from promptreg.text import clip, count, listing
 
 VERDICT_STYLES = {"fail": "bold red", "error": "bold red", "conditional": "bold yellow", "pass": "bold green"}
 _MOST_ROWS = 30  # of prompts, of cases and of each kind of note: about a screenful

@@ -1,6 +1,7 @@
 """The cases of the report in a terminal: the worst with their answers, and the others in a table."""
 
-from promptreg.formats.run import Run
+from promptreg.core.formats.run import Run
+from promptreg.core.text import clip, count
 from promptreg.reports import case_text
 from promptreg.reports.escape import one_line
 from promptreg.reports.glance import plain_glance
@@ -8,7 +9,6 @@ from promptreg.reports.marks import PASSING, case_mark, wants_a_look
 from promptreg.reports.rows import Row, case_name, table_rows, worst_first
 from promptreg.reports.screen import Screen
 from promptreg.reports.step_diff import changed_steps
-from promptreg.text import clip, count
 
 _HEADER = ["", "case", "status", "before", "after", "why"]
 _IN_FULL = 3  # one row in so many, the worst ones, has its question and answers

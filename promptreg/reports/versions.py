@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from promptreg.baselines.outline import Logged, Outline
+from promptreg.core.text import count, money
 from promptreg.reports.chart import Chart, chart, percent
 from promptreg.reports.html import TEMPLATES, page
 from promptreg.reports.log import model_name, subject
-from promptreg.text import count, money
 
 _HEADER = [
     "version",

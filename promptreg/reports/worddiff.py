@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from promptreg.text import clip, tokens
+from promptreg.core.text import clip, tokens
 
 _MOST_TOKENS = 20_000  # what lies further than this many words and gaps from the first change is one change
 _CONTEXT = 200  # the most characters that a cut keeps on each side of a change

@@ -7,10 +7,10 @@ from typing import Any
 
 from promptreg.core.case import Case
 from promptreg.core.code import Code
+from promptreg.core.data import plain
+from promptreg.core.errors import RejectedError
 from promptreg.core.message import Message
 from promptreg.core.trace import Built, Request, Step, Trace
-from promptreg.data import plain
-from promptreg.errors import RejectedError
 from promptreg.project.project import Project
 from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.prompts.pictures import with_pictures

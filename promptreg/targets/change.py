@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from promptreg.formats.run import Hunk
+from promptreg.core.formats.run import Hunk
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import structs
 
 from promptreg.core.case import Case
+from promptreg.core.data import plain
+from promptreg.core.errors import EvaluationError
 from promptreg.core.message import Message, PictureText
 from promptreg.core.trace import Answer, Request, Step, Trace, totals
-from promptreg.data import plain
-from promptreg.errors import EvaluationError
 from promptreg.providers.connection import Connection
 from promptreg.targets.variant import Variant
 

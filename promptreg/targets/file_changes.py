@@ -4,11 +4,11 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from promptreg.formats.run import Hunk
+from promptreg.core.formats.run import Hunk
+from promptreg.core.redact import scrub
+from promptreg.core.text import clip, line_matcher
 from promptreg.project.project import Project
-from promptreg.redact import scrub
 from promptreg.targets.change import Change
-from promptreg.text import clip, line_matcher
 
 _MOST_LINES_SHOWN = 40
 _LONGEST_LINE_SHOWN = 300

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from promptreg.data import fingerprint, sorted_keys
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import PromptText, TextMessage
-from promptreg.formats.run import Hunk
+from promptreg.core.data import fingerprint, sorted_keys
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import PromptText, TextMessage
+from promptreg.core.formats.run import Hunk
+from promptreg.core.text import line_matcher
 from promptreg.prompts.template import Places, Template
 from promptreg.targets.change import Change
-from promptreg.text import line_matcher
 
 _SETTINGS = ("params", "options")  # the fields of a prompt's text that hold settings by key
 

@@ -4,12 +4,12 @@ from msgspec import structs
 
 from promptreg.checks.tools import has_arguments
 from promptreg.core.case import Case
+from promptreg.core.data import as_text
 from promptreg.core.message import Message, ToolCall
+from promptreg.core.text import count
 from promptreg.core.trace import Request, Step, Trace
-from promptreg.data import as_text
 from promptreg.targets.chat import AskModel, converse, replayed
 from promptreg.targets.variant import Variant
-from promptreg.text import count
 
 _DEFAULT_MAX_STEPS = 10
 

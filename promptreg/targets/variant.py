@@ -8,10 +8,11 @@ from typing import Any, Self
 from msgspec import Struct
 
 from promptreg.core.case import Case
+from promptreg.core.data import as_text, fingerprint
+from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.formats.baseline import Baseline, PromptText
 from promptreg.core.message import Message
-from promptreg.data import as_text, fingerprint
-from promptreg.errors import ProjectError, suggest
-from promptreg.formats.baseline import Baseline, PromptText
+from promptreg.core.schema import App
 from promptreg.project.apps import AppSubject
 from promptreg.project.config import CONFIG_NAME
 from promptreg.project.project import Project
@@ -19,7 +20,6 @@ from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject
 from promptreg.prompts.pictures import with_pictures
 from promptreg.prompts.template import Places, Template
-from promptreg.schema import App
 from promptreg.targets.change import Change
 from promptreg.targets.file_changes import FileChange, file_changes, files_to_write, with_file_changes
 from promptreg.targets.text_changes import text_changes, with_text_changes

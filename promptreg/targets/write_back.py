@@ -7,8 +7,8 @@ project then reads as the wanted text. So nothing but the prompt's wording and s
 import re
 from collections.abc import Iterator
 
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import PromptText
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import PromptText
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.prompts.template import Places, Template

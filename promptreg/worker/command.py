@@ -3,8 +3,8 @@
 import subprocess
 from pathlib import Path
 
-from promptreg.errors import EvaluationError, RejectedError, TimedOutError
-from promptreg.redact import scrub
+from promptreg.core.errors import EvaluationError, RejectedError, TimedOutError
+from promptreg.core.redact import scrub
 from promptreg.worker.environment import environment_for
 from promptreg.worker.process import last_words
 

@@ -12,8 +12,8 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import IO, Any
 
-from promptreg.redact import scrub
-from promptreg.text import clip
+from promptreg.core.redact import scrub
+from promptreg.core.text import clip
 
 _CHUNK_BYTES = 2**16  # what a pipe holds
 _STDERR_TAIL_BYTES = 4000  # enough for the end of a traceback

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from promptreg.core.code import Code, Raised
-from promptreg.errors import BrokenCodeError, EvaluationError, FatalError, RejectedError, TimedOutError
-from promptreg.redact import scrub
+from promptreg.core.errors import BrokenCodeError, EvaluationError, FatalError, RejectedError, TimedOutError
+from promptreg.core.redact import scrub
 from promptreg.worker.environment import environment_for
 from promptreg.worker.process import last_words
 from promptreg.worker.protocol import WorkerProcess, WorkerReply

@@ -4,17 +4,17 @@ from statistics import fmean
 
 from msgspec import structs
 
+from promptreg.core.errors import EvaluationError, ProjectError
+from promptreg.core.formats.baseline import Baseline
+from promptreg.core.formats.run import Blame, CaseResult, PromptResult
+from promptreg.core.text import listing
 from promptreg.engine.scheduler import Engine
-from promptreg.errors import EvaluationError, ProjectError
 from promptreg.experiments.blame.search import Edit, HarmedCase, HunkSearch
-from promptreg.formats.baseline import Baseline
-from promptreg.formats.run import Blame, CaseResult, PromptResult
 from promptreg.gate import stats
 from promptreg.gate.halving import Subset
 from promptreg.planning.earlier import blessed_version
 from promptreg.planning.plan import PromptPlan
 from promptreg.targets.variant import AppVariant, PromptVariant, Variant
-from promptreg.text import listing
 
 _CASES_A_SEARCH = 3  # a search draws from this many harmed cases in turn
 

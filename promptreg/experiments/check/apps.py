@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
+from promptreg.core.formats.run import Note, PromptResult
+from promptreg.core.schema import App
+from promptreg.core.text import listing
 from promptreg.experiments.check.first_samples import SampledCase
 from promptreg.experiments.check.sent_diff import sent_by, sent_diff
-from promptreg.formats.run import Note, PromptResult
 from promptreg.planning.plan import PromptPlan
 from promptreg.project.project import Project
-from promptreg.schema import App
-from promptreg.text import listing
 
 
 def with_what_it_sent(result: PromptResult, prompt: PromptPlan, app: App, cases: list[SampledCase]) -> PromptResult:

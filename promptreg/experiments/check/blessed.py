@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from promptreg.baselines.history import by_version, logged, whole
 from promptreg.baselines.outline import Logged
-from promptreg.data import fingerprint
+from promptreg.core.data import fingerprint
+from promptreg.core.errors import EvaluationError, ProjectError
+from promptreg.core.formats.baseline import Baseline
 from promptreg.engine.models import ModelPool
-from promptreg.errors import EvaluationError, ProjectError
-from promptreg.formats.baseline import Baseline
 from promptreg.planning.earlier import blessed_version
 from promptreg.planning.plan import CasePlan, PromptPlan
 from promptreg.targets.variant import PromptVariant, Variant

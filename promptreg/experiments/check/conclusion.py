@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from promptreg.checks.relations import compared_part, normal
+from promptreg.core.errors import EvaluationError
+from promptreg.core.formats.identity import Models
+from promptreg.core.formats.run import CaseResult, Note, PromptResult
+from promptreg.core.text import count, likeness, listing
 from promptreg.engine.scheduler import Engine
-from promptreg.errors import EvaluationError
 from promptreg.experiments.check.apps import with_what_it_sent
 from promptreg.experiments.check.costs import CostComparison
 from promptreg.experiments.check.findings import drop_notes, has_dropped, slide_notes
@@ -15,14 +18,11 @@ from promptreg.experiments.check.growth import GrowthLimits
 from promptreg.experiments.check.identity import identity_notes, models_of
 from promptreg.experiments.check.limits import limit_notes, whole_suite
 from promptreg.experiments.check.rows import Likeness, is_first_time, removed_rows, row_of, typical
-from promptreg.formats.identity import Models
-from promptreg.formats.run import CaseResult, Note, PromptResult
 from promptreg.gate.decide import Decided
 from promptreg.gate.review import length_shift, review_case
 from promptreg.gate.thresholds import summarise
 from promptreg.planning.plan import Plan, PromptPlan
 from promptreg.project.apps import AppSubject
-from promptreg.text import count, likeness, listing
 
 
 async def conclude(

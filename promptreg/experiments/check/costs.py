@@ -6,11 +6,11 @@ from statistics import fmean
 from msgspec import structs
 
 from promptreg.baselines.costs import blessed_pricing
+from promptreg.core.formats.baseline import Baseline, Tokens
+from promptreg.core.formats.run import Spending, Spent
 from promptreg.core.trace import Answer
 from promptreg.engine.models import ModelPool
 from promptreg.experiments.check.first_samples import SampledCase
-from promptreg.formats.baseline import Baseline, Tokens
-from promptreg.formats.run import Spending, Spent
 from promptreg.gate import stats
 from promptreg.gate.growth import Growth, against_records
 from promptreg.gate.records import tokens_of

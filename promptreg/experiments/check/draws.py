@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from promptreg.core.formats.run import Sample
 from promptreg.engine.caller import FIRST
 from promptreg.engine.scheduler import Engine
-from promptreg.formats.run import Sample
 from promptreg.gate.evidence import Pair
 from promptreg.planning.plan import CasePlan
 from promptreg.targets.variant import Variant

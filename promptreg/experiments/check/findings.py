@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from promptreg.checks.scoring import token_limit
 from promptreg.core.case import Case
+from promptreg.core.formats.run import Note, PromptResult, Sample
+from promptreg.core.text import listing
 from promptreg.core.trace import step_lines
 from promptreg.experiments.check.first_samples import SampledCase
-from promptreg.formats.run import Note, PromptResult, Sample
 from promptreg.gate import stats
 from promptreg.gate.small_drops import Drops
 from promptreg.planning.plan import PromptPlan
-from promptreg.text import listing
 
 _EMPTY = "most answers are empty, though the server reported no error. Try later, or quarantine cases that get none."
 

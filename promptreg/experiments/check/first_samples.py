@@ -4,14 +4,14 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from promptreg.core.formats.baseline import Record
+from promptreg.core.formats.run import Sample
 from promptreg.core.trace import Trace
 from promptreg.engine.scheduler import Engine
 from promptreg.experiments.check.blessed import BlessedSides
 from promptreg.experiments.check.draws import CaseDraws
 from promptreg.experiments.check.identity import has_same_scorers
 from promptreg.experiments.check.sent import instructions_of
-from promptreg.formats.baseline import Record
-from promptreg.formats.run import Sample
 from promptreg.gate import stats
 from promptreg.gate.confirm import Decision
 from promptreg.gate.history import history_of, without_scores

@@ -5,19 +5,19 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from statistics import median
 
+from promptreg.core.formats.run import Note, NoteKind, Sample
+from promptreg.core.schema import Gate
+from promptreg.core.text import count
 from promptreg.engine.scheduler import Engine
 from promptreg.experiments.check.blessed import BlessedSides
 from promptreg.experiments.check.costs import CostComparison
 from promptreg.experiments.check.draws import CaseDraws
 from promptreg.experiments.check.first_samples import SampledCase
-from promptreg.formats.run import Note, NoteKind, Sample
 from promptreg.gate.evidence import Pair
 from promptreg.gate.experiment import Finding
 from promptreg.gate.growth import Amounts, Growth, grows, paired_growth
 from promptreg.planning.plan import Plan, PromptPlan
-from promptreg.schema import Gate
 from promptreg.targets.variant import Variant
-from promptreg.text import count
 
 _COST: NoteKind = "max_cost_growth"
 _LATENCY: NoteKind = "max_latency_growth"

@@ -3,12 +3,12 @@
 import contextlib
 from collections.abc import Iterator
 
+from promptreg.core.errors import EvaluationError, FatalError, ProjectError
+from promptreg.core.formats.baseline import Baseline
+from promptreg.core.formats.identity import Identity, Models
+from promptreg.core.formats.run import Note
 from promptreg.engine.models import ModelPool
 from promptreg.engine.scheduler import Engine
-from promptreg.errors import EvaluationError, FatalError, ProjectError
-from promptreg.formats.baseline import Baseline
-from promptreg.formats.identity import Identity, Models
-from promptreg.formats.run import Note
 from promptreg.planning.plan import CasePlan, PromptPlan
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
+from promptreg.core.formats.run import CaseResult, Note
+from promptreg.core.schema import Gate
 from promptreg.engine.scheduler import Engine
 from promptreg.experiments.check.draws import CaseDraws
-from promptreg.formats.run import CaseResult, Note
 from promptreg.gate import stats
 from promptreg.gate.thresholds import (
     apply_thresholds,
@@ -19,7 +20,6 @@ from promptreg.gate.thresholds import (
 )
 from promptreg.planning.plan import PromptPlan
 from promptreg.project.project import Project
-from promptreg.schema import Gate
 
 Suite = dict[str, CaseResult]
 

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from statistics import fmean
 
 from promptreg.core.case import BASE_SUFFIX
-from promptreg.data import plain
+from promptreg.core.data import plain
+from promptreg.core.formats.baseline import Record
+from promptreg.core.formats.run import CaseResult, Sample, Status
+from promptreg.core.text import clip
 from promptreg.experiments.check.first_samples import SampledCase
-from promptreg.formats.baseline import Record
-from promptreg.formats.run import CaseResult, Sample, Status
 from promptreg.gate import stats
 from promptreg.gate.status import evidence_of, status_of
 from promptreg.planning.plan import PromptPlan
-from promptreg.text import clip
 
 Likeness = Callable[[str, str], float]  # how alike two answers are, from 0 to 1
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
+from promptreg.core.errors import FatalError
+from promptreg.core.formats.run import Note, PromptResult, Run
 from promptreg.engine.scheduler import Engine
-from promptreg.errors import FatalError
 from promptreg.experiments.check.blessed import BlessedSides
 from promptreg.experiments.check.conclusion import conclude
 from promptreg.experiments.check.findings import cut_answer_notes, drop_notes, without_outage
 from promptreg.experiments.check.first_samples import SampledCase, sample_case, sample_further
 from promptreg.experiments.check.identity import verify_models
-from promptreg.formats.run import Note, PromptResult, Run
 from promptreg.gate import stats
 from promptreg.gate.decide import Decided, GatePrompt, Incoming, decide
 from promptreg.gate.suspects import GateCase

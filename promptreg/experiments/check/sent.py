@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from promptreg.core.case import Case
+from promptreg.core.data import as_text
 from promptreg.core.message import Message
+from promptreg.core.schema import App
 from promptreg.core.trace import Step, Trace
-from promptreg.data import as_text
-from promptreg.schema import App
 from promptreg.targets.app.tape import masked
 
 _LEAST_QUOTED = 12  # a shorter answer may stand in the app's own text by chance

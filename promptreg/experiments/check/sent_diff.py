@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from promptreg.core.text import line_matcher
 from promptreg.experiments.check.first_samples import SampledCase
 from promptreg.planning.changes import diff_lines
-from promptreg.text import line_matcher
 
 _MOST_CALLS_KEPT = 24
 _CONTEXT_LINES = 2

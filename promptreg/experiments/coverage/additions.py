@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 from msgspec import structs
 
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import PromptText
+from promptreg.core.formats.coverage import InstructionResult
+from promptreg.core.formats.run import Note, PromptResult
+from promptreg.core.text import count, quote
 from promptreg.engine.scheduler import Engine
-from promptreg.errors import ProjectError
 from promptreg.experiments.coverage.deletions import deletions_of
-from promptreg.formats.baseline import PromptText
-from promptreg.formats.coverage import InstructionResult
-from promptreg.formats.run import Note, PromptResult
 from promptreg.planning.plan import PromptPlan
-from promptreg.text import count, quote
 
 
 async def with_unguarded_additions(

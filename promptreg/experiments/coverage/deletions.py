@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from promptreg.baselines.staleness import stale_prompt
+from promptreg.core.errors import EvaluationError
+from promptreg.core.formats.baseline import Counts, Record
+from promptreg.core.formats.coverage import InstructionResult
+from promptreg.core.formats.run import Sample
+from promptreg.core.text import count, listing
 from promptreg.engine.scheduler import Engine
-from promptreg.errors import EvaluationError
-from promptreg.formats.baseline import Counts, Record
-from promptreg.formats.coverage import InstructionResult
-from promptreg.formats.run import Sample
 from promptreg.gate import stats
 from promptreg.gate.evidence import Pair
 from promptreg.gate.guards import FIRST_CASES, Guard, Search
@@ -19,7 +20,6 @@ from promptreg.gate.history import counted, history_of
 from promptreg.planning.instructions import Instructions
 from promptreg.planning.plan import CasePlan, PromptPlan
 from promptreg.targets.variant import PromptVariant, Variant
-from promptreg.text import count, listing
 
 _CALLS_A_FIND = 40  # about, to find the case that guards an instruction and to confirm it
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from promptreg.formats.baseline import PromptText
-from promptreg.formats.coverage import Passage
+from promptreg.core.formats.baseline import PromptText
+from promptreg.core.formats.coverage import Passage
 from promptreg.planning.instructions import Instructions
 
 

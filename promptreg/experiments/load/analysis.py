@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from promptreg.core.errors import TimedOutError, TransientError
+from promptreg.core.formats.load import Level, Slice
+from promptreg.core.formats.run import Sample
 from promptreg.core.trace import Trace, totals
-from promptreg.errors import TimedOutError, TransientError
-from promptreg.formats.load import Level, Slice
-from promptreg.formats.run import Sample
 from promptreg.gate import stats
 from promptreg.planning.plan import CasePlan
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from promptreg.core.formats.load import Level, Limits
+from promptreg.core.formats.run import Note, NoteKind, Sample
+from promptreg.core.schema import Bounds
+from promptreg.core.text import count
 from promptreg.experiments.load.analysis import Attempt, scored_samples
-from promptreg.formats.load import Level, Limits
-from promptreg.formats.run import Note, NoteKind, Sample
 from promptreg.gate.evidence import sign, sign_odds
-from promptreg.schema import Bounds
-from promptreg.text import count
 
 _CASES_NAMED = 10  # so that the note stays a line or two
 

@@ -5,13 +5,13 @@ import itertools
 import time
 from collections.abc import Sequence
 
+from promptreg.core.errors import FatalError
+from promptreg.core.formats.load import Limits, LoadRun
+from promptreg.core.formats.run import Note
 from promptreg.engine.models import ModelPool
 from promptreg.engine.scheduler import Engine, Progress
-from promptreg.errors import FatalError
 from promptreg.experiments.load.analysis import Attempt, measure
 from promptreg.experiments.load.notes import baseline_notes, missed_limits, quality_notes
-from promptreg.formats.load import Limits, LoadRun
-from promptreg.formats.run import Note
 from promptreg.gate import stats
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.plan import CasePlan, PromptPlan

@@ -5,13 +5,13 @@ import re
 from typing import Any
 
 from promptreg.core.code import names_code
-from promptreg.data import as_text, plain
-from promptreg.errors import ProjectError
-from promptreg.project.documents import parse_yaml
+from promptreg.core.data import as_text, plain
+from promptreg.core.documents import parse_yaml
+from promptreg.core.errors import ProjectError
+from promptreg.core.schema import FILE_PREFIX
 from promptreg.promptfoo.importer.notes import LostError
 from promptreg.promptfoo.importer.original import Original
 from promptreg.promptfoo.importer.values import is_code, listed, names_file
-from promptreg.schema import FILE_PREFIX
 
 # A template's tag, an escape, a class of characters, or $. A $ within one of the first three ends nothing.
 _PART_OF_PATTERN = r"\{\{.*?\}\}|\\.|\[(?:\\.|[^\]\\])*\]|\$"

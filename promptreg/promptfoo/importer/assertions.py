@@ -7,8 +7,9 @@ from typing import Any
 from msgspec import structs
 
 from promptreg.checks import kind_of
-from promptreg.errors import ProjectError
-from promptreg.project.convert import convert
+from promptreg.core.documents.convert import convert
+from promptreg.core.errors import ProjectError
+from promptreg.core.schema import Check
 from promptreg.promptfoo.importer.assertion_values import (
     code_of,
     items_of,
@@ -25,7 +26,6 @@ from promptreg.promptfoo.importer.trajectory import TOOL_CHECKS, WrittenCheck
 from promptreg.promptfoo.importer.values import mapping
 from promptreg.promptfoo.nunjucks import Nunjucks
 from promptreg.prompts.engines.syntax import TemplateError
-from promptreg.schema import Check
 
 _GRADED = (
     "llm-rubric", "factuality", "g-eval", "answer-relevance", "context-faithfulness", "context-recall",

@@ -3,10 +3,11 @@
 import re
 from typing import Any, NamedTuple
 
-from promptreg.data import as_text
-from promptreg.errors import ProjectError
-from promptreg.formats.fingerprints import default_id
-from promptreg.project.convert import convert
+from promptreg.core.data import as_text
+from promptreg.core.documents.convert import convert
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.fingerprints import default_id
+from promptreg.core.schema import CaseSpec
 from promptreg.promptfoo.importer.assertion_values import transform_of
 from promptreg.promptfoo.importer.assertions import AssertionConverter, AssertionTally
 from promptreg.promptfoo.importer.models import ImportedModels, ImportedProvider
@@ -19,7 +20,6 @@ from promptreg.promptfoo.importer.values import is_selected, mapping, unique, wi
 from promptreg.promptfoo.importer.variables import convert_variable
 from promptreg.promptfoo.nunjucks import as_given
 from promptreg.prompts.engines.syntax import TemplateError
-from promptreg.schema import CaseSpec
 
 _CARRIED_OPTIONS = (
     "provider", "rubricPrompt", "transform", "postprocess", "prefix", "suffix", "repeat", "disableVarExpansion",

@@ -7,14 +7,14 @@ import shlex
 from typing import Any
 
 from promptreg.core.code import names_code
-from promptreg.data import plain
+from promptreg.core.data import plain
+from promptreg.core.schema import FILE_PREFIX
 from promptreg.project.config import is_credential
 from promptreg.promptfoo.importer.hosted import address_of, headers_of
 from promptreg.promptfoo.importer.notes import LostError, Place
 from promptreg.promptfoo.importer.original import Original
 from promptreg.promptfoo.importer.values import is_code, names_file, without_empty
 from promptreg.promptfoo.models import command_of
-from promptreg.schema import FILE_PREFIX
 
 _HTTP_SETTINGS = (
     "url", "method", "headers", "body", "queryParams", "transformResponse", "responseParser", "maxRetries",

@@ -3,12 +3,12 @@
 import re
 from typing import Any, NamedTuple
 
+from promptreg.core.redact import SECRET_NAME
 from promptreg.project.config import has_literal_secret
 from promptreg.promptfoo.importer.notes import LostError, Place
 from promptreg.promptfoo.importer.original import Original
 from promptreg.promptfoo.importer.params import PARAMS, default_params, params_of
 from promptreg.promptfoo.importer.values import FROM_ENV, mapping, without_empty
-from promptreg.redact import SECRET_NAME
 
 # The address of each service, and the variable that holds its key, by the first part of a provider's id.
 _SERVICES = {

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from promptreg.core.documents import to_yaml
 from promptreg.project.config import CONFIG_NAME
-from promptreg.project.documents import to_yaml
 from promptreg.promptfoo.importer.cases import ImportedEntry, ImportedSuite
 
 _FOLDERS = ("prompts", "cases", "baselines")

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from promptreg.project.documents import line_of
+from promptreg.core.documents import line_of
 
 
 class LostError(Exception):

@@ -7,17 +7,17 @@ import re
 from pathlib import Path
 from typing import Any
 
-from promptreg.errors import ProjectError
+from promptreg.core.documents import line_of, parse_json, parse_yaml
+from promptreg.core.errors import ProjectError
+from promptreg.core.redact import SECRET_NAME
+from promptreg.core.schema import FILE_PREFIX, split_target
+from promptreg.core.text import decode
 from promptreg.project.config import find_top
-from promptreg.project.documents import line_of, parse_json, parse_yaml
 from promptreg.project.imports import imported_files
 from promptreg.promptfoo.importer.notes import ImportNotes, LostError, Place
 from promptreg.promptfoo.importer.references import RefResolver
 from promptreg.promptfoo.importer.values import DATA_SUFFIXES, FROM_ENV, is_code, listed, names_file
-from promptreg.redact import SECRET_NAME
 from promptreg.repo.trees import WorkTree
-from promptreg.schema import FILE_PREFIX, split_target
-from promptreg.text import decode
 
 _FOLDER_OF_COPIES = "imported"
 

@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from promptreg.data import plain
+from promptreg.core.data import plain
+from promptreg.core.schema import Model
 from promptreg.project.config import params_problem
 from promptreg.project.provider_params import for_provider
 from promptreg.promptfoo.importer.notes import LostError, Place
 from promptreg.promptfoo.importer.original import Original
 from promptreg.promptfoo.importer.values import mapping
-from promptreg.schema import Model
 
 PARAMS = (
     "temperature", "max_tokens", "max_completion_tokens", "max_output_tokens", "top_p", "top_k", "min_p", "seed",

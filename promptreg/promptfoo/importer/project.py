@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 from promptreg.project.config import CONFIG_NAME, parse_config
 from promptreg.promptfoo.importer.cases import ImportedEntry, ImportedSuite
 from promptreg.promptfoo.importer.layout import project_files

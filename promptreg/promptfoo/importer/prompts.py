@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from promptreg.core.code import names_code
+from promptreg.core.schema import FILE_PREFIX
 from promptreg.promptfoo.importer.notes import LostError, Place
 from promptreg.promptfoo.importer.original import Original
 from promptreg.promptfoo.importer.values import listed, mapping, unique
 from promptreg.promptfoo.source.reading import SEPARATOR, prompts_in_txt
 from promptreg.promptfoo.source.rendering import PromptfooPrompt
 from promptreg.prompts.engines.syntax import TemplateError
-from promptreg.schema import FILE_PREFIX
 
 _SUFFIXES = (".txt", ".md", ".j2", ".json", ".jsonl", ".yaml", ".yml")
 _CARRIED_KEYS = ("id", "raw", "label", "config", "description")

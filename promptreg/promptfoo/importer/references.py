@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from promptreg.errors import ProjectError
-from promptreg.project.documents import Map
+from promptreg.core.documents import Map
+from promptreg.core.errors import ProjectError
+from promptreg.core.schema import FILE_PREFIX
 from promptreg.promptfoo.importer.notes import LostError
-from promptreg.schema import FILE_PREFIX
 
 _MOST_VALUES = 2_000_000  # a few lines of nested references can expand beyond any memory
 _TOOL_SCHEMA_KEYS = ("parameters", "input_schema")

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from promptreg.errors import ProjectError
-from promptreg.project.documents import Map
+from promptreg.core.documents import Map
+from promptreg.core.errors import ProjectError
 from promptreg.project.tables import read_table, sheets_in
 from promptreg.promptfoo.importer.notes import Place
 from promptreg.promptfoo.importer.original import Original

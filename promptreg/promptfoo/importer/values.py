@@ -4,9 +4,9 @@ import re
 from collections.abc import Container
 from typing import Any
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
+from promptreg.core.schema import FILE_PREFIX
 from promptreg.promptfoo.importer.notes import Place
-from promptreg.schema import FILE_PREFIX
 
 DATA_SUFFIXES = (".yaml", ".yml", ".json")
 # `{{ env.NAME }}`, perhaps with `| default("TEXT")` or `or "TEXT"`. The groups are the name and the default.

@@ -6,11 +6,11 @@ import posixpath
 import re
 from typing import Any
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
+from promptreg.core.schema import FILE_PREFIX
 from promptreg.promptfoo.importer.notes import LostError, Place
 from promptreg.promptfoo.importer.original import Original
 from promptreg.promptfoo.importer.values import FROM_ENV, is_code, listed, mapping, names_file
-from promptreg.schema import FILE_PREFIX
 
 _MOST_COMBINATIONS = 10_000  # a few short lists multiply into more cases than anybody means to run
 _PICTURE = r"(?i)\.(png|jpe?g|gif|webp)$"

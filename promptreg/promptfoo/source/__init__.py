@@ -3,7 +3,7 @@
 Listing a project's prompts imports this file, so the template engine is imported only when a prompt is read.
 """
 
-from promptreg.formats.baseline import PromptText
+from promptreg.core.formats.baseline import PromptText
 from promptreg.prompts.sources import Dialect, Draft, Render, Source, SourceFile
 
 

@@ -3,12 +3,12 @@
 import posixpath
 import re
 
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import TextMessage
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import TextMessage
+from promptreg.core.schema import FILE_PREFIX, PromptFile
+from promptreg.core.text import conflict_line
 from promptreg.promptfoo.source.rendering import PromptfooPrompt
 from promptreg.prompts.sources import Draft, MessagePlace, SourceFile
-from promptreg.schema import FILE_PREFIX, PromptFile
-from promptreg.text import conflict_line
 
 SEPARATOR = r"(?m)^[ \t]*---[ \t]*$"  # the line between two prompts in a .txt file
 

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
+from promptreg.core.data import as_text, plain
+from promptreg.core.documents import parse_yaml
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import PromptText
 from promptreg.core.message import Message
-from promptreg.data import as_text, plain
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import PromptText
-from promptreg.project.documents import parse_yaml
+from promptreg.core.schema import FILE_PREFIX
 from promptreg.promptfoo.nunjucks import Nunjucks, resolved
 from promptreg.prompts.engines.syntax import TemplateError
-from promptreg.schema import FILE_PREFIX
 
 _MESSAGE_KEYS = {"role", "content", "tool_calls", "tool_call_id"}
 _START_OF_JSON_CHAT = r'\s*\[\s*\{\s*"(role|content)"'

@@ -10,7 +10,7 @@ from jinja2 import filters, nodes, runtime
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from promptreg.data import as_text, plain
+from promptreg.core.data import as_text, plain
 from promptreg.prompts.engines import template_limits as limits
 
 Filter = Callable[..., Any]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jinja2
 from jinja2 import meta
 
-from promptreg.errors import suggest
+from promptreg.core.errors import suggest
 from promptreg.prompts.engines.sandbox import Sandbox, printable
 from promptreg.prompts.engines.template_limits import limited_text
 

@@ -10,10 +10,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from promptreg.core.formats.baseline import PromptText, TextMessage
 from promptreg.core.message import Message
-from promptreg.formats.baseline import PromptText, TextMessage
-from promptreg.registry import NAMED_SOURCES, discover
-from promptreg.schema import PromptEntry, PromptFile
+from promptreg.core.registry import NAMED_SOURCES, discover
+from promptreg.core.schema import PromptEntry, PromptFile
 
 HISTORY = Message("history", [])  # a dialect puts this among its messages where the case's history goes
 Render = Callable[[Mapping[str, Any]], list[Message]]

@@ -1,11 +1,11 @@
 """A YAML file with a list of messages."""
 
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import TextMessage
-from promptreg.project.convert import convert
-from promptreg.project.documents import Map, parse_yaml
+from promptreg.core.documents import Map, parse_yaml
+from promptreg.core.documents.convert import convert
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import TextMessage
+from promptreg.core.schema import PromptFile
 from promptreg.prompts.sources import Draft, MessagePlace, Source, SourceFile
-from promptreg.schema import PromptFile
 
 
 def _read(file: SourceFile) -> Draft:

@@ -1,7 +1,7 @@
 """Finding lines in a prompt's file, for the sources that read one."""
 
-from promptreg.errors import ProjectError
-from promptreg.text import conflict_line
+from promptreg.core.errors import ProjectError
+from promptreg.core.text import conflict_line
 
 
 def line_at(text: str, offset: int) -> int:

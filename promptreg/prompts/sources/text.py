@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import TextMessage
-from promptreg.project.convert import convert
-from promptreg.project.documents import line_of, parse_yaml
+from promptreg.core.documents import line_of, parse_yaml
+from promptreg.core.documents.convert import convert
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import TextMessage
+from promptreg.core.schema import PromptFile
 from promptreg.prompts.sources import Draft, MessagePlace, Source, SourceFile
 from promptreg.prompts.sources.lines import first_line_of, line_at, refuse_conflict
-from promptreg.schema import PromptFile
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 

@@ -3,7 +3,7 @@
 import functools
 from typing import TYPE_CHECKING
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 from promptreg.prompts.sources import Draft, Source, SourceFile
 
 if TYPE_CHECKING:

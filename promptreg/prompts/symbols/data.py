@@ -5,8 +5,8 @@ import re
 import tomllib
 from typing import Any
 
-from promptreg.errors import ProjectError
-from promptreg.project.documents import MAX_DEPTH, Map, Unreadable, line_of, parse_json, parse_yaml
+from promptreg.core.documents import MAX_DEPTH, Map, Unreadable, line_of, parse_json, parse_yaml
+from promptreg.core.errors import ProjectError
 from promptreg.prompts.symbols.values import Span, Symbols, Text, Value, keys_of
 
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from promptreg.errors import ProjectError
-from promptreg.formats.baseline import TextMessage
-from promptreg.project.documents import line_of
+from promptreg.core.documents import line_of
+from promptreg.core.errors import ProjectError
+from promptreg.core.formats.baseline import TextMessage
+from promptreg.core.schema import CONFIG_NAME, PromptEntry, PromptFile, Syntax
 from promptreg.prompts.sources import Draft, MessagePlace
 from promptreg.prompts.symbols.values import Symbols, Text, Value, is_list_of_texts
-from promptreg.schema import CONFIG_NAME, PromptEntry, PromptFile, Syntax
 
 _ROLES = {
     "system": "system",

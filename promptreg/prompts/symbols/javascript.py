@@ -9,6 +9,7 @@ from typing import Any
 
 from tree_sitter import Node
 
+from promptreg.core.text import clip, well_formed
 from promptreg.prompts.symbols.javascript_names import names_in, written_in
 from promptreg.prompts.symbols.javascript_scopes import (
     MemberChange,
@@ -39,7 +40,6 @@ from promptreg.prompts.symbols.values import (
     keys_of,
     value_at,
 )
-from promptreg.text import clip, well_formed
 
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "", "\n": ""}
 _TRIMS: dict[str, Callable[[str], str]] = {"trim": str.strip, "trimStart": str.lstrip, "trimEnd": str.rstrip}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from promptreg.project.documents import MAX_DEPTH
+from promptreg.core.documents import MAX_DEPTH
 from promptreg.prompts.symbols.javascript_scopes import reachable_members
 from promptreg.prompts.symbols.javascript_tree import FUNCTIONS, children_of, code_of, descendants, line_of
 

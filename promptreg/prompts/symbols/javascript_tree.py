@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 
 FUNCTIONS = ("arrow_function", "function_expression", "function_declaration", "method_definition")
 _WRAPPERS = ("parenthesized_expression", "as_expression", "satisfies_expression", "non_null_expression")

@@ -9,7 +9,8 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
+from promptreg.core.text import clip
 from promptreg.prompts.engines.template_limits import replaced_size
 from promptreg.prompts.symbols.python_names import last_name, names_in, written_in
 from promptreg.prompts.symbols.python_scopes import Function, Position, Scope, members_of, position_of, sole_return
@@ -26,7 +27,6 @@ from promptreg.prompts.symbols.values import (
     too_deep,
     value_at,
 )
-from promptreg.text import clip
 
 _FUNCTIONS: dict[str, Callable[[str], str]] = {"dedent": textwrap.dedent, "cleandoc": inspect.cleandoc}
 _METHODS = ("strip", "lstrip", "rstrip", "removeprefix", "removesuffix", "replace")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from promptreg.errors import MissingError, ProjectError, suggest
+from promptreg.core.errors import MissingError, ProjectError, suggest
 from promptreg.prompts.engines.template_limits import MAX_OUTPUT
 
 MAX_EXPRESSIONS = 50_000  # for one symbol; constants that each use the one before twice would never end

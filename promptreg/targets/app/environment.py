@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from promptreg.data import as_text
+from promptreg.core.data import as_text
+from promptreg.core.redact import SECRET_NAME, remember_secret
+from promptreg.core.schema import Config
 from promptreg.project.config import expand
-from promptreg.redact import SECRET_NAME, remember_secret
-from promptreg.schema import Config
 from promptreg.targets.variant import AppVariant
 from promptreg.worker.environment import environment_for
 

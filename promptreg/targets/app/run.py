@@ -6,16 +6,16 @@ import time
 from datetime import UTC, datetime
 
 from promptreg.core.case import Case
+from promptreg.core.errors import EvaluationError
 from promptreg.core.message import Message
+from promptreg.core.redact import scrub
+from promptreg.core.text import well_formed
 from promptreg.core.trace import Answer, Request, Step, Trace
-from promptreg.errors import EvaluationError
-from promptreg.redact import scrub
 from promptreg.targets.app.runners import AppRunner, Turn
 from promptreg.targets.app.runtime import AppRuntime
 from promptreg.targets.app.tape import Tape
 from promptreg.targets.chat import AskModel, converse
 from promptreg.targets.variant import AppVariant
-from promptreg.text import well_formed
 
 _DEFAULT_MAX_STEPS = 100
 

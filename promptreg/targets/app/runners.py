@@ -8,17 +8,17 @@ from concurrent.futures import Future
 from typing import Any
 
 from promptreg.core.code import Code
-from promptreg.errors import ProjectError, RejectedError
+from promptreg.core.errors import ProjectError, RejectedError
+from promptreg.core.redact import scrub
+from promptreg.core.text import clip
 from promptreg.project.config import CONFIG_NAME, expand
 from promptreg.prompts.engines.syntax import Renderer, TemplateError
-from promptreg.redact import scrub
 from promptreg.targets.app import supervision
 from promptreg.targets.app.environment import app_environment
 from promptreg.targets.app.recorder import Recorder
 from promptreg.targets.app.supervision import OUTPUT_LIMIT, SampleEndedError
 from promptreg.targets.app.tape import Tape
 from promptreg.targets.variant import AppVariant
-from promptreg.text import clip
 from promptreg.worker.process import Process
 from promptreg.worker.protocol import WorkerProcess, WorkerReply
 

@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections.abc import Iterator
 
-from promptreg.errors import FatalError
+from promptreg.core.errors import FatalError
 from promptreg.targets.app.recorder import Recorder
 from promptreg.targets.app.runners import AppRunner, CommandRunner, FunctionRunner
 from promptreg.targets.variant import AppVariant

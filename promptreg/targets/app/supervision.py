@@ -4,7 +4,7 @@ import time
 from concurrent.futures import Future, wait
 from typing import Any
 
-from promptreg.errors import RejectedError
+from promptreg.core.errors import RejectedError
 from promptreg.targets.app.tape import Tape
 from promptreg.worker.process import Process
 

@@ -9,15 +9,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from promptreg.core.data import fingerprint
+from promptreg.core.errors import RejectedError
 from promptreg.core.message import Message
+from promptreg.core.redact import scrub
+from promptreg.core.text import count
 from promptreg.core.trace import Relayed, RelayedAnswer, Step
-from promptreg.data import fingerprint
-from promptreg.errors import RejectedError
 from promptreg.providers import protocols
 from promptreg.providers.failures import failure
-from promptreg.redact import scrub
 from promptreg.targets.chat import AskModel
-from promptreg.text import count
 
 _OUTAGE_STATUSES = (401, 402, 408, 429)  # below 500, these say that the model cannot be had, whatever was asked
 

@@ -1,6 +1,6 @@
 """Google's dotprompt, the `.prompt` files of Genkit: YAML front matter over a Handlebars template."""
 
-from promptreg.formats.baseline import PromptText
+from promptreg.core.formats.baseline import PromptText
 from promptreg.prompts.sources import Dialect, Draft, Render, Source, SourceFile
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from dotpromptz_handlebars import HelperFn, HelperOptions
 
+from promptreg.core.errors import suggest
 from promptreg.core.message import Message, Picture
-from promptreg.errors import suggest
 from promptreg.prompts.engines.javascript_values import as_json, member_of
 from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.prompts.engines.template_limits import MAX_OUTPUT

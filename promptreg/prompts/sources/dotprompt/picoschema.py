@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from promptreg.data import plain
-from promptreg.project.documents import line_of
+from promptreg.core.data import plain
+from promptreg.core.documents import line_of
 
 _SCALARS = ("any", "boolean", "integer", "null", "number", "string")
 _FIELD = re.compile(r"(?P<name>[^(]*?)(?P<optional>\?)?(?:\((?P<kind>.*)\))?", re.DOTALL)

@@ -4,15 +4,15 @@ import posixpath
 import re
 from typing import Any
 
-from promptreg.errors import MissingError, ProjectError
-from promptreg.formats.baseline import TextMessage
-from promptreg.project.documents import parse_yaml
+from promptreg.core.documents import parse_yaml
+from promptreg.core.errors import MissingError, ProjectError
+from promptreg.core.formats.baseline import TextMessage
+from promptreg.core.schema import PromptFile
 from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.prompts.sources import Draft, MessagePlace, SourceFile
 from promptreg.prompts.sources.dotprompt.program import Program, program_of
 from promptreg.prompts.sources.dotprompt.settings import FrontMatter
 from promptreg.prompts.sources.lines import first_line_of, line_at, refuse_conflict
-from promptreg.schema import PromptFile
 
 _OPENING = re.compile(r"(?:(?:#.*|[ \t]*)\n)*+---[ \t]*\n")  # a licence may stand above the front matter
 _CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)

@@ -5,9 +5,9 @@ from typing import Any
 
 from dotpromptz_handlebars._render import render_program
 
+from promptreg.core.data import plain
+from promptreg.core.formats.baseline import PromptText
 from promptreg.core.message import Message
-from promptreg.data import plain
-from promptreg.formats.baseline import PromptText
 from promptreg.prompts.engines.javascript_values import with_whole_numbers
 from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.prompts.sources.dotprompt.helpers import Rendering

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from promptreg.data import plain, sorted_keys
-from promptreg.errors import ProjectError
-from promptreg.project.documents import line_of
+from promptreg.core.data import plain, sorted_keys
+from promptreg.core.documents import line_of
+from promptreg.core.errors import ProjectError
 from promptreg.prompts.sources import SourceFile
 from promptreg.prompts.sources.dotprompt.picoschema import NamedSchemaError, SchemaError, fields, json_schema
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from promptreg.core.formats.baseline import PromptText
 from promptreg.core.message import Message
-from promptreg.formats.baseline import PromptText
 from promptreg.prompts.sources import Dialect, Draft, Render, Source, SourceFile
 from promptreg.prompts.sources.github.placeholders import fill, names
 

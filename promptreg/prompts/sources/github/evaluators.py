@@ -4,12 +4,12 @@ import json
 import re
 from typing import Any
 
-from promptreg.data import plain
-from promptreg.errors import suggest
-from promptreg.project.documents import Map
+from promptreg.core.data import plain
+from promptreg.core.documents import Map
+from promptreg.core.errors import suggest
+from promptreg.core.schema import FILE_PREFIX
 from promptreg.prompts.sources.github.fields import Fields
 from promptreg.prompts.sources.github.placeholders import fill, names
-from promptreg.schema import FILE_PREFIX
 
 _COMPARISONS = ("equals", "contains", "startsWith", "endsWith")  # of several, only the first in this order counts
 _SCALE = "Score in five steps: 0 (not at all), 0.25 (poorly), 0.5 (in part), 0.75 (well) or 1 (fully)."

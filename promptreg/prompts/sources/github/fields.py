@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from promptreg.data import as_text
-from promptreg.errors import ProjectError
-from promptreg.project.documents import Map, line_of
+from promptreg.core.data import as_text
+from promptreg.core.documents import Map, line_of
+from promptreg.core.errors import ProjectError
 
 
 class Fields:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from promptreg.data import plain
+from promptreg.core.data import plain
 
 _PLACEHOLDER = re.compile(r"\{\{(?!\s)([^{}\n]+)(?<!\s)\}\}")
 

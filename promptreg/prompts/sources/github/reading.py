@@ -4,16 +4,16 @@ import re
 from collections import Counter
 from typing import Any
 
-from promptreg.data import plain
-from promptreg.errors import suggest
-from promptreg.formats.baseline import TextMessage
-from promptreg.formats.fingerprints import default_id
-from promptreg.project.documents import Map, line_of, parse_json, parse_yaml
+from promptreg.core.data import plain
+from promptreg.core.documents import Map, line_of, parse_json, parse_yaml
+from promptreg.core.errors import suggest
+from promptreg.core.formats.baseline import TextMessage
+from promptreg.core.formats.fingerprints import default_id
+from promptreg.core.schema import PromptFile
 from promptreg.prompts.sources import Draft, MessagePlace, SourceFile
 from promptreg.prompts.sources.github.evaluators import checks_for
 from promptreg.prompts.sources.github.fields import Fields
 from promptreg.prompts.sources.github.placeholders import names
-from promptreg.schema import PromptFile
 
 _ROLES = ("system", "user", "assistant")
 _FORMATS = ("text", "json_object", "json_schema")

@@ -1,6 +1,6 @@
 """Microsoft's `.prompty` files, of version 1 and 2."""
 
-from promptreg.formats.baseline import PromptText
+from promptreg.core.formats.baseline import PromptText
 from promptreg.prompts.sources import Dialect, Draft, Render, Source, SourceFile
 
 

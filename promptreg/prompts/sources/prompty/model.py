@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from promptreg.errors import suggest
+from promptreg.core.errors import suggest
 from promptreg.prompts.sources.prompty import schemas
 from promptreg.prompts.sources.prompty.references import Node, environment_reference
 

@@ -4,9 +4,10 @@ import posixpath
 import re
 from typing import Any
 
-from promptreg.errors import ProjectError, suggest
-from promptreg.formats.baseline import TextMessage
-from promptreg.project.documents import Map, parse_yaml
+from promptreg.core.documents import Map, parse_yaml
+from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.formats.baseline import TextMessage
+from promptreg.core.schema import FILE_PREFIX, PromptFile
 from promptreg.prompts import pictures
 from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.prompts.sources import Draft, MessagePlace, SourceFile
@@ -14,7 +15,6 @@ from promptreg.prompts.sources.lines import first_line_of, refuse_conflict
 from promptreg.prompts.sources.prompty.engines import ENGINES
 from promptreg.prompts.sources.prompty.model import is_version_2, model_fields, model_name, parameters, require_chat
 from promptreg.prompts.sources.prompty.references import Node, ReferencedFiles, environment_reference
-from promptreg.schema import FILE_PREFIX, PromptFile
 
 _OPENING = re.compile(r"\s*(---|\+\+\+)[ \t]*\n")
 _CLOSING = re.compile(r"^[ \t]*(?:---|\+\+\+)[ \t]*$", re.MULTILINE)

@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from promptreg.data import plain
-from promptreg.errors import ProjectError
-from promptreg.project.documents import MAX_DEPTH, line_of, parse_json, parse_yaml
+from promptreg.core.data import plain
+from promptreg.core.documents import MAX_DEPTH, line_of, parse_json, parse_yaml
+from promptreg.core.errors import ProjectError
+from promptreg.core.redact import remember_secret
 from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.prompts.sources import SourceFile
-from promptreg.redact import remember_secret
 
 MAX_FILES = 200  # so that files which refer to each other come to an end
 _FILE = re.compile(r"\$\{file:(.+)\}", re.IGNORECASE)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from promptreg.core.data import as_text, plain
+from promptreg.core.formats.baseline import PromptText
 from promptreg.core.message import Message, Picture
-from promptreg.data import as_text, plain
-from promptreg.formats.baseline import PromptText
 from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.prompts.pictures import pictures_in
 from promptreg.prompts.sources import HISTORY

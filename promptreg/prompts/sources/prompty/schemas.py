@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from promptreg.project.documents import MAX_DEPTH
+from promptreg.core.documents import MAX_DEPTH
 from promptreg.prompts.sources.prompty.references import Node
 
 _TYPES = {kind: kind for kind in ("string", "integer", "number", "boolean", "array", "object")} | {"float": "number"}

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from promptreg.data import SpelledFloat
-from promptreg.errors import ProjectError
-from promptreg.text import conflict_line
+from promptreg.core.data import SpelledFloat
+from promptreg.core.errors import ProjectError
+from promptreg.core.text import conflict_line
 
 # Values are walked by recursion everywhere. No real file is this deep, and Python's stack is much deeper.
 MAX_DEPTH = 64

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from promptreg.formats.identity import Identity
-from promptreg.formats.run import Note, Verdict
+from promptreg.core.formats.identity import Identity
+from promptreg.core.formats.run import Note, Verdict
 
 LOAD_FORMAT = 1
 

@@ -9,9 +9,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from promptreg.errors import ProjectError
-from promptreg.project.documents.values import MAX_DEPTH, TOO_DEEP, Map, leftover_error, spelled_float
-from promptreg.text import well_formed
+from promptreg.core.documents.values import MAX_DEPTH, TOO_DEEP, Map, leftover_error, spelled_float
+from promptreg.core.errors import ProjectError
+from promptreg.core.text import well_formed
 
 Position = tuple[str, int]  # the text and an offset in it, as the standard library's parsers take them
 

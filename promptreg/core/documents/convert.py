@@ -8,11 +8,11 @@ from typing import Any, TypeVar, cast
 
 from msgspec import inspect
 
-from promptreg.data import as_text
-from promptreg.errors import ProjectError, suggest
-from promptreg.project.documents import line_of
-from promptreg.redact import SECRET_NAME
-from promptreg.text import quote
+from promptreg.core.data import as_text
+from promptreg.core.documents import line_of
+from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.redact import SECRET_NAME
+from promptreg.core.text import quote
 
 T = TypeVar("T")
 # A spreadsheet writes TRUE and FALSE in its own language.

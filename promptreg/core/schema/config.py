@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, structs
 
-from promptreg.schema.cases import Amount, Check, Samples, Settings, Share
+from promptreg.core.schema.cases import Amount, Check, Samples, Settings, Share
 
 CONFIG_NAME = "promptreg.yaml"
 

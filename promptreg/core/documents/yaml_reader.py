@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 import yaml
 
-from promptreg.data import SpelledBool, SpelledFloat
-from promptreg.errors import ProjectError
-from promptreg.project.documents.values import MAX_DEPTH, TOO_DEEP, Map, Unreadable, leftover_error, spelled_float
+from promptreg.core.data import SpelledBool, SpelledFloat
+from promptreg.core.documents.values import MAX_DEPTH, TOO_DEEP, Map, Unreadable, leftover_error, spelled_float
+from promptreg.core.errors import ProjectError
 
 # Aliases of aliases grow by powers, so a few lines could fill the memory.
 MAX_ALIASED_VALUES = 2_000_000

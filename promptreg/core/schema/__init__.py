@@ -1,6 +1,6 @@
 """What users may write in the config, in prompts and in cases. The editors' JSON Schemas are generated from this."""
 
-from promptreg.schema.cases import (
+from promptreg.core.schema.cases import (
     CASE_ALIASES,
     FILE_PREFIX,
     JUDGE_VOTES,
@@ -18,7 +18,7 @@ from promptreg.schema.cases import (
     Turn,
     split_target,
 )
-from promptreg.schema.config import (
+from promptreg.core.schema.config import (
     CONFIG_NAME,
     DEFAULT_BOUNDS,
     DEFAULT_GATE,

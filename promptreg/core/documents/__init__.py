@@ -1,7 +1,7 @@
 """YAML and JSON as values that remember their lines and keep their spelling."""
 
-from promptreg.project.documents.json_reader import parse_json
-from promptreg.project.documents.values import MAX_DEPTH, TOO_DEEP, Map, Unreadable, is_too_deep, line_of, list_under
+from promptreg.core.documents.json_reader import parse_json
+from promptreg.core.documents.values import MAX_DEPTH, TOO_DEEP, Map, Unreadable, is_too_deep, line_of, list_under
 from promptreg.project.documents.yaml_reader import Kind, parse_yaml
 from promptreg.project.documents.yaml_writer import to_yaml
 

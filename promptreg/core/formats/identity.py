@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import structs
 
-from promptreg.data import Sparse
+from promptreg.core.data import Sparse
 
 
 class Identity(Sparse, frozen=True, kw_only=True):

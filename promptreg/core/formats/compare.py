@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from promptreg.formats.identity import Identity
-from promptreg.formats.run import Effort
+from promptreg.core.formats.identity import Identity
+from promptreg.core.formats.run import Effort
 
 COMPARISON_FORMAT = 1
 SideVerdict = Literal["reference", "better", "worse", "no-worse", "undecided"]

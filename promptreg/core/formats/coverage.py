@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from promptreg.formats.identity import Identity
-from promptreg.formats.run import Effort, Verdict
+from promptreg.core.formats.identity import Identity
+from promptreg.core.formats.run import Effort, Verdict
 
 COVERAGE_FORMAT = 1
 Guarding = Literal["guarded", "unguarded", "unknown"]

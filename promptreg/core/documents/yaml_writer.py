@@ -5,8 +5,8 @@ from typing import Any
 
 import yaml
 
-from promptreg.data import SpelledBool, SpelledFloat
-from promptreg.project.documents.values import Map
+from promptreg.core.data import SpelledBool, SpelledFloat
+from promptreg.core.documents.values import Map
 from promptreg.project.documents.yaml_reader import unquoted_value
 
 _OTHER_LINE_BREAKS = "[\x85\u2028\u2029]"  # YAML reads these as a newline unless they are escaped

@@ -10,10 +10,10 @@ from typing import Any
 
 from msgspec import structs
 
+from promptreg.core.data import as_text, digest, fingerprint, plain
 from promptreg.core.message import Message
-from promptreg.data import as_text, digest, fingerprint, plain
-from promptreg.redact import public_flags
-from promptreg.schema import NO_EXPECTATIONS, CaseSpec, Model
+from promptreg.core.redact import public_flags
+from promptreg.core.schema import NO_EXPECTATIONS, CaseSpec, Model
 
 # The shape of a default id. Ids are the keys of a baseline's records, so these are fixed too.
 _ID_SEARCHED_CHARACTERS = 200

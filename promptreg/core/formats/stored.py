@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import msgspec
 
-from promptreg.errors import ProjectError
-from promptreg.text import conflict_line, decode
+from promptreg.core.errors import ProjectError
+from promptreg.core.text import conflict_line, decode
 
 T = TypeVar("T")
 

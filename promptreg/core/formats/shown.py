@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from promptreg.data import Sparse
-from promptreg.formats.run import Exchange, Status, Verdict
+from promptreg.core.data import Sparse
+from promptreg.core.formats.run import Exchange, Status, Verdict
 
 SHOWN_FORMAT = 1
 

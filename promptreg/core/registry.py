@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from importlib import import_module
 from typing import Any, TypeVar
 
-from promptreg.errors import ProjectError, suggest
+from promptreg.core.errors import ProjectError, suggest
 
 T = TypeVar("T")
 

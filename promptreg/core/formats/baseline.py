@@ -8,11 +8,11 @@ import msgspec
 from msgspec import Meta, Struct, structs
 
 from promptreg.core.case import Case
+from promptreg.core.data import Sparse, fingerprint
+from promptreg.core.formats.identity import Identity, Models
+from promptreg.core.formats.stored import parse_stored
+from promptreg.core.formats.versions import VERSION
 from promptreg.core.trace import Answer
-from promptreg.data import Sparse, fingerprint
-from promptreg.formats.identity import Identity, Models
-from promptreg.formats.stored import parse_stored
-from promptreg.formats.versions import VERSION
 
 BASELINE_FORMAT = 2  # format 1 only lacks some fields, so the same structs read it
 RecordStatus = Literal["passed", "known", "watched"]

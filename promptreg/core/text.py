@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from promptreg.errors import ProjectError
+from promptreg.core.errors import ProjectError
 
 if TYPE_CHECKING:
     import difflib

@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
+from promptreg.core.data import Sparse
+from promptreg.core.formats.baseline import Record
+from promptreg.core.formats.identity import Models
+from promptreg.core.formats.stored import parse_stored
 from promptreg.core.trace import Answer, Event
-from promptreg.data import Sparse
-from promptreg.formats.baseline import Record
-from promptreg.formats.identity import Models
-from promptreg.formats.stored import parse_stored
 
 RUN_FORMAT = 1
 
