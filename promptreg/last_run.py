@@ -19,8 +19,8 @@ from promptreg.core.data import fingerprint
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.run import Note, PromptResult, Run
 from promptreg.core.formats.shown import ShownMessage
-from promptreg.repo.git import Repo
-from promptreg.repo.write import write_files
+from promptreg.git.repo import Repo
+from promptreg.git.write import write_files
 
 if TYPE_CHECKING:
     from promptreg.planning.plan import Plan, PromptPlan

@@ -9,13 +9,13 @@ from promptreg.baselines.files import read_baseline
 from promptreg.baselines.history import find_version
 from promptreg.core.errors import ProjectError, suggest
 from promptreg.core.formats.versions import split_version
+from promptreg.git.trees import WorkTree
 from promptreg.planning.workspace import open_project
 from promptreg.project.config import find_root, find_top
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.prompts.pictures import read_picture
 from promptreg.prompts.template import Places, Template
-from promptreg.repo.trees import WorkTree
 
 
 class LoadedPrompt:

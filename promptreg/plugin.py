@@ -5,7 +5,7 @@ from promptreg.core.errors import EvaluationError, FatalError, RejectedError, Tr
 from promptreg.core.formats.identity import Identity
 from promptreg.core.message import ToolCall
 from promptreg.core.trace import Answer, Event, Request
-from promptreg.providers.base import Provider, Setup
+from promptreg.models.base import Provider, Setup
 
 __all__ = [
     "Answer",

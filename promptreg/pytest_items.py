@@ -13,9 +13,9 @@ from promptreg import pipeline
 from promptreg.core.errors import PromptregError
 from promptreg.core.formats.run import PromptResult, Run
 from promptreg.core.schema import DEFAULT_GATE, Gate
+from promptreg.git.ci import in_ci
 from promptreg.planning.plan import PromptPlan
 from promptreg.planning.workspace import Selection, Workspace, open_project
-from promptreg.repo.ci import in_ci
 from promptreg.reports.case_text import details
 from promptreg.reports.escape import for_log, one_line
 from promptreg.reports.marks import PASSING

@@ -1,9 +1,9 @@
 """Fetches the two models that tests use with no network: python tests/fetch_models.py"""
 
 from promptreg.authoring.starter import EMBEDDED_MODEL
+from promptreg.models._sentences import embed
+from promptreg.models.hub import fetch
 from promptreg.project.project import DEFAULT_EMBEDDINGS
-from promptreg.providers._sentences import embed
-from promptreg.providers.hub import fetch
 
 if __name__ == "__main__":
     assert fetch(EMBEDDED_MODEL, None).is_file()

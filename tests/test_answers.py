@@ -10,7 +10,7 @@ from promptreg.checks.jsontext import MISSING, embedded, field_in_text
 from promptreg.checks.numbers import numbers_in
 from promptreg.checks.refusals import opens_with_refusal
 from promptreg.checks.structure import schema_fault
-from promptreg.providers.reasoning import without_reasoning
+from promptreg.models.reasoning import without_reasoning
 
 quick = settings(max_examples=60)
 PROSE = st.lists(

@@ -9,8 +9,8 @@ from workbooks import workbook
 
 import promptreg
 from promptreg.core.errors import ProjectError
+from promptreg.git.trees import WorkTree
 from promptreg.project import project as projects
-from promptreg.repo.trees import WorkTree
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from promptreg.core.errors import ProjectError
-from promptreg.repo.git import Repo
-from promptreg.repo.trees import CommitTree, WorkTree
+from promptreg.git.repo import Repo
+from promptreg.git.trees import CommitTree, WorkTree
 
 EDITS = {"app/run.sh": b"new", "app/gone.txt": None, "app/deep/er/added.txt": b""}
 

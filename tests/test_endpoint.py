@@ -9,7 +9,7 @@ from forges import GitLab
 from servers import Reply, completion
 
 from promptreg.core.errors import EvaluationError, FatalError
-from promptreg.providers.endpoint import EndpointSettings, HttpEndpoint
+from promptreg.models.endpoint import EndpointSettings, HttpEndpoint
 
 MOVED = Reply("", 307, {"location": "/new/ask?token=hunter2"})
 

@@ -7,7 +7,7 @@ import pytest
 from projects import PROMPT, Project
 
 from promptreg.core.errors import ProjectError
-from promptreg.repo.git import Repo
+from promptreg.git.repo import Repo
 
 
 def prompt_blob(project):

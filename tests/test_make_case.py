@@ -9,9 +9,9 @@ from projects import Project
 from workbooks import workbook
 
 from promptreg.core.errors import ProjectError
+from promptreg.git.trees import WorkTree
 from promptreg.project import project as projects
 from promptreg.project.cases import make_case
-from promptreg.repo.trees import WorkTree
 
 CONFIG = "models: {default: {provider: openai, model: m}}\ncategories: {short: {assert: [{type: is-json}]}}\n"
 

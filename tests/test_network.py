@@ -13,8 +13,8 @@ from forges import GitLab
 from servers import free_port
 
 from promptreg.core.errors import UnreachableError
-from promptreg.providers.network import proxy_for
-from promptreg.providers.transport import Transport
+from promptreg.models.network import proxy_for
+from promptreg.models.transport import Transport
 
 FAR = {"base_url": "http://model.invalid/v1"}
 IPV6 = "[::1],fe80::/10,::1"

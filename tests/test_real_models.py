@@ -17,7 +17,7 @@ from servers import free_port, serving, wait_until
 from walkthrough import follow
 
 from promptreg.authoring.starter import EMBEDDED_MODEL
-from promptreg.providers.hub import fetch
+from promptreg.models.hub import fetch
 
 PARAMS = {"temperature": 0.3, "max_tokens": 40}
 

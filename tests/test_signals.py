@@ -12,7 +12,7 @@ from servers import wait_until
 from test_apps import COMMAND, MAIN, app
 
 from promptreg.cli.signals import exiting_on_signals
-from promptreg.repo.write import write_files
+from promptreg.git.write import write_files
 
 HANGS_IN_A_CHECKOUT = """\
 import os, time

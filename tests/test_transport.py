@@ -18,7 +18,7 @@ from promptreg.core.errors import (
     TransientError,
     UnreachableError,
 )
-from promptreg.providers.web import Web
+from promptreg.models.web import Web
 
 
 def ok(body=b"{}", *headers):

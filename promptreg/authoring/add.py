@@ -12,12 +12,12 @@ from promptreg.core.errors import ProjectError, suggest
 from promptreg.core.formats.fingerprints import default_id
 from promptreg.core.message import Message
 from promptreg.core.schema import FILE_PREFIX
+from promptreg.git.write import write_files
 from promptreg.planning.workspace import open_project
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject
 from promptreg.prompts.template import Template
-from promptreg.repo.write import write_files
 from promptreg.targets.variant import variant_of
 
 _HOLE = "\ufde2"  # on both sides of a variable's number, while a prompt is rendered to learn where its variables go

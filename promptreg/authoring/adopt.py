@@ -16,14 +16,14 @@ from promptreg.authoring.scan import is_system, scan
 from promptreg.core.documents import to_yaml
 from promptreg.core.errors import ProjectError
 from promptreg.core.text import decode
+from promptreg.git.repo import Repo
+from promptreg.git.trees import WorkTree
+from promptreg.git.write import write_together
 from promptreg.project.config import CONFIG_NAME
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.prompts.template import Template
-from promptreg.repo.git import Repo
-from promptreg.repo.trees import WorkTree
-from promptreg.repo.write import write_together
 from promptreg.targets.variant import variant_for
 
 _EXAMPLE = "An example"

@@ -11,7 +11,7 @@ from promptreg.core.documents import parse_json
 from promptreg.core.errors import ProjectError
 from promptreg.core.message import Message
 from promptreg.core.text import decode
-from promptreg.providers.protocols import CHAT, RESPONSES, messages_of
+from promptreg.models.protocols import CHAT, RESPONSES, messages_of
 
 # Older instrumentations number each field of each message.
 _NUMBERED = re.compile(r"(?:gen_ai\.prompt|llm\.input_messages)\.(\d+)\.(?:message\.)?(role|content)")

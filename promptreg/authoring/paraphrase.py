@@ -15,9 +15,9 @@ from promptreg.engine.ask import ask
 from promptreg.engine.cache import Cache
 from promptreg.engine.models import ModelPool
 from promptreg.engine.threads import parallel
+from promptreg.git.write import write_files
+from promptreg.models.connection import Connection
 from promptreg.project.project import Project
-from promptreg.providers.connection import Connection
-from promptreg.repo.write import write_files
 
 _SCHEMA = {
     "type": "object",

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from promptreg.core.documents import to_yaml
 from promptreg.core.errors import ProjectError
+from promptreg.git.write import write_new_files
 from promptreg.planning.workspace import open_project
 from promptreg.project.config import CONFIG_NAME, find_top, parse_config
 from promptreg.project.project import Project
-from promptreg.repo.write import write_new_files
 
 EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _LOCAL_ACTION = "./.github/actions/promptreg"

@@ -9,9 +9,9 @@ from promptreg.baselines.outline import Logged, outline_of
 from promptreg.core.errors import ProjectError, suggest
 from promptreg.core.formats.baseline import Baseline, parse
 from promptreg.core.formats.stored import DamagedError
+from promptreg.git.base import find_base
+from promptreg.git.repo import is_object_id
 from promptreg.project.project import Project
-from promptreg.repo.base import find_base
-from promptreg.repo.git import is_object_id
 
 # With these flags, git writes for each commit: \x01 ID DATE SUBJECT \0 :MODES OLD_BLOBS NEW_BLOB STATUS \0 PATHS
 _LOG_FLAGS = ("--format=%x01%H %cs %s", "--raw", "--no-abbrev", "-z", "--no-show-signature", "--diff-merges=combined")

@@ -18,11 +18,11 @@ from promptreg.core.formats.run import PromptResult, Run
 from promptreg.core.formats.stored import DamagedError
 from promptreg.core.formats.versions import with_version
 from promptreg.core.text import count
+from promptreg.git.trees import MAX_FILE_BYTES, MAX_FILE_MB
+from promptreg.git.write import write_together
 from promptreg.planning.plan import PromptPlan
 from promptreg.planning.up_to_date import note_blessed
 from promptreg.project.project import Project
-from promptreg.repo.trees import MAX_FILE_BYTES, MAX_FILE_MB
-from promptreg.repo.write import write_together
 
 # A function that draws more samples for the histories of a prompt's records, and returns the new records.
 Deepen = Callable[[PromptPlan, dict[str, Record]], dict[str, Record]]

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from promptreg.git.base import Push
     from promptreg.project.project import Project
-    from promptreg.repo.base import Push
 
 
 @click.group("hook")
@@ -33,9 +33,9 @@ def install() -> None:
       promptreg hook install
     """
     from promptreg.cli.output import say
+    from promptreg.git import hook_setup
     from promptreg.planning.workspace import locate
     from promptreg.project.config import CONFIG_NAME
-    from promptreg.repo import hook_setup
 
     repo, prefix = locate(Path())
     script, entry = hook_setup.install(repo, prefix, CONFIG_NAME)
@@ -62,9 +62,9 @@ def uninstall() -> None:
     """
     from promptreg.cli.output import say
     from promptreg.core.errors import ProjectError
+    from promptreg.git import hook_setup
+    from promptreg.git.repo import Repo
     from promptreg.planning.workspace import locate
-    from promptreg.repo import hook_setup
-    from promptreg.repo.git import Repo
 
     try:
         repo, prefix = locate(Path())
@@ -90,9 +90,9 @@ def run(remote: str | None, url: str | None, folders: tuple[str, ...]) -> None:
     """
     from promptreg.cli.output import say
     from promptreg.core.formats.run import EXIT_CODES
+    from promptreg.git import hook
+    from promptreg.git.repo import Repo
     from promptreg.planning.workspace import pushed_project
-    from promptreg.repo import hook
-    from promptreg.repo.git import Repo
 
     repo = Repo(Path())  # git starts hooks at the top of the working tree, where GIT_DIR alone gives the right root
     pre_commit_remote = os.environ.get("PRE_COMMIT_REMOTE_NAME")

@@ -21,8 +21,8 @@ def command(file: Path) -> None:
     """
     from promptreg.cli.output import say
     from promptreg.core.text import count
+    from promptreg.git.write import write_new_files
     from promptreg.promptfoo.importer.project import convert_project
-    from promptreg.repo.write import write_new_files
 
     converted = convert_project(file, Path())
     write_new_files(Path(), converted.files)

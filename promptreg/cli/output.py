@@ -13,9 +13,9 @@ import click
 import msgspec
 
 from promptreg.core.redact import scrub
+from promptreg.git.ci import in_ci
+from promptreg.git.write import write_files
 from promptreg.pipeline import Options
-from promptreg.repo.ci import in_ci
-from promptreg.repo.write import write_files
 from promptreg.reports.advice import from_folder
 from promptreg.reports.escape import for_log, one_line
 from promptreg.reports.screen import Look

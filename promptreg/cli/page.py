@@ -8,9 +8,9 @@ from promptreg.baselines.history import logged, one_each, whole
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import Baseline
 from promptreg.core.formats.run import Run
+from promptreg.git.repo import Repo
+from promptreg.git.trees import CommitTree
 from promptreg.project.project import Project
-from promptreg.repo.git import Repo
-from promptreg.repo.trees import CommitTree
 from promptreg.reports.case_history import CaseHistories, case_histories
 from promptreg.reports.html import html
 from promptreg.reports.rows import worst_first

@@ -13,9 +13,9 @@ from promptreg.cli.output import STANDARD_OUTPUT, Renderers, as_json, look, say,
 from promptreg.core.errors import ProjectError, explain
 from promptreg.core.formats.run import Note, Run
 from promptreg.core.redact import scrub
+from promptreg.git.ci import in_github_actions
 from promptreg.last_run import LastRun
 from promptreg.planning.workspace import locate
-from promptreg.repo.ci import in_github_actions
 from promptreg.reports import actions
 from promptreg.reports.escape import for_log, one_line
 from promptreg.reports.terminal import terminal
@@ -107,8 +107,8 @@ def _tell_actions(run: Run, *, on_stderr: bool) -> None:
 
 def _comment(run: Run, number: int | None) -> None:
     """Posts the report to the pull request. A failure is only a warning, so the exit code stays the verdict's."""
-    from promptreg.forges.api import ForgeError
-    from promptreg.forges.comment import post_comment
+    from promptreg.reports.forges.api import ForgeError
+    from promptreg.reports.forges.comment import post_comment
 
     try:
         say(post_comment(run, number), err=True)

@@ -13,10 +13,10 @@ from promptreg.core.case import BASE_SUFFIX
 from promptreg.core.documents.convert import TRUTH
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.run import CaseResult, Note, PromptResult
+from promptreg.git.write import write_files
 from promptreg.last_run import LastRun
 from promptreg.planning.workspace import open_project
 from promptreg.project.project import Project
-from promptreg.repo.write import write_files
 from promptreg.reports import excerpt
 from promptreg.reports.escape import one_line
 from promptreg.reports.marks import NOTE_MARKS

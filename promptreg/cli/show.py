@@ -149,7 +149,7 @@ def _open(kept: "KeptRun", page: Path) -> None:
 
     from promptreg.cli.output import say
     from promptreg.cli.page import run_page
-    from promptreg.repo.write import write_files
+    from promptreg.git.write import write_files
 
     write_files({page: run_page(kept.run).encode()})
     if webbrowser.open(page.as_uri()):

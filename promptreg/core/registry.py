@@ -23,12 +23,12 @@ CASE_DIALECTS = {"promptfoo": "promptreg.promptfoo.cases:PROMPTFOO"}
 MODEL_RULES = {"promptfoo": "promptreg.promptfoo.models:model_problem"}
 
 _BUILT_IN_PROVIDERS = {
-    "openai": "promptreg.providers.openai:OpenAI",
-    "anthropic": "promptreg.providers.anthropic:Anthropic",
-    "ollama": "promptreg.providers.ollama:Ollama",
-    "local": "promptreg.providers.local:Local",
-    "http": "promptreg.providers.endpoint:Endpoint",
-    "python": "promptreg.providers.function:Function",
+    "openai": "promptreg.models.openai:OpenAI",
+    "anthropic": "promptreg.models.anthropic:Anthropic",
+    "ollama": "promptreg.models.ollama:Ollama",
+    "local": "promptreg.models.local:Local",
+    "http": "promptreg.models.endpoint:Endpoint",
+    "python": "promptreg.models.function:Function",
     "promptfoo": "promptreg.promptfoo.provider:provider",
 }
 _RESERVED_PROVIDERS = ("openai", "anthropic", "ollama", "local", "http", "python")  # never add to these: see Registry

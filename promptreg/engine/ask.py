@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from promptreg.core.data import digest, seed_for
 from promptreg.core.trace import Answer, Request
 from promptreg.engine.cache import Cache
-from promptreg.providers.connection import Connection
+from promptreg.models.connection import Connection
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from promptreg.core.data import digest, seed_for
 from promptreg.core.errors import EvaluationError, FatalError, ProjectError, RejectedError
 from promptreg.core.trace import Answer, Relayed, RelayedAnswer, Request, Step, Trace
 from promptreg.engine.models import ModelPool
-from promptreg.providers.connection import Connection
+from promptreg.models.connection import Connection
 from promptreg.targets.chat import AskModel
 from promptreg.targets.run import run_sample
 from promptreg.targets.variant import Variant

@@ -8,15 +8,15 @@ from array import array
 from collections.abc import Iterable
 from pathlib import Path
 
-from promptreg import providers
+from promptreg import models as providers
 from promptreg.core.data import digest
 from promptreg.core.errors import EvaluationError, FatalError, missing_extra
 from promptreg.core.formats.identity import Identity
 from promptreg.core.redact import public_name
 from promptreg.core.text import tokens
 from promptreg.engine.cache import Cache
-from promptreg.providers.connection import Connection
-from promptreg.providers.weights import file_sha256, with_weights
+from promptreg.models.connection import Connection
+from promptreg.models.weights import file_sha256, with_weights
 from promptreg.worker.shared import Worker
 
 _BATCH = 64

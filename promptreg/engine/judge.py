@@ -13,7 +13,7 @@ from promptreg.core.trace import Answer
 from promptreg.engine.ask import ask
 from promptreg.engine.cache import Cache
 from promptreg.engine.threads import parallel
-from promptreg.providers.connection import Connection
+from promptreg.models.connection import Connection
 
 _SCHEMA = {
     "type": "object",

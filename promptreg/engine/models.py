@@ -9,9 +9,9 @@ from promptreg.core.errors import EvaluationError, FatalError
 from promptreg.core.formats.run import Usage
 from promptreg.engine.cache import Cache
 from promptreg.engine.embeddings import Embedder
+from promptreg.models.budget import Budget
+from promptreg.models.connection import Connection
 from promptreg.project.project import DEFAULT_EMBEDDINGS, Project
-from promptreg.providers.budget import Budget
-from promptreg.providers.connection import Connection
 from promptreg.worker.shared import Worker
 
 T = TypeVar("T")

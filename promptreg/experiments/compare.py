@@ -14,8 +14,8 @@ from promptreg.experiments.check.rows import first_reason, typical
 from promptreg.gate import stats
 from promptreg.gate.records import tokens_of
 from promptreg.gate.sides import Difference, Passes, differences
+from promptreg.models.connection import Connection
 from promptreg.planning.sides import SidedCase, Sides
-from promptreg.providers.connection import Connection
 
 CaseSamples = list[list[Sample]]  # the samples of one case, by side
 

@@ -10,6 +10,7 @@ from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import Accepted, Baseline, Record
 from promptreg.core.formats.run import Note
 from promptreg.core.text import listing
+from promptreg.git.base import is_shallow
 from promptreg.planning.before import Snapshot, eased_cases, edited_code, edits, read_before, weakening_notes
 from promptreg.planning.blessed_cases import blessed_cases
 from promptreg.planning.changes import prompt_diff
@@ -20,7 +21,6 @@ from promptreg.planning.unused_variables import require_an_input, unread_answer_
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject
-from promptreg.repo.base import is_shallow
 from promptreg.targets.variant import AppVariant
 
 _LACKS_A_VARIABLE = "The base's version of this case lacks a variable that the prompt now needs, and was not run."

@@ -9,10 +9,10 @@ from promptreg.baselines.files import baseline_path
 from promptreg.core.case import Case
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import Baseline
+from promptreg.git.trees import CommitTree
 from promptreg.planning.before import Snapshot
 from promptreg.project.cases import recorded_case
 from promptreg.project.project import Project
-from promptreg.repo.trees import CommitTree
 
 
 def blessed_cases(before: Snapshot, baseline: Baseline, name: str, model: str | None) -> list[Snapshot]:

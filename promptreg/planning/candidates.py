@@ -14,12 +14,12 @@ import msgspec
 from promptreg.core.code import CODE_SUFFIX, JAVASCRIPT
 from promptreg.core.errors import ProjectError
 from promptreg.core.schema import App
+from promptreg.git.trees import glob_pattern
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
 from promptreg.prompts import pictures
 from promptreg.prompts.sources import is_foreign
-from promptreg.repo.trees import glob_pattern
 
 _CODE = CODE_SUFFIX.encode() + rb"\b"
 _CODE_PATH = rb"[^\s\"',:{}\[\]]+" + _CODE

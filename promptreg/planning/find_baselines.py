@@ -9,10 +9,10 @@ from promptreg.baselines.files import baseline_path, read_baseline
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import Baseline
 from promptreg.core.formats.stored import DamagedError
+from promptreg.git.trees import CommitTree
 from promptreg.planning.plan import Baselines
 from promptreg.planning.workspace import Selection, Workspace
 from promptreg.project.project import Project
-from promptreg.repo.trees import CommitTree
 
 
 def find_baselines(

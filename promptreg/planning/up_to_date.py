@@ -22,11 +22,11 @@ from promptreg.core.case import Case
 from promptreg.core.data import digest
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.identity import Models
+from promptreg.git.noting_tree import Lookup, NotingTree
+from promptreg.git.trees import WorkTree
+from promptreg.git.write import write_files
 from promptreg.project.config import CONFIG_NAME, is_partial
 from promptreg.project.project import Project
-from promptreg.repo.noting_tree import Lookup, NotingTree
-from promptreg.repo.trees import WorkTree
-from promptreg.repo.write import write_files
 
 
 class BaselineMatch(msgspec.Struct, frozen=True):

@@ -8,11 +8,11 @@ from msgspec import Struct
 
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.run import Note
+from promptreg.git.base import Base, Push, find_base
+from promptreg.git.repo import Repo
+from promptreg.git.trees import CommitTree, WorkTree
 from promptreg.project.config import CONFIG_NAME, find_root
 from promptreg.project.project import Project
-from promptreg.repo.base import Base, Push, find_base
-from promptreg.repo.git import Repo
-from promptreg.repo.trees import CommitTree, WorkTree
 
 
 class Selection(Struct, frozen=True, kw_only=True):

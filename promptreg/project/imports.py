@@ -12,7 +12,7 @@ from pathlib import Path
 
 from promptreg.core.code import JAVASCRIPT
 from promptreg.core.errors import ProjectError
-from promptreg.repo.trees import Tree
+from promptreg.git.trees import Tree
 
 
 def import_roots(tree: Tree, prefix: str) -> list[str]:

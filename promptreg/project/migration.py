@@ -16,11 +16,11 @@ from promptreg.core.documents import Map
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import Baseline, parse
 from promptreg.core.text import conflict_sides, decode
+from promptreg.git.trees import Tree
 from promptreg.project.cases import make_case
 from promptreg.project.casevalues import CaseProject
 from promptreg.project.rows import MEASURES
 from promptreg.project.tables import TABLES
-from promptreg.repo.trees import Tree
 
 
 class _BlessedCases(NamedTuple):

@@ -14,11 +14,11 @@ from promptreg.core.errors import ProjectError, suggest
 from promptreg.core.formats.fingerprints import model_fingerprint, scorer_fingerprint
 from promptreg.core.schema import DEFAULT_GATE, Category, Gate
 from promptreg.core.text import listing
+from promptreg.git.trees import Tree
 from promptreg.project.files import ProjectFiles
 from promptreg.project.locations import Location, holders_of, locate_case_files, locate_prompts
 from promptreg.project.subject import Subject
 from promptreg.project.watched import Watched
-from promptreg.repo.trees import Tree
 
 if TYPE_CHECKING:
     from promptreg.project.datasets import PromptInputs

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from promptreg.core.documents import Map
 from promptreg.core.errors import ProjectError
-from promptreg.repo.trees import MAX_FILE_BYTES
+from promptreg.git.trees import MAX_FILE_BYTES
 
 CSV_FILES = (".csv", ".tsv")
 SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")

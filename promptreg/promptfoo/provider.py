@@ -15,13 +15,13 @@ from promptreg.core.message import ToolCall
 from promptreg.core.redact import scrub
 from promptreg.core.text import clip
 from promptreg.core.trace import Answer, Request
+from promptreg.models.base import Provider, Setup
+from promptreg.models.endpoint import Endpoint, EndpointSettings, HttpEndpoint, map_texts
+from promptreg.models.transport import HttpReply
 from promptreg.project.config import expand
 from promptreg.promptfoo.checks import prompt_text, stringified
 from promptreg.promptfoo.models import command_of
 from promptreg.promptfoo.nunjucks import Nunjucks
-from promptreg.providers.base import Provider, Setup
-from promptreg.providers.endpoint import Endpoint, EndpointSettings, HttpEndpoint, map_texts
-from promptreg.providers.transport import HttpReply
 from promptreg.worker.command import run_command
 from promptreg.worker.shared import Worker
 

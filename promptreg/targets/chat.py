@@ -11,7 +11,7 @@ from promptreg.core.data import plain
 from promptreg.core.errors import EvaluationError
 from promptreg.core.message import Message, PictureText
 from promptreg.core.trace import Answer, Request, Step, Trace, totals
-from promptreg.providers.connection import Connection
+from promptreg.models.connection import Connection
 from promptreg.targets.variant import Variant
 
 NOT_RUN = "The tool was not run."

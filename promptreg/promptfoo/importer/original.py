@@ -12,12 +12,12 @@ from promptreg.core.errors import ProjectError
 from promptreg.core.redact import SECRET_NAME
 from promptreg.core.schema import FILE_PREFIX, split_target
 from promptreg.core.text import decode
+from promptreg.git.trees import WorkTree
 from promptreg.project.config import find_top
 from promptreg.project.imports import imported_files
 from promptreg.promptfoo.importer.notes import ImportNotes, LostError, Place
 from promptreg.promptfoo.importer.references import RefResolver
 from promptreg.promptfoo.importer.values import DATA_SUFFIXES, FROM_ENV, is_code, listed, names_file
-from promptreg.repo.trees import WorkTree
 
 _FOLDER_OF_COPIES = "imported"
 

@@ -15,8 +15,8 @@ from promptreg.core.message import Message
 from promptreg.core.redact import scrub
 from promptreg.core.text import count
 from promptreg.core.trace import Relayed, RelayedAnswer, Step
-from promptreg.providers import protocols
-from promptreg.providers.failures import failure
+from promptreg.models import protocols
+from promptreg.models.failures import failure
 from promptreg.targets.chat import AskModel
 
 _OUTAGE_STATUSES = (401, 402, 408, 429)  # below 500, these say that the model cannot be had, whatever was asked

@@ -1,0 +1,126 @@
+"""Checkouts: a tree's files written into a temporary folder, to run its code in.
+
+The working tree's untracked files are linked into each, since an app needs some of them to run, such as .venv,
+node_modules and .env. Nothing here writes to the working tree or to the user's index.
+"""
+
+import contextlib
+import os
+import re
+import shutil
+from pathlib import Path
+
+from promptreg.git.repo import Repo
+
+_ENVIRONMENT = r"(^|/)(\.?venv|node_modules|\.env(\.[\w.]+)?)$"
+
+
+def write_commit(repo: Repo, commit: str, checkout: Path) -> None:
+    """Write a commit's files into a new folder. The index that git needs for this is made beside the folder."""
+    own_index = {"GIT_INDEX_FILE": str(checkout.with_name("index"))}
+    checkout.mkdir()
+    repo.run("read-tree", commit, env=own_index)
+    repo.run("checkout-index", "--all", f"--prefix={checkout}/", env=own_index)
+    _link_untracked(repo, checkout)
+
+
+def write_working_tree(repo: Repo, tracked: list[str], checkout: Path) -> None:
+    """Copy the working tree's files into a new folder. Links would not do, since Node imports by a file's real path."""
+    checkout.mkdir()
+    below_an_environment = tuple(f"{path}/" for path in _unignored_environments(repo))
+    for path in tracked:
+        real = repo.top / path
+        copy = checkout / path
+        if path.startswith(below_an_environment) or not os.path.lexists(real):
+            continue
+        if real.parent.resolve() != real.parent:
+            continue  # git still lists it, but a link has taken its folder's place
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if real.is_dir() and not real.is_symlink():  # a submodule
+            shutil.copytree(real, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
+        else:
+            shutil.copy2(real, copy, follow_symlinks=False)
+    _link_untracked(repo, checkout)
+
+
+def replace_file(checkout: Path, path: str, content: bytes | None) -> None:
+    """Write a file in a checkout, or delete it if `content` is None. Nothing is written through a link."""
+    *folders, name = path.split("/")
+    folder = checkout
+    for part in folders:
+        folder /= part
+        if content is None and not folder.is_dir():
+            return
+        _make_own_folder(folder)
+    file = folder / name
+    if file.is_dir() and not file.is_symlink():
+        shutil.rmtree(file)
+    mode = file.stat().st_mode if file.is_file() else None
+    file.unlink(missing_ok=True)
+    if content is not None:
+        file.write_bytes(content)
+        if mode:
+            file.chmod(mode)  # a script stays executable
+
+
+def _make_own_folder(folder: Path) -> None:
+    """Make sure that a folder is the checkout's own. A link to a folder becomes a folder of links to its entries."""
+    real = folder.resolve()
+    is_linked = folder.is_symlink() and folder.is_dir()
+    if folder.is_symlink() or folder.is_file():
+        folder.unlink()
+    folder.mkdir(exist_ok=True)
+    if is_linked:
+        for entry in real.iterdir():
+            (folder / entry.name).symlink_to(entry, target_is_directory=entry.is_dir())
+
+
+def _unignored_environments(repo: Repo) -> list[str]:
+    return [path for path in _untracked(repo) if re.search(_ENVIRONMENT, path)]
+
+
+def _link_untracked(repo: Repo, checkout: Path) -> None:
+    """Link all that git ignores into a checkout, and an environment even where somebody forgot to ignore it."""
+    ignored = _untracked(repo, "--ignored")
+    for path in sorted(ignored + _unignored_environments(repo)):
+        link = checkout / path
+        real = repo.top / path
+        if "__pycache__" in path or os.path.lexists(link):
+            continue
+        if not link.parent.resolve().is_relative_to(checkout.resolve()):
+            continue  # a folder above it is a link that leads out of the checkout
+        with contextlib.suppress(OSError):  # its folder is not in this commit, or the system allows no links
+            if real.name == "node_modules":
+                _link_packages(link, real, repo.top, checkout)
+            else:
+                _link(link, real, repo.top, checkout)
+
+
+def _untracked(repo: Repo, *flags: str) -> list[str]:
+    """Return the untracked paths. A folder that is untracked as a whole is one path."""
+    listed = repo.paths("ls-files", "--others", "--exclude-standard", "--directory", "-z", *flags)
+    return [path.rstrip("/") for path in listed]
+
+
+def _link_packages(link: Path, real: Path, top: Path, checkout: Path) -> None:
+    """Link each package of a node_modules folder by itself, since some may be the repository's own."""
+    link.mkdir()
+    for package in real.iterdir():
+        if package.name.startswith("@"):  # a scope, which is a folder of packages
+            _link_packages(link / package.name, package, top, checkout)
+        else:
+            _link(link / package.name, package, top, checkout)
+
+
+def _link(link: Path, real: Path, top: Path, checkout: Path) -> None:
+    """Make `link` lead to `real`, unless that is a link into the repository's own files.
+
+    A workspace's package is such a link, and must lead to this commit's copy of the package.
+    """
+    destination = real
+    target = real.resolve()
+    if real.is_symlink() and target.is_relative_to(top) and "node_modules" not in target.parts:
+        own_copy = checkout / target.relative_to(top)
+        if own_copy.exists():
+            destination = own_copy
+    link.symlink_to(destination, target_is_directory=real.is_dir())
