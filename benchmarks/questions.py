@@ -19,10 +19,10 @@ from promptreg.core.schema import DEFAULT_BOUNDS
 from promptreg.gate import stats
 from promptreg.gate.evidence import Pair
 from promptreg.gate.growth import against_records, grows
-from promptreg.gate.guards import Guard, Search
 from promptreg.gate.halving import Subset
 from promptreg.gate.history import counted
-from promptreg.gate.sides import Passes, differences
+from promptreg.questions.compare.intervals import Passes, differences
+from promptreg.questions.coverage.search import Guard, Search
 
 T = TypeVar("T")
 PASS = Sample(score=1.0, passed=True)

@@ -164,11 +164,11 @@ def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:
 
     follow_ups: list[FollowUp] = []
     if options.coverage:
-        from promptreg.experiments.coverage.additions import with_unguarded_additions
+        from promptreg.questions.coverage.additions import with_unguarded_additions
 
         follow_ups.append(functools.partial(with_unguarded_additions, options.say))
     if options.blame:
-        from promptreg.experiments.blame.run import with_blame
+        from promptreg.questions.blame.run import with_blame
 
         follow_ups.append(with_blame)
     engine = Engine(pool, options.progress)

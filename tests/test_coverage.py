@@ -8,7 +8,7 @@ from projects import case
 from servers import Reply
 from test_apps import app
 
-from promptreg.planning.sentences import Prose
+from promptreg.questions.coverage.sentences import Prose
 
 RULES = """\
 messages:

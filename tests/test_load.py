@@ -8,7 +8,7 @@ import pytest
 from servers import Reply, completion, obedient
 
 from promptreg.core.formats.load import Level
-from promptreg.reports.knee import findings
+from promptreg.questions.load.knee import findings
 
 
 def load(project, *flags, code):

@@ -22,8 +22,8 @@ from promptreg.reports import actions
 from promptreg.reports.html import html as html_report
 from promptreg.reports.junit import junit
 from promptreg.reports.markdown import markdown
-from promptreg.reports.screen import Look
 from promptreg.reports.terminal import terminal
+from promptreg.reports.terminal_layout import Look
 
 RENDER = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
 HASH = "9f" * 32

@@ -9,7 +9,7 @@ from promptreg.authoring.audit import ENOUGH, REMEDIES, AuditFinding
 from promptreg.core.text import clip, count
 from promptreg.reports.escape import markdown_code, markdown_prose, markdown_text, one_line, spreadsheet_cell
 from promptreg.reports.markdown import table
-from promptreg.reports.screen import Look, Screen
+from promptreg.reports.terminal_layout import Look, Screen
 
 _SHOWN = 15  # findings of each kind in the terminal
 _LONGEST_CELL = 500  # characters, in Markdown

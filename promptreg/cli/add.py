@@ -99,8 +99,8 @@ def _run(prompt: str, case: "Case", model: str | None) -> int:
     from promptreg.last_run import LastRun
     from promptreg.reports import excerpt
     from promptreg.reports.rows import worst_first
-    from promptreg.reports.screen import Screen
     from promptreg.reports.show import show_cases
+    from promptreg.reports.terminal_layout import Screen
 
     workspace, selection = options.selected({"prompt": prompt, "only": (glob.escape(case.id),), "model": model})
     with output.run_options({}) as how:

@@ -27,8 +27,8 @@ def command(**given: Any) -> None:
     """
     from promptreg import pipeline
     from promptreg.cli import output
-    from promptreg.reports.screen import Screen
     from promptreg.reports.terminal import show_blame, terminal
+    from promptreg.reports.terminal_layout import Screen
 
     with output.run_options(given | {"blame": True}) as how:
         run = pipeline.check(*options.selected(given), how)

@@ -43,9 +43,9 @@ def command(**given: Any) -> None:
     from promptreg import pipeline
     from promptreg.cli import output
     from promptreg.core.formats.run import EXIT_CODES
-    from promptreg.experiments.compare import compare
-    from promptreg.planning.sides import plan_sides
-    from promptreg.reports import compare as report
+    from promptreg.questions.compare import report
+    from promptreg.questions.compare.run import compare
+    from promptreg.questions.compare.sides import plan_sides
 
     workspace, selection = options.selected(given)
     if selection.against:

@@ -31,8 +31,8 @@ def command(**given: Any) -> None:
     from promptreg import pipeline
     from promptreg.cli import output
     from promptreg.core.formats.run import EXIT_CODES
-    from promptreg.experiments.coverage.run import coverable, coverage
-    from promptreg.reports import coverage as report
+    from promptreg.questions.coverage import report
+    from promptreg.questions.coverage.run import coverable, coverage
 
     workspace, selection = options.selected(given | {"everything": True})
     if selection.against:

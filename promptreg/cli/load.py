@@ -57,8 +57,8 @@ def command(**given: Any) -> None:
     from promptreg.core.errors import ProjectError
     from promptreg.core.formats.load import Limits
     from promptreg.core.formats.run import EXIT_CODES
-    from promptreg.experiments.load.run import load_test
-    from promptreg.reports import load as reports
+    from promptreg.questions.load import report as reports
+    from promptreg.questions.load.run import load_test
 
     if given["requests"] and given["duration"]:
         raise click.UsageError("give --requests or --duration, not both.")

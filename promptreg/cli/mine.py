@@ -101,7 +101,7 @@ def _parse_fields(values: tuple[str, ...]) -> dict[str, str]:
 def _show_topics(mined: "Mined") -> None:
     from promptreg.cli.output import look
     from promptreg.core.text import clip
-    from promptreg.reports.screen import Screen
+    from promptreg.reports.terminal_layout import Screen
 
     rows = [
         [str(number), str(topic.size), str(topic.chosen), clip(topic.example, 90)]

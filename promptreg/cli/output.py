@@ -18,7 +18,7 @@ from promptreg.git.write import write_files
 from promptreg.pipeline import Options
 from promptreg.reports.advice import from_folder
 from promptreg.reports.escape import for_log, one_line
-from promptreg.reports.screen import Look
+from promptreg.reports.terminal_layout import Look
 
 if TYPE_CHECKING:
     from promptreg.engine.scheduler import Progress

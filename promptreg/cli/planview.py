@@ -5,7 +5,7 @@ from promptreg.planning.estimate import estimate
 from promptreg.planning.plan import Plan, PromptPlan
 from promptreg.reports.escape import one_line
 from promptreg.reports.marks import NOTE_MARKS
-from promptreg.reports.screen import Look, Screen
+from promptreg.reports.terminal_layout import Look, Screen
 from promptreg.targets.variant import AppVariant
 
 _MOST_NAMED = 30

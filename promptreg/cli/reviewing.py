@@ -21,8 +21,8 @@ from promptreg.reports import excerpt
 from promptreg.reports.escape import one_line
 from promptreg.reports.marks import NOTE_MARKS
 from promptreg.reports.rows import Row, worst_first
-from promptreg.reports.screen import Screen
 from promptreg.reports.show import show_cases
+from promptreg.reports.terminal_layout import Screen
 from promptreg.reports.worddiff import short_diff
 
 

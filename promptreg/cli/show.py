@@ -59,9 +59,9 @@ def _screen(kept: "KeptRun", rows: "list[Row]", notes: list[str], *, unabridged:
     from promptreg.cli.output import look
     from promptreg.reports import excerpt
     from promptreg.reports.run_text import tested
-    from promptreg.reports.screen import Screen
     from promptreg.reports.show import show_cases
     from promptreg.reports.terminal import show_verdict
+    from promptreg.reports.terminal_layout import Screen
 
     screen = Screen(look())
     limits = excerpt.WHOLE if unabridged else excerpt.Limits(text=1500, items=8)

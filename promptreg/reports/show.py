@@ -8,7 +8,7 @@ from promptreg.core.text import count
 from promptreg.reports.escape import one_line
 from promptreg.reports.marks import PASSING
 from promptreg.reports.run_text import dotted
-from promptreg.reports.screen import Screen
+from promptreg.reports.terminal_layout import Screen
 
 
 def show_cases(screen: Screen, shown: Shown, *, with_prompt: bool = True) -> None:

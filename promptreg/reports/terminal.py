@@ -9,8 +9,8 @@ from promptreg.reports.escape import one_line
 from promptreg.reports.marks import NOTE_MARKS, VERDICT_MARKS
 from promptreg.reports.model_facts import ModelFacts, models_of_run
 from promptreg.reports.rows import all_cases, notes_of
-from promptreg.reports.screen import Look, Screen
 from promptreg.reports.terminal_cases import show_conversations, show_rows, show_steps, show_unlike_samples
+from promptreg.reports.terminal_layout import Look, Screen
 from promptreg.reports.worddiff import short_diff
 
 VERDICT_STYLES = {"fail": "bold red", "error": "bold red", "conditional": "bold yellow", "pass": "bold green"}

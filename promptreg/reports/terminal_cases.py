@@ -7,8 +7,8 @@ from promptreg.reports.escape import one_line
 from promptreg.reports.glance import plain_glance
 from promptreg.reports.marks import PASSING, case_mark, wants_a_look
 from promptreg.reports.rows import Row, case_name, table_rows, worst_first
-from promptreg.reports.screen import Screen
 from promptreg.reports.step_diff import changed_steps
+from promptreg.reports.terminal_layout import Screen
 
 _HEADER = ["", "case", "status", "before", "after", "why"]
 _IN_FULL = 3  # one row in so many, the worst ones, has its question and answers

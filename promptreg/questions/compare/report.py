@@ -11,10 +11,10 @@ from promptreg.reports.markdown import table
 from promptreg.reports.markdown_models import model_block
 from promptreg.reports.marks import BLOCKED, NOTE_MARKS, PASSED
 from promptreg.reports.model_facts import ModelFacts, models_without_baseline
-from promptreg.reports.screen import Look, Screen
 from promptreg.reports.terminal import show_models, show_notes
+from promptreg.reports.terminal_layout import Look, Screen
 
-_TEMPLATE = Path(__file__).with_name("templates") / "compare.html"
+_TEMPLATE = Path(__file__).with_name("report.html")
 _HEADER = ["side", "pass rate", "difference", "95% interval", "cost a sample", "latency", "verdict"]
 _VERDICT_WORDS = {"better": "is better than", "worse": "is worse than", "no-worse": "is no worse than"}
 _CASES_IN_TERMINAL = 10  # each takes several lines

@@ -12,10 +12,10 @@ from promptreg.reports.markdown import table
 from promptreg.reports.markdown_models import model_block
 from promptreg.reports.marks import NOTE_MARKS
 from promptreg.reports.model_facts import ModelFacts, models_without_baseline
-from promptreg.reports.screen import Look, Screen
 from promptreg.reports.terminal import VERDICT_STYLES, show_models, show_notes
+from promptreg.reports.terminal_layout import Look, Screen
 
-_TEMPLATE = Path(__file__).with_name("templates") / "coverage.html"
+_TEMPLATE = Path(__file__).with_name("report.html")
 _GUTTER = 16  # the columns left of the prompt's text: a line's number, a sign and a status
 MEANING = (
     "Guarded: a case got worse when the instruction was deleted. Unguarded: none did, so it may be untested, or "

@@ -10,11 +10,11 @@ from promptreg.core.formats.load import Limits, LoadRun
 from promptreg.core.formats.run import Note
 from promptreg.engine.models import ModelPool
 from promptreg.engine.scheduler import Engine, Progress
-from promptreg.experiments.load.analysis import Attempt, measure
-from promptreg.experiments.load.notes import baseline_notes, missed_limits, quality_notes
 from promptreg.gate import stats
 from promptreg.gate.verdict import verdict_of
 from promptreg.planning.plan import CasePlan, PromptPlan
+from promptreg.questions.load.figures import Attempt, measure
+from promptreg.questions.load.notes import baseline_notes, missed_limits, quality_notes
 
 
 def load_test(

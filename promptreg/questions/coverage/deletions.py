@@ -14,11 +14,11 @@ from promptreg.core.text import count, listing
 from promptreg.engine.scheduler import Engine
 from promptreg.gate import stats
 from promptreg.gate.evidence import Pair
-from promptreg.gate.guards import FIRST_CASES, Guard, Search
 from promptreg.gate.halving import Subset
 from promptreg.gate.history import counted, history_of
-from promptreg.planning.instructions import Instructions
 from promptreg.planning.plan import CasePlan, PromptPlan
+from promptreg.questions.coverage.instructions import Instructions
+from promptreg.questions.coverage.search import FIRST_CASES, Guard, Search
 from promptreg.targets.variant import PromptVariant, Variant
 
 _CALLS_A_FIND = 40  # about, to find the case that guards an instruction and to confirm it

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec import structs
 
 from promptreg.core.formats.baseline import PromptText, TextMessage
-from promptreg.planning.sentences import Prose, Span
 from promptreg.prompts.template import Places
+from promptreg.questions.coverage.sentences import Prose, Span
 
 Document = int | str  # a message by its index, or a partial by its name
 

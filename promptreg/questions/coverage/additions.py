@@ -10,8 +10,8 @@ from promptreg.core.formats.coverage import InstructionResult
 from promptreg.core.formats.run import Note, PromptResult
 from promptreg.core.text import count, quote
 from promptreg.engine.scheduler import Engine
-from promptreg.experiments.coverage.deletions import deletions_of
 from promptreg.planning.plan import PromptPlan
+from promptreg.questions.coverage.deletions import deletions_of
 
 
 async def with_unguarded_additions(

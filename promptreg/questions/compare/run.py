@@ -13,9 +13,9 @@ from promptreg.engine.scheduler import Engine
 from promptreg.experiments.check.rows import first_reason, typical
 from promptreg.gate import stats
 from promptreg.gate.records import tokens_of
-from promptreg.gate.sides import Difference, Passes, differences
 from promptreg.models.connection import Connection
-from promptreg.planning.sides import SidedCase, Sides
+from promptreg.questions.compare.intervals import Difference, Passes, differences
+from promptreg.questions.compare.sides import SidedCase, Sides
 
 CaseSamples = list[list[Sample]]  # the samples of one case, by side
 

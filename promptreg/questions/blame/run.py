@@ -9,11 +9,11 @@ from promptreg.core.formats.baseline import Baseline
 from promptreg.core.formats.run import Blame, CaseResult, PromptResult
 from promptreg.core.text import listing
 from promptreg.engine.scheduler import Engine
-from promptreg.experiments.blame.search import Edit, HarmedCase, HunkSearch
 from promptreg.gate import stats
 from promptreg.gate.halving import Subset
 from promptreg.planning.earlier import blessed_version
 from promptreg.planning.plan import PromptPlan
+from promptreg.questions.blame.search import Edit, HarmedCase, HunkSearch
 from promptreg.targets.variant import AppVariant, PromptVariant, Variant
 
 _CASES_A_SEARCH = 3  # a search draws from this many harmed cases in turn

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from promptreg.core.formats.baseline import PromptText
 from promptreg.core.formats.coverage import Passage
-from promptreg.planning.instructions import Instructions
+from promptreg.questions.coverage.instructions import Instructions
 
 
 def passages_of(prompt: PromptText, instructions: Instructions) -> Iterator[Passage]:

@@ -7,8 +7,8 @@ from promptreg.core.formats.load import Level, Limits
 from promptreg.core.formats.run import Note, NoteKind, Sample
 from promptreg.core.schema import Bounds
 from promptreg.core.text import count
-from promptreg.experiments.load.analysis import Attempt, scored_samples
 from promptreg.gate.evidence import sign, sign_odds
+from promptreg.questions.load.figures import Attempt, scored_samples
 
 _CASES_NAMED = 10  # so that the note stays a line or two
 

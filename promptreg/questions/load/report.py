@@ -3,18 +3,18 @@
 from pathlib import Path
 
 from promptreg.core.formats.load import Level, LoadRun
+from promptreg.questions.load.knee import findings, knee, milliseconds
 from promptreg.reports.chart import Chart, chart, percent
 from promptreg.reports.escape import markdown_prose, markdown_text, one_line
-from promptreg.reports.knee import findings, knee, milliseconds
 from promptreg.reports.markdown import table
 from promptreg.reports.markdown_models import model_block
 from promptreg.reports.marks import NOTE_MARKS, VERDICT_MARKS, VERDICT_WORDS
 from promptreg.reports.model_facts import ModelFacts, facts_of
 from promptreg.reports.run_text import date_and_commit
-from promptreg.reports.screen import Look, Screen
 from promptreg.reports.terminal import show_models
+from promptreg.reports.terminal_layout import Look, Screen
 
-_TEMPLATE = Path(__file__).with_name("templates") / "load.html"
+_TEMPLATE = Path(__file__).with_name("report.html")
 _HEADER = [
     "concurrency",
     "requests",
