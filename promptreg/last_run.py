@@ -23,7 +23,7 @@ from promptreg.git.repo import Repo
 from promptreg.git.write import write_files
 
 if TYPE_CHECKING:
-    from promptreg.planning.plan import Plan, PromptPlan
+    from promptreg.check.planning.plan import Plan, PromptPlan
 
 EVERY_CASE = "*"  # stands among the ids that blocked for a prompt that blocked as a whole
 Blocked = dict[str, list[str]]  # the ids of the cases that blocked, by their prompts

@@ -7,10 +7,10 @@ from typing import Any
 
 from promptreg.baselines.files import read_baseline
 from promptreg.baselines.history import find_version
+from promptreg.check.planning.workspace import open_project
 from promptreg.core.errors import ProjectError, suggest
 from promptreg.core.formats.versions import split_version
 from promptreg.git.trees import WorkTree
-from promptreg.planning.workspace import open_project
 from promptreg.project.config import find_root, find_top
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt

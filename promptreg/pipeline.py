@@ -11,22 +11,22 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct, structs
 
+from promptreg.check.planning.candidates import candidates
+from promptreg.check.planning.unread import uncovered
+from promptreg.check.planning.workspace import Selection, Workspace
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.run import Effort, Note, Run, Shard
 from promptreg.core.schema import Config
 from promptreg.gate.verdict import verdict_of
 from promptreg.last_run import LastRun
-from promptreg.planning.candidates import candidates
-from promptreg.planning.unread import uncovered
-from promptreg.planning.workspace import Selection, Workspace
 
 if TYPE_CHECKING:
-    from promptreg.blessing.refusals import Accept
+    from promptreg.bless.refusals import Accept
+    from promptreg.check.planning.plan import Plan, PromptPlan
+    from promptreg.check.run import FollowUp
     from promptreg.core.formats.baseline import Record
     from promptreg.engine.models import ModelPool
     from promptreg.engine.scheduler import Engine, Progress
-    from promptreg.experiments.check.run import FollowUp
-    from promptreg.planning.plan import Plan, PromptPlan
     from promptreg.project.project import Project
 
 Result = TypeVar("Result", bound=Effort)
@@ -52,7 +52,7 @@ def plan(workspace: Workspace, selection: Selection, pool: "ModelPool | None" = 
     """
     if not selection.cases:
         return _plan_prompts(workspace, selection, pool)
-    from promptreg.planning.named_cases import only_named, with_their_prompts
+    from promptreg.check.planning.named_cases import only_named, with_their_prompts
 
     planned = _plan_prompts(workspace, with_their_prompts(workspace.head, selection), pool)
     return only_named(planned) if planned else None
@@ -87,9 +87,9 @@ def bless(
     saved: Run | None = None,
 ) -> list[str]:
     """Check, or take a saved run, and write all baselines or none. Returns a line for each prompt."""
-    from promptreg.blessing import refusals
-    from promptreg.blessing.saved import as_it_ran, select_saved
-    from promptreg.blessing.write import write_baselines
+    from promptreg.bless import refusals
+    from promptreg.bless.saved_run import as_it_ran, select_saved
+    from promptreg.bless.write import write_baselines
 
     head = workspace.head
     started = time.monotonic()
@@ -143,11 +143,11 @@ def _plan_prompts(workspace: Workspace, selection: Selection, pool: "ModelPool |
         workspace.looks_beyond_the_change(selection) or uncovered(workspace.head, workspace.changed)
     ):
         return None
-    from promptreg.planning.selection import make_plan
+    from promptreg.check.planning.selection import make_plan
 
     if pool is None:
         return make_plan(workspace, selection, touched)
-    from promptreg.experiments.check.identity import server_moved
+    from promptreg.check.identity import server_moved
 
     return make_plan(workspace, selection, touched, functools.partial(server_moved, pool))
 
@@ -159,8 +159,8 @@ def _open_models(head: "Project", options: Options) -> "ModelPool":
 
 
 def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:
+    from promptreg.check.run import check
     from promptreg.engine.scheduler import Engine
-    from promptreg.experiments.check.run import check
 
     follow_ups: list[FollowUp] = []
     if options.coverage:
@@ -199,8 +199,8 @@ def _with_circumstances(
 def _deepen(
     pool: "ModelPool", options: Options, depth: int, prompt: "PromptPlan", records: "dict[str, Record]"
 ) -> "dict[str, Record]":
+    from promptreg.bless.deepen import deepen
     from promptreg.engine.scheduler import Engine
-    from promptreg.experiments.deepen import deepen
 
     engine = Engine(pool, options.progress)
     return engine.run(deepen(engine, prompt, records, depth))

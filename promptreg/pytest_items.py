@@ -10,12 +10,12 @@ import pytest
 from msgspec import structs
 
 from promptreg import pipeline
+from promptreg.check.planning.plan import PromptPlan
+from promptreg.check.planning.workspace import Selection, Workspace, open_project
 from promptreg.core.errors import PromptregError
 from promptreg.core.formats.run import PromptResult, Run
 from promptreg.core.schema import DEFAULT_GATE, Gate
 from promptreg.git.ci import in_ci
-from promptreg.planning.plan import PromptPlan
-from promptreg.planning.workspace import Selection, Workspace, open_project
 from promptreg.reports.case_text import details
 from promptreg.reports.escape import for_log, one_line
 from promptreg.reports.marks import PASSING

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from projects import Project
 
 from promptreg import pipeline
+from promptreg.check.planning.workspace import Selection, Workspace, open_project
 from promptreg.core.documents import parse_yaml, to_yaml
 from promptreg.core.formats.baseline import Accepted, Baseline, PromptText, Record, TextMessage, dump, parse
 from promptreg.core.formats.identity import Identity
-from promptreg.planning.workspace import Selection, Workspace, open_project
 from promptreg.targets.variant import variant_of
 
 TEXT = st.text() | st.sampled_from(["[\n 1,\n 2\n ]", '"', "\\", "<<<<<<< a", "\u2028", "no", "012", "1.10", "~"])

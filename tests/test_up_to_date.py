@@ -7,7 +7,7 @@ import sys
 import pytest
 from projects import PROMPT, case
 
-from promptreg.planning.up_to_date import UpToDate
+from promptreg.check.planning.up_to_date import UpToDate
 
 APP = "def answer(messages, context):\n    return 'right'\n"
 

@@ -13,9 +13,9 @@ from projects import Project
 from servers import obedient
 from test_apps import LLM
 
+from promptreg.check.planning.workspace import at_commit, open_project
 from promptreg.engine.models import ModelPool
 from promptreg.engine.scheduler import Engine
-from promptreg.planning.workspace import at_commit, open_project
 from promptreg.targets.variant import variant_of
 
 QUESTION = "messages: [{role: user, content: '{{ input }}'}]\n"

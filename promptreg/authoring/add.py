@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from promptreg.authoring.editing import is_editable, with_case
+from promptreg.check.planning.workspace import open_project
 from promptreg.core.case import Case
 from promptreg.core.data import as_text
 from promptreg.core.errors import ProjectError, suggest
@@ -13,7 +14,6 @@ from promptreg.core.formats.fingerprints import default_id
 from promptreg.core.message import Message
 from promptreg.core.schema import FILE_PREFIX
 from promptreg.git.write import write_files
-from promptreg.planning.workspace import open_project
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from importlib import metadata, resources
 from pathlib import Path
 
+from promptreg.check.planning.workspace import open_project
 from promptreg.core.documents import to_yaml
 from promptreg.core.errors import ProjectError
 from promptreg.git.write import write_new_files
-from promptreg.planning.workspace import open_project
 from promptreg.project.config import CONFIG_NAME, find_top, parse_config
 from promptreg.project.project import Project
 

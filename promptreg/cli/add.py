@@ -42,8 +42,8 @@ def command(**given: Any) -> None:
     """
     from promptreg.authoring.add import add_case, with_texts
     from promptreg.authoring.masking import mask
+    from promptreg.check.planning.workspace import open_project
     from promptreg.cli.output import say
-    from promptreg.planning.workspace import open_project
     from promptreg.project.rows import parse_check_cell
 
     project = open_project(Path())

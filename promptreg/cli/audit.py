@@ -24,9 +24,9 @@ def command(**given: Any) -> None:
     """
     from promptreg.authoring import audit_reports
     from promptreg.authoring.audit import audit
+    from promptreg.check.planning.workspace import open_project
     from promptreg.cli import output
     from promptreg.core.formats.run import read_run
-    from promptreg.planning.workspace import open_project
 
     project = open_project(Path())
     runs = [read_run(Path(target)) for target in given["targets"] if target.endswith(".json")]

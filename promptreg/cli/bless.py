@@ -30,7 +30,7 @@ def command(**given: Any) -> None:
       promptreg bless --from run.json
     """
     from promptreg import pipeline
-    from promptreg.blessing.refusals import Accept
+    from promptreg.bless.refusals import Accept
     from promptreg.cli import output
     from promptreg.core.formats.run import Run, read_run
     from promptreg.reports.terminal import terminal

@@ -9,7 +9,7 @@ import click
 from promptreg.cli import options
 
 if TYPE_CHECKING:
-    from promptreg.planning.workspace import Selection, Workspace
+    from promptreg.check.planning.workspace import Selection, Workspace
     from promptreg.project.project import Project
 
 
@@ -66,10 +66,10 @@ def _select_failed(given: dict[str, Any]) -> "tuple[Workspace, Selection]":
     """
     from msgspec import structs
 
+    from promptreg.check.planning.workspace import locate
     from promptreg.cli.output import say
     from promptreg.core.case import BASE_SUFFIX
     from promptreg.last_run import LastRun
-    from promptreg.planning.workspace import locate
 
     repo, prefix = locate(Path())
     last = LastRun(repo, prefix).header()

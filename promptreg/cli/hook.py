@@ -32,9 +32,9 @@ def install() -> None:
     Example:
       promptreg hook install
     """
+    from promptreg.check.planning.workspace import locate
     from promptreg.cli.output import say
     from promptreg.git import hook_setup
-    from promptreg.planning.workspace import locate
     from promptreg.project.config import CONFIG_NAME
 
     repo, prefix = locate(Path())
@@ -60,11 +60,11 @@ def uninstall() -> None:
     Example:
       promptreg hook uninstall
     """
+    from promptreg.check.planning.workspace import locate
     from promptreg.cli.output import say
     from promptreg.core.errors import ProjectError
     from promptreg.git import hook_setup
     from promptreg.git.repo import Repo
-    from promptreg.planning.workspace import locate
 
     try:
         repo, prefix = locate(Path())
@@ -88,11 +88,11 @@ def run(remote: str | None, url: str | None, folders: tuple[str, ...]) -> None:
     Example, in the pre-push script of a hook manager:
       promptreg hook run "$@"
     """
+    from promptreg.check.planning.workspace import pushed_project
     from promptreg.cli.output import say
     from promptreg.core.formats.run import EXIT_CODES
     from promptreg.git import hook
     from promptreg.git.repo import Repo
-    from promptreg.planning.workspace import pushed_project
 
     repo = Repo(Path())  # git starts hooks at the top of the working tree, where GIT_DIR alone gives the right root
     pre_commit_remote = os.environ.get("PRE_COMMIT_REMOTE_NAME")
@@ -131,10 +131,10 @@ def _one_for_each_commit(pushes: "Iterable[Push]") -> "list[Push]":
 def _check(project: "Project", push: "Push") -> int:
     """Checks one project in one pushed commit, and returns the exit code. A push that affects nothing is silent."""
     from promptreg import pipeline
+    from promptreg.check.planning.workspace import Selection, Workspace
     from promptreg.cli import output
     from promptreg.core.formats.run import EXIT_CODES
     from promptreg.gate.verdict import is_outage
-    from promptreg.planning.workspace import Selection, Workspace
     from promptreg.reports.terminal import terminal
 
     settings = project.config.hook

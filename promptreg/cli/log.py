@@ -25,9 +25,9 @@ def command(prompt: str, model: str | None, html: str | None) -> None:
       promptreg log order --html order.html
     """
     from promptreg.baselines.history import by_version, find_version, logged
+    from promptreg.check.planning.workspace import open_project
     from promptreg.cli import output
     from promptreg.core.formats.versions import split_version
-    from promptreg.planning.workspace import open_project
     from promptreg.reports import log as reports
 
     project = open_project(Path())

@@ -43,10 +43,10 @@ def command(**given: Any) -> None:
     """
     from promptreg.authoring import mine
     from promptreg.authoring.logs import LogReader
+    from promptreg.check.planning.workspace import open_project
     from promptreg.cli.output import say
     from promptreg.core.text import count
     from promptreg.git.write import write_new_files
-    from promptreg.planning.workspace import open_project
 
     project = open_project(Path())
     masked = not given["no_mask"]

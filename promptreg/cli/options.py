@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from promptreg.planning.workspace import Selection, Workspace
+    from promptreg.check.planning.workspace import Selection, Workspace
 
 F = TypeVar("F", bound=Callable[..., Any])
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -28,8 +28,8 @@ class _ReportFile(click.Path):
 
 def _is_the_projects(path: Path) -> bool:
     """Whether a file is the config, a prompt, a file of cases or a baseline."""
+    from promptreg.check.planning.workspace import open_project
     from promptreg.core.errors import ProjectError
-    from promptreg.planning.workspace import open_project
     from promptreg.project.config import CONFIG_NAME
 
     try:
@@ -59,8 +59,8 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 def _prompt_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
     """The names of the prompts that start so, for the shell's completion."""
+    from promptreg.check.planning.workspace import open_project
     from promptreg.core.errors import PromptregError
-    from promptreg.planning.workspace import open_project
 
     try:
         return [name for name in open_project(Path()).prompt_files if name.startswith(start)]
@@ -108,7 +108,7 @@ publishing = together(
 
 def selected(given: dict[str, Any]) -> "tuple[Workspace, Selection]":
     """The workspace and the selection that a command's options describe."""
-    from promptreg.planning.workspace import Selection, Workspace, open_project
+    from promptreg.check.planning.workspace import Selection, Workspace, open_project
 
     names, version = _names_and_version(given)
     selection = Selection(

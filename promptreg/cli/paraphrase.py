@@ -22,8 +22,8 @@ def command(prompt: str, ids: tuple[str, ...], count: int, model: str | None) ->
       promptreg paraphrase order --case refund --count 3
     """
     from promptreg.authoring.paraphrase import draft
+    from promptreg.check.planning.workspace import open_project
     from promptreg.cli.output import say
-    from promptreg.planning.workspace import open_project
 
     project = open_project(Path())
     drafted = draft(project, project.prompt_name(prompt), ids, count, model)

@@ -1,8 +1,8 @@
 """A plan as `diff` shows it."""
 
+from promptreg.check.planning.estimate import estimate
+from promptreg.check.planning.plan import Plan, PromptPlan
 from promptreg.core.text import count, money
-from promptreg.planning.estimate import estimate
-from promptreg.planning.plan import Plan, PromptPlan
 from promptreg.reports.escape import one_line
 from promptreg.reports.marks import NOTE_MARKS
 from promptreg.reports.terminal_layout import Look, Screen

@@ -9,13 +9,13 @@ from typing import Any
 import click
 from msgspec import structs
 
+from promptreg.check.planning.workspace import locate
 from promptreg.cli.output import STANDARD_OUTPUT, Renderers, as_json, look, say, write_reports
 from promptreg.core.errors import ProjectError, explain
 from promptreg.core.formats.run import Note, Run
 from promptreg.core.redact import scrub
 from promptreg.git.ci import in_github_actions
 from promptreg.last_run import LastRun
-from promptreg.planning.workspace import locate
 from promptreg.reports import actions
 from promptreg.reports.escape import for_log, one_line
 from promptreg.reports.terminal import terminal

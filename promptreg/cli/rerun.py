@@ -10,11 +10,11 @@ from typing import NoReturn
 
 import watchfiles
 
+from promptreg.check.planning.workspace import locate
 from promptreg.cli import signals
 from promptreg.cli.output import say
 from promptreg.core.text import listing
 from promptreg.git.repo import Repo
-from promptreg.planning.workspace import locate
 
 _WAKE_MILLISECONDS = 200  # how long watchfiles waits before it yields nothing, which shows that it has started
 _MOST_ASKED = 500  # paths in one question to git, which keeps its command line within the system's limit

@@ -60,7 +60,7 @@ def command(**given: Any) -> None:
 
 def _advice_without_terminal(run: "Run | None") -> str:
     """The sentence that names the `bless` command which accepts all that blocked in the last run."""
-    from promptreg.blessing.refusals import acceptable, is_red
+    from promptreg.bless.refusals import acceptable, is_red
     from promptreg.core.formats.run import Run
     from promptreg.reports import advice
     from promptreg.reports.rows import worst_first

@@ -7,7 +7,8 @@ import click
 import msgspec
 
 from promptreg.authoring.editing import is_editable, with_entry
-from promptreg.blessing.refusals import Accept, acceptable, is_red
+from promptreg.bless.refusals import Accept, acceptable, is_red
+from promptreg.check.planning.workspace import open_project
 from promptreg.cli.output import look, say
 from promptreg.core.case import BASE_SUFFIX
 from promptreg.core.documents.convert import TRUTH
@@ -15,7 +16,6 @@ from promptreg.core.errors import ProjectError
 from promptreg.core.formats.run import CaseResult, Note, PromptResult
 from promptreg.git.write import write_files
 from promptreg.last_run import LastRun
-from promptreg.planning.workspace import open_project
 from promptreg.project.project import Project
 from promptreg.reports import excerpt
 from promptreg.reports.escape import one_line

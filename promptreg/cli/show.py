@@ -32,9 +32,9 @@ def command(**given: Any) -> None:
     """
     import msgspec
 
+    from promptreg.check.planning.workspace import locate
     from promptreg.cli import output
     from promptreg.last_run import LastRun
-    from promptreg.planning.workspace import locate
     from promptreg.reports import excerpt
 
     repo, prefix = locate(Path())
@@ -80,7 +80,7 @@ def _screen(kept: "KeptRun", rows: "list[Row]", notes: list[str], *, unabridged:
 
 def _rows(kept: "KeptRun", prompts: tuple[str, ...], cases: tuple[str, ...]) -> "list[Row]":
     """The cases to show: the named ones, or else those that block or could not be evaluated."""
-    from promptreg.planning.named_cases import CaseNames
+    from promptreg.check.planning.named_cases import CaseNames
     from promptreg.reports.rows import worst_first
 
     rows = worst_first(kept.run)
@@ -125,9 +125,9 @@ def _notes(kept: "KeptRun") -> list[str]:
 
 def _edited_since(kept: "KeptRun") -> list[str]:
     """A sentence for each prompt that was edited after the run, so that old answers are not taken for today's."""
+    from promptreg.check.planning.workspace import open_project
     from promptreg.core.errors import ProjectError
     from promptreg.core.formats.run import PromptResult
-    from promptreg.planning.workspace import open_project
 
     def is_edited(ran: PromptResult) -> bool:
         try:

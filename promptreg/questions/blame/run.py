@@ -4,6 +4,8 @@ from statistics import fmean
 
 from msgspec import structs
 
+from promptreg.check.planning.earlier import blessed_version
+from promptreg.check.planning.plan import PromptPlan
 from promptreg.core.errors import EvaluationError, ProjectError
 from promptreg.core.formats.baseline import Baseline
 from promptreg.core.formats.run import Blame, CaseResult, PromptResult
@@ -11,8 +13,6 @@ from promptreg.core.text import listing
 from promptreg.engine.scheduler import Engine
 from promptreg.gate import stats
 from promptreg.gate.halving import Subset
-from promptreg.planning.earlier import blessed_version
-from promptreg.planning.plan import PromptPlan
 from promptreg.questions.blame.search import Edit, HarmedCase, HunkSearch
 from promptreg.targets.variant import AppVariant, PromptVariant, Variant
 

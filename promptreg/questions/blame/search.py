@@ -8,15 +8,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from promptreg.check.draws import CaseDraws
+from promptreg.check.planning.plan import CasePlan
 from promptreg.core.errors import EvaluationError
 from promptreg.core.formats.run import CaseResult, Sample
 from promptreg.core.text import listing
 from promptreg.engine.scheduler import Engine
-from promptreg.experiments.check.draws import CaseDraws
 from promptreg.gate import stats
 from promptreg.gate.experiment import Experiment
 from promptreg.gate.halving import Subset, smallest_breaking
-from promptreg.planning.plan import CasePlan
 from promptreg.targets.variant import Variant
 
 _BATCHES = (3, 3, 3, 6)  # the samples of a subset that are drawn between looks at the odds

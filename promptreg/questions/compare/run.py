@@ -6,11 +6,11 @@ from statistics import fmean, median
 
 from msgspec import structs
 
+from promptreg.check.rows import first_reason, typical
 from promptreg.core.formats.compare import DifferingCase, Side, SideAnswer, SideBySide
 from promptreg.core.formats.run import Note, Sample
 from promptreg.core.text import count
 from promptreg.engine.scheduler import Engine
-from promptreg.experiments.check.rows import first_reason, typical
 from promptreg.gate import stats
 from promptreg.gate.records import tokens_of
 from promptreg.models.connection import Connection

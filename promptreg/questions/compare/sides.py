@@ -7,14 +7,14 @@ from typing import NamedTuple
 from msgspec import structs
 
 from promptreg.baselines.history import find_version, logged
+from promptreg.check.planning.earlier import version_as_committed
+from promptreg.check.planning.plan import CasePlan, PromptPlan
+from promptreg.check.planning.selection import make_plan
+from promptreg.check.planning.workspace import Selection, Workspace, at_commit
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.run import Note
 from promptreg.core.formats.versions import VERSION
 from promptreg.core.text import count, listing
-from promptreg.planning.earlier import version_as_committed
-from promptreg.planning.plan import CasePlan, PromptPlan
-from promptreg.planning.selection import make_plan
-from promptreg.planning.workspace import Selection, Workspace, at_commit
 from promptreg.project.project import Project
 from promptreg.targets.variant import PromptVariant, Variant, Version
 

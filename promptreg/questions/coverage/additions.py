@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from msgspec import structs
 
+from promptreg.check.planning.plan import PromptPlan
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import PromptText
 from promptreg.core.formats.coverage import InstructionResult
 from promptreg.core.formats.run import Note, PromptResult
 from promptreg.core.text import count, quote
 from promptreg.engine.scheduler import Engine
-from promptreg.planning.plan import PromptPlan
 from promptreg.questions.coverage.deletions import deletions_of
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from promptreg.baselines.staleness import stale_prompt
+from promptreg.check.planning.plan import CasePlan, PromptPlan
 from promptreg.core.errors import EvaluationError
 from promptreg.core.formats.baseline import Counts, Record
 from promptreg.core.formats.coverage import InstructionResult
@@ -16,7 +17,6 @@ from promptreg.gate import stats
 from promptreg.gate.evidence import Pair
 from promptreg.gate.halving import Subset
 from promptreg.gate.history import counted, history_of
-from promptreg.planning.plan import CasePlan, PromptPlan
 from promptreg.questions.coverage.instructions import Instructions
 from promptreg.questions.coverage.search import FIRST_CASES, Guard, Search
 from promptreg.targets.variant import PromptVariant, Variant

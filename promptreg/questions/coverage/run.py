@@ -2,13 +2,13 @@
 
 import asyncio
 
+from promptreg.check.identity import verify_models
+from promptreg.check.planning.plan import Plan
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.coverage import Coverage, PromptCoverage
 from promptreg.core.formats.run import Note
 from promptreg.engine.scheduler import Engine
-from promptreg.experiments.check.identity import verify_models
 from promptreg.gate.verdict import verdict_of
-from promptreg.planning.plan import Plan
 from promptreg.project.apps import AppSubject
 from promptreg.questions.coverage.deletions import Deletions, deletions_of
 from promptreg.questions.coverage.passages import passages_of

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from promptreg.check.planning.plan import CasePlan
 from promptreg.core.errors import TimedOutError, TransientError
 from promptreg.core.formats.load import Level, Slice
 from promptreg.core.formats.run import Sample
 from promptreg.core.trace import Trace, totals
 from promptreg.gate import stats
-from promptreg.planning.plan import CasePlan
 
 _SLICES = 10  # the saved result's timeline is in tenths of a level
 

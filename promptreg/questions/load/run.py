@@ -5,6 +5,7 @@ import itertools
 import time
 from collections.abc import Sequence
 
+from promptreg.check.planning.plan import CasePlan, PromptPlan
 from promptreg.core.errors import FatalError
 from promptreg.core.formats.load import Limits, LoadRun
 from promptreg.core.formats.run import Note
@@ -12,7 +13,6 @@ from promptreg.engine.models import ModelPool
 from promptreg.engine.scheduler import Engine, Progress
 from promptreg.gate import stats
 from promptreg.gate.verdict import verdict_of
-from promptreg.planning.plan import CasePlan, PromptPlan
 from promptreg.questions.load.figures import Attempt, measure
 from promptreg.questions.load.notes import baseline_notes, missed_limits, quality_notes
 
