@@ -103,7 +103,7 @@ def test_an_option_that_is_given_twice_names_the_value_that_is_used(project, opt
 
 
 NEW_FILES = {
-    "project/sources/lines.py": """
+    "prompts/sources/lines.py": """
         from promptreg.core.formats.baseline import TextMessage
         from promptreg.prompts.sources import Draft, MessagePlace, Source
         from promptreg.core.schema import PromptFile

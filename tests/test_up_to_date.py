@@ -1,5 +1,6 @@
 """Prompts that match their baselines are not parsed again, and nothing that changes escapes through that."""
 
+import importlib.util
 import os
 import subprocess
 import sys
@@ -139,8 +140,10 @@ def test_a_plain_project_imports_no_feature_that_it_does_not_use(project):
     modules = imported(project, "check") | imported(project, "bless")
     libraries = """chevron dotpromptz_handlebars handlebarrz genai_prices jsonschema numpy psutil py3langid
         python_calamine tabulate tree_sitter watchfiles"""
-    ours = """authoring forges experiments.compare experiments.coverage experiments.load providers.promptfoo
-        providers.relay project.nunjucks project.symbols.python project.symbols.javascript reports.html
-        project.sources.prompty.reading project.sources.dotprompt.reading project.sources.github.reading
+    ours = """authoring reports.forges questions.compare questions.coverage questions.load promptfoo models.relay
+        prompts.engines.nunjucks_sandbox prompts.symbols.python prompts.symbols.javascript reports.html
+        prompts.sources.prompty.reading prompts.sources.dotprompt.reading prompts.sources.github.reading
         targets.app.runtime targets.app.recorder"""
-    assert modules & {*libraries.split(), *(f"promptreg.{name}" for name in ours.split())} == set()
+    features = {f"promptreg.{name}" for name in ours.split()}
+    assert all(map(importlib.util.find_spec, features))
+    assert modules & {*libraries.split(), *features} == set()

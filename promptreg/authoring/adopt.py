@@ -15,11 +15,11 @@ from promptreg.authoring.editing import flow_yaml
 from promptreg.authoring.scan import is_system, scan
 from promptreg.core.documents import to_yaml
 from promptreg.core.errors import ProjectError
+from promptreg.core.schema import CONFIG_NAME
 from promptreg.core.text import decode
 from promptreg.git.repo import Repo
 from promptreg.git.trees import WorkTree
 from promptreg.git.write import write_together
-from promptreg.project.config import CONFIG_NAME
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt

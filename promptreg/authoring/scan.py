@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from promptreg.core.errors import ProjectError
+from promptreg.core.schema import CONFIG_NAME
 from promptreg.core.text import word_count
-from promptreg.project.config import CONFIG_NAME, is_partial
+from promptreg.project.config import is_partial
 from promptreg.project.project import Project
 from promptreg.prompts import symbols
 from promptreg.prompts.engines.syntax import TemplateError, analyse

@@ -12,8 +12,9 @@ from pathlib import Path
 from promptreg.check.planning.workspace import open_project
 from promptreg.core.documents import to_yaml
 from promptreg.core.errors import ProjectError
+from promptreg.core.schema import CONFIG_NAME
 from promptreg.git.write import write_new_files
-from promptreg.project.config import CONFIG_NAME, find_top, parse_config
+from promptreg.project.config import find_top, parse_config
 from promptreg.project.project import Project
 
 EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -1,1 +1,1 @@
-"""Did this change make the answers worse? Start at run.py."""
+"""The check: did this change make the answers worse? planning/ finds what is affected, and run.py runs it."""

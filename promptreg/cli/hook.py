@@ -34,8 +34,8 @@ def install() -> None:
     """
     from promptreg.check.planning.workspace import locate
     from promptreg.cli.output import say
+    from promptreg.core.schema import CONFIG_NAME
     from promptreg.git import hook_setup
-    from promptreg.project.config import CONFIG_NAME
 
     repo, prefix = locate(Path())
     script, entry = hook_setup.install(repo, prefix, CONFIG_NAME)

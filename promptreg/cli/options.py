@@ -30,7 +30,7 @@ def _is_the_projects(path: Path) -> bool:
     """Whether a file is the config, a prompt, a file of cases or a baseline."""
     from promptreg.check.planning.workspace import open_project
     from promptreg.core.errors import ProjectError
-    from promptreg.project.config import CONFIG_NAME
+    from promptreg.core.schema import CONFIG_NAME
 
     try:
         project = open_project(Path())

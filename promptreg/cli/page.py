@@ -30,9 +30,9 @@ def _histories(run: Run) -> dict[str, CaseHistories]:
     project = _tested_project(run)
     if not project:
         return {}
-    worst_first = {row.prompt.name: row.prompt for row in worst_first(run)}
+    prompts = {row.prompt.name: row.prompt for row in worst_first(run)}
     histories = {}
-    for prompt in list(worst_first.values())[:_MOST_PROMPTS]:
+    for prompt in list(prompts.values())[:_MOST_PROMPTS]:
         with contextlib.suppress(ProjectError):
             histories[prompt.name] = case_histories(prompt, _baselines(project, prompt.name, run.model))
     return histories

@@ -1,1 +1,1 @@
-"""The nouns that every other package speaks in. Nothing here reads a file or calls a model."""
+"""The nouns that every other package speaks in, what users may write, and what is stored."""

@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Iterable
 from pathlib import Path
 
-from promptreg import models as providers
+from promptreg import models
 from promptreg.core.data import digest
 from promptreg.core.errors import EvaluationError, FatalError, missing_extra
 from promptreg.core.formats.identity import Identity
@@ -21,7 +21,7 @@ from promptreg.worker.shared import Worker
 
 _BATCH = 64
 _PIECE_TOKENS = 400  # of words, gaps and marks: within the 512 tokens that small embedding models read
-_SCRIPT = str(Path(providers.__file__).with_name("_sentences.py"))
+_SCRIPT = str(Path(models.__file__).with_name("_sentences.py"))
 
 
 class Embedder:

@@ -14,6 +14,7 @@ from typing import Any
 from promptreg.core.errors import FatalError, ProjectError, missing_extra, suggest
 from promptreg.core.formats.identity import Identity
 from promptreg.core.redact import remember_secret
+from promptreg.core.schema import CONFIG_NAME
 from promptreg.core.trace import Answer, Request
 from promptreg.models.base import Provider, Setup
 from promptreg.models.child import Child
@@ -22,7 +23,7 @@ from promptreg.models.hub import fetch
 from promptreg.models.openai import OpenAI
 from promptreg.models.web import Web, bearer_header
 from promptreg.models.weights import with_weights
-from promptreg.project.config import CONFIG_NAME, expand
+from promptreg.project.config import expand
 
 DEFAULT_FLAGS = {"-c": 16384, "-np": 4}  # the context is divided among the slots
 _SHORT_FLAGS = {"--ctx-size": "-c", "--parallel": "-np", "--threads": "-t", "--n-gpu-layers": "-ngl"}

@@ -6,11 +6,12 @@ from typing import Any
 
 from promptreg.core.errors import EvaluationError, FatalError, ProjectError, TransientError
 from promptreg.core.redact import SECRET_NAME, scrub
+from promptreg.core.schema import CONFIG_NAME
 from promptreg.core.text import clip
 from promptreg.models.base import Provider, Setup
 from promptreg.models.failures import MODEL_SERVER_ADVICE, HttpAdvice, failure
 from promptreg.models.transport import AddressError, HttpReply, Transport
-from promptreg.project.config import CONFIG_NAME, expand
+from promptreg.project.config import expand
 
 _LOADING_POLL_SECONDS = 0.25
 

@@ -15,8 +15,8 @@ from promptreg.core.formats.baseline import APP_TEMPLATE, PromptText, TextMessag
 from promptreg.core.formats.fingerprints import watched_files_fingerprint
 from promptreg.core.redact import SECRET_NAME
 from promptreg.core.registry import CHAT_PROVIDERS
-from promptreg.core.schema import App, Config, PromptFile, split_target
-from promptreg.project.config import CONFIG_NAME, params_problem
+from promptreg.core.schema import CONFIG_NAME, App, Config, PromptFile, split_target
+from promptreg.project.config import params_problem
 from promptreg.project.subject import Subject
 
 _SHELL = re.compile(r"(?i)(ba|da|z|k|a|fi|c|tc)?sh|cmd|powershell|pwsh")

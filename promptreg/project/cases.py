@@ -14,10 +14,19 @@ from promptreg.core.documents.convert import TRUTH, convert
 from promptreg.core.errors import ProjectError, suggest
 from promptreg.core.formats.fingerprints import case_definition, case_fingerprint, default_id
 from promptreg.core.message import Message
-from promptreg.core.schema import CASE_ALIASES, CaseSpec, Category, Check, Config, EarlierMessage, Relation, Turn
+from promptreg.core.schema import (
+    CASE_ALIASES,
+    CONFIG_NAME,
+    CaseSpec,
+    Category,
+    Check,
+    Config,
+    EarlierMessage,
+    Relation,
+    Turn,
+)
 from promptreg.project.casechecks import CheckReader, as_part_of, scoring_of
 from promptreg.project.casevalues import CaseProject, dialect_of_case, with_files_read
-from promptreg.project.config import CONFIG_NAME
 from promptreg.prompts.pictures import with_pictures
 
 IN_MEMORY = "<case>"  # stands for the path of a case that is in no file

@@ -14,8 +14,7 @@ from promptreg.core.documents.convert import convert
 from promptreg.core.errors import ProjectError, suggest
 from promptreg.core.redact import SECRET_NAME, remember_secret
 from promptreg.core.registry import MODEL_RULES, PROVIDERS
-from promptreg.core.schema import CONFIG_NAME as CONFIG_NAME
-from promptreg.core.schema import Config, Model
+from promptreg.core.schema import CONFIG_NAME, Config, Model
 
 # The key without which each of these providers has nothing to call.
 _REQUIRED = {"http": "url", "python": "function"}

@@ -10,10 +10,10 @@ from msgspec import structs
 
 from promptreg.core.errors import MissingError, ProjectError
 from promptreg.core.message import PictureText
-from promptreg.core.schema import Config
+from promptreg.core.schema import CONFIG_NAME, Config
 from promptreg.core.text import decode
 from promptreg.git.trees import Tree, glob_pattern, lfs_size
-from promptreg.project.config import CONFIG_NAME, parse_config
+from promptreg.project.config import parse_config
 from promptreg.project.tables import SHEETS, sheets_in
 from promptreg.prompts.pictures import read_picture
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from promptreg.core.documents import line_of
 from promptreg.core.errors import ProjectError
-from promptreg.core.schema import PromptEntry
-from promptreg.project.config import CONFIG_NAME, is_partial
+from promptreg.core.schema import CONFIG_NAME, PromptEntry
+from promptreg.project.config import is_partial
 from promptreg.project.files import ProjectFiles
 from promptreg.project.tables import CSV_FILES, SHEETS, TABLES
 from promptreg.prompts.sources import Dialect, Source, is_foreign, source_for, source_named

@@ -12,8 +12,8 @@ from promptreg.core.documents import line_of
 from promptreg.core.errors import MissingError, ProjectError, suggest
 from promptreg.core.formats.baseline import PromptText
 from promptreg.core.formats.versions import VERSION
-from promptreg.core.schema import PromptFile
-from promptreg.project.config import CONFIG_NAME, is_partial, lacks_model, missing_model, params_problem
+from promptreg.core.schema import CONFIG_NAME, PromptFile
+from promptreg.project.config import is_partial, lacks_model, missing_model, params_problem
 from promptreg.project.files import ProjectFiles
 from promptreg.project.locations import Location
 from promptreg.project.provider_params import for_provider

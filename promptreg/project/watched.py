@@ -10,9 +10,8 @@ from promptreg.core.documents import line_of
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.fingerprints import watched_files_fingerprint
 from promptreg.core.formats.versions import without_version
-from promptreg.core.schema import App, Model, split_target
+from promptreg.core.schema import CONFIG_NAME, App, Model, split_target
 from promptreg.git.trees import glob_pattern
-from promptreg.project.config import CONFIG_NAME
 from promptreg.project.files import ProjectFiles
 from promptreg.project.imports import import_roots, imported_files
 

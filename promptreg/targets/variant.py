@@ -12,9 +12,8 @@ from promptreg.core.data import as_text, fingerprint
 from promptreg.core.errors import ProjectError, suggest
 from promptreg.core.formats.baseline import Baseline, PromptText
 from promptreg.core.message import Message
-from promptreg.core.schema import App
+from promptreg.core.schema import CONFIG_NAME, App
 from promptreg.project.apps import AppSubject
-from promptreg.project.config import CONFIG_NAME
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject

@@ -13,9 +13,9 @@ import msgspec
 
 from promptreg.core.code import CODE_SUFFIX, JAVASCRIPT
 from promptreg.core.errors import ProjectError
-from promptreg.core.schema import App
+from promptreg.core.schema import CONFIG_NAME, App
 from promptreg.git.trees import glob_pattern
-from promptreg.project.config import CONFIG_NAME, is_partial
+from promptreg.project.config import is_partial
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
 from promptreg.prompts import pictures

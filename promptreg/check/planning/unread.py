@@ -6,8 +6,9 @@ import re
 
 from promptreg.core.code import CODE_SUFFIX
 from promptreg.core.formats.run import Note
+from promptreg.core.schema import CONFIG_NAME
 from promptreg.core.text import listing
-from promptreg.project.config import CONFIG_NAME, is_partial
+from promptreg.project.config import is_partial
 from promptreg.project.project import Project
 from promptreg.project.tables import SHEETS
 from promptreg.prompts.sources import is_foreign

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import msgspec
 
+import promptreg
 from promptreg.baselines.files import read_baseline
 from promptreg.baselines.staleness import stale_cases, stale_prompt
 from promptreg.checks import is_built_in
@@ -22,10 +23,11 @@ from promptreg.core.case import Case
 from promptreg.core.data import digest
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.identity import Models
+from promptreg.core.schema import CONFIG_NAME
 from promptreg.git.noting_tree import Lookup, NotingTree
 from promptreg.git.trees import WorkTree
 from promptreg.git.write import write_files
-from promptreg.project.config import CONFIG_NAME, is_partial
+from promptreg.project.config import is_partial
 from promptreg.project.project import Project
 
 
@@ -151,6 +153,6 @@ def _uses_a_plugin_check(cases: Iterable[Case]) -> bool:
 @functools.cache
 def _own_code_digest() -> bytes:
     """Return a digest of promptreg's own code, since another build may parse the same files differently."""
-    package = Path(__file__).parent.parent
+    package = Path(promptreg.__file__).parent
     files = sorted(package.rglob("*.py"), key=str)
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()

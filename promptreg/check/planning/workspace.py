@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.run import Note
+from promptreg.core.schema import CONFIG_NAME
 from promptreg.git.base import Base, Push, find_base
 from promptreg.git.repo import Repo
 from promptreg.git.trees import CommitTree, WorkTree
-from promptreg.project.config import CONFIG_NAME, find_root
+from promptreg.project.config import find_root
 from promptreg.project.project import Project
 
 

@@ -7,7 +7,7 @@ import yaml
 
 from promptreg.core.data import SpelledBool, SpelledFloat
 from promptreg.core.documents.values import Map
-from promptreg.project.documents.yaml_reader import unquoted_value
+from promptreg.core.documents.yaml_reader import unquoted_value
 
 _OTHER_LINE_BREAKS = "[\x85\u2028\u2029]"  # YAML reads these as a newline unless they are escaped
 _NO_WRAPPING = 2**20  # as the width of a line

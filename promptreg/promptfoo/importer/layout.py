@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from promptreg.core.documents import to_yaml
-from promptreg.project.config import CONFIG_NAME
+from promptreg.core.schema import CONFIG_NAME
 from promptreg.promptfoo.importer.cases import ImportedEntry, ImportedSuite
 
 _FOLDERS = ("prompts", "cases", "baselines")

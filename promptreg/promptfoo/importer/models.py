@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import Any, NamedTuple
 
-from promptreg.project.config import CONFIG_NAME
+from promptreg.core.schema import CONFIG_NAME
 from promptreg.promptfoo.importer.custom import custom_model
 from promptreg.promptfoo.importer.hosted import hosted_model
 from promptreg.promptfoo.importer.notes import LostError, Place

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from promptreg.core.errors import ProjectError
-from promptreg.project.config import CONFIG_NAME, parse_config
+from promptreg.core.schema import CONFIG_NAME
+from promptreg.project.config import parse_config
 from promptreg.promptfoo.importer.cases import ImportedEntry, ImportedSuite
 from promptreg.promptfoo.importer.layout import project_files
 from promptreg.promptfoo.importer.models import ImportedModels

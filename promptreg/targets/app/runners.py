@@ -10,8 +10,9 @@ from typing import Any
 from promptreg.core.code import Code
 from promptreg.core.errors import ProjectError, RejectedError
 from promptreg.core.redact import scrub
+from promptreg.core.schema import CONFIG_NAME
 from promptreg.core.text import clip
-from promptreg.project.config import CONFIG_NAME, expand
+from promptreg.project.config import expand
 from promptreg.prompts.engines.syntax import Renderer, TemplateError
 from promptreg.targets.app import supervision
 from promptreg.targets.app.environment import app_environment
