@@ -56,7 +56,9 @@ class Tape:
         self.rejected: RejectedError | None = None
         self.failure: str | None = None
         self.calls_under_way = 0
+        self._progress_under_way = 0
         self._last_activity = time.monotonic()
+        self._seen: set[int] = set()  # hashes of the requests that were no chat
         self._ask = ask
         self._volatile = volatile
         self._max_steps = max_steps
@@ -75,8 +77,8 @@ class Tape:
 
     @property
     def idle_seconds(self) -> float:
-        """The time since the app was last given a turn or a reply. It is 0 while the app waits for the model."""
-        return 0 if self.calls_under_way else time.monotonic() - self._last_activity
+        """The time since the app was given a turn, or last made progress. It is 0 while it waits for the model."""
+        return 0 if self._progress_under_way else time.monotonic() - self._last_activity
 
     def note_activity(self) -> None:
         self._last_activity = time.monotonic()
@@ -84,7 +86,9 @@ class Tape:
     def reply(self, method: str, path: str, headers: dict[str, str], content: bytes) -> RecorderReply:
         """Return the reply to one of the app's requests. An error is kept here, and the app gets a refusal."""
         with self._lock:
+            is_progress = self._is_progress(method, path, content)
             self.calls_under_way += 1
+            self._progress_under_way += is_progress
         try:
             is_model_call = protocols.protocol_of(path) or path.endswith("embeddings")
             if method == "POST" and is_model_call:
@@ -98,8 +102,21 @@ class Tape:
             return refusal(400, str(error))
         finally:
             with self._lock:
-                self.note_activity()
+                if is_progress:
+                    self.note_activity()
+                self._progress_under_way -= is_progress
                 self.calls_under_way -= 1
+
+    def _is_progress(self, method: str, path: str, content: bytes) -> bool:
+        """False for polling, which may never end: a GET, or a repeat of a call that `max_steps` does not count."""
+        if method == "GET":
+            return False
+        if protocols.protocol_of(path):
+            return True
+        request = hash((path, content))
+        is_new = request not in self._seen
+        self._seen.add(request)
+        return is_new
 
     def _pass_on(self, method: str, path: str, headers: dict[str, str], content: bytes) -> RecorderReply:
         """Send a request to the model's server as it is, with no cache and no record."""
