@@ -55,7 +55,8 @@ def is_javascript(app: App) -> bool:
 def read_app(name: str, config: Config, written: Any, files: dict[str, bytes], model: str | None) -> AppSubject:
     """Check an app's entry, which is `written` in the config, and return the app on its own model or the one named."""
     app = config.apps[name]
-    model = model or app.model or config.default_model
+    own_model = next(iter(app.models), None)
+    model = model or own_model or config.default_model
     problem = _problem(app, config, model)
     if not problem and not files:
         problem = 'say which files are this app, with "watch".'
@@ -64,7 +65,7 @@ def read_app(name: str, config: Config, written: Any, files: dict[str, bytes], m
     params = plain(config.models[model].params | app.params) if app.returns == "prompt" else {}
     return AppSubject(
         name=name,
-        settings=PromptFile(model=app.model, samples=app.samples, gate=app.gate),
+        settings=PromptFile(model=own_model, samples=app.samples, gate=app.gate),
         model=model,
         is_elsewhere=True,
         app=app,
@@ -77,8 +78,9 @@ def _problem(app: App, config: Config, model: str) -> str | None:
     """Return the first thing that is wrong with an app's entry."""
     if bool(app.command) == bool(app.function):
         return 'give either a "command" or a "function".'
-    if model not in config.models:
-        return f'unknown model "{model}". {suggest(model, config.models)}'
+    problem = _models_problem(app, config, [model, *app.models[1:]])
+    if problem:
+        return problem
     if app.returns == "prompt" and (app.command or app.python or app.env or app.volatile):
         return 'with `returns: prompt` it takes a "function", and no "command", "python", "env" or "volatile".'
     if app.params and app.returns == "answer":
@@ -86,8 +88,6 @@ def _problem(app: App, config: Config, model: str) -> str | None:
     problem = params_problem(app.params, config.models[model])
     if problem:
         return problem
-    if app.returns == "answer" and config.models[model].provider not in CHAT_PROVIDERS:
-        return f"its calls can only go to a model of the providers {', '.join(CHAT_PROVIDERS)}."
     if app.function and not split_target(app.function)[0].endswith((".py", *JAVASCRIPT)):
         return 'write "function" as FILE:NAME, in a Python or JavaScript file. Anything else is a "command".'
     for key, value in app.env.items():
@@ -99,6 +99,17 @@ def _problem(app: App, config: Config, model: str) -> str | None:
         except re.error as error:
             return f'"volatile" has a bad pattern: {error}.'
     return _command_problem(app.command)
+
+
+def _models_problem(app: App, config: Config, models: list[str]) -> str | None:
+    for model in models:
+        if model not in config.models:
+            return f'unknown model "{model}". {suggest(model, config.models)}'
+        if app.returns == "answer" and config.models[model].provider not in CHAT_PROVIDERS:
+            return f"its calls can only go to a model of the providers {', '.join(CHAT_PROVIDERS)}."
+    if app.returns == "prompt" and len(models) > 1:
+        return 'with `returns: prompt` its prompt goes to one model. Name one under "model".'
+    return None
 
 
 def _command_problem(command: list[str]) -> str | None:

@@ -180,12 +180,17 @@ class App(Settings, frozen=True):
     watch: list[str] = []
     volatile: list[str] = []
     env: dict[str, str] = {}
-    model: str | None = None
+    model: str | list[str] | None = None
     samples: Samples | None = None
     gate: Gate = Gate()
     description: str | None = None
     returns: Literal["answer", "prompt"] = "answer"
     params: dict[str, Any] = {}
+
+    @property
+    def models(self) -> list[str]:
+        """The names under `model`. A call goes to the first of them that speaks its protocol."""
+        return [self.model] if isinstance(self.model, str) else self.model or []
 
 
 class Config(Settings, frozen=True):
