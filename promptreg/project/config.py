@@ -122,17 +122,22 @@ def _secret_problem(model: Model) -> KeyAndProblem | None:
     """The key under which a secret is written out, and what to do instead. The message never repeats the secret."""
     if model.api_key_env and not re.fullmatch(_VARIABLE_NAME, model.api_key_env):
         return "api_key_env", "api_key_env is the name of an environment variable, such as MY_KEY, never the key."
+    return written_secret(model, ", or use api_key_env")
+
+
+def written_secret(model: Model, other_remedy: str = "") -> KeyAndProblem | None:
+    """The key of an address, header or body that has a secret written into it, and what to do instead."""
     for header, value in model.headers.items():
         if re.search(SECRET_NAME, header) and "${" not in value:
             return "headers", f"the header {header} holds a secret. Write it as ${{VARIABLE}}."
     for key, url in (("base_url", model.base_url), ("url", model.url)):
         if url and has_literal_secret(url):
-            return key, f"{key} holds a secret. Write that part as ${{VARIABLE}}, or use api_key_env."
+            return key, f"{key} holds a secret. Write that part as ${{VARIABLE}}{other_remedy}."
     flags = dict(re.findall(_FLAG_AND_VALUE, model.server_flags or ""))
     for key, settings in (("body", model.body), ("config", model.config), ("server_flags", flags)):
         for secret, value in _credentials(settings):
             if "${" not in value and "{{" not in value:
-                return key, f'"{secret}" holds a secret. Write it as ${{VARIABLE}}, or use api_key_env.'
+                return key, f'"{secret}" holds a secret. Write it as ${{VARIABLE}}{other_remedy}.'
     return None
 
 

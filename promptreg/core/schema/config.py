@@ -9,6 +9,7 @@ from promptreg.core.schema.cases import Amount, Check, Samples, Settings, Share
 CONFIG_NAME = "promptreg.yaml"
 
 Syntax = Literal["jinja", "format", "none"]
+Method = Literal["POST", "PUT", "GET"]
 
 
 class Bounds(NamedTuple):
@@ -93,7 +94,7 @@ class Model(Settings, frozen=True):
     cache: bool | None = None
     watch: list[str] = []
     url: str | None = None
-    method: Literal["POST", "PUT", "GET"] = "POST"
+    method: Method = "POST"
     body: Any = None
     output: str | None = None
     function: str | None = None
@@ -172,7 +173,7 @@ class PromptEntry(PromptSettings, frozen=True, kw_only=True):
 
 
 class App(Settings, frozen=True):
-    """An application or agent, run as it is: a `command`, or a `function` of a Python or JavaScript file."""
+    """An application or agent, run as it is: a `function`, a `command`, or a service with a `url`."""
 
     command: list[str] = []
     function: str | None = None
@@ -186,6 +187,25 @@ class App(Settings, frozen=True):
     description: str | None = None
     returns: Literal["answer", "prompt"] = "answer"
     params: dict[str, Any] = {}
+    start: list[str] = []
+    ready: str | None = None
+    url: str | None = None
+    method: Method = "POST"
+    headers: dict[str, str] = {}
+    body: Any = None
+    output: str | None = None
+    processes: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    before_each: list[str] = []
+
+    @property
+    def is_remote(self) -> bool:
+        """True for somebody else's server, which promptreg neither starts nor records."""
+        return bool(self.url and not self.start)
+
+    @property
+    def command_words(self) -> list[str]:
+        """The words of all the commands that are run for it, any of which may name one of its files."""
+        return [*self.command, *self.start, *self.before_each]
 
     @property
     def models(self) -> list[str]:
