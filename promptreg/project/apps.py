@@ -32,7 +32,12 @@ class AppSubject(Subject):
     def stored(self) -> PromptText:
         """The app in the shape of a prompt's text, whose one message is how it is started. Only baselines need that."""
         app = self.app
-        options = {"files": self.files, "env": app.env, "volatile": app.volatile, "before_each": app.before_each}
+        options: dict[str, Any] = {
+            "files": self.files,
+            "env": app.env,
+            "volatile": app.volatile,
+            "before_each": app.before_each,
+        }
         options |= {"url": app.url, "headers": app.headers, "body": plain(app.body), "output": app.output}
         options = {key: value for key, value in options.items() if value}
         if app.returns == "prompt":
