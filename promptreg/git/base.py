@@ -69,6 +69,14 @@ def is_shallow(repo: Repo) -> bool:
     return (repo.common_dir / "shallow").exists()
 
 
+def fetched_commit(repo: Repo, commit: str) -> str | None:
+    """Return the id of a commit, which is fetched if the clone lacks it, or None if it cannot be had."""
+    if is_object_id(commit) and not repo.commit(commit):
+        depth = ["--depth=1"] if is_shallow(repo) else []
+        _fetch(repo, depth, commit)
+    return repo.commit(commit)
+
+
 def _current_branch(repo: Repo) -> str | None:
     """Return the ref of the branch that is checked out, or None if HEAD is detached."""
     return repo.ask("symbolic-ref", "--quiet", "HEAD")
@@ -198,10 +206,7 @@ def _pull_request_base(repo: Repo, head: str, target_branch: str) -> Base:
 
 def _base_at(repo: Repo, commit: str) -> Base:
     """Return this very commit as the base, and fetch it if the clone lacks it."""
-    if is_object_id(commit) and not repo.commit(commit):
-        depth = ["--depth=1"] if is_shallow(repo) else []
-        _fetch(repo, depth, commit)
-    found = repo.commit(commit)
+    found = fetched_commit(repo, commit)
     if not found:
         return Base(None, problem=f"the base commit {commit[:12]} could not be fetched")
     return Base(found)

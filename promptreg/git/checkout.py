@@ -5,9 +5,11 @@ node_modules and .env. Nothing here writes to the working tree or to the user's 
 """
 
 import contextlib
+import json
 import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 from promptreg.git.repo import Repo
@@ -15,13 +17,15 @@ from promptreg.git.repo import Repo
 _ENVIRONMENT = r"(^|/)(\.?venv|node_modules|\.env(\.[\w.]+)?)$"
 
 
-def write_commit(repo: Repo, commit: str, checkout: Path) -> None:
-    """Write a commit's files into a new folder. The index that git needs for this is made beside the folder."""
-    own_index = {"GIT_INDEX_FILE": str(checkout.with_name("index"))}
-    checkout.mkdir()
-    repo.run("read-tree", commit, env=own_index)
-    repo.run("checkout-index", "--all", f"--prefix={checkout}/", env=own_index)
-    _link_untracked(repo, checkout)
+def write_commit(repo: Repo, commit: str, links: list[str], checkout: Path) -> None:
+    """Write a commit's files into an empty folder, and leave its submodules empty. `links` are the commit's links."""
+    checkout.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="promptreg-") as folder:
+        own_index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+        repo.run("read-tree", commit, env=own_index)
+        repo.run("checkout-index", "--all", f"--prefix={checkout}/", env=own_index)
+    for path in links:
+        _aim_link(path, repo.top, checkout)
 
 
 def write_working_tree(repo: Repo, tracked: list[str], checkout: Path) -> None:
@@ -40,7 +44,8 @@ def write_working_tree(repo: Repo, tracked: list[str], checkout: Path) -> None:
             shutil.copytree(real, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
         else:
             shutil.copy2(real, copy, follow_symlinks=False)
-    _link_untracked(repo, checkout)
+            _aim_link(path, repo.top, checkout)
+    link_untracked(repo, checkout)
 
 
 def replace_file(checkout: Path, path: str, content: bytes | None) -> None:
@@ -75,11 +80,28 @@ def _make_own_folder(folder: Path) -> None:
             (folder / entry.name).symlink_to(entry, target_is_directory=entry.is_dir())
 
 
+def _aim_link(path: str, top: Path, checkout: Path) -> None:
+    """Make a tracked link lead to the checkout's copy of its target or, if that is outside the repository, to itself.
+
+    As it is written, an absolute link would lead back into the working tree, and one with too many ".." nowhere.
+    """
+    link = checkout / path
+    if not link.is_symlink():
+        return
+    written = link.readlink()
+    target = Path(os.path.normpath((top / path).parent / written))
+    is_inside = target.is_relative_to(top)
+    if is_inside and not written.is_absolute():
+        return
+    link.unlink()
+    link.symlink_to(checkout / target.relative_to(top) if is_inside else target, target_is_directory=target.is_dir())
+
+
 def _unignored_environments(repo: Repo) -> list[str]:
     return [path for path in _untracked(repo) if re.search(_ENVIRONMENT, path)]
 
 
-def _link_untracked(repo: Repo, checkout: Path) -> None:
+def link_untracked(repo: Repo, checkout: Path) -> None:
     """Link all that git ignores into a checkout, and an environment even where somebody forgot to ignore it."""
     ignored = _untracked(repo, "--ignored")
     for path in sorted(ignored + _unignored_environments(repo)):
@@ -106,10 +128,29 @@ def _link_packages(link: Path, real: Path, top: Path, checkout: Path) -> None:
     """Link each package of a node_modules folder by itself, since some may be the repository's own."""
     link.mkdir()
     for package in real.iterdir():
-        if package.name.startswith("@"):  # a scope, which is a folder of packages
+        is_scope = package.name.startswith("@")
+        if is_scope or package.name == ".bin":  # both hold links to the repository's own files too
             _link_packages(link / package.name, package, top, checkout)
         else:
             _link(link / package.name, package, top, checkout)
+
+
+def _moved_package(package: Path, checkout: Path) -> Path | None:
+    """Return the folder in which the checkout has a workspace's package that the working tree has elsewhere."""
+    name = _package_name(package / "package.json")
+    if not name:
+        return None
+    for manifest in sorted(checkout.rglob("package.json")):
+        if "node_modules" not in manifest.parts and _package_name(manifest) == name:
+            return manifest.parent
+    return None
+
+
+def _package_name(manifest: Path) -> object:
+    try:
+        return json.loads(manifest.read_bytes())["name"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
 
 
 def _link(link: Path, real: Path, top: Path, checkout: Path) -> None:
@@ -121,6 +162,5 @@ def _link(link: Path, real: Path, top: Path, checkout: Path) -> None:
     target = real.resolve()
     if real.is_symlink() and target.is_relative_to(top) and "node_modules" not in target.parts:
         own_copy = checkout / target.relative_to(top)
-        if own_copy.exists():
-            destination = own_copy
+        destination = own_copy if own_copy.exists() else _moved_package(target, checkout) or real
     link.symlink_to(destination, target_is_directory=real.is_dir())

@@ -56,7 +56,7 @@ class NotingTree(Tree):
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise NotImplementedError("This use of a tree cannot be noted.")
 
-    _entries = _link = _read = _write_to = checkout = _refuse
+    _entries = _link = _read = _write_to = checkout = object_ids = _refuse
 
 
 def _digest(result: object) -> bytes:

@@ -31,10 +31,11 @@ class Repo:
     """The repository that a folder lies in.
 
     `top` is the top folder of the working tree. Each worktree has its own `git_dir`, and all share `common_dir`.
+    `env` has variables for every git command.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._git = _git_in(folder)
+    def __init__(self, folder: Path, env: dict[str, str] | None = None) -> None:
+        self._git = _git_in(folder, env or {})
         self._blob_lock = threading.Lock()
         ended = self._execute("rev-parse", "--show-toplevel", "--git-common-dir", "--git-dir")
         if ended.exit_code:
@@ -44,7 +45,7 @@ class Repo:
         self.top = Path(top).resolve()
         self.common_dir = (folder / common_dir).resolve()
         self.git_dir = (folder / git_dir).resolve()
-        self._git = _git_in(self.top)
+        self._git = _git_in(self.top, env or {})
 
     def _execute(self, *args: str, env: dict[str, str] | None = None) -> _Ended:
         exit_code, output, message = self._git.execute(
@@ -74,11 +75,23 @@ class Repo:
 
     def changed(self, base: str, head: str | None) -> set[str]:
         """Return the paths that differ between two commits. A `head` of None stands for the working tree."""
-        diff = ("diff", "--name-only", "--no-renames", "-z")
+        diff = ("diff", "--name-only", "--no-renames", "--ignore-submodules=none", "-z")
         if head:
             return set(self.paths(*diff, base, head, "--"))
-        untracked = self.paths("ls-files", "--others", "--exclude-standard", "-z")
+        untracked = self.paths("ls-files", *self.untracked_flags(), "-z")
         return {*self.paths(*diff, base, "--"), *untracked}
+
+    def untracked_flags(self) -> list[str]:
+        """Return the flags with which `git ls-files` lists new files, but for those that are ignored or left out."""
+        flags = ["--others", "--exclude-standard"]
+        if self.left_out_file.exists():
+            flags.append(f"--exclude-from={self.left_out_file}")
+        return flags
+
+    @property
+    def left_out_file(self) -> Path:
+        """The list of files that the project's code writes, in the form of a .gitignore. Only promptreg heeds it."""
+        return self.git_dir / "promptreg" / "left-out"
 
     def blob(self, object_id: str) -> bytes:
         """Return the content of a file that git has stored. Any thread may call this.
@@ -122,7 +135,7 @@ def is_object_id(text: str) -> bool:
     return is_hexadecimal and text.strip("0") != ""
 
 
-def _git_in(folder: Path) -> Any:
+def _git_in(folder: Path, env: dict[str, str]) -> Any:
     """Return a `git.Git` that runs its commands in a folder."""
     if not shutil.which("git"):
         raise ProjectError("git was not found. Install it and put it on the PATH.")
@@ -133,7 +146,7 @@ def _git_in(folder: Path) -> Any:
     except ImportError as error:
         raise ProjectError("git cannot be started. Check that `git version` works.") from error
     git = Git(folder)
-    git.update_environment(**_ENVIRONMENT)
+    git.update_environment(**_ENVIRONMENT, **env)
     return git
 
 

@@ -106,9 +106,9 @@ class ProjectFiles:
     def listed(self, folder: str) -> list[str]:
         """The files that git sees in a folder and below it, by their paths from that folder."""
         start = posixpath.join(self.tree.resolve(self.in_tree(folder)), "")
-        if self.tree.repo:
-            paths = list(self.tree.tracked())
-        else:
+        paths = self.tree.tracked()
+        is_in_submodule = any(start.startswith(f"{path}/") for path in paths)
+        if is_in_submodule or not self.tree.repo:
             paths = [start + file for file, _ in self.tree.walk(start or ".")]
         return [path.removeprefix(start) for path in paths if path.startswith(start) and self.tree.has(path)]
 

@@ -32,7 +32,7 @@ def candidates(head: Project, changed: set[str]) -> set[str] | None:
     """The names of the prompts, present or deleted, that the changed paths could affect. None stands for all."""
     if not changed:
         return set()
-    if _touches_what_all_share(head, changed):
+    if _redirects_paths(head, changed) or _touches_what_all_share(head, changed):
         return None
     touched = {kind: _touched(head, kind, changed) for kind in head.files}
     files = set().union(*touched.values())
@@ -43,6 +43,11 @@ def candidates(head: Project, changed: set[str]) -> set[str] | None:
             files.add(file)
     owners = {name for file in files for name in _possible_owners(file)}
     return owners | _includers(head, touched["prompts"]) | _elsewhere(head, changed) | _apps(head, changed)
+
+
+def _redirects_paths(head: Project, changed: set[str]) -> bool:
+    """Whether the change touches a link or a submodule. Git names none of the files behind it."""
+    return ".gitmodules" in changed or any(map(head.tree.leads_on, changed))
 
 
 def _touches_what_all_share(head: Project, changed: set[str]) -> bool:

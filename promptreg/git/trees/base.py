@@ -1,12 +1,9 @@
-"""Trees: the files of a commit or of a folder, behind one interface that never leaves the repository.
-
-Paths are POSIX and relative to the repository's top.
-"""
+"""What every tree can do, and the tree that lays edits over another."""
 
 import functools
+import hashlib
 import os
 import posixpath
-import re
 import tempfile
 import threading
 from abc import ABC, abstractmethod
@@ -15,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from promptreg.core.errors import ProjectError
-from promptreg.git.checkout import replace_file, write_commit, write_working_tree
+from promptreg.git.checkout import replace_file
 from promptreg.git.repo import Repo
 
 MAX_FILE_MB = 64
@@ -24,9 +21,6 @@ MAX_LINKS = 16  # a path with more links than this is taken to lead in a circle
 Kind = Literal["file", "folder", "link"]
 
 _HIDDEN_PREFIXES = (".", "~$")  # Excel names the lock file of an open workbook "~$NAME"
-# Git's modes for a folder, a submodule and a symbolic link. Any other mode is a file's.
-_KIND_OF_MODE: dict[str, Kind] = {"040000": "folder", "160000": "folder", "120000": "link"}
-_LFS_POINTER = rb"version https://git-lfs\S+\r?\n(?:\S+ \S+\r?\n){1,9}size (\d{1,20})\s*"
 
 
 class Tree(ABC):
@@ -53,7 +47,14 @@ class Tree(ABC):
 
     @abstractmethod
     def tracked(self) -> list[str]:
-        """Return every file that git does not ignore."""
+        """Return every file that git does not ignore. A submodule is one path."""
+
+    @abstractmethod
+    def object_ids(self) -> Mapping[str, str]:
+        """Return git's id of each tracked file, those in submodules too. Files with the same id are the same.
+
+        A submodule whose files cannot be had is one path, with the id of its commit.
+        """
 
     @abstractmethod
     def _write_to(self, checkout: Path) -> None:
@@ -74,6 +75,10 @@ class Tree(ABC):
         """Return this tree with some files replaced or added, in memory. A content of None removes the file."""
         return _EditedTree(self, edited) if edited else self
 
+    def differing(self, other: "Tree") -> set[str]:
+        """Return the paths whose ids differ between two trees, or that only one of them has."""
+        return {path for path, _ in self.object_ids().items() ^ other.object_ids().items()}
+
     def _kind(self, path: str) -> Kind | None:
         if not path:
             return "folder"
@@ -83,6 +88,10 @@ class Tree(ABC):
     def has(self, path: str) -> bool:
         """True if the path is a file or a link."""
         return self._kind(path) in ("file", "link")
+
+    def leads_on(self, path: str) -> bool:
+        """True if the path is a link or a folder, through which other files are reached."""
+        return self._kind(path) in ("link", "folder")
 
     def resolve(self, path: str) -> str:
         """Return the path with its links followed, or raise ProjectError if it leaves the repository's files."""
@@ -143,112 +152,6 @@ class Tree(ABC):
                     yield f"{name}/{inner_name}", inner_path
 
 
-class WorkTree(Tree):
-    """The files on disk. Each folder is listed once, so a file that appears later needs a new tree."""
-
-    def __init__(self, top: Path, repo: Repo | None = None) -> None:
-        super().__init__(top, repo)
-        self._listed: dict[str, dict[str, Kind]] = {}
-
-    def _entries(self, folder: str) -> dict[str, Kind]:
-        if folder not in self._listed:
-            try:
-                entries = list(os.scandir(self.top / folder))
-            except (FileNotFoundError, NotADirectoryError):
-                entries = []
-            self._listed[folder] = {entry.name: _kind_on_disk(entry) for entry in entries}
-        return self._listed[folder]
-
-    def _link(self, path: str) -> str:
-        return os.readlink(self.top / path)
-
-    def _read(self, path: str) -> bytes:
-        with open(self.top / path, "rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            return file.read(min(size, MAX_FILE_BYTES + 1))  # one byte too many shows that the file is too large
-
-    def tracked(self) -> list[str]:
-        return self._tracked
-
-    @functools.cached_property
-    def _tracked(self) -> list[str]:
-        if not self.repo:
-            return []
-        listed = self.repo.paths("ls-files", "--cached", "--others", "--exclude-standard", "-z")
-        return sorted(set(listed))
-
-    def checkout(self) -> Path:
-        return self.top
-
-    def _write_to(self, checkout: Path) -> None:
-        write_working_tree(self.repo or Repo(self.top), self.tracked(), checkout)
-
-
-def _kind_on_disk(entry: os.DirEntry[str]) -> Kind:
-    if entry.is_symlink():
-        return "link"
-    return "folder" if entry.is_dir() else "file"
-
-
-class CommitTree(Tree):
-    """The files of a commit."""
-
-    repo: Repo
-    commit: str
-
-    def __init__(self, repo: Repo, commit: str) -> None:
-        super().__init__(repo.top, repo)
-        self.commit = commit
-        self._object_ids: dict[str, str] = {}
-        self._lfs_files: dict[str, bytes] = {}
-
-    @functools.cached_property
-    def _folders(self) -> dict[str, dict[str, Kind]]:
-        """The entries of every folder. Listing them also fills `_object_ids`."""
-        folders: dict[str, dict[str, Kind]] = {}
-        for entry in self.repo.paths("ls-tree", "-r", "-t", "-z", self.commit):
-            facts, _, path = entry.partition("\t")
-            mode, _, object_id = facts.split()
-            self._object_ids[path] = object_id
-            folder, _, name = path.rpartition("/")
-            folders.setdefault(folder, {})[name] = _KIND_OF_MODE.get(mode, "file")
-        return folders
-
-    def _entries(self, folder: str) -> dict[str, Kind]:
-        return self._folders.get(folder, {})
-
-    def _link(self, path: str) -> str:
-        return os.fsdecode(self._read(path))
-
-    def _read(self, path: str) -> bytes:
-        content = self.repo.blob(self._object_ids[path])
-        size_in_lfs = lfs_size(content)
-        if not size_in_lfs or size_in_lfs > MAX_FILE_BYTES:
-            return content
-        if path not in self._lfs_files:
-            self._lfs_files[path] = self._follow_lfs_pointer(path, content)
-        return self._lfs_files[path]
-
-    def _follow_lfs_pointer(self, path: str, pointer: bytes) -> bytes:
-        """Return the file that a pointer stands for, or else the pointer itself.
-
-        If the working tree holds a pointer too, Git LFS is not in use, and the two pointers are what is compared.
-        """
-        on_disk = WorkTree(self.top).read(path) or b""
-        if lfs_size(on_disk) is not None:
-            return pointer
-        return self.repo.from_lfs(pointer) or pointer
-
-    def tracked(self) -> list[str]:
-        paths = []
-        for folder, entries in self._folders.items():
-            paths += [posixpath.join(folder, name) for name, kind in entries.items() if kind != "folder"]
-        return sorted(paths)
-
-    def _write_to(self, checkout: Path) -> None:
-        write_commit(self.repo, self.commit, checkout)
-
-
 class _EditedTree(Tree):
     """Another tree with some files replaced, added or removed. `commit` is still the other tree's.
 
@@ -304,27 +207,26 @@ class _EditedTree(Tree):
         added = {path for path in self._contents if not self._original.has(path)}
         return sorted({*self._original.tracked(), *added} - removed)
 
+    def object_ids(self) -> Mapping[str, str]:
+        ids = dict(self._original.object_ids())
+        for path, content in self._contents.items():
+            if content is None:
+                ids.pop(path, None)
+            else:
+                ids[path] = blob_id(content)
+        return ids
+
     def _write_to(self, checkout: Path) -> None:
         self._original._write_to(checkout)
         for path, content in self._contents.items():
             replace_file(checkout, path, content)
 
 
-def lfs_size(content: bytes) -> int | None:
-    """Return the size of the file that a Git LFS pointer stands for, or None if the content is no pointer."""
-    pointer = re.fullmatch(_LFS_POINTER, content)
-    return int(pointer[1]) if pointer else None
+def blob_id(content: bytes) -> str:
+    """Return the id that a SHA-1 repository gives a file. Elsewhere it only makes an unchanged file look changed."""
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
 
 
-def glob_pattern(glob: str) -> re.Pattern[str]:
-    """Return a regular expression for the paths that a glob matches.
-
-    `*` stays within a folder, `**` crosses folders, and a folder stands for all that is in it.
-    """
-    if glob == ".":
-        glob = "**"
-    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    parts = re.split(r"(\*\*/|\*\*|\*|\?)", glob)
-    pattern = "".join(wildcards.get(part, re.escape(part)) for part in parts)
-    anything_below = "(?:/.*)?"
-    return re.compile(pattern + anything_below, re.DOTALL)
+def ids_below(folder: str, submodule: Tree) -> dict[str, str]:
+    """Return the ids of a submodule's files, by their paths in the tree that has it in this folder."""
+    return {f"{folder}/{path}": object_id for path, object_id in submodule.object_ids().items()}
