@@ -8,6 +8,7 @@ from projects import PROMPT, Project
 from workbooks import workbook
 
 import promptreg
+from promptreg.check.planning.workspace import open_project
 from promptreg.core.errors import ProjectError
 from promptreg.git.trees import WorkTree
 from promptreg.project import project as projects
@@ -203,3 +204,30 @@ def test_a_spreadsheet_beside_its_export_is_named_and_not_read_twice(project):
     project.write("cases/order.csv", "id,input\nx,x\n")
     project.write("cases/order.xlsx", b"never opened")
     assert "cases/order.xlsx is not read, since its export is beside it" in project.check(code=0).out
+
+
+def with_cell(project, cell):
+    (project.folder / "cases/order.yaml").unlink(missing_ok=True)
+    project.write("cases/order.tsv", f"id\tinput\t__expected\na\tIt is 1,000.\t{cell}\n")
+    return project
+
+
+@pytest.mark.parametrize(
+    ("cell", "items"),
+    [
+        ('not-contains-any: "1,000","2,000"', ["1,000", "2,000"]),
+        ("not-icontains-any: “1,000”, sorry", ["1,000", "sorry"]),
+        ('contains-all: "It", "say ""no"""', ["It", 'say "no"']),
+        ('contains-any: "id": 1, 5" disk', ['"id": 1', '5" disk']),
+    ],
+)
+def test_double_quotes_hold_an_item_of_a_cells_list_together(project, cell, items):
+    (check,) = open_project(with_cell(project, cell).folder).cases("order")["a"].spec.checks
+    assert check.value == items
+
+
+def test_a_cell_that_was_blessed_with_its_quotes_in_the_items_stays_fresh(project):
+    project.cases({"id": "a", "input": "It is 1,000.", "assert": [{"type": "contains-all", "value": ['"a"', '"b"']}]})
+    project.bless("--accept", "It fails.")
+    with_cell(project, 'contains-all: "a", "b"').commit()
+    assert project.check(code=0).prompts == []

@@ -1,14 +1,15 @@
-"""The one migration of cases: a case that was blessed as the first release read it keeps that reading.
+"""The one migration of cases: a case that was blessed as an earlier release read it keeps that reading.
 
-That release took three things literally. A column such as `ideal` was a variable, a chat as `input` was a plain value,
-and the cell `steps: 3` was an expected answer. Today's reading sends or checks something else, so it would make such a
-case stale. Blessing again keeps the old fingerprint, so a baseline of any format may hold such a case.
+The first release took three things literally. A column such as `ideal` was a variable, a chat as `input` was a plain
+value, and the cell `steps: 3` was an expected answer. The first two took the quotes in `contains-all: "a", "b"` for
+part of the items. Today's reading sends or checks something else, so it would make such a case stale. Blessing again
+keeps the old fingerprint, so a baseline of any format may hold such a case.
 """
 
 import contextlib
 import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from promptreg.core.case import Case
@@ -19,7 +20,7 @@ from promptreg.core.text import conflict_sides, decode
 from promptreg.git.trees import Tree
 from promptreg.project.cases import make_case
 from promptreg.project.casevalues import CaseProject
-from promptreg.project.rows import MEASURES
+from promptreg.project.rows import MEASURES, QuotedItems
 from promptreg.project.tables import TABLES
 
 
@@ -28,7 +29,7 @@ class _BlessedCases(NamedTuple):
     fingerprints: set[str]
 
 
-class FirstReleaseReading:
+class EarlierReading:
     """The migration for the case file at `path`.
 
     `baselines` are the paths in the tree of those that may hold its cases. They are read only if the file has a case
@@ -43,11 +44,11 @@ class FirstReleaseReading:
 
     def migrate(self, written: Any, meant: Any) -> Any:
         """The mapping to make a case from: `meant`, today's reading of `written`, unless the old one is blessed."""
-        if self._path.lower().endswith(TABLES) and any(map(_is_measure, written["assert"])):
-            with_answers = _with_measures_as_answers(written)
-            case = self._case_of(with_answers)
-            if case and case.fingerprint in self._blessed.fingerprints:
-                return with_answers
+        if self._path.lower().endswith(TABLES) and any(map(_was_read_otherwise, written["assert"])):
+            for old_reading in _old_readings(written, meant):
+                case = self._case_of(old_reading)
+                if case and case.fingerprint in self._blessed.fingerprints:
+                    return old_reading
         if meant is not written:
             case = self._case_of(written)
             if case and (case.fingerprint in self._blessed.fingerprints or self._keeps_its_id(case)):
@@ -88,15 +89,31 @@ def _baselines_in(content: bytes, path: str) -> list[Baseline]:
     return baselines
 
 
-def _is_measure(check: dict[str, Any]) -> bool:
-    return check["type"] in MEASURES
+def _was_read_otherwise(check: dict[str, Any]) -> bool:
+    return check["type"] in MEASURES or _had_quotes_in_items(check)
 
 
-def _with_measures_as_answers(row: Map) -> Map:
-    """The row with `steps: 3` as the whole expected answer."""
-    changed = copy.copy(row)
-    changed["assert"] = [
-        {"type": "equals", "value": f"{check['type']}: {check['value']}"} if _is_measure(check) else check
-        for check in row["assert"]
-    ]
-    return changed
+def _had_quotes_in_items(check: dict[str, Any]) -> bool:
+    """True for a list whose quotes were part of its items. Under `not-` that let bad answers pass, and is not kept."""
+    return isinstance(check.get("value"), QuotedItems) and not check["type"].startswith("not-")
+
+
+def _old_readings(written: Map, meant: Map) -> list[Map]:
+    """The row as the first release read it, and as the second did."""
+    first = _with_checks(written, _with_measure_as_answer)
+    return [_with_checks(first, _with_quotes_kept), _with_checks(meant, _with_quotes_kept)]
+
+
+def _with_checks(row: Map, changed: Callable[[dict[str, Any]], dict[str, Any]]) -> Map:
+    copied = copy.copy(row)
+    copied["assert"] = list(map(changed, row["assert"]))
+    return copied
+
+
+def _with_measure_as_answer(check: dict[str, Any]) -> dict[str, Any]:
+    is_measure = check["type"] in MEASURES
+    return {"type": "equals", "value": f"{check['type']}: {check['value']}"} if is_measure else check
+
+
+def _with_quotes_kept(check: dict[str, Any]) -> dict[str, Any]:
+    return check | {"value": check["value"].written} if _had_quotes_in_items(check) else check

@@ -124,13 +124,13 @@ class Project(ProjectFiles):
         from promptreg.project.casefiles import written_cases
         from promptreg.project.cases import make_case
         from promptreg.project.datasets import as_meant
-        from promptreg.project.migration import FirstReleaseReading
+        from promptreg.project.migration import EarlierReading
 
-        first_release = FirstReleaseReading(self, path, self.tree, self.holders[path])
+        earlier = EarlierReading(self, path, self.tree, self.holders[path])
         cases = []
         for written in written_cases(self, path, inputs):
             meant = as_meant(written, path, inputs, self.config)
-            cases.append(make_case(first_release.migrate(written, meant), self, path))
+            cases.append(make_case(earlier.migrate(written, meant), self, path))
         return cases
 
     def gate(self, prompt: Subject, case: Case | None = None) -> Gate:

@@ -1,10 +1,12 @@
 """A row of a table as a case: its columns are keys or variables, and its `__expected` cells are checks."""
 
+import csv
 import re
 from collections.abc import Collection
 from typing import Any
 
 from promptreg.checks import CHECKS
+from promptreg.checks.base import many_texts, many_texts_and_share
 from promptreg.core.documents import Map
 from promptreg.core.errors import ProjectError
 from promptreg.core.schema import CASE_ALIASES, CaseSpec
@@ -24,6 +26,17 @@ _TYPED_CELL = re.compile(r"\s*(?P<type>[A-Za-z-]+)\s*(?:\((?P<threshold>[^)]*)\)
 _MEASURE_CELL = re.compile(r"\s*[a-z]+: *[\d.]+\s*")
 # A type that is this much like a check's name is taken for a slip of the hand.
 _MISSPELT_CHECK = 0.8
+_QUOTED_ITEM = r'(^|,)\s*["“][^"“”]*["”]\s*(,|$)'
+
+
+class QuotedItems(list[str]):
+    """The items of a cell's list, some of which stand in double quotes as in CSV. `written` is the list as typed."""
+
+    def __init__(self, written: str) -> None:
+        straight = re.sub("[“”]", '"', written)
+        rows = csv.reader(straight.splitlines(keepends=True), skipinitialspace=True)
+        super().__init__(item.strip() for row in rows for item in row if item.strip())
+        self.written = written
 
 
 def is_known_column(variables: Collection[str], name: str) -> bool:
@@ -97,13 +110,20 @@ def parse_check_cell(cell: str, where: str) -> dict[str, Any]:
         return whole_answer
     if typed["value"] is None and not typed["threshold"] and "-" not in name:
         return whole_answer  # a lone word, such as "number"
-    check = {"type": name}
+    check: dict[str, Any] = {"type": name}
     if typed["threshold"]:
         check["threshold"] = typed["threshold"]
     value = (typed["value"] or "").strip()
-    if value:
+    if re.search(_QUOTED_ITEM, value) and _takes_a_list(positive):
+        check["value"] = QuotedItems(value)
+    elif value:
         check["value"] = value
     return check
+
+
+def _takes_a_list(name: str) -> bool:
+    """Whether a check's value is a list with commas between its items."""
+    return getattr(CHECKS.get(name), "prepare", None) in (many_texts, many_texts_and_share)
 
 
 def _is_misspelt(name: str) -> bool:
