@@ -23,6 +23,8 @@ from promptreg.git.write import write_together
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
+from promptreg.project.wording import untested_wording
+from promptreg.prompts.symbols import names_of
 from promptreg.prompts.template import Template
 from promptreg.targets.variant import variant_for
 
@@ -76,7 +78,8 @@ def adopt(root: Path, new_config: str) -> Iterator[str]:
     if is_new or usable:
         new_files[file] = _encoded_like(file, _with_entries(config, usable))
     write_together(new_files, obsolete=[])
-    yield from _summary(usable, unread, [os.path.relpath(path) for path in new_files], is_new=is_new)
+    warnings = [text for name in usable for text in untested_wording(project, name)]
+    yield from _summary(usable, unread, warnings, [os.path.relpath(path) for path in new_files], is_new=is_new)
 
 
 def _new_entries(project: Project, own_files: Entries, found: list[tuple[str, dict[str, Any]]]) -> Entries:
@@ -86,12 +89,12 @@ def _new_entries(project: Project, own_files: Entries, found: list[tuple[str, di
     for place in project.prompt_files.values():
         if not place.entry.symbol:
             whole_files.add(place.path)
-        known_symbols.update((place.path, symbol) for symbol in _symbols(place.entry.symbol))
+        known_symbols.update((place.path, symbol) for symbol in names_of(place.entry.symbol))
     proposed = list(own_files.items())
     proposed += [(name, entry) for name, entry in found if entry["file"] not in whole_files]
     entries: Entries = {}
     for name, entry in proposed:
-        is_known = any((entry["file"], symbol) in known_symbols for symbol in _symbols(entry.get("symbol")))
+        is_known = any((entry["file"], symbol) in known_symbols for symbol in names_of(entry.get("symbol")))
         if not is_known:
             taken = {*project.prompt_files, *entries}
             entries[_free_name(name, entry["file"], taken)] = entry
@@ -108,13 +111,6 @@ def _free_name(name: str, path: str, taken: set[str]) -> str:
 
 def _as_prompt_name(text: str) -> str:
     return re.sub(r"[^\w/-]+", "-", text).strip("-_") or "prompt"
-
-
-def _symbols(symbol: Any) -> list[str]:
-    """Return the names in an entry's `symbol`, which is one name, a name for each role, or None."""
-    if isinstance(symbol, dict):
-        return list(symbol.values())
-    return [symbol] if symbol else []
 
 
 def _try_prompts(project: Project, entries: Entries) -> tuple[Entries, dict[str, str], list[str]]:
@@ -248,13 +244,16 @@ def _encoded_like(file: Path, text: str) -> bytes:
     return text.encode("utf-8-sig" if old.startswith(codecs.BOM_UTF8) else "utf-8")
 
 
-def _summary(entries: Entries, unread: list[str], written: list[str], *, is_new: bool) -> Iterator[str]:
+def _summary(
+    entries: Entries, unread: list[str], warnings: list[str], written: list[str], *, is_new: bool
+) -> Iterator[str]:
     for name, entry in entries.items():
-        symbols = f" ({', '.join(_symbols(entry['symbol']))})" if "symbol" in entry else ""
+        symbols = f" ({', '.join(names_of(entry['symbol']))})" if "symbol" in entry else ""
         tools = ", without its tools, which the embedded model cannot see" if "params" in entry else ""
         yield f"Found {name}: {entry['file']}{symbols}{tools}"
     for problem in dict.fromkeys(unread):
         yield f"Could not read {problem}"
+    yield from warnings
     for path in written:
         was_extended = path.endswith(CONFIG_NAME) and not is_new
         yield f"Added entries to {path}" if was_extended else f"Wrote {path}"

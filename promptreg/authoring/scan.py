@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from promptreg.core.code import NOT_APPLICATION
 from promptreg.core.errors import ProjectError
 from promptreg.core.schema import CONFIG_NAME
 from promptreg.core.text import word_count
@@ -15,7 +16,7 @@ from promptreg.prompts import symbols
 from promptreg.prompts.engines.syntax import TemplateError, analyse
 from promptreg.prompts.sources import is_foreign, source_for
 from promptreg.prompts.symbols.draft import as_chat
-from promptreg.prompts.symbols.values import Text
+from promptreg.prompts.symbols.values import Symbols, Text
 
 _LIKELY_NAMES = r"(?i)prompt|instruction|backstory|persona\b|preamble|system|template|messages"
 _SURE_NAMES = r"(?i)prompt|instruction"  # what has such a name and cannot be read is reported
@@ -25,10 +26,6 @@ _USER_NAMES = r"(?i)user|human"
 _FILLER_WORDS = r"(?i)prompts?|system|user|human|template|messages?|default|exports|get|build"
 _WORD_OF_A_NAME = r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+|[^\W_]+"  # in camelCase or snake_case
 _HTML_OR_SQL = r"\s*<(!|html|div|svg|table)|\s*(SELECT|CREATE|INSERT) "
-_SKIPPED = (
-    r"(^|/)(tests?|__tests__|node_modules|vendor|dist|build|site-packages|locales?|i18n|\.github/workflows|\.devcontainer)/"
-    r"|(^|/)test_|[._](test|spec|min|d)\.\w+$|[-.]lock\b"
-)
 _FEWEST_WORDS = 5  # a shorter text is a label, not a prompt
 _LARGEST_FILE = 2**20  # characters; a larger file is data, or generated
 
@@ -54,9 +51,13 @@ def scan(project: Project) -> Scanned:
             if found and not is_partial(posixpath.basename(path)):
                 stem, _ = found
                 scanned.entries.append((posixpath.basename(stem), {"file": path}))
-        elif path.lower().endswith(symbols.SUFFIXES) and not path.startswith(ours) and not re.search(_SKIPPED, path):
+        elif path.lower().endswith(symbols.SUFFIXES) and not path.startswith(ours) and not _is_skipped(path):
             _scan_file(project, path, scanned)
     return scanned
+
+
+def _is_skipped(path: str) -> bool:
+    return bool(re.search(NOT_APPLICATION, path))
 
 
 def _scan_file(project: Project, path: str, scanned: Scanned) -> None:
@@ -83,20 +84,32 @@ def _scan_file(project: Project, path: str, scanned: Scanned) -> None:
         if is_within_prompt or not re.search(_LIKELY_NAMES, last):
             continue
         try:
-            value = reader.value(name)
+            value = reader.value(name, project.text)
         except ProjectError as error:
             if (line, last) in passed or (re.search(_SURE_NAMES, last) and _starts_long_text(reader.lines, line)):
                 scanned.unread.append(str(error))
             continue
         texts = [value] if isinstance(value, Text) else [text for _, text in as_chat(value)]
-        if _is_new_prompt(texts, list(prompts.values())):
+        is_only_imported = not any(text.spans for text in texts)  # its own file is scanned too
+        if not is_only_imported and _is_new_prompt(texts, list(prompts.values())):
             prompts[name] = texts
-    scanned.entries.extend(_entries(path, prompts))
+    for proposed_name, entry in _entries(path, prompts):
+        if any(_needs_imports(reader, name, project) for name in symbols.names_of(entry["symbol"])):
+            entry["follow_imports"] = True
+        scanned.entries.append((proposed_name, entry))
 
     named = {(line, _last_part(name)) for name, line in lines.items()}
     remedy = "Move it to a constant, or test the code under `apps`."
     for line, key in sorted(passed - named):
         scanned.unread.append(f"{path}:{line}: no symbol names this {key}. {remedy}")
+
+
+def _needs_imports(reader: Symbols, name: str, project: Project) -> bool:
+    """True if a symbol is made of constants of other files."""
+    try:
+        return reader.value(name) != reader.value(name, project.text)
+    except ProjectError:
+        return True
 
 
 def _last_part(symbol: str) -> str:

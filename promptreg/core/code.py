@@ -7,6 +7,11 @@ from promptreg.core.schema import FILE_PREFIX, split_target
 
 JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")  # the suffixes of the files that Node runs
 CODE_SUFFIX = r"\.(?:py|[cm]?[jt]s)"  # a pattern for those and Python's
+# A pattern for the paths that hold no prompt of the application: tests, vendored and built code, and translations.
+NOT_APPLICATION = (
+    r"(^|/)(tests?|__tests__|node_modules|vendor|dist|build|site-packages|locales?|i18n|\.github/workflows|\.devcontainer)/"
+    r"|(^|/)test_|[._](test|spec|min|d)\.\w+$|[-.]lock\b"
+)
 _FILE_AND_NAME = rf"[^\n:]+{CODE_SUFFIX}(:[\w.$]+)?"
 
 

@@ -150,6 +150,7 @@ def _template(location: Location, draft: Draft, settings: PromptFile, project: P
         params=param_places,
         syntax=syntax_place,
         source=project.text(location.path).split("\n") if location.entry.symbol else [],
+        imported={path: text.split("\n") for path, text in draft.imported.items()},
     )
     partials = {name: text.split("\n") for name, (_, text) in draft.partials.items()}
     if not dialect:  # another tool's format has found its partials itself

@@ -25,7 +25,7 @@ class Places:
     """Where a prompt's parts stand in the files, for errors and for blame.
 
     `params` has the places of a dialect's options too. `source` has the lines of a file of code, in which one line of
-    text may be written in several pieces.
+    text may be written in several pieces. `imported` has the lines of the files from which that code takes constants.
     """
 
     path: str
@@ -34,6 +34,7 @@ class Places:
     params: dict[str, tuple[str, int]] = field(default_factory=dict)
     syntax: tuple[str, int] = ("", 1)
     source: Sequence[str] = ()
+    imported: dict[str, list[str]] = field(default_factory=dict)
 
     def line(self, message: int, offset: int) -> int:
         """Return the file's line for a line of a message. Both `message` and `offset` count from 0."""
@@ -42,24 +43,28 @@ class Places:
             return place.lines[min(offset, len(place.lines) - 1)]
         return place.text_line + (offset if place.is_block else 0)
 
-    def line_of_change(self, line: int, old: str, new: str) -> int:
-        """Return the line of code that holds the change from `old` to `new`, a line of text that starts on `line`.
+    def place_of_change(self, line: int, old: str, new: str) -> tuple[str, int]:
+        """Return the file and line of code with the change from `old` to `new`, a line of text that starts on `line`.
 
         That is the line with the longest excerpt of `new` around its first difference, or else with its word there.
         """
         at = _first_difference(old, new)
-        numbered = list(enumerate(self.source, 1))
-        above = numbered[: line - 1]
-        from_line_on = numbered[line - 1 :]
+        own = [(self.path, number, code) for number, code in enumerate(self.source, 1)]
+        above = own[: line - 1]
+        from_line_on = own[line - 1 :]
         for excerpt in _excerpts(new, at):
-            for number, code in from_line_on + above:
+            for path, number, code in from_line_on + above + self.imported_lines():
                 if excerpt in code:
-                    return number
+                    return path, number
         word = next((match[0] for match in re.finditer(r"\w+", new) if match.end() > at), None)
-        for number, code in from_line_on:
+        for path, number, code in from_line_on:
             if word in re.findall(r"\w+", code):
-                return number
-        return line
+                return path, number
+        return self.path, line
+
+    def imported_lines(self) -> list[tuple[str, int, str]]:
+        """Return the path, number and code of each line of the imported files."""
+        return [(path, number, code) for path, lines in self.imported.items() for number, code in enumerate(lines, 1)]
 
     def located(self, error: TemplateError, message: int) -> ProjectError:
         """Return a template's error with the file and line at which it stands."""

@@ -138,7 +138,7 @@ def _changed_lines(old: PromptText, new: Template) -> Iterator[LinesChange]:
                 path = new.places.path
                 line = message_lines[min(new_start, len(message_lines) - 1)]
                 if added:
-                    line = new.places.line_of_change(line, "".join(removed), added[0])
+                    path, line = new.places.place_of_change(line, "".join(removed), added[0])
             shown = Hunk(path=path, line=line, removed=removed, added=added)
             yield LinesChange(shown, partial, start, end, lines, new_start)
 

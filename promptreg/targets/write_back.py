@@ -27,9 +27,10 @@ def files_with_text(project: Project, name: str, model: str, wanted: PromptText)
     while changes := text_changes(prompt.stored, Template(wanted, Places(""))):
         change = changes[-1]
         expected = with_text_changes(prompt.stored, wanted, [change]) or wanted
-        path = _path_of(prompt, change)
-        source = (files.get(project.in_tree(path)) or project.content(path)).decode()
-        for attempt in _attempts(source, prompt.stored, change):
+        paths = _paths_of(prompt, change)
+        sources = {path: (files.get(project.in_tree(path)) or project.content(path)).decode() for path in paths}
+        attempts = ((path, attempt) for path in paths for attempt in _attempts(sources[path], prompt.stored, change))
+        for path, attempt in attempts:
             tried = files | {project.in_tree(path): attempt.encode()}
             try:
                 read = _read(project, tried, name, entry)
@@ -41,7 +42,7 @@ def files_with_text(project: Project, name: str, model: str, wanted: PromptText)
                 break
         else:
             lines = " / ".join(change.shown.added or change.shown.removed)
-            raise ProjectError(f'{path}: the edit of "{lines}" cannot be written into this file. Make it by hand.')
+            raise ProjectError(f'{paths[0]}: the edit of "{lines}" cannot be written into this file. Make it by hand.')
     return files
 
 
@@ -52,13 +53,14 @@ def _read(project: Project, files: dict[str, bytes | None], name: str, model: st
     return prompt
 
 
-def _path_of(prompt: Prompt, change: Change) -> str:
+def _paths_of(prompt: Prompt, change: Change) -> list[str]:
+    """Return the files in which a hunk may have to be written, the likeliest first."""
     places = prompt.template.places
     if isinstance(change, LinesChange) and change.partial:
-        return places.partials[change.partial]
+        return [places.partials[change.partial]]
     if isinstance(change, SettingChange) and change.key in places.params:
-        return places.params[change.key][0]
-    return places.path
+        return [places.params[change.key][0]]
+    return [places.path, *places.imported]
 
 
 def _attempts(source: str, text: PromptText, change: Change) -> Iterator[str]:

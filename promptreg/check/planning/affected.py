@@ -10,7 +10,7 @@ from promptreg.check.planning.changes import prompt_diff
 from promptreg.check.planning.find_baselines import find_baselines
 from promptreg.check.planning.plan import CasePlan, PromptPlan, ServerMoved
 from promptreg.check.planning.records import Records
-from promptreg.check.planning.unused_variables import require_an_input, unread_answer_notes
+from promptreg.check.planning.unused_variables import require_an_input, require_fields, unread_answer_notes
 from promptreg.check.planning.workspace import Selection, Workspace
 from promptreg.core.case import BASE_SUFFIX, Case
 from promptreg.core.data import fingerprint
@@ -258,6 +258,7 @@ class PromptPlanner:
         variant = self.now.variant
         selection = self.selection
         require_an_input(variant, case)
+        require_fields(variant, case)
         if case.spec.tools and isinstance(variant, AppVariant):
             raise ProjectError(f'{case.path}:{case.line}: an app runs its own tools. Remove "tools".')
         variant.script(case)  # a case that cannot be rendered is an error before any call

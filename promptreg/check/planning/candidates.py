@@ -18,7 +18,7 @@ from promptreg.git.trees import glob_pattern
 from promptreg.project.config import is_partial
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
-from promptreg.prompts import pictures
+from promptreg.prompts import pictures, symbols
 from promptreg.prompts.sources import is_foreign
 
 _CODE = CODE_SUFFIX.encode() + rb"\b"
@@ -101,6 +101,8 @@ def _elsewhere(head: Project, changed: set[str]) -> set[str]:
         path = head.in_tree(location.path)
         if path in changed or head.tree.resolve(path) in changed:
             return True
+        if location.entry.follow_imports:
+            return any(other.lower().endswith(symbols.SUFFIXES) for other in changed)
         if not location.dialect:
             return False
         content = head.read(location.path)

@@ -110,8 +110,9 @@ def prompt_diff(old: PromptText, prompt: Prompt) -> str:
             if prompt.is_elsewhere and new_lines:
                 number = after[name][min(new_at, len(new_lines) - 1)].number
                 if number:
-                    number = places.line_of_change(number, _line_at(old_lines, old_at), _line_at(new_lines, new_at))
-                    where = f"{places.partials.get(name, name)}:{number}"
+                    old_line = _line_at(old_lines, old_at)
+                    path, number = places.place_of_change(number, old_line, _line_at(new_lines, new_at))
+                    where = f"{path if name == places.path else places.partials.get(name, name)}:{number}"
             lines.append(f"@@ {where} @@")
             lines += diff_lines(group, old_lines, new_lines)
     return "\n".join(lines)

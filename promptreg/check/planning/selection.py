@@ -7,7 +7,7 @@ from msgspec import structs
 from promptreg.baselines.files import read_baseline
 from promptreg.check.planning.plan import Plan, PromptPlan, ServerMoved
 from promptreg.check.planning.renames import find_renames
-from promptreg.check.planning.unread import uncovered, unread_files
+from promptreg.check.planning.unread import constants_in_code, uncovered, unread_files
 from promptreg.check.planning.up_to_date import UpToDate
 from promptreg.check.planning.workspace import Selection, Workspace
 from promptreg.core.data import fingerprint
@@ -30,6 +30,10 @@ def make_plan(
         raise ProjectError(f'--model: unknown model "{selection.model}". {hint}')
     prompts = _plan_prompts(workspace, selection, touched if base else None, server_moved)
     notes = [*workspace.notes, *uncovered(head, workspace.changed), *unread_files(head)]
+    if constants_in_code(head):
+        from promptreg.check.planning.unfollowed import wording_notes  # slow to import
+
+        notes += wording_notes(workspace, prompts)
     if base and base.config != head.config:
         notes += _looser_config(base, head)
     if selection.tags:

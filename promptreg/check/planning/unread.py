@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 
+from promptreg.check.planning.workspace import Workspace
 from promptreg.core.code import CODE_SUFFIX
 from promptreg.core.formats.run import Note
 from promptreg.core.schema import CONFIG_NAME
@@ -12,6 +13,7 @@ from promptreg.project.config import is_partial
 from promptreg.project.project import Project
 from promptreg.project.tables import SHEETS
 from promptreg.prompts.sources import is_foreign
+from promptreg.prompts.symbols import CODE_SUFFIXES
 
 # The files of the cases folder that nobody takes for cases: a README, a licence, or code.
 _NO_DATA = rf"(?i)(^|/)(readme|licen[sc]e)[^/]*$|{CODE_SUFFIX}$"
@@ -28,6 +30,19 @@ def uncovered(head: Project, changed: set[str]) -> list[Note]:
         for path in paths
         if head.in_tree(path) not in tested
     ]
+
+
+def may_have_unfollowed_edits(workspace: Workspace) -> bool:
+    """True if anything changed in a project that tests constants, whose variables any file may fill."""
+    return bool(workspace.changed and constants_in_code(workspace.head))
+
+
+def constants_in_code(project: Project) -> dict[str, str]:
+    """The file of each prompt that is a constant in code, by the prompt's name."""
+    if not any(entry.symbol for entry in project.config.prompts.values()):
+        return {}
+    entries = {name: location.entry for name, location in project.prompt_files.items() if location.entry.symbol}
+    return {name: entry.file for name, entry in entries.items() if entry.file.lower().endswith(CODE_SUFFIXES)}
 
 
 def _changed_foreign_prompts(head: Project, changed: set[str]) -> list[str]:

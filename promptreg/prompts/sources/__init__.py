@@ -53,7 +53,8 @@ class MessagePlace(NamedTuple):
 class Draft:
     """A prompt as its file has it, before the config is applied.
 
-    `document` is what `settings` were read from, and knows their lines.
+    `document` is what `settings` were read from, and knows their lines. `imported` has the text of each file whose
+    constants a symbol is made of, by its path.
 
     The other fields are for another tool's prompt format. It gives its parameters in `settings`, as OpenAI's chat
     protocol spells them. `lines` has the line of each parameter and of each of the `options`. `partials` has each
@@ -70,6 +71,7 @@ class Draft:
     partials: dict[str, tuple[str, str]] = field(default_factory=dict)
     model: str | None = None
     cases: list[Any] = field(default_factory=list)
+    imported: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Prompts that are a name in source code or a key in a data file. Nothing is imported or run to read them."""
 
 import functools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from promptreg.core.errors import ProjectError
 from promptreg.prompts.sources import Draft, Source, SourceFile
@@ -10,10 +10,11 @@ if TYPE_CHECKING:
     from promptreg.prompts.symbols.values import Symbols
 
 _PYTHON = (".py",)
-_JAVASCRIPT = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+JAVASCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 _JSON_AND_TOML = (".json", ".toml")
 _YAML = (".yaml", ".yml")
-NEED_SYMBOLS = _PYTHON + _JAVASCRIPT + _JSON_AND_TOML  # a YAML file can be a prompt as a whole
+CODE_SUFFIXES = _PYTHON + JAVASCRIPT_SUFFIXES
+NEED_SYMBOLS = CODE_SUFFIXES + _JSON_AND_TOML  # a YAML file can be a prompt as a whole
 SUFFIXES = NEED_SYMBOLS + _YAML
 
 
@@ -25,7 +26,7 @@ def symbols_of(path: str, text: str) -> "Symbols":
         from promptreg.prompts.symbols.python import PythonSymbols
 
         return PythonSymbols(path, text)
-    if name.endswith(_JAVASCRIPT):
+    if name.endswith(JAVASCRIPT_SUFFIXES):
         from promptreg.prompts.symbols.javascript import JavaScriptSymbols
 
         return JavaScriptSymbols(path, text)
@@ -36,10 +37,17 @@ def symbols_of(path: str, text: str) -> "Symbols":
     raise ProjectError(f"{path}:1: symbols are read from {', '.join(SUFFIXES)} files. Test other code under `apps`.")
 
 
+def names_of(symbol: Any) -> list[str]:
+    """Return the names in an entry's `symbol`, which is one name, a name for each role, or None."""
+    if isinstance(symbol, dict):
+        return list(symbol.values())
+    return [symbol] if symbol else []
+
+
 def _read(file: SourceFile) -> Draft:
     from promptreg.prompts.symbols.draft import draft_of
 
-    return draft_of(symbols_of(file.path, file.text), file.entry)
+    return draft_of(symbols_of(file.path, file.text), file.entry, file.read)
 
 
 SYMBOLS = Source((), _read)

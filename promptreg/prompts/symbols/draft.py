@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from promptreg.core.documents import line_of
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import TextMessage
 from promptreg.core.schema import CONFIG_NAME, PromptEntry, PromptFile, Syntax
 from promptreg.prompts.sources import Draft, MessagePlace
+from promptreg.prompts.symbols.modules import Read
 from promptreg.prompts.symbols.values import Symbols, Text, Value, is_list_of_texts
 
 _ROLES = {
@@ -24,8 +24,14 @@ _COMPARED_CHARACTERS = 40  # enough to tell the lines of a prompt apart
 _SHORT_LINE = 8  # a line of code with fewer characters holds at most quotes and an escaped line break
 
 
-def draft_of(symbols: Symbols, entry: PromptEntry) -> Draft:
-    texts = list(_messages(symbols, entry.symbol))
+def draft_of(symbols: Symbols, entry: PromptEntry, read: Read) -> Draft:
+    imported = {}
+
+    def read_imported(path: str) -> str:
+        imported[path] = read(path)
+        return imported[path]
+
+    texts = list(texts_of(symbols, entry, read_imported))
     syntax = _syntax([text for _, text in texts], entry)
     messages = []
     places = []
@@ -35,7 +41,7 @@ def draft_of(symbols: Symbols, entry: PromptEntry) -> Draft:
         lines = _source_lines(text, symbols.lines)
         messages.append(TextMessage(role=role, content=source.split("\n")))
         places.append(MessagePlace(lines[0], lines[0], lines=lines))
-    return Draft(PromptFile(template=syntax), {}, messages, places)
+    return Draft(PromptFile(template=syntax), {}, messages, places, imported=imported)
 
 
 def _syntax(texts: list[Text], entry: PromptEntry) -> Syntax | None:
@@ -45,15 +51,16 @@ def _syntax(texts: list[Text], entry: PromptEntry) -> Syntax | None:
     return "format" if entry.template == "format" else "jinja"
 
 
-def _messages(symbols: Symbols, symbol: Any) -> Iterator[tuple[str, Text]]:
+def texts_of(symbols: Symbols, entry: PromptEntry, read: Read) -> Iterator[tuple[str, Text]]:
     """Yield the role and text of each message. An entry's `symbol` is one name, or a name for each role."""
+    symbol = entry.symbol
     has_roles = isinstance(symbol, dict)
     by_role = symbol if has_roles else {"text": symbol}
     for role, name in by_role.items():
         if not isinstance(name, str) or (has_roles and role not in _ROLES):
             problem = '"symbol" is a name, or one a role, such as user.'
             raise ProjectError(f"{CONFIG_NAME}:{line_of(symbol, role)}: {problem}")
-        value = symbols.value(name)
+        value = symbols.value(name, read if entry.follow_imports else None)
         if isinstance(value, Text) and value.text.strip():
             yield _ROLES.get(role, role), value
             continue

@@ -11,6 +11,7 @@ from tree_sitter import Node
 
 from promptreg.core.text import clip, well_formed
 from promptreg.prompts.symbols.javascript_names import names_in, written_in
+from promptreg.prompts.symbols.javascript_outline import outline_of
 from promptreg.prompts.symbols.javascript_scopes import (
     MemberChange,
     changes_in,
@@ -21,6 +22,7 @@ from promptreg.prompts.symbols.javascript_scopes import (
     replacer_of,
 )
 from promptreg.prompts.symbols.javascript_tree import (
+    DOTTED_NAME,
     FUNCTIONS,
     bare,
     children_of,
@@ -30,6 +32,7 @@ from promptreg.prompts.symbols.javascript_tree import (
     path_of,
     sole_return,
 )
+from promptreg.prompts.symbols.outline import Outline
 from promptreg.prompts.symbols.values import (
     DynamicError,
     Symbols,
@@ -43,7 +46,6 @@ from promptreg.prompts.symbols.values import (
 
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "", "\n": ""}
 _TRIMS: dict[str, Callable[[str], str]] = {"trim": str.strip, "trimStart": str.lstrip, "trimEnd": str.rstrip}
-_DOTTED_NAME = re.compile(r"[\w$]+(\.[\w$]+)*")
 _PLAIN_NUMBER = re.compile(r"(0|[1-9]\d*)(\.\d*[1-9])?")  # one that prints as it is written
 _SUBSTITUTION = "\uffff"  # keeps the place of a `${…}` while the text around it is changed
 
@@ -60,6 +62,20 @@ class JavaScriptSymbols(Symbols):
 
     def written(self, keys: str) -> Iterator[tuple[str, int, str]]:
         return written_in(self._root, keys)
+
+    def _outline(self) -> Outline:
+        return outline_of(self._root)
+
+    def _exported(self, name: str) -> Value:
+        keys = keys_of(name)
+        if not keys or keys[0] not in members_of(self._root):
+            keys = ["exports", *keys]
+        return self._number(self._root, keys) or self._at(self._root, keys)
+
+    def _number(self, home: Node, keys: list[str]) -> Text | None:
+        """Return the text of what the keys lead to, if that is a plain number."""
+        value, _ = self._find(home, keys)
+        return Text(code_of(value)) if _PLAIN_NUMBER.fullmatch(code_of(value)) else None
 
     def _value(self, name: str) -> Value:
         return self._at(self._root, keys_of(name) or [""])
@@ -141,11 +157,13 @@ class JavaScriptSymbols(Symbols):
 
     def _constant(self, node: Node) -> Value | None:
         """Return what `NAME` or `TABLE.key` stands for, if this file says."""
-        if not _DOTTED_NAME.fullmatch(code_of(node)):
+        if not DOTTED_NAME.fullmatch(code_of(node)):
             return None
         path = path_of(node)
         home = home_of(node, path[0])
-        if home and _has_value(home, path[0]):
+        if not home:
+            return self._imported(path, line_of(node))
+        if _has_value(home, path[0]):
             with contextlib.suppress(KeyError):
                 return self._at(home, path)
         return None
@@ -161,7 +179,7 @@ class JavaScriptSymbols(Symbols):
         return joined(parts).inside((line_of(node), node.end_point[0] + 1))
 
     def _text_or_variable(self, node: Node) -> Text:
-        """Return an expression's text. A parameter, an import or a computed local becomes a variable.
+        """Return an expression's text. A parameter, a computed local or an unfollowed import becomes a variable.
 
         What the top level of the file computes is an error.
         """
@@ -170,15 +188,12 @@ class JavaScriptSymbols(Symbols):
         name = code_of(node)
         home = home_of(node, name)
         try:
-            if home and _has_value(home, name):
-                value, _ = self._find(home, [name])
-                if _PLAIN_NUMBER.fullmatch(code_of(value)):
-                    return Text(code_of(value))
-            return self._text(node)
+            number = self._number(home, [name]) if home and _has_value(home, name) else None
+            return number or self._text(node)
         except DynamicError:
             if home == self._root:
                 raise
-        return Text.variable(name)
+        return self._variable(name, line_of(node))
 
     def _called(self, call: Node) -> Text | None:
         """Return the result of one of the few calls and tags that are safe to make, or None for any other."""

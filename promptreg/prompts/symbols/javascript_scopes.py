@@ -109,16 +109,16 @@ def _assignments(nodes: Iterable[Node], owner: str) -> Iterator[tuple[list[str],
             yield path, right
 
 
-def _bound(pattern: Node | None) -> Iterator[Node]:
+def bound_by(pattern: Node | None) -> Iterator[Node]:
     """Yield what a pattern or a list of parameters assigns to, without its keys, types and defaults."""
     if not pattern:
         return
     if pattern.type.endswith(("assignment_pattern", "pair_pattern", "_parameter")):
         field = pattern.child_by_field_name
-        yield from _bound(field("pattern") or field("left") or field("value"))
+        yield from bound_by(field("pattern") or field("left") or field("value"))
     elif pattern.type in ("object_pattern", "array_pattern", "rest_pattern", "formal_parameters"):
         for child in children_of(pattern):
-            yield from _bound(child)
+            yield from bound_by(child)
     else:
         yield pattern
 
@@ -128,10 +128,10 @@ def _declared(scope: Node) -> dict[str, Node]:
     """Return each name that a block, function, loop or `catch` declares, with its declaration."""
     field = scope.child_by_field_name
     if scope.type in ("program", "statement_block", "for_statement", "switch_case"):
-        return {code_of(name): part for part in _parts(scope) for name in _bound(part.child_by_field_name("name"))}
+        return {code_of(name): part for part in _parts(scope) for name in bound_by(part.child_by_field_name("name"))}
     parameters = field("parameters") or field("parameter")
     pattern = field("left") if scope.type == "for_in_statement" else parameters
-    return {code_of(name): scope for name in _bound(pattern)}
+    return {code_of(name): scope for name in bound_by(pattern)}
 
 
 def home_of(node: Node, name: str) -> Node | None:
@@ -150,7 +150,7 @@ def home_of(node: Node, name: str) -> Node | None:
 def changes_in(root: Node) -> Iterator[MemberChange]:
     """Yield each change that a file makes to a name or to what it holds."""
     for node in descendants(root):
-        for target in _changed_by(node):
+        for target in changed_by(node):
             path = path_of(target)
             if not path:
                 continue
@@ -161,11 +161,11 @@ def changes_in(root: Node) -> Iterator[MemberChange]:
             yield MemberChange(owner, path[1:], node) if owner else MemberChange(root, path, node)
 
 
-def _changed_by(node: Node) -> list[Node]:
+def changed_by(node: Node) -> list[Node]:
     """Return the expressions that a node assigns to, deletes, or changes with a call."""
     field = node.child_by_field_name
     if node.type.endswith("assignment_expression"):
-        return list(_bound(field("left")))
+        return list(bound_by(field("left")))
     is_deletion = node.type == "unary_expression" and code_of(field("operator")) == "delete"
     if is_deletion or node.type == "update_expression":
         argument = field("argument")

@@ -8,6 +8,7 @@ from tree_sitter import Language, Node, Parser
 
 from promptreg.core.errors import ProjectError
 
+DOTTED_NAME = re.compile(r"[\w$]+(\.[\w$]+)*")
 FUNCTIONS = ("arrow_function", "function_expression", "function_declaration", "method_definition")
 _WRAPPERS = ("parenthesized_expression", "as_expression", "satisfies_expression", "non_null_expression")
 

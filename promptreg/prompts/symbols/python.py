@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import inspect
+import operator
 import sys
 import textwrap
 import warnings
@@ -12,7 +13,9 @@ from typing import Any
 from promptreg.core.errors import ProjectError
 from promptreg.core.text import clip
 from promptreg.prompts.engines.template_limits import replaced_size
-from promptreg.prompts.symbols.python_names import last_name, names_in, written_in
+from promptreg.prompts.symbols.outline import Outline
+from promptreg.prompts.symbols.python_names import last_name, names_in, path_of, written_in
+from promptreg.prompts.symbols.python_outline import outline_of
 from promptreg.prompts.symbols.python_scopes import Function, Position, Scope, members_of, position_of, sole_return
 from promptreg.prompts.symbols.values import (
     DynamicError,
@@ -48,6 +51,12 @@ class PythonSymbols(Symbols):
 
     def written(self, keys: str) -> Iterator[tuple[str, int, str]]:
         return written_in(self._module.node, keys)
+
+    def _outline(self) -> Outline:
+        return outline_of(self._module.node)
+
+    def _exported(self, name: str) -> Value:
+        return _number(self._module, name) or self._value(name)
 
     def _value(self, name: str) -> Value:
         first, *keys = keys_of(name) or [""]
@@ -123,7 +132,7 @@ class PythonSymbols(Symbols):
 
     def _constant(self, node: ast.expr, scope: Scope) -> Value | None:
         """Return what `NAME`, `Class.NAME`, `self.NAME` or `TABLE["key"]` stands for, if this file says."""
-        path = _path_of(node)
+        path = path_of(node)
         if not path:
             return None
         name, *keys = path
@@ -132,8 +141,8 @@ class PythonSymbols(Symbols):
         if name in ("self", "cls") and keys and is_in_class:
             name, *keys = keys
             home = scope.outer
-        if not home:
-            return None
+        if not home or (name in home.bindings and home.imports(name)):
+            return self._imported(path, node.lineno)
         before = scope.start_of_statement(node) if home is scope else None
         with contextlib.suppress(KeyError):
             return self._named(home, name, keys, before)
@@ -148,22 +157,22 @@ class PythonSymbols(Symbols):
         return self._name_as_text(node, scope) if isinstance(node, ast.Name) else self._text(node, scope)
 
     def _name_as_text(self, node: ast.Name, scope: Scope) -> Text:
-        """Return a name's text. A parameter, an import or a computed local becomes a variable.
+        """Return a name's text. A parameter, a computed local or an import that is not followed becomes a variable.
 
         What a module or a class computes is an error.
         """
         home = scope.home_of(node.id)
         if not home or home.imports(node.id):
-            return Text.variable(node.id)
-        match home.bindings[node.id]:
-            case [ast.Assign(value=ast.Constant(value=number)) | ast.AnnAssign(value=ast.Constant(value=number))]:
-                if isinstance(number, int | float):
-                    return Text(str(number))
+            imported = self._imported([node.id], node.lineno)
+            return imported if isinstance(imported, Text) else self._variable(node.id, node.lineno)
+        number = _number(home, node.id)
+        if number:
+            return number
         if not isinstance(home.node, Function):
             return self._text(node, scope)
         with contextlib.suppress(DynamicError):
             return self._text(node, scope)
-        return Text.variable(node.id)
+        return self._variable(node.id, node.lineno)
 
     def _called(self, call: ast.Call, scope: Scope) -> Text | None:
         """Return the result of one of the few calls that are safe to make, or None for any other."""
@@ -198,6 +207,15 @@ def _parse(path: str, text: str) -> Scope:
         raise ProjectError(f"{path}:{line}: bad Python: {problem}. {remedy}") from None
 
 
+def _number(scope: Scope, name: str) -> Text | None:
+    """Return a name's text if it is set once, to a number."""
+    match scope.bindings.get(name):
+        case [ast.Assign(value=ast.Constant(value=number)) | ast.AnnAssign(value=ast.Constant(value=number))]:
+            if isinstance(number, int | float):
+                return Text(str(number))
+    return None
+
+
 def _last_binding(scope: Scope, name: str, keys: Sequence[str], before: Position | None) -> Any:
     """Return the statement that gives a name its final value, unless that depends on what runs."""
     if scope.imports(name):
@@ -229,23 +247,12 @@ def _member(node: ast.expr, key: str) -> ast.expr:
     return member
 
 
-def _path_of(node: ast.expr) -> list[str]:
-    """Return the name and keys of `a.b["c"]`, or nothing if a part of it is computed."""
-    match node:
-        case ast.Name(id=name):
-            return [name]
-        case ast.Attribute(value=owner, attr=key) | ast.Subscript(value=owner, slice=ast.Constant(value=key)):
-            path = _path_of(owner)
-            return [*path, str(key)] if path else []
-    return []
-
-
 def _after_method(text: Text, name: str, arguments: list[str]) -> Text | None:
     """Call a method of a text. Return None if it does not take those arguments."""
     if name == "replace" and len(arguments) == 2:
         check_length(replaced_size(text.text, arguments[0], arguments[1]))
     try:
-        return Text(getattr(text.text, name)(*arguments), text.spans)
+        return text.changed(operator.methodcaller(name, *arguments))
     except TypeError:
         return None
 

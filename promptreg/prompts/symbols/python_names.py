@@ -57,3 +57,14 @@ def last_name(node: ast.expr) -> str:
     if isinstance(node, ast.Attribute):
         return node.attr
     return node.id if isinstance(node, ast.Name) else ""
+
+
+def path_of(node: ast.expr) -> list[str]:
+    """Return the name and keys of `a.b["c"]`, or nothing if a part of it is computed."""
+    match node:
+        case ast.Name(id=name):
+            return [name]
+        case ast.Attribute(value=owner, attr=key) | ast.Subscript(value=owner, slice=ast.Constant(value=key)):
+            path = path_of(owner)
+            return [*path, str(key)] if path else []
+    return []

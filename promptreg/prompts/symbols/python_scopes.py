@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Position = tuple[int, int]  # a line and a column
-_CHANGING_METHODS = ("append", "extend", "insert", "update", "pop", "popitem", "remove", "clear", "sort", "reverse")
+CHANGING_METHODS = ("append", "extend", "insert", "update", "pop", "popitem", "remove", "clear", "sort", "reverse")
 
 
 class Scope:
@@ -154,7 +154,7 @@ def _change(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
     match node:
         case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
             changed = node
-        case ast.Call(func=ast.Attribute(value=owner, attr=method)) if method in _CHANGING_METHODS:
+        case ast.Call(func=ast.Attribute(value=owner, attr=method)) if method in CHANGING_METHODS:
             changed = owner
         case ast.Call(func=ast.Name(id="setattr"), args=[owner, ast.Constant(value=str(name)), _]):
             changed = ast.copy_location(ast.Attribute(owner, name, ast.Store()), node)

@@ -1,14 +1,18 @@
 """The value of a symbol, whichever language it is written in, and the limits on working it out."""
 
+import functools
 import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from promptreg.core.errors import MissingError, ProjectError, suggest
 from promptreg.prompts.engines.template_limits import MAX_OUTPUT
+from promptreg.prompts.symbols import SUFFIXES, symbols_of
+from promptreg.prompts.symbols.modules import Read, find_imported
+from promptreg.prompts.symbols.outline import TOP_LEVEL, Outline, Reference
 
 MAX_EXPRESSIONS = 50_000  # for one symbol; constants that each use the one before twice would never end
 _CHARACTERS_PER_EXPRESSION = 4_000  # a long text counts as many expressions, so that the limit bounds memory too
@@ -25,16 +29,23 @@ class DynamicError(Exception):
         self.line = line
 
 
+class Use(NamedTuple):
+    """A place where a file uses a name."""
+
+    file: "Symbols"
+    reference: Reference
+
+
 @dataclass(frozen=True)
 class Text:
-    """A string, with the names of its variables between marks, and the lines of the literals that it is made of."""
+    """A string, with the names of its variables between marks.
+
+    `spans` are the lines of the literals that it is made of, and `uses` are where the code puts its variables in.
+    """
 
     text: str
     spans: tuple[Span, ...] = ()
-
-    @classmethod
-    def variable(cls, name: str) -> "Text":
-        return cls(f"{_HOLE}{name}{_HOLE}")
+    uses: tuple[Use, ...] = field(default=(), compare=False)
 
     @property
     def pieces(self) -> list[str]:
@@ -50,16 +61,16 @@ class Text:
         return self.pieces[1::2]
 
     def changed(self, change: Callable[[str], str]) -> "Text":
-        return Text(change(self.text), self.spans)
+        return replace(self, text=change(self.text))
 
     def repeated(self, times: int) -> "Text":
         check_length(len(self.text) * times)
-        return Text(self.text * times, self.spans)
+        return replace(self, text=self.text * times)
 
     def inside(self, span: Span) -> "Text":
         """Return the text as that of a literal at `span`, which goes on after the constants that were put into it."""
         spans = (span, *self.spans, span) if self.spans else (span,)
-        return Text(self.text, spans)
+        return replace(self, spans=spans)
 
 
 Value = Text | list[Any] | dict[str, Any]
@@ -76,11 +87,34 @@ def joined(texts: Iterable[Text], between: str = "") -> Text:
     strings = [text.text for text in texts]
     check_length(sum(map(len, strings)) + len(between) * (len(strings) - 1))
     spans = tuple(span for text in texts for span in text.spans)
-    return Text(between.join(strings), spans)
+    uses = dict.fromkeys(use for text in texts for use in text.uses)
+    return Text(between.join(strings), spans, tuple(uses))
 
 
 def is_list_of_texts(value: Value) -> bool:
     return isinstance(value, list) and all(isinstance(item, Text) for item in value)
+
+
+def texts_in(value: Value) -> Iterator[Text]:
+    """Yield the texts at any depth of a value."""
+    if isinstance(value, Text):
+        yield value
+        return
+    for item in value.values() if isinstance(value, dict) else value:
+        yield from texts_in(item)
+
+
+def variables_in(value: Value) -> set[str]:
+    return {name for text in texts_in(value) for name in text.variables}
+
+
+def _without_spans(value: Value) -> Value:
+    """Return another file's value without its lines, which mean nothing in this file."""
+    if isinstance(value, Text):
+        return replace(value, spans=())
+    if isinstance(value, dict):
+        return {key: _without_spans(item) for key, item in value.items()}
+    return list(map(_without_spans, value))
 
 
 class Symbols(ABC):
@@ -90,6 +124,7 @@ class Symbols(ABC):
         self.path = path
         self.lines = text.split("\n")
         self._expressions = 0
+        self._read: Read | None = None
 
     @abstractmethod
     def names(self) -> dict[str, int]:
@@ -106,8 +141,21 @@ class Symbols(ABC):
     def _value(self, name: str) -> Value:
         """Work out a value. Raise KeyError for a name that is not there, DynamicError, or OverflowError at a limit."""
 
-    def value(self, name: str) -> Value:
+    @functools.cached_property
+    def outline(self) -> Outline:
+        return self._outline()
+
+    def _outline(self) -> Outline:
+        return Outline()
+
+    def _exported(self, name: str) -> Value:
+        """Work out a value for another file that imports it. Raises as `_value` does."""
+        return self._value(name)
+
+    def value(self, name: str, read: Read | None = None) -> Value:
+        """Return a symbol's value. Imports are followed only with a way to `read` the other files."""
         self._expressions = 0
+        self._read = read
         try:
             return self._value(name)
         except KeyError:
@@ -122,6 +170,40 @@ class Symbols(ABC):
 
     def line_of(self, name: str) -> int:
         return self.names().get(name, 1)
+
+    def _variable(self, name: str, line: int) -> Text:
+        """Return the text that stands for a name whose value the cases give."""
+        return Text(f"{_HOLE}{name}{_HOLE}", uses=(Use(self, Reference((name,), line)),))
+
+    def _imported(self, keys: Sequence[str], line: int) -> Value | None:
+        """Return the value of a dotted name that this file imports, or None if that cannot be read."""
+        if not self._read or not keys:
+            return None
+        reference = Reference(tuple(keys), line)
+        definitions = self.outline.seen_by(reference)
+        if not all(definition.imported for definition in definitions):
+            return None
+        found = [find_imported(self.path, definition, reference, self._read) for definition in definitions]
+        if len(found) != 1 or not found[0]:  # of several imports, only running the code tells which one counts
+            return None
+        path, text, inner_keys = found[0]
+        if not path.lower().endswith(SUFFIXES):
+            return None
+        value = symbols_of(path, text)._value_for(self, inner_keys)
+        return None if value is None else _without_spans(value)
+
+    def _value_for(self, importer: "Symbols", keys: Sequence[str]) -> Value | None:
+        """Return a value that another file imports, within that file's limit of steps."""
+        self._read = importer._read
+        self._expressions = importer._expressions
+        try:
+            return self._exported(".".join(keys))
+        except KeyError:
+            return self._imported(keys, TOP_LEVEL)
+        except DynamicError:
+            return None
+        finally:
+            importer._expressions = self._expressions
 
     def _unreadable(self, name: str, problem: str, line: int | None = None) -> ProjectError:
         remedy = "Make it a plain string, or test the code that builds it under `apps`."

@@ -79,12 +79,13 @@ class Instructions:
             return places.partials.get(document, document), offset + 1
         first = places.line(document, offset)
         last = min(len(places.source), first + len(text) // _SHORT_LINE + 2)
+        nearby = [(places.path, number, places.source[number - 1]) for number in range(first, last + 1)]
         words = text[at:].partition("\n")[0].split()
         for count in _OPENING_WORDS:
             opening = " ".join(words[:count])
-            for number in range(first, last + 1):
-                if opening in places.source[number - 1]:
-                    return places.path, number
+            for path, number, code in nearby + places.imported_lines():
+                if opening in code:
+                    return path, number
         return places.path, first
 
     def without(self, chosen: Collection[int]) -> PromptText:
