@@ -24,7 +24,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TextIO
+from typing import Any, Optional, TextIO
 
 _PROJECT = Path.cwd()
 _PROJECT_ROOTS = [str(_PROJECT), str(_PROJECT / "src")]
@@ -200,8 +200,8 @@ def _app_arguments(function: Any, turn: dict[str, Any]) -> tuple[list[Any], dict
     variables = dict(turn["vars"])
     owner = getattr(function, "__self__", None)
     is_graph = type(owner).__module__.startswith("langgraph.")
-    if is_graph and isinstance(turn["input"], str):
-        return [{**variables, "messages": turn["messages"]}], {}
+    if is_graph and isinstance(variables.get("input", ""), str):
+        return [_graph_state(owner, turn)], {}
     parameters = list(inspect.signature(function).parameters)
     conversation: dict[str, Any] = {key: turn[key] for key in ("history", "messages", "session") if key in parameters}
     starts_with_conversation = bool(parameters) and parameters[0] in conversation
@@ -210,6 +210,24 @@ def _app_arguments(function: Any, turn: dict[str, Any]) -> tuple[list[Any], dict
     if "messages" in conversation and "input" not in parameters:
         variables.pop("input", None)  # it is the last of the messages
     return [], {**conversation, **variables}
+
+
+def _graph_state(graph: Any, turn: dict[str, Any]) -> dict[str, Any]:
+    """Return the case's variables as a LangGraph's state. `input` becomes its `messages`, or else its first text."""
+    state = dict(turn["vars"])
+    if "input" not in state:
+        return state
+    builder = getattr(graph, "builder", None)
+    schema = getattr(builder, "input_schema", None)
+    fields = getattr(builder, "schemas", {}).get(schema)
+    if fields is None or "messages" in fields:
+        return {**state, "messages": turn["messages"]}
+    if "input" in fields:
+        return state
+    for name, channel in fields.items():
+        if name not in state and channel.ValueType in (str, Optional[str]):  # noqa: UP045
+            return {**state, name: state["input"]}
+    sys.exit(f"The graph has no text for the case's `input`. Give the case `vars` out of: {', '.join(fields)}.")
 
 
 async def _await_result(result: Any) -> Any:
