@@ -9,6 +9,7 @@ import sys
 from dataclasses import dataclass, field
 
 import pytest
+from app_services import PLAIN_SERVICE, SERVICE
 from projects import Project
 from servers import obedient
 from test_apps import LLM
@@ -52,6 +53,16 @@ def run(question):
 
 if __name__ == "__main__":
     print(run(sys.argv[1]))
+"""
+SERVED = f"""\
+import sys
+
+from llm import ask
+from plain_service import serve
+
+{CONSTANT}
+
+serve(lambda request: ask(RULES, request.body["message"])["content"], sys.argv[1])
 """
 FUNCTION = f"""{CONSTANT}
 
@@ -97,6 +108,10 @@ WAYS = {
     "command": Way(
         {"app/main.py": APP, "app/llm.py": LLM},
         {"apps": {"order": {"command": [sys.executable, "-S", "app/main.py", "{{ input }}"], "watch": ["app"]}}},
+    ),
+    "service": Way(
+        {"app/main.py": SERVED, "app/llm.py": LLM, "app/plain_service.py": PLAIN_SERVICE},
+        {"apps": {"order": SERVICE | {"watch": ["app"], "processes": 1}}},
     ),
     "python": Way(
         {"app/main.py": FUNCTION, "prompts/order.yaml": QUESTION},

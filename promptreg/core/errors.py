@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 _MOST_CHOICES = 40  # a longer list would bury the message
+_STDERR_HEADING = "\nThe end of its stderr:\n"
 
 
 class PromptregError(Exception):
@@ -62,6 +63,17 @@ class FilteredError(RejectedError):
 
 class BudgetError(EvaluationError):
     """--max-calls is spent."""
+
+
+def with_stderr(sentence: str, stderr: str) -> str:
+    """A message that ends with what a program wrote to standard error, on lines of their own."""
+    return f"{sentence}{_STDERR_HEADING}{stderr}" if stderr else sentence
+
+
+def split_stderr(message: str) -> tuple[str, str]:
+    """The two parts that `with_stderr` joined. Any other message is returned whole, with an empty second part."""
+    sentence, _, stderr = message.partition(_STDERR_HEADING)
+    return sentence, stderr
 
 
 def explain(error: Exception) -> tuple[str, int]:

@@ -68,6 +68,9 @@ class Caller:
             ask=functools.partial(self._ask, case, draw),
             connection=functools.partial(self._connection, variant),
             shared=self._pool.shared,
+            ask_for_no_sample=functools.partial(self._ask, case, Draw(variant, FIRST, 0)),
+            budget=self._pool.budget,
+            is_timed=self.timed,
         )
         try:
             trace = run_sample(variant, case, ask)

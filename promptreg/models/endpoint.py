@@ -14,10 +14,13 @@ from promptreg.core.trace import Answer, Request
 from promptreg.models.base import Provider, Setup
 from promptreg.models.failures import MODEL_SERVER_ADVICE, HttpAdvice
 from promptreg.models.replies import answer_from
+from promptreg.models.streamed_replies import is_stream, streamed_field, streamed_text
 from promptreg.models.transport import HttpReply
 from promptreg.models.web import Web, bearer_header, expand_headers, whole_json
 from promptreg.project.config import expand
 from promptreg.prompts.engines.syntax import Renderer, TemplateError, sole_variable
+
+DEFAULT_BODY = {"messages": "{{ messages }}", "vars": "{{ vars }}"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,12 +51,21 @@ class HttpEndpoint:
 
     def ask(self, variables: dict[str, Any]) -> Answer:
         """Return the service's answer to the body, filled in with these variables."""
+        return self.answer_in(self.send(variables))
+
+    def send(self, variables: dict[str, Any], headers: dict[str, str] | None = None) -> HttpReply:
+        """Send the body, filled in with these variables, and return the reply whatever its status."""
         try:
             with self._rendering:
                 body = self.fill_body(variables)
         except TemplateError as error:
             raise ProjectError(f"{self.settings.owner}: in its body, {error}") from None
-        reply = self._web.call(self.settings.method, body=body)
+        return self._web.send(self.settings.method, body=body, headers=headers)
+
+    def answer_in(self, reply: HttpReply) -> Answer:
+        """Return the answer in a reply, or raise the error that it stands for."""
+        if not reply.is_success:
+            raise self._web.error_of(reply)
         return self.read_answer(reply)
 
     def fill_body(self, variables: dict[str, Any]) -> Any:
@@ -68,10 +80,12 @@ class HttpEndpoint:
         return map_texts(plain(self.settings.body), fill)
 
     def read_answer(self, reply: HttpReply) -> Answer:
-        """Return the value at the path `output` of a JSON reply, or without such a path the whole reply."""
+        """Return the value at the path `output` of a JSON reply or of a stream's events, or else the reply's text."""
         path = self.settings.output
         if path is None:
-            return Answer(output=reply.text())
+            return Answer(output=streamed_text(reply))
+        if is_stream(reply):
+            return Answer(output=streamed_field(reply, path))
         data = whole_json(reply)
         output = field(data, path)
         if output is MISSING:
@@ -104,7 +118,7 @@ class Endpoint(Provider):
     """The provider `http`, which sends a rendered prompt to a web service."""
 
     cached_by_default = False  # what is deployed behind an address can change at any time
-    default_body: Any = {"messages": "{{ messages }}", "vars": "{{ vars }}"}
+    default_body: Any = DEFAULT_BODY
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)

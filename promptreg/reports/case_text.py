@@ -1,5 +1,6 @@
 """What every report says of one case, in the same words."""
 
+from promptreg.core.errors import split_stderr
 from promptreg.core.formats.baseline import Record
 from promptreg.core.formats.run import CaseResult, CheckResult, Exchange, Hunk, Sample
 from promptreg.core.text import clip, count
@@ -12,6 +13,16 @@ _MOST_SCORES = 20  # more would not fit a table's cell
 
 def status(case: CaseResult) -> str:
     return f"{case.status} (watched)" if case.watched else case.status
+
+
+def reason(case: CaseResult) -> str:
+    """Why the case has its status, without the standard error that an app's failure comes with."""
+    return split_stderr(case.reason)[0]
+
+
+def stderr(case: CaseResult) -> str:
+    """The end of the standard error of an app that failed on this case."""
+    return split_stderr(case.reason)[1]
 
 
 def recorded_passes(record: Record) -> str:

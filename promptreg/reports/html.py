@@ -12,6 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from promptreg.core.data import as_text
+from promptreg.core.errors import split_stderr
 from promptreg.core.formats.run import Run
 from promptreg.core.text import count
 from promptreg.reports import advice, case_text, casepage, cost_text, glance, marks, run_text, runpage
@@ -75,6 +76,7 @@ def _environment(folder: Path) -> jinja2.Environment:
         # The modules and functions that a template may call.
         advice=advice,
         case_text=case_text,
+        split_stderr=split_stderr,
         casepage=casepage,
         cost_text=cost_text,
         glances=glance,

@@ -3,7 +3,7 @@
 from xml.etree import ElementTree as XML
 
 from promptreg.core.formats.run import CaseResult, Note, Run
-from promptreg.reports.case_text import details
+from promptreg.reports.case_text import details, reason, stderr
 from promptreg.reports.escape import one_line, visible
 from promptreg.reports.marks import PASSING
 
@@ -41,11 +41,11 @@ def _test(suite: str, name: str, seconds: float = 0) -> XML.Element:
 def _case_test(suite: str, case: CaseResult) -> XML.Element:
     seconds = sum(sample.latency or 0 for sample in case.samples)
     test = _test(suite, case.id, seconds)
-    message = one_line(f"{case.status}: {case.reason}".removesuffix(": "))
+    message = one_line(f"{case.status}: {reason(case)}".removesuffix(": "))
     if case.blocks:
         XML.SubElement(test, "failure", type=case.status, message=message).text = visible(details(case))
     elif case.status == "error":
-        XML.SubElement(test, "error", message=message)
+        XML.SubElement(test, "error", message=message).text = visible(stderr(case)) or None
     elif case.status == "flaky":
         XML.SubElement(test, "system-out").text = message
     elif case.status not in PASSING:

@@ -19,11 +19,20 @@ from promptreg.reports.markdown_cases import (
     has_answer_to_read,
     name_in_code,
     score_row,
+    stderr_block,
 )
 from promptreg.reports.markdown_models import model_block, model_lines
 from promptreg.reports.marks import NOTE_MARKS, PASSING, VERDICT_MARKS, case_mark
 from promptreg.reports.model_facts import models_of_run
-from promptreg.reports.rows import Row, all_cases, concerned_prompts, notes_of, table_rows, worst_first
+from promptreg.reports.rows import (
+    Row,
+    all_cases,
+    concerned_prompts,
+    notes_of,
+    table_rows,
+    with_stderr_to_show,
+    worst_first,
+)
 from promptreg.reports.sections import Section, fit, folded, size
 from promptreg.reports.step_diff import StepRow, changed_steps
 from promptreg.reports.worddiff import short_diff
@@ -89,6 +98,9 @@ def _upper_sections(run: Run, rows: list[Row]) -> Iterator[Section]:
     yield Section(ANSWER_HEADER, (answer_row(run, row) for row in first), len(first), share=0.6)
     rest = failing[_OPEN_ROWS:]
     yield folded(count(len(rest), "more case"), (answer_row(run, row) for row in rest), len(rest), ANSWER_HEADER)
+
+    crashed = with_stderr_to_show(rows)
+    yield Section("", (stderr_block(run, row) for row in crashed), len(crashed))
 
     yield from _diff_sections(run)
 

@@ -4,7 +4,10 @@ from collections import Counter
 from typing import NamedTuple
 
 from promptreg.core.formats.run import CaseResult, Note, PromptResult, Run
+from promptreg.reports import case_text
 from promptreg.reports.marks import NOTE_MARKS, STATUSES, case_mark
+
+_MOST_STDERRS = 3  # each may take a screenful
 
 
 class Row(NamedTuple):
@@ -53,6 +56,17 @@ def table_rows(run: Run) -> list[Row]:
             together = CaseResult(id=f"({cases_stopped_by[reason]:,} cases)", status="error", reason=reason)
             table.append(Row(row.prompt, together))
     return table
+
+
+def with_stderr_to_show(rows: list[Row]) -> list[Row]:
+    """The first few rows on which an app failed and wrote to standard error, each in another way."""
+    by_way: dict[tuple[str, str], Row] = {}
+    for row in rows:
+        stderr = case_text.stderr(row.case)
+        if stderr:
+            last_line = stderr.rpartition("\n")[2]
+            by_way.setdefault((case_text.reason(row.case), last_line), row)
+    return list(by_way.values())[:_MOST_STDERRS]
 
 
 def small_drop_rows(run: Run) -> list[Row]:

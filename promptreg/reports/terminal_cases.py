@@ -6,7 +6,7 @@ from promptreg.reports import case_text
 from promptreg.reports.escape import one_line
 from promptreg.reports.glance import plain_glance
 from promptreg.reports.marks import PASSING, case_mark, wants_a_look
-from promptreg.reports.rows import Row, case_name, table_rows, worst_first
+from promptreg.reports.rows import Row, case_name, table_rows, with_stderr_to_show, worst_first
 from promptreg.reports.step_diff import changed_steps
 from promptreg.reports.terminal_layout import Screen
 
@@ -37,6 +37,11 @@ def show_rows(screen: Screen, run: Run, most: int, *, short: bool) -> None:
     _show_table(screen, run, "", in_table, most - len(in_full))
     if not short:
         _show_table(screen, run, "Flaky", flaky, most)
+    for row in with_stderr_to_show(rows):
+        screen.gap()
+        screen.line(one_line(f"{case_name(run, row)}: the end of the app's stderr"), "bold")
+        for line in case_text.stderr(row.case).split("\n"):
+            screen.line(f"  │ {line}".rstrip())
 
 
 def _show_in_full(screen: Screen, run: Run, row: Row) -> None:
@@ -52,7 +57,7 @@ def _show_in_full(screen: Screen, run: Run, row: Row) -> None:
         if text:
             screen.field(label, one_line(text))
     if case.reason:
-        screen.field("why", one_line(clip(case.reason, 400)), "dim")
+        screen.field("why", one_line(clip(case_text.reason(case), 400)), "dim")
 
 
 def _show_table(screen: Screen, run: Run, title: str, rows: list[Row], most: int) -> None:
@@ -74,7 +79,7 @@ def _show_table(screen: Screen, run: Run, title: str, rows: list[Row], most: int
 def _cells(run: Run, row: Row) -> list[str]:
     case = row.case
     name = clip(case_name(run, row), 60)
-    why = clip(case.reason, 200)
+    why = clip(case_text.reason(case), 200)
     if case.status == "flaky":
         why += f" ({case_text.spread(case)})"
     return [case_mark(case), name, case_text.status(case), case_text.before(case), case_text.after(case), why]

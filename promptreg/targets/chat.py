@@ -11,6 +11,7 @@ from promptreg.core.data import plain
 from promptreg.core.errors import EvaluationError
 from promptreg.core.message import Message, PictureText
 from promptreg.core.trace import Answer, Request, Step, Trace, totals
+from promptreg.models.budget import Budget
 from promptreg.models.connection import Connection
 from promptreg.targets.variant import Variant
 
@@ -31,6 +32,9 @@ class AskModel:
     ask: Callable[[Request], Step]
     connection: Callable[[], Connection]
     shared: Callable[[Callable[[], Any]], Any]
+    ask_for_no_sample: Callable[[Request], Step]  # as when an app starts: the seed is the same whichever sample asks
+    budget: Budget
+    is_timed: bool  # in a load test, nothing is tried again
 
     def __call__(self, request: Request) -> Step:
         return self.ask(request)

@@ -11,7 +11,7 @@ def run_sample(variant: Variant, case: Case, ask: AskModel) -> Trace:
     """Run a variant once on a case. What only apps need is slow to import, so it waits until one is run."""
     if not isinstance(variant, AppVariant):
         return run_tool_loop(variant, case, ask) if case.spec.tools else run_chat(variant, case, ask)
-    if variant.app.returns == "prompt":
+    if variant.app.returns == "prompt" and not variant.app.before_each:
         from promptreg.targets.built import run_built
 
         return run_built(variant, case, ask)

@@ -16,7 +16,7 @@ from promptreg.core.redact import scrub
 from promptreg.core.text import clip
 
 _CHUNK_BYTES = 2**16  # what a pipe holds
-_STDERR_TAIL_BYTES = 4000  # enough for the end of a traceback
+_STDERR_TAIL_BYTES = 16_000  # enough for the end of a traceback with long paths
 _DRAIN_SECONDS = 0.5  # how long to read on after the program's end, since a child of it may hold the pipes open
 
 
@@ -70,9 +70,10 @@ class Process:
     def is_over_output_limit(self) -> bool:
         return self._output_size > self._output_limit
 
-    def reset_output_size(self) -> None:
-        """Count towards the output limit from zero again."""
+    def forget_output(self) -> None:
+        """Count towards the output limit from zero again, and drop the standard error that was kept."""
         self._output_size = 0
+        self._stderr_tail = b""
 
     def send_line(self, line: str) -> None:
         """Queue a line for the program's standard input. The program need not read it."""
@@ -83,8 +84,9 @@ class Process:
         self._unsent.put(None)
 
     def stderr_tail(self) -> str:
-        """Return the end of the standard error of a program that has ended or was stopped, without secrets."""
-        self._stderr_reader.join(_DRAIN_SECONDS)
+        """Return the end of the program's standard error, without secrets."""
+        if self._is_stopped:
+            self._stderr_reader.join(_DRAIN_SECONDS)
         return scrub(self._stderr_tail.decode(errors="replace"))
 
     def stop(self) -> None:

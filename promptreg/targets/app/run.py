@@ -1,8 +1,8 @@
-"""One sample of an app: each turn is handed to its command or function, while the recorder takes down its calls."""
+"""One sample of an app: each turn is handed to its runner, while the recorder takes down its calls."""
 
 import functools
 import secrets
-import time
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from promptreg.core.case import Case
@@ -14,6 +14,7 @@ from promptreg.core.trace import Answer, Request, Step, Trace
 from promptreg.targets.app.runners import AppRunner, Turn
 from promptreg.targets.app.runtime import AppRuntime
 from promptreg.targets.app.tape import Tape
+from promptreg.targets.built import run_built
 from promptreg.targets.chat import AskModel, converse
 from promptreg.targets.variant import AppVariant
 
@@ -23,13 +24,35 @@ _DEFAULT_MAX_STEPS = 100
 def run_app(variant: AppVariant, case: Case, ask: AskModel) -> Trace:
     """Take one sample of an app on a case."""
     runtime: AppRuntime = ask.shared(AppRuntime)
-    tape = Tape(ask, variant.app.volatile, case.spec.max_steps or _DEFAULT_MAX_STEPS)
     try:
-        ask.connection()  # no app is started for a model that cannot be reached
-        with runtime.runner(variant) as runner:
-            return converse(variant, case, functools.partial(_respond, case, runner, tape))
+        if not variant.app.is_remote:
+            ask.connection()  # no app is started for a model that cannot be reached
+        with runtime.runner(variant, ask) as runner:
+            return _without_strays(runner, case, ask)
     except EvaluationError as error:
         return Trace([], error)
+
+
+def _without_strays(runner: AppRunner, case: Case, ask: AskModel) -> Trace:
+    """Take a sample, and take it again in a new process if one of its calls may be an earlier sample's."""
+    trace = _sample(runner, case, ask)
+    suspects = runner.strays.quoted_in(case, trace)
+    if suspects:
+        runner.stop()
+        trace = _sample(runner, case, ask)
+        runner.strays.learn(suspects, trace)
+    runner.strays.remember(case, trace)
+    return trace
+
+
+def _sample(runner: AppRunner, case: Case, ask: AskModel) -> Trace:
+    variant = runner.variant
+    for_no_sample = replace(ask, ask=ask.ask_for_no_sample)
+    runner.prepare(case, Tape(for_no_sample, variant.app.volatile, _DEFAULT_MAX_STEPS))
+    if variant.app.returns == "prompt":
+        return run_built(variant, case, ask)
+    tape = Tape(ask, variant.app.volatile, case.spec.max_steps or _DEFAULT_MAX_STEPS)
+    return converse(variant, case, functools.partial(_respond, case, runner, tape))
 
 
 def _respond(
@@ -38,9 +61,7 @@ def _respond(
     """Have the app answer the last message. Return that turn, and the message that it adds to the conversation."""
     earlier_calls = len(tape.calls)
     start_time = datetime.now(UTC)
-    start_counter = time.perf_counter()
-    output = runner.answer(_turn(case, tape, messages, request), tape)
-    seconds = time.perf_counter() - start_counter
+    output, seconds = runner.answer(_turn(case, tape, messages, request), tape)
     calls = tape.calls[earlier_calls:]
     seconds_saved_by_cache = sum(call.answer.latency or 0 for call in calls if call.cached)
     last_reply = calls[-1].answer if calls else Answer()
