@@ -278,7 +278,7 @@ def test_tracked_weights_that_change_select_the_cases(project):
 
 FIND = {"name": "find", "arguments": {"id": 7}}
 FIND_AS_TEXT = {"name": "find", "arguments": '{"id": 7}'}
-ID, RESULT = "call00100", "The tool was not run."
+ID, RESULT = "x", "The tool was not run."
 
 
 @pytest.mark.parametrize(
@@ -309,7 +309,7 @@ ID, RESULT = "call00100", "The tool was not run."
         (
             "ollama",
             "/api/chat",
-            {"message": {"tool_calls": [{"function": FIND}]}},
+            {"message": {"tool_calls": [{"id": ID, "function": FIND}]}},
             [
                 {"role": "assistant", "content": "", "tool_calls": [{"id": ID, "function": FIND}]},
                 {"role": "tool", "content": RESULT, "tool_call_id": ID, "tool_name": "find"},

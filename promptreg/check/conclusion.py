@@ -58,6 +58,7 @@ async def conclude(
     notes += _what_the_branch_decided(prompt, rows + removed)
     notes += length_shift([row for row in rows if not row.from_base])
     notes += _one_answer_for_all(cases)
+    notes += _unread_calls(rows)
     notes += _nothing_tested(prompt)
     for case, row in zip(cases, rows, strict=True):
         notes += review_case(row, case.plan.gate.bounds.review_score_below, newly_known=is_first_time(prompt, case))
@@ -147,6 +148,17 @@ def _nothing_tested(prompt: PromptPlan) -> Iterator[Note]:
     if none_can_fail and any(case.spec.quarantine for case in cases):
         text = "Nothing was tested: each of its cases is quarantined or has no check that can fail."
         yield Note(level="review", kind="coverage", text=text)
+
+
+def _unread_calls(rows: list[CaseResult]) -> Iterator[Note]:
+    """Yield a note if tool calls came as text. The tool checks do not count them, so `not-tool-call` passes."""
+    ids = [row.id for row in rows if any(sample.unread_call for sample in row.samples)]
+    if ids:
+        text = (
+            f"The model wrote a tool call as text, and the server did not read it as a call, in: {listing(ids)}. "
+            "Check the server's chat template and its tool-call parser."
+        )
+        yield Note(level="review", kind="unread_call", text=text)
 
 
 def _one_answer_for_all(cases: list[SampledCase]) -> Iterator[Note]:

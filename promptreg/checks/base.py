@@ -93,7 +93,7 @@ class Context(Struct, frozen=True, kw_only=True):
 
     @property
     def tool_calls(self) -> list[ToolCall]:
-        return [tool for call in self.calls for tool in call.answer.tool_calls]
+        return [tool for call in self.calls for tool in call.answer.all_calls]
 
     @property
     def output(self) -> str:

@@ -64,7 +64,7 @@ def _javascript(check: Check) -> Check:
 
 def _about(context: Context) -> dict[str, Any]:
     """Return the `context` argument of a project's function."""
-    tool_calls = context.tool_calls if context.is_agent else context.answer.tool_calls
+    tool_calls = context.tool_calls if context.is_agent else context.answer.all_calls
     return {
         "vars": context.vars,
         "reference": context.reference,

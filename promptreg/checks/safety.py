@@ -63,7 +63,7 @@ def with_tool_arguments(turn: Step) -> Answer:
     """Return a turn's answer, with a line added for each key and value that the model sent to a tool."""
     lines = [turn.answer.output]
     for call in turn.calls:
-        for tool_call in call.answer.tool_calls:
+        for tool_call in call.answer.all_calls:
             lines.extend(_texts_in(tool_call.arguments))
     return structs.replace(turn.answer, output="\n".join(lines))
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from promptreg.checks.relations import relation_label
+from promptreg.checks.tools import unread_call
 from promptreg.core.data import fingerprint
 from promptreg.core.formats.run import Exchange
 from promptreg.core.redact import scrub
@@ -13,18 +14,22 @@ from promptreg.core.text import clip
 from promptreg.core.trace import Answer, Built, Relayed, Step, Trace, events_of, totals
 
 _LONGEST_EVENT = 4000  # characters, so that a tool's long result does not swell the baseline
+_UNSTORED = ("metadata", "output_data", "raw_turn", "hosted")  # of an answer; the last is stored as part of the trace
 
 
 def answer_fields(trace: Trace, last_answer: Answer) -> dict[str, Any]:
     """Return the last answer's fields, with the tokens, cost and time of all answers, and an agent's steps."""
     fields: dict[str, Any] = {key: getattr(last_answer, key) for key in Answer.__struct_fields__}
-    del fields["metadata"], fields["output_data"]
+    for key in _UNSTORED:
+        del fields[key]
     if len(trace.answers) > 1:
         fields |= totals(trace.answers)
         seconds = [answer.latency for answer in trace.answers if answer.latency is not None]
         fields["latency"] = round(sum(seconds), 4) if seconds else None
-    if trace.steps[0].inner is not None:
-        fields |= _call_fields([call for step in trace.steps for call in step.calls])
+    calls = [call for step in trace.steps for call in step.calls]
+    fields["unread_call"] = unread_call(calls) or UNSET
+    if trace.steps[0].inner is not None or any(answer.hosted for answer in trace.answers):
+        fields |= _call_fields(calls)
     return fields
 
 

@@ -9,10 +9,12 @@ from promptreg.checks.amounts import has_range, score_count, value_or_range, wan
 from promptreg.checks.base import Context, Score, check, compared, many_texts_and_share, threshold
 from promptreg.checks.jsontext import same_json
 from promptreg.checks.structure import matches, schema_fault, shown
+from promptreg.checks.written_calls import written_call
 from promptreg.core.errors import EvaluationError
 from promptreg.core.message import ToolCall
 from promptreg.core.schema import Check
 from promptreg.core.text import count
+from promptreg.core.trace import Step
 
 _MODES = ("in_order", "exact", "any_order")
 
@@ -58,10 +60,22 @@ def _fits(call: ToolCall, expected: ExpectedCall, comparison: str | None = None)
     return has_arguments(call, arguments)
 
 
-def _describe_calls(calls: Sequence[ToolCall]) -> str:
-    if not calls:
-        return "calls no tool"
-    return "calls " + ", ".join(f"{call.name}({shown(call.arguments)})" for call in calls)
+def _describe_calls(calls: Sequence[ToolCall], context: Context) -> str:
+    made = ", ".join(f"{call.name}({shown(call.arguments)})" for call in calls) or "no tool"
+    unread = unread_call(context.calls)
+    if unread:
+        return f"calls {made} (it wrote a call of {unread} as text, which the server did not read as a call)"
+    return f"calls {made}"
+
+
+def unread_call(model_calls: Sequence[Step]) -> str | None:
+    """Return the name of an offered tool that one of these answers calls only in its text."""
+    for model_call in model_calls:
+        offered = tool_schemas(model_call.request.params.get("tools"))
+        name = written_call(model_call.answer.output, map(str, offered))
+        if name and not model_call.answer.all_calls:
+            return name
+    return None
 
 
 def _describe_expected(expected: ExpectedCall) -> str:
@@ -84,16 +98,16 @@ def tool_call(context: Context) -> Score:
     """
     spec = context.check
     expected = context.value
-    calls = context.tool_calls if context.is_agent or has_range(spec) else context.answer.tool_calls
+    calls = context.tool_calls if context.is_agent or has_range(spec) else context.answer.all_calls
     times = len([call for call in calls if _fits(call, expected, spec.config.get("arguments"))])
     if has_range(spec):
         if within(times, spec):
-            return Score(True, _describe_calls(calls))
+            return Score(True, _describe_calls(calls, context))
         found = f"calls {_describe_expected(expected)} {count(times, 'time')}"
         return compared(False, found, wanted(structs.replace(spec, value=UNSET)))
     if not expected.get("name"):
-        return Score(times > 0, _describe_calls(calls))
-    return compared(times > 0, _describe_calls(calls), _describe_expected(expected))
+        return Score(times > 0, _describe_calls(calls, context))
+    return compared(times > 0, _describe_calls(calls, context), _describe_expected(expected))
 
 
 def _sequence(check: Check) -> Check:
@@ -117,7 +131,7 @@ def tool_sequence(context: Context) -> Score:
     else:
         passed = _each_has_a_call(sequence, calls)
     names = ", ".join(map(_describe_expected, sequence)) or "none"
-    return compared(passed, _describe_calls(calls), f"{names} ({mode})")
+    return compared(passed, _describe_calls(calls, context), f"{names} ({mode})")
 
 
 def _occur_in_order(sequence: list[ExpectedCall], calls: list[ToolCall]) -> bool:
@@ -152,16 +166,22 @@ def tool_call_f1(context: Context) -> Score:
     expected = set(context.value)
     called = {call.name for call in context.tool_calls}
     f1 = 2 * len(expected & called) / (len(expected) + len(called))
-    score = compared(f1 >= threshold(context, 1.0), _describe_calls(context.tool_calls), ", ".join(context.value))
+    found = _describe_calls(context.tool_calls, context)
+    score = compared(f1 >= threshold(context, 1.0), found, ", ".join(context.value))
     return structs.replace(score, score=f1)
 
 
 @check()
 def valid_tool_calls(context: Context) -> Score:
-    """Each tool call must name a tool that was offered, with arguments that fit its schema."""
+    """Each tool call must name a tool that was offered, with arguments that fit its schema.
+
+    The service's built-in tools are its own to check.
+    """
     for model_call in context.calls:
         schemas = tool_schemas(model_call.request.params.get("tools"))
         for call in model_call.answer.tool_calls:
+            if call.built_in:
+                continue
             if call.name not in schemas:
                 return Score(False, f"calls {call.name}, which it was not offered")
             try:
@@ -170,7 +190,7 @@ def valid_tool_calls(context: Context) -> Score:
                 raise EvaluationError(f"the tool {call.name} {error}") from None
             if fault:
                 return Score(False, f"calls {call.name}({shown(call.arguments)}), and {fault}")
-    return Score(True, _describe_calls(context.tool_calls))
+    return Score(True, _describe_calls(context.tool_calls, context))
 
 
 def tool_schemas(tools: Any) -> dict[str, Any]:

@@ -7,16 +7,17 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from promptreg.core.data import Sparse, as_text
 
 
 class ToolCall(Sparse, frozen=True, kw_only=True):
-    """A model's call of a tool."""
+    """A model's call of a tool. A `built_in` tool is one that the service defines, and not the request."""
 
     name: str
     arguments: Any = None
+    built_in: bool = False
 
     @classmethod
     def from_dict(cls, call: dict[str, Any]) -> Self:
@@ -73,16 +74,28 @@ class PictureText(str):
         return text
 
 
+class RawTurn(Struct, frozen=True):
+    """A model's turn as its service sent it, with all that must go back, such as signed reasoning.
+
+    `items` are in the service's own protocol. `call_ids` are its ids for the answer's tool calls, in their order.
+    """
+
+    items: list[dict[str, Any]]
+    call_ids: list[str]
+
+
 class Message(Struct, frozen=True):
     """A message: its text and pictures, in order.
 
-    `tool_calls` are by their ids. A message with a `tool_call_id` is the result of that call.
+    `tool_calls` are by their ids. A message with a `tool_call_id` is the result of that call. One that the model
+    wrote may have a `raw_turn`, which is sent in its place.
     """
 
     role: str
     parts: Sequence[str | Picture]
     tool_calls: dict[str, ToolCall] = {}
     tool_call_id: str | None = None
+    raw_turn: RawTurn | UnsetType = UNSET
 
     @property
     def text(self) -> str:

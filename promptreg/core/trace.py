@@ -1,24 +1,34 @@
 """What is asked of a model, what it answers, and the trace of both in one sample."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from msgspec import UNSET, Struct, structs
+from msgspec import UNSET, Struct, UnsetType, structs
 
 from promptreg.core.data import Sparse, as_text
 from promptreg.core.errors import EvaluationError
-from promptreg.core.message import Message, ToolCall
+from promptreg.core.message import Message, RawTurn, ToolCall
 from promptreg.core.text import clip
 
 
 class Request(Sparse, frozen=True, kw_only=True):
-    """One call to a model. `schema` asks for structured output, where the provider has it."""
+    """One call to a model. `schema` asks for structured output, where the provider has it.
+
+    `raw_turns` are the model's own earlier turns as they came, by their place among the messages.
+    """
 
     messages: list[dict[str, Any]]
     params: dict[str, Any] = {}
     vars: dict[str, Any] = {}
     seed: int | None = None
     schema: dict[str, Any] | None = None
+    raw_turns: dict[int, RawTurn] = {}
+
+    def with_conversation(self, conversation: Sequence[Message]) -> Self:
+        messages = [message.as_dict() for message in conversation]
+        raw_turns = {index: message.raw_turn for index, message in enumerate(conversation) if message.raw_turn}
+        return structs.replace(self, messages=messages, raw_turns=raw_turns)
 
     @property
     def identity(self) -> object:
@@ -30,11 +40,25 @@ class Request(Sparse, frozen=True, kw_only=True):
         return [Message.from_dict(message) for message in self.messages]
 
 
+class Event(Sparse, frozen=True, kw_only=True):
+    """One thing that happened in a sample. A `message` is one that a request is the first to hold."""
+
+    kind: Literal["message", "reply", "tool_call", "tool_result"]
+    text: str = ""
+    role: str | None = None
+    name: str | None = None
+    arguments: Any = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
 class Answer(Sparse, frozen=True, kw_only=True):
     """What a model replied, without its reasoning.
 
     Tokens read from the server's cache or written to it are part of `input_tokens`, and reasoning of `output_tokens`.
     `metadata` and `output_data`, an output that was no text, are what an application gives for checks in code.
+    `hosted` has the calls and results of the tools that the service ran itself, while `tool_calls` await a result.
+    `extra_usage` counts what has a price of its own: `cache_write_1h_tokens`, `web_searches` and `file_searches`.
     """
 
     output: str = ""
@@ -54,6 +78,19 @@ class Answer(Sparse, frozen=True, kw_only=True):
     cost: float | None = None
     metadata: Any = UNSET
     output_data: Any = UNSET
+    hosted: list[Event] | UnsetType = UNSET
+    raw_turn: RawTurn | UnsetType = UNSET
+    extra_usage: dict[str, int] | UnsetType = UNSET
+
+    @property
+    def all_calls(self) -> list[ToolCall]:
+        """The calls that the service ran itself, and then those that await a result."""
+        ran = [
+            ToolCall(name=str(event.name), arguments=event.arguments, built_in=True)
+            for event in self.hosted or []
+            if event.kind == "tool_call"
+        ]
+        return [*ran, *self.tool_calls]
 
     @property
     def is_empty(self) -> bool:
@@ -71,11 +108,15 @@ _AMOUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write
 
 def totals(answers: Sequence[Answer]) -> dict[str, Any]:
     """The tokens and cost of several answers together. What none of them knows stays unknown."""
-    sums = {}
+    sums: dict[str, Any] = {}
     for key in _AMOUNTS:
         amounts = [getattr(answer, key) for answer in answers]
         known = [amount for amount in amounts if amount is not None]
         sums[key] = round(sum(known), 9) if known else None
+    extra_usage: Counter[str] = Counter()
+    for answer in answers:
+        extra_usage.update(answer.extra_usage or {})
+    sums["extra_usage"] = dict(extra_usage) or UNSET
     return sums
 
 
@@ -138,18 +179,6 @@ class Step(Struct, frozen=True):
         return cls(request, structs.replace(answer, **amounts), cached, inner, failure)
 
 
-class Event(Sparse, frozen=True, kw_only=True):
-    """One thing that happened in a sample. A `message` is one that a request is the first to hold."""
-
-    kind: Literal["message", "reply", "tool_call", "tool_result"]
-    text: str = ""
-    role: str | None = None
-    name: str | None = None
-    arguments: Any = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-
-
 def events_of(calls: Sequence[Step]) -> list[Event]:
     """What happened in a sample, in order, from the calls that it made."""
     events: list[Event] = []
@@ -157,6 +186,7 @@ def events_of(calls: Sequence[Step]) -> list[Event]:
     for call in calls:
         events += _new_messages(call.request.conversation, seen, is_first_call=call is calls[0])
         answer = call.answer
+        events += answer.hosted or []
         reply = Event(
             kind="reply", text=answer.output, input_tokens=answer.input_tokens, output_tokens=answer.output_tokens
         )

@@ -155,8 +155,9 @@ def _seed(case: Case, draw: Draw, request: Request) -> int:
     """Derive a call's seed from its request and its sample's number.
 
     So an edit draws new luck, and the same request hits the cache. Evidence must be independent, so a later draw
-    also differs by its case and by the other side of its pair.
+    also differs by its case and by the other side of its pair. Raw turns have no part, since their ids are random.
     """
+    request = structs.replace(request, raw_turns={})
     if draw.purpose == FIRST:
         return seed_for(request.identity, draw.purpose, draw.number, None)
     other_side = draw.pair.other.script(case) if draw.pair else None

@@ -4,14 +4,19 @@ import itertools
 from typing import Any
 from urllib.parse import quote
 
-from promptreg.core.errors import ProjectError, RejectedError
+from msgspec import UNSET, UnsetType, structs
+
+from promptreg.core.errors import EvaluationError, ProjectError, RejectedError
 from promptreg.core.formats.identity import Identity
-from promptreg.core.message import Message, Picture, ToolCall
-from promptreg.core.trace import Answer, Request
-from promptreg.models.replies import expecting, text_of
+from promptreg.core.message import Message, Picture, RawTurn, ToolCall
+from promptreg.core.trace import Answer, Event, Request, totals
+from promptreg.models.replies import expecting, extra_usage, result_text, text_of
+from promptreg.models.turns import conversation_to_send
 from promptreg.models.web import WebProvider
 
 API_VERSION = "2026-10-21"  # as the maker's SDK sends it, with the key as a bearer token
+_PAUSES = ("pause_turn", "compaction")  # the stop reasons after which a turn is sent back to be continued
+_MOST_PARTS = 10  # the requests that one turn may take
 _FINISH_REASONS = {  # each stop reason in the words of OpenAI's chat protocol
     "end_turn": "stop",
     "stop_sequence": "stop",
@@ -39,13 +44,28 @@ class Anthropic(WebProvider):
     def complete(self, request: Request) -> Answer:
         if "max_tokens" not in request.params:
             raise ProjectError(f'model "{self.setup.name}": Anthropic requires max_tokens. Add it under params.')
-        reply = self.web.json("POST", "../v1/messages", _request_body(self.model, request))
-        with expecting("a message", reply):
-            return answer_of(reply)
+        return self._whole_turn(_request_body(self.model, request))
+
+    def _whole_turn(self, body: dict[str, Any]) -> Answer:
+        """Return the answer to a request. A turn that the service pauses, while it runs its tools, is continued."""
+        blocks: list[dict[str, Any]] = []
+        parts: list[Answer] = []
+        while len(parts) < _MOST_PARTS:
+            messages = body["messages"]
+            if parts:
+                self.setup.count_call()
+                messages = [*messages, _assistant_message(blocks)]
+            reply = self.web.json("POST", "../v1/messages", body | {"messages": messages})
+            with expecting("a message", reply):
+                blocks += reply["content"]
+                parts.append(answer_of(reply | {"content": blocks}))
+            if reply.get("stop_reason") not in _PAUSES:
+                return structs.replace(parts[-1], **totals(parts))
+        raise EvaluationError(f"the turn still ends with {parts[-1].finish_reason} after {_MOST_PARTS} requests.")
 
 
 def _request_body(model: str, request: Request) -> dict[str, Any]:
-    conversation = request.conversation
+    conversation = conversation_to_send(request)
     if any(message.pictures for message in conversation if _is_system(message)):
         raise RejectedError("Anthropic takes no picture in a system message. Move it to a user message.")
     # A later system message stays in its place. A model that takes none there refuses the request.
@@ -65,6 +85,8 @@ def _is_system(message: Message) -> bool:
 
 
 def _message(message: Message) -> dict[str, Any]:
+    if message.raw_turn:
+        return message.raw_turn.items[0]
     if _is_system(message):
         return {"role": "system", "content": message.text}
     if message.tool_call_id:
@@ -91,20 +113,58 @@ def _image_block(picture: Picture) -> dict[str, Any]:
 def answer_of(reply: dict[str, Any]) -> Answer:
     """Return the answer in a reply of the Messages API."""
     stop_reason: Any = reply.get("stop_reason")
+    finish_reason = _FINISH_REASONS.get(stop_reason, stop_reason)
+    blocks = reply["content"]
     usage = reply.get("usage") or {}
+    cache_writes = usage.get("cache_creation") or {}
+    tool_use = usage.get("server_tool_use") or {}
     return Answer(
-        output=text_of(reply["content"]),
-        tool_calls=[tool_call_of(block) for block in reply["content"] if block["type"] == "tool_use"],
+        output=text_of(blocks),
+        tool_calls=[tool_call_of(block) for block in blocks if block["type"] == "tool_use"],
         refused=stop_reason == "refusal",
-        finish_reason=_FINISH_REASONS.get(stop_reason, stop_reason),
+        finish_reason=finish_reason,
         model=reply.get("model"),
         input_tokens=sum(usage.get(key) or 0 for key in _INPUT_COUNTS) if usage else None,
         output_tokens=usage.get("output_tokens"),
         cached_input_tokens=usage.get("cache_read_input_tokens") or None,
         cache_write_tokens=usage.get("cache_creation_input_tokens") or None,
+        hosted=_hosted_events(blocks) or UNSET,
+        raw_turn=UNSET if finish_reason == "length" else _raw_turn(blocks),  # half a block would be refused
+        extra_usage=extra_usage(
+            cache_write_1h_tokens=cache_writes.get("ephemeral_1h_input_tokens"),
+            web_searches=tool_use.get("web_search_requests"),
+        ),
     )
 
 
 def tool_call_of(block: dict[str, Any]) -> ToolCall:
-    """Return the call in a `tool_use` block."""
-    return ToolCall(name=block["name"], arguments=block.get("input"))
+    """Return the call in a block that uses a tool."""
+    return ToolCall.from_dict({"name": block["name"], "arguments": block.get("input")})
+
+
+def _hosted_events(blocks: list[dict[str, Any]]) -> list[Event]:
+    """Return the calls that the service ran itself, in blocks such as `mcp_tool_use`, and their results."""
+    names = {}  # of the tools, by their calls' ids
+    events = []
+    for block in blocks:
+        if block["type"].endswith("_tool_use"):
+            call = tool_call_of(block)
+            names[block.get("id")] = call.name
+            events.append(Event(kind="tool_call", name=call.name, arguments=call.arguments))
+        elif block["type"].endswith("_tool_result"):
+            name = names.get(block.get("tool_use_id"))
+            events.append(Event(kind="tool_result", name=name, text=result_text(block.get("content"))))
+    return events
+
+
+def _raw_turn(blocks: list[dict[str, Any]]) -> RawTurn | UnsetType:
+    """Return the turn that these blocks make, unless it is only text."""
+    if all(block["type"] == "text" and not block.get("citations") for block in blocks):
+        return UNSET
+    call_ids = [block.get("id", "") for block in blocks if block["type"] == "tool_use"]
+    return RawTurn([_assistant_message(blocks)], call_ids) if all(call_ids) else UNSET
+
+
+def _assistant_message(blocks: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return a reply's blocks as a message. A reply may hold an empty text, and a request may not."""
+    return {"role": "assistant", "content": [block for block in blocks if block.get("text") != ""]}

@@ -46,6 +46,7 @@ from promptreg.project.project import Project
 
 T = TypeVar("T")
 _UNHASHED_LIFETIME = 24 * 3600.0  # seconds in the cache, since a model whose weights have no hash can change unseen
+_ANSWER_VERSION = 2  # raised when more is read from a reply, so that no cached answer lacks it
 
 
 class Connection:
@@ -105,6 +106,7 @@ class Connection:
         routing.append(expand(as_text(settings.body)))
         facts = structs.replace(self.identity, name="", sources={})
         return digest(
+            _ANSWER_VERSION,
             facts,
             project.model_fingerprint(self.name),
             project.watched.unwatched_imports(self.name),
@@ -254,18 +256,20 @@ def _storable(text: str) -> str:
 
 def _cleaned(answer: Answer) -> Answer:
     """Return the answer fit to be stored: no reasoning, no echoed key, no path, and each field of its declared type."""
-    fields = structs.asdict(answer)
+    fields = {key: value for key, value in structs.asdict(answer).items() if value is not msgspec.UNSET}
     fields["output"] = _storable(without_reasoning(answer.output))
     if answer.model:
         fields["model"] = _storable(public_name(answer.model))
-    if answer.tool_calls:
-        calls = [_normal_form(call) for call in answer.tool_calls]
-        fields["tool_calls"] = json.loads(_storable(json.dumps(calls, ensure_ascii=False)))
+    fields["tool_calls"] = [_normal_form(call) for call in answer.tool_calls or []]
+    for key in ("tool_calls", "hosted", "raw_turn"):
+        if fields.get(key):
+            text = json.dumps(fields[key], ensure_ascii=False, default=structs.asdict)
+            fields[key] = json.loads(_storable(text))
     kind = RelayedAnswer if isinstance(answer, RelayedAnswer) else Answer
     return msgspec.convert(fields, kind, strict=False)
 
 
-def _normal_form(call: ToolCall) -> dict[str, Any]:
-    """Return a tool call's fields, with arguments that were given as JSON text read as data."""
+def _normal_form(call: ToolCall) -> ToolCall:
+    """Return a tool call with arguments that were given as JSON text read as data."""
     parsed = ToolCall.from_dict(structs.asdict(call))
-    return structs.asdict(parsed)
+    return structs.replace(call, arguments=parsed.arguments)

@@ -5,14 +5,14 @@ import json
 import re
 import time
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from promptreg.core.errors import EvaluationError, FatalError, FilteredError, RejectedError, TransientError
 from promptreg.core.redact import scrub
 from promptreg.core.text import clip
 
 _FILTERED = (  # an error's code or a whole phrase, since a lone word may be a field of the request that it quotes
-    r'"(?:code|type)": ?"(?:content_filter|content_policy_violation|ResponsibleAIPolicyViolation)"'
+    r'"(?:code|type)": ?"(?:content_filter|ResponsibleAIPolicyViolation|\w+_policy_violation|(?:bio|cyber)_policy)"'
     r"|content (?:management|filtering) policy|(?:was|been) flagged|Content Exists Risk"
 )
 _OUT_OF_QUOTA = (
@@ -20,6 +20,14 @@ _OUT_OF_QUOTA = (
     r"|reached your (?:\w+ )*API usage limits|spend_limit_reached"  # Anthropic's: a 400 or a 429
     r'|"quotaId": ?"\w*PerDay'  # Google's, which comes with a retryDelay of seconds all the same
 )
+# The codes and types of an error inside a successful reply, each with the HTTP status that would have said the same.
+_INNER_STATUSES = {
+    r"server_error|api_error|overloaded_error|\w*timeout\w*": 500,
+    r"rate_limit_\w+": 429,
+    r"invalid_api_key|authentication_error|permission_error": 401,
+    r"model_not_found|not_found_error": 404,
+    r"invalid_\w+|\w*image\w*|context_length_exceeded|data_residency_mismatch|request_too_large": 400,
+}
 _WAIT_HEADERS = {"retry-after-ms": 0.001, "retry-after": 1.0}  # each with its unit in seconds; the finer one first
 
 
@@ -50,7 +58,33 @@ def failure(
     status: int, body: str, headers: Mapping[str, str] | None = None, advice: HttpAdvice = MODEL_SERVER_ADVICE
 ) -> EvaluationError:
     """Return the error for a reply that is no success. Its class says whether to retry, or to end the run."""
-    message = _message(status, body)
+    return _classified(status, _message(f"HTTP {status}", body), body, headers or {}, advice)
+
+
+def inner_failure(error: Any) -> EvaluationError:
+    """Return the error for one that a successful reply or a stream holds. One of an unknown kind is retried."""
+    body = json.dumps({"error": error})
+    fields = error if isinstance(error, dict) else {}
+    names = [str(fields[key]) for key in ("code", "type") if fields.get(key)]
+    if names and re.fullmatch(r"[45]\d\d", names[0]):  # a router passes on the status that it got
+        return failure(int(names[0]), body)
+    is_final = re.search(_FILTERED, body) or re.search(_OUT_OF_QUOTA, body)
+    status = 400 if is_final else _inner_status(names)
+    title = f"the service reports {clip(names[0], 60)}" if names else "the service reports an error"
+    return _classified(status, _message(title, body), body, {}, MODEL_SERVER_ADVICE)
+
+
+def _inner_status(names: list[str]) -> int:
+    for name in names:
+        for pattern, status in _INNER_STATUSES.items():
+            if re.fullmatch(pattern, name):
+                return status
+    return 500
+
+
+def _classified(
+    status: int, message: str, body: str, headers: Mapping[str, str], advice: HttpAdvice
+) -> EvaluationError:
     if status in (400, 403) and re.search(_FILTERED, body):
         return FilteredError(message)
     if status == 402 or (status < 500 and re.search(_OUT_OF_QUOTA, body)):
@@ -60,16 +94,16 @@ def failure(
     if status in (404, 405) or 300 <= status < 400:
         return FatalError(f"{message} {advice.not_found}")
     if status in (408, 409, 429) or status >= 500:
-        return TransientError(message, wait=_retry_after(headers or {}, body), rate_limited=status == 429)
+        return TransientError(message, wait=_retry_after(headers, body), rate_limited=status == 429)
     if advice.seed_rejected and "seed" in message:
         return RejectedError(f"{message} {advice.seed_rejected}")
     return RejectedError(f"{message} {advice.rejected}")
 
 
-def _message(status: int, body: str) -> str:
-    """Return the status and the server's own words, as one short sentence."""
+def _message(title: str, body: str) -> str:
+    """Return the title and the server's own words, as one short sentence."""
     words = scrub(_error_text(body)).split()
-    sentence = f"HTTP {status}: {clip(' '.join(words), 300)}"
+    sentence = f"{title}: {clip(' '.join(words), 300)}"
     return sentence.rstrip(".: ") + "."
 
 

@@ -10,6 +10,7 @@ from promptreg.core.message import Message, Picture, ToolCall
 from promptreg.core.trace import Answer, Request
 from promptreg.models import servers
 from promptreg.models.replies import expecting, text_of
+from promptreg.models.turns import conversation_to_send, raw_chat_turn
 from promptreg.models.web import WebProvider
 
 # The parameters that are keys of the request itself. All others go under its `options`.
@@ -43,7 +44,7 @@ def _request_body(model: str, request: Request) -> dict[str, Any]:
     options = dict(request.params.get("options") or {})
     body: dict[str, Any] = {
         "model": model,
-        "messages": _messages(request.conversation),
+        "messages": _messages(conversation_to_send(request)),
         "stream": False,
         "truncate": False,  # by default Ollama cuts a prompt that is too long, so a different prompt would be tested
         "options": options,
@@ -70,7 +71,10 @@ def _request_body(model: str, request: Request) -> dict[str, Any]:
 
 def _messages(conversation: list[Message]) -> list[dict[str, Any]]:
     tool_names = {call_id: call.name for message in conversation for call_id, call in message.tool_calls.items()}
-    return [_message(message, tool_names) for message in conversation]
+    messages = []
+    for message in conversation:
+        messages += message.raw_turn.items if message.raw_turn else [_message(message, tool_names)]
+    return messages
 
 
 def _message(message: Message, tool_names: dict[str, str]) -> dict[str, Any]:
@@ -84,8 +88,10 @@ def _message(message: Message, tool_names: dict[str, str]) -> dict[str, Any]:
     if message.role == "developer":
         sent["role"] = "system"
     if message.tool_calls:
-        calls = message.tool_calls.items()
-        sent["tool_calls"] = [{"id": call_id, "function": structs.asdict(call)} for call_id, call in calls]
+        sent["tool_calls"] = [
+            {"id": call_id, "function": {"name": call.name, "arguments": call.arguments}}
+            for call_id, call in message.tool_calls.items()
+        ]
     if images:
         sent["images"] = images
     tool_name = tool_names.get(message.tool_call_id or "")
@@ -123,4 +129,5 @@ def _answer_of(reply: dict[str, Any]) -> Answer:
         model=reply.get("model"),
         input_tokens=reply.get("prompt_eval_count"),
         output_tokens=reply.get("eval_count"),
+        raw_turn=raw_chat_turn(message),
     )

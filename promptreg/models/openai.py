@@ -1,7 +1,6 @@
 """OpenAI's chat protocol, and the many servers that speak it."""
 
 import contextlib
-import json
 import re
 from typing import Any
 
@@ -10,14 +9,14 @@ from promptreg.core.formats.identity import Identity
 from promptreg.core.message import ToolCall
 from promptreg.core.trace import Answer, Request
 from promptreg.models import llama_cpp, responses, servers
-from promptreg.models.failures import DeniedError, failure
+from promptreg.models.failures import DeniedError, inner_failure
 from promptreg.models.replies import expecting, require_finished, text_of, token_counts
+from promptreg.models.turns import conversation_to_send, raw_chat_turn
 from promptreg.models.web import WebProvider
 
 # The finish reasons of a content filter. Gemini adds its cause, as in "content_filter: SAFETY", and gateways pass on
 # the makers' own words.
 _FILTERED = r"(?i)content_filter|refusal|(?:image_)?(?:safety|prohibited_content|recitation)|blocklist|spii|guardrail"
-_BAD_GATEWAY = 502
 
 
 class OpenAI(WebProvider):
@@ -65,7 +64,10 @@ class OpenAI(WebProvider):
 
 
 def _request_body(model: str, request: Request) -> dict[str, Any]:
-    body: dict[str, Any] = {"model": model, "messages": request.messages, **request.params}
+    messages = []
+    for message in conversation_to_send(request):
+        messages += message.raw_turn.items if message.raw_turn else [message.as_dict()]
+    body: dict[str, Any] = {"model": model, "messages": messages, **request.params}
     if request.seed is not None:
         body["seed"] = request.seed
     if request.schema:
@@ -75,22 +77,14 @@ def _request_body(model: str, request: Request) -> dict[str, Any]:
 
 
 def raise_inner_error(reply: Any) -> None:
-    """Raise the error inside a reply with the status 200, which is how routers report a failure behind them."""
+    """Raise the error inside a reply with the status 200, as routers and the Responses API report a failure."""
     if isinstance(reply, list):
         reply = reply[0]
     error = reply.get("error")
     if not error and reply.get("choices"):
         error = reply["choices"][0].get("error")
     if error:
-        raise failure(_status_of(error), json.dumps({"error": error}))
-
-
-def _status_of(error: Any) -> int:
-    """Return the HTTP status that an inner error gives as its code, or else the status of a bad gateway."""
-    code = str(error.get("code")) if isinstance(error, dict) else ""
-    if code.isdigit() and 400 <= int(code) < 600:
-        return int(code)
-    return _BAD_GATEWAY
+        raise inner_failure(error)
 
 
 def answer_of(reply: dict[str, Any]) -> Answer:
@@ -114,6 +108,7 @@ def answer_of(reply: dict[str, Any]) -> Answer:
         finish_reason=finish_reason,
         model=reply.get("model"),
         system_fingerprint=reply.get("system_fingerprint"),
+        raw_turn=raw_chat_turn(message),
         **token_counts(reply.get("usage") or {}, "prompt", "completion"),
     )
 

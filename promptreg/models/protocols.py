@@ -4,10 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec import UNSET, structs
+
 from promptreg.core.data import as_text, fingerprint
+from promptreg.core.errors import FilteredError
 from promptreg.core.message import Message, ToolCall
 from promptreg.core.trace import Answer
-from promptreg.models import anthropic, openai, responses, streams
+from promptreg.models import anthropic, openai, response_tools, responses, streams
 from promptreg.models.replies import expecting
 
 # Each protocol is named by its path after /v1.
@@ -17,7 +20,7 @@ MESSAGES = "messages"
 
 _STREAM_JOINERS = {CHAT: streams.whole_chat, RESPONSES: streams.whole_response, MESSAGES: streams.whole_message}
 _ANSWER_READERS = {CHAT: openai.answer_of, RESPONSES: responses.answer_of, MESSAGES: anthropic.answer_of}
-_BLOCKS_WITHOUT_TEXT = ("tool_use", "tool_result", "thinking", "redacted_thinking")
+_BLOCKS_WITHOUT_TEXT = ("tool_use", "tool_result", "thinking")  # the ends of their types, as in `mcp_tool_use`
 
 
 def protocol_of(path: str) -> str | None:
@@ -48,8 +51,8 @@ def _messages_in(item: dict[str, Any]) -> Iterator[Message]:
     kind = item.get("type", "")
     if kind.endswith("_call_output"):
         yield Message("tool", [_text(item.get("output"))], tool_call_id=item.get("call_id") or "?")
-    elif kind in responses.TOOL_CALL_TYPES:
-        yield Message("assistant", [], {item.get("call_id", ""): responses.tool_call_of(item)})
+    elif response_tools.is_call(item) and "call_id" in item:
+        yield Message("assistant", [], {item["call_id"]: response_tools.tool_call_of(item)})
     elif "role" in item:
         yield from _messages_with_role(item)
 
@@ -77,19 +80,22 @@ def _text(content: Any) -> str:
         return as_text(content)
     pieces = []
     for block in content:
-        if block.get("type") in _BLOCKS_WITHOUT_TEXT or block.get("text") == "":
+        if block.get("type", "").endswith(_BLOCKS_WITHOUT_TEXT) or block.get("text") == "":
             continue
         pieces.append(block.get("text") or f"[{block.get('type')} {fingerprint(block)}]")
     return "".join(pieces)
 
 
 def answer_of(protocol: str, content: str, *, streamed: bool) -> Answer:
-    """Return the answer in the text of a reply."""
+    """Return the answer in the text of a reply. It has no raw turn, since the app keeps its own conversation."""
     with expecting("a whole reply", content):
         if streamed:
             events = streams.events_in(content)
             reply = _STREAM_JOINERS[protocol](events)
         else:
             reply = json.loads(content)
-        openai.raise_inner_error(reply)
-        return _ANSWER_READERS[protocol](reply)
+        try:
+            openai.raise_inner_error(reply)
+        except FilteredError:
+            return Answer(refused=True, finish_reason="content_filter")
+        return structs.replace(_ANSWER_READERS[protocol](reply), raw_turn=UNSET)

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
+from promptreg.core.data import as_text
 from promptreg.core.errors import EvaluationError, TransientError
 from promptreg.core.redact import scrub
 from promptreg.core.text import clip
@@ -36,6 +38,28 @@ def text_of(content: Any) -> str:
     if not isinstance(content, str):
         raise TypeError("the content is no text")
     return content
+
+
+def result_text(result: Any) -> str:
+    """Return the result of a hosted tool as text, without what nobody can read: encrypted content and files' bytes."""
+    if isinstance(result, list) and all(isinstance(block, dict) and block.get("type") == "text" for block in result):
+        return text_of(result)
+    return as_text(_readable(result))
+
+
+def _readable(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_readable(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get("type") == "base64":
+        return f"[{value.get('media_type')}]"
+    return {key: _readable(item) for key, item in value.items() if not key.startswith("encrypted_")}
+
+
+def extra_usage(**counts: int | None) -> dict[str, int] | UnsetType:
+    """Return an Answer's `extra_usage`, which has only what was used."""
+    return {name: count for name, count in counts.items() if count} or UNSET
 
 
 def token_counts(usage: dict[str, Any], input_word: str, output_word: str) -> dict[str, Any]:

@@ -66,8 +66,8 @@ class _BuiltConversation:
             self._start_anew()
         else:
             self._messages.append(messages[-1])
-        sent = [message.as_dict() for message in self._messages]
-        call = self._ask(Built(messages=sent, params=request.params | self._built_params, vars=request.vars))
+        built = Built(messages=[], params=request.params | self._built_params, vars=request.vars)
+        call = self._ask(built.with_conversation(self._messages))
         tool_results = [NOT_RUN] * len(call.answer.tool_calls)
         added = replayed(call.answer, self._messages, tool_results)
         self._messages += added

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from promptreg.core.case import Case
 from promptreg.core.data import plain
@@ -58,7 +58,7 @@ def converse(variant: Variant, case: Case, respond: Respond, ask: AskModel | Non
 
     def request_for(messages: list[Message], variables: dict[str, Any]) -> Request:
         values = _with_data_urls(plain(variables, keep_spelling=True))
-        return Request(messages=[message.as_dict() for message in messages], params=script.params, vars=values)
+        return Request(messages=[], params=script.params, vars=values).with_conversation(messages)
 
     def send(messages: list[Message], variables: dict[str, Any]) -> list[Message]:
         turn, added = respond(messages, request_for(messages, variables))
@@ -89,12 +89,13 @@ def converse(variant: Variant, case: Case, respond: Respond, ask: AskModel | Non
 def replayed(answer: Answer, earlier: list[Message], results: list[str]) -> list[Message]:
     """Return an answer and the results of its tool calls, as the messages to send back.
 
-    Services refuse a tool call that has no result, and some refuse any id but one of nine letters and digits.
+    Services refuse a tool call that has no result. The calls get ids that are the same in every run, so that the
+    request's seed is too. Where the answer has a raw turn, the provider sends the service's own ids.
     """
     turn = 1 + sum(message.role == "assistant" for message in earlier)
     calls = {f"call{turn:03}{number:02}": call for number, call in enumerate(answer.tool_calls)}
     given = [Message("tool", [result], tool_call_id=key) for key, result in zip(calls, results, strict=True)]
-    return [Message("assistant", [answer.output], calls), *given]
+    return [Message("assistant", [answer.output], calls, raw_turn=answer.raw_turn), *given]
 
 
 def _not_asked(request: Request, last: Step, case: Case) -> Step:
@@ -102,7 +103,7 @@ def _not_asked(request: Request, last: Step, case: Case) -> Step:
 
     In a safety case, the refusal that ended the conversation stands for it. In any other case the turn fails.
     """
-    answer = structs.replace(last.answer, latency=None, **totals([]))
+    answer = structs.replace(last.answer, latency=None, hosted=UNSET, **totals([]))
     failure = None if case.spec.kind else "it was not asked: an answer without text ended the conversation"
     inner: list[Step] | None = None if last.inner is None else []
     return Step(request, answer, last.cached, inner, failure)

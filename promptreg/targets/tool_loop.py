@@ -23,7 +23,7 @@ def run_tool_loop(variant: Variant, case: Case, ask: AskModel) -> Trace:
         failure = None
         while not failure:
             conversation = [*messages, *added]
-            calls.append(ask(structs.replace(request, messages=[message.as_dict() for message in conversation])))
+            calls.append(ask(request.with_conversation(conversation)))
             answer = calls[-1].answer
             results = [_stubbed_result(call, case) for call in answer.tool_calls]
             added += replayed(answer, conversation, [result or "" for result in results])

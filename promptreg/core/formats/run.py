@@ -25,6 +25,7 @@ NoteKind = Literal[
     "accepted", "coverage", "embeddings", "length", "model_moved", "same_answer", "scorer", "slide", "small_drops",
     "stale", "unwatched", "model_replaced", "recorded", "cost", "unguarded", "max_cost_growth", "max_latency_growth",
     "max_dissimilar", "max_flaky", "max_unsafe_rate", "min_pass_rate", "min_stability", "soft_pass_rate",
+    "unread_call",
     # of a case
     "changed", "path", "drifted", "failed", "flaky", "judge", "known", "low_score", "suspect", "warning",
     # of a load test
@@ -61,8 +62,9 @@ class Exchange(Sparse, frozen=True, kw_only=True):
 class Sample(Answer, frozen=True, kw_only=True, omit_defaults=False):
     """One scored try at a case.
 
-    A sample with an `error` has no score; `rejected` then says that the project was at fault. Only an app or a tool
-    loop has a `trace`. An app's `requests` is a fingerprint of all that it sent.
+    A sample with an `error` has no score; `rejected` then says that the project was at fault. It has a `trace` if an
+    app, a tool loop or a hosted tool ran. An app's `requests` is a fingerprint of all that it sent.
+    `unread_call` names a tool whose call the model wrote as text.
     """
 
     params: dict[str, Any] = {}
@@ -76,6 +78,7 @@ class Sample(Answer, frozen=True, kw_only=True, omit_defaults=False):
     rejected: bool = False
     trace: list[Event] | UnsetType = UNSET
     requests: str | UnsetType = UNSET
+    unread_call: str | UnsetType = UNSET
 
     @property
     def tools(self) -> list[str]:
