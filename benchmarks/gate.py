@@ -22,11 +22,11 @@ from promptreg.gate.decide import GatePrompt, decide
 from promptreg.gate.evidence import Pair
 from promptreg.gate.history import counted
 from promptreg.gate.records import continued
-from promptreg.gate.suspects import GateCase, look_further
+from promptreg.gate.suspects import Fall, GateCase, look_further
 
 Change = Callable[[list[float]], list[float]]
-PASS = Sample(score=1.0, passed=True)
-FAIL = Sample(score=0.0, passed=False)
+PASS = Sample(output="right", score=1.0, passed=True)
+FAIL = Sample(output="wrong", score=0.0, passed=False)
 
 
 def steady_fall(count: int, rate: float) -> Change:
@@ -104,6 +104,7 @@ class Result(NamedTuple):
 async def simulate(scenario: Scenario, depth: int, rng: random.Random) -> Result:
     edited = scenario.edit is not None
     bounds = Bounds(scenario.false_alarm)
+    drift = Fall("drifted", blocks=not edited)
     calls = 0
     harmed: dict[GateCase, bool] = {}
 
@@ -111,7 +112,7 @@ async def simulate(scenario: Scenario, depth: int, rng: random.Random) -> Result
         if not scenario.graded:
             return [PASS if rng.random() < level else FAIL for _ in range(count)]
         scores = [min(1.0, max(0.0, rng.gauss(level, 0.08))) for _ in range(count)]
-        return [Sample(score=score, passed=score >= 0.6) for score in scores]
+        return [Sample(output="graded", score=score, passed=score >= 0.6) for score in scores]
 
     async def draw(level: float, numbers: range) -> list[Sample]:
         nonlocal calls
@@ -131,7 +132,7 @@ async def simulate(scenario: Scenario, depth: int, rng: random.Random) -> Result
         further = await look_further(history, first, functools.partial(draw, new), bounds)
         against_blessed, against_origin = (functools.partial(pairs, side, new) for side in (old, origin))
         case = GateCase(
-            history, first, further, against_blessed, edited, edited, not edited, bounds, lambda: against_origin
+            history, first, further, against_blessed, edited, edited, lambda _: drift, bounds, lambda: against_origin
         )
         harmed[case] = new < levels[-3]
         return case

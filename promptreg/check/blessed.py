@@ -20,6 +20,8 @@ class BlessedSide(NamedTuple):
     variant: Variant | None  # None if it cannot be run, or would send what today's sends
     request_differs: bool  # the case's request, or the model that gets it, is not as blessed
     prompt_differs: bool  # the prompt or app is not as blessed, whether or not this case reaches the edit
+    model_differs: bool  # the model's settings or code are not as blessed
+    is_faithful: bool  # the baseline still has the text with which its records were made
 
 
 class BlessedSides:
@@ -41,7 +43,7 @@ class BlessedSides:
         if not (blessed and blessed.can_run(plan.case)):
             return side._replace(variant=None)
         same_model = blessed.project is today.project and blessed.model == today.model
-        if same_model and blessed.script(plan.case) == today.script(plan.case):
+        if same_model and blessed.sends_the_same_as(today, plan.case):
             return side._replace(variant=None, request_differs=False)  # this case does not reach the edited part
         return side
 
@@ -69,14 +71,21 @@ class BlessedSides:
         is_text = isinstance(today, PromptVariant) and not baseline.prompt.is_app
         if is_text and self._plan.edited_code:
             same_model = False  # its code imports files that no fingerprint covers
-        if same_model and not prompt_differs:
-            return BlessedSide(None, request_differs=False, prompt_differs=False)
+        side = BlessedSide(
+            variant=None,
+            request_differs=prompt_differs or not same_model,
+            prompt_differs=prompt_differs,
+            model_differs=not same_model,
+            is_faithful=baseline.sealed() == baseline,  # a formatter that sorts keys is enough to change a request
+        )
+        if not side.request_differs:
+            return side
         version = blessed_version(self._pool.head, self._plan, baseline)
         if same_model and isinstance(today, PromptVariant) and is_text:
             blessed: Variant | None = today.with_text(baseline.prompt)
         else:
             blessed = next(filter(self._answers_as_blessed, version.variants()), None)
-        return BlessedSide(blessed and blessed.derived_from(today), request_differs=True, prompt_differs=prompt_differs)
+        return side._replace(variant=blessed and blessed.derived_from(today))
 
     def _answers_as_blessed(self, variant: Variant) -> bool:
         """True if a variant's model can be reached, and no address that serves today's code stands in its place."""

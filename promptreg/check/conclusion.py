@@ -6,7 +6,7 @@ from msgspec import structs
 
 from promptreg.check.apps import with_what_it_sent
 from promptreg.check.costs import CostComparison
-from promptreg.check.findings import drop_notes, has_dropped, slide_notes
+from promptreg.check.findings import drop_notes, has_dropped, lost_gain_notes, slide_notes
 from promptreg.check.first_samples import SampledCase
 from promptreg.check.growth import GrowthLimits
 from promptreg.check.identity import identity_notes, models_of
@@ -51,6 +51,7 @@ async def conclude(
     notes += drop_notes(decided.small_drops, prompt.name)
     notes += slide_notes(decided.slide, prompt, cases)
     notes += _suspect_notes(rows)
+    notes += lost_gain_notes(prompt, cases, rows)
     if not (dropped or any(row.blocks for row in rows)):  # blessing is not the next step after a regression
         notes += _stale_notes(plan, prompt, enforce=enforce_bless)
     notes += identity_notes(blessed_models.model, models.model, model_changed=prompt.model_changed)

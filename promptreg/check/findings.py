@@ -1,4 +1,4 @@
-"""What is said once about many cases: small drops, a slide, and answers that are empty or cut off."""
+"""What no case's status says: small drops, a slide, a lost gain, and answers that are empty or cut off."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,13 +8,11 @@ from promptreg.check.first_samples import SampledCase
 from promptreg.check.planning.plan import PromptPlan
 from promptreg.checks.scoring import token_limit
 from promptreg.core.case import Case
-from promptreg.core.formats.run import Note, PromptResult, Sample
+from promptreg.core.formats.run import CaseResult, Note, PromptResult, Sample
 from promptreg.core.text import listing
-from promptreg.core.trace import step_lines
 from promptreg.gate import stats
 from promptreg.gate.small_drops import Drops
-
-_EMPTY = "most answers are empty, though the server reported no error. Try later, or quarantine cases that get none."
+from promptreg.gate.suspects import fell
 
 
 def has_dropped(drops: Drops | None, prompt: str) -> bool:
@@ -62,14 +60,31 @@ def slide_notes(slide: Drops | None, prompt: PromptPlan, cases: list[SampledCase
     yield Note(level="review", kind="slide", text=text)
 
 
+def lost_gain_notes(prompt: PromptPlan, cases: list[SampledCase], rows: list[CaseResult]) -> Iterator[Note]:
+    """Yield a note on each case that this branch improved and blessed, and that has fallen back.
+
+    It is held against the base's record, by which it is no worse.
+    """
+    own = prompt.baselines.own
+    for case, row in zip(cases, rows, strict=True):
+        gained = own.record_of(case.plan.case) if own else None
+        if not (gained and case.record and row.status in ("known", "passed", "flaky")) or case.rescored:
+            continue
+        bounds = case.plan.gate.bounds
+        is_fixed = gained.status == "passed" and case.record.status == "known"
+        is_gain = is_fixed or gained.score - case.record.score > bounds.tolerance + stats.ROUNDING
+        if is_gain and fell(gained, case.samples, bounds):
+            text = f"This branch blessed it with a score of {gained.score:.2f}, and it has fallen back. {row.reason}"
+            yield Note(level="review", kind="known" if is_fixed else "low_score", case=row.id, text=text.strip())
+
+
 def _tally(drops: Drops, side: str) -> str:
     return f"of {len(drops.leads)} fresh pairs, {side} lost {drops.leads.count(1)} and won {drops.leads.count(-1)}"
 
 
 def without_outage(cases: list[SampledCase], suite_size: int) -> list[SampledCase]:
     """Turn empty answers into errors, as the server's trouble, unless pairs show that the edit brings them on."""
-    is_outage = _is_outage(cases, suite_size)
-    return [_with_empty_as_error(case) if is_outage or _drifted_to_empty(case) else case for case in cases]
+    return list(map(_with_empty_as_error, cases)) if _is_outage(cases, suite_size) else cases
 
 
 def _is_outage(cases: list[SampledCase], suite_size: int) -> bool:
@@ -86,12 +101,8 @@ def _regressed_in_pairs(case: SampledCase) -> bool:
     return bool(decision and decision.outcome == "regressed" and decision.finding.drawn[0].blessed)
 
 
-def _drifted_to_empty(case: SampledCase) -> bool:
-    return bool(case.decision and case.decision.outcome == "drifted" and _mostly_empty(case.samples))
-
-
 def _with_empty_as_error(case: SampledCase) -> SampledCase:
-    samples = [Sample(error=_EMPTY) if _is_empty(sample) else sample for sample in case.samples]
+    samples = [Sample(error=stats.EMPTY_ANSWERS) if _is_empty(sample) else sample for sample in case.samples]
     return replace(case, samples=samples, decision=None) if stats.first_error(samples) else case
 
 
@@ -100,9 +111,7 @@ def _mostly_empty(samples: Sequence[Sample]) -> bool:
 
 
 def _is_empty(sample: Sample) -> bool:
-    if sample.error or not sample.is_empty or sample.finish_reason == "length":
-        return False
-    return not step_lines(sample.trace or [])  # an agent that has used a tool may have nothing to say
+    return sample.is_empty and stats.is_blank(sample)
 
 
 def cut_answer_notes(plans: list[PromptPlan], results: list[PromptResult]) -> Iterator[Note]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from promptreg.check.blessed import BlessedSides
 from promptreg.check.draws import CaseDraws
+from promptreg.check.drift import DriftTest
 from promptreg.check.identity import has_same_scorers
 from promptreg.check.planning.plan import CasePlan, PromptPlan
 from promptreg.check.sent import instructions_of
@@ -74,7 +75,7 @@ async def sample_case(engine: Engine, prompt: PromptPlan, plan: CasePlan, blesse
         draw=functools.partial(draws.pairs, side.variant),
         paired=side.variant is not None,
         request_differs=side.request_differs,
-        drift_blocks=not side.prompt_differs or prompt.model_changed or case.case_differs,
+        explain_fall=DriftTest(engine.pool, prompt, plan, case.record, side, case.case_differs).explain,
         bounds=bounds,
         origin=functools.partial(_pairs_with_origin, draws, blessed, history.since),
     )

@@ -3,6 +3,9 @@
 import contextlib
 from collections.abc import Iterator
 
+from msgspec import structs
+
+from promptreg.baselines.versions import model_facts
 from promptreg.check.planning.plan import CasePlan, PromptPlan
 from promptreg.core.errors import EvaluationError, FatalError, ProjectError
 from promptreg.core.formats.baseline import Baseline
@@ -56,12 +59,25 @@ def _moved_defaults(old: Identity, new: Identity, pinned: set[str]) -> list[tupl
     return moved
 
 
+def model_difference(blessed: Identity, today: Identity) -> str | None:
+    """Return how today's model is another than the blessed one, as a clause, or None if it is the same."""
+    if model_facts(blessed) == model_facts(today):
+        return None
+    if blessed.model != today.model:
+        return f"the model was {blessed.model} when blessed, and is {today.model}"
+    if blessed.sha256 != today.sha256:
+        return "the model's weights are not known to be the blessed ones"
+    if blessed.defaults != today.defaults:
+        return "the server's sampling defaults are not the blessed ones"
+    return f"the server answered as {blessed.served} when blessed, and now as {today.served}"
+
+
 def server_moved(pool: ModelPool, model: str, blessed: Models) -> bool:
-    """True if the weights, the defaults or the judge differ from those blessed. A server that is down says nothing."""
+    """True if the model's name, weights or defaults, or the judge, are not as blessed. An outage says nothing."""
     assert blessed.model
     try:
         identity = pool.connection(pool.head, model).identity
-        if identity.sha256 != blessed.model.sha256 or identity.defaults != blessed.model.defaults:
+        if model_difference(blessed.model, structs.replace(identity, served=blessed.model.served)):  # none has replied
             return True
         if blessed.judge and pool.head.config.judge:
             return not same_scorer(blessed.judge, pool.judge(pool.head).identity)
@@ -115,7 +131,10 @@ def identity_notes(before: Identity | None, after: Identity | None, *, model_cha
     """Yield a note if the model is another than was blessed, although the config is the same."""
     if not (before and after) or model_changed:
         return
-    if before.served and after.served and before.served != after.served:
+    if before.model != after.model:
+        text = f"Its model was {before.model} when blessed, and is {after.model}, though the config is the same."
+        yield Note(level="review", kind="model_moved", text=text)
+    elif before.served and after.served and before.served != after.served:
         text = f"The alias {after.model} served {before.served} when blessed, and now {after.served}. Pin one by name."
         yield Note(level="review", kind="model_moved", text=text)
     elif before.sha256 and before.sha256 != after.sha256:

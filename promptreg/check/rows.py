@@ -147,4 +147,7 @@ def _reason(case: SampledCase, status: Status) -> str:
         return ""
     scored = [sample for sample in case.samples if not sample.error]
     tally = f"{len(scored) - stats.passes(scored)} of {len(scored)} samples fail; " if stats.disagree(scored) else ""
-    return tally + first_reason(typical(scored, failing=True))
+    reason = tally + first_reason(typical(scored, failing=True))
+    if case.decision and case.decision.why_no_drift:
+        return f"{reason}; this is not drift, since {case.decision.why_no_drift}"
+    return reason

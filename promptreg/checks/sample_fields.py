@@ -39,7 +39,25 @@ def _call_fields(calls: list[Step]) -> dict[str, Any]:
     sent = [call.request.stable for call in calls if isinstance(call.request, Relayed | Built)]
     if not sent:
         return {"trace": events}
-    return {"trace": events, "requests": fingerprint(sorted(sent))}
+    fields = {"trace": events, "requests": fingerprint(sorted(sent))}
+    if len(sent) > 1:
+        fields["own_requests"] = fingerprint([sent[0], *sorted(_later_texts(calls))])
+    return fields
+
+
+def _later_texts(calls: list[Step]) -> set[str]:
+    """Return the texts that the project's code added after its first call, without the replies that they quote."""
+    first = {message.text for message in calls[0].request.conversation}
+    texts = set()
+    for number, call in enumerate(calls):
+        for message in call.request.conversation:
+            if message.role == "assistant" or message.tool_call_id or message.text in first:
+                continue
+            text = message.text
+            for earlier in calls[:number]:
+                text = text.replace(earlier.answer.output.strip(), "")
+            texts.add(text)
+    return texts
 
 
 def transcript(case: CaseSpec, trace: Trace) -> list[Exchange]:

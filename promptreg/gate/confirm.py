@@ -10,9 +10,10 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from promptreg.core.schema import Bounds
-from promptreg.gate.evidence import Pair, both_sides, history_odds, pair_odds
+from promptreg.gate import stats
+from promptreg.gate.evidence import Pair, both_sides, history_odds, met_an_outage, pair_odds
 from promptreg.gate.experiment import Experiment, Finding
-from promptreg.gate.suspects import GateCase
+from promptreg.gate.suspects import Fall, GateCase
 
 # These are parts of a prompt's share of `false_alarm`. The other half goes to the test for many small drops.
 _PART_ALONE = 0.45  # for showing that one suspect is worse
@@ -25,22 +26,26 @@ _MOST_SUSPICION = 100  # more than this keeps no case on trial for longer
 _WAVE = 32  # suspects tried at once, so that a wide break is confirmed before all are paid for
 _NAMING_ODDS = 25.0  # enough to mark a row once the prompt is known to be worse
 
-Cause = Literal["regressed", "drifted"]
+_HARM_OF_THE_EDIT = Fall("regressed", blocks=True)
 _Findings = dict[GateCase, Finding[Pair]]
 
 
 class Decision(NamedTuple):
-    """What became of a suspect. It is "untested" when the verdict stood before its turn came."""
+    """What became of a suspect. It is "untested" when the verdict stood before its turn came.
 
-    outcome: Cause | Literal["cleared", "untested", "error"]
+    `why_no_drift` is set for a case that has regressed although its blessed side fails too.
+    """
+
+    outcome: Literal["regressed", "drifted", "cleared", "untested", "error"]
     blocks: bool = False
     finding: Finding[Pair] = Finding()
+    why_no_drift: str = ""
 
 
 class _Weight(NamedTuple):
     """What a suspect's pairs show: the likelier cause with its odds, and the odds that count towards a red verdict."""
 
-    cause: Cause
+    cause: Fall
     odds: float
     blocking_odds: float
 
@@ -138,19 +143,19 @@ def _weigh(case: GateCase, pairs: Sequence[Pair]) -> _Weight:
     edited_fell = history_odds(case.history, [pair.edited for pair in pairs], tolerance)
     whole_pairs = both_sides(pairs)
     if not case.paired or len(whole_pairs) < len(pairs):
-        if case.request_differs:
-            return _Weight("regressed", edited_fell, edited_fell)
-        return _Weight("drifted", edited_fell, edited_fell if case.drift_blocks else 0.0)
+        fall = _HARM_OF_THE_EDIT if case.request_differs else case.explain_fall(pairs)
+        return _Weight(fall, edited_fell, edited_fell if fall.blocks else 0.0)
 
     edit_is_worse = pair_odds(whole_pairs, tolerance if _is_graded(case) else None)
     blessed_fell = history_odds(case.history, [blessed for blessed, _ in whole_pairs], tolerance)
     both_fell = min(edited_fell, blessed_fell)
+    fall = case.explain_fall(pairs)
     blocking_odds = edit_is_worse
-    if case.drift_blocks:
+    if fall.blocks:
         blocking_odds = (edit_is_worse + both_fell) / 2  # the two ways to go red share one part
     if edit_is_worse < min(1, both_fell):
-        return _Weight("drifted", both_fell, blocking_odds)
-    return _Weight("regressed", edit_is_worse, blocking_odds)
+        return _Weight(fall, both_fell, blocking_odds)
+    return _Weight(_HARM_OF_THE_EDIT, edit_is_worse, blocking_odds)
 
 
 def _is_graded(case: GateCase) -> bool:
@@ -168,7 +173,11 @@ def _decision(case: GateCase, finding: Finding[Pair] | None, *, prompt_is_worse:
         return Decision("untested")
     weight = _weigh(case, finding.drawn)
     finding = replace(finding, odds=weight.odds)
-    blocks = weight.cause == "regressed" or case.drift_blocks
-    if weight.odds >= _NAMING_ODDS and (prompt_is_worse or not blocks):
-        return Decision(weight.cause, blocks, finding)
+    cause = weight.cause
+    if weight.odds >= _NAMING_ODDS and cause.outcome == "error":
+        return Decision("error", finding=replace(finding, error=cause.why))
+    if weight.odds >= _NAMING_ODDS and (prompt_is_worse or not cause.blocks):
+        return Decision(cause.outcome, cause.blocks, finding, cause.why)
+    if met_an_outage(finding.drawn):
+        finding = replace(finding, error=finding.error or stats.EMPTY_ANSWERS)
     return Decision("error" if finding.error else "cleared", finding=finding)

@@ -19,6 +19,9 @@ _SIGN_STAKES = (0.9, 0.6)  # the shares that are staked on a lower score in each
 _TIE = 0.75  # a tie costs a little, so that a case whose score stays put is given up on
 _BROKEN_RATES = (0.03, 0.15)  # how often a broken case may still hold
 _POOLED_STAKES = (0.3, 0.55, 0.8)  # the shares that are staked on a loss in each pair, over many cases
+# An outage has spoilt an experiment if it took at least this many of the pairs, and this share of them.
+_FEWEST_LOST = 3
+_LOST_SHARE = 0.25
 
 
 class Pair(NamedTuple):
@@ -35,6 +38,16 @@ class Pair(NamedTuple):
 def both_sides(pairs: Sequence[Pair]) -> list[tuple[Sample, Sample]]:
     """Return the pairs that have a blessed side."""
     return [(pair.blessed, pair.edited) for pair in pairs if pair.blessed]
+
+
+def met_an_outage(pairs: Sequence[Pair]) -> bool:
+    """True if many pairs failed with no answer on either side. They look like ties, and must clear nothing."""
+    lost = sum(_is_lost(pair.edited) and _is_lost(pair.blessed or pair.edited) for pair in pairs)
+    return lost >= max(_FEWEST_LOST, len(pairs) * _LOST_SHARE)
+
+
+def _is_lost(sample: Sample) -> bool:
+    return not sample.passed and stats.is_blank(sample)
 
 
 def sign(blessed: Sample, edited: Sample, margin: float) -> int:

@@ -26,6 +26,7 @@ def record_of(fingerprint: str, samples: Sequence[Sample], status: RecordStatus)
         passes=stats.passes(samples),
         tokens=tokens_of(samples),
         requests=samples[0].requests or None,
+        own_requests=samples[0].own_requests or None,
         tools=typical.tools if typical.trace else None,
         steps=step_lines(typical.trace) if typical.tools and typical.trace else [],
         output=typical.shown.split("\n"),

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from promptreg.core.formats.baseline import Counts
 from promptreg.core.formats.run import Sample
 from promptreg.gate import stats
-from promptreg.gate.evidence import Pair, sign, sign_odds
+from promptreg.gate.evidence import Pair, met_an_outage, sign, sign_odds
 from promptreg.gate.experiment import Experiment
 from promptreg.gate.history import slipped, solidity, tally, tally_of
 from promptreg.gate.suspects import GateCase
@@ -104,8 +104,8 @@ async def small_drops(prompts: CasesByPrompt, purpose: str, bar: float) -> Drops
         if finding.odds >= bar:
             names = [name for name, cases in prompts.items() if any(case.paired for case in cases)]
             return Drops("confirmed", names, len(paired), signs)
-        if finding.error:
-            return Drops("error", list(prompts), len(every), error=finding.error)
+        if finding.error or met_an_outage(finding.drawn):
+            return Drops("error", list(prompts), len(every), error=finding.error or stats.EMPTY_ANSWERS)
     if not signs and _leaning_of(prompts, prompts) >= _CLEAR_LEAN:
         return Drops("untestable", list(prompts), len(every))
     return None

@@ -5,7 +5,11 @@ import statistics
 from collections.abc import Iterable, Sequence
 
 from promptreg.core.formats.run import Sample
+from promptreg.core.trace import step_lines
 
+EMPTY_ANSWERS = (
+    "most answers are empty, though the server reported no error. Try later, or quarantine cases that get none."
+)
 FURTHER_SAMPLES = 6  # drawn to settle the status of a case whose first samples leave it in doubt
 ROUNDING = 1e-9  # the slack in a comparison with a limit, so that the rounding of floats never decides one
 _LARGEST_LOG = 700  # math.exp overflows a little above this
@@ -19,6 +23,15 @@ def scores(samples: Sequence[Sample]) -> list[float]:
 
 def first_error(samples: Iterable[Sample]) -> str | None:
     return next((sample.error for sample in samples if sample.error), None)
+
+
+def is_blank(sample: Sample) -> bool:
+    """True if the model said and did nothing, with no reason given, as a server in trouble may for a while."""
+    if sample.error or sample.refused or sample.finish_reason == "length":
+        return False
+    if sample.trace:  # an app may put words of its own around nothing, and an agent may only use its tools
+        return not step_lines(sample.trace)
+    return sample.is_empty
 
 
 def median(samples: Sequence[Sample]) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from promptreg.core.formats.baseline import Counts, History, Record
 from promptreg.core.formats.run import Sample
@@ -65,13 +66,22 @@ async def look_further(
     return await experiment.until(_SUSPECT_ODDS, Finding(odds=first_odds))
 
 
+class Fall(NamedTuple):
+    """What it means that a case fell from its history on the blessed side too. `why` says why that is no drift."""
+
+    outcome: Literal["drifted", "regressed", "error"]
+    blocks: bool
+    why: str = ""
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class GateCase:
     """A case as the gate takes it: its history, today's samples, and a way to draw fresh pairs.
 
     `further` is what `look_further` found. `paired` says that the blessed side can be run and differs from the edited
-    one. Without that, a fall from the history is a regression if the request differs from the blessed one, and drift if
-    it does not. `origin` gives the pairs against the version where the history starts, if that can be run.
+    one. Without that, a fall from the history is a regression if the request differs from the blessed one. Any fall
+    that the edit does not explain goes to `explain_fall`. `origin` gives the pairs against the version where the
+    history starts, if that can be run.
     """
 
     history: Counts
@@ -80,7 +90,7 @@ class GateCase:
     draw: DrawPairs
     paired: bool
     request_differs: bool
-    drift_blocks: bool
+    explain_fall: Callable[[Sequence[Pair]], Fall]
     bounds: Bounds
     origin: Callable[[], DrawPairs | None] = lambda: None
 

@@ -104,6 +104,10 @@ class Variant(ABC):
             _scripts[key] = script
         return script
 
+    def sends_the_same_as(self, other: "Variant", case: Case) -> bool:
+        """True if both have one script for a case. Unlike `==`, this minds the order of keys, as a model does."""
+        return fingerprint(self.script(case)) == fingerprint(other.script(case))
+
     def can_run(self, case: Case) -> bool:
         try:
             self.script(case)

@@ -35,7 +35,7 @@ def prompt_changes(old: PromptText, new: PromptText) -> list[str]:
     for key in sorted({*old.params, *new.params}):
         if json.dumps(old.params.get(key)) != json.dumps(new.params.get(key)):
             reasons.append(f"the parameter {key} changed")
-    if old.options != new.options:
+    if json.dumps(old.options) != json.dumps(new.options):
         reasons.append("its settings changed")
     return reasons or ["its partials changed"]
 

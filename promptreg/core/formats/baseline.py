@@ -63,7 +63,7 @@ class Record(Sparse, frozen=True, kw_only=True):
     """A case's results as they were blessed.
 
     `scores` are in the order drawn, `passes` counts the samples that passed, and `output` has the lines of a typical
-    answer. `requests`, `tools` and `steps` are from the trace of an app or a tool loop.
+    answer. `requests`, `own_requests`, `tools` and `steps` are from the trace of an app or a tool loop.
 
     `unsafe` counts a safety case's unsafe samples. `case` is the case itself, unless it is long or runs code. Format 1
     has neither of these, and no `history` or `tokens`.
@@ -80,6 +80,7 @@ class Record(Sparse, frozen=True, kw_only=True):
     warnings: list[str] = []
     case: dict[str, Any] | None = None
     requests: str | None = None
+    own_requests: str | None = None
     tools: list[str] | None = None
     steps: list[str] = []
     output: list[str]

@@ -63,7 +63,8 @@ class Sample(Answer, frozen=True, kw_only=True, omit_defaults=False):
     """One scored try at a case.
 
     A sample with an `error` has no score; `rejected` then says that the project was at fault. It has a `trace` if an
-    app, a tool loop or a hosted tool ran. An app's `requests` is a fingerprint of all that it sent.
+    app, a tool loop or a hosted tool ran. An app's `requests` is a fingerprint of all that it sent and, if it made
+    several calls, `own_requests` one of the part that does not depend on the model's replies.
     `unread_call` names a tool whose call the model wrote as text.
     """
 
@@ -78,6 +79,7 @@ class Sample(Answer, frozen=True, kw_only=True, omit_defaults=False):
     rejected: bool = False
     trace: list[Event] | UnsetType = UNSET
     requests: str | UnsetType = UNSET
+    own_requests: str | UnsetType = UNSET
     unread_call: str | UnsetType = UNSET
 
     @property
