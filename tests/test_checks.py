@@ -166,7 +166,7 @@ def test_editing_a_python_check_selects_its_cases_and_scores_the_cached_answers(
 
 def test_plugins_add_checks_and_providers_through_entry_points(project, monkeypatch):
     project.write("site/loud-1.dist-info/METADATA", "Name: loud\nVersion: 1\n")
-    points = "[promptreg.checks]\nis-loud = loud:is_loud\n[promptreg.models]\nshout = loud:Shout\n"
+    points = "[promptreg.checks]\nis-loud = loud:is_loud\n[promptreg.providers]\nshout = loud:Shout\n"
     project.write("site/loud-1.dist-info/entry_points.txt", points)
     plugin = """
     from promptreg.plugin import Answer, Provider, Score

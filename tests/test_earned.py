@@ -94,7 +94,8 @@ def test_a_watched_file_outside_the_project_is_a_regression_with_its_name(monore
     result = monorepo.check("--blame", code=1)
     assert set(result.statuses.values()) == {"regressed"}
     assert "watches changed: libs/words.py" in result.out
-    assert "the cause is the change in libs/words.py" in result.out
+    (hunk,) = result.run["prompts"][0]["blame"]["hunks"]
+    assert (hunk["path"], hunk["added"]) == ("../libs/words.py", ["SAID = 'wrong'"])
 
 
 def test_the_hook_imports_the_pushed_commits_libraries(monorepo, project):

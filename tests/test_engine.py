@@ -103,7 +103,7 @@ def test_an_option_that_is_given_twice_names_the_value_that_is_used(project, opt
 
 
 NEW_FILES = {
-    "prompts/sources/lines.py": """
+    "prompts/sources/arrows.py": """
         from promptreg.core.formats.baseline import TextMessage
         from promptreg.prompts.sources import Draft, MessagePlace, Source
         from promptreg.core.schema import PromptFile
@@ -113,7 +113,7 @@ NEW_FILES = {
             messages = [TextMessage(role=role, content=[content]) for role, content in lines]
             return Draft(PromptFile(), {}, messages, [MessagePlace(n, n) for n in range(1, len(lines) + 1)])
 
-        LINES = Source((".chat.txt",), read)
+        ARROWS = Source((".chat.txt",), read)
         """,
     "checks/repeats.py": """
         from promptreg.checks.base import Score, check
@@ -131,7 +131,8 @@ def test_a_new_format_or_check_is_one_new_file(project, source_repository, monke
     monkeypatch.setenv("PYTHONPATH", str(source_repository.folder))
     project.write("prompts/new.chat.txt", "system> Be helpful.\nuser> {{ input }}\n")
     project.cases("a", {"id": "x", "input": "x x", "assert": [{"type": "says-twice", "value": "x"}]}, prompt="new")
-    assert "pass · 2 new" in project.spawn("check", "new").communicate()[0]
+    output, _ = project.spawn("check", "new").communicate()
+    assert "pass · 2 new" in output, output
 
 
 def test_half_a_pair_is_never_held_against_the_other_half_of_another_day(blessed):

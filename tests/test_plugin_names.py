@@ -42,7 +42,7 @@ def install(tmp_path, monkeypatch):
         folder = tmp_path / package / f"{package}-1.dist-info"
         folder.mkdir(parents=True)
         points = ["[promptreg.checks]", *(f"{name} = {package}:check" for name in checks)]
-        points += ["[promptreg.models]", *(f"{name} = {package}:Model" for name in providers)]
+        points += ["[promptreg.providers]", *(f"{name} = {package}:Model" for name in providers)]
         (folder / "entry_points.txt").write_text("\n".join(points))
         (folder / "METADATA").write_text(f"Name: {package}\nVersion: 1\n")
         (folder.parent / f"{package}.py").write_text(PLUGIN)

@@ -49,7 +49,7 @@ def test_unused_the_plugin_imports_nothing(project):
 
         def test_light():
             loaded = {name for name in sys.modules if name.split(".")[0] in ("promptreg", "httpx", "jinja2")}
-            assert loaded == {"promptreg", "promptreg.core.errors", "promptreg.pytest_plugin"}
+            assert loaded == {"promptreg", "promptreg.core", "promptreg.core.errors", "promptreg.pytest_plugin"}
         """,
     )
     done = pytest_in(project)
