@@ -88,6 +88,7 @@ def bless(
 ) -> list[str]:
     """Check, or take a saved run, and write all baselines or none. Returns a line for each prompt."""
     from promptreg.bless import refusals
+    from promptreg.bless.conflicts import settle_conflicts, without_settled
     from promptreg.bless.saved_run import as_it_ran, select_saved
     from promptreg.bless.write import write_baselines
 
@@ -95,12 +96,18 @@ def bless(
     started = time.monotonic()
     if selection.against:
         raise ProjectError("`bless` derives the version. Name the prompt alone, or set its `version:` by hand.")
+    settled = settle_conflicts(head, selection.prompts)
+    for one in settled:
+        options.say(f"Settled {one.path} from the records in git.")
+    asks_for_more = saved or selection.all or accepts or bump
+    complete = [] if asks_for_more else [one for one in settled if one.is_complete]
     if saved:
         selection = select_saved(head, selection, saved)
     selection = structs.replace(selection, blessing=True)
     with _open_models(head, options) as pool:
         planned = plan(workspace, selection, None if saved else pool)
         assert planned
+        planned = without_settled(planned, complete)
         prompts = planned.prompts
         if saved:
             prompts, saved = as_it_ran(head, prompts, saved)
@@ -111,7 +118,8 @@ def bless(
         if run.prompts:
             show(run)
         deepen = functools.partial(_deepen, pool, options, selection.depth) if selection.depth else None
-        return write_baselines(head, prompts, run, accepts, bump, deepen)
+        written = write_baselines(head, prompts, run, accepts, bump, deepen)
+    return [one.summary for one in complete] + written
 
 
 def answer(head: "Project", options: Options, question: "Callable[[Engine], Coroutine[Any, Any, Result]]") -> Result:

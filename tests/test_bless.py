@@ -175,9 +175,9 @@ def test_two_branches_that_bless_one_prompt_conflict_and_bless_mends_it(blessed)
 
 @pytest.mark.parametrize("command", ["check", "bless", "log"])
 def test_a_baseline_of_a_newer_format_is_refused_by_name(blessed, command):
-    blessed.replace("baselines/order.json", '"format": 2', '"format": 3')
-    assert "baselines/order.json: it has format 3" in blessed.run(command, "order", code=2).out
-    assert '"format": 3' in blessed.read("baselines/order.json")
+    blessed.replace("baselines/order.json", '"format": 2', '"format": 4')
+    assert "baselines/order.json: it has format 4" in blessed.run(command, "order", code=2).out
+    assert '"format": 4' in blessed.read("baselines/order.json")
 
 
 def test_disagreeing_samples_are_sampled_further_before_they_are_recorded(project):

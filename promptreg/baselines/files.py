@@ -18,7 +18,7 @@ def read_baseline(project: Project, prompt: str, model: str | None = None) -> Ba
     content = project.read(path)
     if content is None:
         return None
-    return parse(content, path)
+    return parse(content, path, f"promptreg bless --model {model}" if model else "promptreg bless")
 
 
 def baseline_models(project: Project, prompt: str) -> list[str | None]:

@@ -57,7 +57,17 @@ def _part_to_raise(old: Baseline, new: Baseline, bump: str | None, *, accepted: 
         return bump, "set by --bump"
     if accepted:
         return "major", "a regression was accepted"
+    # Added cases raise a prompt's version only once, so that branches agree on it wherever each of them started.
+    if old.added and only_adds_cases(old, new):
+        return None, "more cases were added"
     return derive_bump(old, new)
+
+
+def only_adds_cases(old: Baseline, new: Baseline) -> bool:
+    """True if `new` has more cases than `old`, and its prompt, its model and the other cases are the same."""
+    same_model = model_facts(new.model) == model_facts(old.model)
+    more_cases = _cases_and_statuses(old).items() < _cases_and_statuses(new).items()
+    return new.tested == old.tested and same_model and more_cases
 
 
 def _raised(version: Version, part: str | None) -> Version:

@@ -4,6 +4,7 @@ from msgspec import UNSET, structs
 
 from promptreg.baselines.accepts import merged_accepts, was_merged
 from promptreg.baselines.versions import model_facts
+from promptreg.bless.additions import with_added_records_sealed
 from promptreg.check.planning.plan import PromptPlan
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import BASELINE_FORMAT, Accepted, Baseline, Record
@@ -19,11 +20,13 @@ def unversioned_baseline(head: Project, plan: PromptPlan, result: PromptResult, 
     kept = _kept_records(plan, fresh)
     today = result.models
     earlier = own.models if own and kept else Models()
-    if earlier.model and today.model and model_facts(earlier.model) != model_facts(today.model):
+    if earlier.model and today.model and earlier.model.pinned != today.model.pinned:
         raise ProjectError(
             f"{plan.name}: the model is not the one that its other records are of. Run `promptreg bless --all`."
         )
     model = today.model or (own.model if own else None)
+    if earlier.model and model and model_facts(earlier.model) != model_facts(model):
+        model = earlier.model  # its alias has moved, which a run of all cases is still to report
     if not model:
         raise ProjectError(f"{plan.name}: none of its cases was run, so there is nothing to record. Leave out --tag.")
     sent = result.sent
@@ -69,7 +72,11 @@ def versioned(plan: PromptPlan, baseline: Baseline, version: str, newly_accepted
     cases = {case_id: _with_history_since(record, version) for case_id, record in baseline.cases.items()}
     accepts = _accepts(plan, baseline, newly_accepted)
     follows = _follows(plan.baselines.blessed, version)
-    return structs.replace(baseline, follows=follows, accepted=accepts, cases=cases).sealed()
+    baseline = structs.replace(baseline, follows=follows, accepted=accepts, cases=cases)
+    baseline = with_added_records_sealed(baseline, plan.baselines)
+    # A format is never lowered: git could merge that with a branch which needs the higher one.
+    blessed_format = plan.baselines.blessed.format if plan.baselines.blessed else 0
+    return structs.replace(baseline, format=max(blessed_format, baseline.lowest_format)).sealed()
 
 
 def _with_history_since(record: Record, version: str) -> Record:

@@ -23,7 +23,7 @@ _LUCK_IN_TOKENS = 1.25  # by chance, the tokens of the same request stay within 
 
 
 def next_records(plan: PromptPlan, result: PromptResult, *, restart: bool) -> dict[str, Record]:
-    """Return the new record of each case that was run. `restart` ends every history.
+    """Return the new record of each case that has a scored row. `restart` ends every history.
 
     A history that starts here has no `since` yet, as the new version is derived from these records.
     """
@@ -32,9 +32,9 @@ def next_records(plan: PromptPlan, result: PromptResult, *, restart: bool) -> di
     rows = {row.id: row for row in result.cases}
     records = {}
     for case in plan.cases:
-        if case.from_base or rows[case.id].score is None:
+        row = rows.get(case.id)
+        if case.from_base or row is None or row.score is None:
             continue
-        row = rows[case.id]
         record = structs.replace(blessed_record(row, case.gate.bounds.tolerance), case=_stored(case.case))
         records[case.id] = histories.carried_over(case, row, record) if histories else record
     return records

@@ -52,6 +52,11 @@ def is_red(row: CaseResult) -> bool:
     return row.blocks or row.status in ("drifted", "suspect")
 
 
+def needs_accept(row: CaseResult) -> bool:
+    """True if a red case stops a bless unless it is accepted. Drift that does not block is kept as it was blessed."""
+    return is_red(row) and (row.blocks or row.status != "drifted")
+
+
 def acceptable(result: PromptResult) -> list[str]:
     """Return the kinds of findings about a prompt as a whole that an accept can excuse."""
     kinds: set[str] = set()

@@ -9,13 +9,15 @@ from msgspec import structs
 
 from promptreg.baselines.files import baseline_models, baseline_path, read_baseline
 from promptreg.baselines.versions import next_version
+from promptreg.bless.additions import with_the_rest_as_it_was
+from promptreg.bless.drift import Excuses, drift_summary, excuses_of, with_drift_listed, without_kept
 from promptreg.bless.new_baseline import unversioned_baseline, versioned
 from promptreg.bless.records import next_records
-from promptreg.bless.refusals import Accept, newly_accepted, refuse_errors, refuse_unknown_cases, still_blocking
+from promptreg.bless.refusals import Accept, refuse_errors, refuse_unknown_cases, still_blocking
 from promptreg.check.planning.plan import PromptPlan
 from promptreg.check.planning.up_to_date import note_blessed
 from promptreg.core.errors import ProjectError
-from promptreg.core.formats.baseline import Accepted, Baseline, Record, dump
+from promptreg.core.formats.baseline import Baseline, Record, dump
 from promptreg.core.formats.run import PromptResult, Run
 from promptreg.core.formats.stored import DamagedError
 from promptreg.core.formats.versions import with_version
@@ -49,8 +51,8 @@ def write_baselines(
     refuse_unknown_cases(accepts, run)
     plans = [plan for plan in plans if _has_something_to_bless(plan)]
     # Every refusal comes before the first prompt is blessed, since deepening costs calls.
-    accepted = {plan.name: newly_accepted(plan, results[plan.name], accepts) for plan in plans if plan.prompt}
-    changes = [_bless(head, plan, results[plan.name], accepted.get(plan.name, []), bump, deepen) for plan in plans]
+    excuses = excuses_of(head, plans, results, accepts)
+    changes = [_bless(head, plan, results[plan.name], excuses[plan.name], bump, deepen) for plan in plans]
     files = {path: content for change in changes for path, content in change.files.items()}
     obsolete = [path for change in changes for path in change.obsolete]
     write_together(files, obsolete)
@@ -67,7 +69,7 @@ def _bless(
     head: Project,
     plan: PromptPlan,
     result: PromptResult,
-    accepted: list[Accepted],
+    excuses: Excuses,
     bump: str | None,
     deepen: Deepen | None,
 ) -> _FileChanges:
@@ -80,11 +82,16 @@ def _bless(
     if baselines.damaged and not plan.suite:
         return _FileChanges(f"{plan.name}: it has no cases, so its damaged baseline is deleted", {}, [own_file])
 
+    accepted, kept = excuses
     # A drop of the whole prompt that is accepted is the new normal, so every history starts again.
     restart = any(kind in ("small_drops", "slide") for accept in accepted for kind in accept.findings)
-    records = next_records(plan, result, restart=restart)
+    records = next_records(plan, without_kept(result, kept), restart=restart)
     deepened = deepen(plan, records) if deepen else records
-    baseline = unversioned_baseline(head, plan, result, deepened)
+    recorded = deepened | {case_id: one.record for case_id, one in kept.items() if case_id in plan.suite}
+    baseline = unversioned_baseline(head, plan, result, recorded)
+    baseline = with_drift_listed(baseline, baselines.own, kept, ran=set(recorded))
+    if not (deepen or accepted):
+        baseline = with_the_rest_as_it_was(baseline, baselines)
     version, why = next_version(
         baseline,
         base=baselines.base,
@@ -104,7 +111,7 @@ def _bless(
         files[own_file] = _file_content(baseline, plan.name)
     files |= _prompt_file_with_version(head, plan, version)
 
-    details = _case_counts(baseline) + _added_samples(records, deepened) + still_blocking(result)
+    details = _case_counts(baseline) + _added_samples(records, deepened) + drift_summary(kept) + still_blocking(result)
     summary = f"{plan.name}: {_version_change(baselines.blessed, version)} ({why}); {details}"
     return _FileChanges(summary, files, list(moved.values()))
 

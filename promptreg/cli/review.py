@@ -60,13 +60,13 @@ def command(**given: Any) -> None:
 
 def _advice_without_terminal(run: "Run | None") -> str:
     """The sentence that names the `bless` command which accepts all that blocked in the last run."""
-    from promptreg.bless.refusals import acceptable, is_red
+    from promptreg.bless.refusals import acceptable, needs_accept
     from promptreg.core.formats.run import Run
     from promptreg.reports import advice
     from promptreg.reports.rows import worst_first
 
     run = run or Run(verdict="pass")
-    red = [row for row in worst_first(run) if is_red(row.case)]
+    red = [row for row in worst_first(run) if needs_accept(row.case)]
     has_findings = any(acceptable(prompt) for prompt in run.prompts)
     words = ["--accept", "REASON"]
     if len(red) <= _MOST_NAMED and not has_findings:  # with no --case, the reason covers everything

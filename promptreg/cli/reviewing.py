@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from promptreg.authoring.editing import is_editable, with_entry
-from promptreg.bless.refusals import Accept, acceptable, is_red
+from promptreg.bless.refusals import Accept, acceptable, is_red, needs_accept
 from promptreg.check.planning.workspace import open_project
 from promptreg.cli.output import look, say
 from promptreg.core.case import BASE_SUFFIX
@@ -122,7 +122,7 @@ class Review:
         if not is_red(case):
             return True
         if choice == "skip":
-            return False
+            return not needs_accept(case)
         name = f"{prompt.name}:{case.id}"
         self._accept(name, self._ask_reason(name))
         return True

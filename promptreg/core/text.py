@@ -22,7 +22,7 @@ _TOKEN = f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+|\\s+|."
 _CONFLICT = re.compile(
     r"^<{7} [^\n]*\n(?P<ours>.*?)"
     r"(?:^\|{7}[^\n]*\n.*?)?"  # the common ancestor, which git shows if it is set to
-    r"^={7}\n(?P<theirs>.*?)^>{7} [^\n]*\n?",
+    r"^={7}\r?\n(?P<theirs>.*?)^>{7} [^\n]*\n?",
     re.MULTILINE | re.DOTALL,
 )
 _LONGEST_COMPARED = 20_000  # characters; comparing takes time that grows with the square of the length

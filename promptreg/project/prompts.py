@@ -11,7 +11,7 @@ from promptreg.core.data import plain, sorted_keys
 from promptreg.core.documents import line_of
 from promptreg.core.errors import MissingError, ProjectError, suggest
 from promptreg.core.formats.baseline import PromptText
-from promptreg.core.formats.versions import VERSION
+from promptreg.core.formats.versions import VERSION, versions_in_conflict
 from promptreg.core.schema import CONFIG_NAME, PromptFile
 from promptreg.project.config import is_partial, lacks_model, missing_model, params_problem
 from promptreg.project.files import ProjectFiles
@@ -101,6 +101,8 @@ def _read_draft(location: Location, project: ProjectFiles) -> Draft:
         text = project.text(location.path)
     except MissingError as error:
         raise MissingError(f"{CONFIG_NAME}:{line_of(location.written, 'file')}: {error}") from None
+    if not _is_elsewhere(location) and versions_in_conflict(text.encode()):
+        raise ProjectError(f"{location.path}: its `version:` has a merge conflict. Run `promptreg bless` to mend it.")
     file = SourceFile(location.path, text, beside, neighbours, location.entry, project.text, project.strict)
     assert location.source
     draft = location.source.read(file)

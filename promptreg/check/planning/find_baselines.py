@@ -1,7 +1,5 @@
 """Finding the baselines that a prompt is compared with."""
 
-import contextlib
-
 from msgspec import structs
 
 from promptreg.baselines import history
@@ -11,7 +9,6 @@ from promptreg.check.planning.workspace import Selection, Workspace
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import Baseline
 from promptreg.core.formats.stored import DamagedError
-from promptreg.git.trees import CommitTree
 from promptreg.project.project import Project
 
 
@@ -35,11 +32,7 @@ def find_baselines(
                 raise
             damaged = True
         base = own if untouched and not old_name else _at_base(workspace, name, old_name, model, own)
-        earlier = []
-        if damaged:
-            earlier += _being_merged(workspace, name, model)
-        if old_name and not own:
-            earlier += _left_by_rename(head, old_name, model)
+        earlier = _left_by_rename(head, old_name, model) if old_name and not own else []
         return Baselines(own=own, base=base, model=model, damaged=damaged, earlier=earlier)
 
     baselines = read(other_model)
@@ -66,21 +59,6 @@ def _other_model(head: Project, name: str, selection: Selection) -> str | None:
         path = baseline_path(head, name, model)
         raise ProjectError(f"{path} would be the baseline of two prompts. Rename the model or the other prompt.")
     return model
-
-
-def _being_merged(workspace: Workspace, name: str, model: str | None) -> list[Baseline]:
-    """The baselines on the two sides of the merge, rebase or cherry-pick that is under way."""
-    baselines = []
-    for ref in ("HEAD", "MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"):
-        commit = workspace.repo.commit(ref)
-        if not commit:
-            continue
-        with contextlib.suppress(ProjectError):
-            side = Project(CommitTree(workspace.repo, commit), workspace.head.prefix)
-            baseline = read_baseline(side, name, model)
-            if baseline:
-                baselines.append(baseline)
-    return baselines
 
 
 def _left_by_rename(head: Project, old_name: str, model: str | None) -> list[Baseline]:

@@ -58,7 +58,7 @@ class Baselines(Struct, frozen=True, kw_only=True):
     model: str | None = None  # the model in the name of their file
     trying_model: bool = False  # another model is held against the usual baselines
     damaged: bool = False  # a merge conflict has left its own unreadable
-    earlier: list[Baseline] = []  # yet to be replaced by its own: under its old name, or the sides of a conflict
+    earlier: list[Baseline] = []  # under its old name, and yet to be replaced by its own
 
     @property
     def blessed(self) -> Baseline | None:

@@ -14,7 +14,7 @@ from promptreg.core.formats.stored import parse_stored
 from promptreg.core.formats.versions import VERSION
 from promptreg.core.trace import Answer
 
-BASELINE_FORMAT = 2  # format 1 only lacks some fields, so the same structs read it
+BASELINE_FORMAT = 3  # earlier formats only lack some fields, so the same structs read them
 RecordStatus = Literal["passed", "known", "watched"]
 
 
@@ -67,9 +67,12 @@ class Record(Sparse, frozen=True, kw_only=True):
 
     `unsafe` counts a safety case's unsafe samples. `case` is the case itself, unless it is long or runs code. Format 1
     has neither of these, and no `history` or `tokens`.
+
+    Only a record that was added after its prompt was blessed has a `seal`. See `Baseline.sealed`.
     """
 
     fingerprint: str
+    seal: str = ""
     status: RecordStatus
     score: float
     scores: Annotated[list[float], Meta(min_length=1)]
@@ -155,7 +158,8 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A prompt as it was blessed, with its models and a record of each case.
 
     `follows` is the fingerprint of the baseline that its version was derived from; format 1 does not have it. `sent`
-    has each set of instructions and tools that an app sent, as lines.
+    has each set of instructions and tools that an app sent, as lines. `drifted` has the cases whose records were kept
+    from an earlier prompt because the model had drifted, each with the version of that prompt.
     """
 
     format: int
@@ -163,6 +167,7 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     fingerprint: str
     follows: str = ""
     accepted: list[Accepted] = []
+    drifted: dict[str, str] = {}
     prompt: PromptText
     sent: list[list[str]] = []
     model_fingerprint: str
@@ -185,13 +190,40 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
         record = self.cases.get(case.id)
         return record if record and record.fingerprint == case.fingerprint else None
 
-    def sealed(self) -> "Baseline":
-        """Return the baseline with its `fingerprint` set, which covers everything but the version.
+    @property
+    def added(self) -> list[str]:
+        """The ids of the cases that were added after the prompt was blessed."""
+        return [case_id for case_id, record in self.cases.items() if record.seal]
 
-        The fingerprint shows an edit by hand. It also makes two branches that each bless the prompt conflict.
+    @property
+    def lowest_format(self) -> int:
+        """The oldest format that holds the whole baseline. A team need not upgrade for what it does not use."""
+        return 3 if self.added or self.drifted else 2
+
+    def sealed(self) -> "Baseline":
+        """Return the baseline with its `fingerprint` set, and the `seal` of each added record.
+
+        The fingerprint shows an edit by hand, and makes two branches that each bless an edit conflict. It leaves out
+        the version and what adding a case writes, so branches that only add cases agree on it.
         """
-        content = structs.replace(self, version="", fingerprint="")
-        return structs.replace(self, fingerprint=fingerprint(content))
+        earlier = {case_id: record for case_id, record in self.cases.items() if not record.seal}
+        content = structs.replace(self, version="", fingerprint="", cases=earlier)
+        if self.format >= 3:
+            content = structs.replace(content, judge=None, embeddings=None)
+        added = {case_id: self.with_seal(self.cases[case_id]) for case_id in self.added}
+        return structs.replace(self, fingerprint=fingerprint(content), cases=self.cases | added)
+
+    def with_seal(self, record: Record) -> Record:
+        """Return a record with the seal that says that it was made with this baseline's prompt and model."""
+        seal = fingerprint(self.tested, self.model.pinned, structs.replace(record, seal=""))
+        return structs.replace(record, seal=seal)
+
+    def as_outdated(self, record: Record) -> Record:
+        """Return a record that another prompt or model made, as an added record that matches no case.
+
+        Its case is then stale, and is treated as one that was edited: all that is known is whether it used to pass.
+        """
+        return self.with_seal(structs.replace(record, fingerprint=""))
 
 
 # Parts of the indented JSON that `dump` puts on one line. None can match within a string, which has no raw newline.
@@ -214,6 +246,14 @@ def _on_one_line(indented_json: str) -> str:
     return re.sub(r"\n +", "", spaced)
 
 
-def parse(content: bytes, path: str) -> Baseline:
-    """Read the content of a baseline's file. `path` is for the error message."""
-    return parse_stored(content, Baseline, BASELINE_FORMAT, path, "Run `promptreg bless` to record it afresh.")
+def parse(content: bytes, path: str, bless: str = "promptreg bless") -> Baseline:
+    """Read the content of a baseline's file. `path` and the command `bless` are for the error message.
+
+    Git can merge one branch's added record with another's edit of the prompt. Such a record comes back as outdated.
+    """
+    baseline = parse_stored(content, Baseline, BASELINE_FORMAT, path, f"Run `{bless}` to mend it.")
+    cases = dict(baseline.cases)
+    for case_id in baseline.added:
+        if baseline.with_seal(cases[case_id]) != cases[case_id]:
+            cases[case_id] = baseline.as_outdated(cases[case_id])
+    return structs.replace(baseline, cases=cases)

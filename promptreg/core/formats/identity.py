@@ -29,6 +29,11 @@ class Identity(Sparse, frozen=True, kw_only=True):
     watch_fingerprint: str | None = None
     sources: dict[str, str] = {}
 
+    @property
+    def pinned(self) -> tuple[Any, ...]:
+        """The facts that say which model the project asks. What an alias serves is left out: the provider moves it."""
+        return self.model, self.sha256, self.defaults
+
     def learn(self, source: str, **facts: Any) -> "Identity":
         """Return the identity with facts from one source added. Facts that are already known stay."""
         new = {key: fact for key, fact in facts.items() if fact and not getattr(self, key)}

@@ -2,6 +2,8 @@
 
 import re
 
+from promptreg.core.text import conflict_sides
+
 # A semantic version: three numbers, and optionally a pre-release after "-" and build metadata after "+".
 _NUMBER = r"(?:0|[1-9][0-9]*)"
 _LABEL = rf"(?:{_NUMBER}|[0-9]*[A-Za-z-][0-9A-Za-z-]*)"
@@ -21,6 +23,16 @@ def with_version(content: bytes, line: int, old: str, new: str) -> bytes:
 def without_version(content: bytes) -> bytes:
     """Return a prompt's file with the value of its `version:` left out."""
     return re.sub(_VERSION_KEY + VERSION.encode(), rb"\1", content, count=1)
+
+
+def versions_in_conflict(content: bytes) -> dict[str, bytes]:
+    """Return both sides of a prompt's file by their versions, if its merge conflict is about nothing else."""
+    # Latin-1 maps bytes to characters one to one, so no other byte changes.
+    sides = [side.encode("latin-1") for side in conflict_sides(content.decode("latin-1"))]
+    if len(set(sides)) < 2 or len(set(map(without_version, sides))) > 1:
+        return {}
+    matches = [re.search(_VERSION_KEY + f"({VERSION})".encode(), side) for side in sides]
+    return {match[2].decode(): side for match, side in zip(matches, sides, strict=True) if match}
 
 
 def split_version(name: str) -> tuple[str, str | None]:
