@@ -156,12 +156,12 @@ def test_a_subset_neither_drops_records_nor_passes_them_off_as_new(project):
     assert project.baseline() == before
 
 
-def test_two_branches_that_bless_one_prompt_conflict_and_bless_mends_it(blessed):
+def test_two_branches_that_add_neighbouring_records_conflict_and_bless_mends_it(blessed):
     blessed.cases("a", "b", "c", "z")
     blessed.bless()
     blessed.commit()
     blessed.git("switch", "-q", "main")
-    blessed.cases("0", "a", "b", "c")
+    blessed.cases("y", "a", "b", "c")
     blessed.bless()
     blessed.commit()
     blessed.git("switch", "-q", "change")
@@ -170,7 +170,7 @@ def test_two_branches_that_bless_one_prompt_conflict_and_bless_mends_it(blessed)
         r"baselines/order.json:\d+: it has a merge conflict.*promptreg bless", blessed.run("check", code=2).out
     )
     blessed.bless()
-    assert list(blessed.baseline()["cases"]) == ["0", "a", "b", "c", "z"]
+    assert list(blessed.baseline()["cases"]) == ["a", "b", "c", "y", "z"]
 
 
 @pytest.mark.parametrize("command", ["check", "bless", "log"])

@@ -11,7 +11,8 @@ class Outline(NamedTuple):
     """The figures that `log` shows of a baseline, and the fingerprints that tell versions apart.
 
     `accepted` has the reasons that were accepted for this version. `cases` and `score` leave out the cases that cannot
-    fail. `tokens` are those of the mean sample, if they were recorded.
+    fail. `drifted` counts the records that were kept from an earlier prompt. `tokens` are those of the mean sample, if
+    they were recorded.
     """
 
     version: str
@@ -24,6 +25,7 @@ class Outline(NamedTuple):
     passing: int
     score: float | None
     tokens: Tokens | None
+    drifted: int = 0
 
 
 class Logged(NamedTuple):
@@ -56,6 +58,7 @@ def outline_of(baseline: Baseline) -> Outline:
         passing=sum(record.status == "passed" for record in records),
         score=sum(scores) / len(scores) if scores else None,
         tokens=_mean_tokens(tokens) if tokens else None,
+        drifted=len(baseline.drifted),
     )
 
 

@@ -95,7 +95,9 @@ def apply_thresholds(group: Sequence[CaseResult], gate: Gate, where: str) -> Ite
             yield block("min_stability", f"Stability is {summary.stability:.3g}")
     if gate.max_dissimilar is not None and group:
         limit = gate.bounds.dissimilar_below
-        moved = sum(row.similarity is not None and row.similarity < limit for row in group) / len(group)
+        # The answer of a drifted case has moved whatever the change does.
+        similarities = [row.similarity for row in group if row.blocks or row.status != "drifted"]
+        moved = sum(similarity is not None and similarity < limit for similarity in similarities) / len(group)
         if moved > gate.max_dissimilar:
             yield block("max_dissimilar", f"{_percent(moved)} of the answers moved away from the blessed ones")
 

@@ -17,9 +17,10 @@ def model_name(model: Identity) -> str:
 
 
 def subject(entry: Logged) -> str:
-    """The subject of a blessing's commit, and the reasons that were given with --accept."""
+    """The subject of a blessing's commit, the reasons that were given with --accept, and any drift that it kept."""
     accepted = "".join(f" (accepted: {reason})" for reason in entry.baseline.accepted)
-    return (entry.subject or "not committed") + accepted
+    drifted = f" ({entry.baseline.drifted} drifted)" if entry.baseline.drifted else ""
+    return (entry.subject or "not committed") + accepted + drifted
 
 
 def terminal(prompt: str, entries: Sequence[Logged], named: Mapping[str, Logged]) -> str:
