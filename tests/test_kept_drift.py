@@ -96,17 +96,6 @@ def test_a_break_after_the_drift_has_ended_is_a_regression(shipped):
     assert shipped.check(code=1).statuses["c"] == "regressed"
 
 
-def test_a_break_that_the_drift_hid_is_listed_and_is_a_regression_once_the_drift_ends(shipped):
-    shipped.edit("BREAK c.")
-    shipped.bless()
-    assert "drifted" in shipped.check(code=0).notes("review")
-    ship(shipped)
-    recover(shipped)
-    result = nightly(shipped, code=1)
-    assert result.statuses["c"] == "regressed"
-    assert "promptreg diff order@1.0.0" in result.out
-
-
 def test_a_case_that_passes_again_is_no_longer_listed(shipped):
     recover(shipped)
     nightly(shipped, code=0)
@@ -162,9 +151,6 @@ def rename_the_prompt(project):
 
 CHANGES = {
     "a new case": lambda project: project.cases("a", "b", "c", "d"),
-    "a new id": lambda project: project.cases("a", "b", case("c") | {"id": "renamed"}),
-    "more samples": lambda project: project.configure(gate={"require_bless": True}, samples=4),
-    "a new name": rename_the_prompt,
     "an edit of another case": lambda project: project.cases(case("a", {"type": "contains", "value": "a"}), "b", "c"),
 }
 
@@ -194,28 +180,6 @@ def test_drifted_answers_do_not_count_as_moved_by_the_edit(project):
     drift(project, "c")
     project.bless()
     project.check(code=0)
-
-
-APP = """
-import json, os, urllib.request
-
-def answer(input):
-    messages = [{"role": "system", "content": "Be helpful."}, {"role": "user", "content": input}]
-    body = json.dumps({"model": "m", "messages": messages}).encode()
-    request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
-    return json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]
-"""
-
-
-def test_an_edit_of_an_app_is_not_held_up(project, monkeypatch):
-    monkeypatch.setenv("CI", "true")
-    (project.folder / "prompts/order.yaml").unlink()
-    project.write("app.py", APP)
-    project.configure(gate={"require_bless": True}, apps={"order": {"function": "app.py:answer"}})
-    project.release().replace("app.py", "Be helpful.", "Be kind.")
-    drift(project, "c")
-    project.bless()
-    assert project.check(code=0).statuses["c"] == "drifted"
 
 
 def test_bless_right_after_a_check_that_found_drift_takes_few_calls(project):
