@@ -1,5 +1,6 @@
 import collections
 import csv
+import itertools
 import json
 
 import jsonschema
@@ -41,6 +42,51 @@ def test_history_shows_which_cases_tell_nothing(project):
     assert found[1]["answer"] == "'=wrong()"
     assert all(row["what to do"] for row in found)
     assert "=wrong()" in (project.folder.parent / "review.md").read_text()
+
+
+def bless_versions(project, versions):
+    for number in range(versions):
+        project.edit(f"Rule {number}.")
+        project.bless()
+        project.commit()
+
+
+def test_one_miss_long_ago_is_healthy(project):
+    calls = itertools.count()
+    project.server.answer = lambda call: "right" if next(calls) else "wrong"
+    project.cases("a")
+    bless_versions(project, 5)
+    assert findings(project) == []
+
+
+def test_a_rare_miss_in_every_version_is_healthy(project):
+    seen = collections.Counter()
+
+    def answer(call):
+        seen[call.text] += 1
+        return "wrong" if seen[call.text] == 1 else "right"
+
+    project.server.answer = answer
+    project.configure(samples=15)
+    project.cases("a")
+    bless_versions(project, 3)
+    assert findings(project) == []
+
+
+def test_a_record_that_edits_did_not_reach_counts_once(project):
+    calls = itertools.count()
+    project.server.answer = lambda call: "right" if next(calls) % 3 else "wrong"
+    project.replace("prompts/order.yaml", "Be helpful.", "{% if input == 'z' %}Be helpful.{% endif %}Hello.")
+    project.cases("a")
+    bless_versions(project, 3)
+    assert findings(project) == []
+
+
+def test_a_case_that_always_passes_is_to_be_kept_if_it_guards_a_line(project):
+    project.cases("a")
+    bless_versions(project, 3)
+    [row] = findings(project)
+    assert row["what to do"].startswith("Keep it if `promptreg coverage` shows that it guards a line.")
 
 
 def test_saved_runs_on_other_models_count(project):

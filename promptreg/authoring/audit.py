@@ -4,6 +4,7 @@ import contextlib
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
@@ -20,6 +21,7 @@ from promptreg.core.formats.stored import DamagedError
 from promptreg.project.project import Project
 
 ENOUGH = 3  # observations, before "always", "never" or "chronically" means anything
+_RARE_MISSES = 0.1  # a case that misses less than this share of its samples is healthy
 _NEAR = 95  # the similarity, out of 100, from which two inputs are near-duplicates
 # What to do about each kind of finding, in the order of the report.
 REMEDIES = {
@@ -31,7 +33,7 @@ REMEDIES = {
     "chronically flaky": "Make the check accept every right answer, or the prompt less ambiguous.",
     "asserts nothing": "Add a check that can fail; until then it is only watched.",
     "near-duplicate": "Keep one, or make them differ in what they test.",
-    "always passes": "It tells no versions or models apart. Make it harder, or keep it as a guard, outside `core`.",
+    "always passes": "Keep it if `promptreg coverage` shows that it guards a line. Else move it out of `core`.",
 }
 
 
@@ -48,10 +50,11 @@ class AuditFinding(NamedTuple):
 
 
 class _Observation(NamedTuple):
-    """How a case did in one baseline or saved run."""
+    """How a case did in one baseline or saved run. `ever_missed` also covers its history until then."""
 
     passed: bool
-    flaky: bool
+    pass_rate: float
+    ever_missed: bool
     answer: str
 
 
@@ -92,17 +95,20 @@ def _observations(project: Project, name: str, runs: Sequence[Run]) -> dict[str,
     """Return what was seen of each case, by its fingerprint: in the baselines, newest first, and then in the runs."""
     seen: dict[str, dict[object, _Observation]] = defaultdict(dict)
     for baseline in _baselines(project, name):
-        # A record that was carried over unchanged, when another case was added, is not seen twice.
-        variant = fingerprint(baseline.prompt, baseline.model_fingerprint, baseline.model)
+        model = fingerprint(baseline.model_fingerprint, baseline.model)
+        text = fingerprint(baseline.prompt)
         for record in baseline.cases.values():
-            observation = _Observation(record.status == "passed", record.flaky, record.text)
-            seen[record.fingerprint].setdefault((variant, *record.scores), observation)
+            # A record that was carried over, since its request stayed the same, is not seen twice.
+            samples = (model, record.history or text, *record.scores)
+            pass_rate = record.passes / len(record.scores)
+            observation = _Observation(record.status == "passed", pass_rate, record.flaky, record.text)
+            seen[record.fingerprint].setdefault(samples, observation)
     for number, run in enumerate(runs):
         prompts = [prompt for prompt in run.prompts if prompt.name == name]
         for case in itertools.chain.from_iterable(prompt.cases for prompt in prompts):
             if case.passed is not None:
-                is_mixed = 0 < (case.pass_rate or 0) < 1
-                seen[case.fingerprint][number] = _Observation(case.passed, is_mixed, case.output)
+                pass_rate = case.pass_rate or 0
+                seen[case.fingerprint][number] = _Observation(case.passed, pass_rate, pass_rate < 1, case.output)
     return {key: list(observations.values()) for key, observations in seen.items()}
 
 
@@ -125,15 +131,17 @@ def _faults(case: Case, seen: list[_Observation], twin: Case | None) -> Iterator
     if case.cannot_fail:
         yield "asserts nothing", ""
     elif len(seen) >= ENOUGH:
-        flaky = sum(observation.flaky for observation in seen)
+        flaky = sum(0 < observation.pass_rate < 1 for observation in seen)
+        misses_often = 1 - fmean(observation.pass_rate for observation in seen) >= _RARE_MISSES
+        ever_missed = any(observation.ever_missed for observation in seen)
         passed = sum(observation.passed for observation in seen)
         is_guard = case.spec.hard or case.spec.kind  # such a case is meant to pass always
         tally = f"{len(seen)} versions and runs"
         if not passed:
             yield "never passes", f"in {tally}"
-        elif flaky >= 2 and flaky >= len(seen) / 2:
+        elif flaky >= 2 and flaky >= len(seen) / 2 and misses_often:
             yield "chronically flaky", f"in {flaky} of {tally}"
-        elif passed == len(seen) and not flaky and not is_guard:
+        elif passed == len(seen) and not ever_missed and not is_guard:
             yield "always passes", f"in {tally}"
 
 
