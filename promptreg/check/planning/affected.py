@@ -8,6 +8,7 @@ from promptreg.check.planning.before import Snapshot, eased_cases, edited_code, 
 from promptreg.check.planning.blessed_cases import blessed_cases
 from promptreg.check.planning.changes import prompt_diff
 from promptreg.check.planning.find_baselines import find_baselines
+from promptreg.check.planning.ignored import ignored_files, ignored_notes
 from promptreg.check.planning.plan import CasePlan, PromptPlan, ServerMoved
 from promptreg.check.planning.records import Records
 from promptreg.check.planning.unused_variables import require_an_input, require_fields, unread_answer_notes
@@ -147,6 +148,8 @@ class PromptPlanner:
 
     def _notes(self, cases: list[CasePlan], code: list[str], *, runs_whole_suite: bool) -> list[Note]:
         notes = unread_answer_notes(self.now.variant, cases)
+        if self.selection.blessing and cases:
+            notes += ignored_notes(self.head, self.name)
         unwatched = list(self.head.watched.unwatched_imports(self.prompt.model))
         if not (self.selection.blessing and cases):
             unwatched = [path for path in unwatched if path in code]
@@ -186,6 +189,9 @@ class PromptPlanner:
         if self.selects_stale and not self._is_blessed:
             return [str(stale_prompt(own, self.head, self.prompt))]
         if self.before is None and not selection.blessing:
+            ignored = ignored_files(self.head, self.name) if own else []
+            if ignored:
+                return [f"git ignores {listing(ignored, 5)}, so the base does not have it"]
             return ["it is new" if self.workspace.base else "there is no base"]
         if self.before and _tested(self.baselines.base) != _tested(own):
             return ["its baseline changed"]

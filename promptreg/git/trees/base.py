@@ -49,6 +49,10 @@ class Tree(ABC):
     def tracked(self) -> list[str]:
         """Return every file that git does not ignore. A submodule is one path."""
 
+    def ignored(self) -> frozenset[str]:
+        """Return the files that git ignores, of which only a working tree has any. A whole folder is one path."""
+        return frozenset()
+
     @abstractmethod
     def object_ids(self) -> Mapping[str, str]:
         """Return git's id of each tracked file, those in submodules too. Files with the same id are the same.

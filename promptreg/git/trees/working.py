@@ -47,6 +47,16 @@ class WorkTree(Tree):
         listed = self.repo.paths("ls-files", "--cached", *self.repo.untracked_flags(), "-z")
         return sorted(set(listed))
 
+    def ignored(self) -> frozenset[str]:
+        return self._ignored
+
+    @functools.cached_property
+    def _ignored(self) -> frozenset[str]:
+        if not self.repo:
+            return frozenset()
+        listed = self.repo.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")
+        return frozenset(path.removesuffix("/") for path in listed)
+
     def object_ids(self) -> Mapping[str, str]:
         return self._object_ids
 
