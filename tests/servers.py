@@ -102,7 +102,7 @@ class Server:
                     self.end_headers()
                     self.wfile.write(body)
 
-            do_HEAD = do_GET = do_POST = do_PATCH = do_PUT = serve
+            do_DELETE = do_HEAD = do_GET = do_POST = do_PATCH = do_PUT = serve
 
             def log_message(self, *args):
                 pass

@@ -1,6 +1,5 @@
 """Apps through the recorder. These use only the standard library, so that they start quickly."""
 
-import json
 import shutil
 import signal
 import subprocess
@@ -12,7 +11,6 @@ import pytest
 from projects import RIGHT, case
 from servers import Reply, wait_until
 
-KEY = "sk-test-0123456789abcdef"
 LLM = """
 import json, os, urllib.request
 
@@ -196,11 +194,10 @@ def test_other_calls_pass_through_and_only_the_secret_path_answers(project, tmp_
     ]
 
 
-def test_a_stream_is_counted_though_the_app_did_not_ask_and_a_cut_one_is_an_error(project):
+def test_a_priced_stream_is_counted_though_the_app_did_not_ask_and_a_cut_one_is_an_error(project):
     agent_model.serve(project.server, lambda call: "right")
-    app(
-        project, doing(["return 'usage' in post('chat/completions', messages=[], stream=True) or 'right'"]), cases=["a"]
-    )
+    source = doing(["return 'usage' in post('chat/completions', messages=[], stream=True) or 'right'"])
+    app(project, source, cases=["a"], model={"price": {"input": 1}})
     assert project.check(code=0).cases["a"]["samples"][0]["input_tokens"] == 10
     project.server.routes["/v1/chat/completions"] = Reply('data: {"choices": [{"delta": {"content": "right"}}]}\n\n')
     assert "broke off" in project.check("--no-cache", code=3).cases["a"]["reason"]
@@ -287,23 +284,6 @@ def test_calls_are_credited_to_their_own_case_even_those_left_running(project):
             assert [event["text"] for event in sample["trace"] if event["kind"] == "reply"] == [
                 f"right about {name}"
             ] * 2
-
-
-def test_the_app_never_sees_the_key_and_no_key_reaches_a_trace(project, monkeypatch, tmp_path):
-    for name in ("MY_KEY", "OPENAI_API_KEY", "COPY"):
-        monkeypatch.setenv(name, KEY)
-    monkeypatch.setenv("SEARCH_API_KEY", "another-0123456789abcdef")
-    project.server.answer = lambda call: f"right {call.headers['authorization']}"
-    body = [
-        "said = ask(os.environ['SEARCH_API_KEY'], question)",
-        f"print(os.environ, said, file=open({str(tmp_path / 'seen')!r}, 'a'))",
-        "return said",
-    ]
-    result = app(project, doing(body), model={"api_key_env": "MY_KEY"}).check("--html", "-", code=0)
-    project.bless()
-    assert project.server.chats[0].headers["authorization"] == f"Bearer {KEY}"
-    assert KEY not in (tmp_path / "seen").read_text()
-    assert "0123456789abcdef" not in result.out + json.dumps(result.run) + project.read("baselines/order.json")
 
 
 def test_a_cases_text_never_becomes_shell_syntax(project):

@@ -54,7 +54,7 @@ async def conclude(
     notes += lost_gain_notes(prompt, cases, rows)
     if not (dropped or any(row.blocks for row in rows)):  # blessing is not the next step after a regression
         notes += _stale_notes(plan, prompt, enforce=enforce_bless)
-    notes += identity_notes(blessed_models.model, models.model, model_changed=prompt.model_changed)
+    notes += identity_notes(blessed_models, models, model_changed=prompt.model_changed)
     notes += _scorer_notes(cases)
     notes += _what_the_branch_decided(prompt, rows + removed)
     notes += length_shift([row for row in rows if not row.from_base])

@@ -17,6 +17,7 @@ from promptreg.gate.growth import Growth, against_records
 from promptreg.gate.records import tokens_of
 from promptreg.project.prices import Pricing
 from promptreg.project.project import Project
+from promptreg.targets.variant import Variant
 
 
 class CostComparison:
@@ -78,7 +79,7 @@ def _spent(price: Pricing, tokens: Sequence[Tokens]) -> Spent:
 
 def _prices(pool: ModelPool, prompt: PromptPlan, case: SampledCase | None) -> tuple[Pricing, Pricing]:
     """Return the prices of the blessed model and of today's, which answered this case."""
-    if case is None:
+    if case is None or _has_several_chat_models(case.plan.variant):
         return _no_price, _no_price
     model = case.plan.variant.model
     today = _list_price(pool.connection(pool.head, model).cost_of, case.samples[0].model)
@@ -88,6 +89,11 @@ def _prices(pool: ModelPool, prompt: PromptPlan, case: SampledCase | None) -> tu
     homes = [project for project in (pool.head, prompt.base_project) if project and _has_model_of(project, baseline)]
     blessed = blessed_pricing(homes[0] if homes else pool.head, baseline.model)
     return _list_price(blessed, baseline.model.served), today
+
+
+def _has_several_chat_models(variant: Variant) -> bool:
+    """True if a sample's tokens have no one price. Records hold only their sum."""
+    return sum(not variant.project.config.is_for_embeddings(name) for name in variant.models) > 1
 
 
 def _has_model_of(project: Project, baseline: Baseline) -> bool:

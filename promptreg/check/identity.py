@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec import structs
 
@@ -27,6 +28,8 @@ def verify_models(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
             f'{plan.name}: the chat template of the model "{connection.name}" ignores `tools`, so the model never sees '
             "them. Serve a model or a template that takes tools."
         )
+    for name in _other_models(plan):
+        pool.connection(pool.head, name)
     for case in plan.cases:
         if "judge" in case.case.needs:
             pool.judge(case.project)
@@ -43,6 +46,11 @@ def verify_models(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
             f"{plan.name}: the server's sampling defaults changed since it was blessed: {changes}. Pin them in the "
             f"model's params (such as `{example}: {blessed_value}`), or run `promptreg bless` to adopt them."
         )
+
+
+def _other_models(plan: PromptPlan) -> list[str]:
+    """Return the names of an app's models after the first."""
+    return plan.cases[0].variant.models[1:]
 
 
 def _moved_defaults(old: Identity, new: Identity, pinned: set[str]) -> list[tuple[str, object, object]]:
@@ -89,11 +97,12 @@ def server_moved(pool: ModelPool, model: str, blessed: Models) -> bool:
 def models_of(plan: PromptPlan, pool: ModelPool) -> Models:
     """Return the identities of the models that answered for a prompt. One that could not be reached has none."""
     head = pool.head
-    identities = {}
+    identities: dict[str, Any] = {}
     needs = {need for case in plan.cases if not case.from_base for need in case.case.needs}
     with contextlib.suppress(EvaluationError):
         if plan.prompt and plan.cases and pool.is_open(head, plan.prompt.model):
             identities["model"] = pool.connection(head, plan.prompt.model).observed()
+            identities["other_models"] = [pool.connection(head, name).observed() for name in _other_models(plan)]
             if "judge" in needs:
                 identities["judge"] = pool.judge(head).observed()
             if "embeddings" in needs:
@@ -127,10 +136,16 @@ def has_same_scorers(engine: Engine, plan: CasePlan, baseline: Baseline | None) 
     return same_judge and same_scorer(baseline.embeddings, embeddings)
 
 
-def identity_notes(before: Identity | None, after: Identity | None, *, model_changed: bool) -> Iterator[Note]:
-    """Yield a note if the model is another than was blessed, although the config is the same."""
-    if not (before and after) or model_changed:
+def identity_notes(blessed: Models, today: Models, *, model_changed: bool) -> Iterator[Note]:
+    """Yield a note for each model that is another than was blessed, although the config is the same."""
+    if model_changed:
         return
+    for before, after in zip([blessed.model, *blessed.other_models], [today.model, *today.other_models], strict=False):
+        if before and after:
+            yield from _moved_notes(before, after)
+
+
+def _moved_notes(before: Identity, after: Identity) -> Iterator[Note]:
     if before.model != after.model:
         text = f"Its model was {before.model} when blessed, and is {after.model}, though the config is the same."
         yield Note(level="review", kind="model_moved", text=text)

@@ -9,9 +9,10 @@ from typing import Any
 from promptreg.core.case import Case
 from promptreg.core.data import as_text
 from promptreg.core.message import Message
+from promptreg.core.redact import scrubbed
 from promptreg.core.schema import App
 from promptreg.core.trace import Step, Trace
-from promptreg.targets.app.tape import masked
+from promptreg.targets.app.call_identity import masked
 
 _LEAST_QUOTED = 12  # a shorter answer may stand in the app's own text by chance
 _LEAST_IN_INSTRUCTIONS = 4  # so may a shorter value of a variable
@@ -37,7 +38,7 @@ def instructions_of(trace: Trace, case: Case, app: App) -> list[list[str]]:
             lines += message_lines
         for tool in call.request.params.get("tools") or []:
             lines.append(f"tool: {masked(json.dumps(tool, ensure_ascii=False), app.volatile)}")
-        found.add(tuple(lines))
+        found.add(tuple(scrubbed(lines)))
         earlier |= set(_quotable(call))
     return sorted(list(lines) for lines in found if lines and not any(set(lines) < set(other) for other in found))
 

@@ -8,7 +8,6 @@ from promptreg.checks.relations import relation_label
 from promptreg.checks.tools import unread_call
 from promptreg.core.data import fingerprint
 from promptreg.core.formats.run import Exchange
-from promptreg.core.redact import scrub
 from promptreg.core.schema import CaseSpec
 from promptreg.core.text import clip
 from promptreg.core.trace import Answer, Built, Relayed, Step, Trace, events_of, totals
@@ -35,7 +34,7 @@ def answer_fields(trace: Trace, last_answer: Answer) -> dict[str, Any]:
 
 def _call_fields(calls: list[Step]) -> dict[str, Any]:
     """Return the `trace` of the model calls, and the fingerprint of the `requests` that the project's code made."""
-    events = [structs.replace(event, text=scrub(clip(event.text, _LONGEST_EVENT))) for event in events_of(calls)]
+    events = [structs.replace(event, text=clip(event.text, _LONGEST_EVENT)) for event in events_of(calls)]
     sent = [call.request.stable for call in calls if isinstance(call.request, Relayed | Built)]
     if not sent:
         return {"trace": events}

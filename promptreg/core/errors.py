@@ -53,6 +53,10 @@ class RejectedError(EvaluationError):
     """The project is at fault, not the model: a request that the server refuses as written, or a bug in its code."""
 
 
+class ForgottenError(RejectedError):
+    """An app referred to a reply from the cache, which the server no longer knows."""
+
+
 class BrokenCodeError(FatalError, RejectedError):
     """A function of the project does not even load."""
 

@@ -32,8 +32,13 @@ class Request(Sparse, frozen=True, kw_only=True):
 
     @property
     def identity(self) -> object:
-        """What makes it this request, for its seed and for the cache."""
+        """What makes it this request, for its seed."""
         return self
+
+    @property
+    def cache_key(self) -> object:
+        """All about it that can change the answer."""
+        return self.identity
 
     @property
     def conversation(self) -> list[Message]:
@@ -120,21 +125,60 @@ def totals(answers: Sequence[Answer]) -> dict[str, Any]:
     return sums
 
 
-class Relayed(Request, frozen=True, kw_only=True):
-    """A call that an app made. `body` goes to `path` as it is; `messages` and `params` are only read from it.
+class AppRequest(Struct, frozen=True):
+    """An HTTP request as an app sent it. `path` is what follows the recorder's address; headers are in lower case."""
 
-    `stable` is the body without volatile text, and `repeat` counts the sample's earlier calls that were the same.
+    method: str
+    path: str
+    query: str
+    headers: dict[str, str]
+    content: bytes
+
+
+class AppReply(Struct, frozen=True):
+    """An HTTP reply as an app gets it."""
+
+    status: int
+    headers: dict[str, str]
+    content: bytes
+
+
+class CallIdentity(Struct, frozen=True):
+    """What makes two calls of an app the same: for a baseline, for the seed, and for the cache."""
+
+    for_baseline: str
+    for_seed: tuple[object, ...]
+    for_cache: bytes
+
+
+class Relayed(Request, frozen=True, kw_only=True):
+    """A call that an app made. `sent` goes to the server; `body`, `messages` and `params` are only read from it.
+
+    `model` is the entry of the config that gets it, and `sent_model` the name that replaces the one the app asks for.
+    `needs_tokens` says that its tokens must be counted. `failed_replies` is filled with each reply that was no
+    answer, since the app gets the last of them.
     """
 
-    path: str
+    sent: AppRequest
     body: dict[str, Any]
-    headers: dict[str, str]
-    stable: str
-    repeat: int
+    known_as: CallIdentity
+    model: str
+    sent_model: str | None
+    needs_tokens: bool
+    failed_replies: list[AppReply] = []
+
+    @property
+    def stable(self) -> str:
+        """The fingerprint of the call, as it counts in a baseline."""
+        return self.known_as.for_baseline
 
     @property
     def identity(self) -> object:
-        return self.path, self.stable, self.repeat, self.seed
+        return *self.known_as.for_seed, self.seed
+
+    @property
+    def cache_key(self) -> object:
+        return self.known_as.for_cache, self.sent_model, self.needs_tokens, self.seed
 
 
 class Built(Request, frozen=True, kw_only=True):
@@ -147,11 +191,20 @@ class Built(Request, frozen=True, kw_only=True):
 
 
 class RelayedAnswer(Answer, frozen=True, kw_only=True):
-    """The answer to an app's call, with the reply as the app gets it, streamed or not."""
+    """The answer to an app's call, with the reply as it came. `content` has a character for each of its bytes.
+
+    `background_id` names a response that the server has yet to make.
+    """
 
     status: int = 200
-    content_type: str = "application/json"
+    headers: dict[str, str] = {}
     content: str = ""
+    may_be_cached: bool = True
+    background_id: str | None = None
+
+    @property
+    def reply(self) -> AppReply:
+        return AppReply(self.status, self.headers, self.content.encode("latin-1"))
 
 
 class Step(Struct, frozen=True):

@@ -11,6 +11,8 @@ from typing import TypeVar
 
 import msgspec
 
+from promptreg.core.redact import concealed, revealed
+
 T = TypeVar("T")
 _SETUP = """
 PRAGMA journal_mode = WAL;
@@ -25,6 +27,7 @@ class Cache:
 
     With `fresh`, given for all items or for one, only what was stored since this run began is read back.
     An item without `keep` is held in memory, for this run only. `problem` says why the file could not be used.
+    The file holds no secret, and an item that had one comes back whole.
     """
 
     def __init__(self, folder: Path, *, fresh: bool = False) -> None:
@@ -85,14 +88,18 @@ class Cache:
         if not rows:
             return None
         value, checksum = rows[0]
-        return value if isinstance(value, bytes) and zlib.crc32(value) == checksum else None
+        if not isinstance(value, bytes) or zlib.crc32(value) != checksum:
+            return None
+        text = revealed(value.decode(errors="replace"))
+        return text.encode() if text else None
 
     def put(self, key: bytes, item: object, lifetime: float | None, *, keep: bool = True) -> None:
         """Store an item for `lifetime` seconds, or with None for good."""
         value = msgspec.json.encode(item)
+        stored = concealed(value.decode()).encode()
         expires = lifetime and time.time() + lifetime
         insert = "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)"
-        is_stored = keep and self._execute(insert, key, value, zlib.crc32(value), expires) is not None
+        is_stored = keep and self._execute(insert, key, stored, zlib.crc32(stored), expires) is not None
         if not is_stored:
             self._memory[key] = value
 

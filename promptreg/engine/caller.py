@@ -9,7 +9,7 @@ from msgspec import structs
 
 from promptreg.core.case import Case
 from promptreg.core.data import digest, seed_for
-from promptreg.core.errors import EvaluationError, FatalError, ProjectError, RejectedError
+from promptreg.core.errors import EvaluationError, FatalError, ForgottenError, ProjectError, RejectedError
 from promptreg.core.trace import Answer, Relayed, RelayedAnswer, Request, Step, Trace
 from promptreg.engine.models import ModelPool
 from promptreg.models.connection import Connection
@@ -29,13 +29,17 @@ class InPair(NamedTuple):
 
 
 class Draw(NamedTuple):
-    """One sample to take. With `afresh`, a model that may have moved is asked again, whatever is cached."""
+    """One sample to take.
+
+    With `afresh`, a model that may have moved is asked again, whatever is cached. With `uncached`, any model is.
+    """
 
     variant: Variant
     purpose: str
     number: int
     afresh: bool = False
     pair: InPair | None = None
+    uncached: bool = False
 
     @property
     def is_older_side(self) -> bool:
@@ -78,6 +82,8 @@ class Caller:
             if variant.today is None:
                 raise
             return Trace([], RejectedError(str(error)))
+        if isinstance(trace.error, ForgottenError) and not draw.uncached:
+            return self.trace(case, draw._replace(uncached=True))
         if trace.error and (variant.today is None or self.same_model(variant, variant.today)):
             self.note(trace.error)
         return trace
@@ -112,13 +118,13 @@ class Caller:
         for key, answer in answers.items():
             self._pool.cache.put(key, answer, own.lifetime or other.lifetime, keep=own.cached and other.cached)
 
-    def _connection(self, variant: Variant) -> Connection:
-        return self._pool.connection(variant.project, variant.model)
+    def _connection(self, variant: Variant, model: str | None = None) -> Connection:
+        return self._pool.connection(variant.project, model or variant.model)
 
     def _ask(self, case: Case, draw: Draw, request: Request) -> Step:
         if self.fatal:
             raise FatalError(self.fatal)
-        model = self._connection(draw.variant)
+        model = self._connection(draw.variant, request.model if isinstance(request, Relayed) else None)
         if not model.provider.sends_vars:
             request = structs.replace(request, vars={})
         request = structs.replace(request, seed=_seed(case, draw, request))
@@ -136,15 +142,16 @@ class Caller:
             return model.complete_unretried(request), False
         cache = self._pool.cache
         kind: type[Answer] = RelayedAnswer if isinstance(request, Relayed) else Answer
-        fresh = draw.afresh and not model.identity.sha256  # a model that is known by its hash cannot have moved
+        may_have_moved = draw.afresh and not model.identity.sha256  # one that is known by its hash cannot have
+        fresh = may_have_moved or draw.uncached
         if draw.pair is None:
-            key = digest(model.key, request.identity)
+            key = digest(model.key, request.cache_key)
             ask = functools.partial(model.complete, request)
             return cache.once(
                 key, kind, ask, model.lifetime, keep=model.cached, fresh=fresh, store_if=_is_worth_keeping
             )
         other = self._connection(draw.pair.other)
-        key = digest(model.key, request.identity, other.key)
+        key = digest(model.key, request.cache_key, other.key)
         stored = cache.get(key, kind, keep=model.cached and other.cached, fresh=fresh)
         if stored is not None:
             return stored, True
@@ -165,5 +172,7 @@ def _seed(case: Case, draw: Draw, request: Request) -> int:
 
 
 def _is_worth_keeping(answer: Answer) -> bool:
-    """False for an empty answer, which a server in trouble may send for a while."""
-    return not answer.is_empty or answer.finish_reason == "length"
+    """False for an answer that says so, and for an empty one, which a server in trouble may send for a while."""
+    if isinstance(answer, RelayedAnswer) and not answer.may_be_cached:
+        return False
+    return not answer.is_empty or answer.finish_reason in ("length", "pause_turn")

@@ -10,6 +10,7 @@ from promptreg.checks.scoring import Scorer
 from promptreg.core.case import Case
 from promptreg.core.errors import EvaluationError, RejectedError
 from promptreg.core.formats.run import Sample
+from promptreg.core.redact import scrub, scrubbed
 from promptreg.core.trace import Trace, totals
 from promptreg.engine.caller import Caller, Draw
 from promptreg.engine.models import ModelPool
@@ -92,20 +93,23 @@ class ScoringQueue:
             self._pool.embedder().vectors(texts)
 
     def _score(self, case: Case, home: Project, trace: Trace) -> Sample:
+        """Return a trace's sample. The checks see its secrets, and all that comes after them does not."""
         if trace.error:
             return unscored(trace)
         services = ProjectServices(self._pool, home, self.judges_of(case))
         try:
-            return Scorer(case, trace, services, home.config.classifier).sample()
+            sample = Scorer(case, trace, services, home.config.classifier).sample()
         except EvaluationError as error:
             self._caller.note(error)
-            return Sample(output=trace.answers[-1].output, error=str(error), rejected=isinstance(error, RejectedError))
+            is_rejected = isinstance(error, RejectedError)
+            sample = Sample(output=trace.answers[-1].output, error=str(error), rejected=is_rejected)
+        return scrubbed(sample)
 
 
 def unscored(trace: Trace) -> Sample:
     """Return a sample with only the trace's error, or else its tokens and time."""
     if trace.error:
-        return Sample(error=str(trace.error), rejected=isinstance(trace.error, RejectedError))
+        return Sample(error=scrub(str(trace.error)), rejected=isinstance(trace.error, RejectedError))
     seconds = sum(answer.latency or 0 for answer in trace.answers)
     return Sample(**totals(trace.answers), latency=seconds, model=trace.answers[-1].model)
 

@@ -8,7 +8,7 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -28,10 +28,10 @@ from promptreg.core.errors import (
 from promptreg.core.formats.identity import Identity
 from promptreg.core.formats.run import Usage
 from promptreg.core.message import ToolCall
-from promptreg.core.redact import SECRET_NAME, public_flags, public_name, remember_secret, scrub
+from promptreg.core.redact import SECRET_NAME, public_flags, public_name, remember_secret, scrub, scrubbed
 from promptreg.core.registry import PROVIDERS
 from promptreg.core.text import well_formed
-from promptreg.core.trace import Answer, Relayed, RelayedAnswer, Request
+from promptreg.core.trace import Answer, AppReply, AppRequest, Relayed, RelayedAnswer, Request
 from promptreg.models.base import Provider, Setup
 from promptreg.models.budget import Budget
 from promptreg.models.expectations import needs_a_reply, require_expected
@@ -132,13 +132,16 @@ class Connection:
             return self._attempt(request)
 
     def complete_structured(self, request: Request) -> Answer:
-        """Ask with the request's schema, or without it once the server has turned out to refuse schemas."""
+        """Ask with the request's schema, or without it once the server has turned out to refuse schemas.
+
+        This is for helper models, whose words are stored and shown, so the answer has no secret.
+        """
         if self._takes_schemas:
             with contextlib.suppress(RejectedError):
-                return self.complete(request)
+                return scrubbed(self.complete(request))
         answer = self.complete(structs.replace(request, schema=None))
         self._takes_schemas = False
-        return answer
+        return scrubbed(answer)
 
     def embed(self, texts: list[str]) -> list[list[float]]:
         """Return a vector for each text."""
@@ -148,17 +151,18 @@ class Connection:
         self._add_to_usage(Answer(input_tokens=tokens))
         return vectors
 
-    def pass_on(
-        self, method: str, path: str, body: Any, headers: dict[str, str]
-    ) -> tuple[int, Mapping[str, str], bytes]:
-        """Send an app's request that is neither a chat nor an embedding, such as an upload.
-
-        Return the status, headers and content of the reply, which is not read.
-        """
+    def pass_on(self, request: AppRequest) -> AppReply:
+        """Send an app's request that is neither a chat nor an embedding, such as an upload. The reply is not read."""
         from promptreg.models.relay import pass_on  # only an app needs every protocol
 
-        reply = self._retried(lambda: pass_on(self.provider, method, path, body, headers))
-        return reply.status, reply.headers, reply.content
+        return self._retried(lambda: pass_on(self.provider, request))
+
+    def count_late(self, answer: Answer) -> Answer:
+        """Count an answer that an app fetched some time after the call for it, and return it with its cost."""
+        answer = _cleaned(answer)
+        self._add_to_usage(answer, calls=0)
+        self.saw(answer)
+        return structs.replace(answer, cost=self.cost_of(answer))
 
     def drops_tools(self, tools: Any) -> bool:
         """True if it is known that the model would never see these tools."""
@@ -204,7 +208,8 @@ class Connection:
         latency = round(time.perf_counter() - started, 4)
         answer = structs.replace(_cleaned(answer), latency=latency, time=sent_at, seed=request.seed)
         self._add_to_usage(answer)
-        require_finished(answer.finish_reason)
+        if not isinstance(request, Relayed):  # the relay has seen to that
+            require_finished(answer.finish_reason)
         return answer
 
     def _ask_provider(self, request: Request) -> Answer:
@@ -217,7 +222,7 @@ class Connection:
         except FilteredError:
             return Answer(refused=True, finish_reason="content_filter")
 
-    def _add_to_usage(self, answer: Answer) -> None:
+    def _add_to_usage(self, answer: Answer, calls: int = 1) -> None:
         cost = self.cost_of(answer)
         with self._usage_lock:
             so_far = self._usage
@@ -226,7 +231,7 @@ class Connection:
                 total_cost = round((total_cost or 0) + cost, 9)
             self._usage = Usage(
                 model=self.name,
-                calls=so_far.calls + 1,
+                calls=so_far.calls + calls,
                 input_tokens=so_far.input_tokens + (answer.input_tokens or 0),
                 output_tokens=so_far.output_tokens + (answer.output_tokens or 0),
                 cost=total_cost,
@@ -255,16 +260,16 @@ def _storable(text: str) -> str:
 
 
 def _cleaned(answer: Answer) -> Answer:
-    """Return the answer fit to be stored: no reasoning, no echoed key, no path, and each field of its declared type."""
+    """Return the answer fit to be checked: no reasoning, no path, and each field of its declared type."""
     fields = {key: value for key, value in structs.asdict(answer).items() if value is not msgspec.UNSET}
-    fields["output"] = _storable(without_reasoning(answer.output))
+    fields["output"] = well_formed(without_reasoning(answer.output))
     if answer.model:
         fields["model"] = _storable(public_name(answer.model))
     fields["tool_calls"] = [_normal_form(call) for call in answer.tool_calls or []]
     for key in ("tool_calls", "hosted", "raw_turn"):
         if fields.get(key):
             text = json.dumps(fields[key], ensure_ascii=False, default=structs.asdict)
-            fields[key] = json.loads(_storable(text))
+            fields[key] = json.loads(well_formed(text))
     kind = RelayedAnswer if isinstance(answer, RelayedAnswer) else Answer
     return msgspec.convert(fields, kind, strict=False)
 

@@ -1,9 +1,11 @@
 """Ollama's own API, which unlike its /v1 can set the context size and refuse to cut a prompt."""
 
+import json
 from typing import Any
 
 from msgspec import structs
 
+from promptreg.core.data import fingerprint
 from promptreg.core.errors import FatalError, RejectedError, TransientError
 from promptreg.core.formats.identity import Identity
 from promptreg.core.message import Message, Picture, ToolCall
@@ -31,7 +33,7 @@ class Ollama(WebProvider):
     def complete(self, request: Request) -> Answer:
         reply = self.web.json("POST", "../api/chat", _request_body(self.model, request))
         with expecting("a chat reply", reply):
-            return _answer_of(reply)
+            return answer_of(reply)
 
     def embed(self, texts: list[str]) -> tuple[list[list[float]], int]:
         reply = self.web.json("POST", "../api/embed", {"model": self.model, "input": texts})
@@ -117,7 +119,42 @@ def _translate_response_format(response_format: Any) -> Any:
     return "json" if response_format.get("type") == "json_object" else None
 
 
-def _answer_of(reply: dict[str, Any]) -> Answer:
+def messages_of(body: dict[str, Any]) -> list[Message]:
+    """Return the conversation in an app's request for a chat or a text. A result belongs to the next open call."""
+    written = body.get("messages") or [
+        {"role": "system", "content": body.get("system")},
+        {"role": "user", "content": body.get("prompt"), "images": body.get("images")},
+    ]
+    messages = []
+    open_calls: list[str] = []
+    for place, item in enumerate(written):
+        pictures = [f"[image {fingerprint(image)}]" for image in item.get("images") or []]
+        text = "".join([item.get("content") or "", *pictures])
+        made = item.get("tool_calls") or []
+        calls = {call.get("id") or f"{place}.{number}": ToolCall.from_dict(call) for number, call in enumerate(made)}
+        open_calls = list(calls) or open_calls
+        if item["role"] == "tool":
+            next_open = open_calls.pop(0) if open_calls else "?"
+            messages.append(Message("tool", [text], tool_call_id=item.get("tool_call_id") or next_open))
+        elif text or calls:
+            messages.append(Message(item["role"], [text], calls))
+    return messages
+
+
+def whole_reply(content: str) -> dict[str, Any]:
+    """Return the reply to a request for a chat or a text as a chat's, joined if it came as lines of JSON."""
+    try:
+        events = [json.loads(content)]
+    except ValueError:
+        events = [json.loads(line) for line in content.split("\n") if line.strip()]
+    pieces = [event.get("message") or {"content": event.get("response")} for event in events]
+    text = "".join(piece.get("content") or "" for piece in pieces)
+    calls = [call for piece in pieces for call in piece.get("tool_calls") or []]
+    return {**events[-1], "message": {"content": text, "tool_calls": calls}}
+
+
+def answer_of(reply: dict[str, Any]) -> Answer:
+    """Return the answer in the reply to a chat."""
     if reply.get("done") is False:
         raise TransientError("the answer broke off before Ollama was done.")
     message = reply["message"]

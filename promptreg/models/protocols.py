@@ -1,4 +1,4 @@
-"""Reading the three protocols that an app may speak: its requests, and the replies to them, streamed or not."""
+"""Reading the protocols that an app may speak: its requests, and the replies to them, streamed or not."""
 
 import json
 from collections.abc import Iterator
@@ -10,13 +10,14 @@ from promptreg.core.data import as_text, fingerprint
 from promptreg.core.errors import FilteredError
 from promptreg.core.message import Message, ToolCall
 from promptreg.core.trace import Answer
-from promptreg.models import anthropic, openai, response_tools, responses, streams
+from promptreg.models import anthropic, ollama, openai, response_tools, responses, streams
 from promptreg.models.replies import expecting
 
 # Each protocol is named by its path after /v1.
 CHAT = "chat/completions"
 RESPONSES = "responses"
 MESSAGES = "messages"
+OLLAMA = ("api/chat", "api/generate")  # these are outside /v1
 
 _STREAM_JOINERS = {CHAT: streams.whole_chat, RESPONSES: streams.whole_response, MESSAGES: streams.whole_message}
 _ANSWER_READERS = {CHAT: openai.answer_of, RESPONSES: responses.answer_of, MESSAGES: anthropic.answer_of}
@@ -25,7 +26,7 @@ _BLOCKS_WITHOUT_TEXT = ("tool_use", "tool_result", "thinking")  # the ends of th
 
 def protocol_of(path: str) -> str | None:
     """Return the protocol of a request to this path, or None if the request asks for no answer of a model."""
-    if path in (CHAT, RESPONSES, MESSAGES):
+    if path in (CHAT, RESPONSES, MESSAGES, *OLLAMA):
         return path
     if path.endswith(f"/{CHAT}"):  # Azure puts the deployment before it
         return CHAT
@@ -34,6 +35,8 @@ def protocol_of(path: str) -> str | None:
 
 def messages_of(protocol: str, body: dict[str, Any]) -> list[Message]:
     """Return the conversation in a request's body."""
+    if protocol in OLLAMA:
+        return ollama.messages_of(body)
     messages = []
     system = body.get("instructions") or body.get("system")
     if system:
@@ -89,6 +92,10 @@ def _text(content: Any) -> str:
 def answer_of(protocol: str, content: str, *, streamed: bool) -> Answer:
     """Return the answer in the text of a reply. It has no raw turn, since the app keeps its own conversation."""
     with expecting("a whole reply", content):
+        if protocol in OLLAMA:
+            reply = ollama.whole_reply(content)
+            openai.raise_inner_error(reply)
+            return structs.replace(ollama.answer_of(reply), raw_turn=UNSET)
         if streamed:
             events = streams.events_in(content)
             reply = _STREAM_JOINERS[protocol](events)

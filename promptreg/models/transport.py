@@ -5,6 +5,7 @@ import contextlib
 import json
 import queue
 import re
+import string
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -60,12 +61,18 @@ class HttpReply:
         return httpx.URL(link["url"]) if link else None
 
     @property
-    def redirect_message(self) -> str | None:
-        """A message that names the new address, if the reply is a redirect."""
+    def location(self) -> str | None:
+        """The whole address that a redirect leads to."""
         if not self._response.has_redirect_location:
             return None
-        address = urljoin(str(self._response.url), self.headers["location"])
-        without_query = address.partition("?")[0]  # a query may hold a token
+        return urljoin(str(self._response.url), self.headers["location"])
+
+    @property
+    def redirect_message(self) -> str | None:
+        """A message that names the new address, if the reply is a redirect."""
+        if not self.location:
+            return None
+        without_query = self.location.partition("?")[0]  # a query may hold a token
         shown = clip(scrub(without_query), 300)
         return f"HTTP {self.status}: the server redirects to {shown}, and promptreg follows no redirect."
 
@@ -94,7 +101,16 @@ class Transport:
         A body that is not bytes is sent as JSON, and the body of a GET joins the query. `headers` are named in lower
         case, and replace those of the transport.
         """
-        request = self._request(method, path, body, headers or {})
+        return self._exchange(self._request(method, path, body, headers or {}))
+
+    def forward(self, method: str, target: str, headers: dict[str, str], content: bytes) -> HttpReply:
+        """Send a request that somebody else wrote. `target` is its whole path and query at this server, as is."""
+        url = self.url.copy_with(raw_path=quote(target, safe=string.punctuation, encoding="latin-1").encode())
+        encoded = [(name.encode(), value.encode("latin-1")) for name, value in (self._headers | headers).items()]
+        extensions = self._route.request_extensions()
+        return self._exchange(httpx.Request(method, url, headers=encoded, content=content, extensions=extensions))
+
+    def _exchange(self, request: httpx.Request) -> HttpReply:
         deadline = time.monotonic() + self.timeout
         with self._clear_errors(), self._connection() as connection:
             response = connection.handle_request(request)

@@ -10,7 +10,7 @@ from promptreg.core.data import plain, sorted_keys
 from promptreg.core.documents import line_of
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import APP_TEMPLATE, PromptText, TextMessage
-from promptreg.core.formats.fingerprints import watched_files_fingerprint
+from promptreg.core.formats.fingerprints import model_fingerprint, watched_files_fingerprint
 from promptreg.core.schema import CONFIG_NAME, App, Config, PromptFile, split_target
 from promptreg.project.app_rules import entry_problem
 from promptreg.project.subject import Subject
@@ -18,11 +18,15 @@ from promptreg.project.subject import Subject
 
 @dataclass(frozen=True, kw_only=True)
 class AppSubject(Subject):
-    """An app under test. `files` is the fingerprint of its files, and `params` go with the prompt that it returns."""
+    """An app under test. `files` is the fingerprint of its files, and `params` go with the prompt that it returns.
+
+    `other_models` has the fingerprint of each of its models but the first, by name.
+    """
 
     app: App
     files: str
     params: dict[str, Any]
+    other_models: dict[str, str]
 
     @property
     def path(self) -> str:
@@ -37,6 +41,7 @@ class AppSubject(Subject):
             "env": app.env,
             "volatile": app.volatile,
             "before_each": app.before_each,
+            "models": self.other_models,
         }
         options |= {"url": app.url, "headers": app.headers, "body": plain(app.body), "output": app.output}
         options = {key: value for key, value in options.items() if value}
@@ -71,5 +76,6 @@ def read_app(name: str, config: Config, written: Any, files: dict[str, bytes], m
         is_elsewhere=True,
         app=app,
         files=watched_files_fingerprint(files.items()),
+        other_models={other: model_fingerprint(config.models[other], None) for other in app.models[1:]},
         params=sorted_keys({key: value for key, value in params.items() if value is not None}),
     )

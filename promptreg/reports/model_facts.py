@@ -53,6 +53,8 @@ def models_of_run(run: Run) -> list[ModelFacts]:
             identity = getattr(prompt.models, role)
             if identity:
                 models.append(_described(role, identity, getattr(prompt.blessed_models, role)))
+        blessed = {identity.name: identity for identity in prompt.blessed_models.other_models}
+        models += [_described("model", other, blessed.get(other.name)) for other in prompt.models.other_models]
     return _each_once(models)
 
 

@@ -26,11 +26,12 @@ Respond = Callable[[list[Message], Request], tuple[Step, list[Message]]]
 class AskModel:
     """A sample's way to its model. Calling it makes one call, which the engine seeds, caches and retries.
 
-    `shared` gives something that samples share for the whole run, making it once.
+    `connection` gives that model, or the one whose name it is given. `shared` gives something that samples share for
+    the whole run, making it once.
     """
 
     ask: Callable[[Request], Step]
-    connection: Callable[[], Connection]
+    connection: Callable[..., Connection]
     shared: Callable[[Callable[[], Any]], Any]
     ask_for_no_sample: Callable[[Request], Step]  # as when an app starts: the seed is the same whichever sample asks
     budget: Budget

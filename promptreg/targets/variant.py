@@ -86,6 +86,11 @@ class Variant(ABC):
         """True if the project's own code answers, which can be run as it was at any commit."""
         return False
 
+    @property
+    def models(self) -> list[str]:
+        """All the entries of the config's `models` that get its calls. `model` is the first."""
+        return [self.model]
+
     def code_files(self) -> dict[str, bytes]:
         """Return the project's files that decide its answers besides its text, by their paths in the tree."""
         return {}
@@ -195,6 +200,10 @@ class AppVariant(Variant):
     @property
     def app(self) -> App:
         return self.subject.app
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys([self.model, *self.subject.other_models]))
 
     @property
     def stored(self) -> PromptText:
@@ -318,7 +327,7 @@ def _files_of(variant: Variant, other: Variant) -> dict[str, bytes]:
 
 def _settings_of(variant: Variant) -> object:
     config = variant.project.config
-    return config.apps.get(variant.name), config.model(variant.model)
+    return config.apps.get(variant.name), [config.model(name) for name in variant.models]
 
 
 def _code_hunks(older: Variant, newer: Variant) -> list[FileChange]:

@@ -173,7 +173,8 @@ class PromptPlanner:
         if not blessed:
             return False
         params_changed = self.before is not None and self.before.model_params != self.now.model_params
-        return params_changed or blessed.model_fingerprint != self.now.model_fingerprint
+        others_changed = blessed.prompt.options.get("models") != self.prompt.stored.options.get("models")
+        return params_changed or others_changed or blessed.model_fingerprint != self.now.model_fingerprint
 
     def _other_reasons(self, server_moved: ServerMoved | None, *, is_edited: bool) -> list[str]:
         """Return the reasons to run the whole suite, other than an edit of the prompt or its model."""

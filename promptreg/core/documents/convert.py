@@ -45,7 +45,9 @@ def _convert(value: Any, kind: inspect.Type, path: str, line: int, name: str) ->
         case inspect.AnyType():
             return value
         case inspect.UnionType():
-            return _convert(value, kind.types[0], path, line, name)  # every union in the schema is `X | None`
+            # Every union in the schema is `X | None` or `X | list[X] | None`.
+            lists = [each for each in kind.types if isinstance(each, inspect.ListType) and isinstance(value, list)]
+            return _convert(value, (lists or kind.types)[0], path, line, name)
         case inspect.StrType():
             if value is None or isinstance(value, dict | list):
                 raise wrong("text. If it starts with { or [, put it in quotes")

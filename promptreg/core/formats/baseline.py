@@ -172,13 +172,14 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     sent: list[list[str]] = []
     model_fingerprint: str
     model: Identity
+    other_models: list[Identity] = []
     judge: Identity | None = None
     embeddings: Identity | None = None
     cases: dict[str, Record]
 
     @property
     def models(self) -> Models:
-        return Models(model=self.model, judge=self.judge, embeddings=self.embeddings)
+        return Models(model=self.model, other_models=self.other_models, judge=self.judge, embeddings=self.embeddings)
 
     @property
     def tested(self) -> str:

@@ -41,8 +41,9 @@ class Identity(Sparse, frozen=True, kw_only=True):
 
 
 class Models(Sparse, frozen=True, kw_only=True):
-    """The model that answered a prompt, and those that scored its answers."""
+    """The model that answered a prompt, and those that scored its answers. An app may have `other_models` too."""
 
     model: Identity | None = None
+    other_models: list[Identity] = []
     judge: Identity | None = None
     embeddings: Identity | None = None

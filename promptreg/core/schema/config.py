@@ -246,6 +246,10 @@ class Config(Settings, frozen=True):
         """Whether `model` can give the settings of this name."""
         return name.partition(":")[0] in self.models
 
+    def is_for_embeddings(self, name: str) -> bool:
+        """True if the name of an entry, or of its model, says that it makes embeddings."""
+        return "embed" in f"{name} {self.model(name).model}".lower()
+
     def model(self, name: str) -> Model:
         """A model's settings.
 

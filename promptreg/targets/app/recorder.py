@@ -7,10 +7,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import unquote
 
-from promptreg.targets.app.tape import RecorderReply, Tape, refusal
+from promptreg.core.trace import AppReply, AppRequest
+from promptreg.targets.app.tape import Tape, refusal
 
 _LARGEST_REQUEST = 64 * 2**20  # in bytes
-_HEADERS_PASSED_ON = ("content-type", "anthropic-version", "anthropic-beta", "openai-beta")
 _SHUTDOWN_POLL_SECONDS = 0.05  # the default would hold up the end of a run by half a second
 
 
@@ -57,19 +57,21 @@ class _RecorderHandler(BaseHTTPRequestHandler):
 
     def _serve(self) -> None:
         reply = self._reply()
-        self.send_response(reply.status)
-        self.send_header("content-type", reply.content_type)
+        self.send_response_only(reply.status)
+        for name, value in reply.headers.items():
+            self.send_header(name, value)
         self.send_header("content-length", str(len(reply.content)))
-        self.send_header("x-should-retry", "false")  # promptreg has already retried what can be retried
         self.end_headers()
-        self.wfile.write(reply.content)
+        if self.command != "HEAD":
+            self.wfile.write(reply.content)
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve
+    do_GET = do_HEAD = do_OPTIONS = do_POST = do_PUT = do_PATCH = do_DELETE = _serve
 
-    def _reply(self) -> RecorderReply:
-        secret, segments = _split_path(self.path)
+    def _reply(self) -> AppReply:
+        whole_path, _, query = self.path.partition("?")
+        secret, _, path = whole_path.removeprefix("/").partition("/")
         line = self.server.lines_by_secret.get(secret)
-        if line is None or ".." in segments:
+        if line is None or _leads_upwards(path):
             return self._not_found()
         content = self._read_content()
         if content is None:
@@ -77,10 +79,10 @@ class _RecorderHandler(BaseHTTPRequestHandler):
         tape = line.tape
         if tape is None or self.headers.get("x-promptreg-sample", tape.id) != tape.id:
             return refusal(400, "the sample that this call belongs to has ended, or none has begun.")
-        headers = {name: self.headers[name] for name in _HEADERS_PASSED_ON if self.headers.get(name)}
-        return tape.reply(self.command, "/".join(segments), headers, content)
+        headers = {name.lower(): ", ".join(self.headers.get_all(name, [])) for name in self.headers}
+        return tape.reply(AppRequest(self.command, path, query, headers, content))
 
-    def _not_found(self) -> RecorderReply:
+    def _not_found(self) -> AppReply:
         self.close_connection = True  # the rest of the request was not read
         return refusal(404, "there is nothing here.")
 
@@ -107,12 +109,6 @@ class _RecorderHandler(BaseHTTPRequestHandler):
         """Print nothing."""
 
 
-def _split_path(url_path: str) -> tuple[str, list[str]]:
-    """Return a path's secret, and its segments after the secret and any leading `v1`. The query is dropped."""
-    without_query = url_path.partition("?")[0]
-    secret, _, rest = without_query.removeprefix("/").partition("/")
-    decoded = unquote(rest).replace("\\", "/")
-    segments = [segment for segment in decoded.split("/") if segment]
-    while segments and segments[0] == "v1":
-        del segments[0]
-    return secret, segments
+def _leads_upwards(path: str) -> bool:
+    """True if a path, however it is spelled, could leave the model's address for another part of its server."""
+    return ".." in unquote(path).replace("\\", "/").split("/")

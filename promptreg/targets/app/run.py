@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from promptreg.core.case import Case
 from promptreg.core.errors import EvaluationError
 from promptreg.core.message import Message
-from promptreg.core.redact import scrub
 from promptreg.core.text import well_formed
 from promptreg.core.trace import Answer, Request, Step, Trace
 from promptreg.targets.app.runners import AppRunner, Turn
@@ -48,10 +47,10 @@ def _without_strays(runner: AppRunner, case: Case, ask: AskModel) -> Trace:
 def _sample(runner: AppRunner, case: Case, ask: AskModel) -> Trace:
     variant = runner.variant
     for_no_sample = replace(ask, ask=ask.ask_for_no_sample)
-    runner.prepare(case, Tape(for_no_sample, variant.app.volatile, _DEFAULT_MAX_STEPS))
+    runner.prepare(case, Tape(for_no_sample, variant, case, _DEFAULT_MAX_STEPS))
     if variant.app.returns == "prompt":
         return run_built(variant, case, ask)
-    tape = Tape(ask, variant.app.volatile, case.spec.max_steps or _DEFAULT_MAX_STEPS)
+    tape = Tape(ask, variant, case, case.spec.max_steps or _DEFAULT_MAX_STEPS)
     return converse(variant, case, functools.partial(_respond, case, runner, tape))
 
 
@@ -66,7 +65,7 @@ def _respond(
     seconds_saved_by_cache = sum(call.answer.latency or 0 for call in calls if call.cached)
     last_reply = calls[-1].answer if calls else Answer()
     answer = Answer(
-        output=well_formed(scrub(output)),
+        output=well_formed(output),
         refused=last_reply.refused,
         finish_reason=last_reply.finish_reason,
         model=last_reply.model,

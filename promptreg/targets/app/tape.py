@@ -5,42 +5,32 @@ import re
 import secrets
 import threading
 import time
-from collections import Counter
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from promptreg.core.data import fingerprint
-from promptreg.core.errors import RejectedError
-from promptreg.core.message import Message
-from promptreg.core.redact import scrub
-from promptreg.core.text import count
-from promptreg.core.trace import Relayed, RelayedAnswer, Step
+from msgspec import structs
+
+from promptreg.core.case import Case
+from promptreg.core.errors import EvaluationError, ForgottenError, RejectedError
+from promptreg.core.text import count, well_formed
+from promptreg.core.trace import AppReply, AppRequest, Relayed, RelayedAnswer, Step
 from promptreg.models import protocols
 from promptreg.models.failures import failure
+from promptreg.models.relay import answer_in
+from promptreg.models.routes import Route
+from promptreg.targets.app.call_identity import CallIdentifier, with_texts
+from promptreg.targets.app.vendors import Destination, OwnServers, destination_of, own_address
 from promptreg.targets.chat import AskModel
+from promptreg.targets.variant import AppVariant
 
 _OUTAGE_STATUSES = (401, 402, 408, 429)  # below 500, these say that the model cannot be had, whatever was asked
+_ID_IN_A_REPLY = re.compile(r'"id": ?"([^"\\]{4,})"')
+_SAYS_IT_IS_GONE = re.compile(rb"(?i)previous.response|not.found|expired")
 
 
-class RecorderReply(NamedTuple):
-    """What the recorder sends back to the app."""
-
-    status: int
-    content_type: str
-    content: bytes
-
-
-def masked(text: str, volatile: Sequence[str]) -> str:
-    """Return the text with `<volatile>` in place of each match of the patterns."""
-    for pattern in volatile:
-        text = re.sub(pattern, "<volatile>", text)
-    return text
-
-
-def refusal(status: int, problem: str) -> RecorderReply:
-    """Return an error reply in a form that both OpenAI's and Anthropic's SDKs read."""
+def refusal(status: int, problem: str) -> AppReply:
+    """Return an error reply of promptreg's own, in a form that both OpenAI's and Anthropic's SDKs read."""
     body = {"type": "error", "error": {"type": "invalid_request_error", "message": f"promptreg: {problem}"}}
-    return RecorderReply(status, "application/json", json.dumps(body).encode())
+    return AppReply(status, {"content-type": "application/json"}, json.dumps(body).encode())
 
 
 class Tape:
@@ -50,7 +40,7 @@ class Tape:
     steps. `rejected` is a request that the model would not take. It counts unless a later call gets an answer.
     """
 
-    def __init__(self, ask: AskModel, volatile: Sequence[str], max_steps: int) -> None:
+    def __init__(self, ask: AskModel, variant: AppVariant, case: Case, max_steps: int) -> None:
         self.id = secrets.token_hex(8)
         self.error: Exception | None = None
         self.rejected: RejectedError | None = None
@@ -60,11 +50,13 @@ class Tape:
         self._last_activity = time.monotonic()
         self._seen: set[int] = set()  # hashes of the requests that were no chat
         self._ask = ask
-        self._volatile = volatile
+        self._variant = variant
+        self._case = case
         self._max_steps = max_steps
         self._lock = threading.Lock()
-        self._times_sent: Counter[str] = Counter()  # by a request's stable fingerprint
+        self._identifier = CallIdentifier(case, variant.app.volatile)
         self._calls: list[Step | None] = []  # None holds the place of a call that has no answer
+        self._in_background: dict[str, int] = {}  # the places of unfinished responses, by the path that fetches each
 
     @property
     def calls(self) -> list[Step]:
@@ -83,23 +75,18 @@ class Tape:
     def note_activity(self) -> None:
         self._last_activity = time.monotonic()
 
-    def reply(self, method: str, path: str, headers: dict[str, str], content: bytes) -> RecorderReply:
-        """Return the reply to one of the app's requests. An error is kept here, and the app gets a refusal."""
+    def reply(self, request: AppRequest) -> AppReply:
+        """Return the reply to one of the app's requests. It is the server's, unless the server gave none."""
+        route = Route.of(request)
         with self._lock:
-            is_progress = self._is_progress(method, path, content)
+            is_progress = self._is_progress(request, route)
             self.calls_under_way += 1
             self._progress_under_way += is_progress
         try:
-            is_model_call = protocols.protocol_of(path) or path.endswith("embeddings")
-            if method == "POST" and is_model_call:
-                return self._relay(path, headers, content)
-            return self._pass_on(method, path, headers, content)
-        except RejectedError as error:
-            self.rejected = error
-            return refusal(400, str(error))
+            body = _json_object(request.content) if route.protocol or route.is_embedding else None
+            return self._pass_on(request, route) if body is None else self._relay(request, route, body)
         except Exception as error:
-            self.error = self.error or error
-            return refusal(400, str(error))
+            return self._failed(error, refusal(400, str(error)))
         finally:
             with self._lock:
                 if is_progress:
@@ -107,71 +94,155 @@ class Tape:
                 self._progress_under_way -= is_progress
                 self.calls_under_way -= 1
 
-    def _is_progress(self, method: str, path: str, content: bytes) -> bool:
+    def _is_progress(self, request: AppRequest, route: Route) -> bool:
         """False for polling, which may never end: a GET, or a repeat of a call that `max_steps` does not count."""
-        if method == "GET":
+        if request.method == "GET":
             return False
-        if protocols.protocol_of(path):
+        if route.protocol:
             return True
-        request = hash((path, content))
-        is_new = request not in self._seen
-        self._seen.add(request)
+        sent = hash((request.path, request.content))
+        is_new = sent not in self._seen
+        self._seen.add(sent)
         return is_new
 
-    def _pass_on(self, method: str, path: str, headers: dict[str, str], content: bytes) -> RecorderReply:
-        """Send a request to the model's server as it is, with no cache and no record."""
-        status, reply_headers, reply_content = self._ask.connection().pass_on(method, path, content or None, headers)
-        if status >= 500 or status in _OUTAGE_STATUSES:
-            raise failure(status, reply_content.decode(errors="replace"), reply_headers)
-        content_type = reply_headers.get("content-type", "application/octet-stream")
-        scrubbed = scrub(reply_content.decode("latin-1")).encode("latin-1")  # Latin-1 keeps all other bytes as they are
-        return RecorderReply(status, content_type, scrubbed)
+    def _failed(self, error: Exception, reply: AppReply) -> AppReply:
+        """Keep an error, and return the reply that tells the app of it."""
+        if isinstance(error, RejectedError) and not isinstance(error, ForgottenError):
+            self.rejected = error
+            return reply
+        self.error = self.error or error
+        return structs.replace(reply, headers=reply.headers | {"x-should-retry": "false"})  # the sample has ended
 
-    def _relay(self, path: str, headers: dict[str, str], content: bytes) -> RecorderReply:
-        """Get the reply to a chat or embeddings call from the cache or the model. Only a chat call is a step."""
-        protocol = protocols.protocol_of(path)
-        is_chat = bool(protocol)
+    def _pass_on(self, request: AppRequest, route: Route) -> AppReply:
+        """Send a request that is no call for a model to its server, with no cache and no record."""
+        destination = destination_of(self._variant, route)
+        own_reply = None if destination.speaks_it else self._ask_own_server(request, route)
+        if own_reply:
+            return own_reply
+        reply = self._ask.connection(destination.model).pass_on(request)
+        is_failed_call = route.protocol and reply.status >= 400  # one whose body could not be read
+        if _is_outage(reply.status) or is_failed_call:
+            return self._failed(failure(reply.status, reply.content.decode(errors="replace"), reply.headers), reply)
+        if self._is_about_a_forgotten_reply(request, reply):
+            return self._failed(ForgottenError(f"the server no longer has {route.rest}."), reply)
+        if request.method == "GET" and reply.status == 200 and route.rest in self._in_background:
+            return self._after_poll(route.rest, destination.model, reply)
+        return reply
+
+    def _after_poll(self, path: str, model: str, reply: AppReply) -> AppReply:
+        """Once a response in the background is finished, make it the answer of the call that began it."""
         try:
-            body = json.loads(content)
-            messages = protocols.messages_of(protocol, body) if protocol else []
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise RejectedError(f"the app's request to {path} is not as that API has it.") from None
-        stable = fingerprint(self._mask_texts(body))
+            answer = answer_in(protocols.RESPONSES, reply.content.decode(errors="replace"))
+        except EvaluationError as error:
+            return self._failed(error, reply)
+        place = None if answer.background_id else self._in_background.pop(path, None)
+        if place is not None:
+            call = self._calls[place]
+            assert call
+            self._calls[place] = structs.replace(call, answer=self._ask.connection(model).count_late(answer))
+        return reply
+
+    def _ask_own_server(self, request: AppRequest, route: Route) -> AppReply | None:
+        """Return the reply of the server that the app's SDK would call by itself, if the app has a key for that."""
+        address = own_address(self._variant, route.vendor)
+        if address is None:
+            return None
+        servers: OwnServers = self._ask.shared(OwnServers)
+        reply = servers.send(address, request, self._variant.project.config.timeout)
+        if not _is_outage(reply.status):
+            return reply
+        problem = f"the app called {route.rest} at {route.vendor} with its own key, and got HTTP {reply.status}."
+        return self._failed(EvaluationError(problem), reply)
+
+    def _relay(self, request: AppRequest, route: Route, body: dict[str, Any]) -> AppReply:
+        """Get the reply to a chat or embeddings call from the cache or the model. Only a chat call is a step."""
+        destination = destination_of(self._variant, route, body.get("model"))
+        if route.is_embedding and not destination.speaks_it:
+            return self._pass_on(request, route)
+        readable = with_texts(body, well_formed)
         with self._lock:
             place = len(self._calls)
-            if is_chat and place >= self._max_steps:
+            if route.protocol and place >= self._max_steps:
                 self.failure = f"it still calls the model after {count(place, 'step')}, which is max_steps"
                 return refusal(400, self.failure)
-            if is_chat:
+            if route.protocol:
                 self._calls.append(None)
-            repeat = self._times_sent[stable]
-            self._times_sent[stable] += 1
-        shown = _shown_parts(messages, body)
-        call = self._ask(Relayed(**shown, path=path, body=body, headers=headers, stable=stable, repeat=repeat))
-        if is_chat:
-            self._calls[place] = call
-            self.rejected = None
+            identity = self._identifier.identify(request, route, readable)
+        relayed = Relayed(
+            messages=_messages_in(readable, route),
+            params=_params_in(readable, route),
+            sent=request,
+            body=body,
+            known_as=identity,
+            model=destination.model,
+            sent_model=destination.sent_model,
+            needs_tokens=self._needs_tokens(destination) if route.protocol else destination.is_for_embeddings,
+        )
+        try:
+            call = self._ask(relayed)
+        except EvaluationError as error:
+            if not relayed.failed_replies:
+                raise
+            return self._after_failed_call(request, route, error, relayed.failed_replies[-1])
         answer = call.answer
         assert isinstance(answer, RelayedAnswer)
-        return RecorderReply(answer.status, answer.content_type, answer.content.encode())
+        if route.protocol:
+            self._calls[place] = call
+            self.rejected = None
+        if answer.background_id:
+            self._in_background[f"{protocols.RESPONSES}/{answer.background_id}"] = place
+        return answer.reply
 
-    def _mask_texts(self, value: Any) -> Any:
-        """Return JSON data with the volatile parts of all its texts masked."""
-        if isinstance(value, dict):
-            return {key: self._mask_texts(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._mask_texts(item) for item in value]
-        if isinstance(value, str):
-            return masked(value, self._volatile)
-        return value
+    def _after_failed_call(self, request: AppRequest, route: Route, error: Exception, reply: AppReply) -> AppReply:
+        if self._is_about_a_forgotten_reply(request, reply):
+            return self._failed(ForgottenError(str(error)), reply)
+        if reply.status == 404 and not destination_of(self._variant, route).speaks_it:
+            advice = f"None of the app's models speaks its protocol. List one of the provider {route.vendor} too."
+            unspoken = RejectedError(f"the app called {route.rest}, and got HTTP 404. {advice}")
+            return self._ask_own_server(request, route) or self._failed(unspoken, reply)
+        return self._failed(error, reply)
+
+    def _is_about_a_forgotten_reply(self, request: AppRequest, reply: AppReply) -> bool:
+        """True if the server cannot find something, and the request has an id that came from the cache."""
+        is_gone = reply.status == 404 or (reply.status == 400 and _SAYS_IT_IS_GONE.search(reply.content))
+        if not is_gone:
+            return False
+        cached = [call.answer.content for call in self.calls if call.cached and isinstance(call.answer, RelayedAnswer)]
+        sent = request.path + request.content.decode("latin-1")
+        return any(found in sent for found in _ID_IN_A_REPLY.findall("".join(cached)))
+
+    def _needs_tokens(self, destination: Destination) -> bool:
+        """True if the config has a price for the model, or a limit on what this case costs."""
+        project = self._variant.project
+        has_price = project.config.model(destination.model).price is not None
+        limits_growth = project.gate(self._variant.subject, self._case).max_cost_growth is not None
+        return has_price or limits_growth or any(check.type.endswith("cost") for check in self._case.spec.all_checks)
 
 
-def _shown_parts(messages: list[Message], body: dict[str, Any]) -> dict[str, Any]:
-    """Return the `messages` and `params` of a request as traces and baselines have them, without secrets."""
-    parts = {
-        "messages": [message.as_dict() for message in messages],
-        "params": {key: body[key] for key in ("model", "tools") if key in body},
-    }
-    text = json.dumps(parts, ensure_ascii=False)
-    scrubbed: dict[str, Any] = json.loads(scrub(text))
-    return scrubbed
+def _is_outage(status: int) -> bool:
+    return status >= 500 or status in _OUTAGE_STATUSES
+
+
+def _json_object(content: bytes) -> dict[str, Any] | None:
+    try:
+        body = json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+    return body if isinstance(body, dict) else None
+
+
+def _messages_in(body: dict[str, Any], route: Route) -> list[dict[str, Any]]:
+    """Return a request's messages as traces have them. If they are malformed, it is for the server to say so."""
+    try:
+        messages = protocols.messages_of(route.protocol, body) if route.protocol else []
+    except (LookupError, TypeError, AttributeError):
+        return []
+    return [message.as_dict() for message in messages]
+
+
+def _params_in(body: dict[str, Any], route: Route) -> dict[str, Any]:
+    """Return the model and the tools that a request asks for. At Azure, the deployment decides the model."""
+    params: dict[str, Any] = {key: body[key] for key in ("model", "tools") if key in body}
+    if route.deployment:
+        params["model"] = route.deployment
+    return params
