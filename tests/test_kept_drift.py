@@ -5,9 +5,9 @@ from projects import case
 from servers import chance, completion, obedient
 
 
-def drift(project, cases, model="served-1"):
+def drift(project, cases):
     """From now on the model fails these cases, whatever the prompt says."""
-    project.server.answer = lambda call: completion("wrong" if call.input in cases else obedient(call), model=model)
+    project.server.answer = lambda call: "wrong" if call.input in cases else obedient(call)
 
 
 def recover(project):
@@ -61,9 +61,7 @@ def test_bless_lists_what_it_kept(reworded):
     assert "(1 drifted)" in reworded.run("log", "order", code=0).out
 
 
-@pytest.mark.parametrize("model", ["served-1", "served-2"], ids=["the same name", "the alias moved"])
-def test_ci_is_green_after_the_bless_and_the_nightly_run_is_red(reworded, model):
-    drift(reworded, "c", model)
+def test_ci_is_green_after_the_bless_and_the_nightly_run_is_red(reworded):
     reworded.bless()
     assert reworded.check(code=0).statuses["c"] == "drifted"
     ship(reworded)
@@ -94,6 +92,22 @@ def test_a_break_after_the_drift_has_ended_is_a_regression(shipped):
     recover(shipped)
     shipped.edit("BREAK c.")
     assert shipped.check(code=1).statuses["c"] == "regressed"
+
+
+def test_a_break_that_the_drift_hid_is_listed_and_is_a_regression_once_the_drift_ends(shipped):
+    shipped.edit("BREAK c.")
+    shipped.bless()
+    assert "drifted" in shipped.check(code=0).notes("review")
+    ship(shipped)
+    recover(shipped)
+    result = nightly(shipped, code=1)
+    assert result.statuses["c"] == "regressed"
+    assert "promptreg diff order@1.0.0" in result.out
+
+
+def test_a_shallow_clone_says_that_it_cannot_tell_drift_from_a_hidden_break(shipped):
+    shipped.add_remote()
+    assert "It last passed with 1.0.0" in nightly(shipped.clone("ci", "--depth", "1"), code=1).out
 
 
 def test_a_case_that_passes_again_is_no_longer_listed(shipped):
@@ -151,6 +165,9 @@ def rename_the_prompt(project):
 
 CHANGES = {
     "a new case": lambda project: project.cases("a", "b", "c", "d"),
+    "a new id": lambda project: project.cases("a", "b", case("c") | {"id": "renamed"}),
+    "more samples": lambda project: project.configure(gate={"require_bless": True}, samples=4),
+    "a new name": rename_the_prompt,
     "an edit of another case": lambda project: project.cases(case("a", {"type": "contains", "value": "a"}), "b", "c"),
 }
 
@@ -158,7 +175,7 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_no_kind_of_change_is_held_up(team, change):
     recover(team)
-    drift(team, "c", "served-2")
+    drift(team, "c")
     CHANGES[change](team)
     team.bless()
     team.check(code=0)
@@ -174,12 +191,47 @@ def test_naming_the_prompt_does_not_let_drift_hold_a_new_case_up(team):
     assert team.check(code=0).statuses == {"d": "new"}
 
 
+def test_an_alias_that_moved_does_not_hold_a_new_case_up_and_is_still_reported(team):
+    team.server.answer = lambda call: completion("right", model="served-2")
+    team.cases("a", "b", "c", "d")
+    team.bless()
+    ship(team)
+    assert "model_moved" in nightly(team, code=0).notes("review")
+
+
 def test_drifted_answers_do_not_count_as_moved_by_the_edit(project):
     project.configure(gate={"max_dissimilar": 0.2})
     project.release().edit("Kindly.")
     drift(project, "c")
     project.bless()
     project.check(code=0)
+
+
+APP = """
+import json, os, urllib.request
+
+def answer(input):
+    messages = [{"role": "system", "content": "Be helpful."}, {"role": "user", "content": input}]
+    body = json.dumps({"model": "m", "messages": messages}).encode()
+    request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
+    return json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]
+"""
+
+
+def test_edits_of_an_app_go_on_and_a_break_among_them_is_found_once_the_drift_ends(project, monkeypatch):
+    monkeypatch.setenv("CI", "true")
+    (project.folder / "prompts/order.yaml").unlink()
+    project.write("app.py", APP)
+    project.cases("a", "c")
+    project.configure(gate={"require_bless": True}, apps={"order": {"function": "app.py:answer"}}, concurrency=1)
+    drift(project.release(), "c")
+    for words in ("Kindly.", "BREAK c."):
+        project.replace("app.py", "Be helpful.", f"Be helpful. {words}")
+        project.bless()
+        assert project.check(code=0).statuses["c"] == "drifted"
+        ship(project)
+    recover(project)
+    assert "promptreg diff order@1.0.0" in nightly(project, code=1).out
 
 
 def test_bless_right_after_a_check_that_found_drift_takes_few_calls(project):

@@ -16,6 +16,7 @@ jobs:
     steps:
       - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses]
         with:
+          fetch-depth: 0 # so that a case can be tried on the version that last passed it
           persist-credentials: false
       - uses: ./
         id: promptreg

@@ -61,23 +61,21 @@ def _kept_records(
     kept = {}
     for case in plan.cases:
         row = rows[case.id]
-        if not _is_unrelated_drift(plan, case, row, result, has_change=has_change):
+        if not _is_unrelated_drift(head, plan, case, row, has_change=has_change):
             continue
         accepted_by = [accept for accept in accepts if accept.covers_case(plan.name, case.id)]
         if any(row.blocks or not accept.is_for_all for accept in accepted_by):
             continue
-        record = _record_to_keep(head, plan, case)
+        record = _record_to_keep(head, plan, case, row)
         if record:
             kept[case.id] = record
     return kept
 
 
-def _is_unrelated_drift(
-    plan: PromptPlan, case: CasePlan, row: CaseResult, result: PromptResult, *, has_change: bool
-) -> bool:
+def _is_unrelated_drift(head: Project, plan: PromptPlan, case: CasePlan, row: CaseResult, *, has_change: bool) -> bool:
     """True if a case fails through no fault of the change."""
     baseline = case.baseline
-    if baseline is None:
+    if baseline is None or plan.prompt is None:
         return False
     if row.status == "flaky":  # known drift need not be confirmed again
         return case.id in baseline.drifted and not stats.mostly_passes(row.samples)
@@ -85,13 +83,12 @@ def _is_unrelated_drift(
         return False
     if not row.blocks:
         return True
-    # It blocks also when the prompt is as blessed, and ran only because the user named it or passed --all.
-    model = result.models.model
-    same_model = not plan.model_changed and model is not None and model.pinned == baseline.model.pinned
-    return has_change and same_model and baseline is plan.baselines.blessed
+    # Drift also blocks in a prompt that is as blessed, and that ran only because the user named it or passed --all.
+    is_as_blessed = not plan.model_changed and not stale_prompt(baseline, head, plan.prompt)
+    return has_change and is_as_blessed
 
 
-def _record_to_keep(head: Project, plan: PromptPlan, case: CasePlan) -> KeptRecord | None:
+def _record_to_keep(head: Project, plan: PromptPlan, case: CasePlan, row: CaseResult) -> KeptRecord | None:
     """Return the branch's own record if that is of today's prompt, or else the one that the case was held against."""
     assert plan.prompt
     assert case.baseline
@@ -104,7 +101,10 @@ def _record_to_keep(head: Project, plan: PromptPlan, case: CasePlan) -> KeptReco
     version = case.baseline.drifted.get(case.base_id or case.id)
     if not version and stale_prompt(case.baseline, head, plan.prompt):
         version = case.baseline.version
-    return KeptRecord(case.record, version)
+    # An app's record also says what the blessed code sends, by which later runs know drift and refactors.
+    sent = row.samples[0]
+    record = structs.replace(case.record, requests=sent.requests or None, own_requests=sent.own_requests or None)
+    return KeptRecord(record, version)
 
 
 def without_kept(result: PromptResult, kept: dict[str, KeptRecord]) -> PromptResult:

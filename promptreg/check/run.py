@@ -10,6 +10,7 @@ from promptreg.check.blessed import BlessedSides
 from promptreg.check.conclusion import conclude
 from promptreg.check.findings import cut_answer_notes, drop_notes, without_outage
 from promptreg.check.first_samples import SampledCase, sample_case, sample_further
+from promptreg.check.hidden_breaks import with_hidden_breaks
 from promptreg.check.identity import verify_models
 from promptreg.check.planning.plan import Plan, PromptPlan
 from promptreg.core.errors import FatalError
@@ -46,7 +47,7 @@ async def check(engine: Engine, plan: Plan, follow_ups: list[FollowUp], *, enfor
     for prompt in plan.prompts:
         cases = cases_by_prompt.pop(0)  # so that a large run does not hold both its samples and its rows
         result = await conclude(engine, plan, prompt, cases, decided, enforce_bless=enforce_bless)
-        for follow_up in follow_ups:
+        for follow_up in (with_hidden_breaks, *follow_ups):
             result = await follow_up(engine, prompt, result)
         results.append(result)
     notes = [*plan.notes, *drop_notes(decided.small_drops, None), *cut_answer_notes(plan.prompts, results)]
