@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 
 from promptreg.check.planning.candidates import candidates
 from promptreg.check.planning.ignored import stale_behind_git
+from promptreg.check.planning.model_variables import switched_prompts
 from promptreg.check.planning.unread import may_have_unfollowed_edits, uncovered
 from promptreg.check.planning.workspace import Selection, Workspace
 from promptreg.core.errors import ProjectError
@@ -148,8 +149,10 @@ def slow_run_notes(seconds: float, config: Config) -> list[Note]:
 
 def _plan_prompts(workspace: Workspace, selection: Selection, pool: "ModelPool | None") -> "Plan | None":
     touched = candidates(workspace.head, workspace.changed)
-    if touched is not None and not workspace.looks_beyond_the_change(selection):
-        touched |= stale_behind_git(workspace.head)
+    if touched is not None:
+        touched |= switched_prompts(workspace)
+        if not workspace.looks_beyond_the_change(selection):  # else whatever is stale runs anyway
+            touched |= stale_behind_git(workspace.head)
     has_more_to_say = uncovered(workspace.head, workspace.changed) or may_have_unfollowed_edits(workspace)
     if touched == set() and not (workspace.looks_beyond_the_change(selection) or has_more_to_say):
         return None

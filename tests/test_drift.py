@@ -174,6 +174,34 @@ def test_bless_sees_that_a_variable_names_another_model(project, monkeypatch):
     assert project.baseline()["model"]["model"] == "tiny"
 
 
+@pytest.fixture
+def tiny_is_set(project, monkeypatch):
+    """Blessed on the model big, while this machine's variable names tiny, which answers wrongly."""
+    monkeypatch.setenv("MODEL", "big")
+    project.configure({"model": "${MODEL}"})
+    project.server.answer = lambda call: "right" if call.body["model"] == "big" else "wrong"
+    project.release()
+    monkeypatch.setenv("MODEL", "tiny")
+    return project
+
+
+def test_a_change_that_only_sets_the_variable_is_a_switch_of_models(tiny_is_set):
+    tiny_is_set.write("workflow.yml", "env: {MODEL: tiny}")
+    assert statuses(tiny_is_set.check(code=1)) == {"regressed"}
+
+
+def test_a_variable_that_differs_only_on_this_machine_runs_nothing(tiny_is_set):
+    tiny_is_set.write("workflow.yml", "env: {COLOUR: red}")
+    assert tiny_is_set.check(code=0).prompts == []
+
+
+def test_a_newer_snapshot_behind_an_alias_may_drift(project):
+    project.server.answer = lambda call: completion("right", model="m-2025-01-31")
+    project.release().edit("Really.")
+    project.server.answer = lambda call: completion("wrong", model="m-2026-02-01")
+    assert statuses(project.check(code=0)) == {"drifted"}
+
+
 def test_the_old_model_of_a_switch_must_answer_as_itself(blessed):
     blessed.server.answer = lambda call: completion("wrong", model="tiny")  # whichever model is asked for
     blessed.configure({"model": "tiny"})

@@ -1,12 +1,10 @@
 """The models of a prompt: verified before any case is paid for, and compared with the blessed ones."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import structs
-
-from promptreg.baselines.versions import model_facts
 from promptreg.check.planning.plan import CasePlan, PromptPlan
 from promptreg.core.errors import EvaluationError, FatalError, ProjectError
 from promptreg.core.formats.baseline import Baseline
@@ -14,6 +12,8 @@ from promptreg.core.formats.identity import Identity, Models
 from promptreg.core.formats.run import Note
 from promptreg.engine.models import ModelPool
 from promptreg.engine.scheduler import Engine
+
+_SNAPSHOT = r"[-@_](\d{4}-\d\d-\d\d|\d+)$"  # the date or number at the end of a served name
 
 
 def verify_models(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
@@ -68,15 +68,18 @@ def _moved_defaults(old: Identity, new: Identity, pinned: set[str]) -> list[tupl
 
 
 def model_difference(blessed: Identity, today: Identity) -> str | None:
-    """Return how today's model is another than the blessed one, as a clause, or None if it is the same."""
-    if model_facts(blessed) == model_facts(today):
-        return None
+    """Return how today's model is another than the blessed one, as a clause, or None if it is the same.
+
+    A provider that moves an alias to a newer snapshot still serves the same model: that is how a hosted one drifts.
+    """
     if blessed.model != today.model:
         return f"the model was {blessed.model} when blessed, and is {today.model}"
     if blessed.sha256 != today.sha256:
         return "the model's weights are not known to be the blessed ones"
     if blessed.defaults != today.defaults:
         return "the server's sampling defaults are not the blessed ones"
+    if blessed.sha256 or re.sub(_SNAPSHOT, "", blessed.served or "") == re.sub(_SNAPSHOT, "", today.served or ""):
+        return None
     return f"the server answered as {blessed.served} when blessed, and now as {today.served}"
 
 
@@ -85,7 +88,7 @@ def server_moved(pool: ModelPool, model: str, blessed: Models) -> bool:
     assert blessed.model
     try:
         identity = pool.connection(pool.head, model).identity
-        if model_difference(blessed.model, structs.replace(identity, served=blessed.model.served)):  # none has replied
+        if identity.pinned != blessed.model.pinned:
             return True
         if blessed.judge and pool.head.config.judge:
             return not same_scorer(blessed.judge, pool.judge(pool.head).identity)

@@ -40,7 +40,7 @@ from promptreg.models.reasoning import without_reasoning
 from promptreg.models.replies import require_finished
 from promptreg.models.retries import Retrier
 from promptreg.models.weights import with_weights
-from promptreg.project.config import expand
+from promptreg.project.config import expand, model_name
 from promptreg.project.prices import pricing
 from promptreg.project.project import Project
 
@@ -89,8 +89,7 @@ class Connection:
 
     def _identity_from_config(self, project: Project) -> Identity:
         settings = self.settings
-        model = settings.model and scrub(public_name(expand(settings.model)))
-        known = Identity(name=self.name, provider=settings.provider, model=model)
+        known = Identity(name=self.name, provider=settings.provider, model=model_name(settings))
         known = known.learn("the files under `watch`", watch_fingerprint=project.watched.fingerprint(self.name))
         if settings.model_file and settings.provider != "local":
             path = project.root / os.path.expanduser(expand(settings.model_file))

@@ -12,7 +12,7 @@ from promptreg.core.data import plain
 from promptreg.core.documents import line_of, parse_yaml
 from promptreg.core.documents.convert import convert
 from promptreg.core.errors import ProjectError, suggest
-from promptreg.core.redact import SECRET_NAME, remember_secret
+from promptreg.core.redact import SECRET_NAME, public_name, remember_secret, scrub
 from promptreg.core.registry import MODEL_RULES, PROVIDERS
 from promptreg.core.schema import CONFIG_NAME, Config, Model
 
@@ -182,6 +182,16 @@ def has_literal_secret(url: str) -> bool:
     query = parse_qsl(written.partition("?")[2])
     has_password = bool(re.search(r"://[^/@:]*:[^/@]+@", written))
     return has_password or any(re.search(SECRET_NAME, key) for key, _ in query)
+
+
+def variables_in(text: str) -> list[str]:
+    """The names of the variables that `expand` fills in."""
+    return [match["name"] for match in _VARIABLE.finditer(text)]
+
+
+def model_name(model: Model) -> str | None:
+    """The name that a model is asked for by on this machine, as baselines and reports have it."""
+    return model.model and scrub(public_name(expand(model.model)))
 
 
 def expand(text: str, *, secret: bool = False) -> str:

@@ -9,6 +9,7 @@ from promptreg.check.planning.blessed_cases import blessed_cases
 from promptreg.check.planning.changes import prompt_diff
 from promptreg.check.planning.find_baselines import find_baselines
 from promptreg.check.planning.ignored import ignored_files, ignored_notes
+from promptreg.check.planning.model_variables import is_switched
 from promptreg.check.planning.plan import CasePlan, PromptPlan, ServerMoved
 from promptreg.check.planning.records import Records
 from promptreg.check.planning.unused_variables import require_an_input, require_fields, unread_answer_notes
@@ -117,6 +118,8 @@ class PromptPlanner:
     def _staleness(self) -> str | None:
         if self.baselines.damaged:
             return "its baseline is damaged"
+        if is_switched(self.workspace, self.baselines.own):
+            return "its model changed since it was blessed"
         return staleness(self.baselines.own, self.head, self._prompt_of_baseline, self.now.cases)
 
     def _diff(self) -> str:
@@ -194,6 +197,8 @@ class PromptPlanner:
             if ignored:
                 return [f"git ignores {listing(ignored, 5)}, so the base does not have it"]
             return ["it is new" if self.workspace.base else "there is no base"]
+        if is_switched(self.workspace, self.baselines.blessed):
+            return ["a variable gives its model another name"]
         if self.before and _tested(self.baselines.base) != _tested(own):
             return ["its baseline changed"]
         if selection.all or selection.prompts:
