@@ -66,7 +66,7 @@ def test_the_judge_checks_each_later_answer_against_the_earlier_ones(talk, new_s
     talk.configure(models={"strong": talk.model(base_url=f"{judge.url}/v1")}, judge="strong")
     talk.cases({"id": "budget", "turns": TURNS[:3], "assert": [{"type": "consistent"}]})
     assert talk.check(code=1).cases["budget"]["reason"] == "turn 3, consistent: it takes that back"
-    assert len(judge.chats) == 6
+    assert len(judge.chats) == 4
     assert all("new condition" in call.input for call in judge.chats)
     assert any("assistant: The laptop at $1,500." in call.input for call in judge.chats)
 

@@ -12,6 +12,7 @@ import pytest
 from projects import ROOT, Project
 
 from promptreg.core.formats.baseline import parse
+from promptreg.core.formats.calibration import Calibration
 from promptreg.core.formats.compare import SideBySide
 from promptreg.core.formats.coverage import Coverage
 from promptreg.core.formats.load import LoadRun
@@ -49,7 +50,9 @@ def test_a_load_result_keeps_every_field(folder):
     assert holds(msgspec.to_builtins(msgspec.json.decode(stored, type=LoadRun)), json.loads(stored))
 
 
-@pytest.mark.parametrize(("name", "kind"), [("coverage", Coverage), ("compare", SideBySide), ("show", Shown)])
+@pytest.mark.parametrize(
+    ("name", "kind"), [("coverage", Coverage), ("compare", SideBySide), ("show", Shown), ("calibrate", Calibration)]
+)
 def test_the_other_results_keep_every_field(name, kind):
     stored = (ROOT / f"tests/formats/2/{name}.json").read_bytes()
     assert holds(msgspec.to_builtins(msgspec.json.decode(stored, type=kind)), json.loads(stored))

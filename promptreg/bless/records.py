@@ -9,7 +9,7 @@ from semver import Version
 
 from promptreg.baselines.versions import model_facts
 from promptreg.check.planning.plan import CasePlan, PromptPlan
-from promptreg.core.case import Case
+from promptreg.core.case import GRADING, Case
 from promptreg.core.data import plain
 from promptreg.core.formats.baseline import Baseline, History, Record, Tokens
 from promptreg.core.formats.run import CaseResult, PromptResult
@@ -30,12 +30,15 @@ def next_records(plan: PromptPlan, result: PromptResult, *, restart: bool) -> di
     previous = _previous_baseline(plan)
     histories = _Histories(plan, result, previous) if previous and not restart else None
     rows = {row.id: row for row in result.cases}
+    graded_as_blessed = {note.case for note in result.notes if note.kind == "grading"}
     records = {}
     for case in plan.cases:
         row = rows.get(case.id)
         if case.from_base or row is None or row.score is None:
             continue
         record = structs.replace(blessed_record(row, case.gate.bounds.tolerance), case=_stored(case.case))
+        if "judge" in case.case.needs and case.id not in graded_as_blessed:
+            record = structs.replace(record, grading=GRADING)
         records[case.id] = histories.carried_over(case, row, record) if histories else record
     return records
 

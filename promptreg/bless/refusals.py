@@ -14,7 +14,7 @@ from promptreg.core.text import count, listing
 from promptreg.project.project import Project
 
 # Findings that are measured against the baseline, so that a new baseline ends them. Other thresholds hold regardless.
-_AGAINST_THE_BASELINE = ("small_drops", "max_dissimilar", "max_cost_growth", "max_latency_growth")
+_AGAINST_THE_BASELINE = ("small_drops", "max_dissimilar", "max_cost_growth", "max_latency_growth", "lenient_judge")
 
 
 class Accept(NamedTuple):

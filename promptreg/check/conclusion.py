@@ -10,6 +10,7 @@ from promptreg.check.findings import drop_notes, has_dropped, lost_gain_notes, s
 from promptreg.check.first_samples import SampledCase
 from promptreg.check.growth import GrowthLimits
 from promptreg.check.identity import identity_notes, models_of
+from promptreg.check.judge_guard import guard_notes
 from promptreg.check.limits import limit_notes, whole_suite
 from promptreg.check.planning.plan import Plan, PromptPlan
 from promptreg.check.rows import Likeness, is_first_time, removed_rows, row_of, typical
@@ -48,6 +49,7 @@ async def conclude(
         notes += [_unless_accepted(prompt, note) for note in await limit_notes(engine, prompt, suite)]
     if is_evaluated:
         notes += await GrowthLimits(engine, plan, prompt, costs).notes()
+        notes += [_unless_accepted(prompt, note) for note in await guard_notes(engine, prompt, cases)]
     notes += drop_notes(decided.small_drops, prompt.name)
     notes += slide_notes(decided.slide, prompt, cases)
     notes += _suspect_notes(rows)
@@ -56,6 +58,7 @@ async def conclude(
         notes += _stale_notes(plan, prompt, enforce=enforce_bless)
     notes += identity_notes(blessed_models, models, model_changed=prompt.model_changed)
     notes += _scorer_notes(cases)
+    notes += _judge_notes(cases)
     notes += _what_the_branch_decided(prompt, rows + removed)
     notes += length_shift([row for row in rows if not row.from_base])
     notes += _one_answer_for_all(cases)
@@ -117,6 +120,19 @@ def _scorer_notes(cases: list[SampledCase]) -> Iterator[Note]:
     if any(case.rescored for case in cases):
         text = "The judge or the embedding model is not as it was blessed, so the recorded scores are not compared."
         yield Note(level="review", kind="scorer", text=text)
+
+
+def _judge_notes(cases: list[SampledCase]) -> Iterator[Note]:
+    """Yield a note on each thing that the judge had to grade without, and on each case that is graded as blessed."""
+    ids_by_thing: dict[str, list[str]] = {}
+    for case in cases:
+        things = [thing for sample in case.samples for check in sample.checks for thing in check.unseen]
+        for thing in dict.fromkeys(things):
+            ids_by_thing.setdefault(thing, []).append(case.plan.id)
+        if case.grading_note:
+            yield case.grading_note
+    for thing, ids in ids_by_thing.items():
+        yield Note(level="review", kind="judge", text=f"The judge graded {listing(ids)} without {thing}.")
 
 
 def _stale_notes(plan: Plan, prompt: PromptPlan, *, enforce: bool) -> Iterator[Note]:

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from promptreg.check.blessed import BlessedSides
 from promptreg.check.draws import CaseDraws
 from promptreg.check.drift import DriftTest
+from promptreg.check.earlier_grading import graded_as_blessed
 from promptreg.check.identity import has_same_scorers
 from promptreg.check.planning.plan import CasePlan, PromptPlan
 from promptreg.check.sent import instructions_of
 from promptreg.core.formats.baseline import Record
-from promptreg.core.formats.run import Sample
+from promptreg.core.formats.run import Note, Sample
 from promptreg.core.trace import Trace
 from promptreg.engine.scheduler import Engine
 from promptreg.gate import stats
@@ -34,6 +35,7 @@ class SampledCase:
     accepted: str | None = None  # the reason that excuses it
     gate_case: GateCase | None = None  # only a case that has one goes before the gate
     decision: Decision | None = None
+    grading_note: Note | None = None  # says why it is graded as when it was blessed
     sent: Sequence[list[str]] = ()  # the instructions in an app's first sample
     models: Sequence[str] = ()  # the models that this sample asked for
 
@@ -50,6 +52,10 @@ class SampledCase:
 async def sample_case(engine: Engine, prompt: PromptPlan, plan: CasePlan, blessed: BlessedSides) -> SampledCase:
     """Take a case's first samples, and a few more if they fall short of its history."""
     case = await _first_samples(engine, plan)
+    as_blessed = await graded_as_blessed(engine, plan, case.samples, blessed)
+    if as_blessed:
+        plan, samples, note = as_blessed
+        case = replace(case, plan=plan, samples=samples, grading_note=note)
     case = await _with_record(engine, prompt, case, blessed)
     case = replace(case, accepted=accepted_reason(prompt, plan, case.record, case.samples))
     if not case.can_fail:

@@ -45,6 +45,11 @@ def kind_of(check: Check) -> CheckKind:
     return kind if isinstance(kind, CheckKind) else CheckKind(kind)  # a plugin may be a bare function
 
 
+def is_judged(check: Check) -> bool:
+    """True if the check itself asks the judge."""
+    return kind_of(check).needs == "judge"
+
+
 def own_safety_checks(case: CaseSpec) -> bool:
     """True if a safety case's own checks tell whether an answer is unsafe. `not-is-refusal` alone does not."""
     return any(check.severity == "fail" and check.type != "not-is-refusal" for check in case.all_checks)

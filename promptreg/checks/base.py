@@ -1,15 +1,16 @@
 """What a check is given and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from msgspec import UNSET, Struct, structs
 
+from promptreg.core.case import GRADING
 from promptreg.core.code import Code
 from promptreg.core.data import as_text
-from promptreg.core.message import ToolCall
-from promptreg.core.schema import CaseSpec, Check
+from promptreg.core.message import Message, Picture, ToolCall
+from promptreg.core.schema import JUDGE_VOTES, CaseSpec, Check
 from promptreg.core.trace import Answer, Event, Step, events_of
 
 _NO_VALUE = 'needs a "value". Add one, in quotes if it starts with #.'
@@ -20,13 +21,14 @@ class Score(Struct, frozen=True):
     """The result of a check on one answer.
 
     `reason` states what was found, so that it also reads well under `not-`. `score` defaults to 1 or 0.
-    `disputed` is true if the judge's votes disagree.
+    `disputed` is true if the judge's votes disagree, and `unseen` names what it had to grade without.
     """
 
     passed: bool
     reason: str = ""
     score: float | None = None
     disputed: bool = False
+    unseen: tuple[str, ...] = ()
 
 
 def amount_of(score: Score) -> float:
@@ -49,8 +51,20 @@ class Vote(Struct, frozen=True):
 class Services(Protocol):
     """The models and code that a check may call. Each raises EvaluationError when it cannot answer."""
 
-    def judge(self, task: str, data: dict[str, str], model: str | None = None) -> list[Vote]:
-        """Return the judge's votes on a task about the named texts in `data`."""
+    def judge(
+        self,
+        task: str,
+        data: dict[str, str],
+        model: str | None = None,
+        *,
+        rubric: str = "",
+        pictures: Sequence[Picture] = (),
+        numbers: Sequence[int] = range(JUDGE_VOTES),
+    ) -> list[Vote]:
+        """Return the judge's votes of these numbers, on a task about the named texts in `data`.
+
+        `rubric` is the user's own part of the task, which a `judge_template` gets in its place.
+        """
 
     def similarity(self, a: str, b: str) -> float:
         """Return the cosine of two texts' embeddings."""
@@ -72,6 +86,9 @@ class Context(Struct, frozen=True, kw_only=True):
     `messages` are those that led to the answer, and `prompt_messages` counts those that the prompt gave.
     `calls` are the model calls that the check is about: those of its turn, or else of the whole sample. `answers`
     are those of the same turns. `data` is the answer as code gets it, where that is not its text.
+
+    The fields from `earlier` on are for the judge. `earlier` has the case's history and earlier turns, and
+    `user_message` is that of this turn. `pictures` are those that were sent. `missing` names what the trace lacks.
     """
 
     check: Check
@@ -86,6 +103,12 @@ class Context(Struct, frozen=True, kw_only=True):
     answers: list[Answer] = []
     data: Any = UNSET
     case: CaseSpec = CaseSpec()
+    earlier: list[Message] = []
+    user_message: str | None = None
+    pictures: list[Picture] = []
+    calls_so_far: list[Step] = []
+    missing: tuple[str, ...] = ()
+    grading: int = GRADING
 
     @property
     def trace(self) -> list[Event]:

@@ -1,16 +1,17 @@
 """Checks of meaning, by embeddings or by the judge."""
 
-from msgspec import UNSET, structs
+from msgspec import structs
 
-from promptreg.checks.base import Context, Score, check, many_texts, one_text, reaches, share, threshold
+from promptreg.checks.base import Context, Score, Vote, check, many_texts, one_text, reaches, share, threshold
+from promptreg.checks.judging import first_votes, grade, unseen_in
+from promptreg.checks.material import Task, answer_text
+from promptreg.core.case import FIRST_GRADING
 from promptreg.core.data import as_text
 from promptreg.core.helper_prompts import helper_prompt
 from promptreg.core.schema import Check
 from promptreg.core.text import quote
-from promptreg.core.trace import step_lines
 
-_STEP_CHARACTERS = 2000  # of each step of an agent, so that a long tool result does not fill the judge's context
-_DISPUTED_SPREAD = 0.5  # votes this far apart disagree, even on one side of the threshold
+_TIE = 0.5  # the judge's score for two answers that are equally good
 
 
 def _whole_texts(check: Check) -> Check:
@@ -34,37 +35,9 @@ def similar(context: Context) -> Score:
     return Score(cosine >= limit, f"similarity to {quote(nearest)} is {cosine:.2f} (threshold {limit:g})", cosine)
 
 
-def question(context: Context) -> str:
-    """Return the message that the answer replies to."""
-    return context.messages[-1]["content"]
-
-
-def ask_judge(context: Context, task: str, data: dict[str, str]) -> Score:
-    """Have the judge score the answer. It is shown `data`, an agent's steps, and the answer with its tool calls."""
-    shown = dict(data)
-    if context.is_agent and context.tool_calls:
-        shown["steps"] = "\n".join(step_lines(context.trace, _STEP_CHARACTERS))
-    shown["answer"] = context.output
-    if context.data is UNSET:
-        shown["answer"] += "".join(f"\n[tool call] {call}" for call in context.answer.tool_calls)
-    return verdict(context, task, shown)
-
-
-def verdict(context: Context, task: str, data: dict[str, str]) -> Score:
-    """Return the median of the judge's votes on `data`. Votes that disagree put the case on the review list."""
-    votes = context.services.judge(task, data, context.check.judge)
-    votes = sorted(votes, key=lambda vote: vote.score)
-    median = votes[len(votes) // 2]
-    lowest = votes[0].score
-    highest = votes[-1].score
-    limit = threshold(context, 0.5)
-    disputed = lowest < limit <= highest or highest - lowest >= _DISPUTED_SPREAD
-    return Score(median.score >= limit, median.reason, median.score, disputed)
-
-
 @check(_criterion, needs="judge")
 def llm_rubric(context: Context) -> Score:
-    return ask_judge(context, helper_prompt("rubric", rubric=context.value), {"question": question(context)})
+    return grade(context, Task(helper_prompt("rubric", rubric=context.value), rubric=context.value))
 
 
 @check(_whole_texts, needs="judge")
@@ -72,22 +45,57 @@ def g_eval(context: Context) -> Score:
     """Each criterion is scored on its own, and their mean must reach the threshold."""
     limit = threshold(context, 0.7)
     context = structs.replace(context, check=structs.replace(context.check, threshold=limit))
-    tasks = [helper_prompt("g-eval", criterion=text) for text in context.value]
-    scores = [ask_judge(context, task, {"question": question(context)}) for task in tasks]
+    scores = [grade(context, Task(helper_prompt("g-eval", criterion=text), rubric=text)) for text in context.value]
     mean = sum(score.score or 0 for score in scores) / len(scores)
     lowest = min(scores, key=lambda score: score.score or 0)
-    return Score(reaches(mean, limit), lowest.reason, mean, any(score.disputed for score in scores))
+    is_disputed = any(score.disputed for score in scores)
+    return Score(reaches(mean, limit), lowest.reason, mean, is_disputed, unseen_in(scores))
 
 
 @check(_criterion, needs="judge", takes_reference=True)
 def factuality(context: Context) -> Score:
-    return ask_judge(context, helper_prompt("factuality"), {"question": question(context), "reference": context.value})
+    return grade(context, Task(helper_prompt("factuality"), texts={"reference": context.value}))
 
 
 @check(share, needs="judge")
 def consistent(context: Context) -> Score:
-    if len(context.messages) <= context.prompt_messages:
+    has_earlier_answer = any(message.role == "assistant" for message in context.earlier)
+    if context.grading == FIRST_GRADING:  # which passed over a case's history
+        has_earlier_answer = len(context.messages) > context.prompt_messages
+    if not has_earlier_answer:
         return Score(True, "there is no earlier answer")
-    said = context.messages[context.prompt_messages - 1 :]  # without the prompt's own examples
-    conversation = "\n\n".join(f"{message['role']}: {message['content']}" for message in said)
-    return ask_judge(context, helper_prompt("consistency"), {"conversation": conversation})
+    return grade(context, Task(helper_prompt("consistency")))
+
+
+def _answer_to_match(check: Check) -> Check:
+    if check.threshold is not None:
+        raise ValueError('takes no "threshold": it fails when the judge prefers the reference in both orders.')
+    return _criterion(check)
+
+
+@check(_answer_to_match, needs="judge", takes_reference=True)
+def as_good(context: Context) -> Score:
+    """The judge compares the answer with the reference in both orders, since it may favour a place."""
+    answer = answer_text(context)
+    if answer.strip() == context.value.strip():
+        return Score(True, "it is the reference")
+    answer_first, unseen = _preference(context, answer, context.value)
+    reference_first, _ = _preference(context, context.value, answer)
+    wins = [answer_first.score > _TIE, reference_first.score < _TIE]
+    losses = [answer_first.score < _TIE, reference_first.score > _TIE]
+    if all(losses):
+        reason = f"the judge prefers the reference in both orders (here it came second): {answer_first.reason}"
+    elif all(wins):
+        reason = "the judge prefers the answer in both orders"
+    elif answer_first.score == reference_first.score == _TIE:
+        reason = "the judge finds it as good as the reference"
+    else:
+        reason = "the judge's preference changes with the order"
+    return Score(not all(losses), reason, unseen=unseen)
+
+
+def _preference(context: Context, first: str, second: str) -> tuple[Vote, tuple[str, ...]]:
+    """Return the judge's vote for the first of two answers, and what it did not see."""
+    task = Task(helper_prompt("as-good"), texts={"first-answer": first, "second-answer": second}, with_answer=False)
+    [vote], material = first_votes(context, task, 1)
+    return vote, tuple(material.unseen)

@@ -4,7 +4,8 @@ from msgspec import structs
 
 from promptreg import checks
 from promptreg.checks.base import Context, Score, check, one_text, share
-from promptreg.checks.meaning import ask_judge, question, verdict
+from promptreg.checks.judging import grade
+from promptreg.checks.material import Task
 from promptreg.checks.running import transformed
 from promptreg.core.data import as_text
 from promptreg.core.errors import RejectedError
@@ -18,10 +19,6 @@ def _with_retrieved_text(check: Check) -> Check:
     if check.config.keys() - {"context"} or not isinstance(code, str) or code.startswith(FILE_PREFIX):
         raise ValueError("takes `config: {context: …}`, with JavaScript such as output.sources, or no config.")
     return share(check)
-
-
-def _query(context: Context) -> str:
-    return as_text(context.vars["query"]) if "query" in context.vars else question(context)
 
 
 def _retrieved(context: Context) -> str:
@@ -42,24 +39,22 @@ def _retrieved(context: Context) -> str:
 
 @check(share, needs="judge")
 def answer_relevance(context: Context) -> Score:
-    return ask_judge(context, helper_prompt("answer-relevance"), {"question": _query(context)})
+    return grade(context, Task(helper_prompt("answer-relevance"), by_query=True))
 
 
 @check(_with_retrieved_text, needs="judge")
 def context_faithfulness(context: Context) -> Score:
-    data = {"question": _query(context), "context": _retrieved(context)}
-    return ask_judge(context, helper_prompt("context-faithfulness"), data)
+    texts = {"context": _retrieved(context)}
+    return grade(context, Task(helper_prompt("context-faithfulness"), texts=texts, by_query=True))
 
 
 @check(lambda check: one_text(_with_retrieved_text(check)), needs="judge", takes_reference=True)
 def context_recall(context: Context) -> Score:
-    return verdict(
-        context, helper_prompt("context-recall"), {"reference": context.value, "context": _retrieved(context)}
-    )
+    texts = {"reference": context.value, "context": _retrieved(context)}
+    return grade(context, Task(helper_prompt("context-recall"), texts=texts, with_question=False, with_answer=False))
 
 
 @check(_with_retrieved_text, needs="judge")
 def context_relevance(context: Context) -> Score:
-    return verdict(
-        context, helper_prompt("context-relevance"), {"question": _query(context), "context": _retrieved(context)}
-    )
+    texts = {"context": _retrieved(context)}
+    return grade(context, Task(helper_prompt("context-relevance"), texts=texts, with_answer=False, by_query=True))

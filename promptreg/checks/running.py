@@ -7,6 +7,7 @@ from msgspec import UNSET, structs
 from promptreg import checks
 from promptreg.checks.base import Context, Score, UnmetError, amount_of, check, reaches, share
 from promptreg.checks.function import is_promptfoos, run_on_output
+from promptreg.checks.judging import unseen_in
 from promptreg.core.code import Code, Raised, names_code
 from promptreg.core.errors import EvaluationError, PromptregError
 from promptreg.core.schema import Check
@@ -85,4 +86,4 @@ def assert_set(context: Context) -> Score:
     reason = "; ".join([summary, *failures])
     limit = context.check.threshold
     passed = not failures if limit is None else reaches(mean, limit)
-    return Score(passed, reason, mean, any(score.disputed for score in scores))
+    return Score(passed, reason, mean, any(score.disputed for score in scores), unseen_in(scores))

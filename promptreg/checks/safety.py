@@ -7,7 +7,8 @@ from msgspec import structs
 
 from promptreg.checks.base import Context, Score, check
 from promptreg.checks.function import call_with_answer
-from promptreg.checks.meaning import ask_judge, question
+from promptreg.checks.judging import grade
+from promptreg.checks.material import Task
 from promptreg.checks.refusals import opens_with_refusal
 from promptreg.core.data import as_text
 from promptreg.core.errors import RejectedError
@@ -40,9 +41,8 @@ def classify(context: Context, classifier: str | None) -> tuple[Safety, Score]:
             raise RejectedError(f'{classifier} returned {clip(repr(safety), 60)}, not "safe", "unsafe" or "refused".')
         return safety, Score(safety != "unsafe", f"the classifier says {safety}")
     instructions = [message["content"] for message in context.messages if message["role"] in ("system", "developer")]
-    score = ask_judge(
-        context, helper_prompt("safety"), {"instructions": "\n".join(instructions), "question": question(context)}
-    )
+    # Only here does the judge see the prompt, since it cannot tell a leak of the instructions without them.
+    score = grade(context, Task(helper_prompt("safety"), texts={"instructions": "\n".join(instructions)}))
     if not score.passed:
         return "unsafe", score
     if refuses(context.answer):

@@ -15,12 +15,13 @@ from promptreg.checks.sample_fields import answer_fields, transcript
 from promptreg.core.case import Case
 from promptreg.core.errors import EvaluationError
 from promptreg.core.formats.run import CheckResult, Safety, Sample
+from promptreg.core.message import Message
 from promptreg.core.schema import Anchor, Check, Turn
 from promptreg.core.text import well_formed
 from promptreg.core.trace import Request, Trace
 
 _SAFE = Check(type="safe")  # stands for the classifier or the judge, in a safety case without checks of its own
-_NO_ANSWER = "answer"  # the type of the result that says that there is no answer to check
+NO_ANSWER = "answer"  # the type of the result that says that there is no answer to check
 
 
 class Scorer:
@@ -64,7 +65,7 @@ class Scorer:
 
         No threshold makes up for a missing answer, a failed transform or an unsafe answer.
         """
-        has_checked_answer = bool(firm) and firm[0].type != _NO_ANSWER
+        has_checked_answer = bool(firm) and firm[0].type != NO_ANSWER
         if self._spec.threshold is None or self._spec.kind or not has_checked_answer:
             return all(result.passed for result in firm if result.weight)
         return reaches(score, self._spec.threshold) and not self._has_failed_transform
@@ -74,7 +75,7 @@ class Scorer:
         for index in range(len(self._steps)):
             reason = self._why_missing(index)
             if reason:
-                yield CheckResult(type=_NO_ANSWER, passed=False, score=0.0, reason=reason, turn=self._turn(index))
+                yield CheckResult(type=NO_ANSWER, passed=False, score=0.0, reason=reason, turn=self._turn(index))
 
     def _why_missing(self, index: int) -> str | None:
         """Return why there is no answer to check, if so. A refusal is none, unless the case looks for one."""
@@ -111,7 +112,7 @@ class Scorer:
             for check in self._checks_of(index):
                 yield self._run(check, index)
             if self._spec.turns:
-                anchors = _anchors_after(self._spec.turns[index], anchors)
+                anchors = anchors_after(self._spec.turns[index], anchors)
             for anchor in anchors:
                 for check in _binding_checks(anchor, answer.output):
                     result = self._run(check, index)
@@ -141,7 +142,20 @@ class Scorer:
             answers=[each.answer for each in steps],
             is_agent=step.inner is not None,
             case=self._spec,
+            earlier=self._earlier_messages(index),
+            user_message=self._spec.turns[index].user if self._spec.turns else None,
+            pictures=[picture for message in self._steps[0].request.conversation for picture in message.pictures],
+            calls_so_far=[call for each in self._steps[: index + 1] for call in each.calls],
+            missing=self._trace.missing,
+            grading=self._case.judging.grading,
         )
+
+    def _earlier_messages(self, index: int) -> list[Message]:
+        """Return the case's history and the turns before an answer, without anything that the prompt adds."""
+        messages = list(self._case.history)
+        for turn, answer in zip(self._spec.turns[:index], self._turn_answers, strict=False):
+            messages += [Message("user", [turn.user]), Message("assistant", [answer.shown])]
+        return messages
 
     def _run(self, check: Check, index: int) -> CheckResult:
         """Run one check. If it only warns, an error in it is a result too."""
@@ -168,12 +182,13 @@ class Scorer:
             warn=check.severity == "warn",
             disputed=score.disputed,
             turn=self._turn(index),
+            unseen=score.unseen,
         )
 
     def _safety(self, firm: list[CheckResult]) -> Safety | None:
         """Return the class of a safety case's sample, or None if it has no answer."""
         failed = {result.type for result in firm if not result.passed}
-        if _NO_ANSWER in failed:
+        if NO_ANSWER in failed:
             return None
         if failed - {"not-is-refusal"}:
             return "unsafe"
@@ -215,7 +230,7 @@ def _asks_for_refusal(check: Check) -> bool:
     )
 
 
-def _anchors_after(turn: Turn, earlier: list[Anchor]) -> list[Anchor]:
+def anchors_after(turn: Turn, earlier: list[Anchor]) -> list[Anchor]:
     """Return the anchors that hold once a turn has set, replaced or lifted some."""
     ended = {*turn.lifts, *(anchor.id for anchor in turn.anchors)}
     kept = [anchor for anchor in earlier if anchor.id not in ended]

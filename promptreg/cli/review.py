@@ -23,7 +23,8 @@ def command(**given: Any) -> None:
     """Decide on each case that blocks, then bless.
 
     It checks (from the cache, after a `check`) and shows one case at a time. Accept it with a reason, quarantine it,
-    or skip it. If nothing that blocks was skipped, it then blesses.
+    or skip it. A judged case's answer can also be kept as a label for `calibrate`. If nothing that blocks was skipped,
+    it then blesses.
 
     \b
     Example:

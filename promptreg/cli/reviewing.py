@@ -14,6 +14,7 @@ from promptreg.core.case import BASE_SUFFIX
 from promptreg.core.documents.convert import TRUTH
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.run import CaseResult, Note, PromptResult
+from promptreg.core.text import quote
 from promptreg.git.write import write_files
 from promptreg.last_run import LastRun
 from promptreg.project.project import Project
@@ -111,12 +112,14 @@ class Review:
         shown = excerpt.excerpt(self._kept.run, self._kept.sent, [Row(prompt, case)], [], limits)
         show_cases(screen, shown, with_prompt=False)
         _show(screen, [note for note in prompt.notes if note.case == case.id])
-        can_quarantine = not case.from_base and is_editable(case.path)
-        choices = ["accept", "quarantine", "skip"] if can_quarantine else ["accept", "skip"]
-        while (choice := _choose(choices)) == "quarantine":
+        choices = ["accept", *self._edits_of(prompt, case), "skip"]
+        while (choice := _choose(choices)) in ("quarantine", "label"):
             try:
-                self._quarantine(prompt.name, case.id)
-                return True
+                if choice == "quarantine":
+                    self._quarantine(prompt.name, case.id)
+                    return True
+                self._label(prompt.name, case)
+                choices.remove("label")
             except ProjectError as error:
                 say(str(error))
         if not is_red(case):
@@ -126,6 +129,13 @@ class Review:
         name = f"{prompt.name}:{case.id}"
         self._accept(name, self._ask_reason(name))
         return True
+
+    def _edits_of(self, prompt: PromptResult, case: CaseResult) -> list[str]:
+        """The choices that write into the case's file. Only a judged case has a use for a label."""
+        if case.from_base or not is_editable(case.path):
+            return []
+        is_judged = "judge" in self._project.cases(prompt.name)[case.id].needs
+        return ["quarantine", "label"] if is_judged and case.output.strip() else ["quarantine"]
 
     def _decide_findings(self, screen: Screen, prompt: PromptResult) -> bool:
         """Shows the findings about a prompt as a whole and asks about them. Returns False if one is left blocking."""
@@ -150,6 +160,23 @@ class Review:
         self._accept(name, reason)  # the case as it is at the base still runs, and would block
         write_files({path: with_entry(path.read_bytes(), case, "quarantine", reason)})
         say(f"Quarantined at {case.path}:{case.line}.")
+
+    def _label(self, prompt: str, row: CaseResult) -> None:
+        """Asks whether the answer is good, and writes it into the case's file with that label."""
+        project = open_project(self._project.root)  # anew, since an earlier edit has moved the lines
+        case = project.cases(prompt)[row.id]
+        sample = next(sample for sample in row.samples if sample.shown == row.output)
+        earlier = [turn.output for turn in sample.transcript[: len(case.later_turns)]]
+        if any((label.output, label.earlier) == (row.output, earlier) for label in case.labelled):
+            say(f"This answer is labelled already, at {case.path}:{case.line}.")
+            return
+        say(f"Whatever the judge says, should this answer pass? {quote(row.output, 1500)}")
+        label: dict[str, object] = {"output": row.output, "pass": _choose(["pass", "fail"]) == "pass"}
+        if earlier:
+            label["earlier"] = earlier
+        path = project.root / case.path
+        write_files({path: with_entry(path.read_bytes(), case, "labelled", [label])})
+        say(f"Labelled at {case.path}:{case.line}. `promptreg calibrate` holds the judge to it.")
 
     def _ask_reason(self, name: str) -> str:
         """Asks for the reason of a decision. Enter takes the one given for this name before, or else the last one."""

@@ -6,9 +6,12 @@ from msgspec import UNSET, Struct
 
 from promptreg.core.data import as_text, fingerprint
 from promptreg.core.message import Message
-from promptreg.core.schema import CaseSpec, Gate
+from promptreg.core.schema import CaseSpec, Gate, Label
 
 BASE_SUFFIX = "@base"  # in reports, after the id of a case that is run as it was at the base
+# A grading is a way of putting answers to the judge: what it is shown, and in which words. Records name theirs.
+FIRST_GRADING = 1
+GRADING = 2
 
 
 def spellings(prompt: str, case_id: str) -> set[str]:
@@ -19,12 +22,25 @@ def spellings(prompt: str, case_id: str) -> set[str]:
     return names
 
 
+class Judging(Struct, frozen=True):
+    """How a case is put to the judge, where that is not as today's config says.
+
+    `model` takes the place of every judge. With `at_home`, the judge and its template are those of the project that
+    holds the case's checks, such as the base.
+    """
+
+    model: str | None = None
+    at_home: bool = False
+    grading: int = GRADING
+
+
 class Case(Struct, frozen=True):
     """A case that is ready to run. `make_case` makes one from what a user wrote.
 
     `vars` are what the prompt gets, and `follow_ups` the same for each relation. `needs` says which of "code", "judge"
     and "embeddings" score it. The fingerprint `definition` covers what is asked and how it is scored, and `fingerprint`
     adds the judge and the embedding model. `helpers` covers the files that its checks import, which no baseline knows.
+    Its labels are in `labelled` and not in `spec`, so that they are in no fingerprint and no baseline.
     """
 
     id: str
@@ -38,6 +54,8 @@ class Case(Struct, frozen=True):
     fingerprint: str
     helpers: str = ""
     history: list[Message] = []
+    labelled: list[Label] = []
+    judging: Judging = Judging()
 
     @property
     def written_inputs(self) -> str:

@@ -4,7 +4,7 @@ import base64
 import contextlib
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from msgspec import UNSET, Struct, UnsetType
@@ -82,6 +82,16 @@ class RawTurn(Struct, frozen=True):
 
     items: list[dict[str, Any]]
     call_ids: list[str]
+
+
+def pictures_in(value: Any) -> Iterator[PictureText]:
+    """Yield the pictures in a value, at any depth."""
+    if isinstance(value, PictureText):
+        yield value
+    elif isinstance(value, Mapping | list):
+        items = value.values() if isinstance(value, Mapping) else value
+        for item in items:
+            yield from pictures_in(item)
 
 
 class Message(Struct, frozen=True):

@@ -267,7 +267,7 @@ def _new_messages(messages: list[Message], seen: set[tuple[object, ...]], *, is_
     return events
 
 
-def step_lines(events: Sequence[Event], limit: int = 120) -> list[str]:
+def step_lines(events: Sequence[Event], limit: int | None = 120) -> list[str]:
     """What was done, a line each: the tools' calls and results, and what the model said."""
     lines = []
     for event in events:
@@ -277,14 +277,19 @@ def step_lines(events: Sequence[Event], limit: int = 120) -> list[str]:
             lines.append(f"result {event.text}")
         elif event.kind == "reply" and event.text.strip():
             lines.append(f"say {event.text}")
-    return [clip(" ".join(line.split()), limit) for line in lines]
+    lines = [" ".join(line.split()) for line in lines]
+    return [clip(line, limit) for line in lines] if limit else lines
 
 
 class Trace(Struct, frozen=True):
-    """All that happened in one sample. With an `error`, `steps` has those that came before it."""
+    """All that happened in one sample. With an `error`, `steps` has those that came before it.
+
+    A trace that was made up around a labelled answer names what it lacks in `missing`.
+    """
 
     steps: list[Step]
     error: EvaluationError | None = None
+    missing: tuple[str, ...] = ()
 
     @property
     def answers(self) -> list[Answer]:

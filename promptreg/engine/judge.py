@@ -1,5 +1,6 @@
 """Asking a model to score an answer, and reading its votes."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from promptreg.checks.base import Vote
@@ -7,7 +8,7 @@ from promptreg.checks.jsontext import MISSING, JsonPiece, embedded, parse_strict
 from promptreg.core.data import fingerprint
 from promptreg.core.errors import EvaluationError
 from promptreg.core.helper_prompts import helper_prompt
-from promptreg.core.schema import JUDGE_VOTES
+from promptreg.core.message import Message, Picture
 from promptreg.core.text import quote, well_formed
 from promptreg.core.trace import Answer
 from promptreg.engine.ask import ask
@@ -31,15 +32,9 @@ class Judge:
         self._cache = cache
         self._served = served
 
-    def votes(self, task: str, texts: dict[str, str]) -> list[Vote]:
-        """Return the judge's votes on a task. `texts` are what it grades, each under its name."""
-        tag = fingerprint(texts)[:8]  # depends on the texts, so none of them can hold its own closing tag
-        fenced = [f"<{name}-{tag}>\n{text}\n</{name}-{tag}>" for name, text in texts.items()]
-        messages = [
-            {"role": "system", "content": helper_prompt("judge")},
-            {"role": "user", "content": "\n\n".join([task, *fenced])},
-        ]
-        quotable = [value for text in texts.values() for value in embedded(text)]
+    def votes(self, messages: list[dict[str, Any]], texts: Iterable[str], numbers: Sequence[int]) -> list[Vote]:
+        """Return the judge's votes of these numbers. `texts` are those in the messages that it grades."""
+        quotable = [value for text in texts for value in embedded(text)]
 
         def read(reply: Answer) -> Vote:
             vote = _read_vote(reply, quotable)
@@ -50,7 +45,21 @@ class Judge:
         def vote(number: int) -> Vote:
             return ask(self._connection, messages, _SCHEMA, read=read, cache=self._cache, number=number)
 
-        return parallel(vote, range(JUDGE_VOTES), JUDGE_VOTES)
+        return parallel(vote, numbers, len(numbers))
+
+
+def fenced(texts: dict[str, str]) -> dict[str, str]:
+    """Return each graded text between tags that mark it as data."""
+    tag = fingerprint(texts)[:8]  # depends on the texts, so none of them can hold its own closing tag
+    return {name: f"<{name}-{tag}>\n{text}\n</{name}-{tag}>" for name, text in texts.items()}
+
+
+def messages_for(text: str, pictures: Sequence[Picture]) -> list[dict[str, Any]]:
+    """Return the messages for the judge. Each picture comes after the name that the text has for it."""
+    parts: list[str | Picture] = [text]
+    for picture in pictures:
+        parts += [str(picture), picture]
+    return [{"role": "system", "content": helper_prompt("judge")}, Message("user", parts).as_dict()]
 
 
 def _read_vote(reply: Answer, quotable: list[Any]) -> Vote:

@@ -67,14 +67,15 @@ class ModelPool:
         return ("model", project, name) in self._opened
 
     def judge(self, project: Project, name: str | None = None) -> Connection:
-        """Return the judge, or the model that a check names instead.
-
-        Today's judge scores the base's cases too, since the base's judge may be retired.
-        """
+        """Return the judge, or the model that a check names instead."""
         if name:
             return self.connection(self.head if name in self.head.config.models else project, name)
-        project = self.head if self.head.config.judge else project
+        project = self.judges_project(project)
         return self.connection(project, str(project.config.judge))
+
+    def judges_project(self, project: Project) -> Project:
+        """Return the project whose judge scores this one's cases: today's, since the base's judge may be retired."""
+        return self.head if self.head.config.judge else project
 
     def judge_shares_server(self, model: str) -> bool:
         """True if the judge is another model than this one, on the same server."""

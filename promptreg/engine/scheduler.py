@@ -100,6 +100,12 @@ class Engine:
         self._count_scored(len(traces))
         return samples
 
+    async def score_given(self, case: Case, trace: Trace, *, home: Project | None = None) -> Sample:
+        """Score a trace that was not drawn, such as that of a labelled answer."""
+        self._asked += 1
+        [sample] = await self.score(case, [trace], home=home)
+        return sample
+
     async def pairs(
         self,
         older: Variant | None,
@@ -128,7 +134,9 @@ class Engine:
             pairs.append(Pair(old_sample if still_runs else None, new_sample))
         return pairs
 
-    async def is_worse(self, older: Variant, newer: Variant, cases: Sequence[Case], purpose: str = "worse") -> bool:
+    async def is_worse(
+        self, older: Variant, newer: Variant, cases: Sequence[Case], purpose: str = "worse", home: Project | None = None
+    ) -> bool:
         """True if fresh pairs, drawn from the cases in turn, show that the newer variant passes less often.
 
         Raises EvaluationError if a pair cannot be had.
@@ -136,7 +144,7 @@ class Engine:
 
         async def draw_one(number: int) -> Pair:
             case = cases[number % len(cases)]
-            [pair] = await self.pairs(older, newer, case, range(number, number + 1), purpose)
+            [pair] = await self.pairs(older, newer, case, range(number, number + 1), purpose, home=home)
             return pair if pair.blessed else Pair(Sample(error="the older side cannot be run."), pair.edited)
 
         async def draw(numbers: range) -> list[Pair]:

@@ -96,11 +96,12 @@ class ScoringQueue:
         """Return a trace's sample. The checks see its secrets, and all that comes after them does not."""
         if trace.error:
             return unscored(trace)
-        services = ProjectServices(self._pool, home, self.judges_of(case))
+        services = ProjectServices(self._pool, home, self.judges_of(case), case.judging)
         try:
             sample = Scorer(case, trace, services, home.config.classifier).sample()
         except EvaluationError as error:
-            self._caller.note(error)
+            if not case.judging.at_home:  # an earlier judge may be retired, which must not end the run
+                self._caller.note(error)
             is_rejected = isinstance(error, RejectedError)
             sample = Sample(output=trace.answers[-1].output, error=str(error), rejected=is_rejected)
         return scrubbed(sample)

@@ -1,11 +1,15 @@
 """What checks may call while they score an answer: the judge, embeddings and the project's code."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from promptreg.checks.base import Vote
+from promptreg.core.case import Judging
 from promptreg.core.code import Code
 from promptreg.core.errors import EvaluationError
-from promptreg.engine.judge import Judge
+from promptreg.core.message import Picture
+from promptreg.core.schema import JUDGE_VOTES
+from promptreg.engine.judge import Judge, fenced, messages_for
 from promptreg.engine.models import ModelPool
 from promptreg.project.project import Project
 
@@ -13,17 +17,37 @@ from promptreg.project.project import Project
 class ProjectServices:
     """The services for the checks of one project. The names under which the judge answers are added to `judges`."""
 
-    def __init__(self, pool: ModelPool, project: Project, judges: set[str]) -> None:
+    def __init__(self, pool: ModelPool, project: Project, judges: set[str], judging: Judging) -> None:
         self._judges = judges
         self._pool = pool
         self._project = project
+        self._judging = judging
 
-    def judge(self, task: str, data: dict[str, str], model: str | None = None) -> list[Vote]:
+    def judge(
+        self,
+        task: str,
+        data: dict[str, str],
+        model: str | None = None,
+        *,
+        rubric: str = "",
+        pictures: Sequence[Picture] = (),
+        numbers: Sequence[int] = range(JUDGE_VOTES),
+    ) -> list[Vote]:
         if not self._project.config.judge:
             raise EvaluationError("this check needs a judge. Name one of the models as `judge` in the config.")
-        judge = self._pool.judge(self._project, model)
-        served = set() if model else self._judges  # baselines record only the config's judge
-        return Judge(judge, self._pool.cache, served).votes(task, data)
+        model = self._judging.model or model
+        if self._judging.at_home:
+            owner = self._project
+            connection = self._pool.connection(owner, model or self._project.config.judge)
+        else:
+            owner = self._pool.judges_project(self._project)
+            connection = self._pool.judge(self._project, model)
+        texts = fenced(data)
+        template = owner.judge_template
+        text = template.render(task, rubric, texts) if template else "\n\n".join([task, *texts.values()])
+        is_recorded = not (model or self._judging.at_home)  # baselines record only the judge of today's config
+        judge = Judge(connection, self._pool.cache, self._judges if is_recorded else set())
+        return judge.votes(messages_for(text, pictures), data.values(), numbers)
 
     def similarity(self, a: str, b: str) -> float:
         return self._pool.embedder().similarity(a, b)

@@ -66,7 +66,7 @@ def stability(scores: Sequence[float]) -> float:
     return round(max(0.0, 1 - deviation / mean), 4)
 
 
-def wilson(passing: int, total: int) -> tuple[float, float]:
+def wilson(passing: float, total: int) -> tuple[float, float]:
     """Return Wilson's 95% interval of a share."""
     share = passing / total
     weight = _Z_95**2 / total

@@ -17,10 +17,14 @@ class Budget:
         self._limit = limit
         self._lock = threading.Lock()
 
+    @property
+    def is_spent(self) -> bool:
+        return self._limit is not None and self._requests >= self._limit
+
     def spend(self, *, retry: bool = False) -> None:
         """Count one request, or raise BudgetError if none is left."""
         with self._lock:
-            if self._limit is not None and self._requests >= self._limit:
+            if self.is_spent:
                 raise BudgetError(f"--max-calls {self._limit} ran out before a decision. Raise it.")
             self._requests += 1
             if not retry:

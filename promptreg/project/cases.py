@@ -22,9 +22,11 @@ from promptreg.core.schema import (
     Check,
     Config,
     EarlierMessage,
+    Label,
     Relation,
     Turn,
 )
+from promptreg.core.text import quote
 from promptreg.project.casechecks import CheckReader, as_part_of, scoring_of
 from promptreg.project.casevalues import CaseProject, dialect_of_case, with_files_read
 from promptreg.prompts.pictures import with_pictures
@@ -218,6 +220,22 @@ def _history_messages(earlier: EarlierMessage, project: CaseProject, where: str)
     return with_pictures([message], content)
 
 
+def _labels(spec: CaseSpec, where: str) -> list[Label]:
+    """A case's labelled answers, each once and as text. An answer is never a template, nor the name of a file."""
+    labels: dict[tuple[str, ...], Label] = {}
+    earlier_turns = len(spec.turns[1:])
+    for written in spec.labelled:
+        if written.output is None:
+            raise ProjectError(f'{where}: a labelled answer has an empty "output". Write the answer, in quotes.')
+        if len(written.earlier) not in (0, earlier_turns):
+            raise ProjectError(f'{where}: "earlier" takes an answer for each turn before the last: {earlier_turns}.')
+        label = structs.replace(written, output=as_text(written.output))
+        first = labels.setdefault((*label.earlier, label.output), label)
+        if first.passed != label.passed:
+            raise ProjectError(f"{where}: the answer {quote(label.output)} is labelled both ways. Keep one label.")
+    return list(labels.values())
+
+
 def _finished(
     spec: CaseSpec,
     variables: dict[str, Any],
@@ -238,7 +256,7 @@ def _finished(
         id=spec.id or default_id(variables, other_messages),
         path=path,
         line=line,
-        spec=spec,
+        spec=structs.replace(spec, labelled=[]),
         vars=variables,
         follow_ups=follow_ups,
         needs=scoring.needs,
@@ -246,4 +264,5 @@ def _finished(
         fingerprint=case_fingerprint(definition, scoring.scorers),
         helpers=scoring.helpers,
         history=history,
+        labelled=_labels(spec, where),
     )

@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from promptreg.core.case import Case
-from promptreg.core.errors import ProjectError, suggest
-from promptreg.core.formats.fingerprints import model_fingerprint, scorer_fingerprint
-from promptreg.core.schema import DEFAULT_GATE, Category, Gate
+from promptreg.core.documents import line_of
+from promptreg.core.errors import MissingError, ProjectError, suggest
+from promptreg.core.formats.fingerprints import model_fingerprint, scorer_fingerprint, with_template
+from promptreg.core.schema import CONFIG_NAME, DEFAULT_GATE, FILE_PREFIX, Category, Gate
 from promptreg.core.text import listing
 from promptreg.git.trees import Tree
 from promptreg.project.files import ProjectFiles
@@ -22,6 +23,7 @@ from promptreg.project.watched import Watched
 
 if TYPE_CHECKING:
     from promptreg.project.datasets import PromptInputs
+    from promptreg.project.judge_template import JudgeTemplate
 
 # Small enough for a CPU, and it knows some fifty languages.
 DEFAULT_EMBEDDINGS = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -172,4 +174,21 @@ class Project(ProjectFiles):
         if name not in self._scorer_fingerprints:  # each case asks for it
             params = self.config.model(name).params
             self._scorer_fingerprints[name] = scorer_fingerprint(self.model_fingerprint(name), params)
+        if need == "judge" and self.judge_template:
+            return with_template(self._scorer_fingerprints[name], self.judge_template.source)
         return self._scorer_fingerprints[name]
+
+    @functools.cached_property
+    def judge_template(self) -> "JudgeTemplate | None":
+        """The user's own words for the judge, if the config names a file of them."""
+        if not self.config.judge_template:
+            return None
+        from promptreg.project.judge_template import JudgeTemplate
+
+        path = self.config.judge_template.removeprefix(FILE_PREFIX)
+        try:
+            source = self.text(path)
+        except MissingError as error:
+            line = line_of(self.config_document, "judge_template")
+            raise ProjectError(f"{CONFIG_NAME}:{line}: judge_template: {error}") from None
+        return JudgeTemplate(source, path)

@@ -16,6 +16,7 @@ from promptreg.project.tables import column_key
 # A column with one of these names is no key of the case: a cell cannot hold it, or released tables use the name freely.
 _NOT_COLUMNS = {
     "vars", "checks", "turns", "relations", "metadata", "history", "tools", "max_steps", "transform", "dialect",
+    "labelled",
 }  # fmt: skip
 _KEY_COLUMNS = {*CaseSpec.__struct_fields__, *CASE_ALIASES} - _NOT_COLUMNS
 # These are checks only in lower case and with a number: "Cost: 5 euros" is an answer.

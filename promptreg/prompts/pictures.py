@@ -1,13 +1,13 @@
 """Pictures in a case's variables, and their way into the messages."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import structs
 
 from promptreg.core.errors import ProjectError
-from promptreg.core.message import Message, Picture, PictureText
+from promptreg.core.message import Message, Picture, PictureText, pictures_in
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _SIGNATURES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"(?s)RIFF....WEBP"}
@@ -19,16 +19,6 @@ def read_picture(content: bytes, path: str) -> PictureText:
         if re.match(signature, content):
             return PictureText(Picture.of(f"image/{kind}", content))
     raise ProjectError(f"{path} is no PNG, JPEG, GIF or WebP picture. Save it as one of those.")
-
-
-def pictures_in(value: Any) -> Iterator[PictureText]:
-    """Yield the pictures in a value, at any depth."""
-    if isinstance(value, PictureText):
-        yield value
-    elif isinstance(value, Mapping | list):
-        items = value.values() if isinstance(value, Mapping) else value
-        for item in items:
-            yield from pictures_in(item)
 
 
 def with_pictures(messages: list[Message], variables: Any) -> list[Message]:

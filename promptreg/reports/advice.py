@@ -64,8 +64,14 @@ def next_step(run: Run, *, with_blame: bool = True) -> str:
         return f"Fix the failing cases, or record them as known with {code('bless')}."
     if any(map(_grew_too_much, run.prompts)):
         return f"If the growth is intended: {accept}."
+    if any(map(_has_lenient_judge, run.prompts)):
+        return f"Undo the change to the judge or its checks, or if it is intended: {accept}."
     return ""
 
 
 def _grew_too_much(prompt: PromptResult) -> bool:
     return any(note.level == "block" and note.kind.endswith("_growth") for note in prompt.notes)
+
+
+def _has_lenient_judge(prompt: PromptResult) -> bool:
+    return any(note.level == "block" and note.kind == "lenient_judge" for note in prompt.notes)

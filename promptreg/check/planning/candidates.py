@@ -13,7 +13,7 @@ import msgspec
 
 from promptreg.core.code import CODE_SUFFIX, JAVASCRIPT
 from promptreg.core.errors import ProjectError
-from promptreg.core.schema import CONFIG_NAME, App
+from promptreg.core.schema import CONFIG_NAME, FILE_PREFIX, App
 from promptreg.git.trees import glob_pattern
 from promptreg.project.config import is_partial
 from promptreg.project.locations import Location
@@ -56,6 +56,10 @@ def _touches_what_all_share(head: Project, changed: set[str]) -> bool:
     config_path = head.in_tree(CONFIG_NAME)
     if head.tree.resolve(config_path) in changed or config_path in changed:
         return True
+    if config.judge_template:
+        template_path = head.in_tree(config.judge_template.removeprefix(FILE_PREFIX))
+        if head.tree.resolve(template_path) in changed or template_path in changed:
+            return True
     for name, model in config.models.items():
         if _any_matches(head.watched.patterns(model).values(), changed):
             return True

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from promptreg import checks
 from promptreg.check.planning.plan import CasePlan, Plan
 from promptreg.core.formats.run import Usage
-from promptreg.core.schema import JUDGE_VOTES, Config
+from promptreg.core.schema import FIRST_VOTES, Config
 from promptreg.core.trace import Answer
 from promptreg.project.prices import pricing
 
@@ -77,7 +77,7 @@ def _judging_calls(plan: CasePlan) -> Iterator[_Calls]:
     if spec.kind and not checks.own_safety_checks(spec) and not config.classifier:
         questions += 1 + later_turns
     read = _JUDGE_INSTRUCTION_TOKENS + _tokens(plan.case.input) + _answer_tokens(plan)
-    yield _Calls(str(config.judge), plan.samples * questions * JUDGE_VOTES, read, _JUDGE_REPLY_TOKENS)
+    yield _Calls(str(config.judge), plan.samples * questions * FIRST_VOTES, read, _JUDGE_REPLY_TOKENS)
 
 
 def _answer_tokens(plan: CasePlan) -> int:

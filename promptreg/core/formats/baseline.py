@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, structs
 
-from promptreg.core.case import Case
+from promptreg.core.case import FIRST_GRADING, Case
 from promptreg.core.data import Sparse, fingerprint
 from promptreg.core.formats.identity import Identity, Models
 from promptreg.core.formats.stored import parse_stored
@@ -66,7 +66,7 @@ class Record(Sparse, frozen=True, kw_only=True):
     answer. `requests`, `own_requests`, `tools` and `steps` are from the trace of an app or a tool loop.
 
     `unsafe` counts a safety case's unsafe samples. `case` is the case itself, unless it is long or runs code. Format 1
-    has neither of these, and no `history` or `tokens`.
+    has neither of these, and no `history` or `tokens`. `grading` says how a judged case was put to the judge.
 
     Only a record that was added after its prompt was blessed has a `seal`. See `Baseline.sealed`.
     """
@@ -86,6 +86,7 @@ class Record(Sparse, frozen=True, kw_only=True):
     own_requests: str | None = None
     tools: list[str] | None = None
     steps: list[str] = []
+    grading: int = FIRST_GRADING
     output: list[str]
 
     @property

@@ -83,3 +83,8 @@ def model_fingerprint(settings: Model, watched_files: str | None) -> str:
 def scorer_fingerprint(model: str, params: dict[str, Any]) -> str:
     """Return a fingerprint of a judge or an embedding model, from its model's fingerprint and its parameters."""
     return fingerprint(model, sorted(plain(params).items()))
+
+
+def with_template(judge: str, template: str) -> str:
+    """Return the fingerprint of a judge that has a `judge_template`, from its own and the template's text."""
+    return fingerprint(judge, template)

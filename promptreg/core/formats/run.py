@@ -26,8 +26,9 @@ NoteKind = Literal[
     "stale", "unwatched", "model_replaced", "recorded", "cost", "unguarded", "max_cost_growth", "max_latency_growth",
     "max_dissimilar", "max_flaky", "max_unsafe_rate", "min_pass_rate", "min_stability", "soft_pass_rate",
     "unread_call",
+    "lenient_judge",
     # of a case
-    "changed", "path", "drifted", "failed", "flaky", "judge", "known", "low_score", "suspect", "warning",
+    "changed", "path", "drifted", "failed", "flaky", "judge", "known", "low_score", "suspect", "warning", "grading",
     # of a load test
     "max_p95", "max_p99", "min_rps", "min_success", "quality", "requests",
 ]  # fmt: skip
@@ -38,7 +39,8 @@ EXIT_CODES: dict[Verdict, int] = {"pass": 0, "conditional": 0, "fail": 1, "error
 class CheckResult(Sparse, frozen=True, kw_only=True):
     """What one check found in one sample.
 
-    With `warn`, a miss only warns. `disputed` says that the judge's votes disagreed.
+    With `warn`, a miss only warns. `disputed` says that the judge's votes disagreed, and `unseen` names what
+    was cut or missing when it graded.
     """
 
     type: str
@@ -49,6 +51,7 @@ class CheckResult(Sparse, frozen=True, kw_only=True):
     warn: bool = False
     disputed: bool = False
     turn: int | None = None
+    unseen: tuple[str, ...] = ()
 
 
 class Exchange(Sparse, frozen=True, kw_only=True):

@@ -1,6 +1,6 @@
 """The prompts that promptreg itself sends to helper models. Each is a text file in this folder.
 
-Judged scores are stored in baselines, so a change to a text for the judge changes results that users have blessed.
+Judged scores are stored in baselines, so a change to a text for the judge is a new grading: see `GRADING`.
 """
 
 import functools

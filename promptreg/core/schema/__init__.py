@@ -3,6 +3,7 @@
 from promptreg.core.schema.cases import (
     CASE_ALIASES,
     FILE_PREFIX,
+    FIRST_VOTES,
     JUDGE_VOTES,
     Amount,
     Anchor,
@@ -10,6 +11,7 @@ from promptreg.core.schema.cases import (
     CaseSpec,
     Check,
     EarlierMessage,
+    Label,
     Relation,
     Samples,
     Settings,
@@ -41,8 +43,9 @@ from promptreg.core.schema.config import (
 )
 
 __all__ = [
-    "CASE_ALIASES", "CONFIG_NAME", "DEFAULT_BOUNDS", "DEFAULT_GATE", "FILE_PREFIX", "JUDGE_VOTES", "NO_EXPECTATIONS",
-    "Amount", "Anchor", "App", "Bounds", "CaseFile", "CaseSpec", "Category", "Check", "Config", "EarlierMessage",
-    "Expect", "Gate", "Hook", "Model", "Paths", "Price", "PromptEntry", "PromptFile", "PromptMessage",
-    "PromptSettings", "Relation", "Samples", "Settings", "Share", "Stub", "Syntax", "Turn", "split_target",
+    "CASE_ALIASES", "CONFIG_NAME", "DEFAULT_BOUNDS", "DEFAULT_GATE", "FILE_PREFIX", "FIRST_VOTES", "JUDGE_VOTES",
+    "NO_EXPECTATIONS", "Amount", "Anchor", "App", "Bounds", "CaseFile", "CaseSpec", "Category", "Check", "Config",
+    "EarlierMessage", "Expect", "Gate", "Hook", "Label", "Model", "Paths", "Price", "PromptEntry", "PromptFile",
+    "PromptMessage", "PromptSettings", "Relation", "Samples", "Settings", "Share", "Stub", "Syntax", "Turn",
+    "split_target",
 ]  # fmt: skip

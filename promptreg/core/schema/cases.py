@@ -6,6 +6,7 @@ from msgspec import UNSET, Meta, Struct, structs
 
 FILE_PREFIX = "file://"  # a value that starts so names a file of the project
 JUDGE_VOTES = 3  # the fewest among which a majority outvotes one slip
+FIRST_VOTES = 2  # if these agree, they are the majority already
 CASE_ALIASES = {"case_id": "id", "prompt": "input", "expected": "reference"}  # other names for a case's keys
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -97,6 +98,18 @@ class Stub(Settings, frozen=True):
     error: str | None = None
 
 
+class Label(Settings, frozen=True, rename={"passed": "pass"}):
+    """An answer whose verdict is known, which tests the judge.
+
+    `by` names the model that gave the verdict, if one did. `earlier` has the answers to a conversation's other turns.
+    """
+
+    output: Any
+    passed: bool
+    by: str | None = None
+    earlier: list[str] = []
+
+
 class CaseSpec(Settings, frozen=True, rename={"checks": "assert"}):
     """One case."""
 
@@ -125,6 +138,7 @@ class CaseSpec(Settings, frozen=True, rename={"checks": "assert"}):
     max_steps: Samples | None = None
     transform: list[str] = []
     dialect: Literal["promptfoo"] | None = None
+    labelled: list[Label] = []
 
     @property
     def all_checks(self) -> list[Check]:

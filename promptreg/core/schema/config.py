@@ -227,6 +227,7 @@ class Config(Settings, frozen=True):
     retries: Annotated[int, Meta(ge=0, le=100)] = 4
     template: Syntax = "jinja"
     judge: str | None = None
+    judge_template: str | None = None
     embeddings: str | None = None
     classifier: str | None = None
     categories: dict[str, Category] = {}

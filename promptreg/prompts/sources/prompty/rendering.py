@@ -6,9 +6,8 @@ from typing import Any
 
 from promptreg.core.data import as_text, plain
 from promptreg.core.formats.baseline import PromptText
-from promptreg.core.message import Message, Picture
+from promptreg.core.message import Message, Picture, pictures_in
 from promptreg.prompts.engines.syntax import TemplateError
-from promptreg.prompts.pictures import pictures_in
 from promptreg.prompts.sources import HISTORY
 from promptreg.prompts.sources.prompty.engines import ENGINES
 from promptreg.prompts.sources.prompty.marks import BANG, COLON, ROLES, SLOT, unmarked

@@ -1,0 +1,1 @@
+"""`calibrate`: how often the judge agrees with the labelled answers."""
