@@ -94,11 +94,12 @@ def _in_order(texts: dict[str, str]) -> dict[str, str]:
 
 
 def _variables(context: Context, task: Task) -> dict[str, Any]:
-    """Return the case's variables at this turn, but for those that the task shows in a place of their own."""
+    """Return the case's variables at this turn, but for those that a task shows apart, or must not show."""
     variables = {}
     for name, value in context.vars.items():
-        is_shown = name in task.texts or as_text(value) in task.texts.values()
-        if name in ("input", "query") or not is_shown:
+        has_own_place = name in task.texts or as_text(value) in task.texts.values()
+        is_retrieved = task.by_query and name == "context"
+        if name in ("input", "query") or not (has_own_place or is_retrieved):
             variables[name] = _as_picture(value, context.pictures)
     if context.user_message is not None:
         variables["input"] = context.user_message
