@@ -200,7 +200,7 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def lowest_format(self) -> int:
         """The oldest format that holds the whole baseline. A team need not upgrade for what it does not use."""
-        return 3 if self.added or self.drifted else 2
+        return 3 if self.added or self.drifted or self.other_models else 2
 
     def sealed(self) -> "Baseline":
         """Return the baseline with its `fingerprint` set, and the `seal` of each added record.
