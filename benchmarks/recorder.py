@@ -23,8 +23,8 @@ HEADERS = {{f"x-stainless-{{name}}": "1" for name in ("lang", "os", "arch", "run
 HEADERS |= {{"content-type": "application/json", "authorization": "Bearer key", "openai-beta": "on"}}
 
 def seconds(number, messages):
-    text = f"Question {{number}} of 2026-01-02. " + "Where is my order? " * 25
-    body = json.dumps({{"model": "theirs", "messages": [{{"role": "user", "content": text}}] * messages}}).encode()
+    texts = [f"Question {{number + turn}} of 2026-01-02. " + "Where is my order? " * 25 for turn in range(messages)]
+    body = json.dumps({{"model": "theirs", "messages": [{{"role": "user", "content": text}} for text in texts]}}).encode()
     started = time.perf_counter()
     line.request("POST", url.path + "/chat/completions", body, HEADERS)
     assert json.load(line.getresponse())["choices"]

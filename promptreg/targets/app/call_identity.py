@@ -51,8 +51,9 @@ class CallIdentifier:
     def __init__(self, case: Case, volatile: Sequence[str]) -> None:
         given = [case.vars, *case.follow_ups, *case.later_turns, *(message.text for message in case.history)]
         self._supplied = well_formed("\n".join(map(as_text, given)))
-        self._mask_all = functools.partial(masked, volatile=volatile)
-        self._mask_own = functools.partial(masked, volatile=volatile, supplied=self._supplied)
+        # Both are cached, since an agent sends its whole conversation again with each call.
+        self._mask_all = functools.cache(functools.partial(masked, volatile=volatile))
+        self._mask_own = functools.cache(functools.partial(masked, volatile=volatile, supplied=self._supplied))
         self._times_sent: Counter[str] = Counter()
 
     def identify(self, request: AppRequest, route: Route, body: dict[str, Any]) -> CallIdentity:
