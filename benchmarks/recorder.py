@@ -24,7 +24,8 @@ HEADERS |= {{"content-type": "application/json", "authorization": "Bearer key", 
 
 def seconds(number, messages):
     texts = [f"Question {{number + turn}} of 2026-01-02. " + "Where is my order? " * 25 for turn in range(messages)]
-    body = json.dumps({{"model": "theirs", "messages": [{{"role": "user", "content": text}} for text in texts]}}).encode()
+    conversation = [{{"role": "user", "content": text}} for text in texts]
+    body = json.dumps({{"model": "theirs", "messages": conversation}}).encode()
     started = time.perf_counter()
     line.request("POST", url.path + "/chat/completions", body, HEADERS)
     assert json.load(line.getresponse())["choices"]

@@ -75,6 +75,12 @@ def test_a_model_for_embeddings_gets_those_and_no_chat(project, other, order):
     assert paths_and_models(project.server) == [("/v1/chat/completions", "m")]
 
 
+def test_a_chat_that_only_the_embedders_server_speaks_keeps_its_own_model(two_vendors):
+    two_vendors.replace("app/main.py", "return claude(", "return chat(")
+    two_vendors.check(code=0)
+    assert [call.body["model"] for call in two_vendors.server.chats] == ["theirs"]
+
+
 def test_embeddings_that_no_model_speaks_go_to_their_own_server_with_their_own_key(project, other, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"{other.url}/v1")
     project.write(".env", "OPENAI_API_KEY=its-own-key")

@@ -142,3 +142,9 @@ def test_the_sdks_and_the_server_see_the_same_with_and_without_the_recorder(proj
         assert through == without
 
     sees_the_same()
+
+
+def test_an_outage_reaches_the_sdk_as_it_came(project, recorder):
+    play(project.server, Reply({"error": {"message": "Slow down.", "code": "rate_limit"}}, 429), {"retry-after": "1"})
+    kind, body, headers = seen_by_the_sdk(calls_to(recorder)["chat"], "Hello", False, {})
+    assert (kind, body["code"], headers["retry-after"]) == (openai.RateLimitError, "rate_limit", "1")

@@ -249,7 +249,8 @@ class Config(Settings, frozen=True):
 
     def is_for_embeddings(self, name: str) -> bool:
         """True if the name of an entry, or of its model, says that it makes embeddings."""
-        return "embed" in f"{name} {self.model(name).model}".lower()
+        names = f"{name} {self.model(name).model}".lower()
+        return "embed" in names.replace("embedded", "")
 
     def model(self, name: str) -> Model:
         """A model's settings.

@@ -42,7 +42,7 @@ class Destination(NamedTuple):
 
 
 def destination_of(variant: AppVariant, route: Route, asked_for: object = None) -> Destination:
-    """Return the first of an app's models that speaks a request's protocol. A model for embeddings gets only those."""
+    """Return the first of an app's models that speaks a request's protocol. Embeddings prefer a model of their own."""
     config = variant.project.config
     speakers = [name for name in variant.models if route.vendor in _SPOKEN[config.model(name).provider]]
     for_chats = [name for name in speakers if not config.is_for_embeddings(name)]
@@ -53,7 +53,8 @@ def destination_of(variant: AppVariant, route: Route, asked_for: object = None) 
             if name not in for_chats or takes_any or (named and named == asked_for):
                 return Destination(name, named, speaks_it=True, is_for_embeddings=True)
     name = next(iter(for_chats or speakers), variant.model)
-    sent_model = _named_model(config, name) if route.protocol else None
+    answers_chats = name in for_chats or name == variant.model
+    sent_model = _named_model(config, name) if route.protocol and answers_chats else None
     return Destination(name, sent_model, speaks_it=bool(speakers))
 
 
