@@ -38,7 +38,7 @@ def test_an_apps_calls_are_traced_streamed_or_not_and_replayed(project, function
     if file.endswith(".mjs"):
         (project.folder / "node_modules").symlink_to(sdks)
     app = {"function": f"app/{function}"} | ({"python": str(sdks)} if file.endswith(".py") else {})
-    project.configure(apps={"desk": app}, samples=1, concurrency=1)
+    project.configure({"price": {"input": 1}}, apps={"desk": app}, samples=1, concurrency=1)  # so streams are counted
     project.cases(
         *(
             {"id": str(stream), "vars": {"input": "Where do I sit?", "stream": stream}, "assert": CHECKS}
