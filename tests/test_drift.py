@@ -7,7 +7,7 @@ import pytest
 import yaml
 from projects import PROMPT, case
 from servers import completion, obedient
-from test_apps import MAIN, app, doing
+from test_apps import FUNCTION, MAIN, app, doing
 
 NO_ANSWERS = {
     "empty": "",
@@ -242,6 +242,16 @@ def test_drift_does_not_hold_up_the_rewording_of_an_app(project, source):
 def test_an_app_whose_old_code_sends_something_else_has_not_drifted(project, monkeypatch, source):
     app(project, source, cases="b").release().replace("app/main.py", "Be brief.", "Be short.")
     monkeypatch.setenv("POLISH", "BAD")
+    assert project.check(code=1).statuses == {"b": "regressed"}
+
+
+def test_another_second_model_of_an_app_is_no_drift(project, monkeypatch):
+    monkeypatch.setenv("MODEL", "big")
+    models = {"second": project.model(provider="anthropic", model="${MODEL}")}
+    app(project, cases="b", start=FUNCTION | {"model": ["default", "second"]}, settings={"models": models})
+    project.release().replace("app/main.py", "Be brief.", "Be short.")
+    monkeypatch.setenv("MODEL", "tiny")
+    drift(project)
     assert project.check(code=1).statuses == {"b": "regressed"}
 
 

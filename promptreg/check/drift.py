@@ -10,7 +10,6 @@ from promptreg.check.blessed import BlessedSide
 from promptreg.check.identity import model_difference
 from promptreg.check.planning.plan import CasePlan, PromptPlan
 from promptreg.core.formats.baseline import Record
-from promptreg.core.formats.identity import Identity
 from promptreg.core.formats.run import Sample
 from promptreg.engine.models import ModelPool
 from promptreg.gate import stats
@@ -57,16 +56,21 @@ class DriftTest:
         return "even its blessed code does not send the blessed requests"
 
     def _model_difference(self, sample: Sample) -> str | None:
-        assert self.plan.baseline
-        return model_difference(self.plan.baseline.model, self._model_of(sample))
-
-    def _model_of(self, sample: Sample) -> Identity:
-        """Return the identity of the model that gave a sample of the blessed side."""
+        """Return how a model that gave a sample of the blessed side is another than the blessed one."""
+        baseline = self.plan.baseline
+        assert baseline
         variant = self.side.variant or self.plan.variant
-        connection = self.pool.connection(variant.project, variant.model)
-        # A sample names only the model of its last call. A baseline names the one that most replies did.
-        identity = connection.observed() if sample.own_requests else connection.identity
-        return identity.learn("the reply", served=sample.model)
+        for blessed, name in zip([baseline.model, *baseline.other_models], variant.models, strict=False):
+            connection = self.pool.connection(variant.project, name)
+            if sample.own_requests or baseline.other_models:
+                # A sample names only the model of its last call, so the run's replies tell, if there were any.
+                today = connection.observed().learn("the baseline", served=blessed.served)
+            else:
+                today = connection.identity.learn("the reply", served=sample.model)
+            difference = model_difference(blessed, today)
+            if difference:
+                return difference
+        return None
 
     def _spares_the_change(self, pairs: Sequence[Pair]) -> bool:
         """True if the case was run for a change that cannot be the cause. Any other run is there to find drift."""

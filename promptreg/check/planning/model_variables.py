@@ -10,6 +10,7 @@ from promptreg.baselines.files import read_baseline
 from promptreg.check.planning.workspace import Workspace
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import Baseline
+from promptreg.core.formats.identity import Identity
 from promptreg.project.config import model_name, variables_in
 
 
@@ -31,11 +32,16 @@ def is_switched(workspace: Workspace, baseline: Baseline | None) -> bool:
 
     A variable that only differs on one machine is no part of the change.
     """
+    models = [baseline.model, *baseline.other_models] if baseline else []
+    return any(_is_renamed(workspace, model) for model in models)
+
+
+def _is_renamed(workspace: Workspace, blessed: Identity) -> bool:
     config = workspace.head.config
-    if not (baseline and config.has_model(baseline.model.name) and _may_set_the_name(workspace, baseline.model.name)):
+    if not (config.has_model(blessed.name) and _may_set_the_name(workspace, blessed.name)):
         return False
     try:
-        return model_name(config.model(baseline.model.name)) != baseline.model.model
+        return model_name(config.model(blessed.name)) != blessed.model
     except ProjectError:  # the variable is not set here
         return False
 
