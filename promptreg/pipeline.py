@@ -66,6 +66,7 @@ def check(workspace: Workspace, selection: Selection, options: Options) -> Run:
     planned = plan(workspace, selection)
     if planned and planned.prompts:
         with _open_models(workspace.head, options) as pool:
+            planned = _with_standing_accepts(planned, pool)
             run = _evaluate(planned, pool, options)
     else:
         notes = planned.notes if planned else workspace.notes
@@ -110,6 +111,8 @@ def bless(
         planned = plan(workspace, selection, None if saved else pool)
         assert planned
         planned = without_settled(planned, complete)
+        if not saved:
+            planned = _with_standing_accepts(planned, pool)
         prompts = planned.prompts
         if saved:
             prompts, saved = as_it_ran(head, prompts, saved)
@@ -169,6 +172,16 @@ def _open_models(head: "Project", options: Options) -> "ModelPool":
     from promptreg.engine.models import ModelPool
 
     return ModelPool(head, cache=options.cache, max_calls=options.max_calls)
+
+
+def _with_standing_accepts(planned: "Plan", pool: "ModelPool") -> "Plan":
+    if not any(prompt.accepts_before_an_edit for prompt in planned.prompts):
+        return planned
+    from promptreg.check.refactors import with_standing_accepts
+    from promptreg.engine.scheduler import Engine
+
+    engine = Engine(pool)
+    return engine.run(with_standing_accepts(engine, planned))
 
 
 def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:

@@ -87,7 +87,7 @@ def test_a_refactor_costs_no_call_and_volatile_text_is_masked(project):
     assert "An app is counted as it was blessed" in project.run("diff", code=0).out
     result = project.check(code=0)
     assert project.server.chats == []
-    assert "It sends the same requests as when it was blessed" in result.out
+    assert "the recorded requests are the same" in result.out
     project.bless()
     assert project.baseline()["sent"][0][1] == "  Be helpful at <volatile>."
     assert project.baseline()["cases"]["a"]["history"]["samples"] == 3

@@ -24,12 +24,13 @@ def next_version(
     written: str | None,
     bump: str | None,
     accepted: bool,
+    seen: tuple[str, str] | None = None,
 ) -> tuple[str, str]:
     """Return the version of a new baseline, and the reason for it.
 
     `base` is the baseline at the base, `own` the one that `new` replaces, and `siblings` are the prompt's baselines for
     other models. `written` is the version in the prompt's file, and `bump` the part given with --bump. `accepted` says
-    that this branch accepted a regression.
+    that this branch accepted a regression. `seen` is a part to raise at the least, with its reason.
     """
     old = base or own
     if old is None:
@@ -37,6 +38,8 @@ def next_version(
         why = "the first baseline"
     else:
         part, why = _part_to_raise(old, new, bump, accepted=accepted)
+        if seen and not bump and part in (None, "patch"):
+            part, why = seen
         version = _raised(Version.parse(old.version), part)
 
     # Blessing again with nothing changed keeps a higher version that the branch already has.
@@ -92,7 +95,7 @@ def derive_bump(old: Baseline, new: Baseline) -> tuple[str | None, str]:
     if any(record.status == "passed" and record.fingerprint in known_to_fail for record in new.cases.values()):
         return "minor", "a failing case is fixed"
     if new.prompt != old.prompt:
-        return "patch", "the wording changed"
+        return "patch", "its code changed" if new.prompt.is_app else "the wording changed"
     if _cases_and_statuses(new) != _cases_and_statuses(old):
         return "patch", "the cases changed"
     return None, "nothing changed"

@@ -63,6 +63,7 @@ class _Histories:
         self._previous = previous
         self._by_fingerprint = {record.fingerprint: record for record in previous.cases.values()}
         self._rescored = any(note.kind == "scorer" for note in result.notes)
+        self._sends_other_requests = result.sends == "other"
         model = result.models.model
         same_settings = previous.model_fingerprint == result.model_fingerprint
         self._same_model = same_settings and model is not None and model_facts(previous.model) == model_facts(model)
@@ -96,7 +97,8 @@ class _Histories:
         if not self._same_model:
             return False
         if not isinstance(today, PromptVariant):
-            return self._previous.prompt == today.stored or (bool(old.requests) and old.requests == new.requests)
+            is_same_code = self._previous.prompt == today.stored and not self._sends_other_requests
+            return is_same_code or (bool(old.requests) and old.requests == new.requests)
         blessed = self._blessed_text
         return bool(blessed and blessed.can_run(case.case) and blessed.script(case.case) == today.script(case.case))
 

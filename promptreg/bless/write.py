@@ -13,6 +13,7 @@ from promptreg.bless.additions import with_the_rest_as_it_was
 from promptreg.bless.drift import Excuses, drift_summary, excuses_of, with_drift_listed, without_kept
 from promptreg.bless.new_baseline import unversioned_baseline, versioned
 from promptreg.bless.records import next_records
+from promptreg.bless.refactors import change_seen_in_the_run, is_only_a_refactor, without_the_refactor
 from promptreg.bless.refusals import Accept, refuse_errors, refuse_unknown_cases, still_blocking
 from promptreg.check.planning.plan import PromptPlan
 from promptreg.check.planning.up_to_date import note_blessed
@@ -33,7 +34,7 @@ Deepen = Callable[[PromptPlan, dict[str, Record]], dict[str, Record]]
 class _FileChanges(NamedTuple):
     """What blessing one prompt changes: the `files` to write, and the `obsolete` ones to delete.
 
-    `summary` says so in one line.
+    `summary` says so in one line, and is empty for a refactor, which changes nothing.
     """
 
     summary: str
@@ -57,7 +58,7 @@ def write_baselines(
     obsolete = [path for change in changes for path in change.obsolete]
     write_together(files, obsolete)
     note_blessed(head, [plan.name for plan in plans])
-    return [change.summary for change in changes]
+    return [change.summary for change in changes if change.summary]
 
 
 def _has_something_to_bless(plan: PromptPlan) -> bool:
@@ -91,7 +92,9 @@ def _bless(
     baseline = unversioned_baseline(head, plan, result, recorded)
     baseline = with_drift_listed(baseline, baselines.own, kept, ran=set(recorded))
     if not (deepen or accepted):
-        baseline = with_the_rest_as_it_was(baseline, baselines)
+        baseline = with_the_rest_as_it_was(without_the_refactor(plan, result, baseline), baselines)
+    if not (accepted or bump or deepen) and is_only_a_refactor(plan, result, baseline):
+        return _FileChanges("", {}, [])
     version, why = next_version(
         baseline,
         base=baselines.base,
@@ -100,6 +103,7 @@ def _bless(
         written=plan.prompt.settings.version,
         bump=bump,
         accepted=bool(accepted or plan.active_accepts),
+        seen=change_seen_in_the_run(result),
     )
     baseline = versioned(plan, baseline, version, accepted)
 

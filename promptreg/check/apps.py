@@ -5,48 +5,58 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
+from promptreg.check.asked_models import replaced_model_notes
 from promptreg.check.first_samples import SampledCase
 from promptreg.check.planning.plan import PromptPlan
 from promptreg.check.sent_diff import sent_by, sent_diff
+from promptreg.check.volatile import hint_since_the_bless
 from promptreg.core.formats.run import Note, PromptResult
 from promptreg.core.schema import App
-from promptreg.core.text import listing
+from promptreg.core.text import count
 from promptreg.project.project import Project
 
 
 def with_what_it_sent(result: PromptResult, prompt: PromptPlan, app: App, cases: list[SampledCase]) -> PromptResult:
     """Add the notes on an app to its result and, if its whole suite was evaluated, the instructions that it sent."""
-    model = result.models.model.model if result.models.model else None
-    notes = [*_recording_notes(prompt, cases), *_model_notes(cases, model), *_untracked_notes(prompt, app)]
-    result = structs.replace(result, notes=result.notes + notes)
-    not_run = prompt.suite.keys() - {case.plan.id for case in cases}
-    if not_run or any(case.samples[0].error for case in cases):
-        return result
-    sent = sent_by(cases)
+    notes = [*result.notes, *replaced_model_notes(cases), *_untracked_notes(prompt, app)]
+    if not app.is_remote:
+        notes += _recording_notes(result, prompt, cases)
+    hints = [case.hint for case in cases]
     blessed = prompt.baselines.blessed
-    return structs.replace(result, sent=sent, diff=sent_diff(blessed.sent, sent) if blessed else "")
+    not_run = prompt.suite.keys() - {case.plan.id for case in cases}
+    if not (not_run or any(case.samples[0].error for case in cases)):
+        sent = sent_by(cases)
+        result = structs.replace(result, sent=sent, diff=sent_diff(blessed.sent, sent) if blessed else "")
+        hints.append(hint_since_the_bless(blessed.sent, sent) if blessed else None)
+    hint = next(filter(None, hints), None)
+    if hint and not any(note.kind == "volatile" for note in notes):
+        notes.append(hint)
+    return structs.replace(result, notes=notes)
 
 
-def _recording_notes(prompt: PromptPlan, cases: Sequence[SampledCase]) -> Iterator[Note]:
+def _recording_notes(result: PromptResult, prompt: PromptPlan, cases: Sequence[SampledCase]) -> Iterator[Note]:
     answered = [case for case in cases if not case.samples[0].error]
     if not answered:
         return
     if not any(sample.requests for case in answered for sample in case.samples):
         text = "Nothing was recorded: it called no model through the recorder, so its answers are all that is known."
         yield Note(level="review", kind="recorded", text=text)
-    elif prompt.edited_code and all(map(_sends_blessed_requests, answered)):
-        yield Note(level="info", kind="recorded", text="It sends the same requests as when it was blessed.")
+        return
+    is_refactor = result.sends == "same" and prompt.baselines.own == prompt.baselines.blessed
+    if is_refactor or (prompt.is_edited and all(map(_sends_blessed_requests, answered))):
+        yield Note(level="info", kind="recorded", text=_sameness(prompt, answered))
 
 
 def _sends_blessed_requests(case: SampledCase) -> bool:
-    return case.record is not None and case.record.requests == case.samples[0].requests
+    record = case.plan.record
+    return record is not None and record.requests == (case.samples[0].requests or None)
 
 
-def _model_notes(cases: Sequence[SampledCase], model: str | None) -> Iterator[Note]:
-    asked_for = sorted({name for case in cases for name in case.models} - {model})
-    if model and asked_for:
-        text = f"It asks for {listing(asked_for)}, but its calls go to the config's model, {model}."
-        yield Note(level="info", kind="model_replaced", text=text)
+def _sameness(prompt: PromptPlan, answered: Sequence[SampledCase]) -> str:
+    """Return the claim that the requests are the same, which holds only for the calls and cases that were recorded."""
+    recorded = sum(bool(case.samples[0].requests) for case in answered if not case.plan.from_base)
+    where = f" in {recorded:,} of its {count(len(prompt.suite), 'case')}" if recorded < len(prompt.suite) else ""
+    return f"It was edited, but the recorded requests are the same{where}. A call that misses the recorder is not seen."
 
 
 def _untracked_notes(prompt: PromptPlan, app: App) -> Iterator[Note]:

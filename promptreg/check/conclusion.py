@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from promptreg.check.apps import with_what_it_sent
+from promptreg.check.asked_models import model_change_notes
 from promptreg.check.costs import CostComparison
 from promptreg.check.findings import drop_notes, has_dropped, lost_gain_notes, slide_notes
 from promptreg.check.first_samples import SampledCase
@@ -13,6 +14,7 @@ from promptreg.check.identity import identity_notes, models_of
 from promptreg.check.judge_guard import guard_notes
 from promptreg.check.limits import limit_notes, whole_suite
 from promptreg.check.planning.plan import Plan, PromptPlan
+from promptreg.check.refactors import Judgement, judge_by_requests
 from promptreg.check.rows import Likeness, is_first_time, removed_rows, row_of, typical
 from promptreg.checks.relations import compared_part, normal
 from promptreg.core.errors import EvaluationError
@@ -54,8 +56,9 @@ async def conclude(
     notes += slide_notes(decided.slide, prompt, cases)
     notes += _suspect_notes(rows)
     notes += lost_gain_notes(prompt, cases, rows)
-    if not (dropped or any(row.blocks for row in rows)):  # blessing is not the next step after a regression
-        notes += _stale_notes(plan, prompt, enforce=enforce_bless)
+    is_red = dropped or any(row.blocks for row in rows)  # blessing is not the next step after a regression
+    judgement = Judgement() if is_red else await judge_by_requests(engine, prompt, cases, rows)
+    notes += [*_stale_notes(plan, prompt, judgement.stale, enforce=enforce_bless), *judgement.notes]
     notes += identity_notes(blessed_models, models, model_changed=prompt.model_changed)
     notes += _scorer_notes(cases)
     notes += _judge_notes(cases)
@@ -82,11 +85,14 @@ async def conclude(
         blessed_models=blessed_models,
         fingerprint=subject.fingerprint,
         model_fingerprint=plan.head.model_fingerprint(subject.model),
+        sends=judgement.sends,
         cases=rows + removed,
     )
-    if isinstance(subject, AppSubject) and cases:
-        return with_what_it_sent(result, prompt, subject.app, cases)
-    return result
+    if not (isinstance(subject, AppSubject) and cases):
+        return result
+    if is_evaluated and not is_red:
+        result = structs.replace(result, notes=result.notes + await model_change_notes(engine, prompt, cases))
+    return with_what_it_sent(result, prompt, subject.app, cases)
 
 
 def _likeness(engine: Engine, cases: list[SampledCase]) -> tuple[Likeness, list[Note]]:
@@ -135,14 +141,14 @@ def _judge_notes(cases: list[SampledCase]) -> Iterator[Note]:
         yield Note(level="review", kind="judge", text=f"The judge graded {listing(ids)} without {thing}.")
 
 
-def _stale_notes(plan: Plan, prompt: PromptPlan, *, enforce: bool) -> Iterator[Note]:
-    if not prompt.stale or plan.selection.blessing or not prompt.prompt:
+def _stale_notes(plan: Plan, prompt: PromptPlan, stale: str | None, *, enforce: bool) -> Iterator[Note]:
+    if not stale or plan.selection.blessing or not prompt.prompt:
         return
     gates = [plan.head.gate(prompt.prompt), *(case.gate for case in prompt.cases)]
     blocks = enforce and any(gate.require_bless for gate in gates)
     model = prompt.baselines.model
     command = f"promptreg bless --model {model}" if model else "promptreg bless"
-    text = f"Its baseline is stale: {prompt.stale}. Run `{command}` and commit the result."
+    text = f"Its baseline is stale: {stale}. Run `{command}` and commit the result."
     yield Note(level="block" if blocks else "info", kind="stale", text=text)
 
 

@@ -48,7 +48,7 @@ class DriftTest:
         if not self.side.is_faithful:
             return "its baseline does not show what was sent when it was blessed"
         record = self.record
-        if (sample.requests or None) == record.requests or _own_part(sample) == _own_part(record):
+        if (sample.requests or None) == record.requests or own_part(sample) == own_part(record):
             return None
         made_several_calls = record.tokens and (record.tokens.calls or 0) > 1
         if made_several_calls and not record.own_requests and not self.side.request_differs:
@@ -75,7 +75,11 @@ class DriftTest:
     def _spares_the_change(self, pairs: Sequence[Pair]) -> bool:
         """True if the case was run for a change that cannot be the cause. Any other run is there to find drift."""
         prompt = self.prompt
-        if isinstance(self.plan.variant, AppVariant) and (self.side.request_differs or prompt.edited_code):
+        is_app = isinstance(self.plan.variant, AppVariant)
+        is_left_alone = self.plan.baseline == prompt.baselines.own and not (prompt.is_edited or self.plan.why)
+        if is_app and is_left_alone:
+            return False  # its files may differ by an earlier refactor, which no bless records
+        if is_app and (self.side.request_differs or prompt.edited_code):
             return not self.side.model_differs and all(map(self._clears_the_code, pairs))
         is_for_a_change = self.side.prompt_differs or prompt.renamed_from or self.plan.why
         return bool(is_for_a_change) and not prompt.model_changed
@@ -86,7 +90,7 @@ class DriftTest:
         Either the old code is seen to run, since it sends something else, or the code hands on the model's very words.
         """
         blessed = pair.blessed or pair.edited
-        if _own_part(blessed) != _own_part(pair.edited):
+        if own_part(blessed) != own_part(pair.edited):
             return True
         replies = [event.text.strip() for event in blessed.trace or [] if event.kind == "reply"]
         return blessed.requests == self.record.requests and replies[-1:] == [blessed.output.strip()]
@@ -107,6 +111,6 @@ def _why_no_answer(sample: Sample) -> str | None:
     return stats.EMPTY_ANSWERS if stats.is_blank(sample) else None
 
 
-def _own_part(run: Sample | Record) -> str | None:
+def own_part(run: Sample | Record) -> str | None:
     """Return the fingerprint of what an app sent, as far as the model's replies do not decide that."""
     return run.own_requests or run.requests or None

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from promptreg.check.blessed import BlessedSides
 from promptreg.check.draws import CaseDraws
@@ -10,10 +10,10 @@ from promptreg.check.drift import DriftTest
 from promptreg.check.earlier_grading import graded_as_blessed
 from promptreg.check.identity import has_same_scorers
 from promptreg.check.planning.plan import CasePlan, PromptPlan
-from promptreg.check.sent import instructions_of
+from promptreg.check.sent import AskedModels, instructions_of, models_asked_for
+from promptreg.check.volatile import hint_between_runs
 from promptreg.core.formats.baseline import Record
 from promptreg.core.formats.run import Note, Sample
-from promptreg.core.trace import Trace
 from promptreg.engine.scheduler import Engine
 from promptreg.gate import stats
 from promptreg.gate.confirm import Decision
@@ -37,7 +37,8 @@ class SampledCase:
     decision: Decision | None = None
     grading_note: Note | None = None  # says why it is graded as when it was blessed
     sent: Sequence[list[str]] = ()  # the instructions in an app's first sample
-    models: Sequence[str] = ()  # the models that this sample asked for
+    models: AskedModels = field(default_factory=dict)  # the models that this sample asked for
+    hint: Note | None = None  # names text in an app's first request that differs from sample to sample
 
     @property
     def can_fail(self) -> bool:
@@ -118,12 +119,8 @@ async def _first_samples(engine: Engine, plan: CasePlan) -> SampledCase:
     if not isinstance(plan.variant, AppVariant):
         return case
     sent = instructions_of(traces[0], plan.case, plan.variant.app)
-    return replace(case, sent=sent, models=_models_asked_for(traces[0]))
-
-
-def _models_asked_for(trace: Trace) -> list[str]:
-    names = [call.request.params.get("model") for turn in trace.steps for call in turn.calls]
-    return [str(name) for name in names if name]
+    hint = hint_between_runs(traces[0].calls[:1], traces[-1].calls[:1], plan.variant.app.volatile)
+    return replace(case, sent=sent, models=models_asked_for(traces[0]), hint=hint)
 
 
 async def _with_record(engine: Engine, prompt: PromptPlan, case: SampledCase, blessed: BlessedSides) -> SampledCase:

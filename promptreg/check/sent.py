@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from promptreg.core.case import Case
@@ -11,8 +11,10 @@ from promptreg.core.data import as_text
 from promptreg.core.message import Message
 from promptreg.core.redact import scrubbed
 from promptreg.core.schema import App
-from promptreg.core.trace import Step, Trace
+from promptreg.core.trace import Relayed, Step, Trace
 from promptreg.targets.app.call_identity import masked
+
+AskedModels = Mapping[str, str]  # each model that an app names in its calls, with the one that is sent for it
 
 _LEAST_QUOTED = 12  # a shorter answer may stand in the app's own text by chance
 _LEAST_IN_INSTRUCTIONS = 4  # so may a shorter value of a variable
@@ -41,6 +43,17 @@ def instructions_of(trace: Trace, case: Case, app: App) -> list[list[str]]:
         found.add(tuple(scrubbed(lines)))
         earlier |= set(_quotable(call))
     return sorted(list(lines) for lines in found if lines and not any(set(lines) < set(other) for other in found))
+
+
+def models_asked_for(trace: Trace) -> AskedModels:
+    models = {}
+    for call in trace.calls:
+        request = call.request
+        asked = str(request.params.get("model") or "")
+        if asked:
+            replacement = request.sent_model if isinstance(request, Relayed) else None
+            models[asked] = replacement or asked
+    return dict(sorted(models.items()))
 
 
 def _variables_by_value(case: Case) -> dict[str, str]:

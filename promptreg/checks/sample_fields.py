@@ -25,7 +25,7 @@ def answer_fields(trace: Trace, last_answer: Answer) -> dict[str, Any]:
         fields |= totals(trace.answers)
         seconds = [answer.latency for answer in trace.answers if answer.latency is not None]
         fields["latency"] = round(sum(seconds), 4) if seconds else None
-    calls = [call for step in trace.steps for call in step.calls]
+    calls = trace.calls
     fields["unread_call"] = unread_call(calls) or UNSET
     if trace.steps[0].inner is not None or any(answer.hosted for answer in trace.answers):
         fields |= _call_fields(calls)
@@ -35,13 +35,23 @@ def answer_fields(trace: Trace, last_answer: Answer) -> dict[str, Any]:
 def _call_fields(calls: list[Step]) -> dict[str, Any]:
     """Return the `trace` of the model calls, and the fingerprint of the `requests` that the project's code made."""
     events = [structs.replace(event, text=clip(event.text, _LONGEST_EVENT)) for event in events_of(calls)]
-    sent = [call.request.stable for call in calls if isinstance(call.request, Relayed | Built)]
+    sent = _stable_requests(calls)
     if not sent:
         return {"trace": events}
-    fields = {"trace": events, "requests": fingerprint(sorted(sent))}
+    fields = {"trace": events, "requests": requests_fingerprint(calls)}
     if len(sent) > 1:
         fields["own_requests"] = fingerprint([sent[0], *sorted(_later_texts(calls))])
     return fields
+
+
+def requests_fingerprint(calls: list[Step]) -> str | None:
+    """Return a fingerprint of the requests that the project's code made, in any order, or None if it made none."""
+    sent = _stable_requests(calls)
+    return fingerprint(sorted(sent)) if sent else None
+
+
+def _stable_requests(calls: list[Step]) -> list[str]:
+    return [call.request.stable for call in calls if isinstance(call.request, Relayed | Built)]
 
 
 def _later_texts(calls: list[Step]) -> set[str]:

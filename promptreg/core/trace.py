@@ -294,3 +294,8 @@ class Trace(Struct, frozen=True):
     @property
     def answers(self) -> list[Answer]:
         return [step.answer for step in self.steps]
+
+    @property
+    def calls(self) -> list[Step]:
+        """The calls to the model, in all its steps."""
+        return [call for step in self.steps for call in step.calls]

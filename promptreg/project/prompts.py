@@ -58,13 +58,10 @@ def read_prompt(name: str, location: Location, project: ProjectFiles, model: str
         raise _error_at(place, f'{location.path} has a syntax of its own. Remove "template".')
 
     sent_model = model
-    replaced_model = None
     if lacks_model(config.models[model]):
         if not draft.model:
             raise missing_model(model, project.config_document)
         sent_model = f"{model}:{draft.model}"
-    elif draft.model != config.models[model].model:
-        replaced_model = draft.model
 
     return Prompt(
         name=name,
@@ -72,7 +69,7 @@ def read_prompt(name: str, location: Location, project: ProjectFiles, model: str
         version_line=line_of(draft.document, "version") if settings.version else None,
         model=sent_model,
         template=_template(location, draft, settings, project, model),
-        replaced_model=replaced_model,
+        named_model=draft.model,
         cases=draft.cases,
         is_elsewhere=_is_elsewhere(location),
     )

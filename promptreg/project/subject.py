@@ -16,7 +16,7 @@ class Subject(ABC):
     """A prompt or an app under test: the thing that has a name, cases and a baseline.
 
     `version_line` is where its own file states its version, and `cases` are those written in that file.
-    `replaced_model` is the model that its file names, if the config's is sent instead. `is_elsewhere` says that it
+    `named_model` is the model that its file names, which the config's may replace. `is_elsewhere` says that it
     has an entry in the config, or is in another tool's format.
     """
 
@@ -24,7 +24,7 @@ class Subject(ABC):
     settings: PromptFile
     model: str
     version_line: int | None = None
-    replaced_model: str | None = None
+    named_model: str | None = None
     cases: Sequence[Any] = ()
     is_elsewhere: bool = False
 

@@ -1,5 +1,6 @@
 """The one noun for what runs. A variant is a prompt, an endpoint or an app, in some state and on some model."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -268,15 +269,17 @@ class Version:
     """A blessed version of a prompt or app.
 
     A baseline holds a prompt's whole text, but only fingerprints of code and of the model's settings.
-    `projects` gives the trees in which those may still be found, the likeliest first.
+    `projects` gives the trees in which those may still be found, the likeliest first. A refactor of an app is not
+    blessed, so its code may be in none of them. `stand_in` is then a tree with such a refactor.
     """
 
     name: str
     baseline: Baseline
     projects: Callable[[], Iterable[Project]]
+    stand_in: Project | None = None
 
     def variants(self) -> Iterator[Variant]:
-        """Yield the version, on its blessed model, from each tree that has it exactly as it was blessed."""
+        """Yield the version, on its blessed model, from each tree that has it as it was blessed, then the stand-in."""
         for project in self.projects():
             try:
                 variant = self._variant_in(project)
@@ -284,6 +287,9 @@ class Version:
                 continue
             if variant:
                 yield variant
+        if self.stand_in:
+            with contextlib.suppress(ProjectError):
+                yield variant_of(self.stand_in, self.name, self.baseline.model.name)
 
     def _variant_in(self, project: Project) -> Variant | None:
         text = self.baseline.prompt

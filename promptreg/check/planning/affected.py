@@ -2,14 +2,17 @@
 
 import functools
 
+from msgspec import structs
+
 from promptreg.baselines.accepts import accepts_of, is_open, merged_accepts
-from promptreg.baselines.staleness import stale_cases, stale_prompt, staleness
+from promptreg.baselines.staleness import is_judged_by_requests, stale_cases, stale_prompt, staleness
 from promptreg.check.planning.before import Snapshot, eased_cases, edited_code, edits, read_before, weakening_notes
 from promptreg.check.planning.blessed_cases import blessed_cases
 from promptreg.check.planning.changes import prompt_diff
 from promptreg.check.planning.find_baselines import find_baselines
 from promptreg.check.planning.ignored import ignored_files, ignored_notes
 from promptreg.check.planning.model_variables import is_switched
+from promptreg.check.planning.named_model import named_model_notes
 from promptreg.check.planning.plan import CasePlan, PromptPlan, ServerMoved
 from promptreg.check.planning.records import Records
 from promptreg.check.planning.unused_variables import require_an_input, require_fields, unread_answer_notes
@@ -17,7 +20,7 @@ from promptreg.check.planning.workspace import Selection, Workspace
 from promptreg.core.case import BASE_SUFFIX, Case
 from promptreg.core.data import fingerprint
 from promptreg.core.errors import ProjectError
-from promptreg.core.formats.baseline import Accepted, Baseline, Record
+from promptreg.core.formats.baseline import Accepted, Baseline, PromptText, Record
 from promptreg.core.formats.run import Note
 from promptreg.core.text import listing
 from promptreg.git.base import is_shallow
@@ -44,6 +47,7 @@ class PromptPlanner:
         self.baselines = find_baselines(workspace, selection, name, old_name, untouched=untouched)
         self.before = self.now if untouched else read_before(workspace, (old_name, name), selection.model)
         self.selects_stale = workspace.fork.on_default_branch or selection.blessing
+        self.is_edited = False
 
     def build(self, server_moved: ServerMoved | None = None) -> PromptPlan | None:
         """Return the plan, or None if there is nothing to run, bless or say."""
@@ -52,6 +56,7 @@ class PromptPlanner:
         stale = self._staleness()
         code = edited_code(before, now) if before and before is not now else []
         edited = edits(before, now, code, self.workspace.changed) if before else []
+        self.is_edited = bool(edited)
         reasons = edited + self._other_reasons(server_moved, is_edited=bool(edited))
         chosen = dict.fromkeys(now.cases, "") if reasons else self._changed_cases()
         cases = [self._case_plan(now.cases[key], now, why) for key, why in chosen.items()]
@@ -65,7 +70,7 @@ class PromptPlanner:
             removed.pop(case.id, None)
         if not (cases or from_base or removed or notes or (self.selection.blessing and stale)):
             return None
-        stored_accepts = self._stored_accepts()
+        stored_accepts = self._accepts_for(self._prompt_of_baseline.stored)
         return PromptPlan(
             name=self.name,
             prompt=self.prompt,
@@ -76,6 +81,10 @@ class PromptPlanner:
             stale=stale,
             stored_accepts=stored_accepts,
             active_accepts=self._active(stored_accepts),
+            accepts_before_an_edit=[] if stored_accepts else self._accepts_before_an_edit(),
+            is_edited=self.is_edited,
+            is_asked_for=bool(self.selection.all or self.selection.prompts),
+            base_stands_in=self._base_stands_in(),
             edited_code=code,
             model_changed=bool(code) or self._model_changed(),
             reasons=reasons,
@@ -105,6 +114,12 @@ class PromptPlanner:
         """True if its own baseline is of today's text and model."""
         return not stale_prompt(self.baselines.own, self.head, self.prompt)
 
+    @functools.cached_property
+    def _may_be_an_earlier_refactor(self) -> bool:
+        """True for an app that the change leaves alone, whose baseline differs from it in nothing but its files."""
+        own = self.baselines.own
+        return bool(own and is_judged_by_requests(own, self.prompt) and not (self.is_edited or self._staleness()))
+
     @property
     def _awaits_bless(self) -> bool:
         """True if it was blessed once, and has been edited since."""
@@ -130,14 +145,32 @@ class PromptPlanner:
             return prompt_diff(self.baselines.blessed.prompt, self.prompt)
         return prompt_diff(self.before.prompt.stored, self.prompt) if self.before else ""
 
-    def _stored_accepts(self) -> list[Accepted]:
+    def _base_stands_in(self) -> bool:
+        blessed = self.baselines.base
+        before = self.before
+        if not (blessed and before and self.is_edited) or self.selection.against:
+            return False
+        return is_judged_by_requests(blessed, before.prompt) and blessed.model_fingerprint == before.model_fingerprint
+
+    def _with_todays_model(self, text: PromptText) -> str:
+        """Return the fingerprint by which an accept names a text on today's model."""
+        return fingerprint(text, self.head.model_fingerprint(self._prompt_of_baseline.model))
+
+    def _accepts_before_an_edit(self) -> list[Accepted]:
+        """Return the accepts of an app as it was blessed, as they would be for today's code."""
+        own = self.baselines.own
+        if not (own and is_judged_by_requests(own, self.prompt)):
+            return []
+        today = self._with_todays_model(self.prompt.stored)
+        return [structs.replace(accepted, after=today) for accepted in self._active(self._accepts_for(own.prompt))]
+
+    def _accepts_for(self, text: PromptText) -> list[Accepted]:
         source = self.baselines.base or self.baselines.usual
-        prompt = self._prompt_of_baseline
-        today = fingerprint(prompt.stored, self.head.model_fingerprint(prompt.model))
+        after = self._with_todays_model(text)
         accepts = []
         for baseline in (self.baselines.own, *self.baselines.earlier):
             for accepted in accepts_of(baseline, source):
-                if accepted.after == today and accepted not in accepts:
+                if accepted.after == after and accepted not in accepts:
                     accepts.append(accepted)
         return accepts
 
@@ -160,10 +193,7 @@ class PromptPlanner:
             remedy = "Add that to the model's `watch`, so that baselines follow it."
             text = f"Its model imports {listing(unwatched)}. {remedy}"
             notes.append(Note(level="review", kind="unwatched", text=text))
-        named = self.prompt.replaced_model
-        if cases and named:
-            text = f'Its file names the model {named}. It runs on "{self.prompt.model}" of the config instead.'
-            notes.append(Note(level="info", kind="model_replaced", text=text))
+        notes += named_model_notes(self.before, self.now, is_run=bool(cases))
         if runs_whole_suite and not self.now.cases:
             where = self.head.path("cases", f"{self.name}.yaml")
             notes.append(Note(level="review", kind="coverage", text=f"It has no cases. Add some in {where}."))
@@ -286,7 +316,7 @@ class PromptPlanner:
             gate=tree.project.gate(tree.prompt, case),
             why=why,
             **self._records.of(case, tree)._asdict(),
-            afresh=is_asked_for and self._is_blessed,
+            afresh=is_asked_for and (self._is_blessed or self._may_be_an_earlier_refactor),
             base_id=old.id if old and tree is self.now else None,
             from_base=tree is not self.now,
             tags=tags,

@@ -10,9 +10,9 @@ from promptreg.project.project import Project
 from promptreg.targets.variant import Version
 
 
-def version_as_committed(head: Project, name: str, baseline: Baseline) -> Version:
+def version_as_committed(head: Project, name: str, baseline: Baseline, model: str | None = None) -> Version:
     """Return a baseline as a version whose code is that of the commits which blessed it."""
-    return Version(name, baseline, lambda: _blessing_commits(head, name, None, baseline))
+    return Version(name, baseline, lambda: _blessing_commits(head, name, model, baseline))
 
 
 def blessed_version(head: Project, plan: PromptPlan, baseline: Baseline) -> Version:
@@ -35,13 +35,14 @@ def blessed_version(head: Project, plan: PromptPlan, baseline: Baseline) -> Vers
         if runs_code:
             yield from _blessing_commits(head, plan.name_at_base, plan.baselines.model, baseline)
 
-    return Version(plan.name_at_base, baseline, projects)
+    stand_in = base if plan.base_stands_in and baseline == plan.baselines.base else None
+    return Version(plan.name_at_base, baseline, projects, stand_in)
 
 
 def _blessing_commits(head: Project, name: str, model: str | None, baseline: Baseline) -> Iterator[Project]:
     """Yield the project at each commit that blessed the same prompt and model. `model` is that in the file's name."""
     for blessing in committed(head, name, model):
-        if blessing.baseline.tested != baseline.tested:
+        if blessing.baseline.tested != baseline.tested or blessing.baseline.sent != baseline.sent:
             continue
         project = at_commit(head, blessing.commit)
         if project:

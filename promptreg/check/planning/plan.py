@@ -77,6 +77,10 @@ class PromptPlan(Struct, frozen=True, kw_only=True):
     stale: str | None = None  # why its baseline is stale
     stored_accepts: list[Accepted] = []  # all that its baseline holds for today's text
     active_accepts: list[Accepted] = []  # those that excuse this change
+    accepts_before_an_edit: list[Accepted] = []  # those that excuse it if an app was only refactored since
+    is_edited: bool = False  # the change edits the prompt, its code or its model
+    is_asked_for: bool = False  # by its name, or with --all
+    base_stands_in: bool = False  # the base's code may be a refactor of the blessed app, and run in its place
     edited_code: list[str] = []  # the application's files that the change edits
     model_changed: bool = False
     reasons: list[str] = []  # why all its cases are run

@@ -25,8 +25,7 @@ NoteKind = Literal[
     "accepted", "coverage", "embeddings", "length", "model_moved", "same_answer", "scorer", "slide", "small_drops",
     "stale", "unwatched", "model_replaced", "recorded", "cost", "unguarded", "max_cost_growth", "max_latency_growth",
     "max_dissimilar", "max_flaky", "max_unsafe_rate", "min_pass_rate", "min_stability", "soft_pass_rate",
-    "unread_call",
-    "lenient_judge",
+    "unread_call", "lenient_judge", "volatile", "model_asked_for",
     # of a case
     "changed", "path", "drifted", "failed", "flaky", "judge", "known", "low_score", "suspect", "warning", "grading",
     # of a load test
@@ -215,7 +214,9 @@ class PromptResult(Struct, frozen=True, kw_only=True):
     """One prompt's part of a run.
 
     `small_drops` says that the prompt is worse beyond the cases that are marked. `fingerprint` covers the prompt and
-    `model_fingerprint` the model's settings, for `bless --from`. `sent` is as in an app's baseline.
+    `model_fingerprint` the model's settings, for `bless --from`. `sent` is as in an app's baseline. An edited app
+    `sends` the "same" requests as its own baseline has, with no change of a status, or "other" ones; it is left out
+    where that is not known.
     """
 
     name: str
@@ -234,6 +235,7 @@ class PromptResult(Struct, frozen=True, kw_only=True):
     fingerprint: str = ""
     model_fingerprint: str = ""
     sent: list[list[str]] | UnsetType = UNSET
+    sends: Literal["same", "other"] | UnsetType = UNSET
     cases: list[CaseResult] = []
 
 
