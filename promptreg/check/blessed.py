@@ -83,6 +83,8 @@ class BlessedSides:
         version = blessed_version(self._pool.head, self._plan, baseline)
         if same_model and isinstance(today, PromptVariant) and is_text:
             blessed: Variant | None = today.with_text(baseline.prompt)
+        elif today.is_remote and not is_text:
+            blessed = None
         else:
             blessed = next(filter(self._answers_as_blessed, version.variants()), None)
         return side._replace(variant=blessed and blessed.derived_from(today))
@@ -91,6 +93,8 @@ class BlessedSides:
         """True if a variant's model can be reached, and no address that serves today's code stands in its place."""
         head = self._pool.head
         try:
+            if variant.is_remote and variant.stored.is_app:
+                return False
             served_code = None if variant.runs_code else variant.project.watched.fingerprint(variant.model)
             if served_code and not (
                 head.config.has_model(variant.model) and served_code == head.watched.fingerprint(variant.model)

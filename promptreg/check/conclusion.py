@@ -13,6 +13,7 @@ from promptreg.check.growth import GrowthLimits
 from promptreg.check.identity import identity_notes, models_of
 from promptreg.check.judge_guard import guard_notes
 from promptreg.check.limits import limit_notes, whole_suite
+from promptreg.check.no_old_side import no_old_side_notes
 from promptreg.check.planning.plan import Plan, PromptPlan
 from promptreg.check.refactors import Judgement, judge_by_requests
 from promptreg.check.rows import Likeness, is_first_time, removed_rows, row_of, typical
@@ -55,6 +56,7 @@ async def conclude(
     notes += drop_notes(decided.small_drops, prompt.name)
     notes += slide_notes(decided.slide, prompt, cases)
     notes += _suspect_notes(rows)
+    notes += no_old_side_notes(cases, rows)
     notes += lost_gain_notes(prompt, cases, rows)
     is_red = dropped or any(row.blocks for row in rows)  # blessing is not the next step after a regression
     judgement = Judgement() if is_red else await judge_by_requests(engine, prompt, cases, rows)

@@ -25,7 +25,7 @@ def entry_problem(app: App, config: Config, model: str) -> str | None:
         return 'with `returns: prompt` it takes a "function", and no "command", "python", "env" or "volatile".'
     if app.params and app.returns == "answer":
         return 'an app sets its own parameters. Remove "params".'
-    problem = params_problem(app.params, config.models[model])
+    problem = params_problem(app.params, config.model(model))
     if problem:
         return problem
     if app.function and not split_target(app.function)[0].endswith((".py", *JAVASCRIPT)):
@@ -70,10 +70,12 @@ def _service_problem(app: App) -> str | None:
 
 
 def _models_problem(app: App, config: Config, models: list[str]) -> str | None:
+    if app.is_remote:
+        return 'the calls of a server that runs already are not recorded. Remove "model".' if app.models else None
     for model in models:
         if model not in config.models:
             return f'unknown model "{model}". {suggest(model, config.models)}'
-        if app.returns == "answer" and not app.is_remote and config.models[model].provider not in CHAT_PROVIDERS:
+        if app.returns == "answer" and config.models[model].provider not in CHAT_PROVIDERS:
             return f"its calls can only go to a model of the providers {', '.join(CHAT_PROVIDERS)}."
     if app.returns == "prompt" and len(models) > 1:
         return 'with `returns: prompt` its prompt goes to one model. Name one under "model".'

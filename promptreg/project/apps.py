@@ -12,6 +12,7 @@ from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import APP_TEMPLATE, PromptText, TextMessage
 from promptreg.core.formats.fingerprints import model_fingerprint, watched_files_fingerprint
 from promptreg.core.schema import CONFIG_NAME, App, Config, PromptFile, split_target
+from promptreg.core.schema.config import model_behind
 from promptreg.project.app_rules import entry_problem
 from promptreg.project.subject import Subject
 
@@ -62,7 +63,7 @@ def read_app(name: str, config: Config, written: Any, files: dict[str, bytes], m
     """Check an app's entry, which is `written` in the config, and return the app on its own model or the one named."""
     app = config.apps[name]
     own_model = next(iter(app.models), None)
-    model = model or own_model or config.default_model
+    model = model_behind(name) if app.is_remote else model or own_model or config.default_model
     problem = entry_problem(app, config, model)
     if not problem and not files and not app.is_remote:
         problem = 'say which files are this app, with "watch".'

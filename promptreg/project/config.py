@@ -55,8 +55,9 @@ def parse_config(text: str, path: str) -> tuple[Config, Any]:
     """The config, and the document that it was read from, for its lines."""
     document = parse_yaml(text, path) or {}
     config = convert(document, Config, path)
-    if not config.models:
-        raise ProjectError(f'{path}:{line_of(document, "models")}: "models" is empty. Add one named default.')
+    if not config.models and not any(app.is_remote for app in config.apps.values()):
+        state = "empty" if "models" in document else "missing"
+        raise ProjectError(f'{path}:{line_of(document, "models")}: "models" is {state}. Add one named default.')
     for name, model in config.models.items():
         fault = _model_problem(name, model)
         if fault:

@@ -38,7 +38,11 @@ def prompt_to_blame(run: Run) -> PromptResult | None:
     prompts = [prompt for prompt, case in blocking if case.status == "regressed"]
     prompts += [prompt for prompt in run.prompts if prompt.small_drops]
     prompts += [prompt for prompt, case in blocking if case.hard and case.blessed and prompt.diff]
-    return prompts[0] if prompts else None
+    return next((prompt for prompt in prompts if not _has_no_old_side(prompt)), None)
+
+
+def _has_no_old_side(prompt: PromptResult) -> bool:
+    return any(note.kind == "no_old_side" for note in prompt.notes)
 
 
 def next_step(run: Run, *, with_blame: bool = True) -> str:
@@ -51,6 +55,8 @@ def next_step(run: Run, *, with_blame: bool = True) -> str:
     excusable = [case for case in blocking if not case.hard]
     accept = code("bless", "--accept", "REASON")
     prompt = prompt_to_blame(run)
+    if excusable and not prompt and any(map(_has_no_old_side, run.prompts)):
+        return f"Look for what changed on the server. If the fall is intended: {accept}."
     if prompt:
         blame = f"Find the line with {code('blame', prompt.name)}. " if with_blame and not prompt.blame else ""
         if prompt.small_drops or any(case.status == "regressed" for case in blocking):

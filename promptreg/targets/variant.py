@@ -92,6 +92,11 @@ class Variant(ABC):
         """All the entries of the config's `models` that get its calls. `model` is the first."""
         return [self.model]
 
+    @property
+    def is_remote(self) -> bool:
+        """True if a server answers that promptreg does not start. It always serves today's code and data."""
+        return False
+
     def code_files(self) -> dict[str, bytes]:
         """Return the project's files that decide its answers besides its text, by their paths in the tree."""
         return {}
@@ -171,6 +176,10 @@ class EndpointVariant(PromptVariant):
     def runs_code(self) -> bool:
         return self.project.config.model(self.model).runs_code
 
+    @property
+    def is_remote(self) -> bool:
+        return bool(self.project.config.model(self.model).url)
+
     def code_files(self) -> dict[str, bytes]:
         watched = self.project.watched
         return watched.unwatched_imports(self.model) | watched.model_files(self.model)
@@ -212,7 +221,11 @@ class AppVariant(Variant):
 
     @property
     def runs_code(self) -> bool:
-        return True
+        return not self.is_remote
+
+    @property
+    def is_remote(self) -> bool:
+        return self.app.is_remote
 
     def code_files(self) -> dict[str, bytes]:
         return self.project.watched.app_files(self.name)
@@ -225,7 +238,10 @@ class AppVariant(Variant):
         return Script(openings, self.stored.params, self.subject.fingerprint)
 
     def at(self, place: "Project | Version") -> Variant:
-        return _code_at(self, place)
+        older = None if self.is_remote else _code_at(self, place)
+        if older is None or older.is_remote:
+            raise ProjectError(f"{self.name} has a `url` and no `start`, so its old code cannot be run.")
+        return older
 
     def hunks_since(self, older: Variant) -> list[Change]:
         return list(_code_hunks(older, self))

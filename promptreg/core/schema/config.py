@@ -7,6 +7,7 @@ from msgspec import Meta, structs
 from promptreg.core.schema.cases import Amount, Check, Samples, Settings, Share
 
 CONFIG_NAME = "promptreg.yaml"
+_SERVICE_PROCESSES = 2
 
 Syntax = Literal["jinja", "format", "none"]
 Method = Literal["POST", "PUT", "GET"]
@@ -207,6 +208,11 @@ class App(Settings, frozen=True):
         return bool(self.url and not self.start)
 
     @property
+    def most_processes(self) -> int | None:
+        """How many samples it takes at once, unless only the config's `concurrency` limits that."""
+        return self.processes or (_SERVICE_PROCESSES if self.start else None)
+
+    @property
     def command_words(self) -> list[str]:
         """The words of all the commands that are run for it, any of which may name one of its files."""
         return [*self.command, *self.start, *self.before_each]
@@ -220,7 +226,7 @@ class App(Settings, frozen=True):
 class Config(Settings, frozen=True):
     """promptreg.yaml. Its folder is the project's root."""
 
-    models: dict[str, Model]
+    models: dict[str, Model] = {}
     samples: Samples = 3
     concurrency: Annotated[int, Meta(ge=1, le=1024)] = 8
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 60.0
@@ -241,11 +247,11 @@ class Config(Settings, frozen=True):
     @property
     def default_model(self) -> str:
         """The model of a prompt or app that names none: the only one, or else the one called default."""
-        return "default" if len(self.models) > 1 else next(iter(self.models))
+        return next(iter(self.models)) if len(self.models) == 1 else "default"
 
     def has_model(self, name: str) -> bool:
         """Whether `model` can give the settings of this name."""
-        return name.partition(":")[0] in self.models
+        return name.partition(":")[0] in self.models or name in self._models_behind_apps()
 
     def is_for_embeddings(self, name: str) -> bool:
         """True if the name of an entry, or of its model, says that it makes embeddings."""
@@ -258,4 +264,15 @@ class Config(Settings, frozen=True):
         `default:gpt-5` is the entry `default`, which names no model, with the one that a prompt's file names.
         """
         entry, _, named = name.partition(":")
+        if entry not in self.models:
+            return self._models_behind_apps()[name]
         return structs.replace(self.models[entry], model=named) if named else self.models[entry]
+
+    def _models_behind_apps(self) -> dict[str, Model]:
+        remote = {name: app for name, app in self.apps.items() if app.is_remote}
+        return {model_behind(name): Model(provider="http", url=app.url) for name, app in remote.items()}
+
+
+def model_behind(app_name: str) -> str:
+    """The name of whatever answers behind a remote app's address. No entry of `models` can have a space in its name."""
+    return f"behind {app_name}"

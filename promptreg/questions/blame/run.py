@@ -4,6 +4,7 @@ from statistics import fmean
 
 from msgspec import structs
 
+from promptreg.check.no_old_side import NO_OLD_SIDE
 from promptreg.check.planning.earlier import blessed_version
 from promptreg.check.planning.plan import PromptPlan
 from promptreg.core.errors import EvaluationError, ProjectError
@@ -17,6 +18,7 @@ from promptreg.questions.blame.search import Edit, HarmedCase, HunkSearch
 from promptreg.targets.variant import AppVariant, PromptVariant, Variant
 
 _CASES_A_SEARCH = 3  # a search draws from this many harmed cases in turn
+_NOT_COMMITTED = "The app as it was blessed is at no commit of this clone, so its edit cannot be taken apart."
 
 
 async def with_blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -> PromptResult:
@@ -26,9 +28,10 @@ async def with_blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -
         return result
     plan = harmed[0].plan
     assert plan.baseline
-    older = _blessed_variant(prompt, plan.variant, plan.baseline)
+    has_no_old_side = any(note.kind == "no_old_side" for note in result.notes)
+    older = None if has_no_old_side else _blessed_variant(prompt, plan.variant, plan.baseline)
     if older is None:
-        evidence = "The app as it was blessed is at no commit of this clone, so its edit cannot be taken apart."
+        evidence = NO_OLD_SIDE if has_no_old_side else _NOT_COMMITTED
         ids = [case.row.id for case in harmed if case.row.status != "suspect"]
         return structs.replace(
             result, blame=Blame(hunks=[], of=0, cases=ids, evidence=evidence, calls=0, finished=False)
@@ -113,6 +116,8 @@ def _blessed_variant(prompt: PromptPlan, today: Variant, baseline: Baseline) -> 
 def _other_cause(prompt: PromptPlan, edit: Edit, cases: list[HarmedCase]) -> str:
     """Name what else the change touches, which no hunk stands for."""
     code_has_hunks = isinstance(edit.today, AppVariant) or edit.older.project is not edit.today.project
+    if edit.today.is_remote:
+        return "not known: the server's old code could not be run"
     if prompt.edited_code and not code_has_hunks:
         return f"the change in {listing(prompt.edited_code, 5)}"
     if all(case.plan.case_differs for case in cases):

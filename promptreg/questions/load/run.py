@@ -6,9 +6,11 @@ import time
 from collections.abc import Sequence
 
 from promptreg.check.planning.plan import CasePlan, PromptPlan
-from promptreg.core.errors import FatalError
+from promptreg.core.errors import FatalError, ProjectError
 from promptreg.core.formats.load import Limits, LoadRun
 from promptreg.core.formats.run import Note
+from promptreg.core.schema import App
+from promptreg.core.text import count
 from promptreg.engine.models import ModelPool
 from promptreg.engine.scheduler import Engine, Progress
 from promptreg.gate import stats
@@ -29,6 +31,7 @@ def load_test(
     assert plan.prompt
     cases = [case for case in plan.cases if not case.from_base]
     head = cases[0].project
+    _require_enough_processes(head.config.apps.get(plan.name), max(concurrencies))
     levels = []
     attempts = {}
     notes = []
@@ -54,6 +57,16 @@ def load_test(
     return LoadRun(
         verdict=verdict_of([], notes), prompt=plan.name, model=connection.observed(), levels=levels, notes=notes
     )
+
+
+def _require_enough_processes(app: App | None, concurrency: int) -> None:
+    """Refuse a level at which samples would wait for one of the app's processes, and not for what is measured."""
+    most = app.most_processes if app else None
+    if most and concurrency > most:
+        raise ProjectError(
+            f"this app takes {count(most, 'sample')} at a time, not {concurrency}. "
+            "Raise its `processes`, or give the full `url` of a server that runs already."
+        )
 
 
 async def _level(

@@ -24,8 +24,7 @@ def run_app(variant: AppVariant, case: Case, ask: AskModel) -> Trace:
     """Take one sample of an app on a case."""
     runtime: AppRuntime = ask.shared(AppRuntime)
     try:
-        if not variant.app.is_remote:
-            ask.connection()  # no app is started for a model that cannot be reached
+        ask.connection()  # no app is started for a model that cannot be reached
         with runtime.runner(variant, ask) as runner:
             return _without_strays(runner, case, ask)
     except EvaluationError as error:

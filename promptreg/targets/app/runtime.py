@@ -18,16 +18,13 @@ from promptreg.targets.chat import AskModel
 from promptreg.targets.variant import AppVariant
 from promptreg.worker.janitor import Janitor
 
-_SERVICE_PROCESSES = 2  # unless the app's `processes` says otherwise
-
 
 class _SharedByRunners:
     """What the runners of one variant have in common. `places` bounds how many of them are at work."""
 
     def __init__(self, variant: AppVariant) -> None:
         config = variant.project.config
-        usual = _SERVICE_PROCESSES if variant.app.start else sys.maxsize
-        self.places = threading.Semaphore(variant.app.processes or usual)
+        self.places = threading.Semaphore(variant.app.most_processes or sys.maxsize)
         self.starts = Starts()
         self.retrier = Retrier(config.concurrency, config.retries)
 
