@@ -58,6 +58,7 @@ benchmarks: .venv/dev
 	$(BIN)/python benchmarks/questions.py
 	$(BIN)/python benchmarks/apps.py
 	$(BIN)/python benchmarks/recorder.py
+	$(BIN)/python benchmarks/services.py
 	$(BIN)/python benchmarks/edits.py
 	$(BIN)/python benchmarks/edits.py 1
 	$(BIN)/python benchmarks/mining.py

@@ -3,6 +3,7 @@
 import shutil
 import signal
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -57,7 +58,9 @@ def test_a_traceback_that_is_logged_after_the_500_is_in_the_error(project):
         ("", {"ready": "/wrong"}, "it was not ready after 3 s: /wrong answers HTTP 404."),
     ],
 )
-def test_a_service_that_never_gets_ready_is_tried_once(project, monkeypatch, tmp_path, before, keys, said):
+def test_a_service_that_never_gets_ready_is_tried_once_for_each_process(
+    project, monkeypatch, tmp_path, before, keys, said
+):
     monkeypatch.setattr(services, "_LEAST_STARTING_SECONDS", 0)
     starts = tmp_path / "starts"
     noting = f"open({str(starts)!r}, 'a').write('x')\n{LAST_WORDS}\n{before}"
@@ -65,7 +68,13 @@ def test_a_service_that_never_gets_ready_is_tried_once(project, monkeypatch, tmp
     [reason] = {row["reason"] for row in result.cases.values()}
     assert said in reason
     assert reason.endswith(STDERR)
-    assert starts.read_text() == "x"
+    assert len(starts.read_text()) <= 2
+
+
+def test_a_process_that_loses_a_race_at_its_start_is_started_again(project, tmp_path):
+    table = str(tmp_path / "table")
+    racing = f"if not os.path.exists({table!r}):\n    time.sleep(0.5)\n    open({table!r}, 'x')"
+    assert set(service(project, before=racing).check(code=0).statuses.values()) == {"new"}
 
 
 def test_a_service_that_cannot_run_twice_at_once_is_told_to_have_one_process(project, tmp_path):
@@ -193,3 +202,17 @@ def test_a_program_is_found_under_the_suffix_that_the_system_gives_it(project, n
 def test_a_cases_text_is_not_given_to_a_program_that_turns_out_to_be_a_batch_file(project, npm_as_on_windows):
     app(project, start={"command": ["npm", "start", "{{ input }}"]})
     assert "npm is a batch file here" in project.run("check", code=2).out
+
+
+def test_the_base_has_the_ignored_files_where_the_system_allows_no_links(project, monkeypatch):
+    def refuse(*args, **keys):
+        raise OSError(1314, "A required privilege is not held by the client")
+
+    project.write(".gitignore", ".env\nnode_modules\n")
+    project.write(".env", "Be ")
+    project.write("node_modules/words/index.js", "helpful.")
+    line = "return ask(open('.env').read() + open('node_modules/words/index.js').read(), question)['content']"
+    app(project, doing([line]), cases="a").release().replace("app/main.py", "ask(open", "ask('BAD' + open")
+    monkeypatch.setattr(Path, "symlink_to", refuse)
+    evidence = project.check(code=1).cases["a"]["evidence"]
+    assert evidence["blessed_passes"] == evidence["pairs"]

@@ -12,6 +12,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from promptreg.git.links import is_link, make_link
 from promptreg.git.repo import Repo
 
 _ENVIRONMENT = r"(^|/)(\.?venv|node_modules|\.env(\.[\w.]+)?)$"
@@ -58,7 +59,7 @@ def replace_file(checkout: Path, path: str, content: bytes | None) -> None:
             return
         _make_own_folder(folder)
     file = folder / name
-    if file.is_dir() and not file.is_symlink():
+    if file.is_dir() and not is_link(file):
         shutil.rmtree(file)
     mode = file.stat().st_mode if file.is_file() else None
     file.unlink(missing_ok=True)
@@ -71,13 +72,13 @@ def replace_file(checkout: Path, path: str, content: bytes | None) -> None:
 def _make_own_folder(folder: Path) -> None:
     """Make sure that a folder is the checkout's own. A link to a folder becomes a folder of links to its entries."""
     real = folder.resolve()
-    is_linked = folder.is_symlink() and folder.is_dir()
-    if folder.is_symlink() or folder.is_file():
+    is_linked = is_link(folder) and folder.is_dir()
+    if is_link(folder) or folder.is_file():
         folder.unlink()
     folder.mkdir(exist_ok=True)
     if is_linked:
         for entry in real.iterdir():
-            (folder / entry.name).symlink_to(entry, target_is_directory=entry.is_dir())
+            make_link(folder / entry.name, entry)
 
 
 def _aim_link(path: str, top: Path, checkout: Path) -> None:
@@ -111,7 +112,9 @@ def link_untracked(repo: Repo, checkout: Path) -> None:
             continue
         if not link.parent.resolve().is_relative_to(checkout.resolve()):
             continue  # a folder above it is a link that leads out of the checkout
-        with contextlib.suppress(OSError):  # its folder is not in this commit, or the system allows no links
+        if not link.parent.is_dir():
+            continue  # its folder is not in this commit
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # it was deleted just now, or is no folder
             if real.name == "node_modules":
                 _link_packages(link, real, repo.top, checkout)
             else:
@@ -160,7 +163,7 @@ def _link(link: Path, real: Path, top: Path, checkout: Path) -> None:
     """
     destination = real
     target = real.resolve()
-    if real.is_symlink() and target.is_relative_to(top) and "node_modules" not in target.parts:
+    if is_link(real) and target.is_relative_to(top) and "node_modules" not in target.parts:
         own_copy = checkout / target.relative_to(top)
         destination = own_copy if own_copy.exists() else _moved_package(target, checkout) or real
-    link.symlink_to(destination, target_is_directory=real.is_dir())
+    make_link(link, destination)

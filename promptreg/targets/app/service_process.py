@@ -12,7 +12,7 @@ from promptreg.worker.process import Process
 
 PATIENCE_SECONDS = 86_400.0  # for HTTP with a service, whose own clock is the tape's
 _POLL_SECONDS = 0.05
-_ONE_AT_A_TIME = "Another of its processes did start. If only one can run at a time, set `processes: 1`."
+_ONE_AT_A_TIME = "An earlier process of it did start. If only one can run at a time, set `processes: 1`."
 
 _ports_given: set[int] = set()  # a port looks free until its service listens, so none is given twice
 _giving_port = threading.Lock()
@@ -67,31 +67,48 @@ class Readiness:
 class Starts:
     """The starts of one variant's processes.
 
-    The first starts alone, since it may build or migrate what they share. If it fails, no other is tried, so that
-    not every sample waits for a service that never gets ready.
+    They start side by side. One that fails where another came up may have lost a race, as to create a table, and is
+    tried again alone. Any other failure is final, so that not every sample waits for a service that never gets ready.
     """
 
     def __init__(self) -> None:
-        self._first = threading.Lock()
+        self._state = threading.Condition()
+        self._under_way = 0
         self._has_started = False
         self._failure: str | None = None
 
-    def run(self, start: Callable[[], None], *, has_run_before: bool) -> None:
+    def run(self, start: Callable[[], None]) -> None:
         """Start a process, or raise the error of an earlier start."""
-        with self._first:
+        try:
+            self._side_by_side(start)
+        except RejectedError as error:
+            with self._state:
+                self._state.wait_for(lambda: self._under_way == 0)
+                if self._has_started and not self._failure:
+                    self._failure = _failure_of_second_try(start)
+                else:
+                    self._failure = self._failure or str(error)
+                if self._failure:
+                    raise RejectedError(self._failure) from None
+
+    def _side_by_side(self, start: Callable[[], None]) -> None:
+        with self._state:
             if self._failure:
                 raise RejectedError(self._failure)
-            is_first = not self._has_started
-            if is_first:
-                self._attempt(start, "")
-                self._has_started = True
-        if not is_first:
-            self._attempt(start, "" if has_run_before else f" {_ONE_AT_A_TIME}")
-
-    def _attempt(self, start: Callable[[], None], advice: str) -> None:
+            self._under_way += 1
         try:
             start()
-        except RejectedError as error:
-            sentence, stderr = split_stderr(str(error))
-            self._failure = with_stderr(sentence + advice, stderr)
-            raise RejectedError(self._failure) from None
+            self._has_started = True
+        finally:
+            with self._state:
+                self._under_way -= 1
+                self._state.notify_all()
+
+
+def _failure_of_second_try(start: Callable[[], None]) -> str | None:
+    try:
+        start()
+    except RejectedError as error:
+        sentence, stderr = split_stderr(str(error))
+        return with_stderr(f"{sentence} {_ONE_AT_A_TIME}", stderr)
+    return None
