@@ -15,6 +15,8 @@ from promptreg.models.turns import conversation_to_send
 from promptreg.models.web import WebProvider
 
 API_VERSION = "2026-10-21"  # as the maker's SDK sends it, with the key as a bearer token
+_VERSION_WITH_SAMPLING = "2023-06-01"  # the last that takes the parameters below
+_SAMPLING_PARAMS = {"temperature", "top_p", "top_k"}
 _PAUSES = ("pause_turn", "compaction")  # the stop reasons after which a turn is sent back to be continued
 _MOST_PARTS = 10  # the requests that one turn may take
 _FINISH_REASONS = {  # each stop reason in the words of OpenAI's chat protocol
@@ -55,13 +57,20 @@ class Anthropic(WebProvider):
             if parts:
                 self.setup.count_call()
                 messages = [*messages, _assistant_message(blocks)]
-            reply = self.web.json("POST", "../v1/messages", body | {"messages": messages})
+            reply = self.web.json("POST", "../v1/messages", body | {"messages": messages}, self._version_for(body))
             with expecting("a message", reply):
                 blocks += reply["content"]
                 parts.append(answer_of(reply | {"content": blocks}))
             if reply.get("stop_reason") not in _PAUSES:
                 return structs.replace(parts[-1], **totals(parts))
         raise EvaluationError(f"the turn still ends with {parts[-1].finish_reason} after {_MOST_PARTS} requests.")
+
+    def _version_for(self, body: dict[str, Any]) -> dict[str, str]:
+        """Return the header that asks for the older version, if the request needs it and the config names none."""
+        is_configured = "anthropic-version" in map(str.lower, self.settings.headers)
+        if is_configured or _SAMPLING_PARAMS.isdisjoint(body):
+            return {}
+        return {"anthropic-version": _VERSION_WITH_SAMPLING}
 
 
 def _request_body(model: str, request: Request) -> dict[str, Any]:

@@ -28,16 +28,16 @@ class Web(Transport):
             raise ProjectError(f"{CONFIG_NAME}: {error}") from None
         self._advice = advice
 
-    def call(self, method: str, path: str = "", body: Any = None) -> HttpReply:
+    def call(self, method: str, path: str = "", body: Any = None, headers: dict[str, str] | None = None) -> HttpReply:
         """Send one request, and raise unless it succeeds."""
-        reply = self.send(method, path, body)
+        reply = self.send(method, path, body, headers)
         if not reply.is_success:
             raise self.error_of(reply)
         return reply
 
-    def json(self, method: str, path: str = "", body: Any = None) -> Any:
+    def json(self, method: str, path: str = "", body: Any = None, headers: dict[str, str] | None = None) -> Any:
         """Send one request, and return the JSON of its reply. Raise unless it succeeds."""
-        return whole_json(self.call(method, path, body))
+        return whole_json(self.call(method, path, body, headers))
 
     def error_of(self, reply: HttpReply) -> EvaluationError:
         """Return the error for a reply that is no success."""
