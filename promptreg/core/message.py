@@ -12,7 +12,7 @@ from msgspec import UNSET, Struct, UnsetType
 from promptreg.core.data import Sparse, as_text
 
 
-class ToolCall(Sparse, frozen=True, kw_only=True):
+class ToolCall(Sparse, frozen=True, kw_only=True, repr_omit_defaults=True):
     """A model's call of a tool. A `built_in` tool is one that the service defines, and not the request."""
 
     name: str
