@@ -170,6 +170,19 @@ def test_certificates_come_from_ssl_cert_file_and_a_stale_one_is_named(project, 
             assert words in project.check(code=code).out
 
 
+@pytest.mark.parametrize("through", ["server", "proxy"])
+def test_a_certificate_in_the_systems_store_is_trusted(project, monkeypatch, private, through):
+    _, certificate, tls = private
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(ssl.SSLContext, "set_default_verify_paths", lambda own: own.load_verify_locations(certificate))
+    with tunnel(project.server, lambda client: tls.wrap_socket(client, server_side=True)) as port:
+        address = f"https://127.0.0.1:{port}"
+        monkeypatch.setenv("HTTP_PROXY", address)
+        project.configure(FAR if through == "proxy" else {"base_url": f"{address}/v1"}, samples=1, concurrency=1)
+        assert project.check().code == 0
+
+
 def test_these_settings_cost_at_most_the_comment_and_never_the_verdict(project, new_server, monkeypatch, tmp_path):
     gitlab = GitLab(new_server())
     broken = {"ALL_PROXY": "socks4://127.0.0.1:9", "NO_PROXY": IPV6, "SSL_CERT_FILE": str(tmp_path / "gone.pem")}

@@ -9,11 +9,14 @@ import ipaddress
 import os
 import socket
 import ssl
+import sys
 import threading
 import urllib.request
 from typing import Any
 
+import certifi
 import httpx
+import truststore
 
 from promptreg.core.errors import FatalError
 
@@ -43,7 +46,7 @@ class Route:
 
     def advice_on(self, error: Exception) -> str:
         """Return what to do about a failure to connect."""
-        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        if "certificate" in str(error).lower():  # each operating system has its own words
             return "Name a file with its certificate, or its issuer's, in SSL_CERT_FILE."
         if self._proxy:
             return f"Check the proxy at {self._proxy.url.netloc.decode()}, or add {self._url.host} to NO_PROXY."
@@ -108,7 +111,8 @@ def _usable_proxy(url: httpx.URL) -> httpx.Proxy | None:
     if address is None:
         return None
     try:
-        return httpx.Proxy(address)
+        proxy_url = httpx.URL(address)
+        return httpx.Proxy(proxy_url, ssl_context=_ssl_context(proxy_url) if proxy_url.scheme == "https" else None)
     except (ValueError, httpx.InvalidURL):  # their messages could show the proxy's password
         raise FatalError(
             f"the proxy in {url.scheme.upper()}_PROXY or ALL_PROXY cannot be used. Write it as http://HOST:PORT "
@@ -117,9 +121,13 @@ def _usable_proxy(url: httpx.URL) -> httpx.Proxy | None:
 
 
 def _ssl_context(url: httpx.URL) -> ssl.SSLContext:
-    """Return a context that trusts what SSL_CERT_FILE or SSL_CERT_DIR names, or else the public roots."""
+    """Return a context that trusts what SSL_CERT_FILE or SSL_CERT_DIR names, or else the system and certifi."""
     if url.scheme == "http":  # no certificate is needed, and loading them is slow
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
+        context = _system_context()
+        context.load_verify_locations(certifi.where())  # a container may have no store of its own
+        return context
     try:
         return httpx.create_ssl_context()
     except OSError as error:
@@ -127,3 +135,10 @@ def _ssl_context(url: httpx.URL) -> ssl.SSLContext:
         raise FatalError(
             f"SSL_CERT_FILE names {file}, which cannot be read as certificates ({error.strerror}). Mend or unset it."
         ) from None
+
+
+def _system_context() -> ssl.SSLContext:
+    """Return a context that trusts the system's store. On Linux, truststore would read it again for each connection."""
+    if sys.platform in ("darwin", "win32"):
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return ssl.create_default_context()
