@@ -20,7 +20,7 @@ def blessed_pricing(project: Project, blessed: Identity) -> Pricing:
     names_another_model = model.model and "${" not in model.model and model.model != blessed.model
     if names_another_model:
         model = structs.replace(model, model=blessed.model, price=None)
-    return pricing(model, own_weights=bool(blessed.sha256))
+    return pricing(model, blessed)
 
 
 def _no_price(answer: Answer) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from promptreg.baselines.costs import blessed_pricing
 from promptreg.check.first_samples import SampledCase
@@ -102,12 +102,14 @@ def _has_model_of(project: Project, baseline: Baseline) -> bool:
 
 
 def _list_price(price: Pricing, served: str | None) -> Pricing:
-    """Return a price without discounts for the server's cache, since a harmless edit empties that too."""
+    """Return a price without discounts for the server's cache, since a harmless edit empties that too.
+
+    Searches are left out as well, since a record holds only tokens.
+    """
 
     def at_list_price(answer: Answer) -> float | None:
-        return price(
-            structs.replace(answer, cached_input_tokens=None, cache_write_tokens=None, cost=None, model=served)
-        )
+        tokens = structs.replace(answer, cached_input_tokens=None, cache_write_tokens=None, extra_usage=UNSET)
+        return price(structs.replace(tokens, cost=None, model=served))
 
     return at_list_price
 

@@ -77,7 +77,7 @@ class Connection:
         self.key = self._cache_key(project)
         self.cached = self.provider.cached_by_default if self.settings.cache is None else self.settings.cache
         self.lifetime = None if has_hash else _UNHASHED_LIFETIME
-        self.cost_of = pricing(self.settings, own_weights=has_hash)
+        self.cost_of = pricing(self.settings, self.identity)
 
     def _identify(self, project: Project) -> Identity:
         known = self._identity_from_config(project)

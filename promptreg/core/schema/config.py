@@ -69,13 +69,19 @@ NO_EXPECTATIONS = Expect()
 
 
 class Price(Settings, frozen=True):
-    """What a model's tokens cost, per million. The last three default to the price of input or of output."""
+    """What a model's tokens cost, per million, and its searches, per thousand.
+
+    Other tokens default to the price of input or of output, and a one-hour cache write to twice that of input.
+    """
 
     input: Amount
     output: Amount = 0.0
     cached_input: Amount | None = None
     cache_write: Amount | None = None
     reasoning: Amount | None = None
+    cache_write_1h: Amount | None = None
+    web_search: Amount = 0.0
+    file_search: Amount = 0.0
 
 
 class Model(Settings, frozen=True):
