@@ -61,6 +61,8 @@ def test_of_the_codes_that_openais_sdk_knows_only_the_services_own_troubles_are_
         ({"code": "context_length_exceeded"}, RejectedError),
         ({"code": "image_content_policy_violation"}, FilteredError),
         ({"code": "insufficient_quota"}, FatalError),
+        ({"code": 500, "message": "image input is not supported - hint: provide the mmproj"}, RejectedError),
+        ({"code": 404, "message": "No endpoints found that support image input"}, RejectedError),
         ({"code": 402}, FatalError),
         ({"type": "overloaded_error"}, TransientError),
         ({"code": "something_new"}, TransientError),

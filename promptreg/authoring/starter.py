@@ -16,6 +16,7 @@ from promptreg.core.schema import CONFIG_NAME
 from promptreg.git.write import write_new_files
 from promptreg.project.config import find_top, parse_config
 from promptreg.project.project import Project
+from promptreg.project.provider_params import refuses_seed
 
 EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _LOCAL_ACTION = "./.github/actions/promptreg"
@@ -45,11 +46,13 @@ def _write_missing(root: Path, files: dict[str, str]) -> list[str]:
 def new_config(model: dict[str, str]) -> str:
     """Return the text of a config whose one model has these settings."""
     provider = model["provider"]
-    settings = dict(model)
+    settings: dict[str, str | bool] = dict(model)
     if provider == "local":
         settings.setdefault("model", EMBEDDED_MODEL)
     elif provider in _KEYS and "base_url" not in model:
         settings.setdefault("api_key_env", _KEYS[provider])
+    if refuses_seed(model.get("base_url", "")):
+        settings["seed"] = False
     written = textwrap.indent(to_yaml(settings), "    ").rstrip()
     config = _template("config.yaml", model=written, params=_PARAMS[provider])
     parse_config(config, "the options")  # refuses a key that was typed in place of its variable's name

@@ -13,6 +13,7 @@ from promptreg.core.trace import Answer, Event, Request, totals
 from promptreg.models.replies import expecting, extra_usage, result_text, text_of
 from promptreg.models.turns import conversation_to_send
 from promptreg.models.web import WebProvider
+from promptreg.project.provider_params import for_provider
 
 API_VERSION = "2026-10-21"  # as the maker's SDK sends it, with the key as a bearer token
 _VERSION_WITH_SAMPLING = "2023-06-01"  # the last that takes the parameters below
@@ -44,9 +45,10 @@ class Anthropic(WebProvider):
         return known.learn("the server's /v1/models", served=card.get("id"))
 
     def complete(self, request: Request) -> Answer:
-        if "max_tokens" not in request.params:
+        body = _request_body(self.model, request)
+        if "max_tokens" not in body:
             raise ProjectError(f'model "{self.setup.name}": Anthropic requires max_tokens. Add it under params.')
-        return self._whole_turn(_request_body(self.model, request))
+        return self._whole_turn(body)
 
     def _whole_turn(self, body: dict[str, Any]) -> Answer:
         """Return the answer to a request. A turn that the service pauses, while it runs its tools, is continued."""
@@ -80,13 +82,25 @@ def _request_body(model: str, request: Request) -> dict[str, Any]:
     # A later system message stays in its place. A model that takes none there refuses the request.
     system = list(itertools.takewhile(_is_system, conversation))
     messages = [_message(message) for message in conversation[len(system) :]]
-    body: dict[str, Any] = {"model": model, "messages": messages, **request.params}
+    body: dict[str, Any] = {"model": model, "messages": messages, **_own_params(request.params)}
     if system:
         body["system"] = "\n\n".join(message.text for message in system)
     if request.schema:
         structured = {"format": {"type": "json_schema", "schema": request.schema}}
         body["output_config"] = body.get("output_config", {}) | structured
     return body
+
+
+def _own_params(written: dict[str, Any]) -> dict[str, Any]:
+    """Return the parameters with OpenAI's spellings translated, so that one prompt serves both services."""
+    params = for_provider(written, "anthropic")
+    if "output_config" in written:  # a translated response_format joins it
+        params["output_config"] = written["output_config"] | params["output_config"]
+    is_parallel = params.pop("parallel_tool_calls", True)
+    tool_choice = params.get("tool_choice", {"type": "auto"})
+    if not is_parallel and params.get("tools") and tool_choice.get("type") != "none":
+        params["tool_choice"] = tool_choice | {"disable_parallel_tool_use": True}
+    return params
 
 
 def _is_system(message: Message) -> bool:

@@ -28,6 +28,8 @@ _INNER_STATUSES = {
     r"model_not_found|not_found_error": 404,
     r"invalid_\w+|\w*image\w*|context_length_exceeded|data_residency_mismatch|request_too_large": 400,
 }
+# llama.cpp says this with a 500 and OpenRouter with a 404, though only the one request is at fault.
+_TAKES_NO_PICTURES = r"image input is not supported|No endpoints found that support image input"
 _WAIT_HEADERS = {"retry-after-ms": 0.001, "retry-after": 1.0}  # each with its unit in seconds; the finer one first
 
 
@@ -87,6 +89,8 @@ def _classified(
 ) -> EvaluationError:
     if status in (400, 403) and re.search(_FILTERED, body):
         return FilteredError(message)
+    if re.search(_TAKES_NO_PICTURES, body):
+        return RejectedError(f"{message} Use a model that takes pictures.")
     if status == 402 or (status < 500 and re.search(_OUT_OF_QUOTA, body)):
         return FatalError(f"{message} The quota is spent; check the account's billing and limits.")
     if status in (401, 403) or "API_KEY_INVALID" in body:

@@ -42,14 +42,24 @@ class OpenAI(WebProvider):
 
     def complete(self, request: Request) -> Answer:
         if self.settings.api == "responses":
-            reply = self.web.json("POST", "responses", responses.request_body(self.model, request))
-            with expecting("a response", reply):
-                raise_inner_error(reply)
-                return responses.answer_of(reply)
+            return self._respond(request)
         reply = self.web.json("POST", "chat/completions", _request_body(self.model, request))
         with expecting("a chat completion", reply):
             raise_inner_error(reply)
             return answer_of(reply)
+
+    def _respond(self, request: Request) -> Answer:
+        """Ask the Responses API. Azure has it outside the deployment's address, and takes the deployment as model."""
+        path = "responses"
+        model = self.model
+        deployment = re.search(r"/openai/deployments/([^/]+)/?$", self.web.url.path)
+        if deployment:
+            path = "./../../responses"
+            model = deployment[1]
+        reply = self.web.json("POST", path, responses.request_body(model, request))
+        with expecting("a response", reply):
+            raise_inner_error(reply)
+            return responses.answer_of(reply)
 
     def drops_tools(self, tools: Any) -> bool:
         return llama_cpp.drops_tools(self.web, self.model, self.greeting().messages, tools)

@@ -1,6 +1,14 @@
-"""Translating the parameters in another tool's prompt file from OpenAI's spelling to a provider's own."""
+"""The parameters that each service takes, and their translation from OpenAI's spelling."""
 
+import re
 from typing import Any
+
+_REFUSING_A_SEED = r"https://(generativelanguage\.googleapis\.com|(api|codestral)\.mistral\.ai)\b"
+
+
+def refuses_seed(base_url: str) -> bool:
+    """True for the address of a service that is known to refuse a request with a `seed`."""
+    return bool(re.search(_REFUSING_A_SEED, base_url))
 
 
 def for_provider(params: dict[str, Any], provider: str) -> dict[str, Any]:
@@ -29,14 +37,20 @@ def for_provider(params: dict[str, Any], provider: str) -> dict[str, Any]:
 def _anthropic_tool_choice(choice: Any) -> Any:
     if isinstance(choice, str):
         return {"type": "any" if choice == "required" else choice}
-    if isinstance(choice, dict) and "function" in choice:
-        return {"type": "tool", "name": choice["function"].get("name")}
-    return choice
+    function = _function_in(choice)
+    return {"type": "tool", "name": function.get("name")} if function else choice
 
 
 def _anthropic_tool(tool: Any) -> Any:
-    if "function" not in tool:
+    function = _function_in(tool)
+    if not function:
         return tool
-    function = tool["function"]
     named = {key: function[key] for key in ("name", "description", "strict") if key in function}
     return named | {"input_schema": function.get("parameters") or {"type": "object"}}
+
+
+def _function_in(value: Any) -> Any:
+    """Return the function that a tool or a tool choice describes, in either of OpenAI's protocols, or else None."""
+    if not isinstance(value, dict):
+        return None
+    return value.get("function") or (value if value.get("type") == "function" else None)

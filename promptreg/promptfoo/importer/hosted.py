@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from promptreg.core.redact import SECRET_NAME
 from promptreg.project.config import has_literal_secret
+from promptreg.project.provider_params import refuses_seed
 from promptreg.promptfoo.importer.notes import LostError, Place
 from promptreg.promptfoo.importer.original import Original
 from promptreg.promptfoo.importer.params import PARAMS, default_params, params_of
@@ -50,7 +51,8 @@ class _ProviderId(NamedTuple):
 
 def hosted_model(original: Original, identifier: str, config: dict[str, Any], place: Place) -> dict[str, Any]:
     """Return the new config's model for a provider. Raises LostError."""
-    service, api, name = _parsed_id(identifier, config)
+    provider_id = _parsed_id(identifier, config)
+    service, api, name = provider_id
     if service == "google":
         original.notes.change(place, f"{identifier} is asked through its chat API for OpenAI clients.")
         config = mapping(config.get("generationConfig"), place, '"generationConfig"') | config
@@ -62,19 +64,19 @@ def hosted_model(original: Original, identifier: str, config: dict[str, Any], pl
     model: dict[str, Any] = {"provider": provider, "model": original.with_env(name)}
     if api == "responses" or (service == "openai" and not api and re.match(_RESPONSES_BY_DEFAULT, name)):
         model["api"] = "responses"
-    params = params_of(original, config, model, place)
-    omits_defaults = api.startswith("embedding") or config.get("omitDefaults") or service in ("ollama", "google")
-    if not omits_defaults:
-        params = default_params(params, model, is_reasoning=bool(config.get("isReasoningModel"))) | params
     connection = {
-        "base_url": _base_url(original, service, name, config, place),
+        "base_url": _base_url(original, provider_id, config, place),
         "api_key_env": _key_variable(original, service, config, place),
         "headers": headers_of(original, config, place),
     }
     model |= without_empty(connection)
+    params = params_of(original, config, model, place)
+    omits_defaults = api.startswith("embedding") or config.get("omitDefaults") or service in ("ollama", "google")
+    if not omits_defaults:
+        params = default_params(params, model, is_reasoning=bool(config.get("isReasoningModel"))) | params
     if params:
         model["params"] = params
-    if "seed" in params:
+    if "seed" in params or refuses_seed(model["base_url"]):
         model["seed"] = False  # otherwise each sample would get a seed of its own
     return model
 
@@ -94,11 +96,14 @@ def _parsed_id(identifier: str, config: dict[str, Any]) -> _ProviderId:
     return _ProviderId(service, api, name)
 
 
-def _base_url(original: Original, service: str, name: str, config: dict[str, Any], place: Place) -> str:
+def _base_url(original: Original, provider_id: _ProviderId, config: dict[str, Any], place: Place) -> str:
+    service, api, name = provider_id
     url, _ = _SERVICES[service]
     if service not in ("ollama", "google"):
         url = _own_url(service, config) or url
     url = address_of(original, url, place.at(config, "apiBaseUrl"))
+    if service == "azure" and api == "responses":
+        return f"{url}/openai/v1?api-version={config.get('apiVersion', 'preview')}"
     if service == "azure":
         version = config.get("apiVersion", _DEFAULT_AZURE_VERSION)
         return f"{url}/openai/deployments/{name}?api-version={version}"

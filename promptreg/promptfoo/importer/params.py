@@ -6,7 +6,7 @@ from typing import Any
 from promptreg.core.data import plain
 from promptreg.core.schema import Model
 from promptreg.project.config import params_problem
-from promptreg.project.provider_params import for_provider
+from promptreg.project.provider_params import for_provider, refuses_seed
 from promptreg.promptfoo.importer.notes import LostError, Place
 from promptreg.promptfoo.importer.original import Original
 from promptreg.promptfoo.importer.values import mapping
@@ -15,7 +15,8 @@ PARAMS = (
     "temperature", "max_tokens", "max_completion_tokens", "max_output_tokens", "top_p", "top_k", "min_p", "seed",
     "frequency_penalty", "presence_penalty", "stop", "stop_sequences", "response_format", "tools", "tool_choice",
     "reasoning_effort", "reasoning", "verbosity", "instructions", "thinking", "think", "format", "num_predict",
-    "num_ctx", "repeat_penalty", "keep_alive", "service_tier", "user", "store", "passthrough", "extra_body",
+    "num_ctx", "repeat_penalty", "keep_alive", "service_tier", "user", "store", "random_seed", "passthrough",
+    "extra_body",
 )  # fmt: skip
 _REASONING_MODEL = r"(^|/|ft:)(o[134]|gpt-[5-9])"
 _CLAUDE_WITHOUT_SAMPLING = r"claude-(mythos|opus-4[-.][7-9]|([a-z]+-)?[5-9]\b)"
@@ -31,6 +32,9 @@ def params_of(original: Original, config: dict[str, Any], model: dict[str, Any],
         given.pop(key, None)
     for key in ("passthrough", "extra_body"):
         given |= mapping(given.pop(key, None), place, f'"{key}"')
+    if "seed" in given and refuses_seed(model.get("base_url", "")):
+        del given["seed"]
+        original.notes.change(place.at(config, "seed"), 'The service refuses a "seed", so none is sent.')
     params: dict[str, Any] = {}
     for key, value in given.items():
         key_place = place.at(config, key)
