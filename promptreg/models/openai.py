@@ -54,7 +54,7 @@ class OpenAI(WebProvider):
         model = self.model
         deployment = re.search(r"/openai/deployments/([^/]+)/?$", self.web.url.path)
         if deployment:
-            path = "./../../responses"
+            path = "./../../responses"  # beside /deployments
             model = deployment[1]
         reply = self.web.json("POST", path, responses.request_body(model, request))
         with expecting("a response", reply):

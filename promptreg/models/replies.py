@@ -17,6 +17,7 @@ from promptreg.core.trace import Answer
 
 # The words in a finish reason which say that the server, and not the model, ended the answer.
 _BROKEN_OFF = r"(?i)abort|error|cancel|time_?d?_?out|interrupt|insufficient|overload|pause|fail|malformed"
+_ONLY_FROM_SERVICES = ("hosted", "raw_turn", "extra_usage")  # an application may mean something else by these keys
 
 
 @contextlib.contextmanager
@@ -96,7 +97,7 @@ def answer_from(result: Any, source: str) -> Answer:
         return Answer(output=result or "")
     if not isinstance(result, dict) or "output" not in result:
         return Answer(output=json.dumps(result, ensure_ascii=False))
-    fields = dict(result)
+    fields = {key: value for key, value in result.items() if key not in _ONLY_FROM_SERVICES}
     fields["output"] = answer_from(result["output"], source).output
     if not isinstance(result.get("cost"), int | float):
         fields["cost"] = None
