@@ -1,18 +1,24 @@
 """`init --scan`: entries and starter cases for the prompts that a scan finds. No line of any file is changed."""
 
-import codecs
 import contextlib
 import itertools
 import os
 import posixpath
 import re
-import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from promptreg.authoring.editing import flow_yaml
+from promptreg.authoring.config_text import Entries, encoded_like, with_entries
+from promptreg.authoring.named_models import (
+    line_on_its_model,
+    named_models,
+    runs_on_the_embedded_model,
+    server_for,
+    with_servers,
+)
 from promptreg.authoring.scan import is_system, scan
+from promptreg.authoring.starter import new_config
 from promptreg.core.documents import to_yaml
 from promptreg.core.errors import ProjectError
 from promptreg.core.schema import CONFIG_NAME
@@ -36,19 +42,20 @@ _CASES = """\
   #   - {{type: contains, value: what a right answer must say}}
 """
 _MOST_TRIES = 500  # at values that a template can be filled in with
-Entries = dict[str, dict[str, Any]]  # the config's `prompts`
 
 
-def adopt(root: Path, new_config: str) -> Iterator[str]:
+def adopt(root: Path, given: dict[str, str]) -> Iterator[str]:
     """Scan for prompts, write their entries and starter cases, and yield the lines to print.
 
-    `new_config` is the config to start from if the project has none yet.
+    `given` has the settings of a model that the user gave. Unless they choose a model, a file's own is kept.
     """
     repo = Repo(root)
     file = root / CONFIG_NAME
     prefix = "/".join(root.resolve().relative_to(repo.top).parts)
     is_new = not file.exists()
-    config = new_config if is_new else decode(file.read_bytes(), CONFIG_NAME)
+    chooses_a_model = "model" in given or given.get("provider") == "local"
+    first_config = new_config({"provider": "local"} | (given if chooses_a_model else {}))
+    config = first_config if is_new else decode(file.read_bytes(), CONFIG_NAME)
 
     def project_with(text: str) -> Project:
         tree = WorkTree(repo.top, repo).with_files({posixpath.join(prefix, CONFIG_NAME): text.encode()})
@@ -63,10 +70,19 @@ def adopt(root: Path, new_config: str) -> Iterator[str]:
         project = project_with(config)
     scanned = scan(project)
     entries = _new_entries(project, own_files, scanned.entries)
-    project = project_with(_with_entries(config, entries))
+    project = project_with(with_entries(config, entries))
     if is_new and any(_needs_judge(project, name) for name in project.prompt_files):
         config += "\njudge: default\n"
-        project = project_with(_with_entries(config, entries))
+        project = project_with(with_entries(config, entries))
+
+    named = named_models(project, project.prompt_files if is_new else entries)
+    keeps_named = not chooses_a_model and runs_on_the_embedded_model(project)
+    if is_new and given and keeps_named and not named:
+        raise ProjectError("no prompt's file names a model. Name the server's model with --model.")
+    if named and keeps_named:
+        servers = {name: server_for(model, given) for name, model in named.items()}
+        config, entries = with_servers(project, config, first_config if is_new else None, entries, servers)
+        project = project_with(with_entries(config, entries))
 
     usable, cases, problems = _try_prompts(project, entries)
     unread = scanned.unread + problems
@@ -76,9 +92,12 @@ def adopt(root: Path, new_config: str) -> Iterator[str]:
         raise ProjectError("no prompt was found that can be read. `promptreg init` writes an example to start from.")
     new_files = {root / path: text.encode() for path, text in cases.items() if not os.path.lexists(root / path)}
     if is_new or usable:
-        new_files[file] = _encoded_like(file, _with_entries(config, usable))
+        new_files[file] = encoded_like(file, with_entries(config, usable))
     write_together(new_files, obsolete=[])
     warnings = [text for name in usable for text in untested_wording(project, name)]
+    warnings += [line_on_its_model(project, name, model) for name, model in named.items()]
+    if is_new and given and keeps_named and runs_on_the_embedded_model(project):
+        warnings.append("The prompts that name no model run on the embedded one. Change `default` under `models`.")
     yield from _summary(usable, unread, warnings, [os.path.relpath(path) for path in new_files], is_new=is_new)
 
 
@@ -211,37 +230,6 @@ def _without_unseen_tools(project: Project, name: str, entry: dict[str, Any]) ->
     if tools and project.config.model(prompt.model).provider == "local":
         return entry | {"params": dict.fromkeys(tools)}
     return entry
-
-
-def _with_entries(config: str, entries: Entries) -> str:
-    """Return the config's text with a line for each entry at the top of its `prompts`."""
-    if not entries:
-        return config
-    lines = "".join(f"{_yaml_key(name)}: {flow_yaml(entry)}" for name, entry in entries.items())
-    key = re.search(r"(?m)^prompts:(?P<rest>.*)\n?(?=(?:\s*#.*\n|\s*\n)*(?P<indent> *))", config)
-    if not key:
-        return f"{config.rstrip()}\n\nprompts:\n{textwrap.indent(lines, '  ')}"
-    value_on_its_line = key["rest"].partition("#")[0].strip()
-    if value_on_its_line:
-        raise ProjectError(
-            f'{CONFIG_NAME}: put the entries of "prompts" on lines of their own, so that more can be added.'
-        )
-    before = config[: key.end()].rstrip("\n")
-    after = config[key.end() :]
-    return before + "\n" + textwrap.indent(lines, key["indent"] or "  ") + after
-
-
-def _yaml_key(name: str) -> str:
-    """Return the name, in quotes if YAML would read it as something else."""
-    return to_yaml([name]).removeprefix("- ").removesuffix("\n")
-
-
-def _encoded_like(file: Path, text: str) -> bytes:
-    """Return the text with the line ends and the byte-order mark that the file has now."""
-    old = file.read_bytes() if file.exists() else b""
-    if b"\r\n" in old:
-        text = text.replace("\n", "\r\n")
-    return text.encode("utf-8-sig" if old.startswith(codecs.BOM_UTF8) else "utf-8")
 
 
 def _summary(

@@ -8,7 +8,10 @@ import click
 @click.command("init")
 @click.option("--base-url", metavar="URL", help="Your own server, instead of the embedded model.")
 @click.option(
-    "--model", metavar="NAME", help="The model's name; for the embedded one, a GGUF file or Hugging Face name."
+    "--model",
+    metavar="NAME",
+    help="The model's name; for the embedded one, a GGUF file or Hugging Face name. "
+    "It replaces any that a prompt's file names.",
 )
 @click.option(
     "--provider",
@@ -43,18 +46,19 @@ def command(
     """
     from promptreg.authoring import starter
     from promptreg.authoring.adopt import adopt
+    from promptreg.authoring.workflows import write_workflows
     from promptreg.cli.output import say
 
-    provider = provider or ("openai" if base_url else "local")
-    if provider != "local" and not model:
+    provider = provider or ("openai" if base_url else None)
+    if provider not in (None, "local") and not (model or scan):
         raise click.UsageError("name the server's model with --model.")
     if base_url and not base_url.startswith(("http://", "https://", "${")):
         raise click.BadParameter("start it with http:// or https://.", param_hint="--base-url")
     settings = {"provider": provider, "base_url": base_url, "model": model, "api_key_env": api_key_env}
     given = {key: value for key, value in settings.items() if value}
-    lines = adopt(Path.cwd(), starter.new_config(given)) if scan else starter.write_project(Path.cwd(), given)
+    lines = adopt(Path.cwd(), given) if scan else starter.write_project(Path.cwd(), {"provider": "local"} | given)
     for line in lines:
         say(line)
     if github:
-        for line in starter.write_workflows(Path.cwd(), action):
+        for line in write_workflows(Path.cwd(), action):
             say(line)

@@ -9,7 +9,7 @@ permissions: {}
 
 jobs:
   drift:
-    name: Every prompt, uncached
+    name: <<nightly_job>>
     runs-on: ubuntu-latest
     permissions:
       contents: read
@@ -17,7 +17,7 @@ jobs:
       - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses]
         with:
           fetch-depth: 0 # so that a case can be tried on the version that last passed it
-          persist-credentials: false<<submodules>>
+          persist-credentials: false<<submodules>><<install>>
       - uses: <<action>>
         id: promptreg
         with:

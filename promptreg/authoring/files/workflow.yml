@@ -15,15 +15,15 @@ concurrency:
 
 jobs:
   check:
-    name: Affected prompts
+    name: <<check_job>>
     runs-on: ubuntu-latest
     permissions:
       contents: read
       pull-requests: write # for the comment
     steps:
       - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses]
-        with:
-          persist-credentials: false<<submodules>>
+        with:<<history>>
+          persist-credentials: false<<submodules>><<install>>
       - uses: <<action>>
         with:
           working-directory: <<folder>>
