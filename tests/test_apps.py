@@ -336,7 +336,6 @@ def test_a_built_file_that_cannot_be_had_at_the_base_is_said(project):
     [
         ({"watch": ["app"]}, 2, 'promptreg.yaml:9: app "order": give either a "command" or a "function"'),
         ({"command": "node app/cli.js", "watch": ["app"]}, 2, "no shell runs"),
-        ({"command": ["true"]}, 2, 'say which files are this app, with "watch"'),
         (FUNCTION | {"volatile": ["("]}, 2, "bad pattern"),
         (FUNCTION | {"env": {"MY_TOKEN": "abc"}}, 2, "would be stored in baselines"),
         ({"function": "app/gone.py"}, 2, "names no file that git sees"),

@@ -75,7 +75,9 @@ def test_the_history_keeps_its_accept(released):
 def test_an_edit_is_held_against_the_old_baseline_and_the_results_keep_their_fields(broken, monkeypatch):
     monkeypatch.delenv("CI")
     red = run_json(broken, "check --blame", code=1)
-    for now, then in zip(red["prompts"], stored("red")["prompts"], strict=True):
+    today = {prompt["name"]: prompt for prompt in red["prompts"]}  # the apps with no `watch` now run as well
+    for then in stored("red")["prompts"]:
+        now = today[then["name"]]
         assert now["base_version"] == then["base_version"]
         assert [case["status"] for case in now["cases"]] == [case["status"] for case in then["cases"]]
         assert holds([case["blessed"] for case in now["cases"]], [case["blessed"] for case in then["cases"]])

@@ -39,6 +39,7 @@ def unversioned_baseline(head: Project, plan: PromptPlan, result: PromptResult, 
         fingerprint="",
         prompt=plan.prompt.stored,
         sent=sent,
+        uses=_uses(head, own, result),
         model_fingerprint=head.model_fingerprint(plan.prompt.model),
         model=model,
         other_models=today.other_models if today.model or not own else own.other_models,
@@ -46,6 +47,13 @@ def unversioned_baseline(head: Project, plan: PromptPlan, result: PromptResult, 
         embeddings=today.embeddings or earlier.embeddings,
         cases=dict(sorted(records.items())),
     )
+
+
+def _uses(head: Project, own: Baseline | None, result: PromptResult) -> list[str]:
+    """Return the files that its code was ever seen to use, and that are still there. One run may not open them all."""
+    earlier = own.uses if own else []
+    kept = [path for path in earlier if (head.root / path).exists()]
+    return sorted({*kept, *(result.uses or [])})
 
 
 def _kept_records(plan: PromptPlan, fresh: dict[str, Record]) -> dict[str, Record]:

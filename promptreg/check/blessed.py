@@ -70,7 +70,9 @@ class BlessedSides:
         same_model = baseline.model_fingerprint == today.project.model_fingerprint(today.model)
         is_text = isinstance(today, PromptVariant) and not baseline.prompt.is_app
         if is_text and self._plan.edited_code:
-            same_model = False  # its code imports files that no fingerprint covers
+            same_model = False  # its code uses files that no fingerprint covers
+        elif self._plan.edited_code:
+            prompt_differs = True  # and so does an app
         side = BlessedSide(
             variant=None,
             request_differs=prompt_differs or not same_model,

@@ -14,6 +14,7 @@ from promptreg.check.identity import identity_notes, models_of
 from promptreg.check.judge_guard import guard_notes
 from promptreg.check.limits import limit_notes, whole_suite
 from promptreg.check.no_old_side import no_old_side_notes
+from promptreg.check.observed import note_if_harmless, with_what_it_opened
 from promptreg.check.planning.plan import Plan, PromptPlan
 from promptreg.check.refactors import Judgement, judge_by_requests
 from promptreg.check.rows import Likeness, is_first_time, removed_rows, row_of, typical
@@ -90,6 +91,9 @@ async def conclude(
         sends=judgement.sends,
         cases=rows + removed,
     )
+    if not (is_red or judgement.stale or judgement.notes):
+        note_if_harmless(plan.head, prompt, result)
+    result = with_what_it_opened(result, prompt, engine.pool)
     if not (isinstance(subject, AppSubject) and cases):
         return result
     if is_evaluated and not is_red:

@@ -42,7 +42,7 @@ async def judge_by_requests(
     if not (own and app and cases and is_judged_by_requests(own, app)) or stale_besides_its_text(own, head, app):
         return Judgement(prompt.stale)
     by_files = stale_prompt(own, head, app)
-    if not (by_files or prompt.is_edited) or any(row.status == "error" for row in rows):
+    if not (by_files or prompt.is_edited or prompt.last_blessed) or any(row.status == "error" for row in rows):
         return Judgement(prompt.stale)
 
     judgement = await _judge(engine, prompt, own, cases, rows, by_files)

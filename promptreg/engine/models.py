@@ -127,5 +127,5 @@ def _has_same_model(a: Project, b: Project, name: str) -> bool:
         b.config.has_model(name)
         and a.config.model(name) == b.config.model(name)
         and a.watched.fingerprint(name) == b.watched.fingerprint(name)
-        and a.watched.unwatched_imports(name) == b.watched.unwatched_imports(name)
+        and a.model_code(name) == b.model_code(name)
     )

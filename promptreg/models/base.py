@@ -12,6 +12,7 @@ from promptreg.core.formats.identity import Identity
 from promptreg.core.redact import remember_secret
 from promptreg.core.schema import Model
 from promptreg.core.trace import Answer, Request
+from promptreg.worker.observation import Observation
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Setup:
 
     `name` and `settings` are the model's entry in the config. `home` is the project's folder on disk, and `code`
     returns the folder with the code under test. A provider calls `count_call` before each request to the model that it
-    makes of its own accord.
+    makes of its own accord. `observation` is for the built-in providers that run the project's code.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Setup:
     home: Path
     code: Callable[[], Path]
     count_call: Callable[[], None] = lambda: None
+    observation: Observation | None = None
 
 
 class Provider:

@@ -68,7 +68,8 @@ class Connection:
 
         api_key = os.environ.get(self.settings.api_key_env or "", "")
         remember_secret(api_key.strip())  # even if the provider does not send it, since an application may echo it
-        setup = Setup(name, self.settings, config.timeout, project.root, project.checkout, budget.spend)
+        observation = project.model_footprint(name).observation
+        setup = Setup(name, self.settings, config.timeout, project.root, project.checkout, budget.spend, observation)
         with self._named_errors():
             self.provider: Provider = PROVIDERS.get(self.settings.provider)(setup)
             self.identity = self._identify(project)
@@ -108,7 +109,7 @@ class Connection:
             _ANSWER_VERSION,
             facts,
             project.model_fingerprint(self.name),
-            project.watched.unwatched_imports(self.name),
+            project.model_code(self.name),
             routing,
             None if facts.sha256 else address,
         )

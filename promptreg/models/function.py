@@ -14,7 +14,7 @@ class Function(Provider):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._target = str(self.settings.function)
-        self._worker = Worker(setup.code, setup.home)
+        self._worker = Worker(setup.code, setup.home, setup.observation)
 
     def identify(self, known: Identity) -> Identity:
         return known.learn("the config", model=self._target.removeprefix(FILE_PREFIX))

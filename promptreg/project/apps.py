@@ -65,8 +65,6 @@ def read_app(name: str, config: Config, written: Any, files: dict[str, bytes], m
     own_model = next(iter(app.models), None)
     model = model_behind(name) if app.is_remote else model or own_model or config.default_model
     problem = entry_problem(app, config, model)
-    if not problem and not files and not app.is_remote:
-        problem = 'say which files are this app, with "watch".'
     if problem:
         raise ProjectError(f'{CONFIG_NAME}:{line_of(written)}: app "{name}": {problem}')
     params = plain(config.models[model].params | app.params) if app.returns == "prompt" else {}

@@ -2,22 +2,31 @@
 
 import ast
 import contextlib
+import functools
 import itertools
+import json
 import os
 import posixpath
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from promptreg.core.code import JAVASCRIPT
 from promptreg.core.errors import ProjectError
 from promptreg.git.trees import Tree
 
+_PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
+_ANY_JAVASCRIPT = (*JAVASCRIPT, ".jsx", ".tsx")
+_IMPORTED_NAME = rb"""\b(?:from|import|require)\s*\(?\s*["'`]([^"'`\n]+)["'`]"""
 
-def import_roots(tree: Tree, prefix: str) -> list[str]:
-    """The folders of the tree in which a worker's Python looks for modules."""
-    python_path = [folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
+_Candidates = Callable[[str, bytes], Iterable[str]]  # gives the paths that a file with this content may import
+
+
+def import_roots(tree: Tree, prefix: str, own_python_path: str = "") -> list[str]:
+    """The folders of the tree in which a worker's Python looks for modules. An app may set a PYTHONPATH of its own."""
+    given = own_python_path or os.environ.get("PYTHONPATH", "")
+    python_path = [folder for folder in given.split(os.pathsep) if folder]
     relative = [folder for folder in python_path if not os.path.isabs(folder)]
     roots = [posixpath.join(prefix, folder) for folder in ("", "src", *relative)]
     for entry in filter(os.path.isabs, [*python_path, *sys.path]):
@@ -27,30 +36,94 @@ def import_roots(tree: Tree, prefix: str) -> list[str]:
     return roots
 
 
+def package_roots(tree: Tree) -> list[str]:
+    """The folders from which the repository's Python packages are imported, if they are installed as editable."""
+    folders = {posixpath.dirname(path) for path in tree.object_ids() if posixpath.basename(path) in _PYTHON_MANIFESTS}
+    return [root for folder in sorted(folders) for root in (folder, posixpath.join(folder, "src"))]
+
+
 def imported_files(tree: Tree, path: str, roots: Sequence[str]) -> dict[str, bytes]:
-    """The other files that a file imports, directly or through one another, by their paths in the tree."""
-    package_root = posixpath.dirname(path)
-    while package_root and tree.has(f"{package_root}/__init__.py"):
-        package_root = posixpath.dirname(package_root)
-    files: dict[str, bytes] = {}
-    waiting = [path]
-    while waiting:
-        file = waiting.pop()
-        content = None if file in files else _read(tree, file)
-        if content is None:
-            continue
-        files[file] = content.replace(b"\r\n", b"\n")
-        if path.endswith(JAVASCRIPT):
-            waiting += _javascript_candidates(file, content)
-        else:
-            waiting += _python_candidates(file, content, [package_root, *roots])
+    """The other files that a file imports, directly or through one another. Fingerprints depend on this very set."""
+    candidates: _Candidates = _javascript_candidates
+    if not path.endswith(JAVASCRIPT):
+        candidates = functools.partial(_python_candidates, roots=[_above_packages(tree, path), *roots])
+    files = _reached(tree, [path], candidates)
     return {file: content for file, content in sorted(files.items()) if file != path}
 
 
-def _read(tree: Tree, path: str) -> bytes | None:
-    with contextlib.suppress(ProjectError):  # outside the repository
+def reached_by_python(tree: Tree, paths: Iterable[str], roots: Sequence[str]) -> Iterable[str]:
+    """The Python files among these, and all that they import."""
+
+    def candidates(path: str, content: bytes) -> Iterable[str]:
+        return set(_python_candidates(path, content, [_above_packages(tree, path), *roots]))
+
+    return _reached(tree, [path for path in paths if path.endswith(".py")], candidates)
+
+
+def reached_by_javascript(tree: Tree, paths: Iterable[str]) -> Iterable[str]:
+    """The JavaScript files among these, and all that they import. A workspace's package counts with all its files."""
+    starts = [path for path in paths if path.endswith(_ANY_JAVASCRIPT)]
+    packages = _workspace_packages(tree) if starts else {}
+
+    def candidates(path: str, content: bytes) -> Iterator[str]:
+        if not path.endswith(_ANY_JAVASCRIPT):
+            return
+        yield from _javascript_candidates(path, content)
+        for name in re.findall(_IMPORTED_NAME, content):
+            package = re.sub(r"^((?:@[^/]*/)?[^/]*).*", r"\1", os.fsdecode(name))
+            folder = packages.pop(package, None)
+            if folder:
+                yield from (file for file in tree.object_ids() if file.startswith(f"{folder}/"))
+
+    return _reached(tree, starts, candidates)
+
+
+def _workspace_packages(tree: Tree) -> dict[str, str]:
+    """The folder of each of the repository's JavaScript packages, by its name."""
+    packages = {}
+    for path in tree.object_ids():
+        if path.endswith("/package.json"):
+            with contextlib.suppress(ValueError, LookupError, TypeError):
+                packages[json.loads(read_if_possible(tree, path) or b"")["name"]] = posixpath.dirname(path)
+    return packages
+
+
+def _above_packages(tree: Tree, path: str) -> str:
+    """The folder that holds a file's outermost Python package, or the file's own folder if it is in none."""
+    folder = posixpath.dirname(path)
+    while folder and tree.has(f"{folder}/__init__.py"):
+        folder = posixpath.dirname(folder)
+    return folder
+
+
+def _reached(tree: Tree, starts: list[str], candidates: _Candidates) -> dict[str, bytes]:
+    """The files that are reached from these by imports, themselves included."""
+    files: dict[str, bytes] = {}
+    tried = set()
+    waiting = list(starts)
+    while waiting:
+        path = waiting.pop()
+        content = None if path in tried else read_if_possible(tree, path)
+        tried.add(path)
+        if content is not None:
+            files[path] = content.replace(b"\r\n", b"\n")
+            waiting += candidates(path, content)
+    return files
+
+
+def read_if_possible(tree: Tree, path: str) -> bytes | None:
+    """A file's content, or None if it is missing, too large or outside the repository."""
+    with contextlib.suppress(ProjectError):
         return tree.read(path)
     return None
+
+
+def real_path(tree: Tree, path: str) -> str:
+    """A path with its links followed, or as it is if they leave the repository."""
+    try:
+        return tree.resolve(path)
+    except ProjectError:
+        return path
 
 
 def _javascript_candidates(path: str, content: bytes) -> Iterator[str]:

@@ -6,19 +6,21 @@ The modules that parse them are imported that late too, since Jinja and the chec
 import contextlib
 import functools
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from promptreg.core.case import Case
 from promptreg.core.documents import line_of
 from promptreg.core.errors import MissingError, ProjectError, suggest
 from promptreg.core.formats.fingerprints import model_fingerprint, scorer_fingerprint, with_template
-from promptreg.core.schema import CONFIG_NAME, DEFAULT_GATE, FILE_PREFIX, Category, Gate
+from promptreg.core.schema import CONFIG_NAME, DEFAULT_GATE, FILE_PREFIX, App, Category, Gate, Model
 from promptreg.core.text import listing
 from promptreg.git.trees import Tree
 from promptreg.project.files import ProjectFiles
+from promptreg.project.footprint import Footprint
 from promptreg.project.locations import Location, holders_of, locate_case_files, locate_prompts
 from promptreg.project.subject import Subject
+from promptreg.project.uses import uses_of_app, uses_of_model
 from promptreg.project.watched import Watched
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ class Project(ProjectFiles):
         self._imports: dict[str, dict[str, bytes]] = {}
         self._scorer_fingerprints: dict[str, str] = {}
         self._watch_fingerprints: dict[str, str | None] = {}
+        self._footprints: dict[tuple[str, str], Footprint] = {}
         if like:
             self._watch_fingerprints = like._watch_fingerprints
             self.prompt_files = like.prompt_files
@@ -160,6 +163,36 @@ class Project(ProjectFiles):
         It is made anew each time: a reference cycle would keep the tree's checkout on disk after the project is gone.
         """
         return Watched(self, self._imports, self._watch_fingerprints)
+
+    def footprints(self, name: str, model: str) -> list[Footprint]:
+        """The footprints of the code that runs for a prompt or app on a model. A plain prompt has none."""
+        footprints = [self.app_footprint(name)] if name in self.config.apps else []
+        if self.config.has_model(model) and self.config.model(model).is_application:
+            footprints.append(self.model_footprint(model))
+        return footprints
+
+    def app_footprint(self, name: str) -> Footprint:
+        return self._footprint(("apps", name), self.config.apps[name], uses_of_app)
+
+    def model_footprint(self, model: str) -> Footprint:
+        entry = model.partition(":")[0]
+        return self._footprint(("models", entry), self.config.models[entry], uses_of_model)
+
+    def _footprint(
+        self, key: tuple[str, str], settings: App | Model, read_uses: Callable[[ProjectFiles, str], list[str]]
+    ) -> Footprint:
+        if key not in self._footprints:
+            files = ProjectFiles(self.tree, self.prefix, like=self)  # not the project itself, which would be a cycle
+            self._footprints.setdefault(key, Footprint(files, settings, functools.partial(read_uses, files, key[1])))
+        return self._footprints[key]
+
+    def model_code(self, model: str) -> dict[str, bytes | str]:
+        """The files behind a model that its fingerprint does not cover, each with its content or its id."""
+        if not self.config.model(model).is_application:
+            return {}
+        covered = self.watched.model_files(model)
+        ids = self.model_footprint(model).object_ids()
+        return {**{path: ids[path] for path in ids if path not in covered}, **self.watched.unwatched_imports(model)}
 
     def model_fingerprint(self, model: str) -> str:
         """The fingerprint of a model's settings and watched files."""

@@ -1,5 +1,6 @@
-"""The files that decide the answers of a model or an app: those that it watches, and those that its code imports."""
+"""The files of a model or an app that its fingerprint covers. They are part of the baseline's format."""
 
+import posixpath
 import re
 from typing import Any
 
@@ -14,6 +15,20 @@ from promptreg.core.schema import CONFIG_NAME, App, Model, split_target
 from promptreg.git.trees import glob_pattern
 from promptreg.project.files import ProjectFiles
 from promptreg.project.imports import import_roots, imported_files
+
+
+def watch_globs(project: ProjectFiles, settings: Model | App) -> dict[str, str]:
+    """The globs under `watch` and a function's own file, each with its form in the tree. A leading slash is the top."""
+    globs = list(settings.watch)
+    if settings.function:
+        globs.append(split_target(settings.function)[0])
+    return {glob: project.in_tree(glob).lstrip("/") or "." for glob in globs}
+
+
+def fixed_part(glob: str) -> str:
+    """The file that a glob names, or the folder in which its wildcards begin."""
+    before_wildcard, *rest = re.split(r"[*?]", glob)
+    return posixpath.dirname(before_wildcard) if rest else glob
 
 
 class Watched:
@@ -32,18 +47,15 @@ class Watched:
         self._fingerprints = fingerprints
 
     def patterns(self, settings: Model | App) -> dict[str, re.Pattern[str]]:
-        """The pattern of each glob under `watch`, and of a function's own file. A leading slash is the tree's top."""
-        globs = list(settings.watch)
-        if settings.function:
-            globs.append(split_target(settings.function)[0])
-        return {glob: glob_pattern(self._project.in_tree(glob).lstrip("/") or ".") for glob in globs}
+        """The pattern of each glob under `watch`, and of a function's own file."""
+        return {written: glob_pattern(glob) for written, glob in watch_globs(self._project, settings).items()}
 
     def app_files(self, name: str) -> dict[str, bytes]:
         """The files that an app watches or that its command names, and the project's modules which those import."""
         project = self._project
         app = self._config.apps[name]
         tracked = set(self._tree.tracked())
-        named = [word for word in app.command if project.in_tree(word) in tracked]
+        named = [word for word in app.command_words if project.in_tree(word) in tracked]
         with_named = structs.replace(app, watch=[*app.watch, *named])
         files = self._files(with_named, project.config_document["apps"][name])
         roots = [project.prefix, project.in_tree("src")]
@@ -64,9 +76,9 @@ class Watched:
         baselines = glob_pattern(self._project.in_tree(self._config.paths.baselines))
         tracked = [path for path in self._tree.tracked() if not baselines.fullmatch(path) and ".pyc" not in path]
         paths: set[str] = set()
-        for glob, pattern in self.patterns(settings).items():
-            matching = set(filter(pattern.fullmatch, tracked))
-            if not matching:
+        for glob, in_tree in watch_globs(self._project, settings).items():
+            matching = set(filter(glob_pattern(in_tree).fullmatch, tracked))
+            if not matching and not self._lies_behind(tracked, fixed_part(in_tree)):
                 key = "watch" if glob in settings.watch else "function"
                 line = line_of(written, key)
                 raise ProjectError(f'{CONFIG_NAME}:{line}: "{glob}" names no file that git sees. Mend the path.')
@@ -78,6 +90,12 @@ class Watched:
             if content is not None:
                 files[path] = without_version(content) if path in prompts else content
         return files
+
+    def _lies_behind(self, tracked: list[str], path: str) -> bool:
+        """True if a file or folder exists in a submodule or behind a link, where git lists nothing."""
+        if not any(f"{path}/".startswith(f"{listed}/") for listed in tracked):
+            return False
+        return self._tree.has(self._tree.resolve(path)) or any(self._tree.walk(path))
 
     def fingerprint(self, model: str) -> str | None:
         """The fingerprint of a model's watched files, or None if it watches none."""

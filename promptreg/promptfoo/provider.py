@@ -41,7 +41,7 @@ class _ProgramProvider(Provider):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._worker = Worker(setup.code, setup.home)
+        self._worker = Worker(setup.code, setup.home, setup.observation)
 
     def identify(self, known: Identity) -> Identity:
         function = self.settings.function or ""
@@ -58,7 +58,7 @@ class _ProgramProvider(Provider):
         if self.settings.function:
             return self._call_function(name, prompt, options, context)
         command = [*command_of(name), prompt, json.dumps(options), json.dumps(context)]
-        printed = run_command(command, self.setup.code(), self.setup.home, self.setup.timeout)
+        printed = run_command(command, self.setup.code(), self.setup.home, self.setup.timeout, self.setup.observation)
         return Answer(output=printed.strip())
 
     def _call_function(self, name: str, prompt: str, options: dict[str, Any], context: dict[str, Any]) -> Answer:

@@ -22,21 +22,25 @@ from promptreg.worker.shared import Worker
 
 
 class PromptBuilders:
-    """Runs the code that builds prompts, with one worker for each tree."""
+    """Runs the code that builds prompts, with one worker for each app in each tree."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._workers: dict[Project, Worker] = {}
+        self._workers: dict[tuple[Project, str], Worker] = {}
 
-    def build(self, project: Project, code: Code, context: dict[str, Any]) -> Any:
+    def build(self, variant: AppVariant, code: Code, context: dict[str, Any]) -> Any:
         """Return what the function returns. A Python file with no function named is a script that prints the prompt."""
+        project = variant.project
+        observation = project.app_footprint(variant.name).observation
         timeout = project.config.timeout
         is_script = not code.is_javascript and not code.name
         if is_script:
             command = [sys.executable, "-X", "utf8", code.path, json.dumps(context)]
-            return run_command(command, project.checkout(), project.root, timeout).removesuffix("\n")
+            return run_command(command, project.checkout(), project.root, timeout, observation).removesuffix("\n")
         with self._lock:
-            worker = self._workers.setdefault(project, Worker(project.checkout, project.root))
+            worker = self._workers.setdefault(
+                (project, variant.name), Worker(project.checkout, project.root, observation)
+            )
         return worker.run(code, [context], timeout)
 
     def close(self) -> None:
@@ -86,7 +90,7 @@ def _build_opening(
     """Return the messages that the function builds, and the parameters that it gave with them."""
     code = Code.in_file(str(variant.app.function), "")
     context = {"vars": plain(variables), "provider": _provider_of(variant), "config": {}}
-    result = builders.build(variant.project, code, context)
+    result = builders.build(variant, code, context)
     text, params = _prompt_and_params(result, code)
     try:
         messages = render_in("promptfoo", text, variables)

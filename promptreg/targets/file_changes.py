@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from promptreg.core.formats.run import Hunk
 from promptreg.core.redact import scrub
 from promptreg.core.text import clip, line_matcher
+from promptreg.project.imports import read_if_possible, real_path
 from promptreg.project.project import Project
 from promptreg.targets.change import Change
 
@@ -27,13 +28,20 @@ class FileChange(Change):
 
 
 def file_changes(
-    older: Project, old_files: dict[str, bytes], newer: Project, new_files: dict[str, bytes]
+    older: Project, old_files: dict[str, bytes], newer: Project, new_files: dict[str, bytes], others: list[str]
 ) -> list[FileChange]:
-    """Return the hunks between two sets of files. A file that only one side uses is read from the other's tree."""
+    """Return the hunks between two sets of files. A file that only one side uses is read from the other's tree.
+
+    `others` are further paths, which are read from both trees.
+    """
     changes = []
-    for path in sorted({*old_files, *new_files}):
-        old = old_files[path] if path in old_files else older.tree.read(path)
-        new = new_files[path] if path in new_files else newer.tree.read(path)
+    paths = {*old_files, *new_files, *others}
+    for path in sorted(paths):
+        target = real_path(newer.tree, path)
+        if target != path and target in paths and target == real_path(older.tree, path):
+            continue  # a link to a file that has hunks of its own
+        old = old_files[path] if path in old_files else read_if_possible(older.tree, path)
+        new = new_files[path] if path in new_files else read_if_possible(newer.tree, path)
         old_lines = _lines(old)
         new_lines = _lines(new)
         for start, end, new_start, new_end in _blocks(old_lines, new_lines):
@@ -64,17 +72,21 @@ def files_to_write(changes: Sequence[FileChange], wanted: Project, today: Projec
     files = {}
     for path in dict.fromkeys(change.path for change in changes):
         content = wanted.tree.read(path)
-        if content is not None and b"\r\n" in (today.tree.read(path) or b""):
+        if content is not None and b"\0" not in content and b"\r\n" in (today.tree.read(path) or b""):
             content = b"".join(_lines(content)).replace(b"\n", b"\r\n")
         files[path] = content
     return files
 
 
 def _lines(content: bytes | None) -> list[bytes]:
+    if content and b"\0" in content:
+        return [content]  # a file that is no text changes as a whole
     return (content or b"").replace(b"\r\n", b"\n").splitlines(keepends=True)
 
 
 def _shown(lines: list[bytes]) -> list[str]:
+    if lines and b"\0" in lines[0]:
+        return [f"({len(lines[0]):,} bytes that are no text)"]
     texts = [line.decode(errors="replace").rstrip("\n") for line in lines[:_MOST_LINES_SHOWN]]
     return [scrub(clip(text, _LONGEST_LINE_SHOWN)) for text in texts]
 

@@ -15,6 +15,7 @@ from promptreg.core.formats.baseline import Baseline, PromptText
 from promptreg.core.message import Message
 from promptreg.core.schema import CONFIG_NAME, App
 from promptreg.project.apps import AppSubject
+from promptreg.project.footprint import edited_files
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject
@@ -339,6 +340,14 @@ def _require_model(project: Project, entry: str) -> None:
         raise ProjectError(f'the config had no model "{entry}" then. {suggest(entry, project.config.models)}')
 
 
+def other_edits(older: Variant, newer: Variant) -> list[str]:
+    """Return the files besides their `code_files` that differ between two variants, and that either one may use."""
+    footprints = older.project.footprints(older.name, older.model) + newer.project.footprints(newer.name, newer.model)
+    edited = edited_files(older.project.tree, newer.project.tree, footprints)
+    known = older.code_files() | newer.code_files() if edited else {}
+    return [path for path in edited if path not in known]
+
+
 def _files_of(variant: Variant, other: Variant) -> dict[str, bytes]:
     """Return a variant's code, with the config if the two variants are set up differently there."""
     files = variant.code_files()
@@ -355,7 +364,8 @@ def _settings_of(variant: Variant) -> object:
 def _code_hunks(older: Variant, newer: Variant) -> list[FileChange]:
     if older.project is newer.project:
         return []
-    return file_changes(older.project, _files_of(older, newer), newer.project, _files_of(newer, older))
+    others = other_edits(older, newer)
+    return file_changes(older.project, _files_of(older, newer), newer.project, _files_of(newer, older), others)
 
 
 def _project_with(older: Variant, hunks: Sequence[Change]) -> Project | None:

@@ -5,17 +5,17 @@ from pathlib import Path
 
 from promptreg.core.errors import EvaluationError, RejectedError, TimedOutError
 from promptreg.core.redact import scrub
-from promptreg.worker.environment import environment_for
+from promptreg.worker.observation import Observation, observed_environment
 from promptreg.worker.process import last_words
 
 
-def run_command(command: list[str], folder: Path, home: Path, timeout: float) -> str:
+def run_command(command: list[str], folder: Path, home: Path, timeout: float, observation: Observation | None) -> str:
     """Run a command in `folder`, without a shell, and return what it prints.
 
-    `home` is the project's folder in the working tree.
+    `home` is the project's folder in the working tree. `observation` is told which files the program opens.
     """
     program = command[0]
-    env = environment_for(folder, home)
+    env = observed_environment(folder, home, observation)
     try:
         done = subprocess.run(command, cwd=folder, env=env, input=b"", capture_output=True, timeout=timeout)
     except subprocess.TimeoutExpired:

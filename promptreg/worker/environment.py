@@ -5,7 +5,7 @@ from pathlib import Path
 
 # Git exports these inside a hook, and they would point the code's own git commands at the wrong tree.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-_SITE_FOLDER = Path(__file__).with_name("_site")
+SITE_FOLDER = Path(__file__).with_name("_site")
 
 
 def environment_for(folder: Path, home: Path) -> dict[str, str]:
@@ -20,13 +20,18 @@ def environment_for(folder: Path, home: Path) -> dict[str, str]:
     top = _top_of_repository(home)
     if top is None:
         return env
-    python_path = [str(_SITE_FOLDER)]
-    if env.get("PYTHONPATH"):
-        python_path.append(env["PYTHONPATH"])
-    env["PYTHONPATH"] = os.pathsep.join(python_path)
     env["PROMPTREG_TOP"] = str(top)
     env["PROMPTREG_CHECKOUT"] = os.path.normpath(folder / os.path.relpath(top, home))
-    return env
+    if (home / ".venv").exists() or (top / ".venv").exists():
+        env["UV_NO_SYNC"] = "1"  # or `uv run` would install the checkout into the working tree's environment
+    return with_start_up_module(env)
+
+
+def with_start_up_module(env: dict[str, str]) -> dict[str, str]:
+    """Return an environment in which every Python starts with `_site/sitecustomize.py`."""
+    folders = env["PYTHONPATH"].split(os.pathsep) if env.get("PYTHONPATH") else []
+    others = [folder for folder in folders if folder != str(SITE_FOLDER)]
+    return env | {"PYTHONPATH": os.pathsep.join([str(SITE_FOLDER), *others])}
 
 
 def _top_of_repository(home: Path) -> Path | None:

@@ -12,7 +12,7 @@ from typing import Any
 from promptreg.core.code import Code, Raised
 from promptreg.core.errors import BrokenCodeError, EvaluationError, FatalError, RejectedError, TimedOutError
 from promptreg.core.redact import scrub
-from promptreg.worker.environment import environment_for
+from promptreg.worker.observation import Observation, observed_environment
 from promptreg.worker.process import last_words
 from promptreg.worker.protocol import WorkerProcess, WorkerReply
 
@@ -25,9 +25,11 @@ class Worker:
     """Calls the functions of one tree, from any number of threads. A language's process starts with its first call.
 
     `folder` returns the project's folder with the code to run, and `home` is that folder in the working tree.
+    `observation` is told which files the functions open.
     """
 
-    def __init__(self, folder: Callable[[], Path], home: Path) -> None:
+    def __init__(self, folder: Callable[[], Path], home: Path, observation: Observation | None = None) -> None:
+        self._observation = observation
         self._folder = folder
         self._home = home
         self._lock = threading.Lock()
@@ -67,7 +69,7 @@ class Worker:
             worker = self._by_language.get(_language(code))
             if worker is None or worker in self._stuck:
                 folder = self._folder()
-                env = environment_for(folder, self._home)
+                env = observed_environment(folder, self._home, self._observation)
                 interpreter = _find_node() if code.is_javascript else sys.executable
                 worker = WorkerProcess(interpreter, folder, env, is_javascript=code.is_javascript, mode="shared")
                 self._by_language[_language(code)] = worker

@@ -15,6 +15,7 @@ from promptreg.check.planning.model_variables import is_switched
 from promptreg.check.planning.named_model import named_model_notes
 from promptreg.check.planning.plan import CasePlan, PromptPlan, ServerMoved
 from promptreg.check.planning.records import Records
+from promptreg.check.planning.since_blessed import SinceBlessed, edits_since_blessed
 from promptreg.check.planning.unused_variables import require_an_input, require_fields, unread_answer_notes
 from promptreg.check.planning.workspace import Selection, Workspace
 from promptreg.core.case import BASE_SUFFIX, Case
@@ -58,6 +59,10 @@ class PromptPlanner:
         edited = edits(before, now, code, self.workspace.changed) if before else []
         self.is_edited = bool(edited)
         reasons = edited + self._other_reasons(server_moved, is_edited=bool(edited))
+        since_blessed = None if edited else self._since_blessed()
+        if since_blessed:
+            code = since_blessed.edited
+            reasons = reasons or [f"files that it may use changed since it was blessed: {listing(code, 5)}"]
         chosen = dict.fromkeys(now.cases, "") if reasons else self._changed_cases()
         cases = [self._case_plan(now.cases[key], now, why) for key, why in chosen.items()]
         from_base: list[CasePlan] = []
@@ -86,6 +91,7 @@ class PromptPlanner:
             is_asked_for=bool(self.selection.all or self.selection.prompts),
             base_stands_in=self._base_stands_in(),
             edited_code=code,
+            last_blessed=since_blessed.project if since_blessed else None,
             model_changed=bool(code) or self._model_changed(),
             reasons=reasons,
             cases=cases + from_base,
@@ -129,6 +135,13 @@ class PromptPlanner:
     def _prompt_of_baseline(self) -> Subject:
         """The prompt on the model that its own baseline is for."""
         return self.head.prompt(self.name) if self.baselines.trying_model else self.prompt
+
+    def _since_blessed(self) -> SinceBlessed | None:
+        """Return the edits of its code since the bless that neither the change nor a fingerprint shows."""
+        looks_back = self.selects_stale or self.baselines.own != self.baselines.base
+        if not (looks_back and self.before and self._is_blessed) or self.selection.against:
+            return None
+        return edits_since_blessed(self.workspace, self.name, self.prompt.model, self.baselines.model)
 
     def _staleness(self) -> str | None:
         if self.baselines.damaged:

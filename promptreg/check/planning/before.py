@@ -9,11 +9,11 @@ from promptreg.check.planning.workspace import Workspace
 from promptreg.core.case import Case
 from promptreg.core.errors import MissingError, ProjectError
 from promptreg.core.formats.run import Note
-from promptreg.core.schema import FILE_PREFIX
+from promptreg.core.schema import CONFIG_NAME, FILE_PREFIX
 from promptreg.core.text import listing
 from promptreg.project.project import Project
 from promptreg.project.subject import Subject
-from promptreg.targets.variant import AppVariant, Variant, variant_for
+from promptreg.targets.variant import AppVariant, Variant, other_edits, variant_for
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,14 @@ def edited_code(before: Snapshot, now: Snapshot) -> list[str]:
     def differs(path: str) -> bool:
         return path not in old or path not in new or old[path].splitlines() != new[path].splitlines()
 
-    return list(filter(differs, old | new))
+    edited = [*filter(differs, old | new), *other_edits(before.variant, now.variant)]
+    if _python_of(before.variant) != _python_of(now.variant):
+        edited.append(now.project.in_tree(CONFIG_NAME))  # no fingerprint has that key
+    return edited
+
+
+def _python_of(variant: Variant) -> str | None:
+    return variant.app.python if isinstance(variant, AppVariant) else None
 
 
 def edits(before: Snapshot, now: Snapshot, code: list[str], changed_paths: set[str]) -> list[str]:
@@ -97,17 +104,33 @@ def edits(before: Snapshot, now: Snapshot, code: list[str], changed_paths: set[s
     if before.prompt.fingerprint != now.prompt.fingerprint:
         reasons = prompt_changes(before.prompt.stored, now.prompt.stored)
     watched = now.project.watched
-    if reasons and isinstance(now.variant, AppVariant):
-        reasons = [f"its code changed: {listing(code, 5)}" if code else "its entry under `apps` changed"]
+    if isinstance(now.variant, AppVariant) and (reasons or code):
+        reasons = [_app_edit(now, code)]
     elif code:
-        verb = "imports" if watched.unwatched_imports(now.prompt.model).keys() >= set(code) else "watches"
-        return [*reasons, f"a file that its model {verb} changed: {listing(code, 5)}"]
+        return [*reasons, f"a file that its model {_how_model_uses(now, code)} changed: {listing(code, 5)}"]
     if before.model_fingerprint != now.model_fingerprint:
         return [*reasons, "its model changed"]
     weights = watched.weights_path(now.prompt.model)
     if weights in changed_paths and before.project.tree.has(weights):
         return [*reasons, "its model's weights changed"]
     return reasons
+
+
+def _app_edit(now: Snapshot, code: list[str]) -> str:
+    if not code:
+        return "its entry under `apps` changed"
+    if now.project.config.apps[now.prompt.name].watch or now.variant.code_files().keys() >= set(code):
+        return f"its code changed: {listing(code, 5)}"
+    return f"it has no `watch`, and the repository changed: {listing(code, 5)}"
+
+
+def _how_model_uses(now: Snapshot, code: list[str]) -> str:
+    watched = now.project.watched
+    model = now.prompt.model
+    if watched.unwatched_imports(model).keys() >= set(code):
+        return "imports"
+    patterns = watched.patterns(now.project.config.model(model)).values()
+    return "watches" if all(any(pattern.fullmatch(path) for pattern in patterns) for path in code) else "may use"
 
 
 def eased_cases(before: Snapshot, now: Snapshot) -> Iterator[tuple[Case, Case | None]]:

@@ -13,9 +13,10 @@ import msgspec
 
 from promptreg.core.code import CODE_SUFFIX, JAVASCRIPT
 from promptreg.core.errors import ProjectError
-from promptreg.core.schema import CONFIG_NAME, FILE_PREFIX, App
+from promptreg.core.schema import CONFIG_NAME, FILE_PREFIX
 from promptreg.git.trees import glob_pattern
 from promptreg.project.config import is_partial
+from promptreg.project.footprint import Footprint
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
 from promptreg.prompts import pictures, symbols
@@ -63,6 +64,8 @@ def _touches_what_all_share(head: Project, changed: set[str]) -> bool:
     for name, model in config.models.items():
         if _any_matches(head.watched.patterns(model).values(), changed):
             return True
+        if model.is_application and _may_use(head, head.model_footprint(name), changed):
+            return True
         if head.watched.weights_path(name) in changed:
             return True
     if any(head.tree.resolve(head.in_tree(path)) in changed for path in config.links):
@@ -78,15 +81,13 @@ def _any_matches(patterns: Iterable[re.Pattern[str]], paths: Collection[str]) ->
 
 
 def _apps(head: Project, changed: set[str]) -> set[str]:
-    """The apps that watch a changed file, could import one, or name one in their command."""
+    """The apps that may use a changed file."""
+    return {name for name in head.config.apps if _may_use(head, head.app_footprint(name), changed)}
 
-    def is_touched(app: App) -> bool:
-        is_watched = _any_matches(head.watched.patterns(app).values(), changed)
-        may_import = bool(_importable(f"{app.function} {app.command}".encode(), changed))
-        is_in_command = any(head.in_tree(word) in changed for word in app.command)
-        return is_watched or may_import or is_in_command
 
-    return {name for name, app in head.config.apps.items() if is_touched(app)}
+def _may_use(head: Project, footprint: Footprint, changed: set[str]) -> bool:
+    """Whether a footprint has a changed file. Only the base's can tell that of a deleted one."""
+    return any(footprint.has(path) or not head.tree.has(path) for path in changed)
 
 
 def _elsewhere(head: Project, changed: set[str]) -> set[str]:

@@ -21,6 +21,8 @@ def blessed_version(head: Project, plan: PromptPlan, baseline: Baseline) -> Vers
     The head comes after the base if the change edits code, since a baseline does not know of unwatched imports.
     """
     base = plan.base_project
+    if plan.last_blessed and baseline == plan.baselines.own:
+        base = plan.last_blessed
     is_app = baseline.prompt.is_app
     runs_code = is_app or any(case.variant.runs_code for case in plan.cases[:1])
     if is_app:

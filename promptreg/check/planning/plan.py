@@ -82,6 +82,7 @@ class PromptPlan(Struct, frozen=True, kw_only=True):
     is_asked_for: bool = False  # by its name, or with --all
     base_stands_in: bool = False  # the base's code may be a refactor of the blessed app, and run in its place
     edited_code: list[str] = []  # the application's files that the change edits
+    last_blessed: Project | None = None  # the project before those edits, if they are not the change's own
     model_changed: bool = False
     reasons: list[str] = []  # why all its cases are run
     cases: list[CasePlan] = []  # the cases to run

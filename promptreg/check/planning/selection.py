@@ -7,6 +7,7 @@ from msgspec import structs
 from promptreg.baselines.files import read_baseline
 from promptreg.check.planning.plan import Plan, PromptPlan, ServerMoved
 from promptreg.check.planning.renames import find_renames
+from promptreg.check.planning.since_blessed import edits_since_blessed
 from promptreg.check.planning.unread import constants_in_code, uncovered, unread_files
 from promptreg.check.planning.up_to_date import UpToDate
 from promptreg.check.planning.workspace import Selection, Workspace
@@ -68,7 +69,7 @@ def _plan_prompts(
     renames = find_renames(head, base or head)
     untouched = set() if touched is None else names - touched
     if not selection.asks_for_more:
-        names -= _settled(head, untouched - renames.keys(), server_moved)
+        names -= _settled(workspace, untouched - renames.keys(), server_moved)
     prompts = []
     for name in sorted(names):
         from promptreg.check.planning.affected import PromptPlanner  # slow to import, and often not needed
@@ -92,14 +93,14 @@ def _names_to_consider(workspace: Workspace, selection: Selection, touched: set[
     return head.prompt_files.keys() & touched
 
 
-def _settled(head: Project, untouched: set[str], server_moved: ServerMoved | None) -> set[str]:
+def _settled(workspace: Workspace, untouched: set[str], server_moved: ServerMoved | None) -> set[str]:
     """The untouched prompts that match their baselines, on the same server, which leaves nothing to plan."""
-    up_to_date = UpToDate(head)
+    up_to_date = UpToDate(workspace.head)
     matches = {name: up_to_date.match(name) for name in sorted(untouched)}
     up_to_date.save()
     settled = set()
     for name, match in matches.items():
-        if not match:
+        if not match or edits_since_blessed(workspace, name, match.model, None):
             continue
         has_moved = server_moved and server_moved(match.model, match.blessed)
         if not has_moved:

@@ -74,6 +74,7 @@ class Workspace:
         self._ref = ref
         self.fork: Base = find_base(self.repo, ref, push)
         self.notes: list[Note] = []
+        self._earlier: dict[str, Project | None] = {}
         if self.fork.problem:
             self.lost_base(self.fork.problem)
 
@@ -124,6 +125,12 @@ class Workspace:
         except ProjectError as error:
             self.lost_base(f"the base does not load ({error})")
             return None
+
+    def at(self, commit: str) -> Project | None:
+        """The project at a commit, which is read once. None if it does not load there."""
+        if commit not in self._earlier:
+            self._earlier[commit] = at_commit(self.head, commit)
+        return self._earlier[commit]
 
     def _folder_at(self, base: CommitTree) -> str | None:
         """The project's folder at the base, which the change may have moved. None when the project is new."""

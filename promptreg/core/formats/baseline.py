@@ -160,7 +160,8 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     `follows` is the fingerprint of the baseline that its version was derived from; format 1 does not have it. `sent`
     has each set of instructions and tools that an app sent, as lines. `drifted` has the cases whose records were kept
-    from an earlier prompt because the model had drifted, each with the version of that prompt.
+    from an earlier prompt because the model had drifted, each with the version of that prompt. `uses` has the files
+    that its code was seen to read and the folders that it listed, as far as nothing else shows them.
     """
 
     format: int
@@ -171,6 +172,7 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     drifted: dict[str, str] = {}
     prompt: PromptText
     sent: list[list[str]] = []
+    uses: list[str] = []
     model_fingerprint: str
     model: Identity
     other_models: list[Identity] = []
@@ -200,7 +202,7 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def lowest_format(self) -> int:
         """The oldest format that holds the whole baseline. A team need not upgrade for what it does not use."""
-        return 3 if self.added or self.drifted or self.other_models else 2
+        return 3 if self.added or self.drifted or self.other_models or self.uses else 2
 
     def sealed(self) -> "Baseline":
         """Return the baseline with its `fingerprint` set, and the `seal` of each added record.

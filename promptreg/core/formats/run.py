@@ -216,7 +216,7 @@ class PromptResult(Struct, frozen=True, kw_only=True):
     `small_drops` says that the prompt is worse beyond the cases that are marked. `fingerprint` covers the prompt and
     `model_fingerprint` the model's settings, for `bless --from`. `sent` is as in an app's baseline. An edited app
     `sends` the "same" requests as its own baseline has, with no change of a status, or "other" ones; it is left out
-    where that is not known.
+    where that is not known. `uses` is as in a baseline.
     """
 
     name: str
@@ -236,6 +236,7 @@ class PromptResult(Struct, frozen=True, kw_only=True):
     model_fingerprint: str = ""
     sent: list[list[str]] | UnsetType = UNSET
     sends: Literal["same", "other"] | UnsetType = UNSET
+    uses: list[str] | UnsetType = UNSET
     cases: list[CaseResult] = []
 
 

@@ -36,6 +36,7 @@ def app_environment(variant: AppVariant, address: str) -> dict[str, str]:
     env |= {name: _RECORDER.sub(address, value) for name, value in written.items() if _RECORDER.search(value)}
     for name in _key_variables(variant, env, address):
         env[name] = env.get(name) or own.get(name) or _PLACEHOLDER_KEY
+    env = project.app_footprint(variant.name).observation.added_to(env)
     return env | _past_any_proxy(env) | _NO_TRACING | _PYTHON_SETTINGS
 
 

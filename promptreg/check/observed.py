@@ -1,0 +1,110 @@
+"""What a report says of the files that an app, or the code behind a model, was seen to open."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+
+from msgspec import UNSET, structs
+
+from promptreg.check.planning.plan import PromptPlan
+from promptreg.check.planning.since_blessed import remember_as_harmless
+from promptreg.core.code import CODE_SUFFIX
+from promptreg.core.data import digest
+from promptreg.core.formats.run import Note, PromptResult
+from promptreg.core.text import listing
+from promptreg.engine.models import ModelPool
+from promptreg.git.left_out import leave_out, modified_since
+from promptreg.project.footprint import Footprint
+from promptreg.project.project import Project
+
+_CODE = re.compile(rf"(?!.*(node_modules|site-packages)/).*{CODE_SUFFIX}")  # but for installed packages
+
+
+def with_what_it_opened(result: PromptResult, prompt: PromptPlan, pool: ModelPool) -> PromptResult:
+    """Add to a result the files that its code used though nothing said so, and the notes on what it read and wrote."""
+    head = pool.head
+    assert prompt.prompt
+    model = prompt.prompt.model
+    uses: set[str] = set()
+    notes: list[Note] = []
+    for footprint in head.footprints(prompt.name, model):
+        used = footprint.unforeseen()
+        if footprint is head.model_footprint(model):
+            used = _with_those_of_cached_answers(used, pool, model)
+        uses.update(used)
+        notes += _unwatched_notes(head, [path for path in used if not footprint.was_seen(path)])
+        notes += _written_notes(head, footprint)
+        if prompt.edited_code or head.tree.commit:
+            notes += _built_notes(head, footprint, prompt.name)
+    return structs.replace(result, uses=_from_project(head, uses) or UNSET, notes=result.notes + notes)
+
+
+def note_if_harmless(head: Project, prompt: PromptPlan, result: PromptResult) -> None:
+    """Remember an edit of the code after which its baseline is not stale, if all its cases ran and none fell."""
+    assert prompt.prompt
+    is_edit = bool(prompt.edited_code) or result.sends == "same"
+    has_run_all = prompt.suite.keys() <= {row.id for row in result.cases}
+    has_fallen = any(row.status in ("error", "drifted", "suspect") for row in result.cases)
+    if is_edit and has_run_all and not (has_fallen or prompt.baselines.trying_model):
+        remember_as_harmless(head, prompt.name, prompt.prompt.model, prompt.baselines.model)
+
+
+def _with_those_of_cached_answers(used: list[str], pool: ModelPool, model: str) -> list[str]:
+    """Add what a model's code used when it gave the answers that are cached, since it does not run for those."""
+    if not pool.is_open(pool.head, model):
+        return used
+    key = digest("uses", pool.connection(pool.head, model).key)
+    all_used = sorted({*used, *(pool.cache.get(key, list[str]) or [])})
+    pool.cache.put(key, all_used, None)
+    return all_used
+
+
+def _unwatched_notes(head: Project, paths: list[str]) -> Iterator[Note]:
+    if paths:
+        remedy = "Add that to its `watch`, so that no edit there goes unseen."
+        text = f"Its code was seen to use {listing(_from_project(head, paths), 5)}. {remedy}"
+        yield Note(level="review", kind="unwatched", text=text)
+
+
+def _written_notes(head: Project, footprint: Footprint) -> Iterator[Note]:
+    """Yield a note on its files that changed during the run, and leave out from now on those that it wrote itself."""
+    started = footprint.observation.started
+    repo = head.tree.repo
+    if not started or not repo or head.tree.commit:
+        return
+    changed = list(filter(footprint.has, modified_since(repo, started)))
+    if not changed:
+        return
+    leave_out(repo, footprint.observation.opened(repo.top).written.intersection(changed))
+    remedy = "If it writes that itself, have git ignore it, or each run will call for the next."
+    text = f"{listing(_from_project(head, changed), 5)} changed while it ran. {remedy}"
+    yield Note(level="info", kind="files", text=text)
+
+
+def _built_notes(head: Project, footprint: Footprint, name: str) -> Iterator[Note]:
+    """Yield a note on code that it ran, and that was built before the run, such as a workspace's `dist`."""
+    started = footprint.observation.started
+    if not started:
+        return
+    top = head.tree.top
+    app = head.config.apps.get(name)
+    named = map(head.in_tree, app.command if app else [])  # these have a note of their own
+    untracked = footprint.observation.opened(top).read.difference(head.tree.object_ids(), named)
+    built = []
+    for path in sorted(filter(_CODE.fullmatch, untracked)):
+        file = top / path
+        if file.is_file() and file.resolve() == file and file.stat().st_mtime_ns < started:
+            built.append(path)
+    if built:
+        problem = f"It runs {listing(_from_project(head, built), 3)}, which git does not track."
+        text = f"{problem} An edit of the sources is tested only once they are built again, and there is no old side."
+        yield Note(level="review", kind="recorded", text=text)
+
+
+def _from_project(head: Project, paths: Iterable[str]) -> list[str]:
+    """Return paths of the tree as `watch` takes them, from the project's folder. A folder keeps its last slash."""
+    relative = []
+    for path in sorted(paths):
+        slash = "/" if path.endswith("/") else ""
+        relative.append(posixpath.relpath(path, head.prefix or ".") + slash)
+    return relative
