@@ -22,7 +22,7 @@ from promptreg.project.imports import read_if_possible, real_path
 from promptreg.project.watched import fixed_part, watch_globs
 from promptreg.worker.observation import Observation
 
-_FILE_NAME = re.compile(r"[\w.-]+")
+_WORD = re.compile(r"[\w.-]+")
 
 
 class Footprint:
@@ -128,7 +128,7 @@ class Footprint:
             start = fixed_part(glob)
             waiting.append(real_path(self._tree, start) + glob.removeprefix(start))
             links = filter(self._tree.leads_on, filter(patterns[glob].fullmatch, self._tree.object_ids()))
-            waiting += [real_path(self._tree, link) for link in links]
+            waiting += [real_path(self._tree, link) or "." for link in links]
         return list(patterns.values())
 
     @property
@@ -177,7 +177,7 @@ class Footprint:
             content = read_if_possible(self._tree, path) or b""
             if b"\0" not in content and not path.endswith(".md"):
                 texts.append(content)
-        return set(_FILE_NAME.findall(b" ".join(texts).decode(errors="replace")))
+        return set(_WORD.findall(b" ".join(texts).decode(errors="replace")))
 
     def _leads_to_its_files(self, path: str) -> bool:
         """True for a link through which it may reach one of its files."""
