@@ -166,3 +166,13 @@ def test_a_before_each_that_fails_is_an_error_with_its_stderr(project):
 def test_output_picks_the_answer_from_a_functions_result(project):
     app(project, doing(["return {'sources': 'wrong', 'answer': 'right'}"]), cases="a", output="answer")
     assert set(outputs(project.check(code=0))) == {"right"}
+
+
+@pytest.mark.parametrize("folder", ["dist", ".next"])
+def test_the_base_of_a_service_is_built_apart_from_the_working_tree(project, folder):
+    build = f"os.makedirs({folder!r}, exist_ok=True)\nopen('{folder}/rules', 'w').write('Be helpful.')"
+    project.write(".gitignore", folder)
+    service(project, f"return ask(open('{folder}/rules').read(), question)['content']", before=build, cases="a")
+    project.release().replace("app/main.py", "Be helpful.", "BAD")
+    assert project.check(code=1).statuses == {"a": "regressed"}
+    assert project.read(f"{folder}/rules") == "BAD"

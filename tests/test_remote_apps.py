@@ -50,8 +50,8 @@ def test_no_pair_is_drawn_with_an_app_that_is_not_started(project, database):
     assert project.check(code=1).cases["a"]["evidence"].get("blessed_passes") is None
 
 
-def test_a_server_that_still_answers_well_passes(project, database):
-    assert set(as_app(project).release().check("--all", code=0).statuses.values()) == {"passed"}
+def test_a_server_that_still_answers_well_is_a_plain_pass(project, database):
+    assert as_app(project).release().check("--all", code=0).run["verdict"] == "pass"
 
 
 def test_compare_says_that_the_old_code_cannot_be_run(project, database):

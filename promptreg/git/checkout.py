@@ -16,6 +16,9 @@ from promptreg.git.links import is_link, make_link
 from promptreg.git.repo import Repo
 
 _ENVIRONMENT = r"(^|/)(\.?venv|node_modules|\.env(\.[\w.]+)?)$"
+# A build in the checkout would write through a link, over the working tree's. So what builds write is not shared.
+_BUILD_OUTPUT = re.compile(r"dist|build|out|.*\.tsbuildinfo")  # is copied, for an app that is not built as it starts
+_REBUILT = re.compile(r"__pycache__|\.(next|nuxt|output|svelte-kit|astro|mastra|turbo|parcel-cache)")  # is left out
 
 
 def write_commit(repo: Repo, commit: str, links: list[str], checkout: Path) -> None:
@@ -108,7 +111,7 @@ def link_untracked(repo: Repo, checkout: Path) -> None:
     for path in sorted(ignored + _unignored_environments(repo)):
         link = checkout / path
         real = repo.top / path
-        if "__pycache__" in path or os.path.lexists(link):
+        if any(map(_REBUILT.fullmatch, path.split("/"))) or os.path.lexists(link):
             continue
         if not link.parent.resolve().is_relative_to(checkout.resolve()):
             continue  # a folder above it is a link that leads out of the checkout
@@ -117,8 +120,17 @@ def link_untracked(repo: Repo, checkout: Path) -> None:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # it was deleted just now, or is no folder
             if real.name == "node_modules":
                 _link_packages(link, real, repo.top, checkout)
+            elif _BUILD_OUTPUT.fullmatch(real.name):
+                _copy(real, link)
             else:
                 _link(link, real, repo.top, checkout)
+
+
+def _copy(real: Path, copy: Path) -> None:
+    if real.is_dir():
+        shutil.copytree(real, copy, symlinks=True)
+    else:
+        shutil.copy2(real, copy)
 
 
 def _untracked(repo: Repo, *flags: str) -> list[str]:
