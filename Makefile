@@ -57,6 +57,7 @@ benchmarks: .venv/dev
 	$(BIN)/python benchmarks/rounds.py
 	$(BIN)/python benchmarks/questions.py
 	$(BIN)/python benchmarks/apps.py
+	$(BIN)/python benchmarks/refactor.py
 	$(BIN)/python benchmarks/recorder.py
 	$(BIN)/python benchmarks/services.py
 	$(BIN)/python benchmarks/edits.py

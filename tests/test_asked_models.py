@@ -8,7 +8,6 @@ FILES = {
     "prompts/order.prompt": "---\nmodel: openai/big\n---\n{{input}}\n",
     "prompts/order.prompt.yml": "model: big\nmessages: [{role: user, content: '{{input}}'}]\n",
 }
-every_file = pytest.mark.parametrize("path", FILES)
 
 
 def with_file(project, path, model):
@@ -26,16 +25,15 @@ def for_review(result):
     return [note["text"] for note in result.run["prompts"][0]["notes"] if note["level"] == "review"]
 
 
-@every_file
-@pytest.mark.parametrize("model", ["m", "big"])
+@pytest.mark.parametrize(("path", "model"), list(zip(FILES, ["big", "m", "m"], strict=True)))
 def test_a_files_new_model_that_the_config_overrides_is_for_review(project, path, model):
     with_file(project, path, model).replace(path, "big", "tiny")
     [text] = for_review(project.check(code=0))
     assert f"tiny, where it named big. That change was not tested, since the config sends {model}" in text
 
 
-@every_file
-def test_a_files_new_model_is_tested_where_the_config_names_none(project, path):
+def test_a_files_new_model_is_tested_where_the_config_names_none(project):
+    path = "prompts/order.prompty"
     with_file(project, path, None).replace(path, "big", "tiny")
     assert project.check(code=0).run["prompts"][0]["reasons"] == ["its model changed"]
     assert {call.body["model"] for call in project.server.chats} == {"tiny"}

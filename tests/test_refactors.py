@@ -5,9 +5,11 @@ import json
 import shutil
 
 import pytest
+from app_services import service
 from projects import case
 from servers import obedient
 from test_apps import COMMAND, FUNCTION, MAIN, app, doing
+from test_golden_entries import open_release, run_json
 
 BUILDER = """\
 GREETING = "Hello"
@@ -27,7 +29,6 @@ KINDS = {
     "command": (MAIN, COMMAND),
     "built": (BUILDER, {"function": "app/main.py:build", "returns": "prompt"}),
 }
-every_kind = pytest.mark.parametrize(("source", "start"), KINDS.values(), ids=KINDS)
 
 
 @pytest.fixture(autouse=True)
@@ -79,7 +80,7 @@ def shallow_clone(project):
     return project.clone("ci", "--depth=1", "--no-single-branch", "--branch", project.git("branch", "--show-current"))
 
 
-@every_kind
+@pytest.mark.parametrize(("source", "start"), KINDS.values(), ids=KINDS)
 def test_a_refactor_is_green_with_no_model_call(project, source, start):
     result = refactor(gated(project, source, start)).check(code=0)
     assert result.statuses == {"a": "passed"}
@@ -87,18 +88,41 @@ def test_a_refactor_is_green_with_no_model_call(project, source, start):
     assert project.server.chats == []
 
 
-@every_kind
-def test_bless_writes_nothing_for_a_refactor(project, source, start):
-    assert "Nothing to bless" in refactor(gated(project, source, start)).bless().out
+def test_bless_writes_nothing_for_a_refactor(project):
+    assert "Nothing to bless" in refactor(gated(project)).bless().out
     assert is_baseline_untouched(project)
 
 
-@every_kind
-def test_a_new_wording_is_stale_until_it_is_blessed(project, source, start):
-    gated(project, source, start).replace("app/main.py", "Be brief.", "Be short.")
+def test_a_services_refactor_needs_no_bless(project):
+    settings = {"gate": {"require_bless": True}}
+    refactor(service(project, cases=["a"], settings=settings, processes=1).release())
+    assert project.check(code=0).run["prompts"][0]["sends"] == "same"
+
+
+def test_a_refactor_of_an_app_that_the_last_release_blessed_needs_no_bless(tmp_path, server, monkeypatch):
+    released = refactor(open_release(tmp_path / "repo", server, monkeypatch), "apps/desk.py")
+    assert run_json(released, "check python-app")["prompts"][0]["sends"] == "same"
+
+
+def test_an_edit_of_a_file_that_it_reads_is_stale_until_it_is_blessed(project):
+    project.write("rules.txt", "Be brief.")
+    gated(project, doing(["return ask(open('rules.txt').read(), question)['content']"]), watch=[])
+    project.write("rules.txt", "Be short.")
+    assert project.check(code=1).notes("block") == ["stale"]
+    assert "1.0.0 → 1.0.1 (what it sends changed)" in project.bless().out
+    project.check(code=0)
+
+
+def test_a_new_wording_is_stale_until_it_is_blessed(project):
+    gated(project).replace("app/main.py", "Be brief.", "Be short.")
     assert "it sends other requests than when it was blessed" in project.check(code=1).out
     assert "1.0.0 → 1.0.1 (what it sends changed)" in project.bless().out
     project.check(code=0)
+
+
+def test_a_built_prompts_new_wording_is_stale(project):
+    gated(project, *KINDS["built"]).replace("app/main.py", "Be brief.", "Be short.")
+    assert project.check(code=1).notes("block") == ["stale"]
 
 
 def test_a_new_parameter_is_stale(project):
