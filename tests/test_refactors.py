@@ -7,7 +7,7 @@ import shutil
 import pytest
 from app_services import service
 from projects import case
-from servers import obedient
+from servers import Reply, Server, obedient
 from test_apps import COMMAND, FUNCTION, MAIN, app, doing
 from test_golden_entries import open_release, run_json
 
@@ -29,6 +29,8 @@ KINDS = {
     "command": (MAIN, COMMAND),
     "built": (BUILDER, {"function": "app/main.py:build", "returns": "prompt"}),
 }
+BLESSED = {}  # the folder of each app that was blessed already, by its settings
+NUMBERS = itertools.count()
 
 
 @pytest.fixture(autouse=True)
@@ -36,10 +38,33 @@ def in_ci(clean_environment, monkeypatch):
     monkeypatch.setenv("CI", "1")
 
 
+@pytest.fixture(scope="module")
+def one_server():
+    server = Server()
+    yield server
+    server.stop()
+    BLESSED.clear()
+
+
+@pytest.fixture
+def server(one_server):
+    """All tests share a server, so that an app which one has blessed can be copied for the next, with its cache."""
+    one_server.answer = obedient
+    one_server.requests.clear()
+    return one_server
+
+
 def gated(project, source=MAIN, start=FUNCTION, cases=("a",), settings=None, **keys):
     """An app under require_bless, which is blessed on main and now on a branch."""
     settings = {"gate": {"require_bless": True}, "samples": 1, "concurrency": 1, **(settings or {})}
-    return app(project, source, start, cases, settings=settings, **keys).release()
+    key = repr((source, start, cases, settings, keys))
+    if key in BLESSED:
+        shutil.rmtree(project.folder)
+        shutil.copytree(BLESSED[key], project.folder)
+    else:
+        app(project, source, start, cases, settings=settings, **keys).release()
+        BLESSED[key] = shutil.copytree(project.folder, project.folder.with_name("blessed"))
+    return project
 
 
 def refactor(project, name="app/main.py"):
@@ -68,8 +93,7 @@ def with_a_merged_refactor(project):
 
 
 def never_the_same_answer(project):
-    numbers = itertools.count()
-    project.server.answer = lambda call: f"{obedient(call)}, number {next(numbers)}"
+    project.server.answer = lambda call: f"{obedient(call)}, number {next(NUMBERS)}"
     return project
 
 
@@ -198,7 +222,7 @@ def test_the_same_requests_with_a_fixed_case_need_a_bless(project):
 
 
 def test_an_outage_is_not_called_stale(project):
-    refactor(gated(project)).server.stop()
+    refactor(gated(project)).server.answer = lambda call: Reply("down", 500)
     assert "stale" not in project.check("--no-cache", code=3).notes()
 
 

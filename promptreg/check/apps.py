@@ -56,7 +56,8 @@ def _sameness(prompt: PromptPlan, answered: Sequence[SampledCase]) -> str:
     """Return the claim that the requests are the same, which holds only for the calls and cases that were recorded."""
     recorded = sum(bool(case.samples[0].requests) for case in answered if not case.plan.from_base)
     where = f" in {recorded:,} of its {count(len(prompt.suite), 'case')}" if recorded < len(prompt.suite) else ""
-    return f"It was edited, but the recorded requests are the same{where}. A call that misses the recorder is not seen."
+    limit = "A call that misses the recorder is not seen."
+    return f"Compared with its baseline, the recorded requests are the same{where}. {limit}"
 
 
 def _untracked_notes(prompt: PromptPlan, app: App) -> Iterator[Note]:

@@ -78,7 +78,7 @@ async def conclude(
         version=subject.settings.version or (baselines.own.version if baselines.own else None),
         base_version=baselines.base.version if baselines.base else None,
         path=subject.path,
-        reasons=prompt.reasons or ["its cases changed"],
+        reasons=prompt.shown_reasons,
         small_drops=dropped,
         summary=summarise(list(suite.values())) if is_evaluated and rows else None,
         spending=costs.spending(),

@@ -27,7 +27,7 @@ def show_plan(plan: Plan, look: Look) -> str:
 def _show_prompt(screen: Screen, prompt: PromptPlan) -> None:
     blessed = prompt.baselines.blessed
     title = f"{prompt.name} {blessed.version}" if blessed else prompt.name
-    reasons = "; ".join(prompt.reasons) or "its cases changed"
+    reasons = "; ".join(prompt.shown_reasons)
     screen.line(one_line(f"{title}: {reasons}"), "bold")
     screen.diff(prompt.diff.split("\n") if prompt.diff else [])
     further_calls = prompt.calls - sum(case.samples for case in prompt.cases)

@@ -2,10 +2,8 @@
 
 import functools
 
-from msgspec import structs
-
-from promptreg.baselines.accepts import accepts_of, is_open, merged_accepts
 from promptreg.baselines.staleness import is_judged_by_requests, stale_cases, stale_prompt, staleness
+from promptreg.check.planning.accepts import find_accepts
 from promptreg.check.planning.before import Snapshot, eased_cases, edited_code, edits, read_before, weakening_notes
 from promptreg.check.planning.blessed_cases import blessed_cases
 from promptreg.check.planning.changes import prompt_diff
@@ -19,12 +17,10 @@ from promptreg.check.planning.since_blessed import SinceBlessed, edits_since_ble
 from promptreg.check.planning.unused_variables import require_an_input, require_fields, unread_answer_notes
 from promptreg.check.planning.workspace import Selection, Workspace
 from promptreg.core.case import BASE_SUFFIX, Case
-from promptreg.core.data import fingerprint
 from promptreg.core.errors import ProjectError
-from promptreg.core.formats.baseline import Accepted, Baseline, PromptText, Record
+from promptreg.core.formats.baseline import Baseline, Record
 from promptreg.core.formats.run import Note
 from promptreg.core.text import listing
-from promptreg.git.base import is_shallow
 from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject
 from promptreg.targets.variant import AppVariant
@@ -75,7 +71,8 @@ class PromptPlanner:
             removed.pop(case.id, None)
         if not (cases or from_base or removed or notes or (self.selection.blessing and stale)):
             return None
-        stored_accepts = self._accepts_for(self._prompt_of_baseline.stored)
+        name_at_base = self.old_name or self.name
+        accepts = find_accepts(self.workspace, self.selection, self.baselines, self._prompt_of_baseline, name_at_base)
         return PromptPlan(
             name=self.name,
             prompt=self.prompt,
@@ -84,9 +81,9 @@ class PromptPlanner:
             base_project=self.workspace.base,
             renamed_from=self.old_name,
             stale=stale,
-            stored_accepts=stored_accepts,
-            active_accepts=self._active(stored_accepts),
-            accepts_before_an_edit=[] if stored_accepts else self._accepts_before_an_edit(),
+            stored_accepts=accepts.stored,
+            active_accepts=accepts.active,
+            accepts_before_an_edit=accepts.before_an_edit,
             is_edited=self.is_edited,
             is_asked_for=bool(self.selection.all or self.selection.prompts),
             base_stands_in=self._base_stands_in(),
@@ -164,36 +161,6 @@ class PromptPlanner:
         if not (blessed and before and self.is_edited) or self.selection.against:
             return False
         return is_judged_by_requests(blessed, before.prompt) and blessed.model_fingerprint == before.model_fingerprint
-
-    def _with_todays_model(self, text: PromptText) -> str:
-        """Return the fingerprint by which an accept names a text on today's model."""
-        return fingerprint(text, self.head.model_fingerprint(self._prompt_of_baseline.model))
-
-    def _accepts_before_an_edit(self) -> list[Accepted]:
-        """Return the accepts of an app as it was blessed, as they would be for today's code."""
-        own = self.baselines.own
-        if not (own and is_judged_by_requests(own, self.prompt)):
-            return []
-        today = self._with_todays_model(self.prompt.stored)
-        return [structs.replace(accepted, after=today) for accepted in self._active(self._accepts_for(own.prompt))]
-
-    def _accepts_for(self, text: PromptText) -> list[Accepted]:
-        source = self.baselines.base or self.baselines.usual
-        after = self._with_todays_model(text)
-        accepts = []
-        for baseline in (self.baselines.own, *self.baselines.earlier):
-            for accepted in accepts_of(baseline, source):
-                if accepted.after == after and accepted not in accepts:
-                    accepts.append(accepted)
-        return accepts
-
-    def _active(self, accepts: list[Accepted]) -> list[Accepted]:
-        """Return the accepts that were made for this change, and not for one that is merged already."""
-        source = self.baselines.base or self.baselines.usual
-        base = None if self.selection.against else self.workspace.base
-        merged = functools.cache(lambda: merged_accepts(base, self.old_name or self.name, self.baselines.model))
-        has_history = base is not None and not is_shallow(self.workspace.repo)
-        return [accepted for accepted in accepts if is_open(accepted, source, merged, has_history=has_history)]
 
     def _notes(self, cases: list[CasePlan], code: list[str], *, runs_whole_suite: bool) -> list[Note]:
         notes = unread_answer_notes(self.now.variant, cases)

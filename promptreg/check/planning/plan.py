@@ -94,6 +94,11 @@ class PromptPlan(Struct, frozen=True, kw_only=True):
     def name_at_base(self) -> str:
         return self.renamed_from or self.name
 
+    @property
+    def shown_reasons(self) -> list[str]:
+        """Why it is in the run, even if only some of its cases are run, or none."""
+        return self.reasons or ["its cases changed" if self.cases or self.removed else "its settings changed"]
+
     def reason_for(self, finding: str) -> str | None:
         """Return the reason with which this branch accepted a finding about the prompt as a whole, if it did."""
         return next((accepted.reason for accepted in self.active_accepts if finding in accepted.findings), None)
