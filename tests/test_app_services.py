@@ -176,3 +176,11 @@ def test_the_base_of_a_service_is_built_apart_from_the_working_tree(project, fol
     project.release().replace("app/main.py", "Be helpful.", "BAD")
     assert project.check(code=1).statuses == {"a": "regressed"}
     assert project.read(f"{folder}/rules") == "BAD"
+
+
+def test_a_service_that_starts_from_a_build_which_git_ignores_is_listed_for_review(project):
+    project.write(".gitignore", "dist")
+    project.write("dist/main.py", "")
+    service(project, cases="a", start=[*SERVICE["start"], "dist/main.py"]).release()
+    project.replace("app/main.py", "helpful", "kind")
+    assert "Git does not track dist/main.py" in project.check(code=0).out

@@ -62,10 +62,11 @@ def _sameness(prompt: PromptPlan, answered: Sequence[SampledCase]) -> str:
 
 def _untracked_notes(prompt: PromptPlan, app: App) -> Iterator[Note]:
     head = prompt.cases[0].project
-    untracked = [word for word in app.command[1:] if _is_untracked_file(head, word)]
+    untracked = [word for word in (app.command or app.start)[1:] if _is_untracked_file(head, word)]
     if untracked and (prompt.edited_code or head.tree.commit):
         problem = f"Git does not track {untracked[0]}, so it cannot be run as it was at another commit."
-        yield Note(level="review", kind="recorded", text=f"{problem} Build it in the command.")
+        remedy = "Build it as the service starts." if app.start else "Build it in the command."
+        yield Note(level="review", kind="recorded", text=f"{problem} {remedy}")
 
 
 def _is_untracked_file(project: Project, word: str) -> bool:
