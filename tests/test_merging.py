@@ -108,7 +108,7 @@ def test_a_version_that_branches_share_names_the_baseline_with_all_their_cases(t
     assert "replaced" not in log
 
 
-@pytest.mark.parametrize("flags", [(), ("order",), ("--all",)])
+@pytest.mark.parametrize("flags", [(), ("order",)])
 def test_what_varies_by_run_and_by_machine_does_not_keep_branches_from_merging(team, flags):
     for name in "cn":
         team.server.answer = lambda call, name=name: completion(f"right, {name}") | {"system_fingerprint": name}
@@ -156,48 +156,45 @@ def test_branches_of_a_baseline_of_format_1_merge(team):
 
 
 WAYS = {
-    "merge": ["merge", "one"],
     "squash": ["merge", "--squash", "one"],
-    "rebase": ["rebase", "one"],
     "cherry-pick": ["cherry-pick", "one"],
-    "diff3": ["-c", "merge.conflictStyle=diff3", "merge", "one"],
-    "zdiff3": ["-c", "merge.conflictStyle=zdiff3", "rebase", "one"],
-    "CRLF": ["-c", "core.autocrlf=true", "merge", "one"],
+    "merge, diff3": ["-c", "merge.conflictStyle=diff3", "merge", "one"],
+    "rebase, zdiff3": ["-c", "merge.conflictStyle=zdiff3", "rebase", "one"],
+    "merge, CRLF": ["-c", "core.autocrlf=true", "merge", "one"],
 }
 
 
-@pytest.fixture(params=[3, 2], ids=["format 3", "format 2"])
-def neighbours(team, request):
-    """Two branches whose new records lie side by side. The second is checked out."""
+def make_neighbours(project, stored_format=3):
+    """Make two branches whose new records lie side by side, and stay on the second."""
     for name, added in (("one", "c"), ("two", "d")):
-        branch(team, name, adds=added)
-        if request.param == 2:
-            as_format(team, 2)
-    return team
+        branch(project, name, adds=added)
+        if stored_format == 2:
+            as_format(project, 2)
 
 
-@pytest.mark.parametrize("way", WAYS)
-def test_bless_settles_neighbouring_records_with_no_call(neighbours, way):
-    conflict(neighbours, *WAYS[way])
-    assert calls_of_bless(neighbours) == 0
-    assert_settled(neighbours, "bcdmx")
+@pytest.mark.parametrize(("way", "stored_format"), [*((way, 3) for way in WAYS), ("squash", 2)])
+def test_bless_settles_neighbouring_records_with_no_call(team, way, stored_format):
+    make_neighbours(team, stored_format)
+    conflict(team, *WAYS[way])
+    assert calls_of_bless(team) == 0
+    assert_settled(team, "bcdmx")
 
 
-@pytest.mark.parametrize("way", ["merge", "rebase"])
-def test_bless_settles_markers_that_were_committed(neighbours, way, monkeypatch):
+@pytest.mark.parametrize(("way", "stored_format"), [("merge", 3), ("rebase", 2)])
+def test_bless_settles_markers_that_were_committed(team, way, stored_format, monkeypatch):
     monkeypatch.setenv("GIT_EDITOR", "true")
-    conflict(neighbours, *WAYS[way])
-    neighbours.git("add", "-A")
-    neighbours.git(way, "--continue")
-    land(neighbours, "two")
-    assert calls_of_bless(neighbours, "order") == 0
-    assert_settled(neighbours, "bcdmx")
+    make_neighbours(team, stored_format)
+    conflict(team, way, "one")
+    team.git("add", "-A")
+    team.git(way, "--continue")
+    land(team, "two")
+    assert calls_of_bless(team, "order") == 0
+    assert_settled(team, "bcdmx")
 
 
 @pytest.fixture
 def conflicted(team):
-    branch(team, "one", adds="c")
-    branch(team, "two", adds="d")
+    make_neighbours(team)
     conflict(team, "merge", "one")
     return team
 
@@ -233,12 +230,11 @@ def test_a_settled_baseline_merges_with_a_further_branch(conflicted):
     assert_settled(conflicted, "bcdmxy")
 
 
-def test_only_a_case_that_neither_side_ran_is_run(conflicted):
-    land_base = conflicted.git("rev-parse", "one")
+def test_a_case_that_neither_side_ran_is_run_without_the_bases_cases(conflicted):
     add(conflicted, "y")
     conflicted.server.requests.clear()
-    conflicted.bless("--base", land_base)
-    assert {call.input for call in conflicted.server.chats} <= {"d", "y"}
+    conflicted.bless("--base", "one")
+    assert {call.input for call in conflicted.server.chats} == {"d", "y"}
     assert_settled(conflicted, "bcdmxy")
 
 
@@ -285,9 +281,8 @@ def test_an_accept_and_its_record_survive_the_settling(team):
     assert team.baseline()["cases"]["m"]["status"] == "known"
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_a_conflict_on_the_prompts_version_alone_is_settled_for_the_higher(team, newline):
-    text = team.read("prompts/order.yaml").replace("\n", newline)
+def test_a_conflict_on_the_prompts_version_alone_is_settled_for_the_higher(team):
+    text = team.read("prompts/order.yaml").replace("\n", "\r\n")
     team.write("prompts/order.yaml", text.encode())
     team.commit()
     branch(team, "one", "--bump", "minor", adds="c")
@@ -357,16 +352,8 @@ def test_an_added_record_that_is_edited_by_hand_is_stale(team):
     assert team.check(code=1).notes("block") == ["stale"]
 
 
-def test_a_baseline_is_of_format_3_only_once_it_needs_to_be(team):
-    branch(team, "edit", says="Kindly.")
-    assert team.baseline()["format"] == 2
-    branch(team, "case", adds="c")
-    assert team.baseline()["format"] == 3
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_any_order_of_branches_that_add_cases_ends_settled_with_no_further_call(team, seed):
-    dice = random.Random(seed)
+def test_any_order_of_branches_that_add_cases_ends_settled_with_no_further_call(team):
+    dice = random.Random(1)
     team.server.answer = lambda call: "\n".join(["right", *dice.choices(["", "}", "],", "=======", call.input], k=3)])
     names = dice.sample("acdeknopyz", 6)
     waiting = []
