@@ -11,7 +11,7 @@ import msgspec
 import pytest
 from projects import ROOT, Project
 
-from promptreg.core.formats.baseline import parse
+from promptreg.core.formats.baseline import Baseline, Record, parse
 from promptreg.core.formats.calibration import Calibration
 from promptreg.core.formats.compare import SideBySide
 from promptreg.core.formats.coverage import Coverage
@@ -56,3 +56,11 @@ def test_a_load_result_keeps_every_field(folder):
 def test_the_other_results_keep_every_field(name, kind):
     stored = (ROOT / f"tests/formats/2/{name}.json").read_bytes()
     assert holds(msgspec.to_builtins(msgspec.json.decode(stored, type=kind)), json.loads(stored))
+
+
+def test_each_field_of_a_baseline_is_in_a_stored_one():
+    """A new field needs a frozen file, and a place in `Baseline.lowest_format`."""
+    stored = [json.loads(path.read_bytes()) for folder in FOLDERS for path in folder.glob("baselines/*.json")]
+    records = [record for baseline in stored for record in baseline["cases"].values()]
+    assert set(Baseline.__struct_fields__) - {key for baseline in stored for key in baseline} == set()
+    assert set(Record.__struct_fields__) - {key for record in records for key in record} == set()

@@ -67,10 +67,16 @@ def _part_to_raise(old: Baseline, new: Baseline, bump: str | None, *, accepted: 
 
 
 def only_adds_cases(old: Baseline, new: Baseline) -> bool:
-    """True if `new` has more cases than `old`, and its prompt, its model and the other cases are the same."""
-    same_model = model_facts(new.model) == model_facts(old.model)
+    """True if `new` has more cases than `old`, and its prompt, its models and the other cases are the same."""
     more_cases = _cases_and_statuses(old).items() < _cases_and_statuses(new).items()
-    return new.tested == old.tested and same_model and more_cases
+    return new.tested == old.tested and has_same_models(old, new) and more_cases
+
+
+def has_same_models(one: Baseline, other: Baseline) -> bool:
+    """True unless two baselines have different models in the same role, such as that of the judge."""
+    ours = [one.model, one.judge, one.embeddings, *one.other_models]
+    theirs = [other.model, other.judge, other.embeddings, *other.other_models]
+    return all(model_facts(a) == model_facts(b) for a, b in zip(ours, theirs, strict=False) if a and b)
 
 
 def _raised(version: Version, part: str | None) -> Version:

@@ -2,10 +2,10 @@
 
 from msgspec import structs
 
-from promptreg.baselines.versions import model_facts, only_adds_cases
+from promptreg.baselines.versions import has_same_models, only_adds_cases
+from promptreg.check.drift import own_part
 from promptreg.check.planning.plan import Baselines
 from promptreg.core.formats.baseline import Baseline, Record
-from promptreg.core.formats.identity import Identity
 
 
 def with_added_records_sealed(new: Baseline, baselines: Baselines) -> Baseline:
@@ -29,15 +29,16 @@ def with_the_rest_as_it_was(new: Baseline, baselines: Baselines) -> Baseline:
         return new
     if not any(old and only_adds_cases(old, new) for old in (own, baselines.base)):
         return new
-    if own.tested != new.tested or model_facts(own.model) != model_facts(new.model):
+    if own.tested != new.tested or not has_same_models(own, new):
         return new
     cases = {case_id: _old_if_alike(own.cases.get(case_id), record) for case_id, record in new.cases.items()}
     return structs.replace(
         new,
         sent=own.sent,
         model=own.model,
-        judge=_old_if_same_model(own.judge, new.judge),
-        embeddings=_old_if_same_model(own.embeddings, new.embeddings),
+        other_models=own.other_models,
+        judge=own.judge or new.judge,
+        embeddings=own.embeddings or new.embeddings,
         cases=cases,
     )
 
@@ -46,10 +47,6 @@ def _old_if_alike(old: Record | None, new: Record) -> Record:
     """Return the old record, unless the new one differs from it by more than the luck of its samples."""
     if old is None:
         return new
-    fields = ("fingerprint", "status", "warnings", "tools", "requests")
-    is_alike = all(getattr(old, field) == getattr(new, field) for field in fields)
+    fields = ("fingerprint", "status", "warnings", "tools")
+    is_alike = all(getattr(old, field) == getattr(new, field) for field in fields) and own_part(old) == own_part(new)
     return old if is_alike else new
-
-
-def _old_if_same_model(old: Identity | None, new: Identity | None) -> Identity | None:
-    return old if old and new and model_facts(old) == model_facts(new) else new

@@ -11,8 +11,8 @@ from semver import Version
 
 from promptreg.baselines.files import baseline_models, baseline_path, read_baseline
 from promptreg.baselines.sides import sides_of
-from promptreg.baselines.staleness import stale_cases, stale_prompt
-from promptreg.baselines.versions import model_facts
+from promptreg.baselines.staleness import stale_prompt, staleness
+from promptreg.baselines.versions import has_same_models
 from promptreg.check.planning.plan import Plan
 from promptreg.core.case import Case
 from promptreg.core.formats.baseline import Accepted, Baseline, Record, dump
@@ -86,13 +86,13 @@ def _settle(head: Project, name: str, model: str | None) -> Settled | None:
     cases = head.cases(name)
     sides = sides_of(head, path)
     intact = [side for side in sides if side.sealed() == side]
-    same_prompt = len({side.tested for side in sides}) == 1
-    usable = [side for side in intact if same_prompt or not stale_prompt(side, head, prompt)]
+    sides_agree = all(_ran_the_same(sides[0], side) for side in sides)
+    usable = [side for side in intact if sides_agree or not stale_prompt(side, head, prompt)]
     if not (cases and usable):
         return None
     newest = max(usable, key=lambda side: (Version.parse(side.version), side.format))
     baseline = _merged(newest, sides, cases)
-    is_complete = same_prompt and not stale_prompt(baseline, head, prompt) and not stale_cases(baseline, cases)
+    is_complete = sides_agree and not staleness(baseline, head, prompt, cases)
     return Settled(name, model, path, baseline, is_complete)
 
 
@@ -117,6 +117,7 @@ def _merged(newest: Baseline, sides: list[Baseline], cases: dict[str, Case]) -> 
         newest,
         accepted=_accepts(alike),
         drifted=drifted,
+        uses=sorted({path for side in alike for path in side.uses}),
         judge=next((side.judge for side in alike if side.judge), None),
         embeddings=next((side.embeddings for side in alike if side.embeddings), None),
         cases=records,
@@ -125,10 +126,8 @@ def _merged(newest: Baseline, sides: list[Baseline], cases: dict[str, Case]) -> 
 
 
 def _ran_the_same(ours: Baseline, theirs: Baseline) -> bool:
-    """True if two baselines are of the same prompt, on the same model, and have no scorers that differ."""
-    models = [(ours.model, theirs.model), (ours.judge, theirs.judge), (ours.embeddings, theirs.embeddings)]
-    same_models = all(model_facts(a) == model_facts(b) for a, b in models if a and b)
-    return ours.tested == theirs.tested and same_models
+    """True if two baselines are of the same prompt, or of an app that sent the same, on the same models."""
+    return ours.tested == theirs.tested and ours.sent == theirs.sent and has_same_models(ours, theirs)
 
 
 def _vouched_records(side: Baseline) -> set[str]:

@@ -202,7 +202,9 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def lowest_format(self) -> int:
         """The oldest format that holds the whole baseline. A team need not upgrade for what it does not use."""
-        return 3 if self.added or self.drifted or self.other_models or self.uses else 2
+        in_the_head = self.drifted or self.other_models or self.uses
+        in_a_record = any(record.seal or record.own_requests for record in self.cases.values())
+        return 3 if in_the_head or in_a_record else 2
 
     def sealed(self) -> "Baseline":
         """Return the baseline with its `fingerprint` set, and the `seal` of each added record.
@@ -213,13 +215,13 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
         earlier = {case_id: record for case_id, record in self.cases.items() if not record.seal}
         content = structs.replace(self, version="", fingerprint="", cases=earlier)
         if self.format >= 3:
-            content = structs.replace(content, judge=None, embeddings=None)
+            content = structs.replace(content, uses=[], judge=None, embeddings=None)  # a new case may need them
         added = {case_id: self.with_seal(self.cases[case_id]) for case_id in self.added}
         return structs.replace(self, fingerprint=fingerprint(content), cases=self.cases | added)
 
     def with_seal(self, record: Record) -> Record:
         """Return a record with the seal that says that it was made with this baseline's prompt and model."""
-        seal = fingerprint(self.tested, self.model.pinned, structs.replace(record, seal=""))
+        seal = fingerprint(self.tested, self.sent, self.model.pinned, structs.replace(record, seal=""))
         return structs.replace(record, seal=seal)
 
     def as_outdated(self, record: Record) -> Record:

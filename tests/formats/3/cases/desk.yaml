@@ -1,0 +1,5 @@
+- id: a
+  input: a
+  assert:
+  - type: contains
+    value: right
