@@ -3,6 +3,7 @@
 import pytest
 from projects import case
 from servers import chance, completion, obedient
+from test_loop import Terminal
 
 
 def drift(project, cases):
@@ -61,7 +62,9 @@ def test_bless_lists_what_it_kept(reworded):
     assert "(1 drifted)" in reworded.run("log", "order", code=0).out
 
 
-def test_ci_is_green_after_the_bless_and_the_nightly_run_is_red(reworded):
+@pytest.mark.parametrize("served", ["served-1", "served-2"], ids=["the same name", "the alias moved"])
+def test_ci_is_green_after_the_bless_and_the_nightly_run_is_red(reworded, served):
+    reworded.server.answer = lambda call: completion("wrong" if call.input == "c" else "right", model=served)
     reworded.bless()
     assert reworded.check(code=0).statuses["c"] == "drifted"
     ship(reworded)
@@ -144,6 +147,12 @@ def test_drift_under_a_change_of_the_model_is_refused(team):
     drift(team, "c")
     team.configure({"model": "other"})
     team.run("bless", code=1)
+
+
+def test_review_blesses_when_only_drift_is_skipped(reworded):
+    terminal = Terminal(reworded, "review")
+    terminal.answer("[s]kip: ", "s")
+    assert terminal.end("1 drifted, and kept") == 0
 
 
 def test_a_saved_run_with_drift_is_blessed(reworded, tmp_path):

@@ -34,9 +34,8 @@ class Settled(NamedTuple):
 
     @property
     def summary(self) -> str:
-        return (
-            f"{self.prompt}: {self.baseline.version} (nothing had to be run); {count(len(self.baseline.cases), 'case')}"
-        )
+        cases = count(len(self.baseline.cases), "case")
+        return f"{self.prompt}: {self.baseline.version} (nothing had to be run); {cases}"
 
 
 def settle_conflicts(head: Project, given: Sequence[str]) -> list[Settled]:
@@ -90,6 +89,7 @@ def _settle(head: Project, name: str, model: str | None) -> Settled | None:
     usable = [side for side in intact if sides_agree or not stale_prompt(side, head, prompt)]
     if not (cases and usable):
         return None
+    # With its head, the settled file also merges with further branches that add cases.
     newest = max(usable, key=lambda side: (Version.parse(side.version), side.format))
     baseline = _merged(newest, sides, cases)
     is_complete = sides_agree and not staleness(baseline, head, prompt, cases)
