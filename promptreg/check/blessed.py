@@ -11,7 +11,7 @@ from promptreg.core.data import fingerprint
 from promptreg.core.errors import EvaluationError, ProjectError
 from promptreg.core.formats.baseline import Baseline
 from promptreg.engine.models import ModelPool
-from promptreg.targets.variant import PromptVariant, Variant
+from promptreg.targets.variant import PromptVariant, Variant, blessed_variants
 
 
 class BlessedSide(NamedTuple):
@@ -88,7 +88,7 @@ class BlessedSides:
         elif today.is_remote and not is_text:
             blessed = None
         else:
-            blessed = next(filter(self._answers_as_blessed, version.variants()), None)
+            blessed = next(filter(self._answers_as_blessed, blessed_variants(version)), None)
         return side._replace(variant=blessed and blessed.derived_from(today))
 
     def _answers_as_blessed(self, variant: Variant) -> bool:

@@ -17,7 +17,7 @@ from promptreg.core.formats.baseline import Baseline
 from promptreg.core.formats.run import Note
 from promptreg.core.trace import Trace
 from promptreg.engine.scheduler import Engine
-from promptreg.targets.variant import AppVariant, Variant
+from promptreg.targets.variant import AppVariant, Variant, blessed_variants
 
 
 class Requests(NamedTuple):
@@ -71,7 +71,7 @@ class RequestComparison:
             version = blessed_version(head, prompt, self._baseline)
         else:
             version = version_as_committed(head, prompt.name, self._baseline, prompt.baselines.model)
-        return next(version.variants(), None)
+        return next(blessed_variants(version), None)
 
     async def _other_or_unsteady(self, case: CasePlan) -> Requests:
         """Run today's code twice on the same answers, to tell an edit from text that changes by itself."""

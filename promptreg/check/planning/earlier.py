@@ -7,15 +7,15 @@ from promptreg.check.planning.plan import PromptPlan
 from promptreg.check.planning.workspace import at_commit
 from promptreg.core.formats.baseline import Baseline
 from promptreg.project.project import Project
-from promptreg.targets.variant import Version
+from promptreg.targets.variant import BlessedVersion
 
 
-def version_as_committed(head: Project, name: str, baseline: Baseline, model: str | None = None) -> Version:
+def version_as_committed(head: Project, name: str, baseline: Baseline, model: str | None = None) -> BlessedVersion:
     """Return a baseline as a version whose code is that of the commits which blessed it."""
-    return Version(name, baseline, lambda: _blessing_commits(head, name, model, baseline))
+    return BlessedVersion(name, baseline, lambda: _blessing_commits(head, name, model, baseline))
 
 
-def blessed_version(head: Project, plan: PromptPlan, baseline: Baseline) -> Version:
+def blessed_version(head: Project, plan: PromptPlan, baseline: Baseline) -> BlessedVersion:
     """Return the baseline that a check compares with, as a version whose code is looked for in the nearest trees first.
 
     The head comes after the base if the change edits code, since a baseline does not know of unwatched imports.
@@ -38,7 +38,7 @@ def blessed_version(head: Project, plan: PromptPlan, baseline: Baseline) -> Vers
             yield from _blessing_commits(head, plan.name_at_base, plan.baselines.model, baseline)
 
     stand_in = base if plan.base_stands_in and baseline == plan.baselines.base else None
-    return Version(plan.name_at_base, baseline, projects, stand_in)
+    return BlessedVersion(plan.name_at_base, baseline, projects, stand_in)
 
 
 def _blessing_commits(head: Project, name: str, model: str | None, baseline: Baseline) -> Iterator[Project]:

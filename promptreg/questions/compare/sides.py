@@ -16,7 +16,7 @@ from promptreg.core.formats.run import Note
 from promptreg.core.formats.versions import VERSION
 from promptreg.core.text import count, listing
 from promptreg.project.project import Project
-from promptreg.targets.variant import PromptVariant, Variant, Version
+from promptreg.targets.variant import BlessedVersion, PromptVariant, Variant
 
 WORKING_TREE = "."
 
@@ -114,7 +114,7 @@ def _variant_at(head: Project, prompt: PromptPlan, place: str) -> Variant:
     return older
 
 
-def _find_place(head: Project, name: str, place: str) -> Project | Version:
+def _find_place(head: Project, name: str, place: str) -> Project | BlessedVersion:
     """Return the version or the commit that --at names. A tag that looks like a version gives way to a real one."""
     repo = head.tree.repo
     assert repo
