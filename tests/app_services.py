@@ -30,7 +30,7 @@ def service(project, *lines, before="", when_listening="list", cases=("a", "b"),
     body = textwrap.indent("\n".join(lines or [ANSWER]), "    ")
     project.write("app/plain_service.py", PLAIN_SERVICE)
     source = MAIN.format(before=before, body=body, when_listening=when_listening)
-    return app(project, source, SERVICE, cases, settings={"samples": 1, **(settings or {})}, **keys)
+    return app(project, source, SERVICE | keys, cases, settings={"samples": 1, **(settings or {})})
 
 
 def replies_in(sample):
