@@ -204,7 +204,8 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The oldest format that holds the whole baseline. A team need not upgrade for what it does not use."""
         in_the_head = self.drifted or self.other_models or self.uses
         in_a_record = any(record.seal or record.own_requests for record in self.cases.values())
-        return 3 if in_the_head or in_a_record else 2
+        is_graded_anew = any(record.grading != FIRST_GRADING for record in self.cases.values())
+        return 3 if in_the_head or in_a_record or is_graded_anew else 2
 
     def sealed(self) -> "Baseline":
         """Return the baseline with its `fingerprint` set, and the `seal` of each added record.
