@@ -13,12 +13,15 @@ from promptreg.authoring.reservoir import duplicate_key
 from promptreg.baselines.files import baseline_models, baseline_path, orphans, read_baseline
 from promptreg.baselines.history import committed
 from promptreg.baselines.staleness import staleness
+from promptreg.check.guards import lost_quotations, quotations
 from promptreg.core.case import Case
 from promptreg.core.data import fingerprint
 from promptreg.core.formats.baseline import Baseline
 from promptreg.core.formats.run import Run
 from promptreg.core.formats.stored import DamagedError
+from promptreg.core.text import quote
 from promptreg.project.project import Project
+from promptreg.targets.variant import variant_of
 
 ENOUGH = 3  # observations, before "always", "never" or "chronically" means anything
 _RARE_MISSES = 0.1  # a case that misses less than this share of its samples is healthy
@@ -28,10 +31,11 @@ REMEDIES = {
     "stale baseline": "Run `promptreg bless`.",
     "orphaned baseline": "Delete the file, or restore its prompt.",
     "orphaned cases": "Name the file after a prompt, or list it under `links`.",
-    "no cases": "Add cases, or run `promptreg mine` on a log.",
+    "no cases": "Add cases, or run `promptreg suggest`.",
+    "instruction gone": "Restore the instruction, quote its new words under `guards`, or delete the check.",
     "never passes": "Check the expectation. Then fix the prompt, or quarantine the case with a reason.",
     "chronically flaky": "Make the check accept every right answer, or the prompt less ambiguous.",
-    "asserts nothing": "Add a check that can fail; until then it is only watched.",
+    "asserts nothing": "Add a check that can fail, or run `promptreg suggest`; until then it is only watched.",
     "near-duplicate": "Keep one, or make them differ in what they test.",
     "always passes": "Keep it if `promptreg coverage` shows that it guards a line. Else move it out of `core`.",
 }
@@ -82,6 +86,7 @@ def _audit_prompt(project: Project, name: str, runs: Sequence[Run]) -> Iterator[
             why = "it is damaged"
         if why:
             yield AuditFinding("stale baseline", name, where=baseline_path(project, name, model), detail=why)
+    yield from _lost_instructions(project, name, list(cases.values()))
     observations = _observations(project, name, runs)
     twins = _near_duplicates(list(cases.values()))
     for case in cases.values():
@@ -89,6 +94,18 @@ def _audit_prompt(project: Project, name: str, runs: Sequence[Run]) -> Iterator[
         answer = seen[0].answer if seen else ""
         for kind, detail in _faults(case, seen, twins.get(case.id)):
             yield AuditFinding(kind, name, case.id, f"{case.path}:{case.line}", detail, case.input, answer)
+
+
+def _lost_instructions(project: Project, name: str, cases: list[Case]) -> Iterator[AuditFinding]:
+    """Yield a finding for each instruction that checks guard and the prompt lacks, at the first case that has one."""
+    if not quotations(cases):
+        return
+    blessed = next(_baselines(project, name), None)
+    sent = [line for lines in blessed.sent or [] for line in lines] if blessed else []
+    for quotation in sorted(lost_quotations(variant_of(project, name), cases, " ".join(sent))):
+        case = next(case for case in cases if quotation in quotations([case]))
+        detail = f"a check guards {quote(quotation, 200)}"
+        yield AuditFinding("instruction gone", name, case.id, f"{case.path}:{case.line}", detail, case.input)
 
 
 def _observations(project: Project, name: str, runs: Sequence[Run]) -> dict[str, list[_Observation]]:
@@ -126,7 +143,7 @@ def _baselines(project: Project, name: str) -> Iterator[Baseline]:
 
 def _faults(case: Case, seen: list[_Observation], twin: Case | None) -> Iterator[tuple[str, str]]:
     """Yield the kind and the detail of each finding about the case."""
-    if twin:
+    if twin and quotations([case]) == quotations([twin]):  # else they test different lines
         yield "near-duplicate", f"of {twin.id}"
     if case.cannot_fail:
         yield "asserts nothing", ""
@@ -135,7 +152,7 @@ def _faults(case: Case, seen: list[_Observation], twin: Case | None) -> Iterator
         misses_often = 1 - fmean(observation.pass_rate for observation in seen) >= _RARE_MISSES
         ever_missed = any(observation.ever_missed for observation in seen)
         passed = sum(observation.passed for observation in seen)
-        is_guard = case.spec.hard or case.spec.kind  # such a case is meant to pass always
+        is_guard = case.spec.hard or case.spec.kind or quotations([case])  # such a case is meant to pass always
         tally = f"{len(seen)} versions and runs"
         if not passed:
             yield "never passes", f"in {tally}"

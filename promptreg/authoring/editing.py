@@ -101,7 +101,7 @@ def _edited(
 
 
 def _cases_in(content: bytes, path: str) -> list[Any]:
-    return read_case_file(decode(content, path), path)[1]
+    return read_case_file(decode(content, path), path).cases
 
 
 def _json(value: Any, indent: int | None = None) -> str:

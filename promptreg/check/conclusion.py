@@ -172,10 +172,13 @@ def _what_the_branch_decided(prompt: PromptPlan, rows: list[CaseResult]) -> Iter
 
 
 def _nothing_tested(prompt: PromptPlan) -> Iterator[Note]:
-    cases = prompt.suite.values()
-    none_can_fail = all(case.spec.quarantine or case.cannot_fail for case in cases)
-    if none_can_fail and any(case.spec.quarantine for case in cases):
-        text = "Nothing was tested: each of its cases is quarantined or has no check that can fail."
+    """Yield a note if none of the cases that were run could have failed."""
+    cases = [plan.case for plan in prompt.cases if not plan.from_base]
+    if cases and all(case.spec.quarantine or case.cannot_fail for case in cases):
+        text = (
+            "Nothing was tested: each case that was run is quarantined or has no check that can fail. "
+            f"`promptreg suggest {prompt.name}` writes checks."
+        )
         yield Note(level="review", kind="coverage", text=text)
 
 

@@ -10,7 +10,7 @@ from promptreg.core.case import BASE_SUFFIX
 from promptreg.core.data import plain
 from promptreg.core.formats.baseline import Record
 from promptreg.core.formats.run import CaseResult, Sample, Status
-from promptreg.core.text import clip
+from promptreg.core.text import clip, quote
 from promptreg.gate import stats
 from promptreg.gate.status import evidence_of, status_of
 
@@ -19,6 +19,7 @@ Likeness = Callable[[str, str], float]  # how alike two answers are, from 0 to 1
 _LABELS = ("difficulty", "question_type", "description", "metadata")
 _MOST_COMPARED = 4  # samples whose agreement is measured, each with each
 _LONGEST_REASON = 400
+_LONGEST_QUOTE = 120  # of an instruction, and of the reason before it, so that reports have room for both
 
 
 def row_of(prompt: PromptPlan, sampled: SampledCase, likeness: Likeness) -> CaseResult:
@@ -96,7 +97,9 @@ def first_reason(sample: Sample | None) -> str:
     worst = failed[0] if failed else min(checks, key=lambda check: check.score)
     turn = f"turn {worst.turn}, " if worst.turn else ""
     more = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
-    return f"{turn}{worst.type}: {clip(worst.reason, _LONGEST_REASON)}{more}"
+    guards = f"; it guards {quote(worst.guards, _LONGEST_QUOTE)}" if worst.guards else ""
+    reason = clip(worst.reason, _LONGEST_QUOTE if guards else _LONGEST_REASON)
+    return f"{turn}{worst.type}: {reason}{guards}{more}"
 
 
 def _status(prompt: PromptPlan, sampled: SampledCase) -> Status:

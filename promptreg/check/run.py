@@ -10,6 +10,7 @@ from promptreg.check.blessed import BlessedSides
 from promptreg.check.conclusion import conclude
 from promptreg.check.findings import cut_answer_notes, drop_notes, without_outage
 from promptreg.check.first_samples import SampledCase, sample_case, sample_further
+from promptreg.check.guards import guarding_an_edit
 from promptreg.check.hidden_breaks import with_hidden_breaks
 from promptreg.check.identity import verify_models
 from promptreg.check.planning.plan import Plan, PromptPlan
@@ -68,6 +69,7 @@ async def _sample_and_decide(engine: Engine, plan: Plan) -> tuple[list[list[Samp
 
 
 def _start_sampling(engine: Engine, plan: Plan) -> list[_Sampling]:
+    """Start sampling all cases. Those that guard an edited line go first."""
     samplings = [_Sampling(prompt, BlessedSides(prompt, engine.pool)) for prompt in plan.prompts]
     queue = [(sampling, case) for sampling in samplings for case in sampling.prompt.cases]
 
@@ -76,9 +78,13 @@ def _start_sampling(engine: Engine, plan: Plan) -> list[_Sampling]:
         sampling.begun.set()
         return sample_case(engine, sampling.prompt, case, sampling.blessed)
 
-    futures = engine.each([case.samples for _, case in queue], begin)
-    for (sampling, _), future in zip(queue, futures, strict=True):
-        sampling.cases.append(future)
+    urgent = {prompt.name: guarding_an_edit(prompt) for prompt in plan.prompts}
+    is_urgent = [case.id in urgent[sampling.prompt.name] for sampling, case in queue]
+    order = sorted(range(len(queue)), key=lambda place: not is_urgent[place])
+    futures = engine.each([queue[place][1].samples for place in order], lambda turn: begin(order[turn]))
+    by_place = dict(zip(order, futures, strict=True))
+    for place, (sampling, _) in enumerate(queue):
+        sampling.cases.append(by_place[place])
     return samplings
 
 

@@ -86,3 +86,9 @@ def number(context: Context) -> Score:
 def word_count(context: Context) -> Score:
     words = text.word_count(context.output)
     return score_count(context, words, f"has {text.count(words, 'word')}")
+
+
+@check(value_or_range)
+def line_count(context: Context) -> Score:
+    lines = len(text.filled_lines(context.output))
+    return score_count(context, lines, f"has {text.count(lines, 'line')}")

@@ -183,6 +183,7 @@ class Scorer:
             disputed=score.disputed,
             turn=self._turn(index),
             unseen=score.unseen,
+            guards=check.guards,
         )
 
     def _safety(self, firm: list[CheckResult]) -> Safety | None:

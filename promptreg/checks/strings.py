@@ -9,6 +9,7 @@ from promptreg.checks.base import (
     CheckKind,
     Context,
     Score,
+    UnmetError,
     check,
     compared,
     many_texts,
@@ -16,7 +17,7 @@ from promptreg.checks.base import (
     one_text,
     threshold,
 )
-from promptreg.checks.jsontext import MISSING, parse_strict, same_json
+from promptreg.checks.jsontext import MISSING, field_in_text, parse_strict, same_json
 from promptreg.core.data import as_text, plain
 from promptreg.core.errors import EvaluationError
 from promptreg.core.schema import Check
@@ -54,6 +55,19 @@ def equals(context: Context) -> Score:
         parsed = parse_strict(context.output)
         same = parsed is not MISSING and same_json(parsed, expected)
     return compared(same, f"is {quote(context.output)}", quote(as_text(expected)))
+
+
+@check(many_texts)
+def one_of(context: Context) -> Score:
+    """The answer, or its JSON field at `path`, must be one of a set of labels."""
+    path = context.check.path
+    found = field_in_text(context.output, path) if path else context.output
+    if found is MISSING:
+        raise UnmetError(f"has no JSON field {path}: {quote(context.output)}")
+    label = as_text(found).strip()
+    is_listed = _composed(label) in map(_composed, context.value)
+    subject = f"{path} is" if path else "is"
+    return compared(is_listed, f"{subject} {quote(label)}", f"one of {_listed(context.value)}")
 
 
 def _containing(

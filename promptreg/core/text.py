@@ -34,6 +34,11 @@ def word_count(text: str) -> int:
     return len(words)
 
 
+def filled_lines(text: str) -> list[str]:
+    """A text's lines, without the empty ones."""
+    return [line for line in text.splitlines() if line.strip()]
+
+
 def tokens(text: str) -> list[str]:
     """A text's words, gaps and marks, which join to the text again."""
     return re.findall(_TOKEN, text, re.DOTALL)

@@ -18,6 +18,13 @@ from promptreg.project.config import lacks_model
 from promptreg.prompts.engines.syntax import TemplateError
 
 
+class SharedCheck(NamedTuple):
+    """A check under `all_cases`, with its file and line."""
+
+    check: Check
+    where: str
+
+
 def as_part_of(case: CaseSpec, check: Check) -> Check:
     """A check with what it inherits from its case: the `dialect`, and a `transform` that comes before its own."""
     return structs.replace(check, transform=case.transform + check.transform, dialect=case.dialect or check.dialect)

@@ -3,29 +3,51 @@
 import functools
 import io
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from promptreg.core.documents import Kind, Map, line_of, list_under, parse_json, parse_yaml
 from promptreg.core.documents.convert import convert
 from promptreg.core.errors import ProjectError, suggest
-from promptreg.core.schema import CaseSpec
+from promptreg.core.schema import CaseSpec, Check
+from promptreg.project.casechecks import SharedCheck
 from promptreg.project.cases import without_aliases
 from promptreg.project.datasets import PromptInputs, with_our_keys
 from promptreg.project.files import ProjectFiles
 from promptreg.project.rows import case_of_row, is_known_column
 from promptreg.project.tables import CSV_FILES, SHEETS, read_sheets, read_table, refuse_error_cells
 
+_FILE_KEYS = ("defaults", "cases", "all_cases")
 
-def written_cases(project: ProjectFiles, path: str, inputs: PromptInputs) -> list[Any]:
-    """The cases of a file, each with the file's defaults merged in. `inputs` are those of the prompt that they test."""
+
+class FileParts(NamedTuple):
+    """The parts of a case file, as they are written."""
+
+    defaults: Any
+    cases: list[Any]
+    all_cases: list[Any]
+
+
+class WrittenCases(NamedTuple):
+    """The cases of a file, each with the file's defaults merged in, and the checks that it has for all cases."""
+
+    cases: list[Any]
+    shared: list[SharedCheck]
+
+
+def written_cases(project: ProjectFiles, path: str, inputs: PromptInputs) -> WrittenCases:
+    """Read a case file. `inputs` are those of the prompt that its cases test."""
     if path.lower().endswith(SHEETS):
-        defaults = None
-        cases = _read_spreadsheet(project.content(path), path, inputs.variables)
+        parts = FileParts(None, _read_spreadsheet(project.content(path), path, inputs.variables), [])
     else:
-        defaults, cases = read_case_file(project.text(path), path, inputs.variables, strict=project.strict)
-    if defaults is not None:
-        convert(defaults, CaseSpec, path, '"defaults"')
-    return [_with_defaults(with_our_keys(case, inputs, path), defaults) for case in cases]
+        parts = read_case_file(project.text(path), path, inputs.variables, strict=project.strict)
+    if parts.defaults is not None:
+        convert(parts.defaults, CaseSpec, path, '"defaults"')
+    cases = [_with_defaults(with_our_keys(case, inputs, path), parts.defaults) for case in parts.cases]
+    shared = [
+        SharedCheck(convert(check, Check, path, 'each entry of "all_cases"'), f"{path}:{line_of(check)}")
+        for check in parts.all_cases
+    ]
+    return WrittenCases(cases, shared)
 
 
 def _read_spreadsheet(content: bytes, path: str, variables: Collection[str]) -> list[Any]:
@@ -34,14 +56,13 @@ def _read_spreadsheet(content: bytes, path: str, variables: Collection[str]) -> 
     return [without_aliases(case_of_row(row, path), path) for row in rows]
 
 
-def read_case_file(
-    text: str, path: str, variables: Collection[str] = (), *, strict: bool = True
-) -> tuple[Any, list[Any]]:
-    """A text file's defaults and its cases. The prompt's `variables` help to find a table's header."""
+def read_case_file(text: str, path: str, variables: Collection[str] = (), *, strict: bool = True) -> FileParts:
+    """The parts of a text file. The prompt's `variables` help to find a table's header."""
     if not text.strip():
-        return None, []
+        return FileParts(None, [], [])
     name = path.lower()
     defaults = None
+    all_cases: list[Any] = []
     cases: Iterable[Any]
     if name.endswith(CSV_FILES):
         rows = read_table(io.StringIO(text), path, functools.partial(is_known_column, variables))
@@ -49,11 +70,11 @@ def read_case_file(
     elif name.endswith((".jsonl", ".ndjson")):
         cases = _json_lines(text, path)
     elif name.endswith(".json"):
-        defaults, cases = _defaults_and_cases(parse_json(text, path), path)
+        defaults, cases, all_cases = _parts_of(parse_json(text, path), path)
     else:
         kind: Kind = "ours" if strict else "foreign"
-        defaults, cases = _defaults_and_cases(parse_yaml(text, path, kind=kind), path)
-    return without_aliases(defaults, path), [without_aliases(case, path) for case in cases]
+        defaults, cases, all_cases = _parts_of(parse_yaml(text, path, kind=kind), path)
+    return FileParts(without_aliases(defaults, path), [without_aliases(case, path) for case in cases], all_cases)
 
 
 def _json_lines(text: str, path: str) -> list[Any]:
@@ -62,22 +83,24 @@ def _json_lines(text: str, path: str) -> list[Any]:
     return [parse_json(line, path, number) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
-def _defaults_and_cases(document: Any, path: str) -> tuple[Any, list[Any]]:
-    """The two parts of a YAML or JSON file, which is a list of cases or a mapping with `defaults` and `cases`."""
+def _parts_of(document: Any, path: str) -> FileParts:
+    """The parts of a YAML or JSON file, which is a list of cases or a mapping that has them under `cases`."""
     defaults = None
+    all_cases = []
     cases = document or []
     if isinstance(document, dict):
         for key in document:
-            if key and key not in ("defaults", "cases", "$schema"):
+            if key and key not in (*_FILE_KEYS, "$schema"):
                 raise ProjectError(
-                    f'{path}:{line_of(document, key)}: unknown key "{key}". {suggest(key, ["defaults", "cases"])} '
+                    f'{path}:{line_of(document, key)}: unknown key "{key}". {suggest(key, _FILE_KEYS)} '
                     "A file of cases is a list, or has them under `cases`."
                 )
         defaults = document.get("defaults")
+        all_cases = list_under(document, "all_cases")
         cases = document.get("cases") or []
     if not isinstance(cases, list):
         raise ProjectError(f"{path}:{line_of(cases)}: the cases must be a list. Start each with `- `.")
-    return defaults, cases
+    return FileParts(defaults, cases, all_cases)
 
 
 def _with_defaults(case: Any, defaults: Any) -> Any:

@@ -1,7 +1,7 @@
 """Making a `Case` from the mapping that a user wrote, wherever that came from."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec import UNSET, structs
@@ -27,7 +27,7 @@ from promptreg.core.schema import (
     Turn,
 )
 from promptreg.core.text import quote
-from promptreg.project.casechecks import CheckReader, as_part_of, scoring_of
+from promptreg.project.casechecks import CheckReader, SharedCheck, as_part_of, scoring_of
 from promptreg.project.casevalues import CaseProject, dialect_of_case, with_files_read
 from promptreg.prompts.pictures import with_pictures
 
@@ -38,11 +38,14 @@ _NO_REASON = {"-", "–", "—", "none", "null", "n/a", "nan", *(word for word, 
 _MISSPELT_CATEGORY = 0.88
 
 
-def make_case(written: Mapping[str, Any], project: CaseProject, path: str = IN_MEMORY) -> Case:
+def make_case(
+    written: Mapping[str, Any], project: CaseProject, path: str = IN_MEMORY, shared: Sequence[SharedCheck] = ()
+) -> Case:
     """A case that is ready to run, from a mapping such as {"input": "Hi", "assert": [{"type": "is-json"}]}.
 
     The project gives the categories, the judge, and the files that values name. No baseline is read. `path` is the
-    file that the mapping came from, if any. A mapping that is no valid case raises ProjectError.
+    file that the mapping came from, if any, and `shared` has the prompt's `all_cases`. A mapping that is no valid
+    case raises ProjectError.
     """
     written = without_aliases(written, path)
     line = line_of(written)
@@ -55,7 +58,7 @@ def make_case(written: Mapping[str, Any], project: CaseProject, path: str = IN_M
         tags=[tag.strip() for tag in spec.tags],
         quarantine=_quarantine_reason(spec.quarantine),
     )
-    spec = _with_checks_ready(spec, written, variables, project, path)
+    spec = _with_checks_ready(spec, written, variables, project, path, shared)
     _refuse_contradictions(spec, where)
     follow_ups = [
         _follow_up(relation, variables, f"{path}:{line_of(as_written)}")
@@ -108,9 +111,14 @@ def _quarantine_reason(written: str) -> str:
 
 
 def _with_checks_ready(
-    spec: CaseSpec, written: Any, variables: dict[str, Any], project: CaseProject, path: str
+    spec: CaseSpec,
+    written: Any,
+    variables: dict[str, Any],
+    project: CaseProject,
+    path: str,
+    shared: Sequence[SharedCheck],
 ) -> CaseSpec:
-    """The case with its category's checks added to its own, and all of them ready to run."""
+    """The case with its category's checks and those of `all_cases` added to its own, and all of them ready to run."""
     case_line = line_of(written)
     where = f"{path}:{case_line}"
     category = _category(spec.category, project.config, where)
@@ -133,10 +141,11 @@ def _with_checks_ready(
     ]
     threshold = category.threshold if spec.threshold is None else spec.threshold
     spec = structs.replace(spec, checks=checks, turns=turns, threshold=threshold)
-    if spec.reference is UNSET or spec.all_checks or spec.relations or spec.kind:
-        return spec
-    like_the_reference = Check(type="similar", value=[as_text(spec.reference)], severity="warn")
-    return structs.replace(spec, checks=[like_the_reference])
+    if spec.reference is not UNSET and not (spec.all_checks or spec.relations or spec.kind):
+        checks = [Check(type="similar", value=[as_text(spec.reference)], severity="warn")]
+    if spec.takes_shared_checks:
+        checks = checks + [reader.prepared(as_part_of(spec, one.check), one.where) for one in shared]
+    return structs.replace(spec, checks=checks)
 
 
 def _prepared_turn(turn: Turn, written: Any, prepare: Callable[[list[Check], Any], list[Check]]) -> Turn:

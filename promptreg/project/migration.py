@@ -9,7 +9,7 @@ keeps the old fingerprint, so a baseline of any format may hold such a case.
 import contextlib
 import copy
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from promptreg.core.case import Case
@@ -18,6 +18,7 @@ from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import Baseline, parse
 from promptreg.core.text import conflict_sides, decode
 from promptreg.git.trees import Tree
+from promptreg.project.casechecks import SharedCheck
 from promptreg.project.cases import make_case
 from promptreg.project.casevalues import CaseProject
 from promptreg.project.rows import MEASURES, QuotedItems
@@ -33,38 +34,44 @@ class EarlierReading:
     """The migration for the case file at `path`.
 
     `baselines` are the paths in the tree of those that may hold its cases. They are read only if the file has a case
-    whose reading has changed.
+    whose reading has changed. `shared` has the prompt's `all_cases`, which may be newer than the baselines.
     """
 
-    def __init__(self, project: CaseProject, path: str, tree: Tree, baselines: Sequence[str]) -> None:
+    def __init__(
+        self, project: CaseProject, path: str, tree: Tree, baselines: Sequence[str], shared: Sequence[SharedCheck]
+    ) -> None:
         self._project = project
         self._path = path
         self._tree = tree
         self._baselines = baselines
+        self._shared = shared
 
     def migrate(self, written: Any, meant: Any) -> Any:
         """The mapping to make a case from: `meant`, today's reading of `written`, unless the old one is blessed."""
         if self._path.lower().endswith(TABLES) and any(map(_was_read_otherwise, written["assert"])):
             for old_reading in _old_readings(written, meant):
-                case = self._case_of(old_reading)
-                if case and case.fingerprint in self._blessed.fingerprints:
+                if any(map(self._is_blessed, self._cases_of(old_reading))):
                     return old_reading
         if meant is not written:
-            case = self._case_of(written)
-            if case and (case.fingerprint in self._blessed.fingerprints or self._keeps_its_id(case)):
-                return written
+            for case in self._cases_of(written):
+                if self._is_blessed(case) or self._keeps_its_id(case):
+                    return written
         return meant
+
+    def _is_blessed(self, case: Case) -> bool:
+        return case.fingerprint in self._blessed.fingerprints
 
     def _keeps_its_id(self, case: Case) -> bool:
         """Whether the id that was made from its inputs is blessed. Editing only its checks must not rename it."""
         return not case.spec.id and case.id in self._blessed.ids
 
-    def _case_of(self, old_reading: Any) -> Case | None:
-        """The case in its old reading, or None if it cannot have been blessed so."""
+    def _cases_of(self, old_reading: Any) -> Iterator[Case]:
+        """The case in its old reading, without and with `all_cases`, unless it cannot have been blessed so."""
         if self._blessed.ids:
             with contextlib.suppress(ProjectError):
-                return make_case(old_reading, self._project, self._path)
-        return None
+                yield make_case(old_reading, self._project, self._path)
+                if self._shared:
+                    yield make_case(old_reading, self._project, self._path, self._shared)
 
     @functools.cached_property
     def _blessed(self) -> _BlessedCases:

@@ -24,6 +24,8 @@ from promptreg.project.uses import uses_of_app, uses_of_model
 from promptreg.project.watched import Watched
 
 if TYPE_CHECKING:
+    from promptreg.project.casechecks import SharedCheck
+    from promptreg.project.casefiles import WrittenCases
     from promptreg.project.datasets import PromptInputs
     from promptreg.project.judge_template import JudgeTemplate
 
@@ -40,7 +42,8 @@ class Project(ProjectFiles):
         """The project given as `like` also lends where its prompts and cases are, and its models' watched files."""
         super().__init__(tree, prefix, like, strict=strict)
         self._prompts: dict[tuple[str, str | None], Subject] = {}
-        self._cases: dict[tuple[str, PromptInputs], list[Case]] = {}
+        self._cases: dict[tuple[object, ...], list[Case]] = {}
+        self._written: dict[tuple[str, PromptInputs], WrittenCases] = {}
         self._imports: dict[str, dict[str, bytes]] = {}
         self._scorer_fingerprints: dict[str, str] = {}
         self._watch_fingerprints: dict[str, str | None] = {}
@@ -108,34 +111,40 @@ class Project(ProjectFiles):
 
     def _every_case(self, name: str) -> Iterator[Case]:
         """The cases inside a prompt's own file, which only other tools' files have, then those of its case files."""
+        from promptreg.project.casefiles import written_cases
         from promptreg.project.cases import make_case
         from promptreg.project.datasets import PromptInputs, inputs_of
 
         location = self.prompt_files.get(name)
-        if location and location.dialect:
-            for written in self.prompt(name).cases:
-                yield make_case(written, self, location.path)
         inputs = PromptInputs()
         if location and name in self.case_files:
             with contextlib.suppress(ProjectError):  # the cases of a prompt that does not load can still be listed
                 inputs = inputs_of(self.prompt(name), self.config)
-        for path in self.case_files.get(name, []):
-            if (path, inputs) not in self._cases:
-                self._cases[path, inputs] = self._read_cases(path, inputs)
-            yield from self._cases[path, inputs]
+        paths = self.case_files.get(name, [])
+        for path in paths:
+            if (path, inputs) not in self._written:
+                self._written[path, inputs] = written_cases(self, path, inputs)
+        shared = [check for path in paths for check in self._written[path, inputs].shared]
+        if location and location.dialect:
+            for written in self.prompt(name).cases:
+                yield make_case(written, self, location.path, shared)
+        for path in paths:
+            key = (path, inputs, *(check.where for check in shared))
+            if key not in self._cases:
+                self._cases[key] = self._make_cases(path, inputs, shared)
+            yield from self._cases[key]
 
-    def _read_cases(self, path: str, inputs: "PromptInputs") -> list[Case]:
-        """The cases of one file, for a prompt with these inputs."""
-        from promptreg.project.casefiles import written_cases
+    def _make_cases(self, path: str, inputs: "PromptInputs", shared: "list[SharedCheck]") -> list[Case]:
+        """The cases of one file, for a prompt with these inputs and these checks under `all_cases`."""
         from promptreg.project.cases import make_case
         from promptreg.project.datasets import as_meant
         from promptreg.project.migration import EarlierReading
 
-        earlier = EarlierReading(self, path, self.tree, self.holders[path])
+        earlier = EarlierReading(self, path, self.tree, self.holders[path], shared)
         cases = []
-        for written in written_cases(self, path, inputs):
+        for written in self._written[path, inputs].cases:
             meant = as_meant(written, path, inputs, self.config)
-            cases.append(make_case(earlier.migrate(written, meant), self, path))
+            cases.append(make_case(earlier.migrate(written, meant), self, path, shared))
         return cases
 
     def gate(self, prompt: Subject, case: Case | None = None) -> Gate:

@@ -66,6 +66,8 @@ def _answer(screen: Screen, answer: ShownAnswer, samples: int) -> None:
     for check in answer.checks:
         sign, style = _sign_and_style(check)
         screen.field("", f"{sign} {check.type}: {check.reason}", style)
+        if check.guards and not check.passed:
+            screen.field("guards", check.guards, style)
 
 
 def _answer_text(answer: ShownAnswer) -> str:

@@ -176,7 +176,8 @@ class PromptPlanner:
         notes += named_model_notes(self.before, self.now, is_run=bool(cases))
         if runs_whole_suite and not self.now.cases:
             where = self.head.path("cases", f"{self.name}.yaml")
-            notes.append(Note(level="review", kind="coverage", text=f"It has no cases. Add some in {where}."))
+            text = f"It has no cases, so nothing was tested. Add some in {where}, or run `promptreg suggest`."
+            notes.append(Note(level="review", kind="coverage", text=text))
         if self.before and self.before is not self.now:
             notes += weakening_notes(self.before, self.now)
         return notes

@@ -13,7 +13,7 @@ from msgspec import structs
 from promptreg.core.data import as_text, digest, fingerprint, plain
 from promptreg.core.message import Message
 from promptreg.core.redact import public_flags
-from promptreg.core.schema import NO_EXPECTATIONS, CaseSpec, Model
+from promptreg.core.schema import NO_EXPECTATIONS, CaseSpec, Check, Model, Turn
 
 # The shape of a default id. Ids are the keys of a baseline's records, so these are fixed too.
 _ID_SEARCHED_CHARACTERS = 200
@@ -45,9 +45,9 @@ def case_definition(
     deciding = CaseSpec(
         vars=variables,
         reference=spec.reference,
-        checks=spec.checks,
+        checks=_without_remarks(spec.checks),
         threshold=spec.threshold,
-        turns=spec.turns,
+        turns=list(map(_turn_without_remarks, spec.turns)),
         kind=spec.kind,
         extract=spec.extract,
         tools=spec.tools,
@@ -55,6 +55,18 @@ def case_definition(
         relations=[structs.replace(relation, written_by=None) for relation in spec.relations],
     )
     return fingerprint(deciding, code, *(message.as_dict() for message in history))
+
+
+def _without_remarks(checks: list[Check]) -> list[Check]:
+    """Return checks without the keys that are only for a reader, and decide no score."""
+    return [
+        structs.replace(check, guards="", written_by=None, checks=_without_remarks(check.checks)) for check in checks
+    ]
+
+
+def _turn_without_remarks(turn: Turn) -> Turn:
+    anchors = [structs.replace(anchor, checks=_without_remarks(anchor.checks)) for anchor in turn.anchors]
+    return structs.replace(turn, checks=_without_remarks(turn.checks), anchors=anchors)
 
 
 def case_fingerprint(definition: str, scorers: list[str]) -> str:

@@ -39,7 +39,7 @@ class CheckResult(Sparse, frozen=True, kw_only=True):
     """What one check found in one sample.
 
     With `warn`, a miss only warns. `disputed` says that the judge's votes disagreed, and `unseen` names what
-    was cut or missing when it graded.
+    was cut or missing when it graded. `guards` quotes the instruction that the check tests.
     """
 
     type: str
@@ -51,6 +51,7 @@ class CheckResult(Sparse, frozen=True, kw_only=True):
     disputed: bool = False
     turn: int | None = None
     unseen: tuple[str, ...] = ()
+    guards: str = ""
 
 
 class Exchange(Sparse, frozen=True, kw_only=True):

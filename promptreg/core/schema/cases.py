@@ -19,7 +19,10 @@ class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unk
 
 
 class Check(Settings, frozen=True, rename={"checks": "assert"}):
-    """One test of an answer. Put `not-` before the type to turn it round."""
+    """One test of an answer. Put `not-` before the type to turn it round.
+
+    `guards` quotes the instruction that it tests, and `written_by` names the model that proposed it.
+    """
 
     type: str
     value: Any = UNSET
@@ -34,6 +37,8 @@ class Check(Settings, frozen=True, rename={"checks": "assert"}):
     checks: "list[Check]" = []
     judge: str | None = None
     dialect: Literal["promptfoo"] | None = None
+    guards: str = ""
+    written_by: str | None = None
 
     @property
     def parts(self) -> "list[Check]":
@@ -139,6 +144,13 @@ class CaseSpec(Settings, frozen=True, rename={"checks": "assert"}):
     transform: list[str] = []
     dialect: Literal["promptfoo"] | None = None
     labelled: list[Label] = []
+    all_cases: bool = True
+    written_by: str | None = None
+
+    @property
+    def takes_shared_checks(self) -> bool:
+        """Whether the checks under `all_cases` are for this case too."""
+        return self.all_cases and not self.kind
 
     @property
     def all_checks(self) -> list[Check]:
@@ -153,10 +165,11 @@ class CaseSpec(Settings, frozen=True, rename={"checks": "assert"}):
 
 
 class CaseFile(Settings, frozen=True):
-    """A file of cases, with what they have in common."""
+    """A file of cases, with what they have in common. `all_cases` has checks for the prompt's cases in any file."""
 
-    cases: list[CaseSpec]
+    cases: list[CaseSpec] = []
     defaults: CaseSpec = CaseSpec()
+    all_cases: list[Check] = []
 
 
 def split_target(target: str) -> tuple[str, str]:
