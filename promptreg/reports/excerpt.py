@@ -179,4 +179,6 @@ def _answer(group: SampleGroup, blessed: str | None, limits: ExcerptLimits) -> S
 
 def _check(check: CheckResult, limits: ExcerptLimits) -> ShownCheck:
     reason = f"turn {check.turn}: {check.reason}" if check.turn else check.reason
-    return ShownCheck(type=check.type, passed=check.passed, reason=clip(reason, limits.text), warn=check.warn)
+    return ShownCheck(
+        type=check.type, passed=check.passed, reason=clip(reason, limits.text), warn=check.warn, guards=check.guards
+    )

@@ -18,12 +18,13 @@ class ShownMessage(Sparse, frozen=True, kw_only=True):
 
 
 class ShownCheck(Sparse, frozen=True, kw_only=True):
-    """What one check found in an answer. With `warn`, a miss only warns."""
+    """What one check found in an answer. With `warn`, a miss only warns. `guards` quotes an instruction."""
 
     type: str
     passed: bool
     reason: str
     warn: bool = False
+    guards: str = ""
 
 
 class ShownAnswer(Sparse, frozen=True, kw_only=True):
