@@ -2,30 +2,25 @@
 
 import functools
 
-from promptreg.baselines.staleness import is_judged_by_requests, stale_cases, stale_prompt, staleness
+from promptreg.baselines.staleness import is_judged_by_requests, stale_prompt, staleness
 from promptreg.check.planning.accepts import find_accepts
-from promptreg.check.planning.before import Snapshot, eased_cases, edited_code, edits, read_before, weakening_notes
-from promptreg.check.planning.blessed_cases import blessed_cases
+from promptreg.check.planning.before import Snapshot, edited_code, edits, read_before, weakening_notes
+from promptreg.check.planning.case_plans import CasePlanner
+from promptreg.check.planning.changed_cases import changed_cases, removed_cases
 from promptreg.check.planning.changes import prompt_diff
 from promptreg.check.planning.find_baselines import find_baselines
 from promptreg.check.planning.ignored import ignored_files, ignored_notes
 from promptreg.check.planning.model_variables import is_switched
 from promptreg.check.planning.named_model import named_model_notes
 from promptreg.check.planning.plan import CasePlan, PromptPlan, ServerMoved
-from promptreg.check.planning.records import Records
 from promptreg.check.planning.since_blessed import SinceBlessed, edits_since_blessed
-from promptreg.check.planning.unused_variables import require_an_input, require_fields, unread_answer_notes
+from promptreg.check.planning.unused_variables import unread_answer_notes
 from promptreg.check.planning.workspace import Selection, Workspace
-from promptreg.core.case import BASE_SUFFIX, Case
-from promptreg.core.errors import ProjectError
-from promptreg.core.formats.baseline import Baseline, Record
+from promptreg.core.formats.baseline import Baseline
 from promptreg.core.formats.run import Note
 from promptreg.core.text import listing
 from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject
-from promptreg.targets.variant import AppVariant
-
-_LACKS_A_VARIABLE = "The base's version of this case lacks a variable that the prompt now needs, and was not run."
 
 
 class PromptPlanner:
@@ -59,19 +54,23 @@ class PromptPlanner:
         if since_blessed:
             code = since_blessed.edited
             reasons = reasons or [f"files that it may use changed since it was blessed: {listing(code, 5)}"]
-        chosen = dict.fromkeys(now.cases, "") if reasons else self._changed_cases()
-        cases = [self._case_plan(now.cases[key], now, why) for key, why in chosen.items()]
+        if reasons:
+            chosen = dict.fromkeys(now.cases, "")
+        else:
+            chosen = changed_cases(before, now, self.baselines, with_stale=self.selects_stale)
+        name_at_base = self.old_name or self.name
+        planner = CasePlanner(self.selection, self.baselines, before, now, name_at_base, afresh=self._asks_afresh())
+        cases = [planner.todays_case(key, why) for key, why in chosen.items()]
         from_base: list[CasePlan] = []
         notes: list[Note] = []
         if edited or (reasons and self._awaits_bless):
-            from_base, notes = self._base_cases()
+            from_base, notes = planner.base_cases()
         notes += self._notes(cases, code, runs_whole_suite=bool(reasons))
-        removed = self._removed(runs_whole_suite=bool(reasons))
+        removed = removed_cases(before, now, self.baselines.blessed, with_blessed=bool(reasons) or self.selects_stale)
         for case in from_base:
             removed.pop(case.id, None)
         if not (cases or from_base or removed or notes or (self.selection.blessing and stale)):
             return None
-        name_at_base = self.old_name or self.name
         accepts = find_accepts(self.workspace, self.selection, self.baselines, self._prompt_of_baseline, name_at_base)
         return PromptPlan(
             name=self.name,
@@ -98,26 +97,11 @@ class PromptPlanner:
         )
 
     @functools.cached_property
-    def _earlier(self) -> list[Snapshot]:
-        """The prompt's cases at the base, and before them the blessed ones if the base's baseline is stale."""
-        before = self.before
-        blessed = self.baselines.base
-        if before is None:
-            return []
-        if blessed and not self.selection.against and staleness(blessed, before.project, before.prompt, before.cases):
-            return [*blessed_cases(before, blessed, self.old_name or self.name, self.baselines.model), before]
-        return [before]
-
-    @functools.cached_property
-    def _records(self) -> Records:
-        return Records(self.baselines, self.now, self._earlier)
-
-    @functools.cached_property
     def _is_blessed(self) -> bool:
         """True if its own baseline is of today's text and model."""
         return not stale_prompt(self.baselines.own, self.head, self.prompt)
 
-    @functools.cached_property
+    @property
     def _may_be_an_earlier_refactor(self) -> bool:
         """True for an app that the change leaves alone, whose baseline differs from it in nothing but its files."""
         own = self.baselines.own
@@ -132,6 +116,12 @@ class PromptPlanner:
     def _prompt_of_baseline(self) -> Subject:
         """The prompt on the model that its own baseline is for."""
         return self.head.prompt(self.name) if self.baselines.trying_model else self.prompt
+
+    def _asks_afresh(self) -> bool:
+        """True if the user asks for a prompt that is as it was blessed, which only fresh answers say anything about."""
+        selection = self.selection
+        is_asked_for = selection.depth if selection.blessing else selection.all or selection.prompts
+        return bool(is_asked_for) and (self._is_blessed or self._may_be_an_earlier_refactor)
 
     def _since_blessed(self) -> SinceBlessed | None:
         """Return the edits of its code since the bless that neither the change nor a fingerprint shows."""
@@ -218,100 +208,6 @@ class PromptPlanner:
             return ["its server changed since it was blessed"]
         return []
 
-    def _changed_cases(self) -> dict[str, str]:
-        """Return the cases to run although the prompt is as it was, each with the reason."""
-        before = self.before
-        own = self.baselines.own
-        stale = stale_cases(own, self.now.cases) if own and self.selects_stale else set()
-        chosen = {}
-        for key, case in self.now.cases.items():
-            if before and key not in before.cases:
-                chosen[key] = "new"
-            elif before and before is not self.now and _gist(before, before.cases[key]) != _gist(self.now, case):
-                chosen[key] = "changed"
-            elif key in stale:
-                chosen[key] = "not blessed"
-            elif before and _record(self.baselines.base, key) != _record(own, key):
-                chosen[key] = "its record changed"
-        return chosen
-
-    def _removed(self, *, runs_whole_suite: bool) -> dict[str, Record | None]:
-        """Return the cases that are gone, each with its record. A case under a new id is not gone."""
-        blessed = self.baselines.blessed
-        suite = self.now.cases
-        earlier: dict[str, str] = {}
-        if blessed and (runs_whole_suite or self.selects_stale):
-            earlier |= {key: record.fingerprint for key, record in blessed.cases.items()}
-        kept = {case.fingerprint for case in suite.values()}
-        if self.before:
-            earlier |= {key: case.fingerprint for key, case in self.before.cases.items()}
-            kept |= {old.fingerprint for old in map(self.before.counterpart, suite.values()) if old}
-        return {key: _record(blessed, key) for key in earlier if key not in suite and earlier[key] not in kept}
-
-    def _base_cases(self) -> tuple[list[CasePlan], list[Note]]:
-        """Plan the base's versions of cases that the change eases, so that an edit cannot hide behind new tests."""
-        cases = []
-        notes = []
-        seen = set()
-        for earlier in self._earlier:
-            for old, new in eased_cases(earlier, self.now):
-                if old.id in seen or not self._records.has(old):
-                    continue
-                case_id = old.id + BASE_SUFFIX if new else old.id
-                try:
-                    cases.append(self._case_plan(old, earlier, "as at the base", case_id))
-                except ProjectError:
-                    notes.append(Note(level="review", kind="coverage", case=old.id, text=_LACKS_A_VARIABLE))
-            seen |= {old.id for old in earlier.cases.values() if self._records.has(old)}
-        lost = [key for key in self._passed_but_not_in_suite() if key not in seen]
-        if lost:
-            text = f"The prompt changed, and the blessed version of {listing(lost)} could not be found to be run."
-            notes.append(Note(level="review", kind="coverage", text=text))
-        return cases, notes
-
-    def _passed_but_not_in_suite(self) -> list[str]:
-        base = self.baselines.base
-        if base is None or self.selection.against:
-            return []
-        today = {case.fingerprint for case in self.now.cases.values()}
-        passed = {key: record for key, record in base.cases.items() if record.status == "passed"}
-        return [key for key, record in passed.items() if record.fingerprint not in today]
-
-    def _case_plan(self, case: Case, tree: Snapshot, why: str, case_id: str | None = None) -> CasePlan:
-        variant = self.now.variant
-        selection = self.selection
-        require_an_input(variant, case)
-        require_fields(variant, case)
-        if case.spec.tools and isinstance(variant, AppVariant):
-            raise ProjectError(f'{case.path}:{case.line}: an app runs its own tools. Remove "tools".')
-        variant.script(case)  # a case that cannot be rendered is an error before any call
-        old = self.before.counterpart(case) if self.before else None
-        tags = frozenset([*case.spec.tags, *(old.spec.tags if old else ())])  # a change cannot untag its way out
-        is_asked_for = bool(selection.depth if selection.blessing else selection.all or selection.prompts)
-        return CasePlan(
-            id=case_id or case.id,
-            case=case,
-            project=tree.project,
-            variant=variant,
-            samples=tree.project.samples(tree.prompt, case),
-            gate=tree.project.gate(tree.prompt, case),
-            why=why,
-            **self._records.of(case, tree)._asdict(),
-            afresh=is_asked_for and (self._is_blessed or self._may_be_an_earlier_refactor),
-            base_id=old.id if old and tree is self.now else None,
-            from_base=tree is not self.now,
-            tags=tags,
-        )
-
-
-def _gist(tree: Snapshot, case: Case) -> object:
-    """Return all that decides how a case is run and judged in a tree."""
-    return case.fingerprint, case.helpers, tree.strictness(case)
-
 
 def _tested(baseline: Baseline | None) -> str | None:
     return baseline.tested if baseline else None
-
-
-def _record(baseline: Baseline | None, case_id: str) -> Record | None:
-    return baseline.cases.get(case_id) if baseline else None
