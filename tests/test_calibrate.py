@@ -7,7 +7,7 @@ import yaml
 from judges import RUBRIC, judged, shown, start_judge, vote
 from test_loop import Terminal
 
-from promptreg.questions.calibrate.trust import Tally, trust
+from promptreg.questions.calibrate.trust import Agreement, trust
 
 
 def labelled(name):
@@ -65,7 +65,7 @@ def test_min_exits_with_1_if_a_share_is_lower(project, judge, name, code):
     ],
 )
 def test_a_judge_is_trusted_only_if_both_intervals_clear_the_bar(bad, good, expected):
-    assert trust([Tally(*bad), Tally(*good)], 0.8) == expected
+    assert trust([Agreement(*bad), Agreement(*good)], 0.8) == expected
 
 
 def test_an_answer_stays_text_in_every_report(project, judge, tmp_path):

@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from promptreg.baselines.outline import Outline
+from promptreg.baselines.outline import BaselineOutline
 from promptreg.core.formats.identity import Identity
 from promptreg.core.trace import Answer
 from promptreg.project.prices import Pricing, pricing
@@ -27,7 +27,7 @@ def _no_price(answer: Answer) -> None:
     return None
 
 
-def sample_cost(project: Project, baseline: Outline) -> float | None:
+def sample_cost(project: Project, baseline: BaselineOutline) -> float | None:
     """Return the cost of a baseline's mean sample at today's prices, or None if its tokens or price are unknown."""
     if not baseline.tokens:
         return None

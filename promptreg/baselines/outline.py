@@ -7,7 +7,7 @@ from promptreg.core.formats.baseline import Baseline, Tokens
 from promptreg.core.formats.identity import Identity
 
 
-class Outline(NamedTuple):
+class BaselineOutline(NamedTuple):
     """The figures that `log` shows of a baseline, and the fingerprints that tell versions apart.
 
     `accepted` has the reasons that were accepted for this version. `cases` and `score` leave out the cases that cannot
@@ -34,20 +34,20 @@ class Logged(NamedTuple):
     `blob` is git's id of the whole file. A baseline that is not committed yet has only its outline.
     """
 
-    baseline: Outline
+    baseline: BaselineOutline
     commit: str | None = None
     date: str = ""
     subject: str = ""
     blob: str = ""
 
 
-def outline_of(baseline: Baseline) -> Outline:
+def outline_of(baseline: Baseline) -> BaselineOutline:
     records = baseline.cases.values()
     scores = [record.score for record in records if record.status != "watched"]
     tokens = [record.tokens for record in records if record.tokens]
     # An accept of format 1 names no version.
     reasons = [accepted.reason for accepted in baseline.accepted if accepted.version in ("", baseline.version)]
-    return Outline(
+    return BaselineOutline(
         version=baseline.version,
         fingerprint=baseline.fingerprint,
         follows=baseline.follows,

@@ -23,8 +23,8 @@ from promptreg.core.errors import FatalError
 _CONNECT_SECONDS = 10  # a server that takes longer to accept a connection is down, however slow its answers may be
 
 
-class Route:
-    """The route to one server. Making one raises FatalError if it needs a setting that cannot be used."""
+class NetworkPath:
+    """The way to one server. Making one raises FatalError if it needs a setting that cannot be used."""
 
     def __init__(self, url: httpx.URL, timeout: float) -> None:
         self._url = url

@@ -18,7 +18,7 @@ from promptreg import __version__
 from promptreg.core.errors import EvaluationError, FatalError, TimedOutError, TransientError, UnreachableError
 from promptreg.core.redact import SECRET_NAME, remember_secret, scrub
 from promptreg.core.text import clip
-from promptreg.models.network import Route, is_local
+from promptreg.models.network import NetworkPath, is_local
 
 MAX_REPLY_BYTES = 16 * 2**20
 _HIGHEST_PORT = 65535
@@ -92,7 +92,7 @@ class Transport:
         self.is_local = is_local(url)
         self.timeout = timeout
         self._headers = _USUAL_HEADERS | _sendable(headers) | _login_header(url)
-        self._route = Route(url, timeout)
+        self._network_path = NetworkPath(url, timeout)
         self._idle: queue.LifoQueue[httpx.HTTPTransport] = queue.LifoQueue()
 
     def send(self, method: str, path: str = "", body: Any = None, headers: dict[str, str] | None = None) -> HttpReply:
@@ -107,7 +107,7 @@ class Transport:
         """Send a request that somebody else wrote. `target` is its whole path and query at this server, as is."""
         url = self.url.copy_with(raw_path=quote(target, safe=string.punctuation, encoding="latin-1").encode())
         encoded = [(name.encode(), value.encode("latin-1")) for name, value in (self._headers | headers).items()]
-        extensions = self._route.request_extensions()
+        extensions = self._network_path.request_extensions()
         return self._exchange(httpx.Request(method, url, headers=encoded, content=content, extensions=extensions))
 
     def _exchange(self, request: httpx.Request) -> HttpReply:
@@ -125,7 +125,10 @@ class Transport:
 
     def _request(self, method: str, path: str, body: Any, headers: dict[str, str]) -> httpx.Request:
         url = self._url_of(path)
-        options: dict[str, Any] = {"headers": self._headers | headers, "extensions": self._route.request_extensions()}
+        options: dict[str, Any] = {
+            "headers": self._headers | headers,
+            "extensions": self._network_path.request_extensions(),
+        }
         if method == "GET":
             return httpx.Request(method, url.copy_merge_params(body) if body else url, **options)
         if isinstance(body, bytes):
@@ -148,7 +151,7 @@ class Transport:
         try:
             connection = self._idle.get_nowait()
         except queue.Empty:
-            connection = self._route.new_connection()
+            connection = self._network_path.new_connection()
         try:
             yield connection
         finally:
@@ -169,7 +172,7 @@ class Transport:
             raise TransientError(scrub(f"the connection to {self.origin} broke: {error}")) from None
 
     def _unreachable(self, error: Exception) -> UnreachableError:
-        return UnreachableError(f"{self.origin} cannot be reached ({error}). {self._route.advice_on(error)}")
+        return UnreachableError(f"{self.origin} cannot be reached ({error}). {self._network_path.advice_on(error)}")
 
 
 def _read(response: httpx.Response, deadline: float) -> bytes:

@@ -24,7 +24,7 @@ _CLOSED_MODEL = (
 )
 
 
-class _Usage(NamedTuple):
+class _PricedUsage(NamedTuple):
     """What an answer used, named as genai-prices does.
 
     The cache's tokens are part of the input, one-hour writes part of the writes, and reasoning part of the output.
@@ -59,14 +59,14 @@ def pricing(model: Model, identity: Identity | None = None) -> Pricing:
     return cost
 
 
-def _usage_of(answer: Answer) -> _Usage:
+def _usage_of(answer: Answer) -> _PricedUsage:
     """Return what an answer used, with no part greater than its whole."""
     extra = answer.extra_usage or {}
     sent = answer.input_tokens or 0
     written = answer.output_tokens or 0
     read = min(answer.cached_input_tokens or 0, sent)
     stored = min(answer.cache_write_tokens or 0, sent - read)
-    return _Usage(
+    return _PricedUsage(
         input_tokens=sent,
         cache_read_tokens=read,
         cache_write_tokens=stored,
@@ -78,7 +78,7 @@ def _usage_of(answer: Answer) -> _Usage:
     )
 
 
-def _configured_cost(price: Price, usage: _Usage) -> float:
+def _configured_cost(price: Price, usage: _PricedUsage) -> float:
     usual_cost = usage.input_tokens * price.input + usage.output_tokens * price.output
     one_hour_rate = 2 * price.input if price.cache_write_1h is None else price.cache_write_1h
     special = [
@@ -110,7 +110,7 @@ def _names_to_look_up(asked: str, url: str, served: str | None) -> tuple[str, ..
 
 
 @functools.lru_cache(1024)
-def _listed_cost(names: tuple[str, ...], url: str, usage: _Usage) -> float | None:
+def _listed_cost(names: tuple[str, ...], url: str, usage: _PricedUsage) -> float | None:
     """Return the table's cost at the service with that address, or else at the maker of a closed model.
 
     An address that the table does not know may be a gateway, or may be anybody's server for an open model.

@@ -7,12 +7,12 @@ import msgspec
 from promptreg.project.files import ProjectFiles
 
 
-class _Model(msgspec.Struct):
+class _ModelName(msgspec.Struct):
     name: str
 
 
-class _Baseline(msgspec.Struct):
-    model: _Model
+class _BaselineUses(msgspec.Struct):
+    model: _ModelName
     uses: list[str]
 
 
@@ -28,11 +28,11 @@ def uses_of_model(project: ProjectFiles, entry: str) -> list[str]:
     return [path for baseline in baselines if baseline.model.name.partition(":")[0] == entry for path in baseline.uses]
 
 
-def _with_uses(project: ProjectFiles, files: list[str]) -> list[_Baseline]:
+def _with_uses(project: ProjectFiles, files: list[str]) -> list[_BaselineUses]:
     baselines = []
     for file in files:
         content = project.read(project.path("baselines", file)) or b""
         if b'"uses"' in content:
             with contextlib.suppress(msgspec.DecodeError):  # a damaged baseline is reported when it is compared with
-                baselines.append(msgspec.json.decode(content, type=_Baseline))
+                baselines.append(msgspec.json.decode(content, type=_BaselineUses))
     return baselines

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from promptreg.baselines.outline import Logged, Outline
+from promptreg.baselines.outline import BaselineOutline, Logged
 from promptreg.core.text import count, money
 from promptreg.reports.chart import Chart, chart, percent
 from promptreg.reports.html import TEMPLATES, page
@@ -74,7 +74,7 @@ def _measures(versions: Sequence[PricedVersion]) -> Iterator[Measure]:
         yield _tokens(labels, baselines)
 
 
-def _pass_rate(labels: list[str], baselines: list[Outline]) -> Measure:
+def _pass_rate(labels: list[str], baselines: list[BaselineOutline]) -> Measure:
     rates = [baseline.passing / baseline.cases if baseline.cases else None for baseline in baselines]
     drawn = chart("Cases that pass", "version", labels, {"pass rate": rates}, percent, top=1)
     return f"The pass rate is {_newest_and_oldest(labels, rates, percent)}.", drawn
@@ -86,7 +86,7 @@ def _cost(labels: list[str], sample_costs: list[float | None]) -> Measure:
     return f"At today's prices, 1,000 samples cost {_newest_and_oldest(labels, costs, money)}.", drawn
 
 
-def _tokens(labels: list[str], baselines: list[Outline]) -> Measure:
+def _tokens(labels: list[str], baselines: list[BaselineOutline]) -> Measure:
     used = [baseline.tokens for baseline in baselines]
     series = {
         "in": [tokens.input if tokens else None for tokens in used],

@@ -17,7 +17,7 @@ from promptreg.core.text import count
 from promptreg.engine.labelled import is_failed_by_the_judge, judged_results, score_label
 from promptreg.engine.scheduler import Engine
 from promptreg.questions.calibrate.labels import Exam, Labelled
-from promptreg.questions.calibrate.trust import Tally, trust
+from promptreg.questions.calibrate.trust import Agreement, trust
 
 Scored = list[tuple[Labelled, Sample]]
 
@@ -58,8 +58,8 @@ def _identity(engine: Engine, name: str) -> Identity | None:
 
 def _result(name: str, model: Identity | None, scored: Scored, bar: float) -> JudgeResult:
     graded = [(answer, sample) for answer, sample in scored if not sample.error]
-    bad = _tally(graded, label=False)
-    good = _tally(graded, label=True)
+    bad = _agreement(graded, label=False)
+    good = _agreement(graded, label=True)
     verdict, more_labels = trust([bad, good], bar) if len(graded) == len(scored) else ("error", None)
     wrong = [_disagreement(answer, sample) for answer, sample in graded if sample.passed != answer.label.passed]
     return JudgeResult(
@@ -77,9 +77,9 @@ def _result(name: str, model: Identity | None, scored: Scored, bar: float) -> Ju
     )
 
 
-def _tally(graded: Scored, *, label: bool) -> Tally:
+def _agreement(graded: Scored, *, label: bool) -> Agreement:
     verdicts = [sample.passed for answer, sample in graded if answer.label.passed == label]
-    return Tally(verdicts.count(label), len(verdicts))
+    return Agreement(verdicts.count(label), len(verdicts))
 
 
 def _disagreement(answer: Labelled, sample: Sample) -> Disagreement:

@@ -10,7 +10,7 @@ from promptreg.core.errors import EvaluationError
 from promptreg.core.message import Message
 from promptreg.core.text import well_formed
 from promptreg.core.trace import Answer, Request, Step, Trace
-from promptreg.targets.app.runners import AppRunner, Turn
+from promptreg.targets.app.runners import AppRunner, AppTurn
 from promptreg.targets.app.runtime import AppRuntime
 from promptreg.targets.app.tape import Tape
 from promptreg.targets.built import run_built
@@ -74,7 +74,7 @@ def _respond(
     return Step.of_many(request, answer, calls, tape.failure), [Message("assistant", [answer.output])]
 
 
-def _turn(case: Case, tape: Tape, messages: list[Message], request: Request) -> Turn:
+def _turn(case: Case, tape: Tape, messages: list[Message], request: Request) -> AppTurn:
     """Return what the app is given. The turns of a conversation share a session, and a lone question has its own."""
     plain_messages = [{"role": message.role, "content": message.text} for message in messages]
     is_conversation = len(messages) > 1 or bool(case.later_turns)

@@ -34,7 +34,7 @@ from promptreg.worker.protocol import WorkerProcess, WorkerReply
 
 _LEAST_LOADING_SECONDS = 60.0  # the time that a worker has to import its SDKs, however short `timeout` is
 
-Turn = dict[str, Any]  # what an app is given: `id`, `input`, `vars`, `history`, `messages` and `session`
+AppTurn = dict[str, Any]  # what an app is given: `id`, `input`, `vars`, `history`, `messages` and `session`
 
 
 class AppRunner(ABC):
@@ -70,7 +70,7 @@ class AppRunner(ABC):
         if tape.failure:
             raise RejectedError(f"the app failed while it started: {tape.failure}.")
 
-    def answer(self, turn: Turn, tape: Tape) -> tuple[str, float]:
+    def answer(self, turn: AppTurn, tape: Tape) -> tuple[str, float]:
         """Return the app's answer and the seconds that it took, while its model calls are recorded on the tape."""
         output = ""
         with self._recording(tape):
@@ -99,7 +99,7 @@ class AppRunner(ABC):
         """Start the process that is kept between samples, if the app has one."""
 
     @abstractmethod
-    def _run(self, turn: Turn, tape: Tape) -> str:
+    def _run(self, turn: AppTurn, tape: Tape) -> str:
         """Return the app's answer. Raises RejectedError if the app fails."""
 
     def _wait_for_background_calls(self, tape: Tape) -> None:  # noqa: B027
@@ -171,10 +171,10 @@ class CommandRunner(AppRunner):
 
     is_reusable = False
 
-    def _run(self, turn: Turn, tape: Tape) -> str:
+    def _run(self, turn: AppTurn, tape: Tape) -> str:
         return self._part_to_check(self._run_command(self._command_for(turn), turn, tape))
 
-    def _command_for(self, turn: Turn) -> list[str]:
+    def _command_for(self, turn: AppTurn) -> list[str]:
         written = self._app.command
         program = find_program(written[0], self._project.checkout(), self._env)
         if is_batch_file(program) and "{{" in "".join(written):
@@ -210,7 +210,7 @@ class FunctionRunner(AppRunner):
             self._processes.append(self._worker.process)
         self._await_result(self._worker.load(self._code), tape, max(self._timeout, _LEAST_LOADING_SECONDS))
 
-    def _run(self, turn: Turn, tape: Tape) -> str:
+    def _run(self, turn: AppTurn, tape: Tape) -> str:
         self._worker.process.forget_output()
         pending = self._worker.call(self._code, [turn | {"sample": tape.id}])
         return self._part_to_check(str(self._await_result(pending, tape, self._timeout)))

@@ -8,7 +8,7 @@ from promptreg.models.endpoint import DEFAULT_BODY, EndpointSettings, HttpEndpoi
 from promptreg.models.transport import HttpReply
 from promptreg.project.app_rules import SESSION
 from promptreg.project.config import expand
-from promptreg.targets.app.runners import Turn
+from promptreg.targets.app.runners import AppTurn
 from promptreg.targets.variant import AppVariant
 
 
@@ -26,7 +26,7 @@ class ServiceClient:
         self._session = ""
         self._cookies: dict[str, str] = {}
 
-    def send(self, turn: Turn) -> HttpReply:
+    def send(self, turn: AppTurn) -> HttpReply:
         """Send a turn, and return the reply whatever its status."""
         session = str(uuid.uuid5(uuid.NAMESPACE_OID, turn["session"]))  # many services take no other kind of id
         if session != self._session:
@@ -77,7 +77,7 @@ def _configured_cookies(headers: dict[str, str], session: str) -> dict[str, str]
     return {cookie.partition("=")[0]: cookie for cookie in cookies if cookie}
 
 
-def _variables(turn: Turn, session: str) -> dict[str, Any]:
+def _variables(turn: AppTurn, session: str) -> dict[str, Any]:
     """Return the variables that the body can use. The case's own come first."""
     messages = turn["messages"]
     ui_messages = [

@@ -11,7 +11,7 @@ from promptreg.models.transport import HttpReply
 from promptreg.project.app_rules import PORT
 from promptreg.targets.app import supervision
 from promptreg.targets.app.recorder import Recorder
-from promptreg.targets.app.runners import AppRunner, Turn
+from promptreg.targets.app.runners import AppRunner, AppTurn
 from promptreg.targets.app.service_client import ServiceClient
 from promptreg.targets.app.service_process import PATIENCE_SECONDS, Readiness, Starts, free_port
 from promptreg.targets.app.supervision import SampleEndedError
@@ -63,7 +63,7 @@ class ServiceRunner(AppRunner):
             raise supervision.crashed(self._process, "before it was ready, it")
         self._client = ServiceClient(self.variant, origin, PATIENCE_SECONDS)
 
-    def _run(self, turn: Turn, tape: Tape) -> str:
+    def _run(self, turn: AppTurn, tape: Tape) -> str:
         client = self._client
         assert client
         self._process.forget_output()
@@ -129,7 +129,7 @@ class RemoteRunner(AppRunner):
         self._retrier = retrier
         self._budget = budget
 
-    def _run(self, turn: Turn, tape: Tape) -> str:
+    def _run(self, turn: AppTurn, tape: Tape) -> str:
         attempts = itertools.count()
 
         def ask() -> str:

@@ -51,7 +51,7 @@ class Include(NamedTuple):
     has_fallback: bool
 
 
-class _Scope(NamedTuple):
+class _Surroundings(NamedTuple):
     """The surroundings of a tag.
 
     `depth` counts the blocks around it that go into a value. `aliases` are their `as |names|`.
@@ -79,16 +79,16 @@ class Program:
         if marker >= 0:
             problem = 'markers such as <<<dotprompt:…>>> are not supported. Use a helper, such as {{role "user"}}.'
             raise TemplateError(problem, source.count("\n", 0, marker) + 1)
-        self.nodes = self._body(parse(source), _Scope())
+        self.nodes = self._body(parse(source), _Surroundings())
 
-    def _body(self, nodes: list[Node], scope: _Scope) -> list[Node]:
+    def _body(self, nodes: list[Node], scope: _Surroundings) -> list[Node]:
         size = sum(len(node.value) for node in nodes if isinstance(node, Text))
         body: list[Node] = [Mustache(_ours("$text", size))]
         for node in nodes:
             body += self._placed(node, scope)
         return body
 
-    def _placed(self, node: Node, scope: _Scope) -> list[Node]:
+    def _placed(self, node: Node, scope: _Surroundings) -> list[Node]:
         """Return a node as it is run, after a call that notes its line."""
         if isinstance(node, InlinePartial):
             self.inline.add(node.name)
@@ -103,7 +103,7 @@ class Program:
             return [node]
         return [Mustache(_ours("$at", scope.line, f'"{self.partial or ""}"')), new]
 
-    def _printed(self, call: Call, scope: _Scope) -> Node:
+    def _printed(self, call: Call, scope: _Surroundings) -> Node:
         if _is_value(call):
             value = self._value(f"[{call['name']}]" if call["literal"] else call["name"], scope)
             call = _ours("$value", value)
@@ -111,7 +111,7 @@ class Program:
             call = self._call(call, scope)
         return Block(_ours("$print"), [Mustache(call)], [])
 
-    def _block(self, block: Block, scope: _Scope) -> Node:
+    def _block(self, block: Block, scope: _Surroundings) -> Node:
         call = block.call
         if call["hash"].pop(CHAINED, None):
             call = call | {"name": call["args"][0], "args": call["args"][1:]}
@@ -126,7 +126,7 @@ class Program:
             inner = inner._replace(depth=scope.depth + 1)
         return Block(call, self._body(block.body, inner), self._body(block.inverse, scope))
 
-    def _include(self, node: Partial | PartialBlock, scope: _Scope) -> Node:
+    def _include(self, node: Partial | PartialBlock, scope: _Surroundings) -> Node:
         if node.name.startswith("("):
             raise TemplateError("a partial with a computed name is not supported. Choose with {{#if}}.", scope.line)
         if node.name != "@partial-block":
@@ -140,7 +140,7 @@ class Program:
         bare = replace(node, context_path=context, hash=given, indent="")
         return Block(_ours("$indent", f'"{node.indent}"'), [bare], []) if node.indent else bare
 
-    def _call(self, call: Call, scope: _Scope, *, is_block: bool = False) -> Call:
+    def _call(self, call: Call, scope: _Surroundings, *, is_block: bool = False) -> Call:
         """Check that a helper is known and used rightly, and return its call as it is run."""
         name = call["name"]
         if name not in _HELPERS:
@@ -155,7 +155,7 @@ class Program:
             "hash": {key: self._value(value, scope) for key, value in call["hash"].items()},
         }
 
-    def _value(self, written: str, scope: _Scope) -> str:
+    def _value(self, written: str, scope: _Surroundings) -> str:
         """Return an argument as it is run, and note the inputs that it reads."""
         if written.startswith("("):
             inner = cast(Mustache, compile_tags(f"{{{{{LINE}=1 {written[1:-1]} }}}}", scope.line)[0]).call
@@ -170,7 +170,7 @@ class Program:
         length = _LENGTH.fullmatch(written)
         return f"($length {length[1] or 'this'})" if length and written not in scope.aliases else written
 
-    def _note(self, path: str, scope: _Scope) -> None:
+    def _note(self, path: str, scope: _Surroundings) -> None:
         """Note the name that a path such as `../user.name` starts with, if it may be an input."""
         segments = _SEGMENT.findall(path)
         keys = [segment.strip("[]") for segment in segments if segment not in ("..", "this")]
