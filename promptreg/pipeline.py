@@ -25,7 +25,7 @@ from promptreg.last_run import LastRun
 if TYPE_CHECKING:
     from promptreg.bless.refusals import Accept
     from promptreg.check.planning.plan import Plan, PromptPlan
-    from promptreg.check.run import FollowUp
+    from promptreg.check.run import FurtherQuestion
     from promptreg.core.formats.baseline import Record
     from promptreg.engine.models import ModelPool
     from promptreg.engine.scheduler import Engine, Progress
@@ -188,17 +188,17 @@ def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:
     from promptreg.check.run import check
     from promptreg.engine.scheduler import Engine
 
-    follow_ups: list[FollowUp] = []
+    questions: list[FurtherQuestion] = []
     if options.coverage:
         from promptreg.questions.coverage.additions import with_unguarded_additions
 
-        follow_ups.append(functools.partial(with_unguarded_additions, options.say))
+        questions.append(functools.partial(with_unguarded_additions, options.say))
     if options.blame:
         from promptreg.questions.blame.run import with_blame
 
-        follow_ups.append(with_blame)
+        questions.append(with_blame)
     engine = Engine(pool, options.progress)
-    return engine.run(check(engine, planned, follow_ups, enforce_bless=options.enforce_bless))
+    return engine.run(check(engine, planned, questions, enforce_bless=options.enforce_bless))
 
 
 def _with_circumstances(
@@ -213,7 +213,7 @@ def _with_circumstances(
         project=head.prefix,
         base=workspace.fork.commit,
         head=head.tree.commit or workspace.repo.commit("HEAD"),
-        uncommitted=not head.tree.commit and bool(run.prompts) and workspace.is_edited,
+        uncommitted=not head.tree.commit and bool(run.prompts) and workspace.has_uncommitted_edits,
         date=(datetime.now(UTC) - timedelta(seconds=seconds)).isoformat(timespec="seconds"),
         flags=workspace.flags(selection),
         model=selection.model,

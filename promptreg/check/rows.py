@@ -113,7 +113,7 @@ def _status(prompt: PromptPlan, sampled: SampledCase) -> Status:
         quarantined=bool(plan.case.spec.quarantine),
         accepted=sampled.accepted is not None,
         first_time=is_first_time(prompt, sampled),
-        changed=sampled.case_differs,
+        case_differs=sampled.case_differs,
     )
 
 

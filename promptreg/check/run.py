@@ -23,7 +23,7 @@ from promptreg.gate.suspects import GateCase
 from promptreg.gate.verdict import verdict_of
 
 # A further question about a prompt's result, such as blame. It returns the result with its answer added.
-FollowUp = Callable[[Engine, PromptPlan, PromptResult], Awaitable[PromptResult]]
+FurtherQuestion = Callable[[Engine, PromptPlan, PromptResult], Awaitable[PromptResult]]
 
 
 @dataclass
@@ -36,7 +36,7 @@ class _Sampling:
     cases: list[asyncio.Future[SampledCase]] = field(default_factory=list)
 
 
-async def check(engine: Engine, plan: Plan, follow_ups: list[FollowUp], *, enforce_bless: bool) -> Run:
+async def check(engine: Engine, plan: Plan, questions: list[FurtherQuestion], *, enforce_bless: bool) -> Run:
     """Run a plan, and return the result of each prompt with the verdict."""
     try:
         for prompt in plan.prompts:
@@ -48,8 +48,8 @@ async def check(engine: Engine, plan: Plan, follow_ups: list[FollowUp], *, enfor
     for prompt in plan.prompts:
         cases = cases_by_prompt.pop(0)  # so that a large run does not hold both its samples and its rows
         result = await conclude(engine, plan, prompt, cases, decided, enforce_bless=enforce_bless)
-        for follow_up in (with_hidden_breaks, *follow_ups):
-            result = await follow_up(engine, prompt, result)
+        for question in (with_hidden_breaks, *questions):
+            result = await question(engine, prompt, result)
         results.append(result)
     notes = [*plan.notes, *drop_notes(decided.small_drops, None), *cut_answer_notes(plan.prompts, results)]
     fatal = engine.caller.fatal

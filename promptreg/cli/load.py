@@ -73,6 +73,6 @@ def command(**given: Any) -> None:
     requests = given["requests"] or _USUAL_REQUESTS
     with output.progress_bar() as progress:
         run = load_test(prompt, given["concurrency"], requests, given["duration"], limits, progress)
-    run = structs.replace(run, date=date, head=head, uncommitted=workspace.is_edited)
+    run = structs.replace(run, date=date, head=head, uncommitted=workspace.has_uncommitted_edits)
     output.write_documents(given, reports, run)
     sys.exit(EXIT_CODES[run.verdict])

@@ -50,10 +50,10 @@ class Engine:
         self._scored = 0
         self._unlucky = 0
 
-    def run(self, experiment: Coroutine[Any, Any, T]) -> T:
-        """Run an experiment to its end, on a thread of its own, since the caller may have an event loop already."""
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """Run a coroutine to its end, on a thread of its own, since the caller may have an event loop already."""
         loop = asyncio.new_event_loop()
-        task = loop.create_task(experiment)
+        task = loop.create_task(work)
 
         def to_its_end(_: object) -> T:
             with asyncio.Runner(loop_factory=lambda: loop) as runner:
@@ -210,12 +210,12 @@ class Engine:
         return self._scoring.judges_of(case)
 
     async def _traces(self, case: Case, draws: Sequence[Draw]) -> list[Trace]:
-        """Make the draws, and return their traces in order. Follow-ups overtake the first samples of other cases."""
+        """Make the draws, and return their traces in order. Later draws overtake the first samples of other cases."""
         self._asked += len(draws)
         self._show_progress()
-        is_follow_up = not any(draw.purpose == FIRST and draw.number == 0 for draw in draws)
+        is_later_draw = not any(draw.purpose == FIRST and draw.number == 0 for draw in draws)
         with self._scoring.awaiting_answers(draws):
-            return await self._tracers.map(functools.partial(self._trace, case), draws, urgent=is_follow_up)
+            return await self._tracers.map(functools.partial(self._trace, case), draws, urgent=is_later_draw)
 
     def _trace(self, case: Case, draw: Draw) -> Trace:
         trace = self.caller.trace(case, draw)

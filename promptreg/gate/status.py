@@ -17,12 +17,12 @@ def status_of(
     quarantined: bool = False,
     accepted: bool = False,
     first_time: bool = False,
-    changed: bool = False,
+    case_differs: bool = False,
 ) -> Status:
     """Return a case's status. The first rule that fits decides.
 
-    `first_time` says that the record is the branch's own, and the base has none. `changed` says that the case was
-    edited since its record, so that a fall of both sides is the case's doing, and not the model's.
+    `first_time` says that the record is the branch's own, and the base has none. `case_differs` says that the case
+    was edited since its record, so that a fall of both sides is the case's doing, and not the model's.
     """
     outcome = decision.outcome if decision else None
     blessed_as = record.status if record else None
@@ -37,14 +37,14 @@ def status_of(
     if outcome == "regressed":
         return "regressed"
     if outcome == "drifted":
-        return "failed" if changed else "drifted"
+        return "failed" if case_differs else "drifted"
     if outcome == "untested":
         return "suspect"
     if not stats.mostly_passes(samples) and blessed_as != "passed":
         return "known" if blessed_as == "known" else "failed"
     if outcome == "cleared" or stats.passes(samples) < len(samples):
         return "flaky"
-    if record is None or first_time or changed:
+    if record is None or first_time or case_differs:
         return "new"
     return "fixed" if blessed_as == "known" else "passed"
 

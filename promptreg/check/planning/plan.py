@@ -1,4 +1,4 @@
-"""The records of a plan: what will be sent, and what it will be compared with."""
+"""The parts of a plan: what will be sent, and what it will be compared with."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -29,13 +29,13 @@ class CasePlan(Struct, frozen=True, kw_only=True):
     variant: "Variant"
     samples: int
     gate: Gate
-    why: str
+    why: str  # the reason to run this case, or "" if all of the prompt's are run
     record: Record | None = None
     baseline: Baseline | None = None  # the one that holds the record
     comparable: bool = True  # False if another judge, embedding model or model made the record
     case_differs: bool = False  # the record is of the case as it once was
     afresh: bool = False  # answers that may be outdated are asked anew
-    base_id: str | None = None
+    base_id: str | None = None  # its id at the base
     from_base: bool = False  # the case as the base has it, which the change edits or removes
     tags: frozenset[str] = frozenset()
 
@@ -83,7 +83,7 @@ class PromptPlan(Struct, frozen=True, kw_only=True):
     base_stands_in: bool = False  # the base's code may be a refactor of the blessed app, and run in its place
     edited_code: list[str] = []  # the application's files that the change edits
     last_blessed: Project | None = None  # the project before those edits, if they are not the change's own
-    model_changed: bool = False
+    model_changed: bool = False  # its model's settings are not as blessed, or there is `edited_code`
     reasons: list[str] = []  # why all its cases are run
     cases: list[CasePlan] = []  # the cases to run
     removed: dict[str, Record | None] = {}

@@ -11,8 +11,8 @@ from promptreg.core.formats.baseline import Baseline, Record
 class Recorded(NamedTuple):
     """The record that a case is held against, and the baseline that it is from.
 
-    It is not `comparable` when another judge, embedding model or model made it. With `changed`, it is a record of the
-    case as it once was.
+    It is not `comparable` when another judge, embedding model or model made it. With `case_differs`, it is a record of
+    the case as it once was.
     """
 
     record: Record | None
@@ -39,14 +39,14 @@ class Records:
         """Whether the case was blessed exactly as it is."""
         return case.fingerprint in self._by_fingerprint
 
-    def of(self, case: Case, tree: Snapshot) -> Recorded:
-        """The best record for a case of this tree: of the very case, of an earlier version, or under the same id."""
+    def of(self, case: Case, snapshot: Snapshot) -> Recorded:
+        """The best record for a snapshot's case: of the very case, of an earlier version, or under the same id."""
         blessed = self._blessed
         is_base = blessed is self._baselines.base
-        earlier_versions = self._earlier_versions(case) if tree is self._now else []
+        earlier_versions = self._earlier_versions(case) if snapshot is self._now else []
         record = self._exact_record(case)
         if record:
-            comparable = is_base and self._has_todays_scorers(case, tree)
+            comparable = is_base and self._has_todays_scorers(case, snapshot)
             case_differs = any(old.helpers != case.helpers for old in earlier_versions)
             return Recorded(record, blessed, comparable=comparable, case_differs=case_differs)
         for old in earlier_versions:
@@ -72,10 +72,10 @@ class Records:
         counterparts = [snapshot.counterpart(case) for snapshot in self._earlier]
         return [old for old in counterparts if old]
 
-    def _has_todays_scorers(self, case: Case, tree: Snapshot) -> bool:
-        """Whether the tree has the same judge and other scoring models as the head, as far as the case needs them."""
-        if tree is self._now:
+    def _has_todays_scorers(self, case: Case, snapshot: Snapshot) -> bool:
+        """Whether the snapshot has the same judge and other scoring models as the head, where the case needs them."""
+        if snapshot is self._now:
             return True
         head = self._now.project
         scorers = case.needs - {"code"}
-        return all(tree.project.scorer_fingerprint(need) == head.scorer_fingerprint(need) for need in scorers)
+        return all(snapshot.project.scorer_fingerprint(need) == head.scorer_fingerprint(need) for need in scorers)

@@ -64,7 +64,8 @@ def pushed_project(repo: Repo, prefix: str, push: Push) -> Project | None:
 class Workspace:
     """The two sides of a change: the project at the head, and at the base that it is compared with.
 
-    `ref` is the value of --base. `notes` gathers what the report must say about a base that could not be used.
+    `ref` is the value of --base. `fork` names the base's commit, and `base` is the project there. `notes` gathers what
+    the report must say about a base that could not be used.
     """
 
     def __init__(self, head: Project, ref: str | None = None, push: Push | None = None) -> None:
@@ -95,12 +96,12 @@ class Workspace:
         return words
 
     @property
-    def is_edited(self) -> bool:
+    def has_uncommitted_edits(self) -> bool:
         """Whether the project's folder differs from the commit that is checked out."""
         return bool(self.repo.ask("status", "--porcelain", "--", f":(top,literal){self.head.prefix}"))
 
     def lost_base(self, why: str, what: str = "Everything") -> None:
-        """Notes for the report that `what` has no base to be compared with, and why."""
+        """Add the note that `what` has no base to be compared with, and why."""
         text = f"No base to compare with: {why.rstrip('.')}. {what} is run, against this branch's own baselines."
         self.notes.append(Note(level="review", kind="base", text=text))
 

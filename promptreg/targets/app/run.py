@@ -34,11 +34,11 @@ def run_app(variant: AppVariant, case: Case, ask: AskModel) -> Trace:
 def _without_strays(runner: AppRunner, case: Case, ask: AskModel) -> Trace:
     """Take a sample, and take it again in a new process if one of its calls may be an earlier sample's."""
     trace = _sample(runner, case, ask)
-    suspects = runner.strays.quoted_in(case, trace)
-    if suspects:
+    quoted = runner.strays.quoted_in(case, trace)
+    if quoted:
         runner.stop()
         trace = _sample(runner, case, ask)
-        runner.strays.learn(suspects, trace)
+        runner.strays.learn(quoted, trace)
     runner.strays.remember(case, trace)
     return trace
 
