@@ -1,4 +1,4 @@
-"""From a workspace to a run: plan what is affected, hand the check to the engine, and for `bless` write the result.
+"""The stages of a command: plan what is affected, hand the check to the engine, and for `bless` write the result.
 
 Stages are imported as they are reached, so that a change which affects nothing costs next to nothing.
 """

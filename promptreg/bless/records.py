@@ -68,8 +68,9 @@ class _Histories:
         same_settings = previous.model_fingerprint == result.model_fingerprint
         self._same_model = same_settings and model is not None and model_facts(previous.model) == model_facts(model)
         today = plan.cases[0].variant if plan.cases else None
-        is_text = isinstance(today, PromptVariant) and not previous.prompt.is_app
-        self._blessed_text = today.with_text(previous.prompt) if isinstance(today, PromptVariant) and is_text else None
+        self._blessed_text: PromptVariant | None = None
+        if isinstance(today, PromptVariant) and not previous.prompt.is_app:
+            self._blessed_text = today.with_text(previous.prompt)
 
     def carried_over(self, case: CasePlan, row: CaseResult, record: Record) -> Record:
         """Return a new record with the case's history so far, if that still describes it."""

@@ -90,6 +90,7 @@ async def sample_case(engine: Engine, prompt: PromptPlan, plan: CasePlan, blesse
 
 
 async def sample_further(engine: Engine, case: SampledCase) -> SampledCase:
+    """Return the case with a fixed number of further samples, for when its first ones disagree."""
     numbers = range(len(case.samples), case.plan.samples + stats.FURTHER_SAMPLES)
     further = await CaseDraws(engine, case.plan).samples(numbers)
     return replace(case, samples=case.samples + further)

@@ -1,4 +1,4 @@
-"""What a check is given and what it gives back."""
+"""What a check is given, what it gives back, and the ways to prepare one that several types share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -15,7 +15,10 @@ from promptreg.project.project import Project
 
 
 class ProjectServices:
-    """The services for the checks of one project. The names under which the judge answers are added to `judges`."""
+    """The judge, embeddings and code for the checks of one project, as `checks.base.Services` describes them.
+
+    The names under which the judge answers are added to `judges`.
+    """
 
     def __init__(self, pool: ModelPool, project: Project, judges: set[str], judging: Judging) -> None:
         self._judges = judges
@@ -36,7 +39,7 @@ class ProjectServices:
         if not self._project.config.judge:
             raise EvaluationError("this check needs a judge. Name one of the models as `judge` in the config.")
         model = self._judging.model or model
-        if self._judging.at_home:
+        if self._judging.at_home:  # the judge and template that this project had, and not today's
             owner = self._project
             connection = self._pool.connection(owner, model or self._project.config.judge)
         else:

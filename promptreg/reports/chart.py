@@ -76,7 +76,7 @@ def _round_top(series: Mapping[str, Sequence[float | None]]) -> float:
 
 
 def _x_ticks(xs: list[float], labels: Sequence[str]) -> list[tuple[float, str]]:
-    """As many labels as fit, evenly spaced from the last one back."""
+    """Return as many labels as fit, evenly spaced from the last one back."""
     are_short = max(map(len, labels)) <= _SHORT_LABEL
     room = 2 * _MOST_LABELS if are_short else _MOST_LABELS
     stride = math.ceil(len(labels) / room)

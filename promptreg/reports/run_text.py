@@ -49,14 +49,14 @@ def headline(run: Run) -> str:
 
 
 def tested(run: Run) -> str:
-    """When the run began, which commit and folder it tested, and with which flags."""
+    """Say when the run began, which commit and folder it tested, and with which flags."""
     when = date_and_commit(run.date, run.head, uncommitted=run.uncommitted)
     folder = f"in {run.project}" if run.project else ""
     return dotted(when, folder, shlex.join(run.flags))
 
 
 def date_and_commit(date: str | None, head: str | None, *, uncommitted: bool) -> str:
-    """When a run began and which commit it tested. An old run has no date."""
+    """Say when a run began and which commit it tested. An old run has no date."""
     when = _in_utc(date) if date else ""
     if not head:
         return when

@@ -34,7 +34,7 @@ class CaseNames:
         return bool(self._naming(prompt, case_id))
 
     def require(self, cases: Sequence[tuple[str, str]], where: str = "there is") -> None:
-        """Raises if a name fits none of these (prompt, id) pairs: a mistake must not end as a run of nothing."""
+        """Raise ProjectError if a name fits none of these (prompt, id) pairs, so that no typo runs nothing."""
         used: set[str] = set()
         for prompt, case_id in cases:
             used |= self._naming(prompt, case_id)

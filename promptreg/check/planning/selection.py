@@ -141,7 +141,7 @@ def _count_cases(prompts: list[PromptPlan]) -> int:
 
 
 def _require_tags(head: Project, prompts: list[PromptPlan], tags: tuple[str, ...]) -> None:
-    """Raises if no case of the project has one of the tags. All cases are read only if the planned ones lack one."""
+    """Raise ProjectError for a tag that no case has. All cases are read only if the planned ones lack a tag."""
     planned = [case for prompt in prompts for case in prompt.cases]
     seen = {tag for case in planned for tag in case.tags}
     if not planned or seen.issuperset(tags):

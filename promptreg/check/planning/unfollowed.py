@@ -1,4 +1,8 @@
-"""Edits to what a constant in code is made of, where promptreg cannot follow them into the prompt's text."""
+"""Notes on wording that reaches a prompt only through a variable, and so is not tested.
+
+A prompt that is a constant in code may be filled with other text of that code. Its cases give their own values for
+those variables, so an edit of that text changes what the application sends, and nothing that promptreg sends.
+"""
 
 import contextlib
 import posixpath
@@ -51,6 +55,7 @@ def _new_wording(head: Project, prompts: Sequence[PromptPlan]) -> list[Note]:
 
 
 def _edits_behind(base: Project, head: Project, name: str, callers: list[str], changed: list[str]) -> Iterator[str]:
+    """Yield the text of a note for each variable of one prompt whose wording differs between the two projects."""
     before = origins_of(base, name, callers, changed)
     now = origins_of(head, name, callers, changed)
     for variable in sorted(before.keys() & now.keys()):

@@ -24,7 +24,7 @@ _KEYS_OF_WORDS = {"input", "prompt", "question", "query", "vars", "content", "us
 _KEYS_OF_WORDS |= {"reference", "expected", "expected_output", "expected_answer", "ideal", "ground_truth", "answer"}
 _HASH_WORD = re.compile(r"[ \t]+(#[^\s#]\S{0,30})")
 
-Kind = Literal["ours", "foreign", "partly"]
+Kind = Literal["ours", "foreign", "partly"]  # how strictly a file is read: see `parse_yaml`
 
 
 def parse_yaml(text: str, path: str, first_line: int = 1, kind: Kind = "foreign") -> Any:

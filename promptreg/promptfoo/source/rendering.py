@@ -1,4 +1,4 @@
-"""From the text of a promptfoo prompt to its messages."""
+"""Rendering the text of a promptfoo prompt as messages."""
 
 import json
 import re

@@ -22,7 +22,7 @@ Span = tuple[int, int]  # the first and last line of a literal
 
 
 class DynamicError(Exception):
-    """Only running the code could give this value."""
+    """The error for a value that only running the code could give."""
 
     def __init__(self, what: str, line: int) -> None:
         super().__init__(what)

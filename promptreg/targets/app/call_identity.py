@@ -1,4 +1,4 @@
-"""When two calls of an app are the same call: in a baseline, for the seed, and in the cache."""
+"""The identity of an app's call, which says when two are the same: in a baseline, for the seed, and in the cache."""
 
 import functools
 import re

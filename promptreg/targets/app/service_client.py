@@ -78,12 +78,11 @@ def _configured_cookies(headers: dict[str, str], session: str) -> dict[str, str]
 
 
 def _variables(turn: AppTurn, session: str) -> dict[str, Any]:
-    """Return the variables that the body can use. The case's own come first."""
+    """Return the variables that the body can use. The case's own win over those of the conversation."""
     messages = turn["messages"]
     ui_messages = [
         {"id": f"{session}-{number}", "role": message["role"], "parts": [{"type": "text", "text": message["content"]}]}
         for number, message in enumerate(messages)
     ]
     conversation = {"messages": messages, "history": turn["history"], "ui_messages": ui_messages, "session": session}
-    variables: dict[str, Any] = conversation | {"vars": turn["vars"]} | turn["vars"]
-    return variables
+    return {**conversation, "vars": turn["vars"], **turn["vars"]}
