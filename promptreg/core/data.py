@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from typing import Any, Self
 
 import msgspec
@@ -81,3 +82,12 @@ def sorted_keys(mapping: dict[str, Any]) -> dict[str, Any]:
 
 class Sparse(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A record whose fields are left out of JSON while they are at their default."""
+
+
+def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
+    """Return JSON data with each text in it changed. Keys stay as they are."""
+    if isinstance(value, dict):
+        return {key: map_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

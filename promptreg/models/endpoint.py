@@ -1,12 +1,11 @@
 """Asking a web service for an answer, and `provider: http`, which does that for a rendered prompt."""
 
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from promptreg.checks.jsontext import MISSING, field
-from promptreg.core.data import plain
+from promptreg.core.data import map_texts, plain
 from promptreg.core.errors import EvaluationError, ProjectError
 from promptreg.core.redact import scrub
 from promptreg.core.text import clip
@@ -103,15 +102,6 @@ def _advice(settings: EndpointSettings) -> HttpAdvice:
         redirected="Correct `url`.",
         rejected="Check `body`, and what is filled into it.",
     )
-
-
-def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
-    """Return JSON data with each text in it changed. Keys stay as they are."""
-    if isinstance(value, dict):
-        return {key: map_texts(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [map_texts(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
 
 
 class Endpoint(Provider):

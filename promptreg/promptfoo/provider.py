@@ -8,7 +8,7 @@ from msgspec import UNSET
 
 from promptreg.checks.jsontext import MISSING, field
 from promptreg.core.code import Code, names_code
-from promptreg.core.data import plain
+from promptreg.core.data import map_texts, plain
 from promptreg.core.errors import EvaluationError, RejectedError
 from promptreg.core.formats.identity import Identity
 from promptreg.core.message import ToolCall
@@ -16,7 +16,7 @@ from promptreg.core.redact import scrub
 from promptreg.core.text import clip
 from promptreg.core.trace import Answer, Request
 from promptreg.models.base import Provider, Setup
-from promptreg.models.endpoint import Endpoint, EndpointSettings, HttpEndpoint, map_texts
+from promptreg.models.endpoint import Endpoint, EndpointSettings, HttpEndpoint
 from promptreg.models.transport import HttpReply
 from promptreg.project.config import expand
 from promptreg.promptfoo.checks import prompt_text, stringified

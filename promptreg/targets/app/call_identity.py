@@ -3,11 +3,11 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from promptreg.core.case import Case
-from promptreg.core.data import as_text, digest, fingerprint
+from promptreg.core.data import as_text, digest, fingerprint, map_texts
 from promptreg.core.redact import scrub
 from promptreg.core.text import well_formed
 from promptreg.core.trace import AppRequest, CallIdentity
@@ -36,15 +36,6 @@ def masked(text: str, volatile: Sequence[str], supplied: str = "") -> str:
     return text
 
 
-def with_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """Return JSON data with each of its texts changed."""
-    if isinstance(value, dict):
-        return {key: with_texts(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [with_texts(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
-
-
 class CallIdentifier:
     """Identifies the calls of one sample. It must be given them one at a time, in order."""
 
@@ -62,12 +53,12 @@ class CallIdentifier:
         Baselines hold fingerprints of the masked body alone, and seeds decide the answers that later calls quote. So
         the seed depends on nothing else, and the fingerprint takes in more only if a call has more.
         """
-        all_masked = fingerprint(with_texts(body, self._mask_all))
+        all_masked = fingerprint(map_texts(body, self._mask_all))
         repeat = self._times_sent[all_masked]
         self._times_sent[all_masked] += 1
         path = f"deployments/{route.deployment}/{route.rest}" if route.deployment else route.rest
 
-        stable_body = with_texts(body, self._mask_own)
+        stable_body = map_texts(body, self._mask_own)
         beside_body = self._beside_body(request, route)
         for_baseline = fingerprint(stable_body, beside_body) if beside_body else fingerprint(stable_body)
 

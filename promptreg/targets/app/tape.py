@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import structs
 
 from promptreg.core.case import Case
+from promptreg.core.data import map_texts
 from promptreg.core.errors import EvaluationError, ForgottenError, RejectedError
 from promptreg.core.text import count, well_formed
 from promptreg.core.trace import AppReply, AppRequest, Relayed, RelayedAnswer, Step
@@ -17,7 +18,7 @@ from promptreg.models import protocols
 from promptreg.models.failures import failure
 from promptreg.models.relay import answer_in
 from promptreg.models.routes import Route
-from promptreg.targets.app.call_identity import CallIdentifier, with_texts
+from promptreg.targets.app.call_identity import CallIdentifier
 from promptreg.targets.app.vendors import Destination, OwnServers, destination_of, own_address
 from promptreg.targets.chat import AskModel
 from promptreg.targets.variant import AppVariant
@@ -159,7 +160,7 @@ class Tape:
         destination = destination_of(self._variant, route, body.get("model"))
         if route.is_embedding and not destination.speaks_it:
             return self._pass_on(request, route)
-        readable = with_texts(body, well_formed)
+        readable = map_texts(body, well_formed)
         with self._lock:
             place = len(self._calls)
             if route.protocol and place >= self._max_steps:
