@@ -306,3 +306,18 @@ def test_two_branches_that_each_refactor_and_add_a_case_merge(project):
         project.commit()
     merge(project, "one", "two")
     assert project.check(code=0).run["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("edited", ["app/main.py", "elsewhere/ending.txt"])
+def test_an_edit_that_misses_a_threshold_on_main_is_red_a_second_time(project, edited):
+    source = doing(["ending = open('elsewhere/ending.txt').read()", "return ask('x', question)['content'] + ending"])
+    project.write("elsewhere/ending.txt", "")
+    gated(project, source, settings={"gate": {"max_dissimilar": 0}})
+    if edited == "app/main.py":
+        project.replace(edited, "+ ending", "+ ' and so on' * 20")
+    else:
+        project.write(edited, " and so on" * 20)
+    project.commit()
+    merge(project, "change")
+    project.check(code=1)
+    assert project.check(code=1).notes("block") == ["max_dissimilar"]

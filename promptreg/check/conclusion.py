@@ -10,11 +10,12 @@ from promptreg.check.costs import CostComparison
 from promptreg.check.findings import drop_notes, has_dropped, lost_gain_notes, slide_notes
 from promptreg.check.first_samples import SampledCase
 from promptreg.check.growth import GrowthLimits
+from promptreg.check.harmless import remember_if_harmless
 from promptreg.check.identity import identity_notes, models_of
 from promptreg.check.judge_guard import guard_notes
 from promptreg.check.limits import limit_notes, whole_suite
 from promptreg.check.no_old_side import no_old_side_notes
-from promptreg.check.observed import note_if_harmless, with_what_it_opened
+from promptreg.check.observed import with_what_it_opened
 from promptreg.check.planning.plan import Plan, PromptPlan
 from promptreg.check.refactors import Judgement, judge_by_requests
 from promptreg.check.rows import Likeness, is_first_time, removed_rows, row_of, typical
@@ -91,8 +92,7 @@ async def conclude(
         sends=judgement.sends,
         cases=rows + removed,
     )
-    if not (is_red or judgement.stale or judgement.notes):
-        note_if_harmless(plan.head, prompt, result)
+    remember_if_harmless(plan.head, prompt, result, judgement)
     result = with_what_it_opened(result, prompt, engine.pool)
     if not (isinstance(subject, AppSubject) and cases):
         return result

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from msgspec import UNSET, structs
 
 from promptreg.check.planning.plan import PromptPlan
-from promptreg.check.planning.since_blessed import remember_as_harmless
 from promptreg.core.code import CODE_SUFFIX
 from promptreg.core.data import digest
 from promptreg.core.formats.run import Note, PromptResult
@@ -37,16 +36,6 @@ def with_what_it_opened(result: PromptResult, prompt: PromptPlan, pool: ModelPoo
         if prompt.edited_code or head.tree.commit:
             notes += _built_notes(head, footprint, prompt.name)
     return structs.replace(result, uses=_from_project(head, uses) or UNSET, notes=result.notes + notes)
-
-
-def note_if_harmless(head: Project, prompt: PromptPlan, result: PromptResult) -> None:
-    """Remember an edit of the code after which its baseline is not stale, if all its cases ran and none fell."""
-    assert prompt.prompt
-    is_edit = bool(prompt.edited_code) or result.sends == "same"
-    has_run_all = prompt.suite.keys() <= {row.id for row in result.cases}
-    has_fallen = any(row.status in ("error", "drifted", "suspect") for row in result.cases)
-    if is_edit and has_run_all and not (has_fallen or prompt.baselines.trying_model):
-        remember_as_harmless(head, prompt.name, prompt.prompt.model, prompt.baselines.model)
 
 
 def _with_those_of_cached_answers(used: list[str], pool: ModelPool, model: str) -> list[str]:

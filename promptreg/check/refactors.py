@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 
 from msgspec import UNSET, UnsetType, structs
 
-from promptreg.baselines.refactors import remember_refactor
 from promptreg.baselines.staleness import is_judged_by_requests, stale_besides_its_text, stale_prompt
 from promptreg.check.drift import own_part
 from promptreg.check.first_samples import SampledCase
@@ -24,11 +23,15 @@ _CANNOT_TELL = (
 
 
 class Judgement(NamedTuple):
-    """What an app's run says of its baseline: why that is `stale`, if it is. `sends` is as in a prompt's result."""
+    """What an app's run says of its baseline: why that is `stale`, if it is. `sends` is as in a prompt's result.
+
+    `is_new_refactor` says that its files are not the blessed ones, and that all its cases send the blessed requests.
+    """
 
     stale: str | None = None
     sends: Literal["same", "other"] | UnsetType = UNSET
     notes: tuple[Note, ...] = ()
+    is_new_refactor: bool = False
 
 
 async def judge_by_requests(
@@ -47,9 +50,8 @@ async def judge_by_requests(
 
     judgement = await _judge(engine, prompt, own, cases, rows, by_files)
     runs_all = len(cases) == sum(not case.spec.quarantine for case in prompt.suite.values())
-    if judgement.sends == "same" and by_files and runs_all:
-        remember_refactor(own, head, app)
-    return judgement._replace(stale=prompt.stale or judgement.stale)
+    is_new_refactor = judgement.sends == "same" and bool(by_files) and runs_all
+    return judgement._replace(stale=prompt.stale or judgement.stale, is_new_refactor=is_new_refactor)
 
 
 async def _judge(
