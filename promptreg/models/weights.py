@@ -1,6 +1,7 @@
 """The SHA-256 of a weights file, remembered so that a large file is read once."""
 
 import contextlib
+import glob
 import hashlib
 import os
 import re
@@ -49,5 +50,5 @@ def _other_parts(first: Path) -> list[Path]:
     name, is_split, ending = first.name.partition("-00001-of-")
     if not is_split:
         return []
-    parts = first.parent.glob(f"*-of-{ending}")
-    return sorted(part for part in parts if part.name.startswith(name) and part != first)
+    parts = first.parent.glob(f"{glob.escape(name)}-?????-of-{glob.escape(ending)}")
+    return sorted(part for part in parts if part != first)
