@@ -9,7 +9,7 @@ from projects import case
 from servers import Reply, completion
 from wired import message, only_sample, posts, response, wired
 
-from promptreg.core.trace import AppRequest
+from promptreg.core.app_calls import AppRequest
 from promptreg.models.routes import target_of
 from promptreg.targets.app.call_identity import masked
 

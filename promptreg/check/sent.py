@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from promptreg.core.app_calls import Relayed
 from promptreg.core.case import Case
 from promptreg.core.data import as_text
 from promptreg.core.message import Message
 from promptreg.core.redact import scrubbed
 from promptreg.core.schema import App
-from promptreg.core.trace import Relayed, Step, Trace
+from promptreg.core.trace import Step, Trace
 from promptreg.targets.app.call_identity import masked
 
 AskedModels = Mapping[str, str]  # each model that an app names in its calls, with the one that is sent for it

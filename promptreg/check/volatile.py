@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from promptreg.core.app_calls import Relayed
 from promptreg.core.data import as_text
 from promptreg.core.formats.run import Note
 from promptreg.core.redact import scrub
 from promptreg.core.text import quote
-from promptreg.core.trace import Relayed, Step
+from promptreg.core.trace import Step
 from promptreg.targets.app.call_identity import masked
 
 # A pattern stands before those that match a part of the same text.

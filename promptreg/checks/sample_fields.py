@@ -6,11 +6,12 @@ from msgspec import UNSET, structs
 
 from promptreg.checks.relations import relation_label
 from promptreg.checks.tools import unread_call
+from promptreg.core.app_calls import Built, Relayed
 from promptreg.core.data import fingerprint
 from promptreg.core.formats.run import Exchange
 from promptreg.core.schema import CaseSpec
 from promptreg.core.text import clip
-from promptreg.core.trace import Answer, Built, Relayed, Step, Trace, events_of, totals
+from promptreg.core.trace import Answer, Step, Trace, events_of, totals
 
 _LONGEST_EVENT = 4000  # characters, so that a tool's long result does not swell the baseline
 _UNSTORED = ("metadata", "output_data", "raw_turn", "hosted")  # of an answer; the last is stored as part of the trace

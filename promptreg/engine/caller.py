@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from promptreg.core.app_calls import Relayed, RelayedAnswer
 from promptreg.core.case import Case
 from promptreg.core.data import digest, seed_for
 from promptreg.core.errors import EvaluationError, FatalError, ForgottenError, ProjectError, RejectedError
-from promptreg.core.trace import Answer, Relayed, RelayedAnswer, Request, Step, Trace
+from promptreg.core.trace import Answer, Request, Step, Trace
 from promptreg.engine.models import ModelPool
 from promptreg.models.connection import Connection
 from promptreg.targets.chat import AskModel

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import structs
 
+from promptreg.core.app_calls import AppReply, AppRequest, Relayed, RelayedAnswer
 from promptreg.core.data import as_text, digest
 from promptreg.core.errors import (
     BudgetError,
@@ -31,7 +32,7 @@ from promptreg.core.message import ToolCall
 from promptreg.core.redact import SECRET_NAME, public_flags, public_name, remember_secret, scrub, scrubbed
 from promptreg.core.registry import PROVIDERS
 from promptreg.core.text import well_formed
-from promptreg.core.trace import Answer, AppReply, AppRequest, Relayed, RelayedAnswer, Request
+from promptreg.core.trace import Answer, Request
 from promptreg.models.base import Provider, Setup
 from promptreg.models.budget import Budget
 from promptreg.models.expectations import needs_a_reply, require_expected

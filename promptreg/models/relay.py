@@ -6,9 +6,10 @@ from typing import Any
 
 from msgspec import structs
 
+from promptreg.core.app_calls import AppReply, AppRequest, Relayed, RelayedAnswer
 from promptreg.core.errors import EvaluationError, FilteredError, RejectedError
 from promptreg.core.redact import SECRET_NAME, concealed
-from promptreg.core.trace import Answer, AppReply, AppRequest, Relayed, RelayedAnswer
+from promptreg.core.trace import Answer
 from promptreg.models import protocols
 from promptreg.models.base import Provider
 from promptreg.models.local import Local

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, Self
 
 import httpx
 
+from promptreg.core.app_calls import AppRequest
 from promptreg.core.redact import SECRET_NAME
-from promptreg.core.trace import AppRequest
 from promptreg.models import protocols
 
 Vendor = Literal["openai", "anthropic", "ollama"]

@@ -5,12 +5,13 @@ import sys
 import threading
 from typing import Any
 
+from promptreg.core.app_calls import Built
 from promptreg.core.case import Case
 from promptreg.core.code import Code
 from promptreg.core.data import plain
 from promptreg.core.errors import RejectedError
 from promptreg.core.message import Message
-from promptreg.core.trace import Built, Request, Step, Trace
+from promptreg.core.trace import Request, Step, Trace
 from promptreg.project.project import Project
 from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.prompts.pictures import with_pictures

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from promptreg.core.app_calls import AppRequest, CallIdentity
 from promptreg.core.case import Case
 from promptreg.core.data import as_text, digest, fingerprint, map_texts
 from promptreg.core.redact import scrub
 from promptreg.core.text import well_formed
-from promptreg.core.trace import AppRequest, CallIdentity
 from promptreg.models.relay import KEY_HEADERS, headers_for_server
 from promptreg.models.routes import Route
 

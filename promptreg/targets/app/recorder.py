@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import unquote
 
-from promptreg.core.trace import AppReply, AppRequest
+from promptreg.core.app_calls import AppReply, AppRequest
 from promptreg.targets.app.tape import Tape, refusal
 
 _LARGEST_REQUEST = 64 * 2**20  # in bytes

@@ -9,11 +9,12 @@ from typing import Any
 
 from msgspec import structs
 
+from promptreg.core.app_calls import AppReply, AppRequest, Relayed, RelayedAnswer
 from promptreg.core.case import Case
 from promptreg.core.data import map_texts
 from promptreg.core.errors import EvaluationError, ForgottenError, RejectedError
 from promptreg.core.text import count, well_formed
-from promptreg.core.trace import AppReply, AppRequest, Relayed, RelayedAnswer, Step
+from promptreg.core.trace import Step
 from promptreg.models import protocols
 from promptreg.models.failures import failure
 from promptreg.models.relay import answer_in

@@ -4,8 +4,8 @@ import os
 import threading
 from typing import NamedTuple
 
+from promptreg.core.app_calls import AppReply, AppRequest
 from promptreg.core.schema import Config
-from promptreg.core.trace import AppReply, AppRequest
 from promptreg.models.relay import headers_for_server, reply_for_app
 from promptreg.models.routes import Route, Vendor, target_of
 from promptreg.models.transport import Transport
