@@ -11,7 +11,7 @@ from wired import message, only_sample, posts, response, wired
 
 from promptreg.core.app_calls import AppRequest
 from promptreg.models.routes import target_of
-from promptreg.targets.app.call_identity import masked
+from promptreg.targets.app.masks import masked
 
 DATE = r"\d{4}-\d\d-\d\d"
 AZURE = "https://shop.openai.azure.com/openai"

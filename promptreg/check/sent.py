@@ -13,7 +13,7 @@ from promptreg.core.message import Message
 from promptreg.core.redact import scrubbed
 from promptreg.core.schema import App
 from promptreg.core.trace import Step, Trace
-from promptreg.targets.app.call_identity import masked
+from promptreg.targets.app.masks import masked
 
 AskedModels = Mapping[str, str]  # each model that an app names in its calls, with the one that is sent for it
 

@@ -9,7 +9,7 @@ from promptreg.core.formats.run import Note
 from promptreg.core.redact import scrub
 from promptreg.core.text import quote
 from promptreg.core.trace import Step
-from promptreg.targets.app.call_identity import masked
+from promptreg.targets.app.masks import masked
 
 # A pattern stands before those that match a part of the same text.
 _IDS_AND_TIMES = {

@@ -13,8 +13,8 @@ from promptreg.core.redact import scrub
 from promptreg.core.text import well_formed
 from promptreg.models.relay import KEY_HEADERS, headers_for_server
 from promptreg.models.routes import Route
+from promptreg.targets.app.masks import masked
 
-_MASK = "<volatile>"
 # Headers that say who asks, with which library or in which trace. They differ by machine or run, and change no answer.
 _INCIDENTAL_HEADER = re.compile(
     r"user-agent|x-goog-api-client|x-stainless-.*|accept(-.*)?|content-type|sec-fetch-.*|cookie|date|(http-)?referer"
@@ -22,18 +22,6 @@ _INCIDENTAL_HEADER = re.compile(
     r"|(.*-)?(request-id|correlation-id|session-id|idempotency-key)"
 )
 _SDK_VERSION_HEADER = "anthropic-version"  # it can change an answer, but it comes with the SDK and not with the app
-
-
-def masked(text: str, volatile: Sequence[str], supplied: str = "") -> str:
-    """Return the text with `<volatile>` in place of each match of the patterns that `supplied` does not have."""
-
-    def mask(match: re.Match[str]) -> str:
-        is_supplied = match[0] and match[0] in supplied and re.search(rf"(?<!\d){re.escape(match[0])}(?!\d)", supplied)
-        return match[0] if is_supplied else _MASK
-
-    for pattern in volatile:
-        text = re.sub(pattern, mask, text)
-    return text
 
 
 class CallIdentifier:
