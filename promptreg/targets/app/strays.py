@@ -39,10 +39,10 @@ class Strays:
                     quoted |= _quoted(earlier - own - self._apps_own, sent)
         return quoted
 
-    def learn(self, suspects: set[str], trace_in_new_process: Trace) -> None:
-        """Clear the suspected texts that a process sends although it has seen no other case."""
+    def learn(self, quoted: set[str], trace_in_new_process: Trace) -> None:
+        """Note which of the quoted texts are the app's own, since a process that has seen no other case sends them."""
         for sent in _sent_texts(trace_in_new_process):
-            self._apps_own |= _quoted(suspects, sent)
+            self._apps_own |= _quoted(quoted, sent)
 
 
 def _texts_of(case: Case, trace: Trace) -> set[str]:
