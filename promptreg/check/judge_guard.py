@@ -60,12 +60,12 @@ class _Outcome(NamedTuple):
 async def guard_notes(engine: Engine, prompt: PromptPlan, cases: list[SampledCase]) -> list[Note]:
     """Return what there is to say about a change of the judge, of its template or of judged checks."""
     groups = judge_changes(prompt, cases)
-    found = await asyncio.gather(*(_Guard(engine, prompt, cases, group).note() for group in groups))
+    found = await asyncio.gather(*(_JudgeGuard(engine, prompt, cases, group).note() for group in groups))
     notes = [note for note in found if note]
     return list({note.text: note for note in notes}.values())
 
 
-class _Guard:
+class _JudgeGuard:
     """The guard on one group of changes."""
 
     def __init__(self, engine: Engine, prompt: PromptPlan, cases: list[SampledCase], group: list[JudgeChange]) -> None:
