@@ -28,7 +28,7 @@ def in_an_outage(team, first_lost_call, reply, *command):
     return result
 
 
-@pytest.mark.parametrize(("seed", "kind"), enumerate(TEAMS))
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate(TEAMS)))
 def test_a_broken_prompt_never_reaches_green_without_an_accept_for_that_step(project, monkeypatch, seed, kind):
     team = kind(project, monkeypatch, seed)
     for move in LONE_MOVES:

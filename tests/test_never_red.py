@@ -8,7 +8,7 @@ from team import TEAMS, model
 
 # What brings the project into the state that a harmless change then starts from. Each ends with a green branch.
 HISTORY = [
-    ["reword", "bless", "merge"], ["break_a_case", "accept_all"], ["add_a_check", "accept_all", "merge"],
+    ["reword", "accept_all", "merge"], ["break_a_case", "accept_all"], ["add_a_check", "accept_all", "merge"],
     ["switch_the_variable", "accept_all", "merge"], ["fix", "accept_all", "merge"],
 ]  # fmt: skip
 
@@ -67,7 +67,7 @@ HARMLESS = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize(("seed", "kind"), enumerate(TEAMS))
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate(TEAMS)))
 def test_a_change_that_alters_no_request_and_no_case_is_never_red(project, monkeypatch, seed, kind):
     project.cases(case("flaky"), prompt="order/flaky")
     team = kind(project, monkeypatch, seed, steady)
