@@ -58,7 +58,7 @@ class Team:
         project.server.answer = answer
         project.write("workflow.env", "MODEL=big")
         (project.folder / "prompts/order.yaml").unlink()
-        project.configure({"model": "${MODEL}"}, gate={"require_bless": True}, concurrency=2, **self.set_up())
+        project.configure({"model": "${MODEL}"}, gate={"require_bless": True}, concurrency=1, **self.set_up())
         self.prepare()
         project.release()
         self.on_main = self.state

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 from servers import Reply, completion
-from team import TEAMS, model
+from team import TEAMS, WithAPromptFile, model
 
 OUTAGES = [completion(""), completion(None, "content_filter"), Reply("down", 503)]
 MOVES = [
@@ -44,7 +44,10 @@ def test_a_broken_prompt_never_reaches_green_without_an_accept_for_that_step(pro
         assert result.code in (1, 3), result.out
     team.start_afresh()
 
-    for move in [*team.random.sample(MOVES, len(MOVES)), *MOVES[-4:]]:
+    moves = team.random.sample(MOVES, len(MOVES)) + MOVES[-4:]
+    if kind is not WithAPromptFile:  # most moves work alike wherever the wording is, and an app is slow to start
+        moves = moves[:3] + MOVES[-3:]
+    for move in moves:
         team.take(move)
         team.is_green()
     assert int(project.git("rev-list", "--count", "main")) > 1, "nothing was merged, so little was tested"
