@@ -19,11 +19,14 @@ LONE_MOVES = [
 ]  # fmt: skip
 
 
-def in_an_outage(team, first_lost_call, reply, *command):
+def in_an_outage(team, first_lost_call, reply, command):
     """Run a command while the server gives only this reply from some call on."""
     calls = itertools.count(1)
+    team.prepare()
     team.project.server.answer = lambda call: model(call) if next(calls) < first_lost_call else reply
-    result = team.run(*command, "--no-cache")
+    with team.monkeypatch.context() as on_a_laptop:  # where a stale baseline does not block
+        on_a_laptop.delenv("CI")
+        result = team.project.run(command, "--no-cache")
     team.project.server.answer = model
     return result
 
@@ -34,12 +37,13 @@ def test_a_broken_prompt_never_reaches_green_without_an_accept_for_that_step(pro
     for move in LONE_MOVES:
         if all(hasattr(team, step) for step in move):
             team.take(move)
+            team.bless()  # else the stale baseline alone would keep it red
             team.is_green()
             team.start_afresh()
 
-    team.break_a_case()
+    team.take(["reword", "break_a_case"])
     for command, reply in zip(team.random.sample(["check", "check", "bless"], 3), OUTAGES, strict=True):
-        first_lost_call = team.random.randint(8, 13)  # about where the first samples end, and the pairs begin
+        first_lost_call = team.random.randint(10, 13)  # after the first samples, and before the pairs
         result = in_an_outage(team, first_lost_call, reply, command)
         assert result.code in (1, 3), result.out
     team.start_afresh()

@@ -61,20 +61,18 @@ def merge_two_branches_that_added_cases(team):
     project.git("merge", "-q", "--no-edit", "main")
 
 
-HARMLESS = [
-    comment_beside_the_wording, comment_in_the_config, comment_in_the_code, write_a_note_on_the_variable,
-    reorder_the_cases,
-]  # fmt: skip
+HARMLESS = [comment_beside_the_wording, comment_in_the_config, write_a_note_on_the_variable, reorder_the_cases]
 
 
 @pytest.mark.parametrize(("seed", "kind"), list(enumerate(TEAMS)))
 def test_a_change_that_alters_no_request_and_no_case_is_never_red(project, monkeypatch, seed, kind):
     project.cases(case("flaky"), prompt="order/flaky")
     team = kind(project, monkeypatch, seed, steady)
-    for history, change in zip(team.random.sample(HISTORY, len(HISTORY)), HARMLESS, strict=True):
+    for history in team.random.sample(HISTORY, len(HISTORY)):
         team.take(history)
-        print(change.__name__)
-        change(team)
+        for change in [comment_in_the_code, *team.random.sample(HARMLESS, 2)]:
+            print(change.__name__)
+            change(team)
         result = team.run("check", *team.random.choice([[], ["--no-cache"], ["--all"]]))
         assert result.code == 0, result.out
     merge_two_branches_that_added_cases(team)
