@@ -49,6 +49,16 @@ def test_no_start_of_an_outage_lets_a_broken_prompt_through(project, first_empty
     assert project.check().code in (1, 3)
 
 
+@pytest.mark.parametrize("reply", ["empty", "filtered"])
+def test_the_run_after_an_outage_asks_again(project, reply):
+    project.cases("a")
+    project.release().edit("BAD")
+    from_call(project, 7, NO_ANSWERS[reply])
+    project.check(code=3)
+    project.server.answer = obedient
+    assert statuses(project.check(code=1)) == {"regressed"}
+
+
 def test_pairs_that_an_outage_emptied_do_not_clear_many_small_drops(project):
     words = list("abcdefghijklmnop")
     project.cases(*(case(str(n), {"type": "keywords", "value": words, "threshold": 0.5}) for n in range(12)))
@@ -259,6 +269,17 @@ def test_drift_does_not_hold_up_a_comment_in_an_app(project):
     app(project, cases="b").release().write("app/main.py", MAIN + "# A comment.\n")
     drift(project)
     assert project.check("--no-cache", code=0).statuses == {"b": "drifted"}
+
+
+def test_the_blessed_side_of_an_earlier_edit_is_not_taken_from_the_cache(project):
+    source = doing(['return ask(open("app/rules.txt").read(), question)["content"]'])
+    app(project, source, cases="b", watch=[]).write("app/rules.txt", "Be helpful.")
+    project.release().write("app/rules.txt", "Be kind.")
+    drift(project)
+    project.check(code=0)
+    project.server.answer = obedient
+    project.write("app/rules.txt", "BAD")
+    assert project.check(code=1).statuses == {"b": "regressed"}
 
 
 def test_code_that_both_sides_share_cannot_pass_for_drift(project, tmp_path):

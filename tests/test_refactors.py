@@ -321,3 +321,16 @@ def test_an_edit_that_misses_a_threshold_on_main_is_red_a_second_time(project, e
     merge(project, "change")
     project.check(code=1)
     assert project.check(code=1).notes("block") == ["max_dissimilar"]
+
+
+def test_two_branches_that_add_a_case_merge_although_the_blessed_code_is_at_no_commit(project):
+    gated(project, cases=["a", "m", "z"]).replace("app/main.py", "Be brief.", "Be short.")
+    project.bless()
+    with_a_merged_refactor(project)
+    for branch, name in (("one", "b"), ("two", "n")):
+        project.git("switch", "-q", "-c", branch, "main")
+        project.write(f"cases/order/{name}.yaml", json.dumps([case(name)]))
+        project.bless()
+        project.commit()
+    merge(project, "one", "two")
+    assert project.check(code=0).run["verdict"] == "pass"

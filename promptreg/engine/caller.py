@@ -62,6 +62,7 @@ class Caller:
 
     def __init__(self, pool: ModelPool, *, timed: bool) -> None:
         self._pool = pool
+        self._code: dict[Variant, bytes] = {}
         self.timed = timed
         self.fatal: str | None = None
         self.cached: list[str] = []  # when each answer from the cache was given
@@ -112,7 +113,7 @@ class Caller:
         """Cache a pair whole or not at all: a half from before the model moved would blame the edit for that."""
         assert draw.pair
         answers = draw.pair.unsaved
-        if old.error or new.error or not all(map(_is_worth_keeping, answers.values())):
+        if old.error or new.error or not all(_is_worth_keeping(draw, answer) for answer in answers.values()):
             return
         own = self._connection(draw.variant)
         other = self._connection(draw.pair.other)
@@ -148,15 +149,24 @@ class Caller:
         if draw.pair is None:
             key = digest(model.key, request.cache_key)
             ask = functools.partial(model.complete, request)
-            return cache.once(
-                key, kind, ask, model.lifetime, keep=model.cached, fresh=fresh, store_if=_is_worth_keeping
-            )
+            store_if = functools.partial(_is_worth_keeping, draw)
+            return cache.once(key, kind, ask, model.lifetime, keep=model.cached, fresh=fresh, store_if=store_if)
         other = self._connection(draw.pair.other)
-        key = digest(model.key, request.cache_key, other.key)
+        key = digest(
+            model.key, request.cache_key, other.key, *self._code_of(draw.variant), *self._code_of(draw.pair.other)
+        )
         stored = cache.get(key, kind, keep=model.cached and other.cached, fresh=fresh)
         if stored is not None:
             return stored, True
         return draw.pair.unsaved.setdefault(key, model.complete(request)), False
+
+    def _code_of(self, variant: Variant) -> list[bytes]:
+        """Return a digest of all an app's files. An edit of any must renew both sides of its pairs, or neither."""
+        if not variant.stored.is_app:
+            return []
+        if variant not in self._code:
+            self._code[variant] = digest(variant.project.app_footprint(variant.name).object_ids())
+        return [self._code[variant]]
 
 
 def _seed(case: Case, draw: Draw, request: Request) -> int:
@@ -172,8 +182,10 @@ def _seed(case: Case, draw: Draw, request: Request) -> int:
     return seed_for(request.identity, draw.purpose, draw.number, (case.id, draw.is_older_side, other_side))
 
 
-def _is_worth_keeping(answer: Answer) -> bool:
+def _is_worth_keeping(draw: Draw, answer: Answer) -> bool:
     """False for an answer that says so, and for an empty one, which a server in trouble may send for a while."""
     if isinstance(answer, RelayedAnswer) and not answer.may_be_cached:
         return False
+    if answer.finish_reason == "content_filter" and draw.purpose != FIRST:
+        return False  # it confirms nothing, so a later run must be able to ask again
     return not answer.is_empty or answer.finish_reason in ("length", "pause_turn")
