@@ -2,11 +2,13 @@
 
 from msgspec import structs
 
+from promptreg.baselines.refactors import is_known_refactor
 from promptreg.baselines.versions import derive_bump
 from promptreg.check.identity import same_scorer
 from promptreg.check.planning.plan import PromptPlan
 from promptreg.core.formats.baseline import Baseline
 from promptreg.core.formats.run import PromptResult
+from promptreg.project.project import Project
 
 
 def is_only_a_refactor(plan: PromptPlan, result: PromptResult, new: Baseline) -> bool:
@@ -24,10 +26,13 @@ def is_only_a_refactor(plan: PromptPlan, result: PromptResult, new: Baseline) ->
     return not (is_agent and _has_blessed_other_code(plan) and own.prompt != new.prompt)
 
 
-def without_the_refactor(plan: PromptPlan, result: PromptResult, new: Baseline) -> Baseline:
+def without_the_refactor(head: Project, plan: PromptPlan, result: PromptResult, new: Baseline) -> Baseline:
     """Return the new baseline with the blessed code and records, if that code sends the same for today's cases."""
     own = plan.baselines.own
-    if own is None or result.sends != "same" or not plan.stale or _has_blessed_other_code(plan):
+    if not (own and plan.prompt and plan.stale) or _has_blessed_other_code(plan):
+        return new
+    was_shown_earlier = not plan.is_edited and is_known_refactor(own, head, plan.prompt)
+    if result.sends != "same" and not was_shown_earlier:
         return new
     cases = dict(new.cases)
     for case_id, old in own.cases.items():

@@ -92,7 +92,7 @@ def _bless(
     baseline = unversioned_baseline(head, plan, result, recorded)
     baseline = with_drift_listed(baseline, baselines.own, kept, ran=set(recorded))
     if not (deepen or accepted or result.sends == "other"):
-        baseline = with_the_rest_as_it_was(without_the_refactor(plan, result, baseline), baselines)
+        baseline = with_the_rest_as_it_was(without_the_refactor(head, plan, result, baseline), baselines)
     if not (accepted or bump or deepen) and is_only_a_refactor(plan, result, baseline):
         return _FileChanges("", {}, [])
     version, why = next_version(

@@ -74,20 +74,16 @@ async def _judge(
         return Judgement(by_files and f"its code changed, and so did the status of {listing(changed)}")
     if not all(_is_accounted_for(own, case) for case in cases):
         return Judgement(by_files)
-    if requests.are == "unknown" and not _only_adds_cases(engine, prompt, own, cases):
+    if requests.are == "unknown" and not _only_adds_cases(prompt, own, cases):
         return _without_the_blessed_code(prompt, own, cases, by_files)
     return Judgement(sends="same")
 
 
-def _only_adds_cases(engine: Engine, prompt: PromptPlan, own: Baseline, cases: list[SampledCase]) -> bool:
-    """True if the change leaves the app alone, and it is known to send the blessed requests for the recorded cases."""
-    assert prompt.prompt
-    if prompt.is_edited:
-        return False
+def _only_adds_cases(prompt: PromptPlan, own: Baseline, cases: list[SampledCase]) -> bool:
+    """True if the change leaves the app alone, and each case that has a record sent the blessed requests."""
     sent = {case.plan.case.fingerprint: case.samples[0].requests for case in cases}
-    if is_known_refactor(own, engine.pool.head, prompt.prompt):
-        return all(sent.get(record.fingerprint, record.requests) == record.requests for record in own.cases.values())
-    return all(sent.get(record.fingerprint) == record.requests for record in own.cases.values())
+    sends_as_recorded = all(sent.get(record.fingerprint) == record.requests for record in own.cases.values())
+    return sends_as_recorded and not prompt.is_edited
 
 
 def _without_the_blessed_code(
