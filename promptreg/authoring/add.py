@@ -1,11 +1,13 @@
 """From a bug report or a logged conversation to a case in the prompt's file."""
 
 import posixpath
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from promptreg.authoring.editing import is_editable, with_case
+from promptreg.authoring.logfiles import JSON_FILES, START_OF_JSON, json_values
+from promptreg.authoring.outlines import Asked, Outline
 from promptreg.check.planning.workspace import open_project
 from promptreg.core.case import Case
 from promptreg.core.data import as_text
@@ -13,14 +15,12 @@ from promptreg.core.errors import ProjectError, suggest
 from promptreg.core.formats.fingerprints import default_id
 from promptreg.core.message import Message
 from promptreg.core.schema import FILE_PREFIX
+from promptreg.core.text import decode, well_formed
 from promptreg.git.write import write_files
 from promptreg.project.project import Project
-from promptreg.project.prompts import Prompt
+from promptreg.project.records import Record, opening_of, read_records, record_of, variable_for_question
 from promptreg.project.subject import Subject
-from promptreg.prompts.template import Template
 from promptreg.targets.variant import variant_of
-
-_HOLE = "\ufde2"  # on both sides of a variable's number, while a prompt is rendered to learn where its variables go
 
 
 def main_variable(prompt: Subject, given: dict[str, str]) -> str:
@@ -33,71 +33,40 @@ def main_variable(prompt: Subject, given: dict[str, str]) -> str:
     return free[0]
 
 
-def from_conversation(prompt: Subject, messages: list[Message], given: dict[str, str]) -> dict[str, Any]:
-    """Return a case that asks the conversation's last question, with what was said before it as its history.
+def from_file(prompt: Subject, path: Path, content: bytes, given: dict[str, str]) -> dict[str, Any]:
+    """Return a case that asks the last question in a file, with what was said before it as its history.
 
     What the prompt itself had added to the conversation is taken out again.
     """
-    last = max(place for place, message in enumerate(messages) if message.role == "user")
-    question = messages[last]
-    earlier = messages[:last]
-    names = sorted(prompt.inputs)
-    outlines = _outlines(prompt.template, names) if isinstance(prompt, Prompt) else []
-
-    variables: dict[str, str] = {}
-    is_question_matched = False
-    for outline in outlines:
-        candidates = [question] if outline.role == "user" else earlier
-        for match in _matches(outline, candidates):
-            variables |= {names[int(group[1:])]: text for group, text in match.groupdict().items()}
-            if outline.role == "user":
-                is_question_matched = True
-    variables |= given
-    if not is_question_matched:
-        variables[main_variable(prompt, variables)] = question.text
-    return {"vars": variables, "history": [message.as_dict() for message in _history(earlier, outlines)]}
+    record = _one_record(path, decode(content, str(path)), prompt.inputs)
+    asked = Outline(prompt).asked_in(record) if record.words is not None else Asked({}, None, [])
+    variables = asked.vars | {name: as_text(value) for name, value in record.vars.items()} | given
+    if asked.words is not None and not (record.vars and prompt.inputs <= variables.keys()):
+        name = variable_for_question(prompt.inputs, variables) or main_variable(prompt, variables)
+        variables.setdefault(name, asked.words)
+    case = {"vars": variables, "history": [message.as_dict() for message in asked.history]}
+    return dict(with_texts(case, well_formed))
 
 
-def _outlines(template: Template, names: list[str]) -> list[Message]:
-    """Return the prompt's messages with a numbered hole for each variable, or none if it cannot be filled so."""
-    try:
-        return template.render({name: f"{_HOLE}{number}{_HOLE}" for number, name in enumerate(names)})
-    except ProjectError:
-        return []
+def _one_record(path: Path, text: str, variables: Collection[str]) -> Record:
+    """Return what a file asks. One that is not JSON is one user message.
 
-
-def _matches(outline: Message, messages: list[Message]) -> Iterator[re.Match[str]]:
-    """Yield a match for each message that is the outline filled in. Its group `v2` is the text in hole 2."""
-    pattern = _pattern(outline.text)
-    for message in messages:
-        if message.role == outline.role:
-            match = pattern.fullmatch(message.text.strip())
-            if match:
-                yield match
-
-
-def _pattern(outline: str) -> re.Pattern[str]:
-    pieces = []
-    seen = set()
-    for place, part in enumerate(outline.strip().split(_HOLE)):
-        is_hole = place % 2 == 1 and part.isdigit()
-        if not is_hole:
-            pieces.append(re.escape(part))
-        elif part in seen:
-            pieces.append(f"(?P=v{part})")
-        else:
-            pieces.append(f"(?P<v{part}>.*?)")
-            seen.add(part)
-    return re.compile("".join(pieces), re.DOTALL)
-
-
-def _history(earlier: list[Message], outlines: list[Message]) -> list[Message]:
-    """Return the earlier messages without the system's, and without the examples that the prompt opens with."""
-    history = [message for message in earlier if message.role not in ("system", "developer")]
-    for outline in outlines:
-        if history and history[0].role == outline.role and history[0].text.strip() == outline.text.strip():
-            del history[0]
-    return history
+    Each request of a conversation repeats the one before, so the longest is taken.
+    """
+    if path.suffix.lower() not in JSON_FILES and not START_OF_JSON.match(text):
+        return record_of(text.strip(), variables, 1)
+    values = ((1, value) for value in json_values(text, str(path)))
+    records = [record for record in read_records(values, variables) if record.asks]
+    if not records:
+        raise ProjectError(
+            f"{path}: it has no user message. Give a chat request with `messages`, or a span with "
+            "`gen_ai.input.messages`, which is only recorded when content capture is on."
+        )
+    openings = set(map(opening_of, records))
+    if len(openings) > 1:
+        remedy = "Keep one, or choose among many with `promptreg mine`."
+        raise ProjectError(f"{path}: it has {len(openings)} different conversations. {remedy}")
+    return max(records, key=lambda record: len(record.chat))
 
 
 def with_texts(value: Any, change: Callable[[str], str]) -> Any:

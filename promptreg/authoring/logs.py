@@ -1,28 +1,27 @@
 """Reading production inputs from a log of any size."""
 
-import functools
-import gzip
-import json
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from promptreg.authoring.logfiles import LogFile
+from promptreg.authoring.outlines import Outline
 from promptreg.checks.jsontext import MISSING, field
 from promptreg.core.data import as_text
 from promptreg.core.errors import ProjectError, suggest
-from promptreg.core.text import not_utf8, well_formed
-from promptreg.project.tables import SHEETS, column_key, read_sheets, read_table
+from promptreg.core.schema import FILE_PREFIX
+from promptreg.core.text import well_formed
+from promptreg.project.chats import chat_in, decoded, exchange_in
+from promptreg.project.fields import LOOSE_QUESTIONS, QUESTIONS, field_key
+from promptreg.project.project import Project
+from promptreg.project.records import Record, read_records, variable_for_question
+from promptreg.project.subject import Subject
 
-MAX_LINE = 4 * 2**20  # characters; it keeps memory bounded when a log has no newlines
 MAX_INPUT = 20_000  # characters; a longer input makes no case that a person would read
 _MAX_LABEL = 100  # characters
-_INPUT_FIELDS = ("input", "prompt", "query", "question", "message", "text")
 _LABEL_FIELDS = ("label", "category", "intent")
-_WRAPPERS = ("request", "body", "payload", "vars")  # fields that may hold the record proper
-_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 class LoggedInput(NamedTuple):
@@ -37,33 +36,63 @@ class LoggedInput(NamedTuple):
         return "\n".join(self.vars.values())
 
 
+def open_log(
+    project: Project,
+    prompt: str,
+    path: Path,
+    fields: Sequence[str] = (),
+    label: str | None = None,
+    reference: str | None = None,
+) -> "LogReader":
+    """Return the reader of a log for a prompt. Each of `fields` is FIELD or VARIABLE=FIELD, as --field takes them."""
+    subject = project.prompt(prompt)
+    names = subject.inputs
+    places = {}
+    for given in fields:
+        variable, _, place = given.rpartition("=")
+        if not variable and len(names) > 1 and "input" not in names:
+            raise ProjectError(f"{prompt} has several variables. Write --field as VARIABLE=FIELD.")
+        places[variable or variable_for_question(names, ()) or "input"] = place
+    return LogReader(path, subject, places, label, reference)
+
+
 class LogReader:
     """The inputs of a log, read one by one, with a count of the records that were read and skipped.
 
-    `fields` has the field of each of the prompt's variables; None looks under the usual names. `label` and
-    `reference` are fields too. `skipped` counts by reason, and `first_skipped` has each reason's first line.
+    `places` has the field of some of the prompt's variables; the others are looked for under the usual names.
+    `label` and `reference` are fields too. `skipped` counts by reason, and `first_skipped` says where each reason was
+    first met. `defaults` has the values of the prompt file's own sample, for the variables that some input lacks.
     """
 
-    def __init__(self, path: Path, fields: dict[str, str | None], label: str | None, reference: str | None) -> None:
+    def __init__(
+        self, path: Path, prompt: Subject, places: dict[str, str], label: str | None, reference: str | None
+    ) -> None:
         self._path = path
-        self._fields = fields
+        self._places = places
+        self._names = frozenset({*(prompt.inputs or ["input"]), *places})
+        self._outline = Outline(prompt)
+        self._sample = {name: value for name, value in _sample_of(prompt).items() if name not in places}
         self._label = label
         self._reference = reference
+        self._file = LogFile(path, self._is_column)
+        self._never_given = set(self._names)
         self.read = 0
         self.skipped: Counter[str] = Counter()
-        self.first_skipped: dict[str, int] = {}
+        self.first_skipped: dict[str, str] = {}
+        self.defaults: dict[str, Any] = {}
 
     def __iter__(self) -> Iterator[LoggedInput]:
         keys: set[str] = set()  # of the first record, to suggest in an error
         found_fields = set()
-        for line, record in self._records():
+        for record in read_records(self._file, self._names, self._has_named_field):
             self.read += 1
-            if not keys and isinstance(record, dict):
-                keys = set(record)
+            if not keys and isinstance(record.written, dict):
+                keys = set(record.written)
             logged = self._input_of(record)
             if isinstance(logged, str):
                 self.skipped[logged] += 1
-                self.first_skipped.setdefault(logged, line)
+                where = f"on line {record.line:,}" if self._file.has_lines else f"record {self.read:,}"
+                self.first_skipped.setdefault(logged, where)
                 continue
             if logged.label is not None:
                 found_fields.add(self._label)
@@ -71,131 +100,81 @@ class LogReader:
                 found_fields.add(self._reference)
             yield logged
         if self.read == self.skipped.total():
+            missing = " and ".join(sorted(self._never_given - self._sample.keys() or self._names))
             remedy = f"Name its field with --field. It has: {', '.join(sorted(keys))}." if keys else "Check the file."
-            raise ProjectError(f"{self._path}: no line gives {' and '.join(self._fields)}. {remedy}")
+            raise ProjectError(f"{self._path}: no line gives {missing}. {remedy}")
         for name in (self._label, self._reference):
             if name and name not in found_fields:
                 raise ProjectError(f'{self._path}: no line has the field "{name}". {suggest(name, keys)}')
 
-    def _lines(self) -> Iterator[str]:
-        opener: Any = gzip.open if self._path.suffix.lower() == ".gz" else open
-        try:
-            with opener(self._path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
-                read_line = functools.partial(file.readline, MAX_LINE)
-                for number, line in enumerate(iter(read_line, ""), 1):
-                    self._check_line(line, number)
-                    yield line
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise ProjectError(f"{self._path}: it cannot be unpacked: {error}.") from None
+    def _has_named_field(self, value: Any) -> bool:
+        return isinstance(value, dict) and _first(value, list(self._places.values())) is not None
 
-    def _check_line(self, line: str, number: int) -> None:
-        if len(line) == MAX_LINE:
-            megabytes = MAX_LINE // 2**20
-            raise ProjectError(f"{self._path}:{number}: the line is over {megabytes} MB. Write one record a line.")
-        if "\0" in line or (not line.isascii() and _UNDECODED_BYTE.search(line)):
-            raise not_utf8(str(self._path), number)
+    def _input_of(self, record: Record) -> LoggedInput | str:
+        """Return the record's input, or the reason why it is skipped."""
+        if record.written is MISSING:
+            return "not JSON"
+        variables = {name: well_formed(text).strip() for name, text in self._variables_in(record).items()}
+        self._never_given -= variables.keys()
+        lacking = self._names - variables.keys()
+        if not lacking <= self._sample.keys() or not any(variables.values()):
+            return "without an input"
+        if any(len(text) > MAX_INPUT or text.startswith(FILE_PREFIX) for text in variables.values()):
+            return f"over {MAX_INPUT:,} characters, or starting with file://"
+        self.defaults |= {name: self._sample[name] for name in sorted(lacking)}
+        label = _field_of(record, [self._label] if self._label else _LABEL_FIELDS)
+        if label:
+            label = label.strip()[:_MAX_LABEL]
+        reference = _field_of(record, [self._reference]) if self._reference else None
+        return LoggedInput(variables, label, reference)
+
+    def _variables_in(self, record: Record) -> dict[str, str]:
+        """Return the texts that a record has for the prompt's variables, in the order of their names."""
+        found = {name: as_text(value) for name, value in record.vars.items() if value not in (None, "")}
+        words = record.words
+        if record.chat and words and len(words) <= MAX_INPUT:
+            asked = self._outline.asked_in(record)
+            found = asked.vars | found
+            words = asked.words
+        name = variable_for_question(self._names, found)
+        if name and words is not None:
+            found[name] = as_text(words)
+        for name, place in self._places.items():
+            found.pop(name, None)
+            text = _field_of(record, [place])
+            if text is not None:
+                exchange = exchange_in(chat_in(text))
+                found[name] = exchange.words if exchange else text
+        return dict(sorted(found.items()))
 
     def _is_column(self, name: str) -> bool:
         """True if a table's cell names a field that is looked for, which tells that its row is the header."""
-        wanted = [*self._fields, *self._fields.values(), self._label, self._reference, *_INPUT_FIELDS, *_LABEL_FIELDS]
-        return any(column_key(name) == column_key(column) for column in wanted if column)
-
-    def _records(self) -> Iterator[tuple[int, Any]]:
-        """Yield each record with its line: a table's row, a line's JSON, or a line of text."""
-        suffix = Path(self._path.name.lower().removesuffix(".gz")).suffix
-        if suffix in SHEETS:
-            for row in read_sheets(self._path.read_bytes(), str(self._path), self._is_column):
-                yield row.line, row
-        elif suffix in (".csv", ".tsv"):
-            for row in read_table(self._lines(), str(self._path), self._is_column):
-                yield row.line, row
-        else:
-            yield from self._line_records(suffix)
-
-    def _line_records(self, suffix: str) -> Iterator[tuple[int, Any]]:
-        is_json = None  # the first line decides
-        for number, line in enumerate(map(str.strip, self._lines()), 1):
-            if not line:
-                continue
-            if is_json is None:
-                is_json = suffix in (".jsonl", ".ndjson", ".json") or (suffix != ".txt" and line.startswith('{"'))
-                if is_json and (line in ("{", "[") or line.startswith("[{")):
-                    remedy = "Convert it: jq -c '.[]'"
-                    raise ProjectError(f"{self._path}:{number}: a log has one JSON record a line. {remedy}")
-            yield number, _parsed(line) if is_json else line
-
-    def _input_of(self, record: Any) -> LoggedInput | str:
-        """Return the record's input, or the reason why it is skipped."""
-        if record is MISSING:
-            return "not JSON"
-        is_only = len(self._fields) == 1
-        values = {name: _find(record, place, name, is_only) for name, place in self._fields.items()}
-        variables = {name: well_formed(text).strip() for name, text in values.items() if text is not None}
-        if len(variables) < len(values) or not any(variables.values()):
-            return "without an input"
-        if any(len(text) > MAX_INPUT or text.startswith("file://") for text in variables.values()):
-            return f"over {MAX_INPUT:,} characters, or starting with file://"
-        if not isinstance(record, dict):
-            return LoggedInput(variables)
-        label = _first(record, [self._label] if self._label else _LABEL_FIELDS)
-        if label:
-            label = label.strip()[:_MAX_LABEL]
-        reference = _first(record, [self._reference]) if self._reference else None
-        return LoggedInput(variables, label, reference)
+        wanted = [*self._names, *self._places.values(), self._label, self._reference]
+        wanted += [*QUESTIONS, *LOOSE_QUESTIONS, *_LABEL_FIELDS]
+        return any(field_key(name) == field_key(column) for column in wanted if column)
 
 
-def _parsed(line: str) -> Any:
-    try:
-        return json.loads(line)
-    except (ValueError, RecursionError):
-        return MISSING
+def _sample_of(prompt: Subject) -> dict[str, Any]:
+    """Return the variables of the first case in the prompt's own file, which other tools' files may have."""
+    return dict(prompt.cases[0].get("vars") or {}) if prompt.cases else {}
 
 
-def _first(record: dict[str, Any], names: Sequence[str]) -> str | None:
+def _field_of(record: Record, names: Sequence[str]) -> str | None:
+    """Return the text of the first of these fields in a record, or else among the inputs that it holds."""
+    if not isinstance(record.written, dict):
+        return None
+    return _first(record.written, names) or _first(record.held, names)
+
+
+def _first(fields: dict[str, Any], names: Sequence[str]) -> str | None:
     """Return the text of the first of these fields that has a value. A name may be a path, such as `user.text`."""
-    folded = {key.strip().lower(): value for key, value in record.items()}
+    if not names or not fields:
+        return None
+    folded = {key.strip().lower(): value for key, value in fields.items()}
     for name in names:
         value = folded.get(name.lower(), MISSING)
         if value is MISSING and re.search(r"[.\[]", name):
-            value = field(record, name)
+            value = field({key: decoded(item) for key, item in fields.items()}, name)
         if value is not MISSING and value not in (None, ""):
             return well_formed(as_text(value))
     return None
-
-
-def _find(record: Any, place: str | None, name: str, is_only: bool) -> str | None:
-    """Return the record's text for the variable `name`, from the field `place` if one is given.
-
-    If it is the prompt's only variable, it is also looked for in a chat's messages and under the usual names.
-    """
-    if not isinstance(record, dict):
-        return record if isinstance(record, str) and is_only else None
-    if place:
-        return _first(record, [place])
-    if is_only and isinstance(record.get("messages"), list):
-        return _last_user_message(record["messages"])
-    texts = {key: value for key, value in record.items() if not isinstance(value, dict | list) or key == name}
-    text = _first(texts, [name, *_INPUT_FIELDS] if is_only else [name])
-    if text is not None:
-        return text
-    for wrapper in _WRAPPERS:
-        inner = record.get(wrapper)
-        if isinstance(inner, str):
-            inner = _parsed(inner)
-        text = _find(inner, None, name, is_only) if isinstance(inner, dict) else None
-        if text:
-            return text
-    return None
-
-
-def _last_user_message(messages: list[Any]) -> str | None:
-    for message in reversed(messages):
-        if isinstance(message, dict) and str(message.get("role")).lower() == "user":
-            return _text_of(message.get("content"))
-    return None
-
-
-def _text_of(content: Any) -> str | None:
-    if isinstance(content, list):
-        return "\n".join(str(part["text"]) for part in content if isinstance(part, dict) and "text" in part)
-    return content if isinstance(content, str) else None

@@ -12,9 +12,8 @@ from promptreg.authoring.clusters import Cluster, Vectors, choose, cluster, leas
 from promptreg.authoring.logs import LoggedInput, LogReader
 from promptreg.authoring.masking import mask
 from promptreg.authoring.word_vectors import vectors_by_words
-from promptreg.core.data import as_text
+from promptreg.core.data import as_text, plain
 from promptreg.core.documents import to_yaml
-from promptreg.core.errors import ProjectError
 from promptreg.core.formats.fingerprints import default_id
 from promptreg.engine.models import ModelPool
 from promptreg.project.project import Project
@@ -43,21 +42,6 @@ class Mined(NamedTuple):
     covered: int
 
 
-def variables_of(project: Project, prompt: str, given: dict[str, str]) -> dict[str, str | None]:
-    """Return the log's field for each of the prompt's variables, or None where `--field` names none.
-
-    In `given`, the name "" stands for the main variable.
-    """
-    names = project.prompt(prompt).inputs
-    if "" in given and len(names) > 1 and "input" not in names:
-        raise ProjectError(f"{prompt} has several variables. Write --field as VARIABLE=FIELD.")
-    main = "input" if "input" in names or not names else min(names)
-    fields: dict[str, str | None] = dict.fromkeys(sorted(names or {main}))
-    for name, field in given.items():
-        fields[name or main] = field
-    return fields
-
-
 def has_embeddings(project: Project) -> bool:
     """True if texts can be compared by meaning, through an endpoint or an installed model."""
     return project.config.embeddings in project.config.models or bool(find_spec("sentence_transformers"))
@@ -68,11 +52,11 @@ def mine(
 ) -> Mined:
     """Return `count` cases that stand for `size` random inputs of the log, less those that the suite covers."""
     suite = project.cases(prompt)
-    known = ["\n".join(map(as_text, case.vars.values())) for case in suite.values()]
     with ModelPool(project) as pool:
         if by_meaning:
             pool.embedder().require()
         drawn = _distinct_inputs(reader, size, masked=masked)
+        known = [_own_text(case.vars, reader.defaults) for case in suite.values()]
         texts = [logged.text for logged in drawn] + [text for text in known if text.strip()]
         vectors = np.array(pool.embedder().vectors(texts), dtype=np.float32) if by_meaning else vectors_by_words(texts)
     uncovered = _uncovered(drawn, known, vectors)
@@ -80,6 +64,11 @@ def mine(
         return Mined([], [], len(drawn), len(drawn))
     cases, topics = _representatives([drawn[at] for at in uncovered], vectors[uncovered], count)
     return Mined(_with_distinct_ids(cases, set(suite)), topics, len(drawn), len(drawn) - len(uncovered))
+
+
+def _own_text(variables: dict[str, Any], defaults: dict[str, Any]) -> str:
+    """Return a case's variables as one text, like a logged input's: without those that the log does not give."""
+    return "\n".join(as_text(value) for name, value in variables.items() if name not in defaults)
 
 
 def _distinct_inputs(reader: LogReader, size: int, *, masked: bool) -> list[LoggedInput]:
@@ -174,10 +163,11 @@ def _with_distinct_ids(cases: list[dict[str, Any]], taken: set[str]) -> list[dic
     return cases
 
 
-def case_file(cases: list[dict[str, Any]], *, masked: bool) -> str:
-    """Return the text of the file for mined cases."""
+def case_file(cases: list[dict[str, Any]], defaults: dict[str, Any], *, masked: bool) -> str:
+    """Return the text of the file for mined cases. `defaults` are the variables that they share."""
+    shared = {"defaults": {"vars": plain(defaults)}} if defaults else {}
     masking = "Masked by pattern, which is no guarantee" if masked else "Not masked"
     return (
         f"# Mined from a log. {masking}: read them for personal data before you commit.\n"
         "# A case without checks is only watched. Add checks for all of them under `defaults: {assert: [...]}`.\n"
-    ) + to_yaml({"cases": cases})
+    ) + to_yaml({**shared, "cases": cases})

@@ -87,3 +87,15 @@ def assert_set(context: Context) -> Score:
     limit = context.check.threshold
     passed = not failures if limit is None else reaches(mean, limit)
     return Score(passed, reason, mean, any(score.disputed for score in scores), unseen_in(scores))
+
+
+@check(_a_set)
+def any_of(context: Context) -> Score:
+    """One check of the set must pass. They are tried in order, and the first to pass gives the score."""
+    misses = []
+    for part in context.check.checks:
+        score = outcome(structs.replace(context, check=part))
+        if score.passed:
+            return score
+        misses.append(score)
+    return max(misses, key=amount_of)

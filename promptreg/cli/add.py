@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     "source",
     metavar="FILE",
     type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path),
-    help="A logged chat request, an OpenTelemetry span, or plain text; - is standard input.",
+    help="A logged chat request, a trace, or plain text; - is standard input.",
 )
 @click.option("--var", "variables", metavar="NAME=TEXT", multiple=True, help="Another variable. Repeatable.")
 @click.option("--expect", metavar="CHECK", multiple=True, help='A check, such as "contains: 48213". Repeatable.')
@@ -67,8 +67,7 @@ def command(**given: Any) -> None:
 
 def _inputs(subject: "Subject", given: dict[str, Any]) -> dict[str, Any]:
     """The keys of the new case that say what was asked, from --input, --from and --var."""
-    from promptreg.authoring.add import from_conversation, main_variable
-    from promptreg.authoring.conversations import read_conversation
+    from promptreg.authoring.add import from_file, main_variable
 
     variables = {}
     for pair in given["variables"]:
@@ -80,8 +79,7 @@ def _inputs(subject: "Subject", given: dict[str, Any]) -> dict[str, Any]:
         raise click.UsageError("give --input or --from, not both.")
     if given["source"]:
         with click.open_file(given["source"], "rb") as file:
-            conversation = read_conversation(given["source"], file.read())
-        return from_conversation(subject, conversation, variables)
+            return from_file(subject, given["source"], file.read(), variables)
     if given["text"] is not None:
         variables = {main_variable(subject, variables): given["text"], **variables}
     if not variables:

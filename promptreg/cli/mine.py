@@ -35,37 +35,38 @@ if TYPE_CHECKING:
 def command(**given: Any) -> None:
     """Write representative cases from a log of real inputs.
 
-    The log is JSON Lines (logged chat requests too), CSV, a spreadsheet or plain lines, and may be gzipped.
+    The log is JSON or JSON Lines (requests and traces too), CSV, a spreadsheet or plain lines. It may be gzipped.
 
     \b
     Example:
       promptreg mine requests.jsonl --prompt order --count 60
     """
     from promptreg.authoring import mine
-    from promptreg.authoring.logs import LogReader
+    from promptreg.authoring.logs import open_log
     from promptreg.check.planning.workspace import open_project
     from promptreg.cli.output import say
-    from promptreg.core.text import count
+    from promptreg.core.text import count, listing
     from promptreg.git.write import write_new_files
 
     project = open_project(Path())
     masked = not given["no_mask"]
     name = project.prompt_name(given["prompt"])
     target = _new_file(project, name, given["output"])
-    fields = mine.variables_of(project, name, _parse_fields(given["fields"]))
-    reader = LogReader(given["log"], fields, given["label"], given["reference"])
+    reader = open_log(project, name, given["log"], given["fields"], given["label"], given["reference"])
     by_meaning = given["likeness"] == "meaning" if given["likeness"] else mine.has_embeddings(project)
     mined = mine.mine(project, name, reader, given["count"], given["sample"], masked=masked, by_meaning=by_meaning)
     if not by_meaning and not given["likeness"]:
         say('Inputs were compared by their words. To compare their meaning, install the "semantic" extra.')
     say(f"Read {count(reader.read, 'record')}; sampled {mined.sampled:,} distinct, {mined.covered:,} already covered.")
     for why, number in reader.skipped.items():
-        say(f"Skipped {number:,} {why} (the first is on line {reader.first_skipped[why]:,}).")
+        say(f"Skipped {number:,} {why} (the first is {reader.first_skipped[why]}).")
+    if reader.defaults:
+        say(f"Where the log has no {listing(list(reader.defaults))}, the sample in the prompt's file stands in.")
     if not mined.cases:
         say("The suite covers them all, so nothing was written.")
         return
     _show_topics(mined)
-    write_new_files(Path(), {target: mine.case_file(mined.cases, masked=masked)})
+    write_new_files(Path(), {target: mine.case_file(mined.cases, reader.defaults, masked=masked)})
     core = [case for case in mined.cases if "core" in case["tags"]]
     say(f"Wrote {count(len(mined.cases), 'case')} to {target}, {len(core)} of them tagged core.")
     if masked:
@@ -87,15 +88,6 @@ def _new_file(project: "Project", prompt: str, output: Path | None) -> str:
     if os.path.lexists(path):
         raise ProjectError(f"{path} exists. Name a new file beside it with --output.")
     return path
-
-
-def _parse_fields(values: tuple[str, ...]) -> dict[str, str]:
-    """The fields given with --field, by their variables. A field with no `VAR=` is under the empty name."""
-    fields = {}
-    for value in values:
-        variable, _, field = value.rpartition("=")
-        fields[variable] = field
-    return fields
 
 
 def _show_topics(mined: "Mined") -> None:

@@ -25,6 +25,16 @@ class SharedCheck(NamedTuple):
     where: str
 
 
+def for_any_answer(readings: list[Check]) -> Check:
+    """One check from its ready forms for each right answer. Any may pass, but under `not-` all must."""
+    first = readings[0]
+    if all(check == first for check in readings):
+        return first
+    parts = [structs.replace(check, weight=1.0, severity="fail") for check in readings]
+    kind = "assert-set" if first.type.startswith("not-") else "any-of"
+    return Check(type=kind, checks=parts, weight=first.weight, severity=first.severity, guards=first.guards)
+
+
 def as_part_of(case: CaseSpec, check: Check) -> Check:
     """A check with what it inherits from its case: the `dialect`, and a `transform` that comes before its own."""
     return structs.replace(check, transform=case.transform + check.transform, dialect=case.dialect or check.dialect)
@@ -65,7 +75,7 @@ class CheckReader:
 
     def _validate(self, check: Check, kind: CheckKind) -> None:
         models = self._project.config.models
-        if check.checks and not check.type.endswith("assert-set"):
+        if check.checks and not check.type.endswith(("assert-set", "any-of")):
             raise ValueError('holds no other checks. Put them under the "assert" of an assert-set.')
         if check.judge and kind.needs != "judge":
             raise ValueError('asks no judge. Remove "judge".')

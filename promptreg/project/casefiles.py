@@ -11,8 +11,10 @@ from promptreg.core.errors import ProjectError, suggest
 from promptreg.core.schema import CaseSpec, Check
 from promptreg.project.casechecks import SharedCheck
 from promptreg.project.cases import without_aliases
-from promptreg.project.datasets import PromptInputs, with_our_keys
+from promptreg.project.datasets import PromptInputs
+from promptreg.project.exports import with_our_keys
 from promptreg.project.files import ProjectFiles
+from promptreg.project.records import holds_records
 from promptreg.project.rows import case_of_row, is_known_column
 from promptreg.project.tables import CSV_FILES, SHEETS, read_sheets, read_table, refuse_error_cells
 
@@ -42,7 +44,7 @@ def written_cases(project: ProjectFiles, path: str, inputs: PromptInputs) -> Wri
         parts = read_case_file(project.text(path), path, inputs.variables, strict=project.strict)
     if parts.defaults is not None:
         convert(parts.defaults, CaseSpec, path, '"defaults"')
-    cases = [_with_defaults(with_our_keys(case, inputs, path), parts.defaults) for case in parts.cases]
+    cases = [_with_defaults(case, parts.defaults) for case in with_our_keys(parts.cases, inputs, path)]
     shared = [
         SharedCheck(convert(check, Check, path, 'each entry of "all_cases"'), f"{path}:{line_of(check)}")
         for check in parts.all_cases
@@ -70,7 +72,11 @@ def read_case_file(text: str, path: str, variables: Collection[str] = (), *, str
     elif name.endswith((".jsonl", ".ndjson")):
         cases = _json_lines(text, path)
     elif name.endswith(".json"):
-        defaults, cases, all_cases = _parts_of(parse_json(text, path), path)
+        document = parse_json(text, path)
+        is_another_tools = (
+            isinstance(document, dict) and document.keys().isdisjoint(_FILE_KEYS) and holds_records(document)
+        )
+        defaults, cases, all_cases = _parts_of([document] if is_another_tools else document, path)
     else:
         kind: Kind = "ours" if strict else "foreign"
         defaults, cases, all_cases = _parts_of(parse_yaml(text, path, kind=kind), path)

@@ -27,8 +27,8 @@ from promptreg.core.schema import (
     Turn,
 )
 from promptreg.core.text import quote
-from promptreg.project.casechecks import CheckReader, SharedCheck, as_part_of, scoring_of
-from promptreg.project.casevalues import CaseProject, dialect_of_case, with_files_read
+from promptreg.project.casechecks import CheckReader, SharedCheck, as_part_of, for_any_answer, scoring_of
+from promptreg.project.casevalues import CaseProject, RightAnswers, dialect_of_case, with_files_read
 from promptreg.prompts.pictures import with_pictures
 
 IN_MEMORY = "<case>"  # stands for the path of a case that is in no file
@@ -122,13 +122,17 @@ def _with_checks_ready(
     case_line = line_of(written)
     where = f"{path}:{case_line}"
     category = _category(spec.category, project.config, where)
-    context = variables if spec.reference is UNSET else {"reference": spec.reference, **variables}
-    reader = CheckReader(project, context, category, where)
+    answers = spec.reference if isinstance(written.get("reference"), RightAnswers) else [spec.reference]
+    contexts = [variables if answer is UNSET else {"reference": answer, **variables} for answer in answers]
+    readers = [CheckReader(project, context, category, where) for context in contexts]
+
+    def ready(check: Check, place: str) -> Check:
+        return for_any_answer([reader.prepared(as_part_of(spec, check), place) for reader in readers])
 
     def prepare(file: str, checks: list[Check], holder: Any) -> list[Check]:
         """`holder` is the written mapping that has the checks under "assert", and knows their lines."""
         return [
-            reader.prepared(as_part_of(spec, check), f"{file}:{line_of(as_written, default=case_line)}")
+            ready(check, f"{file}:{line_of(as_written, default=case_line)}")
             for check, as_written in zip(checks, list_under(holder, "assert"), strict=True)
         ]
 
@@ -142,9 +146,9 @@ def _with_checks_ready(
     threshold = category.threshold if spec.threshold is None else spec.threshold
     spec = structs.replace(spec, checks=checks, turns=turns, threshold=threshold)
     if spec.reference is not UNSET and not (spec.all_checks or spec.relations or spec.kind):
-        checks = [Check(type="similar", value=[as_text(spec.reference)], severity="warn")]
+        checks = [Check(type="similar", value=list(map(as_text, answers)), severity="warn")]
     if spec.takes_shared_checks:
-        checks = checks + [reader.prepared(as_part_of(spec, one.check), one.where) for one in shared]
+        checks = checks + [ready(one.check, one.where) for one in shared]
     return structs.replace(spec, checks=checks)
 
 

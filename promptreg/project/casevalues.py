@@ -18,6 +18,10 @@ from promptreg.prompts.engines.syntax import Renderer, sole_variable
 _TEMPLATE_MARK = re.compile(r"\{\{|\{%-? *(raw|if|for)\b")
 
 
+class RightAnswers(list[Any]):
+    """A reference that is several answers, any of which is right. A plain list is one answer, in JSON."""
+
+
 class CaseProject(Protocol):
     """What making a case needs of a project. `Project` has all of it."""
 

@@ -2,8 +2,9 @@
 
 The first release took three things literally. A column such as `ideal` was a variable, a chat as `input` was a plain
 value, and the cell `steps: 3` was an expected answer. The first two took the quotes in `contains-all: "a", "b"` for
-part of the items. Today's reading sends or checks something else, so it would make such a case stale. Blessing again
-keeps the old fingerprint, so a baseline of any format may hold such a case.
+part of the items, and several right answers for one. The second knew fewer names of columns, took `answer` for the
+reference even beside `ground_truth`, and knew fewer forms of chat. Today's reading sends or checks something else, so
+it would make such a case stale. Blessing again keeps the old fingerprint, so a baseline of any format may hold one.
 """
 
 import contextlib
@@ -20,9 +21,15 @@ from promptreg.core.text import conflict_sides, decode
 from promptreg.git.trees import Tree
 from promptreg.project.casechecks import SharedCheck
 from promptreg.project.cases import make_case
-from promptreg.project.casevalues import CaseProject
+from promptreg.project.casevalues import CaseProject, RightAnswers
+from promptreg.project.datasets import PromptInputs, changed_case, with_columns_as, with_history
 from promptreg.project.rows import MEASURES, QuotedItems
-from promptreg.project.tables import TABLES
+from promptreg.project.tables import TABLES, column_key
+
+_SECOND_RELEASES_COLUMNS = {
+    **dict.fromkeys(("question", "query", "messages"), "input"),
+    **dict.fromkeys(("expected_output", "expected_answer", "ideal", "ground_truth", "answer"), "reference"),
+}
 
 
 class _BlessedCases(NamedTuple):
@@ -38,8 +45,15 @@ class EarlierReading:
     """
 
     def __init__(
-        self, project: CaseProject, path: str, tree: Tree, baselines: Sequence[str], shared: Sequence[SharedCheck]
+        self,
+        project: CaseProject,
+        path: str,
+        inputs: PromptInputs,
+        tree: Tree,
+        baselines: Sequence[str],
+        shared: Sequence[SharedCheck],
     ) -> None:
+        self._inputs = inputs
         self._project = project
         self._path = path
         self._tree = tree
@@ -48,10 +62,9 @@ class EarlierReading:
 
     def migrate(self, written: Any, meant: Any) -> Any:
         """The mapping to make a case from: `meant`, today's reading of `written`, unless the old one is blessed."""
-        if self._path.lower().endswith(TABLES) and any(map(_was_read_otherwise, written["assert"])):
-            for old_reading in _old_readings(written, meant):
-                if any(map(self._is_blessed, self._cases_of(old_reading))):
-                    return old_reading
+        for old_reading in self._old_readings(written, meant):
+            if any(map(self._is_blessed, self._cases_of(old_reading))):
+                return old_reading
         if meant is not written:
             for case in self._cases_of(written):
                 if self._is_blessed(case) or self._keeps_its_id(case):
@@ -60,6 +73,26 @@ class EarlierReading:
 
     def _is_blessed(self, case: Case) -> bool:
         return case.fingerprint in self._blessed.fingerprints
+
+    def _old_readings(self, written: Any, meant: Any) -> Iterator[Map]:
+        """Yield the ways, other than as it is written, in which a release may have read a case unlike today."""
+        if not isinstance(written, Map):
+            return
+        if isinstance(written.get("reference"), RightAnswers):
+            as_one = changed_case(written, {"reference": list(written["reference"])})
+            yield as_one
+            yield with_history(as_one, self._inputs, self._path)
+        if not self._path.lower().endswith(TABLES):
+            return
+        names = {column: _SECOND_RELEASES_COLUMNS.get(column_key(column)) for column in written["vars"]}
+        meanings = {column: name for column, name in names.items() if name}
+        renamed = with_columns_as(written, meanings, self._inputs, self._project.config)
+        split = with_history(renamed, self._inputs, self._path)
+        second = [renamed] if split is renamed else [split, renamed]
+        if any(map(_was_read_otherwise, written["assert"])):
+            first = _with_checks(written, _with_measure_as_answer)
+            yield from (_with_checks(row, _with_quotes_kept) for row in (first, *second))
+        yield from (row for row in second if row != meant and row is not written)
 
     def _keeps_its_id(self, case: Case) -> bool:
         """Whether the id that was made from its inputs is blessed. Editing only its checks must not rename it."""
@@ -103,12 +136,6 @@ def _was_read_otherwise(check: dict[str, Any]) -> bool:
 def _had_quotes_in_items(check: dict[str, Any]) -> bool:
     """True for a list whose quotes were part of its items. Under `not-` that let bad answers pass, and is not kept."""
     return isinstance(check.get("value"), QuotedItems) and not check["type"].startswith("not-")
-
-
-def _old_readings(written: Map, meant: Map) -> list[Map]:
-    """The row as the first release read it, and as the second did."""
-    first = _with_checks(written, _with_measure_as_answer)
-    return [_with_checks(first, _with_quotes_kept), _with_checks(meant, _with_quotes_kept)]
 
 
 def _with_checks(row: Map, changed: Callable[[dict[str, Any]], dict[str, Any]]) -> Map:

@@ -9,7 +9,10 @@ import posixpath
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from promptreg.core.case import Case
+from promptreg.core.data import fingerprint
 from promptreg.core.documents import line_of
 from promptreg.core.errors import MissingError, ProjectError, suggest
 from promptreg.core.formats.fingerprints import model_fingerprint, scorer_fingerprint, with_template
@@ -97,11 +100,17 @@ class Project(ProjectFiles):
         return read_prompt(name, self.prompt_files[name], self, model)
 
     def cases(self, name: str) -> dict[str, Case]:
-        """A prompt's cases, by their ids."""
+        """A prompt's cases, by their ids.
+
+        Data sets repeat their inputs. A mere copy is left out, and one with another reference gets a longer id.
+        """
         cases: dict[str, Case] = {}
         for case in self._every_case(name):
             first = cases.setdefault(case.id, case)
-            if first is not case:
+            if first is not case and not case.spec.id and case.spec.reference != first.spec.reference:
+                case = structs.replace(case, id=f"{case.id}-{fingerprint(case.spec.reference)[:4]}")
+                first = cases.setdefault(case.id, case)
+            if first is not case and not _is_repeat(case, first):
                 what = f'the id "{case.id}"' if case.spec.id else "the same input"
                 raise ProjectError(
                     f"{case.path}:{case.line}: {what} is already at {first.path}:{first.line}. "
@@ -140,7 +149,7 @@ class Project(ProjectFiles):
         from promptreg.project.datasets import as_meant
         from promptreg.project.migration import EarlierReading
 
-        earlier = EarlierReading(self, path, self.tree, self.holders[path], shared)
+        earlier = EarlierReading(self, path, inputs, self.tree, self.holders[path], shared)
         cases = []
         for written in self._written[path, inputs].cases:
             meant = as_meant(written, path, inputs, self.config)
@@ -234,3 +243,10 @@ class Project(ProjectFiles):
             line = line_of(self.config_document, "judge_template")
             raise ProjectError(f"{CONFIG_NAME}:{line}: judge_template: {error}") from None
         return JudgeTemplate(source, path)
+
+
+def _is_repeat(case: Case, first: Case) -> bool:
+    """Whether a case without an id of its own differs from an earlier one only in its labels."""
+    unlabelled = [structs.replace(each.spec, description=None, metadata={}) for each in (case, first)]
+    is_same = case.fingerprint == first.fingerprint and case.labelled == first.labelled
+    return is_same and not case.spec.id and unlabelled[0] == unlabelled[1]

@@ -10,7 +10,7 @@ from promptreg.checks.base import many_texts, many_texts_and_share
 from promptreg.core.documents import Map
 from promptreg.core.errors import ProjectError
 from promptreg.core.schema import CASE_ALIASES, CaseSpec
-from promptreg.project.datasets import OTHER_NAMES
+from promptreg.project.fields import ANSWERS, QUESTIONS, field_key
 from promptreg.project.tables import column_key
 
 # A column with one of these names is no key of the case: a cell cannot hold it, or released tables use the name freely.
@@ -43,7 +43,7 @@ class QuotedItems(list[str]):
 def is_known_column(variables: Collection[str], name: str) -> bool:
     """Whether a table of cases may have a column of this name, for a prompt with these variables."""
     key = column_key(name)
-    if key in _KEY_COLUMNS or key in OTHER_NAMES or key.startswith("__expected"):
+    if key in _KEY_COLUMNS or field_key(name) in (*QUESTIONS, *ANSWERS) or key.startswith("__expected"):
         return True
     return key in map(column_key, variables)
 
@@ -73,6 +73,9 @@ def case_of_row(row: Map, path: str) -> Map:
         elif cell.strip():
             case.put(name, _cell_value(CASE_ALIASES.get(name, name), cell), row.line)
         previous = column
+    references = [column_key(column) for column in row if column_key(column) in ("reference", "expected")]
+    if references and case.keys().isdisjoint(references):
+        case.put("reference", None, row.line)  # so that a column `answer` does not stand in for it
     return case
 
 

@@ -14,7 +14,7 @@ from promptreg.promptfoo.importer.models import ImportedModels, ImportedProvider
 from promptreg.promptfoo.importer.notes import LostError
 from promptreg.promptfoo.importer.original import Original
 from promptreg.promptfoo.importer.params import PARAMS, params_of
-from promptreg.promptfoo.importer.prompts import ImportedPrompt
+from promptreg.promptfoo.importer.prompts import ImportedPrompt, as_anthropic_chat
 from promptreg.promptfoo.importer.tests import PromptfooTest
 from promptreg.promptfoo.importer.values import is_selected, mapping, unique, without_empty
 from promptreg.promptfoo.importer.variables import convert_variable
@@ -73,7 +73,7 @@ class ImportedSuite:
                 self._notes.change(test.place, f'The option "{key}" is left out.')
         written_variables, variables = self._variables(test, lost)
         self._note_stored_answers(test, lost)
-        providers = self._providers_by_entry(test, variables)
+        providers = self._providers_by_entry(test, variables, lost)
         provider = next(iter(providers.values()), self._models.tested[0])
         is_own_code = self._models[provider.name]["provider"] == "promptfoo"
         converter = AssertionConverter(self._original, self._models, self.tally, variables, test.options, is_own_code)
@@ -118,7 +118,9 @@ class ImportedSuite:
                 why = "it is the answer of another test. Write both as one case with `turns`."
                 lost.append(self._notes.lose(test.place, f'the variable "{name}": {why}'))
 
-    def _providers_by_entry(self, test: PromptfooTest, variables: dict[str, Any]) -> dict[str, ImportedProvider]:
+    def _providers_by_entry(
+        self, test: PromptfooTest, variables: dict[str, Any], lost: list[str]
+    ) -> dict[str, ImportedProvider]:
         """Add the entries that the test runs on, and return the provider of each by the entry's name."""
         providers = {}
         is_loss_noted = False
@@ -128,7 +130,8 @@ class ImportedSuite:
             try:
                 provider = self._models.for_test(test.settings, test.place, *prompt.labels)
                 if provider:
-                    entry = self._entry(test, prompt, provider, variables)
+                    sent = self._as_sent(test, prompt, provider, variables)
+                    entry = ImportedEntry(sent, provider.name, self._params(test, prompt, provider, lost))
                     providers[self._add_entry(entry)] = provider
             except (LostError, TemplateError) as error:
                 self._notes.lose(test.place, f'this test, for the prompt "{prompt.name}": {error}')
@@ -137,24 +140,32 @@ class ImportedSuite:
             self._notes.lose(test.place, "this test: none of its prompts or providers came over.")
         return providers
 
-    def _entry(
+    def _as_sent(
         self, test: PromptfooTest, prompt: ImportedPrompt, provider: ImportedProvider, variables: dict[str, Any]
-    ) -> ImportedEntry:
+    ) -> ImportedPrompt:
+        """Return the prompt as promptfoo sends it to the provider for this test."""
         prefix = as_text(test.options.get("prefix") or "")
         suffix = as_text(test.options.get("suffix") or "")
         prompt = prompt.between(prefix, suffix)
+        chat = as_anthropic_chat(prompt) if self._models[provider.name]["provider"] == "anthropic" else None
+        if chat:
+            self._notes.change(prompt.place, f'The prompt "{prompt.name}" was copied as the chat that Anthropic gets.')
+            prompt = chat
         if prompt.template:
             prompt.template.messages(variables)  # raises TemplateError if the case could not be run
             used = prompt.template.variables
             if variables and used and used.isdisjoint(variables):
                 self._notes.change(test.place, _UNUSED.format(prompt.name, min(used)))
-        return ImportedEntry(prompt, provider.name, self._params(test, prompt, provider))
+        return prompt
 
-    def _params(self, test: PromptfooTest, prompt: ImportedPrompt, provider: ImportedProvider) -> dict[str, Any]:
+    def _params(
+        self, test: PromptfooTest, prompt: ImportedPrompt, provider: ImportedProvider, lost: list[str]
+    ) -> dict[str, Any]:
         config = mapping(prompt.config, prompt.place, '"config"')
         model = self._models[provider.name]
         self._notes.lose_keys(config, PARAMS, prompt.place, "the prompt's setting")
-        params = params_of(self._original, config | test.options, model, test.place)
+        lost += provider.lost
+        params = params_of(self._original, config | test.options, model, test.place, lost)
         if "seed" in params and model.get("seed", True):
             self._notes.change(test.place, "Each sample gets a seed of its own, in place of a test's or a prompt's.")
             del params["seed"]

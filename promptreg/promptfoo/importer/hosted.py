@@ -30,7 +30,7 @@ _SERVICES = {
 }
 _SETTINGS = (
     "apiBaseUrl", "apiHost", "apiKey", "apiKeyEnvar", "apiKeyRequired", "apiVersion", "headers", "model",
-    "showThinking", "omitDefaults", "isReasoningModel", "generationConfig",
+    "showThinking", "omitDefaults", "isReasoningModel", "generationConfig", "functions",
 )  # fmt: skip
 _FROM_GOOGLES_SPELLING = {"maxOutputTokens": "max_tokens", "topP": "top_p", "stopSequences": "stop"}
 _OTHER_APIS = (
@@ -49,8 +49,10 @@ class _ProviderId(NamedTuple):
     model: str
 
 
-def hosted_model(original: Original, identifier: str, config: dict[str, Any], place: Place) -> dict[str, Any]:
-    """Return the new config's model for a provider. Raises LostError."""
+def hosted_model(
+    original: Original, identifier: str, config: dict[str, Any], place: Place, lost: list[str]
+) -> dict[str, Any]:
+    """Return the new config's model for a provider, and add to `lost` what its cases will lack. Raises LostError."""
     provider_id = _parsed_id(identifier, config)
     service, api, name = provider_id
     if service == "google":
@@ -70,7 +72,7 @@ def hosted_model(original: Original, identifier: str, config: dict[str, Any], pl
         "headers": headers_of(original, config, place),
     }
     model |= without_empty(connection)
-    params = params_of(original, config, model, place)
+    params = params_of(original, config, model, place, lost)
     omits_defaults = api.startswith("embedding") or config.get("omitDefaults") or service in ("ollama", "google")
     if not omits_defaults:
         params = default_params(params, model, is_reasoning=bool(config.get("isReasoningModel"))) | params

@@ -9,9 +9,10 @@ from promptreg.promptfoo.importer.custom import custom_model
 from promptreg.promptfoo.importer.hosted import hosted_model
 from promptreg.promptfoo.importer.notes import LostError, Place
 from promptreg.promptfoo.importer.original import Original
-from promptreg.promptfoo.importer.values import is_selected, mapping, unique
+from promptreg.promptfoo.importer.values import FROM_ENV, is_selected, mapping, unique
 
 _CARRIED_KEYS = ("id", "label", "config", "prompts", "transform")
+_ADDRESS_SETTINGS = frozenset({"url", "method", "body", "queryParams", "request", "transformResponse"})
 _PLACEHOLDER = {"provider": "openai", "base_url": "${BASE_URL}", "model": "${MODEL}"}
 # The providers that promptfoo 0.126 asks where an assertion names none.
 _DEFAULT_GRADER = "openai:chat:gpt-6-sol"
@@ -25,10 +26,12 @@ class ImportedProvider(NamedTuple):
     """A provider that is carried over. `name` is that of its model in the new config.
 
     `written` has its id, label, prompts and transform. It is empty for the placeholder that stands in for none.
+    `lost` has the reasons to quarantine the cases that run on it.
     """
 
     name: str
     written: dict[str, Any]
+    lost: tuple[str, ...] = ()
 
 
 class ImportedModels:
@@ -67,25 +70,41 @@ class ImportedModels:
         entries = self._original.entries(entry, place)  # the entry may name a file that holds the provider
         entry, place = entries[0] if entries else (None, place)
         written = _with_id(entry, place)
-        model = self._model(written, place)
+        lost: list[str] = []
+        model = self._model(written, place, lost)
         self._notes.lose_keys(written, _CARRIED_KEYS, place, "the provider's")
         models = self.config["models"]
         same = [known for known, settings in models.items() if settings == model]
         if reuse and same:
-            return ImportedProvider(same[0], written)
+            return ImportedProvider(same[0], written, tuple(lost))
         name = unique(name or _name_for(written.get("label"), model), models)
         models[name] = model
-        return ImportedProvider(name, written)
+        return ImportedProvider(name, written, tuple(lost))
 
-    def _model(self, written: dict[str, Any], place: Place) -> dict[str, Any]:
+    def _model(self, written: dict[str, Any], place: Place, lost: list[str]) -> dict[str, Any]:
         identifier = str(written.get("id"))
         config = mapping(written.get("config"), place, '"config"')
         try:
-            custom = custom_model(self._original, identifier, config, place)
-            return custom or hosted_model(self._original, identifier, config, place)
+            known_id = self._known_id(identifier, config, place)
+            custom = custom_model(self._original, known_id, config, place)
+            return custom or hosted_model(self._original, known_id, config, place, lost)
         except LostError as error:
             without_secrets = re.sub(r"(?s)://.*@|[?].*", "", identifier)  # an address's login, and its query
             raise LostError(f'the provider "{without_secrets}": {error}') from None
+
+    def _known_id(self, identifier: str, config: dict[str, Any], place: Place) -> str:
+        """Return an id whose start tells its kind. A variable there stays only in an address. Raises LostError."""
+        tag = re.match(FROM_ENV, identifier)
+        if not tag:
+            return identifier
+        default = self._original.env_default(tag)
+        rest = identifier[tag.end() :]
+        if default is not None and not str(default).startswith("http"):
+            self._notes.change(place, f"The provider is the default of {tag[1]}. That variable is no longer read.")
+            return f"{default}{rest}"
+        if default is None and not re.match(r"(:\d+)?/", rest) and _ADDRESS_SETTINGS.isdisjoint(config):
+            raise LostError(f"only the variable {tag[1]} tells what it is. Give that a value under `env`.")
+        return identifier
 
     def for_test(self, settings: dict[str, Any], place: Place, *prompt_labels: Any) -> ImportedProvider | None:
         """Return the test's own provider, or else the first that both the test and the prompt run on."""

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from promptreg.core.data import plain
-from promptreg.core.schema import Model
+from promptreg.core.schema import FILE_PREFIX, Model
 from promptreg.project.config import params_problem
 from promptreg.project.provider_params import for_provider, refuses_seed
 from promptreg.promptfoo.importer.notes import LostError, Place
@@ -18,6 +18,7 @@ PARAMS = (
     "num_ctx", "repeat_penalty", "keep_alive", "service_tier", "user", "store", "random_seed", "passthrough",
     "extra_body",
 )  # fmt: skip
+_PART_OF_THE_TASK = ("tools", "tool_choice", "response_format", "format", "instructions")
 _REASONING_MODEL = r"(^|/|ft:)(o[134]|gpt-[5-9])"
 _CLAUDE_WITHOUT_SAMPLING = r"claude-(mythos|opus-4[-.][7-9]|([a-z]+-)?[5-9]\b)"
 # The limits that promptfoo sets unasked.
@@ -25,8 +26,15 @@ _DEFAULT_MAX_TOKENS = 1024
 _DEFAULT_MAX_TOKENS_WITH_THINKING = 2048
 
 
-def params_of(original: Original, config: dict[str, Any], model: dict[str, Any], place: Place) -> dict[str, Any]:
-    """Return the parameters among a config's keys, without those that promptfoo does not send to that model."""
+def params_of(
+    original: Original, config: dict[str, Any], model: dict[str, Any], place: Place, lost: list[str]
+) -> dict[str, Any]:
+    """Return the parameters among a config's keys, without those that promptfoo does not send to that model.
+
+    `lost` gets a line for each that is left out though it is part of what the model is asked.
+    """
+    if config.get("functions"):
+        lost.append(original.notes.lose(place.at(config, "functions"), 'the "functions": write them as "tools".'))
     given = {key: config[key] for key in PARAMS if config.get(key) is not None}
     for key in _unsent(given, model):
         given.pop(key, None)
@@ -41,7 +49,9 @@ def params_of(original: Original, config: dict[str, Any], model: dict[str, Any],
         try:
             params |= _converted(original, key, value, model["provider"], key_place)
         except (LostError, TypeError, AttributeError) as error:  # the last two come from a value of the wrong shape
-            original.notes.lose(key_place, f'the parameter "{key}": {error}')
+            line = original.notes.lose(key_place, f'the parameter "{key}": {error}')
+            if key in _PART_OF_THE_TASK or FILE_PREFIX in str(value):
+                lost.append(line)
     return params
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from promptreg.core.code import names_code
+from promptreg.core.documents import to_yaml
 from promptreg.core.schema import FILE_PREFIX
 from promptreg.promptfoo.importer.notes import LostError, Place
 from promptreg.promptfoo.importer.original import Original
@@ -19,6 +20,7 @@ from promptreg.prompts.engines.syntax import TemplateError
 _SUFFIXES = (".txt", ".md", ".j2", ".json", ".jsonl", ".yaml", ".yml")
 _CARRIED_KEYS = ("id", "raw", "label", "config", "description")
 _DEFAULT_PROMPT = "{{ prompt }}"  # what promptfoo sends for a config that has no prompts
+_ROLE_LINE = re.compile(r"(?P<role>system|user|assistant):\s*")
 _LONGEST_NAME = 60
 
 
@@ -55,6 +57,32 @@ class ImportedPrompt:
             raise LostError("a prompt that code builds takes no prefix or suffix.")
         text = prefix + self.text + suffix
         return replace(self, text=text, path="", template=PromptfooPrompt(text), is_yaml=False)
+
+
+def as_anthropic_chat(prompt: ImportedPrompt) -> ImportedPrompt | None:
+    """Return a text with lines that start with a role as the chat into which promptfoo splits it for Anthropic.
+
+    Any other prompt gives None. As in promptfoo, the system's message is the rest of its one line.
+    """
+    lines = [line.strip() for line in prompt.text.split("\n") if line.strip()]
+    if prompt.is_yaml or not any(map(_ROLE_LINE.match, lines)):
+        return None
+    system: list[dict[str, str]] = []
+    messages: list[dict[str, str]] = []
+    for line in lines:
+        start = _ROLE_LINE.match(line)
+        if line.startswith("thinking:"):
+            raise LostError('its line "thinking:" is a parameter. Move it to the config of the provider.')
+        if start and start["role"] == "system":
+            system = [{"role": "system", "content": line[start.end() :]}]
+        elif start:
+            messages.append({"role": start["role"], "content": line[start.end() :]})
+        elif messages:
+            messages[-1]["content"] += f"\n{line}"
+        else:
+            messages.append({"role": "user", "content": line})
+    text = to_yaml(system + messages)
+    return replace(prompt, text=text, path="", template=PromptfooPrompt(text, is_yaml=True), is_yaml=True)
 
 
 def read_prompts(original: Original, value: Any, place: Place) -> tuple[list[ImportedPrompt], int]:
