@@ -101,7 +101,7 @@ class _Histories:
             is_same_code = self._previous.prompt == today.stored and not self._sends_other_requests
             return is_same_code or (bool(old.requests) and old.requests == new.requests)
         blessed = self._blessed_text
-        return bool(blessed and blessed.can_run(case.case) and blessed.script(case.case) == today.script(case.case))
+        return bool(blessed and blessed.can_run(case.case) and blessed.sends_the_same_as(today, case.case))
 
 
 def _unchanged(old: Record, new: Record, row: CaseResult, history: History) -> Record:
@@ -115,7 +115,10 @@ def _unchanged(old: Record, new: Record, row: CaseResult, history: History) -> R
         return structs.replace(new, history=history)
     unsafe = new.unsafe if old.unsafe is None else old.unsafe
     tokens = old.tokens if old.tokens and not _moved(old.tokens, new.tokens) else new.tokens
-    return structs.replace(old, history=history, tokens=tokens, case=new.case, requests=new.requests, unsafe=unsafe)
+    kept = structs.replace(old, history=history, tokens=tokens, case=new.case, unsafe=unsafe)
+    if new.requests == old.requests:
+        return kept
+    return structs.replace(kept, requests=new.requests, own_requests=new.own_requests)
 
 
 def _moved(old: Tokens, new: Tokens | None) -> bool:
