@@ -297,3 +297,22 @@ def test_a_case_that_the_second_release_blessed_keeps_its_reading(load, kind):
     header = {"format": 2, "version": "1.0.0", "fingerprint": "", "prompt": prompt, "model_fingerprint": ""}
     project = load("baselines/p.json", header | {"model": {"provider": "openai"}, "cases": {old.id: record}})
     assert {key: case.fingerprint for key, case in project.cases("p").items()} == {old.id: old.fingerprint}
+
+
+def test_our_keys_count_in_an_export(cases):
+    assert cases("p.json", [{"inputs": ASKED, "hard": True, "kind": "CLIENT"}])[0].spec.hard
+
+
+def test_misspelt_checks_are_refused_in_an_export(cases):
+    with pytest.raises(ProjectError, match='unknown key "asert"'):
+        cases("p.json", [{"inputs": ASKED, "asert": [{"type": "is-json"}]}])
+
+
+def test_usual_further_keys_are_no_slips_and_hide_no_question(cases):
+    record = {"input": "a", "idx": 1, "extra": {}, "question_id": 7, "item": {"text": "A mug"}}
+    assert cases("p.json", [record])[0].vars == {"input": "a"}
+
+
+def test_a_log_in_a_markdown_fence_names_the_cause(logged):
+    with pytest.raises(ProjectError, match="the text on line 1 is not JSON"):
+        logged("log.json", f"```json\n{json.dumps([ASKED], indent=1)}\n```")

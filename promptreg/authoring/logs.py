@@ -21,6 +21,7 @@ from promptreg.project.subject import Subject
 
 MAX_INPUT = 20_000  # characters; a longer input makes no case that a person would read
 _MAX_LABEL = 100  # characters
+_NOT_JSON = "not JSON"
 _LABEL_FIELDS = ("label", "category", "intent")
 
 
@@ -99,6 +100,9 @@ class LogReader:
             if logged.reference is not None:
                 found_fields.add(self._reference)
             yield logged
+        if self.read == self.skipped.total() and _NOT_JSON in self.skipped and not keys:
+            where = self.first_skipped[_NOT_JSON]
+            raise ProjectError(f"{self._path}: the text {where} is not JSON. Remove any comment or Markdown fence.")
         if self.read == self.skipped.total():
             missing = " and ".join(sorted(self._never_given - self._sample.keys() or self._names))
             remedy = f"Name its field with --field. It has: {', '.join(sorted(keys))}." if keys else "Check the file."
@@ -108,12 +112,12 @@ class LogReader:
                 raise ProjectError(f'{self._path}: no line has the field "{name}". {suggest(name, keys)}')
 
     def _has_named_field(self, value: Any) -> bool:
-        return isinstance(value, dict) and _first(value, list(self._places.values())) is not None
+        return bool(self._places) and isinstance(value, dict) and _first(value, list(self._places.values())) is not None
 
     def _input_of(self, record: Record) -> LoggedInput | str:
         """Return the record's input, or the reason why it is skipped."""
         if record.written is MISSING:
-            return "not JSON"
+            return _NOT_JSON
         variables = {name: well_formed(text).strip() for name, text in self._variables_in(record).items()}
         self._never_given -= variables.keys()
         lacking = self._names - variables.keys()
@@ -132,7 +136,7 @@ class LogReader:
         """Return the texts that a record has for the prompt's variables, in the order of their names."""
         found = {name: as_text(value) for name, value in record.vars.items() if value not in (None, "")}
         words = record.words
-        if record.chat and words and len(words) <= MAX_INPUT:
+        if record.chat and words and len(words) <= MAX_INPUT and not self._outline.is_bare:
             asked = self._outline.asked_in(record)
             found = asked.vars | found
             words = asked.words

@@ -1,5 +1,6 @@
 """Taking out of a logged conversation what the prompt itself had added to it."""
 
+import functools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -31,6 +32,12 @@ class Outline:
         self._names = sorted(prompt.inputs)
         self._messages = _with_holes(prompt.template, self._names) if isinstance(prompt, Prompt) else []
         self._patterns = [(message.role, _pattern(message.text)) for message in self._messages]
+
+    @functools.cached_property
+    def is_bare(self) -> bool:
+        """Whether each message with a variable is only the user's words, so that there is nothing to take out."""
+        filled = [(message.role, message.text.strip()) for message in self._messages if _HOLE in message.text]
+        return len(self._names) < 2 and all(message == ("user", f"{_HOLE}0{_HOLE}") for message in filled)
 
     def asked_in(self, record: Record) -> Asked:
         """Return what the record's last question gave to the prompt, with what was said before it."""

@@ -16,6 +16,9 @@ from promptreg.project.fields import (
     SEVERAL_ANSWERS,
     as_reference,
     field_key,
+    has_logged_turns,
+    is_exported,
+    with_columns_nested,
 )
 from promptreg.project.prompts import Prompt
 from promptreg.project.records import Record, record_of, variable_for_question
@@ -29,7 +32,7 @@ _TYPED_BY_HAND = (".yaml", ".yml")
 _ORDINARY_WORDS = frozenset({"question", "query", "messages", "answer"})
 # What DeepEval and Ragas keep beside a case. These are no slips of the hand, and no application's variables.
 _OTHER_TOOLS_KEYS = frozenset({
-    "actual_output", "additional_metadata", "comments", "custom_column_key_values", "expected_outcome",
+    "actual_output", "additional_metadata", "comments", "custom_column_key_values", "expected_outcome", "extra",
     "expected_tools", "outputs", "reference_contexts", "response", "source_file", "synthesizer_name", "tools_called",
 })  # fmt: skip
 _MISTAKEN_KEYS = {"checks": "assert", "assertions": "assert", "variables": "vars"}
@@ -91,8 +94,12 @@ def as_meant(case: Any, path: str, inputs: PromptInputs, config: Config) -> Any:
 def _row_as_meant(row: Map, inputs: PromptInputs, config: Config, path: str) -> Map:
     """A table's row, which is a tool's export or else has a column for each thing."""
     cells = row["vars"] | {key: row[key] for key in ("input", "reference") if key in row}
-    record = record_of(cells, inputs.variables, row.line, is_traced=span_of(cells) is not None)
-    if not record.is_export or not record.asks or inputs.takes_any:
+    cells = with_columns_nested(cells, inputs.variables)
+    is_traced = span_of(cells) is not None or has_logged_turns(cells, inputs.variables)
+    if inputs.takes_any or not (is_traced or is_exported(cells, inputs.variables)):
+        return _with_usual_columns(row, inputs, config)
+    record = record_of(cells, inputs.variables, row.line, is_traced=is_traced)
+    if not record.asks:
         return _with_usual_columns(row, inputs, config)
     read_by_checks = {column: cell for column, cell in row["vars"].items() if _is_read(column, row, config)}
     keys = {"vars": read_by_checks | record.vars, **input_of(record, path)}
@@ -179,7 +186,11 @@ def _refuse_misspelt(key: str, case: Map, inputs: PromptInputs, path: str) -> No
 
     if key in _OTHER_TOOLS_KEYS or key in ANSWERS:
         return
-    lacking = {*OUR_KEYS, *inputs.variables} - {*(case.get("vars") or ()), *(case.keys() & {"input", "reference"})}
+    lacking = {*OUR_KEYS, *inputs.variables} - {
+        "id",
+        *(case.get("vars") or ()),
+        *(case.keys() & {"input", "reference"}),
+    }
     if "reference" in lacking:
         lacking.update(ANSWERS)
     as_long = [name for name in lacking if abs(len(name) - len(key)) <= _MOST_SLIPPED]

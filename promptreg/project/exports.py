@@ -8,6 +8,7 @@ from promptreg.project.datasets import OUR_KEYS, PromptInputs, changed_case, inp
 from promptreg.project.fields import ANSWERS, LOOSE_QUESTIONS, QUESTIONS, best_name, field_key
 from promptreg.project.records import Record, read_records, record_of
 
+_ALSO_OTHER_TOOLS_KEYS = ("input", "vars", "reference", "metadata", "tags", "tools", "turns", "history")
 _USUAL_KEYS = frozenset({*OUR_KEYS, *QUESTIONS, *ANSWERS})
 
 
@@ -40,12 +41,14 @@ def _is_usual(written: dict[str, Any], variables: frozenset[str]) -> bool:
 
 
 def _exported_case(record: Record, inputs: PromptInputs, path: str) -> Map:
-    """The case for a record that keeps its inputs apart. The rest is the tool's, but for an id, tags and checks."""
+    """The case for a record that keeps its inputs apart. Its other fields are left out, but for our own keys."""
     written = record.written if isinstance(record.written, dict) else {}
-    keys = {key: written[key] for key in ("id", "assert") if key in written}
+    keys = {key: value for key, value in written.items() if _is_added_by_hand(key, value)}
     if not record.is_traced and isinstance(written.get("tags"), list):
         keys["tags"] = written["tags"]
     keys["vars"] = record.held if inputs.takes_any and record.held else record.vars
+    if isinstance(written.get("vars"), dict):
+        keys["vars"] = written["vars"] | keys["vars"]
     if not (inputs.takes_any and keys["vars"]):
         keys |= input_of(record, path)
     if not keys["vars"] and "input" not in keys:
@@ -53,6 +56,14 @@ def _exported_case(record: Record, inputs: PromptInputs, path: str) -> Map:
     if record.reference is not None:
         keys["reference"] = record.reference
     return changed_case(Map(record.line), keys)
+
+
+def _is_added_by_hand(key: str, value: Any) -> bool:
+    """Whether an export's key is meant as one of ours. Checks under a wrong name count, so that they are refused."""
+    if key == "kind":
+        return value == "safety"
+    is_checks = isinstance(value, list) and key.lower().startswith(("as", "check"))
+    return is_checks or (key in OUR_KEYS and key not in _ALSO_OTHER_TOOLS_KEYS)
 
 
 def _flat_case(record: Record, variables: frozenset[str], path: str) -> Any:

@@ -20,7 +20,7 @@ SEVERAL_ANSWERS = ("ideal", "ground_truths")  # a list under any other name is o
 _HOLDERS = ("inputs", "item", "row", "input")  # what these hold goes before the record's own fields
 _WRAPPERS = ("request", "body", "payload", "vars", "kwargs")  # what these hold comes after them
 # A record with one of these keys is a tool's export, in which a text of JSON stands for its value.
-EXPORT_MARKS = frozenset({"expectedOutput", "datasetId", "sourceTraceId", "_xact_id"})
+_EXPORT_MARKS = frozenset({"expectedOutput", "datasetId", "sourceTraceId", "_xact_id"})
 _PREFIXED = re.compile(r"(input|output|reference)s?[._](.+)")  # how a table spells `inputs` and `outputs`
 _DEEPEST = 6  # levels of holders and wrappers
 
@@ -60,13 +60,25 @@ def with_columns_nested(record: Fields, variables: Collection[str]) -> Fields:
     return {**record, "inputs": inputs, "outputs": outputs}
 
 
+def is_exported(record: Fields, variables: Collection[str]) -> bool:
+    """Whether a record has the marks of a tool's export, whose other fields are then that tool's own."""
+    if _EXPORT_MARKS.intersection(record).difference(variables):
+        return True
+    return _may_hold(record, "inputs", variables) and isinstance(decoded(record["inputs"]), dict)
+
+
+def has_logged_turns(record: Fields, variables: Collection[str]) -> bool:
+    """Whether a record has DeepEval's `turns`, which hold what was answered too."""
+    return "turns" in record and "turns" not in variables and bool(chat_in(record["turns"]))
+
+
 def held_inputs(record: Fields, variables: Collection[str], *, is_export: bool) -> Fields | None:
     """The mapping in which a record holds its inputs, if it has one.
 
     An `input` may also be data that a prompt takes whole. Outside an export it is opened only if nothing is lost.
     """
     for key in _HOLDERS:
-        if key not in record or (key != "input" and key in variables):
+        if not _may_hold(record, key, variables):
             continue
         held = decoded(record[key])
         if not isinstance(held, dict):
@@ -74,6 +86,13 @@ def held_inputs(record: Fields, variables: Collection[str], *, is_export: bool) 
         if key != "input" or is_export or _is_all_known(held, variables):
             return held
     return None
+
+
+def _may_hold(record: Fields, key: str, variables: Collection[str]) -> bool:
+    """Whether a key may hold a record's inputs. Beside a question, or as a variable, an `item` is just an item."""
+    if key not in record:
+        return False
+    return key == "input" or not (key in variables or any(record.get(name) for name in QUESTIONS))
 
 
 def _is_all_known(held: Fields, variables: Collection[str]) -> bool:
@@ -91,8 +110,8 @@ def layers_of(record: Fields, variables: Collection[str], *, is_export: bool, de
         record = {key: value for key, value in record.items() if key not in _HOLDERS}
     yield record
     for key in _WRAPPERS:
-        wrapped = decoded(record.get(key))
-        if isinstance(wrapped, dict) and key not in variables:
+        wrapped = decoded(record[key]) if key in record and key not in variables else None
+        if isinstance(wrapped, dict):
             yield from layers_of(wrapped, variables, is_export=is_export, depth=depth + 1)
 
 
@@ -112,7 +131,7 @@ def variables_in(layers: list[Fields], variables: Collection[str]) -> Fields:
 def question_in(layer: Fields, variables: Collection[str]) -> Any:
     """What the user says in one layer, as it is written there: a text, a chat or data. None if it does not say."""
     free = {key: value for key, value in layer.items() if key == "input" or key not in variables}
-    if chat_in(free.get("messages")):
+    if "messages" in free and chat_in(free["messages"]):
         return free["messages"]
     named = by_plain_name(free)
     for name in QUESTIONS:
@@ -129,7 +148,8 @@ def question_in(layer: Fields, variables: Collection[str]) -> Any:
 
 def reference_in(layer: Fields, variables: Collection[str]) -> Any:
     """The right answer that a layer gives, or None. An empty one is not made up for by a lesser name."""
-    key = best_name([key for key in layer if key not in variables], ANSWERS)
+    answers = [key for key in layer if field_key(key) in ANSWERS and key not in variables]
+    key = best_name(answers, ANSWERS) if answers else None
     if key:
         return as_reference(key, layer[key])
     outputs = decoded(layer.get("outputs"))

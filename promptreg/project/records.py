@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 from promptreg.project.chats import CHAT_KEYS, Chat, chat_in, decoded, exchange_in, with_closing_question
 from promptreg.project.fields import (
-    EXPORT_MARKS,
     LOOSE_QUESTIONS,
     QUESTIONS,
     Fields,
     field_key,
+    has_logged_turns,
     held_inputs,
+    is_exported,
     layers_of,
     question_in,
     reference_in,
@@ -157,14 +158,11 @@ def record_of(value: Any, variables: Collection[str], line: int, *, is_traced: b
         chat = chat_in(value) if isinstance(value, list) else []
         return Record(line, value, {}, {}, value if chat or isinstance(value, str) else None, chat)
     fields = with_columns_nested(value, variables)
-    if "turns" not in variables and chat_in(fields.get("turns")):  # DeepEval's, which hold what was answered
-        is_traced = True
-    is_export = is_traced or bool(EXPORT_MARKS.intersection(fields).difference(variables))
-    is_export = is_export or ("inputs" not in variables and isinstance(decoded(fields.get("inputs")), dict))
-    layers = list(layers_of(fields, variables, is_export=is_export))
+    is_traced = is_traced or has_logged_turns(fields, variables)
+    is_export = is_traced or is_exported(fields, variables)
     held = held_inputs(fields, variables, is_export=is_export) or {}
-    if held and is_export:  # its own fields, such as `name`, are the tool's
-        layers = list(layers_of(held, variables, is_export=True))
+    outermost = held if held and is_export else fields  # an export's own fields, such as `name`, are no variables
+    layers = list(layers_of(outermost, variables, is_export=is_export))
     found = variables_in(layers, variables)
     question, chat = _question(layers, variables)
     if question is None and held and not found:
@@ -184,6 +182,8 @@ def _question(layers: list[Fields], variables: Collection[str]) -> tuple[Any, Ch
         question = question_in(layer, variables)
         if question == "":
             empty = question
+        elif isinstance(question, str) and not question.startswith(("{", "[", '"')) and "instructions" not in layer:
+            return question, []
         elif question is not None:
             request = {key: value for key, value in layer.items() if key not in CHAT_KEYS or value is question}
             return question, chat_in(request) or chat_in(question)
