@@ -61,7 +61,7 @@ def _exported_case(record: Record, inputs: PromptInputs, path: str) -> Map:
 def _is_added_by_hand(key: str, value: Any) -> bool:
     """Whether an export's key is meant as one of ours. Checks under a wrong name count, so that they are refused."""
     if key == "kind":
-        return value == "safety"
+        return bool(value == "safety")
     is_checks = isinstance(value, list) and key.lower().startswith(("as", "check"))
     return is_checks or (key in OUR_KEYS and key not in _ALSO_OTHER_TOOLS_KEYS)
 
