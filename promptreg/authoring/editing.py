@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from promptreg.core.case import Case
+from promptreg.core.data import plain
 from promptreg.core.documents import to_yaml
 from promptreg.core.errors import ProjectError
 from promptreg.core.text import decode
@@ -81,27 +82,44 @@ def with_case(content: bytes, path: str, case: dict[str, Any]) -> bytes:
     return _edited(content, path, insertion, lambda before, after: after == [*before, case], remedy)
 
 
+def with_shared_check(content: bytes, path: str, check: dict[str, Any]) -> bytes:
+    """Return a YAML file with the check added at the end of its `all_cases`."""
+    text = content.decode()
+
+    def insertion() -> _Insertion:
+        start = _after_bom(text)
+        return _new_shared_check(text[start:], path, check).shifted(start)
+
+    remedy = f"{path}: its layout cannot be edited safely. Put its cases under `cases:`, each on lines of its own"
+    return _edited(content, path, insertion, lambda before, after: after == [*before, check], remedy, _shared_in)
+
+
+def _cases_in(content: bytes, path: str) -> list[Any]:
+    return read_case_file(decode(content, path), path).cases
+
+
+def _shared_in(content: bytes, path: str) -> list[Any]:
+    return read_case_file(decode(content, path), path).all_cases
+
+
 def _edited(
     content: bytes,
     path: str,
     insertion: Callable[[], _Insertion],
     is_right: Callable[[list[Any], list[Any]], bool],
     remedy: str,
+    read: Callable[[bytes, str], list[Any]] = _cases_in,
 ) -> bytes:
-    """Return the file with the insertion made, if `is_right` agrees with its cases before and after."""
+    """Return the file with the insertion made, if `is_right` agrees with what is `read` before and after."""
     with contextlib.suppress(yaml.YAMLError, ValueError, ProjectError):
         text = content.decode()
         at, addition = insertion()
         if "\r\n" in text:
             addition = addition.replace("\n", "\r\n")
         changed = (text[:at] + addition + text[at:]).encode()
-        if is_right(_cases_in(content, path), _cases_in(changed, path)):
+        if is_right(read(content, path), read(changed, path)):
             return changed
     raise ProjectError(f"{remedy}, without aliases. Nothing was written.")
-
-
-def _cases_in(content: bytes, path: str) -> list[Any]:
-    return read_case_file(decode(content, path), path).cases
 
 
 def _json(value: Any, indent: int | None = None) -> str:
@@ -182,11 +200,25 @@ def _new_case(text: str, path: str, case: dict[str, Any]) -> _Insertion:
         if path.lower().endswith(".json"):
             return _Insertion(len(text), _json([case], 2) + "\n")
         return _first_case(text, root, cases, case)
-    if not cases.value:  # it is written []
-        return _Insertion(cases.start_mark.index + 1, _json(case))
-    if cases.flow_style:
-        return _last_in_brackets(text, cases, case)
-    return _last_in_block(text, root, cases, case)
+    return _last_item(text, root, cases, case)
+
+
+def _new_shared_check(text: str, path: str, check: dict[str, Any]) -> _Insertion:
+    root = _nodes(text, path)
+    checks = _value_of(root, "all_cases")
+    if checks is None:
+        return _Insertion(root.start_mark.index if root else len(text), to_yaml({"all_cases": [check]}))
+    if not isinstance(checks, yaml.SequenceNode):
+        return _first_case(text, root, checks, check)
+    return _last_item(text, root, checks, check)
+
+
+def _last_item(text: str, root: Any, items: Any, item: dict[str, Any]) -> _Insertion:
+    if not items.value:  # it is written []
+        return _Insertion(items.start_mark.index + 1, _json(item))
+    if items.flow_style:
+        return _last_in_brackets(text, items, item)
+    return _last_in_block(text, root, items, item)
 
 
 def _first_case(text: str, root: Any, cases: Any, case: dict[str, Any]) -> _Insertion:
@@ -219,7 +251,7 @@ def _last_in_block(text: str, root: Any, cases: Any, case: dict[str, Any]) -> _I
     last = cases.value[-1]
     lead = _before_on_its_line(text, last)
     indent = lead.partition("-")[0]
-    flow = f"- {flow_yaml(case)}"
+    flow = f"- {flow_yaml(plain(case))}"
     fits_one_line = len(indent + flow) <= _WIDTH and flow.count("\n") == 1
     written = flow if last.flow_style and fits_one_line else to_yaml([case])
     written = textwrap.indent(written, indent, lambda line: line != "\n")

@@ -32,7 +32,7 @@ Drafts = list[tuple[Case, list[str]]]
 def draft(project: Project, prompt: str, ids: Sequence[str], count: int, model: str | None) -> Drafts:
     """Add paraphrases as relations to the named cases, or else to every plain case that has none drafted yet."""
     cases = _chosen_cases(project, prompt, ids)
-    model = model or project.config.judge or project.prompt(prompt).model
+    model = model or project.config.author or project.config.judge or project.prompt(prompt).model
     if model not in project.config.models:
         raise ProjectError(f'--model: unknown model "{model}". {suggest(model, project.config.models)}')
     if not cases:

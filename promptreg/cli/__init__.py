@@ -26,7 +26,7 @@ _GROUPS = {
     "Every day": ("check", "show", "review", "bless", "add", "diff"),
     "Finding out more": ("blame", "coverage", "compare", "calibrate", "log", "load"),
     "Setting up": ("init", "hook", "import", "report", "schema"),
-    "Looking after the cases": ("mine", "paraphrase", "audit"),
+    "Looking after the cases": ("suggest", "mine", "paraphrase", "audit"),
 }
 _COMMANDS = [name for names in _GROUPS.values() for name in names]
 _INTERRUPTED = "interrupted. The next run resumes from the cache."

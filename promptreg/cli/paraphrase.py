@@ -11,7 +11,7 @@ from promptreg.cli import options
 @options.prompt
 @click.option("--case", "ids", metavar="ID", multiple=True, help="Only this case. Repeatable.")
 @click.option("--count", type=click.IntRange(1, 20), default=3, show_default=True, help="Variants for each case.")
-@click.option("--model", metavar="NAME", help="The model that writes them. Default: the judge, else the prompt's.")
+@click.option("--model", metavar="NAME", help="The model that writes them. Default: the author.")
 def command(prompt: str, ids: tuple[str, ...], count: int, model: str | None) -> None:
     """Draft rewordings of cases into their file, for review.
 

@@ -97,7 +97,7 @@ class Engine:
     async def score(self, case: Case, traces: Sequence[Trace], *, home: Project | None = None) -> list[Sample]:
         """Score traces with a case's checks. `home` is the project that holds the checks' code, if not the head."""
         samples = await self._scoring.score(case, traces, home or self.pool.head)
-        self._count_scored(len(traces))
+        self.count_scored(len(traces))
         return samples
 
     async def score_given(self, case: Case, trace: Trace, *, home: Project | None = None) -> Sample:
@@ -171,7 +171,7 @@ class Engine:
             [old] = await self._traces(case, [old_draw])
         if keep:
             self.caller.keep_pair(old_draw, old, new)
-        self._count_scored(2)
+        self.count_scored(2)
         return Pair(unscored(old), unscored(new))
 
     def each(self, samples: Sequence[int], work: Callable[[int], Awaitable[T]]) -> list[asyncio.Future[T]]:
@@ -231,7 +231,8 @@ class Engine:
         self._unlucky += 1
         return self._unlucky <= max(1, (self._asked + self._foreseen) * _UNLUCKY_SHARE)
 
-    def _count_scored(self, samples: int) -> None:
+    def count_scored(self, samples: int) -> None:
+        """Move the progress on. Only one who takes traces and does not `score` them needs to call this."""
         self._scored += samples
         self._show_progress()
 

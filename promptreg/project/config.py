@@ -63,10 +63,11 @@ def parse_config(text: str, path: str) -> tuple[Config, Any]:
         if fault:
             key, problem = fault
             raise ProjectError(f'{path}:{line_of(document["models"][name], key)}: model "{name}": {problem}')
-    if config.judge is not None and config.judge not in config.models:
-        remedy = suggest(config.judge, config.models)
-        raise ProjectError(f'{path}:{line_of(document, "judge")}: unknown model "{config.judge}". {remedy}')
-    for name in filter(None, (config.judge, config.embeddings)):
+    for key, helper in (("judge", config.judge), ("author", config.author)):
+        if helper is not None and helper not in config.models:
+            remedy = suggest(helper, config.models)
+            raise ProjectError(f'{path}:{line_of(document, key)}: unknown model "{helper}". {remedy}')
+    for name in filter(None, (config.judge, config.author, config.embeddings)):
         if name in config.models and lacks_model(config.models[name]):
             raise missing_model(name, document)
     return config, document

@@ -5,6 +5,8 @@ import sys
 import threading
 from typing import Any
 
+from msgspec import structs
+
 from promptreg.core.app_calls import Built
 from promptreg.core.case import Case
 from promptreg.core.code import Code
@@ -97,7 +99,12 @@ def _build_opening(
         messages = render_in("promptfoo", text, variables)
     except TemplateError as error:
         raise RejectedError(f"the prompt that {code} returned: {error}") from None
-    return with_pictures(messages, variables), params
+    return [_as_sent(variant, message) for message in with_pictures(messages, variables)], params
+
+
+def _as_sent(variant: AppVariant, message: Message) -> Message:
+    parts = [variant.as_sent(part) if isinstance(part, str) else part for part in message.parts]
+    return structs.replace(message, parts=parts)
 
 
 def _provider_of(variant: AppVariant) -> dict[str, str]:

@@ -13,6 +13,10 @@ _OTHER_LINE_BREAKS = "[\x85\u2028\u2029]"  # YAML reads these as a newline unles
 _NO_WRAPPING = 2**20  # as the width of a line
 
 
+class OneLine(dict[str, Any]):
+    """A mapping that is written in braces, on one line."""
+
+
 def to_yaml(value: Any) -> str:
     """YAML that `parse_yaml` reads back as the same value, with long text in blocks."""
     return yaml.dump(value, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=_NO_WRAPPING)
@@ -42,6 +46,11 @@ def _represent_spelled(dumper: yaml.SafeDumper, value: Any) -> yaml.Node:
     return dumper.represent_scalar(tag, repr(value))
 
 
+def _represent_one_line(dumper: yaml.SafeDumper, mapping: OneLine) -> yaml.Node:
+    return dumper.represent_mapping("tag:yaml.org,2002:map", mapping, flow_style=True)
+
+
+_Dumper.add_representer(OneLine, _represent_one_line)
 _Dumper.add_representer(str, _represent_text)
 _Dumper.add_representer(Map, _Dumper.represent_dict)
 _Dumper.add_representer(SpelledFloat, _represent_spelled)

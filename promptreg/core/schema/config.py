@@ -240,6 +240,7 @@ class Config(Settings, frozen=True):
     template: Syntax = "jinja"
     judge: str | None = None
     judge_template: str | None = None
+    author: str | None = None
     embeddings: str | None = None
     classifier: str | None = None
     categories: dict[str, Category] = {}

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from promptreg.baselines.staleness import stale_prompt
@@ -17,7 +16,7 @@ from promptreg.gate import stats
 from promptreg.gate.evidence import Pair
 from promptreg.gate.halving import Subset
 from promptreg.gate.history import counted, history_of
-from promptreg.questions.coverage.instructions import Instructions
+from promptreg.questions.coverage.instructions import instructions_in
 from promptreg.questions.coverage.search import FIRST_CASES, Guard, Search
 from promptreg.targets.variant import PromptVariant, Variant
 
@@ -45,9 +44,7 @@ class Deletions:
     def __init__(self, prompt: PromptPlan, today: PromptVariant) -> None:
         self.prompt = prompt
         self.today = today
-        places = today.template.places
-        source = today.project.text(places.path).split("\n")
-        self.instructions = Instructions(today.stored, replace(places, source=source))
+        self.instructions = instructions_in(today)
         self.witnesses = _witnesses(prompt, today)
         self._variants: dict[Subset, Variant] = {}
 

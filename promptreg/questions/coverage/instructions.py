@@ -1,6 +1,7 @@
 """A prompt's instructions, each with its place in the files, and the prompt without some of them."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from msgspec import structs
@@ -8,6 +9,7 @@ from msgspec import structs
 from promptreg.core.formats.baseline import PromptText, TextMessage
 from promptreg.prompts.template import Places
 from promptreg.questions.coverage.sentences import Prose, Span
+from promptreg.targets.variant import PromptVariant
 
 Document = int | str  # a message by its index, or a partial by its name
 
@@ -112,6 +114,13 @@ class Instructions:
         old = Instructions(earlier, Places("")).all if earlier else []
         known = {_words(instruction) for instruction in old}
         return [index for index, instruction in enumerate(self.all) if _words(instruction) not in known]
+
+
+def instructions_in(variant: PromptVariant) -> Instructions:
+    """The instructions of today's prompt, at their lines in its files."""
+    places = variant.template.places
+    source = variant.project.text(places.path).split("\n")
+    return Instructions(variant.stored, replace(places, source=source))
 
 
 def _words(instruction: PlacedInstruction) -> tuple[str, ...]:

@@ -23,28 +23,29 @@ _DEFAULT_MAX_STEPS = 100
 def run_app(variant: AppVariant, case: Case, ask: AskModel) -> Trace:
     """Take one sample of an app on a case."""
     runtime: AppRuntime = ask.shared(AppRuntime)
+    same_code = variant.today if variant.omitted else variant  # so that it is not started anew for each omission
+    assert isinstance(same_code, AppVariant)
     try:
         ask.connection()  # no app is started for a model that cannot be reached
-        with runtime.runner(variant, ask) as runner:
-            return _without_strays(runner, case, ask)
+        with runtime.runner(same_code, ask) as runner:
+            return _without_strays(variant, runner, case, ask)
     except EvaluationError as error:
         return Trace([], error)
 
 
-def _without_strays(runner: AppRunner, case: Case, ask: AskModel) -> Trace:
+def _without_strays(variant: AppVariant, runner: AppRunner, case: Case, ask: AskModel) -> Trace:
     """Take a sample, and take it again in a new process if one of its calls may be an earlier sample's."""
-    trace = _sample(runner, case, ask)
+    trace = _sample(variant, runner, case, ask)
     quoted = runner.strays.quoted_in(case, trace)
     if quoted:
         runner.stop()
-        trace = _sample(runner, case, ask)
+        trace = _sample(variant, runner, case, ask)
         runner.strays.learn(quoted, trace)
     runner.strays.remember(case, trace)
     return trace
 
 
-def _sample(runner: AppRunner, case: Case, ask: AskModel) -> Trace:
-    variant = runner.variant
+def _sample(variant: AppVariant, runner: AppRunner, case: Case, ask: AskModel) -> Trace:
     for_no_sample = replace(ask, ask=ask.ask_for_no_sample)
     runner.prepare(case, Tape(for_no_sample, variant, case, _DEFAULT_MAX_STEPS))
     if variant.app.returns == "prompt":

@@ -161,6 +161,9 @@ class Tape:
         destination = destination_of(self._variant, route, body.get("model"))
         if route.is_embedding and not destination.speaks_it:
             return self._pass_on(request, route)
+        if self._variant.omitted and route.protocol:
+            body = map_texts(body, self._variant.as_sent)
+            request = structs.replace(request, content=json.dumps(body).encode())
         readable = map_texts(body, well_formed)
         with self._lock:
             place = len(self._calls)

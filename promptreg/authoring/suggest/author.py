@@ -1,0 +1,148 @@
+"""The author: the model that proposes inputs and checks. What it writes is data, and a useless reply is dropped."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import regex
+
+from promptreg.authoring.suggest.habits import WrittenCheck
+from promptreg.authoring.suggest.inputs import is_inert, is_near_copy
+from promptreg.checks.jsontext import embedded
+from promptreg.core.errors import BudgetError, EvaluationError, FatalError
+from promptreg.core.helper_prompts import helper_prompt
+from promptreg.core.redact import scrub
+from promptreg.core.text import clip, well_formed
+from promptreg.core.trace import Answer
+from promptreg.engine.ask import ask
+from promptreg.engine.models import ModelPool
+
+_LONGEST_PROMPT = 8000  # characters of the prompt that the author is shown
+_LONGEST_SHOWN = 400  # of an input or an answer
+_LONGEST_INPUT = 2000
+_LONGEST_VALUE = 200  # of a check
+_MOST_SHOWN = 6  # inputs that the author is to differ from
+_MOST_CHECKS = 2
+_RULE_CHECKS = ("icontains", "not-icontains", "starts-with", "ends-with", "regex", "not-regex", "word-count")
+JUDGED_CHECKS = ("llm-rubric", "as-good")
+# Texts on which a pattern that backtracks without end shows it, before some later answer does.
+_STRESS_TEXTS = [f"{unit * 300}\0!" for unit in ("a", "1", " ", "a ", "ab, ")]
+_STRESS_SECONDS = 0.2
+
+
+class Author:
+    """Asks one of the config's models about a prompt, whose instructions are `prompt`. `lost` counts useless replies."""
+
+    def __init__(self, pool: ModelPool, model: str, prompt: str) -> None:
+        self._pool = pool
+        self._model = pool.connection(pool.head, model)
+        self._prompt = clip(prompt, _LONGEST_PROMPT)
+        self._has_judge = bool(pool.head.config.judge)
+        self.name = self._model.identity.file or self._model.identity.model or model
+        self.lost = 0
+
+    async def kind_of_input(self, variables: Sequence[str]) -> str:
+        """Return what sort of thing an input is. A small model that is not asked this first writes answers instead."""
+        task = helper_prompt("author-kind", prompt=self._prompt, variables=", ".join(variables))
+        reply = await self._ask(task, _object_of({"kind": {"type": "string"}}))
+        kind = reply.get("kind")
+        return clip(kind, _LONGEST_SHOWN) if isinstance(kind, str) else "what a user sends"
+
+    async def write_input(
+        self, variables: Sequence[str], kind: str, known: Sequence[str], aim: str | None, number: int
+    ) -> dict[str, str] | None:
+        """Return a text for each variable, unlike the `known` inputs. `aim` is an instruction to put to the test."""
+        task = helper_prompt(
+            "author-input",
+            prompt=self._prompt,
+            kind=kind,
+            known=_as_json(known[-_MOST_SHOWN:]),
+            aim=helper_prompt("author-aim", instruction=aim) if aim else "Make it an ordinary one.",
+            form=json.dumps(dict.fromkeys(variables, "…"), ensure_ascii=False),
+        )
+        reply = await self._ask(task, _object_of({name: {"type": "string"} for name in variables}), number)
+        texts = {name: well_formed(reply[name]).strip() for name in variables if isinstance(reply.get(name), str)}
+        if len(texts) == len(variables) and self._is_an_input(texts, [kind, *known]):
+            return texts
+        self.lost += 1
+        return None
+
+    def _is_an_input(self, texts: dict[str, str], known: Sequence[str]) -> bool:
+        whole = "\n".join(texts.values())
+        if not (is_inert(texts) and any(map(str.isalnum, whole)) and len(whole) <= _LONGEST_INPUT):
+            return False
+        is_chat = any(regex.match(r'\[\s*\{.*"role"', text, regex.DOTALL) for text in texts.values())
+        prompt_lines = [line.removeprefix("user: ").removeprefix("assistant: ") for line in self._prompt.split("\n")]
+        return not is_chat and not is_near_copy(whole, [*known, *prompt_lines])
+
+    async def propose_checks(self, instruction: str, question: str, answer: str, without: str) -> list[WrittenCheck]:
+        """Return checks of an instruction, given one question's answers with it and `without` it. Rules come first."""
+        types = [*_RULE_CHECKS, *JUDGED_CHECKS] if self._has_judge else list(_RULE_CHECKS)
+        task = helper_prompt(
+            "author-checks",
+            instruction=instruction,
+            example=_as_json([question, answer, without]),
+            judged=helper_prompt("author-judged") if self._has_judge else "",
+        )
+        one_check = _object_of({"type": {"type": "string", "enum": types}, "value": {"type": "string"}})
+        reply = await self._ask(task, _object_of({"checks": {"type": "array", "items": one_check}}))
+        listed = reply.get("checks")
+        proposals = listed[:_MOST_CHECKS] if isinstance(listed, list) else [reply]
+        checks = [_as_check(proposal, types, answer) for proposal in proposals]
+        self.lost += checks.count(None)
+        return sorted(filter(None, checks), key=lambda check: check["type"] in JUDGED_CHECKS)
+
+    async def _ask(self, task: str, schema: dict[str, Any], number: int = 0) -> dict[str, Any]:
+        """Return the JSON object in the author's reply, which is empty if there is none."""
+        messages = [{"role": "user", "content": scrub(task)}]
+        try:
+            return await asyncio.to_thread(
+                ask, self._model, messages, schema, read=_object_in, cache=self._pool.cache, number=number
+            )
+        except (BudgetError, FatalError):
+            raise
+        except EvaluationError:
+            return {}
+
+
+def _object_of(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def _as_json(texts: Sequence[str]) -> str:
+    return json.dumps([clip(text, _LONGEST_SHOWN) for text in texts], ensure_ascii=False)
+
+
+def _object_in(reply: Answer) -> dict[str, Any]:
+    for value in embedded(reply.output):
+        if isinstance(value, dict):
+            return value
+    raise EvaluationError("the author's reply has no JSON object.")
+
+
+def _as_check(proposal: Any, types: Sequence[str], answer: str) -> WrittenCheck | None:
+    """Return a check with only the proposal's type and value, or None if those are not plain and safe."""
+    if not isinstance(proposal, dict) or proposal.get("type") not in types:
+        return None
+    kind = proposal["type"]
+    value = answer if kind == "as-good" else proposal.get("value")
+    if kind == "word-count":
+        return {"type": kind, "max": int(str(value))} if regex.fullmatch(r"[0-9]{1,5}", str(value)) else None
+    longest = _LONGEST_INPUT if kind == "as-good" else _LONGEST_VALUE
+    if not (isinstance(value, str) and value.strip() and len(value) <= longest and is_inert(value)):
+        return None
+    if kind.endswith("regex") and not _is_quick(value):
+        return None
+    return {"type": kind, "value": well_formed(value)}
+
+
+def _is_quick(pattern: str) -> bool:
+    if regex.search(r"\{[\d,]*\d{4}|\}\)+\{", pattern):  # compiling writes out each repeat, and has no timeout
+        return False
+    try:
+        for text in _STRESS_TEXTS:
+            regex.search(pattern, text, timeout=_STRESS_SECONDS)
+    except (regex.error, TimeoutError, RecursionError):
+        return False
+    return True

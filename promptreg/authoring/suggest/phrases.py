@@ -1,0 +1,104 @@
+"""Candidate checks on words. The words come from the prompt, so that a model's mannerisms are not made rules."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from promptreg.core.text import word_count
+
+_QUOTED = re.compile(r'"([^"\n]+)"|“([^”\n]+)”|«([^»\n]+)»|「([^」\n]+)」|`([^`\n]+)`|(?<!\w)\'([^\'\n]+)\'(?!\w)')
+PROHIBITION = re.compile(r"(?i)\b(never|not|no|avoid|without|plain)\b|n['’]t\b")
+_WORD = re.compile(r"[^\W\d_]{4,}")
+_NAME = re.compile(r"\S+[@/.]\w\S*\w|\+?\d[\d -]{4,}\d")  # an address, a link or a phone number
+_HEADING = re.compile(r"(?m)^\W{0,4}(\w[\w ]{1,24}:)")
+_BULLET = re.compile(r"(?m)^\s*(?:[-*•]|\d+[.)])\s+[*`\"']*(\w[\w /-]{0,30}?)[*`\"']*\s*(?:[:(–—]| - |$)")
+_BETWEEN_ITEMS = re.compile(r"[,;:|/()\[\]、，：]|\b(?:or|and)\b")
+_AROUND_AN_ITEM = " .!\"'`*“”。"
+_LONGEST_ITEM = 3  # words
+_MARKS = (r"!", r"(?m)\*\*|^#+ |^\s*[-*] |```", r"\p{Extended_Pictographic}", r"https?://", r"\d", r"\?")
+_MOST_GUESSES = 3  # at words that only the replies without a prohibition have
+
+
+def quoted_in(text: str) -> list[str]:
+    return ["".join(groups) for groups in _QUOTED.findall(text)]
+
+
+def always(outputs: Sequence[str], deleted: str, prompt: str) -> Iterator[dict[str, Any]]:
+    """Yield checks on the prompt's phrases that most replies have: at their start, at their end, or anywhere."""
+
+    def is_usual(phrase: str) -> bool:
+        return 2 * sum(phrase in output for output in outputs) > len(outputs)
+
+    headings = [found for found in _HEADING.findall("\n".join(outputs)) if found[:-1].casefold() in prompt.casefold()]
+    headings = list(filter(is_usual, dict.fromkeys(headings)))
+    if len(headings) > 1:
+        yield {"type": "contains-all", "value": headings}
+    phrases = [*quoted_in(deleted), *_NAME.findall(deleted), *_shared_runs(deleted, outputs), *headings]
+    for phrase in filter(is_usual, dict.fromkeys(phrases)):
+        for kind in ("starts-with", "ends-with", "contains"):
+            yield {"type": kind, "value": phrase}
+    middle = sorted(outputs)[len(outputs) // 5 : len(outputs) - len(outputs) // 5]  # without any slips
+    opening = re.match(r"[^\w\s\"]+", os.path.commonprefix(middle))
+    if opening:
+        yield {"type": "starts-with", "value": opening[0]}
+
+
+def _shared_runs(text: str, outputs: Sequence[str]) -> list[str]:
+    """Return the longest run of the text's words that most replies have, if it is several words or a name."""
+    words = list(re.finditer(r"\w+", text))
+    runs = []
+    for place, first in enumerate(words):
+        for last in words[place:]:
+            run = text[first.start() : last.end()]
+            if 2 * sum(run in output for output in outputs) <= len(outputs):
+                break
+            is_name = place > 0 and run[0].isupper() and len(run) > 2
+            if is_name or word_count(run) > 2:
+                runs.append(run)
+    return [max(runs, key=len)] if runs else []
+
+
+def never(outputs: Sequence[str], others: Sequence[str], deleted: str) -> Iterator[dict[str, Any]]:
+    """Yield checks on words and marks that only the `others` have, which are the replies without a prohibition."""
+    for phrase in quoted_in(deleted):
+        yield {"type": "not-icontains", "value": phrase}
+    if not PROHIBITION.search(deleted):
+        return
+    seen = Counter(word for output in outputs for word in _words(output))
+    times = Counter(word for output in others for word in _words(output))
+    new_words = [word for word, _ in times.most_common() if seen[word] <= len(outputs) / 10]
+    for word in new_words:
+        if word in _words(deleted):
+            yield {"type": "not-icontains", "value": word}
+    for pattern in _MARKS:
+        yield {"type": "not-regex", "value": pattern}
+    for word in new_words[:_MOST_GUESSES]:
+        if times[word] > max(1, len(others) / 2):
+            yield {"type": "not-icontains", "value": word}
+
+
+def _words(text: str) -> list[str]:
+    return list(dict.fromkeys(_WORD.findall(text.casefold())))
+
+
+def closed_set(seen: Sequence[str], prompt: str) -> list[str]:
+    """Return the prompt's list of labels that has most of those seen. It may have others, which other inputs get."""
+    lists = [_BULLET.findall(prompt), *map(quoted_in, prompt.split("\n"))]
+    lists += [_listed_items(line, seen) for line in prompt.split("\n")]
+    best = max(lists, key=lambda items: sum(label in items for label in seen))
+    has_most = 2 * sum(label in best for label in seen) > len(seen)
+    return list(dict.fromkeys(best)) if has_most and len(best) > 1 else []
+
+
+def _listed_items(sentence: str, seen: Sequence[str]) -> list[str]:
+    """Return the items of a list in a sentence, as in "Answer with billing, shipping or other"."""
+    lead, colon, rest = sentence.partition(":")
+    pieces = [piece.strip(_AROUND_AN_ITEM) for piece in _BETWEEN_ITEMS.split(rest if colon else lead)]
+    pieces = list(filter(None, pieces))
+    if pieces and not colon:  # the first item follows the sentence's own words
+        first = pieces[0]
+        pieces[0] = next((label for label in seen if first.endswith(label)), first.split()[-1])
+    items = [next((label for label in seen if f"{piece} ".startswith(f"{label} ")), piece) for piece in pieces]
+    return [item for item in items if word_count(item) <= _LONGEST_ITEM]

@@ -1,0 +1,91 @@
+"""The instructions of a prompt or an app, and the variants that lack some of them."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from promptreg.core.case import Case
+from promptreg.core.data import as_text
+from promptreg.core.redact import scrub
+from promptreg.core.text import clip
+from promptreg.core.trace import Trace
+from promptreg.gate.halving import Subset
+from promptreg.questions.coverage.instructions import instructions_in
+from promptreg.questions.coverage.sentences import Prose
+from promptreg.targets.variant import AppVariant, PromptVariant, Variant
+
+_LONGEST_QUOTATION = 120
+_OPENING = 30  # the characters of a sentence that are looked for in an app's code
+_LEAST_QUOTED = 4  # a shorter value of a variable may stand in the app's own text by chance
+_EXAMPLE = re.compile(r"(?is)user: |<example|```|(example|input|q|question)\b[^\n]{0,12}:.*\n")
+
+
+class Instruction(NamedTuple):
+    """One sentence, list item or example. `place` is its file and line, where they are known."""
+
+    text: str
+    place: str
+
+    @property
+    def quotation(self) -> str:
+        """The instruction as a check's `guards` has it."""
+        return clip(" ".join(scrub(self.text).split()), _LONGEST_QUOTATION)
+
+    @property
+    def is_example(self) -> bool:
+        return bool(_EXAMPLE.match(self.text))
+
+
+class Rules(NamedTuple):
+    """A variant's instructions. `without` gives the variant that lacks those with some indexes."""
+
+    instructions: list[Instruction]
+    without: Callable[[Subset], Variant]
+
+    @property
+    def text(self) -> str:
+        return scrub("\n".join(instruction.text for instruction in self.instructions))
+
+
+def rules_of_prompt(variant: PromptVariant) -> Rules:
+    found = instructions_in(variant)
+    instructions = [Instruction(one.text, f"{one.path}:{one.line}") for one in found.all]
+    return Rules(instructions, lambda deleted: variant.with_text(found.without(deleted)))
+
+
+def rules_of_app(variant: AppVariant, runs: Sequence[tuple[Case, Trace]]) -> Rules:
+    """Return the instructions that an app sent in most of these runs. The rest is taken for data."""
+    times_sent = Counter(sentence for case, trace in runs for sentence in _own_sentences(case, trace))
+    sentences = [sentence for sentence, times in times_sent.items() if 2 * times > len(runs)]
+    code = variant.code_files()
+    instructions = [Instruction(sentence, _place_in(code, sentence)) for sentence in sentences]
+    return Rules(instructions, lambda deleted: variant.omitting([sentences[index] for index in deleted]))
+
+
+def _own_sentences(case: Case, trace: Trace) -> list[str]:
+    """Return the sentences that an app sent, but for its examples and what it took from the case or the model."""
+    given = [*map(as_text, case.vars.values()), *case.later_turns, *(message.text for message in case.history)]
+    given += [call.answer.output for call in trace.calls]
+    texts = []
+    for call in trace.calls:
+        for message, following in itertools.pairwise([*call.request.conversation, None]):
+            is_example = following and following.role == "assistant" and not following.tool_calls
+            if message.role in ("system", "developer") or (message.role == "user" and not is_example):
+                texts.append(message.text)
+    sentences = [text[start:end] for text in dict.fromkeys(texts) for start, end in Prose(text, "none").instructions()]
+    return [sentence for sentence in dict.fromkeys(sentences) if not _overlaps(sentence, given)]
+
+
+def _overlaps(sentence: str, texts: Sequence[str]) -> bool:
+    return any(sentence in text or (len(text) >= _LEAST_QUOTED and text in sentence) for text in texts)
+
+
+def _place_in(code: dict[str, bytes], sentence: str) -> str:
+    opening = sentence.partition("\n")[0][:_OPENING].encode()
+    for path, content in code.items():
+        if opening in content:
+            line = content.count(b"\n", 0, content.index(opening)) + 1
+            return f"{path}:{line}"
+    return ""
