@@ -56,6 +56,7 @@ benchmarks: .venv/dev
 	$(BIN)/python benchmarks/gate.py
 	$(BIN)/python benchmarks/rounds.py
 	$(BIN)/python benchmarks/questions.py
+	$(BIN)/python benchmarks/suggest.py
 	$(BIN)/python benchmarks/apps.py
 	$(BIN)/python benchmarks/refactor.py
 	$(BIN)/python benchmarks/recorder.py

@@ -1,4 +1,4 @@
-"""A simulated model for suggest.py, with its prompts. It obeys each rule that it is sent, but for one time in twenty."""
+"""A simulated model for suggest.py, with its prompts. It obeys each rule that it is sent 19 times in 20."""
 
 import json
 import random
@@ -103,12 +103,14 @@ TEAM = Rule("labels", "The team is one of: billing, shipping, returns, other.",
             "As the team, give billing, shipping, returns or other.", lambda d: d.data.update(team=d.team))
 UNFENCED = Rule("layout", "Do not wrap it in a code block.", "Leave out code fences.", nothing,
                 then(lambda text: f"```json\n{text}\n```"))
-ARRAY = Rule("layout", "List the next steps as a JSON array.", "Give a JSON array of next steps.", sets(layout=json.dumps))
+ARRAY = Rule("layout", "List the next steps as a JSON array.", "Give a JSON array of next steps.",
+             sets(layout=json.dumps))
 LABEL = Rule("labels", "Answer with billing, shipping, returns or other.",
              "Say only which it is: billing, shipping, returns or other.", only(lambda d: d.team))
 YES_NO = Rule("labels", 'Say whether it is about money, as "yes" or "no".', 'Is it about money? Say "yes" or "no".',
               only(lambda d: "yes" if d.team == "billing" else "no"))
-RATING = Rule("labels", "Rate its urgency from 1 to 5, as a digit alone.", "Give only its urgency, a digit from 1 to 5.",
+RATING = Rule("labels", "Rate its urgency from 1 to 5, as a digit alone.",
+              "Give only its urgency, a digit from 1 to 5.",
               only(lambda d: str(1 + int(d.order) % 5)))
 TICKET = Rule("layout", "Give only a ticket code, like T-10001.", "Reply with just a code such as T-10001.",
               only(lambda d: f"T-{d.order}"))
@@ -134,7 +136,8 @@ FRENCH = Rule("language", "Always answer in French.", "Write French.", sets(lang
 GERMAN = Rule("language", "Antworte immer auf Deutsch.", "Schreibe nur Deutsch.", sets(language="de"))
 GREETING = Rule("phrase", 'Start with "Dear customer,".', 'Open with "Dear customer,".',
                 lambda d: d.opening.insert(0, "Dear customer,"))
-SIGNED = Rule("phrase", "Sign off as Team Acme.", "Your signature is Team Acme.", lambda d: d.closing.append("Team Acme"))
+SIGNED = Rule("phrase", "Sign off as Team Acme.", "Your signature is Team Acme.",
+              lambda d: d.closing.append("Team Acme"))
 ADDRESS = Rule("phrase", "Mention help@acme.example for further questions.", "Point them to help@acme.example.",
                lambda d: d.opening.append("Write to help@acme.example at any time."))
 NO_SADLY = Rule("phrase", 'Never say "unfortunately".', 'The word "unfortunately" is banned.', nothing,

@@ -24,7 +24,7 @@ def git(*steps: str) -> None:
 
 
 def release() -> None:
-    git("add .", "commit -q -m Blessed", "switch -q -c edit")
+    git("add .", "commit -q -m Blessed", "switch -q -C edit")
 
 
 def edit(path: str, old: str, new: str) -> None:
@@ -38,6 +38,20 @@ def prompt_demo() -> bool:
     release()
     edit("prompts/order.yaml", '{"order_id": "35792"}', '{"order_id": "#35792"}')
     return [promptreg("diff"), promptreg("check")] == [0, 1]
+
+
+def suggest_demo() -> bool:
+    print("\n# Now another prompt, whose cases have no checks. promptreg writes one, and proves it.")
+    git("restore .", "switch -q main")
+    shutil.copytree(ROOT / "docs/demo-suggest", ".", dirs_exist_ok=True)
+    codes = [promptreg("suggest lookup --count 0")]
+    print("\n$ cat cases/lookup/suggested.yaml\n" + Path("cases/lookup/suggested.yaml").read_text(), end="")
+    codes.append(promptreg("bless"))
+    release()
+    print("\n# An edit drops the prompt's example.")
+    lines = Path("prompts/lookup.yaml").read_text().splitlines(keepends=True)
+    Path("prompts/lookup.yaml").write_text("".join(line for line in lines if "35792" not in line))
+    return [*codes, promptreg("check")] == [0, 0, 1]
 
 
 def app_demo() -> bool:
@@ -58,6 +72,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         git("init -q -b main")
-        caught = app_demo() if sys.argv[1:] == ["app"] else prompt_demo()
+        caught = app_demo() if sys.argv[1:] == ["app"] else prompt_demo() and suggest_demo()
     print("\nThe regression was caught." if caught else "\nThe demo did NOT go as it should.")
     sys.exit(0 if caught else 1)

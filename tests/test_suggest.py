@@ -147,7 +147,7 @@ def test_a_deleted_check_is_not_suggested_again(project):
 
 
 def test_at_max_calls_it_keeps_what_is_proven(project):
-    out = suggest(with_rules(project, JSON_RULE, "Be kind."), "--count", "0", "--max-calls", "23", code=3)
+    out = suggest(with_rules(project, JSON_RULE, "Be kind."), "--count", "0", "--max-calls", "25", code=3)
     assert re.search(r"Be kind\. +undecided", out)
     assert written(project)["all_cases"][0]["type"] == "is-json"
 

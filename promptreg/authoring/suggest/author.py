@@ -32,7 +32,7 @@ _STRESS_SECONDS = 0.2
 
 
 class Author:
-    """Asks one of the config's models about a prompt, whose instructions are `prompt`. `lost` counts useless replies."""
+    """Asks a model of the config about a prompt, whose instructions are `prompt`. `lost` counts useless replies."""
 
     def __init__(self, pool: ModelPool, model: str, prompt: str) -> None:
         self._pool = pool

@@ -16,10 +16,9 @@ from promptreg.git.trees import WorkTree
 from promptreg.git.write import write_together
 from promptreg.project.project import Project
 
-_NEW_FILE = """\
+_HEADER = """\
 # From `promptreg suggest`. Each check held on fresh answers, and failed without the line that it guards.
 # What has `written_by` was written by that model. Read it all, and edit or delete what you like.
-cases:
 """
 _MEMORY = "# Not suggested again if you delete them:"
 _MEMORY_LINE = re.compile(rf"(?m)^{_MEMORY}([ \w]*)".encode())
@@ -105,11 +104,12 @@ class SuggestedFile:
                     added.own[one] += [check for check in held if check not in added.own[one]]
 
     def write(self, added: Additions) -> None:
-        """Add to the file as it is on disk now, whole or not at all. Raises ProjectError if the result does not load."""
+        """Add to the file as it is on disk now, whole or not at all. Raises ProjectError if it would not load."""
         tree = WorkTree(self._project.tree.top, self._project.tree.repo)
         project = Project(tree, self._project.prefix)
         suite = project.cases(self._name)
-        content = project.read(self.path) or _NEW_FILE.encode()
+        new_file = f"{_HEADER}cases:\n" if added.own else _HEADER
+        content = project.read(self.path) or new_file.encode()
         new_cases = {}
         in_file = []
         for one, checks in added.own.items():
@@ -132,6 +132,8 @@ class SuggestedFile:
 
 def _written_case(case_id: str, one: Input, checks: list[WrittenCheck], added: Additions) -> dict[str, Any]:
     case = {"id": case_id, **one.question}
+    if "tools" in case:
+        case["tools"] = OneLine(case["tools"])
     if one in added.left_out or not one.case.spec.all_cases:
         case["all_cases"] = False
     if checks:

@@ -143,9 +143,9 @@ def _schemas(values: Sequence[Any]) -> Iterator[dict[str, Any]]:
     keys = usual(objects)
     schema = {"type": "object", "required": keys} if keys else {"type": "object"}
     yield schema
-    for key, kind in usual([(key, type(item)) for key, item in one.items()] for one in objects):
-        if kind in _JSON_TYPES:
-            yield schema | {"properties": {key: {"type": _JSON_TYPES[kind]}}}
+    for key, kind in usual([(key, _JSON_TYPES.get(type(item))) for key, item in one.items()] for one in objects):
+        if kind:
+            yield schema | {"properties": {key: {"type": kind}}}
     yield schema | {"maxProperties": len(keys)}
 
 

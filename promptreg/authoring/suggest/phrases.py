@@ -1,6 +1,5 @@
 """Candidate checks on words. The words come from the prompt, so that a model's mannerisms are not made rules."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,6 +18,7 @@ _AROUND_AN_ITEM = " .!\"'`*“”。"
 _LONGEST_ITEM = 3  # words
 _MARKS = (r"!", r"(?m)\*\*|^#+ |^\s*[-*] |```", r"\p{Extended_Pictographic}", r"https?://", r"\d", r"\?")
 _MOST_GUESSES = 3  # at words that only the replies without a prohibition have
+_FEWEST_FOR_A_GUESS = 3  # more replies than this must have such a word
 
 
 def quoted_in(text: str) -> list[str]:
@@ -39,10 +39,10 @@ def always(outputs: Sequence[str], deleted: str, prompt: str) -> Iterator[dict[s
     for phrase in filter(is_usual, dict.fromkeys(phrases)):
         for kind in ("starts-with", "ends-with", "contains"):
             yield {"type": kind, "value": phrase}
-    middle = sorted(outputs)[len(outputs) // 5 : len(outputs) - len(outputs) // 5]  # without any slips
-    opening = re.match(r"[^\w\s\"]+", os.path.commonprefix(middle))
-    if opening:
-        yield {"type": "starts-with", "value": opening[0]}
+    openings = Counter(mark for output in outputs for mark in re.findall(r"\A[\[{(<>#]", output))
+    for mark, times in openings.items():
+        if 2 * times > len(outputs):
+            yield {"type": "starts-with", "value": mark}
 
 
 def _shared_runs(text: str, outputs: Sequence[str]) -> list[str]:
@@ -75,7 +75,7 @@ def never(outputs: Sequence[str], others: Sequence[str], deleted: str) -> Iterat
     for pattern in _MARKS:
         yield {"type": "not-regex", "value": pattern}
     for word in new_words[:_MOST_GUESSES]:
-        if times[word] > max(1, len(others) / 2):
+        if times[word] > max(_FEWEST_FOR_A_GUESS, len(others) / 2):
             yield {"type": "not-icontains", "value": word}
 
 

@@ -70,7 +70,8 @@ def _own_sentences(case: Case, trace: Trace) -> list[str]:
     given += [call.answer.output for call in trace.calls]
     texts = []
     for call in trace.calls:
-        for message, following in itertools.pairwise([*call.request.conversation, None]):
+        messages = call.request.conversation
+        for message, following in itertools.zip_longest(messages, messages[1:]):
             is_example = following and following.role == "assistant" and not following.tool_calls
             if message.role in ("system", "developer") or (message.role == "user" and not is_example):
                 texts.append(message.text)

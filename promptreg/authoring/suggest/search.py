@@ -79,7 +79,7 @@ class Search:
         return any(index in proof.deleted for proof in self.proofs)
 
     async def try_alone(self, index: int, *, may_add: bool) -> None:
-        """Look for a guard of one instruction: among the suite's checks and then, if it `may_add` one, in the replies."""
+        """Look for one instruction's guard: among the suite's checks and then, if it `may_add` one, in the replies."""
         deleted = (index,)
         probes = await self._probe(deleted)
         if await self._prove_first(self._existing, deleted, probes) or not may_add:

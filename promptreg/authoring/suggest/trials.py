@@ -28,8 +28,8 @@ PROBING = "suggest probe"
 PROVING = "suggest proof"
 
 # benchmarks/suggest.py measures what these find and cost.
-_PROVEN_ODDS = 100.0  # as for coverage; four pairs reach it, if the check holds on only one side of each
-_PAIR_BATCHES = (3, 1, 2, 3, 3, 4)
+_PROVEN_ODDS = 100.0  # as for coverage; five pairs reach it, if the check holds on only one side of each
+_PAIR_BATCHES = (3, 2, 2, 3, 3, 3)
 _GIVE_UP_ODDS = 0.3  # three ties fall below this
 _FRESH_SAMPLES = 6  # the fewest on which a check must hold; as many again are drawn if it just misses
 USUAL_SHARE = 0.8  # a real model slips now and then
