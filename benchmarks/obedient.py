@@ -175,12 +175,13 @@ class Obedient(Provider):
     def complete(self, request: Request) -> Answer:
         system = request.messages[0]["content"]
         rng = random.Random(request.seed)
-        draft = Draft(request.messages[1]["content"], sentences=rng.randint(5, 8))
+        question = next(message["content"] for message in request.messages if message["role"] == "user")
+        draft = Draft(question, sentences=rng.randint(5, 8))
         for rule in PROMPTS[str(self.settings.model)]:
             is_sent = rule.text in system or rule.reworded in system
             obeys = is_sent and rng.random() >= NOISE
             (rule.obey if obeys else rule.ignore)(draft)
-        if draft.tools and len(request.messages) == 2:
+        if draft.tools and request.messages[-1]["role"] == "user":
             return Answer(tool_calls=[ToolCall(name=tool, arguments={"order": draft.order}) for tool in draft.tools])
         body = [f"{phrase}." for phrase in rng.choices(_PHRASES[draft.language], k=draft.sentences)]
         body[0] = " ".join([*draft.opening, body[0]])

@@ -41,7 +41,7 @@ def prompt_demo() -> bool:
 
 
 def suggest_demo() -> bool:
-    print("\n# Now another prompt, whose cases have no checks. promptreg writes one, and proves it.")
+    print("\n# Now another prompt, whose case has no check. promptreg writes one, and proves it.")
     git("restore .", "switch -q main")
     shutil.copytree(ROOT / "docs/demo-suggest", ".", dirs_exist_ok=True)
     codes = [promptreg("suggest lookup --count 0")]

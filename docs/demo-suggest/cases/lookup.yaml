@@ -1,2 +1,1 @@
 - {id: where-is, input: "Where is order #48213?"}
-- {id: cancel, input: "Please cancel order 77120."}
