@@ -1,6 +1,7 @@
 """A simulated model for suggest.py, with its prompts. It obeys each rule that it is sent 19 times in 20."""
 
 import json
+import os
 import random
 import re
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 from promptreg.plugin import Answer, Provider, Request, ToolCall
 
 NOISE = 0.05
+LUCK = os.environ.get("LUCK", "")  # another value gives another run
 TOOLS = ("find_order", "check_policy", "refund", "escalate")
 INPUTS = {
     "Where is my order 48213?": "shipping",
@@ -174,7 +176,7 @@ class Obedient(Provider):
 
     def complete(self, request: Request) -> Answer:
         system = request.messages[0]["content"]
-        rng = random.Random(request.seed)
+        rng = random.Random(f"{LUCK} {request.seed}")
         question = next(message["content"] for message in request.messages if message["role"] == "user")
         draft = Draft(question, sentences=rng.randint(5, 8))
         for rule in PROMPTS[str(self.settings.model)]:

@@ -111,6 +111,13 @@ def test_an_instruction_that_the_model_disobeys_is_a_finding(project):
     assert re.search(r'Disobeyed: .*Start with.* does not start with "Dear"', out)
 
 
+def test_a_check_that_one_of_the_users_cases_fails_is_not_for_all_cases(project):
+    with_rules(project, JSON_RULE, "Be kind.", inputs=WISHES)
+    project.server.answer = lambda call: "Noted." if "moved" in call.input else clerk(call)
+    assert 'For "I have moved house.", most answers fail' in suggest(project, "--count", "0")
+    assert "all_cases" not in written(project)
+
+
 def test_a_line_that_the_suite_guards_already_gets_no_check(project):
     with_rules(project, JSON_RULE)
     project.cases(case("a", {"type": "is-json"}))

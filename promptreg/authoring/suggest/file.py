@@ -114,7 +114,9 @@ class SuggestedFile:
         in_file = []
         for one, checks in added.own.items():
             case_id = one.case.id if one.is_new or one.case.path == self.path else one.case.id + _COPY
-            if case_id in suite and suite[case_id].path == self.path:
+            while case_id in suite and suite[case_id].path != self.path:
+                case_id += "+"
+            if case_id in suite:
                 in_file.append((suite[case_id], checks))
             else:
                 new_cases[case_id] = _written_case(case_id, one, checks, added)

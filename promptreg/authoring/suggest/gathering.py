@@ -11,6 +11,7 @@ from promptreg.authoring.suggest.author import Author
 from promptreg.authoring.suggest.file import SuggestedFile
 from promptreg.authoring.suggest.inputs import Input, is_near_copy, new_input, question_like, texts_of, words_of
 from promptreg.authoring.suggest.rules import Rules
+from promptreg.core.redact import scrubbed
 from promptreg.project.project import Project
 from promptreg.targets.variant import Variant
 
@@ -28,7 +29,7 @@ def logged_questions(project: Project, prompt: str, log: Path, fields: Sequence[
     given = {variable: field for variable, _, field in (text.rpartition("=") for text in fields)}
     reader = LogReader(log, variables_of(project, prompt, given), None, None)
     mined = mine(project, prompt, reader, _FROM_A_LOG, _LOG_SAMPLE, masked=True, by_meaning=False)
-    return [{key: case[key] for key in ("input", "vars") if key in case} for case in mined.cases]
+    return [{key: scrubbed(case[key]) for key in ("input", "vars") if key in case} for case in mined.cases]
 
 
 def author_of(variant: Variant) -> str | None:

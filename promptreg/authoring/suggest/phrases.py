@@ -68,7 +68,7 @@ def never(outputs: Sequence[str], others: Sequence[str], deleted: str) -> Iterat
         return
     seen = Counter(word for output in outputs for word in _words(output))
     times = Counter(word for output in others for word in _words(output))
-    new_words = [word for word, _ in times.most_common() if seen[word] <= len(outputs) / 10]
+    new_words = [word for word, _ in times.most_common() if seen[word] <= len(outputs) / 4]
     for word in new_words:
         if word in _words(deleted):
             yield {"type": "not-icontains", "value": word}

@@ -175,9 +175,11 @@ class Suggestion:
 
 
 def _spread(inputs: Sequence[Input], most: int) -> list[Input]:
-    """Return at most so many inputs, taken evenly from all."""
-    taken = min(most, len(inputs))
-    return [inputs[place * len(inputs) // taken] for place in range(taken)]
+    """Return at most so many inputs: up to half that are aimed at an instruction, and the rest evenly from all."""
+    aimed = [one for one in inputs if one.aim is not None][: most // 2]
+    others = [one for one in inputs if one not in aimed]
+    taken = min(most - len(aimed), len(others))
+    return [others[place * len(others) // taken] for place in range(taken)] + aimed
 
 
 def require_inputs(suggestions: Sequence[Suggestion]) -> None:

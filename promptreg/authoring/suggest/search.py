@@ -14,7 +14,7 @@ from promptreg.authoring.suggest.habits import Contrast, WrittenCheck, own_habit
 from promptreg.authoring.suggest.inputs import Input, is_inert, nearest_first
 from promptreg.authoring.suggest.rules import Rules
 from promptreg.authoring.suggest.stated import stated_checks
-from promptreg.authoring.suggest.trials import PROBING, USUAL_SHARE, Candidate, Draw, Trials
+from promptreg.authoring.suggest.trials import PROBING, Candidate, Draw, Trials
 from promptreg.core.data import as_text
 from promptreg.gate.halving import Subset, smallest_breaking
 
@@ -22,7 +22,7 @@ _MOST_PROBED = 8  # inputs for which each instruction is deleted
 _FEWEST_PROBES = 3  # samples, if there are fewer inputs
 _MOST_WITNESSES = 3  # inputs on which a candidate is proven
 _MOST_PROOFS = 3  # candidates that are put to the proof for one deletion
-_SHARED_SHARE = 0.75  # of the inputs; a habit that fewer have is not the prompt's
+_MOST_SLIPS = 1 / 3  # of the usual replies. This only spares calls, so it is laxer than the proof.
 _MOST_HALVINGS = 2  # candidates that are looked into when many instructions are deleted together
 _HALVING_SAMPLES = 2
 
@@ -182,11 +182,8 @@ class Search:
             return None
         slips_of = Counter(draw.input for draw in slips)
         scope = [one for one, samples in Counter(draw.input for draw in learnt).items() if 2 * slips_of[one] < samples]
-        if candidate.is_shared:
-            in_scope = self._learnt_from(scope)
-            held = len(in_scope) - sum(slips_of[one] for one in scope)
-            if len(scope) < _SHARED_SHARE * len(tried) or held < USUAL_SHARE * len(in_scope):
-                return None
+        if candidate.is_shared and len(slips) > _MOST_SLIPS * len(learnt):
+            return None
         failing = [draw.input for draw in missed if draw.input in scope]
         witnesses = list(dict.fromkeys(failing))[:_MOST_WITNESSES]
         return _Lead(candidate, scope, witnesses, len(failing)) if witnesses else None
@@ -209,8 +206,21 @@ class Search:
         scope = lead.scope if candidate.is_shared else lead.witnesses
         if candidate.check and not await self._trials.holds_afresh(candidate, scope):
             return False
-        self.proofs.append(Proof(candidate, deleted, scope, lead.witnesses))
+        proof = Proof(candidate, deleted, list(scope), lead.witnesses)
+        self.proofs.append(proof)
+        if candidate.is_shared:
+            await self._widen(proof)
         return True
+
+    async def _widen(self, proof: Proof) -> None:
+        """Add to a proof's scope the inputs whose replies only slipped. The others disobey its instruction."""
+        for one in proof.candidate.inputs:
+            if one in proof.scope:
+                continue
+            if await self._trials.mostly_holds(proof.candidate, one):
+                proof.scope.append(one)
+            else:
+                await self._note_disobeyed(proof.deleted[0], [proof.candidate], [one])
 
     async def _breaks(self, lead: _Lead, deleted: Subset) -> bool:
         """True if a few samples without these instructions all fail a lead. It may be rough, as the proof follows."""

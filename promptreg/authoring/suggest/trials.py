@@ -32,7 +32,8 @@ _PROVEN_ODDS = 100.0  # as for coverage; five pairs reach it, if the check holds
 _PAIR_BATCHES = (3, 2, 2, 3, 3, 3)
 _GIVE_UP_ODDS = 0.3  # three ties fall below this
 _FRESH_SAMPLES = 6  # the fewest on which a check must hold; as many again are drawn if it just misses
-USUAL_SHARE = 0.8  # a real model slips now and then
+_SECOND_LOOK = 3  # samples of an input whose first ones failed a check
+_USUAL_SHARE = 0.8  # a real model slips now and then
 
 
 class AllowanceSpentError(Exception):
@@ -191,11 +192,17 @@ class Trials:
             answered = await self.answered(self._in_turn(inputs, range(total)))
             missed = await self.misses(candidate, answered)
             held = 0 if missed is None else len(answered) - len(missed)
-            if held >= USUAL_SHARE * total:
+            if held >= _USUAL_SHARE * total:
                 return True
-            if held + _FRESH_SAMPLES < USUAL_SHARE * (first + _FRESH_SAMPLES):
+            if held + _FRESH_SAMPLES < _USUAL_SHARE * (first + _FRESH_SAMPLES):
                 break
         return False
+
+    async def mostly_holds(self, candidate: Candidate, one: Input) -> bool:
+        """True if most of a few fresh samples of one input pass a check."""
+        answered = await self.answered(self._in_turn([one], range(_SECOND_LOOK)))
+        missed = await self.misses(candidate, answered)
+        return missed is not None and 2 * (len(answered) - len(missed)) > _SECOND_LOOK
 
 
 def _has_answer(trace: Trace) -> bool:
