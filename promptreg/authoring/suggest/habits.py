@@ -21,7 +21,7 @@ T = TypeVar("T", bound=Hashable)
 WrittenCheck = dict[str, Any]  # a check as a case file has it
 
 _LONGEST_LABEL = 3  # words
-_SHORTEST_FOR_LANGUAGE = 25  # characters; a guess at the language of a shorter text is often wrong
+_SHORTEST_FOR_LANGUAGE = 5  # words; a guess at the language of a shorter text is often wrong
 _LENGTH_MARGINS = (2, 1.5, 1.25)  # how far a limit may lie from the usual length; the widest that tells is taken
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 _LAYOUTS = (
@@ -167,8 +167,7 @@ def _labels(contrast: Contrast) -> Iterator[WrittenCheck]:
 
 def _language(contrast: Contrast) -> Iterator[WrittenCheck]:
     def languages(output: str) -> list[str]:
-        is_prose = len(output) >= _SHORTEST_FOR_LANGUAGE and _json_in(output) is MISSING
-        return [language_of(output)] if is_prose else []
+        return [language_of(output)] if word_count(output) >= _SHORTEST_FOR_LANGUAGE else []
 
     for language in usual(map(languages, contrast.outputs)):
         if any(found != language for output in contrast.other_outputs for found in languages(output)):

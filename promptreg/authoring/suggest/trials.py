@@ -31,7 +31,7 @@ PROVING = "suggest proof"
 _PROVEN_ODDS = 100.0  # as for coverage; five pairs reach it, if the check holds on only one side of each
 _PAIR_BATCHES = (3, 2, 2, 3, 3, 3)
 _GIVE_UP_ODDS = 0.3  # three ties fall below this
-_FRESH_SAMPLES = 6  # the fewest on which a check must hold; as many again are drawn if it just misses
+_FRESH_SAMPLES = (6, 12, 20, 25)  # on how many a check must hold. The later looks are for one that just misses.
 _SECOND_LOOK = 3  # samples of an input whose first ones failed a check
 _USUAL_SHARE = 0.8  # a real model slips now and then
 
@@ -187,14 +187,14 @@ class Trials:
 
     async def holds_afresh(self, candidate: Candidate, inputs: Sequence[Input]) -> bool:
         """True if a check usually holds on samples of these inputs that it was not learnt from."""
-        first = max(_FRESH_SAMPLES, len(inputs))
-        for total in (first, first + _FRESH_SAMPLES):
+        totals = [max(total, len(inputs)) for total in _FRESH_SAMPLES]
+        for total in totals:
             answered = await self.answered(self._in_turn(inputs, range(total)))
             missed = await self.misses(candidate, answered)
             held = 0 if missed is None else len(answered) - len(missed)
             if held >= _USUAL_SHARE * total:
                 return True
-            if held + _FRESH_SAMPLES < _USUAL_SHARE * (first + _FRESH_SAMPLES):
+            if held + totals[-1] - total < _USUAL_SHARE * totals[-1]:  # it would fall short even if all the rest held
                 break
         return False
 
