@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from promptreg.plugin import Answer, Provider, Request, ToolCall
 
 NOISE = 0.05
-LUCK = os.environ.get("LUCK", "")  # another value gives another run
+LUCK = os.environ.get("LUCK", "1")  # another value gives another run
 TOOLS = ("find_order", "check_policy", "refund", "escalate")
 INPUTS = {
     "Where is my order 48213?": "shipping",

@@ -246,6 +246,6 @@ def _summary(
         was_extended = path.endswith(CONFIG_NAME) and not is_new
         yield f"Added entries to {path}" if was_extended else f"Wrote {path}"
     if written:
-        yield "Next: give the cases real inputs and checks, run `promptreg bless`, and commit."
+        yield "Next: write checks, or have `promptreg suggest` do it. Then run `promptreg bless`, and commit."
     else:
         yield "No new prompt was found."

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from promptreg.authoring.logs import LogReader
+from promptreg.authoring.logs import open_log
 from promptreg.authoring.suggest.author import Author
 from promptreg.authoring.suggest.file import SuggestedFile
 from promptreg.authoring.suggest.inputs import Input, is_near_copy, new_input, question_like, texts_of, words_of
@@ -24,10 +24,9 @@ _MOST_LOST_IN_A_ROW = 4  # an author that does no better is not asked for more i
 
 def logged_questions(project: Project, prompt: str, log: Path, fields: Sequence[str]) -> list[dict[str, Any]]:
     """Return a few masked inputs that stand for a log, and that the suite does not cover."""
-    from promptreg.authoring.mine import mine, variables_of  # slow to import
+    from promptreg.authoring.mine import mine  # slow to import
 
-    given = {variable: field for variable, _, field in (text.rpartition("=") for text in fields)}
-    reader = LogReader(log, variables_of(project, prompt, given), None, None)
+    reader = open_log(project, prompt, log, fields)
     mined = mine(project, prompt, reader, _FROM_A_LOG, _LOG_SAMPLE, masked=True, by_meaning=False)
     return [{key: scrubbed(case[key]) for key in ("input", "vars") if key in case} for case in mined.cases]
 
