@@ -41,6 +41,7 @@ class ServiceRunner(AppRunner):
         self._calls_in_background = False
 
     def _start(self, tape: Tape) -> None:
+        self._has_answered = False
         self._starts.run(lambda: self._start_process(tape))
         supervision.wait_until_quiet(tape, _LONG_QUIET_SECONDS, self._timeout)  # it may warm up once it listens
 
