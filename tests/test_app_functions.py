@@ -4,6 +4,7 @@ import json
 
 import pytest
 from projects import RIGHT, TOOLS
+from test_apps import app, doing
 
 NODE_MODULES = TOOLS / "node-sdks/node_modules"
 PYTHON = TOOLS / "python-sdks/bin/python"
@@ -47,3 +48,11 @@ def test_a_graph_without_messages_gets_the_input_as_its_first_text_and_variables
     project.cases("a", {"id": "b", "vars": {"question": "b"}, "assert": RIGHT}, prompt="desk")
     rows = project.check("desk", code=0).cases
     assert [json.loads(row["output"])["answer"] for row in rows.values()] == ["right about a", "right about b"]
+
+
+def test_a_generated_file_of_type_declarations_is_not_taken_for_a_build(project):
+    project.write(".gitignore", "next-env.d.ts")
+    project.write("next-env.d.ts", "")
+    app(project, doing(["open('next-env.d.ts').close()", "return 'right'"]), cases="a").release()
+    project.replace("app/main.py", "Hello", "Hi")
+    assert "which git does not track" not in project.check(code=0).out

@@ -16,7 +16,8 @@ from promptreg.git.left_out import leave_out, modified_since
 from promptreg.project.footprint import Footprint
 from promptreg.project.project import Project
 
-_CODE = re.compile(rf"(?!.*(node_modules|site-packages)/).*{CODE_SUFFIX}")  # but for installed packages
+# Code, but for installed packages and TypeScript's declarations, which are read and never run.
+_CODE = re.compile(rf"(?!.*(node_modules|site-packages)/|.*\.d\.ts$).*{CODE_SUFFIX}")
 
 
 def with_what_it_opened(result: PromptResult, prompt: PromptPlan, pool: ModelPool) -> PromptResult:
@@ -77,7 +78,7 @@ def _built_notes(head: Project, footprint: Footprint, name: str) -> Iterator[Not
         return
     top = head.tree.top
     app = head.config.apps.get(name)
-    named = map(head.in_tree, app.command if app else [])  # these have a note of their own
+    named = map(head.in_tree, [*app.command, *app.start] if app else [])  # these have a note of their own
     untracked = footprint.observation.opened(top).read.difference(head.tree.object_ids(), named)
     built = []
     for path in sorted(filter(_CODE.fullmatch, untracked)):
