@@ -84,3 +84,8 @@ def test_a_load_test_tries_no_request_again(project, database):
 
 def test_a_load_test_is_refused_where_it_would_measure_the_wait_for_a_process(project):
     assert "takes 2 samples at a time, not 4" in service(project).run("load", "order", "--concurrency", 4, code=2).out
+
+
+def test_an_edit_outside_its_watch_does_not_run_it(project, database):
+    as_app(project).release().write("README.md", "Other")
+    assert project.check(code=0).prompts == []

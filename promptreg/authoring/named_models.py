@@ -26,7 +26,7 @@ def named_models(project: Project, names: Iterable[str]) -> dict[str, str]:
 def runs_on_the_embedded_model(project: Project) -> bool:
     """True if the default model is the one that `init` picks when the user picks none."""
     config = project.config
-    return config.default_model == "default" and config.models["default"].model == EMBEDDED_MODEL
+    return config.has_model("default") and config.models["default"].model == EMBEDDED_MODEL
 
 
 def server_for(model: str, given: Server) -> Server:

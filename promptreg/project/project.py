@@ -194,7 +194,7 @@ class Project(ProjectFiles):
 
     def model_footprint(self, model: str) -> Footprint:
         entry = model.partition(":")[0]
-        return self._footprint(("models", entry), self.config.models[entry], uses_of_model)
+        return self._footprint(("models", entry), self.config.model(entry), uses_of_model)
 
     def _footprint(
         self, key: tuple[str, str], settings: App | Model, read_uses: Callable[[ProjectFiles, str], list[str]]

@@ -69,6 +69,8 @@ class Watched:
     def model_files(self, model: str) -> dict[str, bytes]:
         """The files that a model watches."""
         entry = model.partition(":")[0]
+        if entry not in self._config.models:  # it is behind a remote app, whose own entry has the `watch`
+            return {}
         return self._files(self._config.model(model), self._project.config_document["models"][entry])
 
     def _files(self, settings: Model | App, written: Any) -> dict[str, bytes]:
