@@ -46,7 +46,7 @@ def suggest_demo() -> bool:
     shutil.copytree(ROOT / "docs/demo-suggest", ".", dirs_exist_ok=True)
     codes = [promptreg("suggest lookup --count 0")]
     print("\n$ cat cases/lookup/suggested.yaml\n" + Path("cases/lookup/suggested.yaml").read_text(), end="")
-    codes.append(promptreg("bless"))
+    codes.append(promptreg("bless lookup"))
     release()
     print("\n# An edit drops the prompt's example.")
     lines = Path("prompts/lookup.yaml").read_text().splitlines(keepends=True)

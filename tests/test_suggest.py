@@ -153,6 +153,13 @@ def test_a_deleted_check_is_not_suggested_again(project):
     assert "is-json" not in project.read(FILE)
 
 
+def test_a_file_with_only_comments_left_takes_new_cases_and_checks(project):
+    project.write(FILE, "# Mine.")
+    project.write("log.txt", WISHES[0])
+    suggest(with_rules(project, JSON_RULE, inputs=()), "--from", "log.txt", "--count", "0")
+    assert {key: len(items) for key, items in written(project).items()} == {"all_cases": 1, "cases": 1}
+
+
 def test_at_max_calls_it_keeps_what_is_proven(project):
     out = suggest(with_rules(project, JSON_RULE, "Be kind."), "--count", "0", "--max-calls", "25", code=3)
     assert re.search(r"Be kind\. +undecided", out)
@@ -211,6 +218,7 @@ def test_a_rubric_is_proven_by_the_judge(project):
 def test_a_bad_proposal_is_lost_and_the_run_goes_on(project, checks):
     project.write("w.txt", "will come")
     out = suggest(with_author(project, checks), "--count", "1")
+    assert any('"checks"' in call.text for call in project.server.chats)
     assert "0 → 0 of 2 instructions guarded" in out
 
 

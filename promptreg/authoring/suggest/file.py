@@ -22,6 +22,7 @@ _HEADER = """\
 """
 _MEMORY = "# Not suggested again if you delete them:"
 _MEMORY_LINE = re.compile(rf"(?m)^{_MEMORY}([ \w]*)".encode())
+_NO_COMMENT = re.compile(rb"(?m)^[^#\n]*[\w\[{]")  # a line that holds more than a comment
 _MOST_PLAIN_CASES = 8  # new cases that have only the checks for all cases
 _COPY = "-suggested"  # after the id of a copy of a case, which holds the checks that are for it alone
 
@@ -108,8 +109,9 @@ class SuggestedFile:
         tree = WorkTree(self._project.tree.top, self._project.tree.repo)
         project = Project(tree, self._project.prefix)
         suite = project.cases(self._name)
-        new_file = f"{_HEADER}cases:\n" if added.own else _HEADER
-        content = project.read(self.path) or new_file.encode()
+        content = project.read(self.path) or _HEADER.encode()
+        if added.own and not _NO_COMMENT.search(content):  # a bare list of cases could never take `all_cases`
+            content = _with_line(content, b"cases:")
         new_cases = {}
         in_file = []
         for one, checks in added.own.items():
@@ -155,5 +157,9 @@ def _remembering(content: bytes, texts: Sequence[str]) -> bytes:
     line = " ".join([_MEMORY, *dict.fromkeys([*_remembered_in(content), *map(_hash, texts)])]).encode()
     if _MEMORY_LINE.search(content):
         return _MEMORY_LINE.sub(line, content, count=1)
+    return _with_line(content, line)
+
+
+def _with_line(content: bytes, line: bytes) -> bytes:
     newline = b"\r\n" if b"\r\n" in content else b"\n"
     return content.removesuffix(newline) + newline + line + newline
