@@ -167,9 +167,9 @@ def test_the_action_annotates_the_real_line_and_no_workflow_filters_by_path(list
     assert "::error file=app/prompts.py,line=2," in listed.check("--blame", "--base", "main", code=1).out
 
 
-def test_a_branch_that_touches_none_of_the_files_parses_none_of_them(listed):
+def test_a_branch_that_touches_no_prompt_file_parses_none(listed):
     listed.write("src/chat.prompty", PROMPTY)
-    listed.configure(prompts={"summary": SUMMARY, "chat": {"file": "src/chat.prompty"}})
+    listed.configure(prompts={"chat": {"file": "src/chat.prompty"}})
     listed.commit()
     listed.git("branch", "-f", "main")
     listed.write("app/other.py", "x = 1")

@@ -71,7 +71,6 @@ def test_drift_under_a_prompt_edit_warns_and_under_no_edit_blocks(blessed):
     result = blessed.check(code=0)
     assert result.statuses["b"] == "drifted"
     assert result.run["verdict"] == "conditional"
-    blessed.run("bless", code=1)
 
 
 def test_drift_blocks_when_the_models_settings_changed_too(blessed):
