@@ -1,6 +1,9 @@
 """Where a project keeps its baselines."""
 
-from promptreg.core.formats.baseline import Baseline, parse
+from msgspec import structs
+
+from promptreg.core.copies import one_copy, with_one_copy
+from promptreg.core.formats.baseline import Baseline, Record, parse
 from promptreg.project.project import Project
 
 
@@ -18,7 +21,14 @@ def read_baseline(project: Project, prompt: str, model: str | None = None) -> Ba
     content = project.read(path)
     if content is None:
         return None
-    return parse(content, path, f"promptreg bless --model {model}" if model else "promptreg bless")
+    baseline = parse(content, path, f"promptreg bless --model {model}" if model else "promptreg bless")
+    return structs.replace(baseline, cases={key: _with_shared_parts(record) for key, record in baseline.cases.items()})
+
+
+def _with_shared_parts(record: Record) -> Record:
+    """Return a record that takes less memory, since most records of a suite have the same checks and scores."""
+    case = record.case and {key: one_copy(part) for key, part in record.case.items()}
+    return with_one_copy(structs.replace(record, case=case), "status", "scores", "history", "warnings", "steps")
 
 
 def baseline_models(project: Project, prompt: str) -> list[str | None]:

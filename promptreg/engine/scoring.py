@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from promptreg.checks import CHECKS, kind_of
 from promptreg.checks.scoring import Scorer
 from promptreg.core.case import Case
+from promptreg.core.copies import with_one_copy
 from promptreg.core.errors import EvaluationError, RejectedError
 from promptreg.core.formats.run import Sample
 from promptreg.core.redact import scrub, scrubbed
@@ -104,7 +105,7 @@ class ScoringQueue:
                 self._caller.note(error)
             is_rejected = isinstance(error, RejectedError)
             sample = Sample(output=trace.answers[-1].output, error=str(error), rejected=is_rejected)
-        return scrubbed(sample)
+        return with_one_copy(scrubbed(sample), "checks", "params", "model", "finish_reason", "time")
 
 
 def unscored(trace: Trace) -> Sample:

@@ -8,6 +8,7 @@ from msgspec import UNSET, structs
 
 from promptreg.checks.transforms import follow_up
 from promptreg.core.case import BASE_SUFFIX, Case
+from promptreg.core.copies import one_copy, with_one_copy
 from promptreg.core.data import as_text, fingerprint, plain, sorted_keys
 from promptreg.core.documents import TOO_DEEP, Map, is_too_deep, line_of, list_under
 from promptreg.core.documents.convert import TRUTH, convert
@@ -269,10 +270,10 @@ def _finished(
         id=spec.id or default_id(variables, other_messages),
         path=path,
         line=line,
-        spec=structs.replace(spec, labelled=[]),
+        spec=with_one_copy(structs.replace(spec, labelled=[]), "checks"),
         vars=variables,
         follow_ups=follow_ups,
-        needs=scoring.needs,
+        needs=one_copy(scoring.needs),
         definition=definition,
         fingerprint=case_fingerprint(definition, scoring.scorers),
         helpers=scoring.helpers,

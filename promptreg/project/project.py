@@ -6,7 +6,7 @@ The modules that parse them are imported that late too, since Jinja and the chec
 import contextlib
 import functools
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -46,7 +46,7 @@ class Project(ProjectFiles):
         super().__init__(tree, prefix, like, strict=strict)
         self._prompts: dict[tuple[str, str | None], Subject] = {}
         self._cases: dict[tuple[object, ...], list[Case]] = {}
-        self._written: dict[tuple[str, PromptInputs], WrittenCases] = {}
+        self._shared_checks: dict[tuple[str, PromptInputs], Sequence[SharedCheck]] = {}
         self._imports: dict[str, dict[str, bytes]] = {}
         self._scorer_fingerprints: dict[str, str] = {}
         self._watch_fingerprints: dict[str, str | None] = {}
@@ -130,20 +130,22 @@ class Project(ProjectFiles):
             with contextlib.suppress(ProjectError):  # the cases of a prompt that does not load can still be listed
                 inputs = inputs_of(self.prompt(name), self.config)
         paths = self.case_files.get(name, [])
-        for path in paths:
-            if (path, inputs) not in self._written:
-                self._written[path, inputs] = written_cases(self, path, inputs)
-        shared = [check for path in paths for check in self._written[path, inputs].shared]
+        files = {path: written_cases(self, path, inputs) for path in paths if (path, inputs) not in self._shared_checks}
+        self._shared_checks |= {(path, inputs): file.shared for path, file in files.items()}
+        shared = [check for path in paths for check in self._shared_checks[path, inputs]]
         if location and location.dialect:
             for written in self.prompt(name).cases:
                 yield make_case(written, self, location.path, shared)
         for path in paths:
             key = (path, inputs, *(check.where for check in shared))
             if key not in self._cases:
-                self._cases[key] = self._make_cases(path, inputs, shared)
+                file = files.get(path) or written_cases(self, path, inputs)
+                self._cases[key] = self._make_cases(file, path, inputs, shared)
             yield from self._cases[key]
 
-    def _make_cases(self, path: str, inputs: "PromptInputs", shared: "list[SharedCheck]") -> list[Case]:
+    def _make_cases(
+        self, file: "WrittenCases", path: str, inputs: "PromptInputs", shared: "list[SharedCheck]"
+    ) -> list[Case]:
         """The cases of one file, for a prompt with these inputs and these checks under `all_cases`."""
         from promptreg.project.cases import make_case
         from promptreg.project.datasets import as_meant
@@ -151,7 +153,7 @@ class Project(ProjectFiles):
 
         earlier = EarlierReading(self, path, inputs, self.tree, self.holders[path], shared)
         cases = []
-        for written in self._written[path, inputs].cases:
+        for written in file.cases:
             meant = as_meant(written, path, inputs, self.config)
             cases.append(make_case(earlier.migrate(written, meant), self, path, shared))
         return cases

@@ -10,6 +10,7 @@ from promptreg.check.planning.records import Records
 from promptreg.check.planning.unused_variables import require_an_input, require_fields
 from promptreg.check.planning.workspace import Selection
 from promptreg.core.case import BASE_SUFFIX, Case
+from promptreg.core.copies import one_copy
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.run import Note
 from promptreg.core.text import listing
@@ -102,7 +103,7 @@ class CasePlanner:
             project=snapshot.project,
             variant=variant,
             samples=snapshot.project.samples(snapshot.prompt, case),
-            gate=snapshot.project.gate(snapshot.prompt, case),
+            gate=one_copy(snapshot.project.gate(snapshot.prompt, case)),
             why=why,
             record=recorded.record,
             baseline=recorded.baseline,
@@ -111,5 +112,5 @@ class CasePlanner:
             afresh=self._afresh,
             base_id=old.id if old and snapshot is self._now else None,
             from_base=snapshot is not self._now,
-            tags=tags,
+            tags=one_copy(tags),
         )
