@@ -23,6 +23,7 @@ quick: lint
 
 # Side by side, since both often wait.
 test: lint .venv/models
+	@$(BIN)/python -m compileall -q promptreg  # an app's processes write no bytecode
 	@$(MAKE) --no-print-directory --keep-going --jobs 2 test-online test-offline
 
 test-online: .venv/dev

@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,6 +24,8 @@ def clean_environment(monkeypatch):
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    # A version manager's stand-in for `python` takes many times as long to start.
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     monkeypatch.setenv("PROMPTREG_DEBUG", "1")
     monkeypatch.setenv("COLUMNS", "200")
     monkeypatch.setenv("PIP_COMPILE", "0")  # most of an install's time, for modules that are never imported

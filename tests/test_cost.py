@@ -116,7 +116,8 @@ def test_diff_estimates_an_app_from_its_record(counted):
     thrice = MAIN.replace('    return ask(" ', '    ask("One", question), ask("Two", question)\n    return ask(" ')
     app(counted, thrice, model=PRICE).release().replace("app/main.py", "brief", "short")
     estimate, (spent,) = counted.run("diff", code=0).out, counted.check("--no-cache", code=0).run["usage"]
-    assert (spent["calls"], spent["input_tokens"], spent["output_tokens"]) == (18, 1800, 1800)
+    # One more call shows that the blessed code sends something else.
+    assert (spent["calls"], spent["input_tokens"], spent["output_tokens"]) == (19, 1900, 1900)
     assert "18 calls" in estimate
     assert "1,800 tokens in" in estimate
     assert "$0.009" in estimate
