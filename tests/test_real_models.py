@@ -65,7 +65,7 @@ def test_the_app_demo_shows_the_prompt_diff_and_the_guilty_line_and_then_a_refac
     assert "regressed" in broken
     assert re.findall(r"app/desk.py:(\d+)", broken.partition("regressed")[2]) == ["13"]
     assert "\n0 calls" in refactored
-    assert "It sends the same requests" in refactored
+    assert "the recorded requests are the same" in refactored
 
 
 def test_the_tutorial_goes_from_a_repository_to_a_red_push_and_its_fix(tmp_path, weights):

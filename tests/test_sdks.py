@@ -59,7 +59,7 @@ def test_an_apps_calls_are_traced_streamed_or_not_and_replayed(project, function
     project.write(f"app/{file}", project.read(f"app/{file}") + "\n")
     result = project.check(code=0)
     assert result.run["calls"] == 0
-    assert "It sends the same requests" in result.out
+    assert "the recorded requests are the same" in result.out
     for row in result.cases.values():
         (sample,) = row["samples"]
         assert (row["status"], sample["input_tokens"], sample["output_tokens"]) == ("passed", 20, 10)
