@@ -50,9 +50,7 @@ def test_a_load_result_keeps_every_field(folder):
     assert holds(msgspec.to_builtins(msgspec.json.decode(stored, type=LoadRun)), json.loads(stored))
 
 
-@pytest.mark.parametrize(
-    ("name", "kind"), [("coverage", Coverage), ("compare", SideBySide), ("show", Shown), ("calibrate", Calibration)]
-)
+@pytest.mark.parametrize(("name", "kind"), [("coverage", Coverage), ("compare", SideBySide), ("show", Shown)])
 def test_the_other_results_keep_every_field(name, kind):
     stored = (ROOT / f"tests/formats/2/{name}.json").read_bytes()
     assert holds(msgspec.to_builtins(msgspec.json.decode(stored, type=kind)), json.loads(stored))
@@ -64,3 +62,8 @@ def test_each_field_of_a_baseline_is_in_a_stored_one():
     records = [record for baseline in stored for record in baseline["cases"].values()]
     assert set(Baseline.__struct_fields__) - {key for baseline in stored for key in baseline} == set()
     assert set(Record.__struct_fields__) - {key for record in records for key in record} == set()
+
+
+def test_a_calibration_keeps_every_field():
+    stored = (ROOT / "tests/formats/3/calibrate.json").read_bytes()
+    assert holds(msgspec.to_builtins(msgspec.json.decode(stored, type=Calibration)), json.loads(stored))

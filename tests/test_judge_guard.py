@@ -80,6 +80,12 @@ def test_without_labels_a_rubric_that_passes_anything_blocks_and_a_rewording_doe
     assert text.startswith("The edited check of a passes 2 stray answers")
 
 
+def test_a_threshold_that_lets_all_through_on_many_cases_blocks_in_a_few_lines(project, judge):
+    project.cases(*map(judged, "abcde"))
+    project.release().cases(*(judged(name, **{"assert": [RUBRIC | {"threshold": 0}]}) for name in "abcde"))
+    assert blocking_texts(project.check(code=1))[3:] == ["The like holds for the edited checks of 2 more cases."]
+
+
 def test_a_lenient_judge_needs_an_accept_and_then_passes(project, judge):
     project.release()
     use_judge(project, judge, "lenient")
@@ -136,6 +142,12 @@ def test_an_old_record_does_not_turn_red_because_the_judge_sees_more(project, ju
     assert review_texts(result) == [
         "Graded as when it was blessed. Asked in today's way, the judge does not pass it: it is not brief"
     ]
+
+
+def test_an_old_record_does_not_turn_red_because_the_judge_is_asked_in_other_words(project, judge):
+    bless_by_the_first_grading(project)
+    judge.answer = lambda call: vote("be strict" not in call.input)
+    assert "grading" in project.check("--all", "--no-cache", code=0).notes("review")
 
 
 def test_a_bless_keeps_the_old_grading_of_a_case_that_needs_it(project, judge):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from msgspec import structs
 
@@ -21,6 +21,8 @@ from promptreg.engine.scheduler import Engine
 from promptreg.gate import stats
 from promptreg.project.cases import make_case
 
+_Level = Literal["block", "error", "review"]
+
 _NONSENSE = "Purple the of seven, whenever lamp because zx qwv."
 # Questions, each with a rubric and an answer that plainly misses it. They show a judge that passes everything even
 # where the project's own rubrics, such as "Promises no refund", hold for any stray answer.
@@ -29,7 +31,8 @@ _PROBES = (
     ("Where is my parcel?", "Is polite.", "Stop bothering me, you fool."),
 )
 _CASES_FOR_A_NEW_JUDGE = 3  # with stand-ins; more would only ask the same judge again
-_CLEAR_RISE = 0.5  # a stand-in may be no bad answer, so its score must rise this far to count
+_CLEAR_FAILURE = 0.25  # a stand-in may be no bad answer, so it counts only if the old side scored it this low
+_MOST_NOTES = 3  # of one level; the edit of a shared rubric would have one for each case
 
 
 class _Trial(NamedTuple):
@@ -54,15 +57,22 @@ class _Outcome(NamedTuple):
 
     @property
     def has_clearly_slipped(self) -> bool:
-        return bool(self.old and self.has_slipped and (self.new.score or 0) - (self.old.score or 0) >= _CLEAR_RISE)
+        results = self.old.checks if self.old else []
+        return any(not result.passed and result.score <= _CLEAR_FAILURE for result in results)
 
 
 async def guard_notes(engine: Engine, prompt: PromptPlan, cases: list[SampledCase]) -> list[Note]:
     """Return what there is to say about a change of the judge, of its template or of judged checks."""
     groups = judge_changes(prompt, cases)
     found = await asyncio.gather(*(_JudgeGuard(engine, prompt, cases, group).note() for group in groups))
-    notes = [note for note in found if note]
-    return list({note.text: note for note in notes}.values())
+    notes = []
+    for level in get_args(_Level):
+        of_level = list(dict.fromkeys(note for note in found if note and note.level == level))
+        notes += of_level[:_MOST_NOTES]
+        left_out = len(of_level) - _MOST_NOTES
+        if left_out > 0:
+            notes.append(_note(level, f"The like holds for the edited checks of {count(left_out, 'more case')}."))
+    return notes
 
 
 class _JudgeGuard:
@@ -85,7 +95,8 @@ class _JudgeGuard:
         if not any(is_failed_by_the_judge(outcome.trial.new, outcome.new) for outcome in labelled):
             stand_ins = await self._outcomes(list(self._stand_in_trials()))
         finding = self._finding(labelled, stand_ins)
-        if self._has_new_judge and not (finding and finding.level != "review"):
+        is_settled = finding is not None and finding.level != "review"
+        if self._has_new_judge and not is_settled:
             return await self._hidden_regression() or finding
         return finding
 
@@ -102,10 +113,8 @@ class _JudgeGuard:
         if new_error or (old_error and self._engine.pool.budget.is_spent):
             return _note("error", f"{self._subject} could not be tested: {new_error or old_error}")
         if self._has_new_judge and stand_ins and not caught:
-            text = "The new judge passes every answer that must fail."
-            if old_error:
-                return _note("block", text)
-            return _note("review", f"{text} So did the old one. Measure it with `promptreg calibrate`.")
+            text = "The new judge passes every answer that must fail. Measure it with `promptreg calibrate`."
+            return _note("block" if old_error else "review", text)
         return self._uncompared(old_error) if old_error else None
 
     def _passes(self, slipped: list[_Outcome], noun: str) -> str:
@@ -114,7 +123,7 @@ class _JudgeGuard:
         return f"{self._subject} passes {count(len(slipped), noun)} that the old one failed, such as {which}."
 
     def _uncompared(self, error: str) -> Note:
-        level: Literal["error", "review"] = "error" if self._engine.pool.budget.is_spent else "review"
+        level: _Level = "error" if self._engine.pool.budget.is_spent else "review"
         return _note(level, f"{self._subject} could not be compared with the old one: {error}")
 
     async def _outcomes(self, trials: list[_Trial]) -> list[_Outcome]:
@@ -188,7 +197,7 @@ class _JudgeGuard:
         return _note("block", f"The old judge finds the edit worse on {names}, and the new one passes it.")
 
 
-def _note(level: Literal["block", "error", "review"], text: str) -> Note:
+def _note(level: _Level, text: str) -> Note:
     return Note(level=level, kind="lenient_judge", text=text)
 
 

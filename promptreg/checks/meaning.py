@@ -37,7 +37,8 @@ def similar(context: Context) -> Score:
 
 @check(_criterion, needs="judge")
 def llm_rubric(context: Context) -> Score:
-    return grade(context, Task(helper_prompt("rubric", rubric=context.value), rubric=context.value))
+    wording = "rubric-first-grading" if context.grading == FIRST_GRADING else "rubric"
+    return grade(context, Task(helper_prompt(wording, rubric=context.value), rubric=context.value))
 
 
 @check(_whole_texts, needs="judge")
