@@ -21,7 +21,7 @@ def serve(server):
         "/v1/embeddings": _vectors,
         "/api/chat": lambda call: {"message": {"role": "assistant", "content": call.input.upper()}, "done": True},
         "/api/tags": {"models": [{"name": "qwen2.5:7b", "digest": "ab" * 32}]},
-        "/api/show": {"details": {}},
+        "/api/show": _shown,
         "/api/version": {"version": "0.12.0"},
         "/app": lambda call: {"reply": {"text": call.body["question"].upper()}},
     }
@@ -30,6 +30,11 @@ def serve(server):
         **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "unused"),
         "OPENAI_BASE_URL": f"{server.url}/v1",
     }
+
+
+def _shown(call):
+    """Ollama knows only its own models. One that it serves has no price."""
+    return Reply({"error": "not found"}, 404) if call.body["model"].startswith("gpt") else {"details": {}}
 
 
 def _chat(call):

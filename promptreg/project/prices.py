@@ -42,8 +42,7 @@ class _PricedUsage(NamedTuple):
 
 def pricing(model: Model, identity: Identity | None = None) -> Pricing:
     """Return a function that gives the cost of this model's answer, or None. No table prices a server of your own."""
-    is_closed = re.search(_CLOSED_MODEL, model.model or "")  # a gateway to one may answer as Ollama does
-    is_own_server = bool(identity and (identity.sha256 or (identity.build and not is_closed)))
+    is_own_server = bool(identity and (identity.sha256 or identity.build))
     listed = None if is_own_server else _listed_as(model)
 
     def cost(answer: Answer) -> float | None:
