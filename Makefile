@@ -15,11 +15,10 @@ demo-app: .venv/local
 	@$(BIN)/python docs/demo.py app
 
 # The files of tests that cover the most for their time. They need no model, browser or other tool.
-QUICK := accepts add answers casefiles checks compare conversations coverage entries files formats golden messages \
-	make_case metamorphic own_exam providers reports safety selection shards symbols tool_loops transport up_to_date upgrade
+QUICK := accepts answers apps bless casefiles checks engine formats gate make_case symbols upgrade
 
 quick: lint
-	$(BIN)/python tests/offline.py $(BIN)/pytest -q -n 2 --dist loadfile $(QUICK:%=tests/test_%.py)
+	$(BIN)/python tests/offline.py $(BIN)/pytest -q -n 4 --dist loadfile $(QUICK:%=tests/test_%.py)
 
 # Side by side, since both often wait.
 test: lint .venv/models
@@ -30,7 +29,7 @@ test-online: .venv/dev
 	$(BIN)/pytest -q -m online
 
 test-offline: .venv/models
-	$(BIN)/python tests/offline.py $(BIN)/pytest -m "not online" -n 2 --dist loadfile
+	$(BIN)/python tests/offline.py $(BIN)/pytest -m "not online" -n 4 --dist loadfile
 
 # The offline tests on the oldest release of each library that pyproject.toml allows, whatever the test tools ask for.
 test-lowest:
@@ -38,7 +37,7 @@ test-lowest:
 	$(LOWEST)/bin/pip install --quiet --editable ".[dev]" uv
 	$(LOWEST)/bin/uv pip compile --quiet pyproject.toml --resolution lowest-direct --no-deps -o $(LOWEST)/versions.txt
 	$(LOWEST)/bin/pip install --quiet --no-warn-conflicts --requirement $(LOWEST)/versions.txt
-	$(LOWEST)/bin/python tests/offline.py $(LOWEST)/bin/pytest -m "not online" -n 2 --dist loadfile
+	$(LOWEST)/bin/python tests/offline.py $(LOWEST)/bin/pytest -m "not online" -n 4 --dist loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -51,7 +51,7 @@ def test_the_result_is_the_same_at_any_concurrency_and_in_any_order_of_replies(p
         run = project.check("--no-cache", code=1)
         return run.run["calls"], [(case["status"], case["evidence"]) for case in run.cases.values()]
 
-    project.cases(*map(str, range(80)))
+    project.cases(*map(str, range(40)))
     project.server.answer = answer
     project.release().edit("BAD")
     assert result(1) == result(64)

@@ -150,7 +150,8 @@ def test_a_llama_router_gives_the_identity_of_the_model_that_it_routes_to(exampl
 def test_ollama_is_identified_without_configuration_and_cuts_no_prompt(example, weights, sha256sum, tmp_path):
     url = f"http://127.0.0.1:{free_port()}"
     env = os.environ | {"HOME": str(tmp_path), "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1", "OLLAMA_NUM_PARALLEL": "1"}
-    (tmp_path / "Modelfile").write_text(f"FROM {weights}\nPARAMETER top_k 20\nPARAMETER num_ctx 512\n")
+    parameters = "PARAMETER top_k 20\nPARAMETER num_ctx 512\nPARAMETER num_thread 1\n"
+    (tmp_path / "Modelfile").write_text(f"FROM {weights}\n{parameters}")
     with serving([tool("ollama"), "serve"], f"{url}/api/version", env=env):
         subprocess.run([tool("ollama"), "create", "small"], cwd=tmp_path, env=env, check=True, capture_output=True)
         use(example, provider="openai", base_url=f"{url}/v1", model="small")
