@@ -6,7 +6,7 @@ export PROMPTREG_TOOLS ?= $(HOME)/.cache/promptreg-dev
 # Tests start promptreg hundreds of times, and without bytecode each start compiles it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-app quick test test-online test-offline test-lowest lint docs pictures benchmarks
+.PHONY: demo demo-app quick test test-online test-offline test-slow test-lowest lint docs pictures benchmarks
 
 demo: .venv/local
 	@$(BIN)/python docs/demo.py
@@ -26,10 +26,14 @@ test: lint .venv/models
 	@$(MAKE) --no-print-directory --keep-going --jobs 2 test-online test-offline
 
 test-online: .venv/dev
-	$(BIN)/pytest -q -m online
+	$(BIN)/pytest -q -m "online and not slow"
 
 test-offline: .venv/models
-	$(BIN)/python tests/offline.py $(BIN)/pytest -m "not online" -n 4 --dist loadfile
+	$(BIN)/python tests/offline.py $(BIN)/pytest -m "not online and not slow" -n 4 --dist loadfile --no-loadscope-reorder
+
+test-slow: .venv/models
+	$(BIN)/pytest -q -m "online and slow"
+	$(BIN)/python tests/offline.py $(BIN)/pytest -q -m "not online and slow" -n 2
 
 # The offline tests on the oldest release of each library that pyproject.toml allows, whatever the test tools ask for.
 test-lowest:

@@ -9,6 +9,7 @@ import random
 import re
 from typing import NamedTuple
 
+import pytest
 import yaml
 from projects import PROMPT, RIGHT, Project, case
 from servers import obedient
@@ -260,3 +261,7 @@ class WithAGeneratedPrompt(Team):
 
 
 TEAMS = [WithAPromptFile, WithAnImportedConstant, WithAnApp, WithASubmodule, WithAGeneratedPrompt]
+# The first two kinds run with every test, and the others with the slow ones.
+SEEDED_TEAMS = [
+    pytest.param(seed, kind, marks=[pytest.mark.slow] if seed >= 2 else []) for seed, kind in enumerate(TEAMS)
+]

@@ -220,6 +220,7 @@ def test_safety_cases_that_are_not_selected_count_as_recorded(project, said, cod
     assert result.notes("block") == ["max_unsafe_rate"] * code
 
 
+@pytest.mark.slow
 def test_a_baseline_too_large_to_read_back_is_refused(project):
     project.configure(samples=1)
     project.cases(*"abcde")

@@ -40,6 +40,7 @@ def test_all_suspects_and_both_sides_of_their_pairs_are_in_flight_together(bless
     assert met.is_set()
 
 
+@pytest.mark.slow
 def test_the_result_is_the_same_at_any_concurrency_and_in_any_order_of_replies(project):
     def answer(call):
         time.sleep(random.random() / 500)

@@ -320,6 +320,7 @@ def blamed(result):
 
 
 @pytest.mark.parametrize("guilty", range(8))
+@pytest.mark.slow
 def test_blame_finds_one_guilty_hunk_of_eight_within_120_calls(rules, guilty):
     rules.server.answer = lambda call: (
         "right" if chance(call) < (0.1 if f"rule {guilty}" in call.text else 0.97) else "no"

@@ -157,6 +157,7 @@ def twenty(project):
     return project.release()
 
 
+@pytest.mark.slow
 def test_a_partial_that_costs_twenty_prompts_a_little_each_is_one_finding(twenty, tmp_path):
     twenty.write("prompts/_tone.md", "worse " * 6)
     result = twenty.check("--markdown", tmp_path / "out.md", code=1)
@@ -171,6 +172,7 @@ def test_a_partial_that_costs_twenty_prompts_a_little_each_is_one_finding(twenty
     twenty.check(code=0)
 
 
+@pytest.mark.slow
 def test_a_slide_over_many_blesses_is_listed_with_both_versions_and_blocks_nothing(project):
     project.cases(*map(str, range(50)))
     project.server.answer = lambda call: "right" if chance(call) < 0.97 ** call.text.count("worse") else "wrong"

@@ -71,6 +71,7 @@ def test_an_unrelated_push_and_a_deletion_are_silent_and_contact_no_server(hooke
 @pytest.mark.parametrize(
     "refs", [["good", "change"], ["change", "good"], ["v1"], ["change:refs/heads/other"], ["--all"]]
 )
+@pytest.mark.slow
 def test_every_ref_of_a_push_is_checked(hooked, refs):
     commit_edit(hooked, "BAD")
     hooked.git("tag", "-a", "v1", "-m", "One")
@@ -203,6 +204,7 @@ def test_a_bad_file_in_the_pushed_commit_stops_the_push(hooked):
 
 
 @pytest.mark.online
+@pytest.mark.slow
 def test_the_pre_commit_framework_installs_and_runs_the_hook(project, source_repository, tmp_path, monkeypatch):
     monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "pre-commit"))
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())

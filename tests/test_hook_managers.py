@@ -11,6 +11,8 @@ from projects import TOOLS, Project
 
 ENTRY = {"promptreg.sh": {"runner": "sh", "use_stdin": True}}
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def broken(blessed, tmp_path, monkeypatch):

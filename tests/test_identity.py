@@ -56,6 +56,7 @@ def test_a_new_case_that_the_blessed_prompt_passes_is_a_regression_when_the_edit
 
 
 @pytest.mark.parametrize("change", ["a comment", "a helper", "a variable's file", "a check", "the judge"])
+@pytest.mark.slow
 def test_a_harmless_change_of_flaky_cases_is_as_quiet_as_a_harmless_edit(project, change):
     def answer(call):
         if "You grade" in call.text:

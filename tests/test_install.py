@@ -33,6 +33,7 @@ def installed(requirement, tmp_path, project):
 
 
 @pytest.mark.online
+@pytest.mark.slow
 def test_it_installs_from_a_git_url_without_extras(source_repository, empty, tmp_path):
     run = installed(f"promptreg @ git+file://localhost{source_repository.folder}", tmp_path, empty)
     run("init", "--base-url", f"{empty.server.url}/v1", "--model", "m")
@@ -40,6 +41,7 @@ def test_it_installs_from_a_git_url_without_extras(source_repository, empty, tmp
 
 
 @pytest.mark.online
+@pytest.mark.slow
 def test_init_bless_and_check_work_from_a_wheel(source_repository, empty, tmp_path):
     subprocess.run([sys.executable, "-m", "build", "--wheel", source_repository.folder], check=True)
     run = installed(f"{next(source_repository.folder.glob('dist/*.whl'))}[local]", tmp_path, empty)

@@ -8,10 +8,11 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 from click.testing import CliRunner
 from projects import PROMPT, RIGHT, case
-from servers import Reply, obedient
+from servers import Reply, obedient, wait_until
 from test_apps import app
 
 from promptreg.cli import main
@@ -256,6 +257,8 @@ def test_ctrl_c_at_a_question_of_review_exits_with_130(red, question):
     if question == "Reason":
         terminal.answer("[s]kip: ", "a")
     terminal.until(question)
+    # Python misses a signal that comes between printing the question and reading the answer.
+    wait_until(lambda: psutil.Process(terminal.process.pid).status() == psutil.STATUS_SLEEPING)
     terminal.process.send_signal(signal.SIGINT)
     assert terminal.end("error: interrupted.") == 130
 

@@ -189,6 +189,7 @@ def test_an_embeddings_endpoint_is_batched_cached_and_gives_the_similarity_to_th
     assert project.baseline()["embeddings"]["model"] == "e"
 
 
+@pytest.mark.slow
 def test_the_real_model_tells_meaning_in_english_and_chinese_and_reads_long_text_to_its_end(
     project, tmp_path, monkeypatch
 ):

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 from servers import Reply, completion
-from team import TEAMS, WithAPromptFile, model
+from team import SEEDED_TEAMS, WithAPromptFile, model
 
 OUTAGES = [completion(""), completion(None, "content_filter"), Reply("down", 503)]
 MOVES = [
@@ -31,7 +31,7 @@ def in_an_outage(team, first_lost_call, reply, command):
     return result
 
 
-@pytest.mark.parametrize(("seed", "kind"), list(enumerate(TEAMS)))
+@pytest.mark.parametrize(("seed", "kind"), SEEDED_TEAMS)
 def test_a_broken_prompt_never_reaches_green_without_an_accept_for_that_step(project, monkeypatch, seed, kind):
     team = kind(project, monkeypatch, seed)
     for move in LONE_MOVES:

@@ -4,7 +4,7 @@ import pytest
 import yaml
 from projects import case
 from servers import chance
-from team import TEAMS, model
+from team import SEEDED_TEAMS, model
 
 # What brings the project into the state that a harmless change then starts from. Each ends with a green branch.
 HISTORY = [
@@ -64,7 +64,7 @@ def merge_two_branches_that_added_cases(team):
 HARMLESS = [comment_beside_the_wording, comment_in_the_config, write_a_note_on_the_variable, reorder_the_cases]
 
 
-@pytest.mark.parametrize(("seed", "kind"), list(enumerate(TEAMS)))
+@pytest.mark.parametrize(("seed", "kind"), SEEDED_TEAMS)
 def test_a_change_that_alters_no_request_and_no_case_is_never_red(project, monkeypatch, seed, kind):
     project.cases(case("flaky"), prompt="order/flaky")
     team = kind(project, monkeypatch, seed, steady)

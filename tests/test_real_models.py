@@ -57,6 +57,7 @@ def test_the_demo_catches_a_one_character_regression_against_the_committed_basel
     assert json.loads((ROOT / "baselines/order.json").read_text())["model"]["sha256"] == sha256sum
 
 
+@pytest.mark.slow
 def test_the_app_demo_shows_the_prompt_diff_and_the_guilty_line_and_then_a_refactor_that_costs_no_call():
     done = subprocess.run([sys.executable, ROOT / "docs/demo.py", "app"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -68,6 +69,7 @@ def test_the_app_demo_shows_the_prompt_diff_and_the_guilty_line_and_then_a_refac
     assert "the recorded requests are the same" in refactored
 
 
+@pytest.mark.slow
 def test_the_tutorial_goes_from_a_repository_to_a_red_push_and_its_fix(tmp_path, weights):
     shop = Project(tmp_path / "shop", None)
     shop.git("init", "-q", "-b", "main")
@@ -107,6 +109,7 @@ def test_a_file_that_is_no_model_is_an_error_that_names_it(example):
     assert "llama.cpp could not load bad.gguf" in example.check(code=3).out
 
 
+@pytest.mark.slow
 def test_llama_server_is_identified_without_configuration_and_takes_a_load_test(
     example, weights, sha256sum, monkeypatch
 ):
@@ -130,6 +133,7 @@ def test_llama_server_is_identified_without_configuration_and_takes_a_load_test(
     assert example.baseline()["cases"]["cancel"]["status"] == "passed"
 
 
+@pytest.mark.slow
 def test_a_llama_router_gives_the_identity_of_the_model_that_it_routes_to(example, weights, sha256sum, tmp_path):
     (tmp_path / "small.gguf").symlink_to(weights)
     port = free_port()
@@ -147,6 +151,7 @@ def test_a_llama_router_gives_the_identity_of_the_model_that_it_routes_to(exampl
     assert "ignores `tools`" in result.out
 
 
+@pytest.mark.slow
 def test_ollama_is_identified_without_configuration_and_cuts_no_prompt(example, weights, sha256sum, tmp_path):
     url = f"http://127.0.0.1:{free_port()}"
     env = os.environ | {"HOME": str(tmp_path), "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1", "OLLAMA_NUM_PARALLEL": "1"}
