@@ -18,7 +18,7 @@ demo-app: .venv/local
 QUICK := accepts answers apps bless casefiles checks engine formats gate make_case symbols upgrade
 
 quick: lint
-	$(BIN)/python tests/offline.py $(BIN)/pytest -q -n 4 --dist loadfile $(QUICK:%=tests/test_%.py)
+	$(BIN)/python tests/offline.py $(BIN)/pytest -q -m "not slow" -n 4 --dist loadfile $(QUICK:%=tests/test_%.py)
 
 # Side by side, since both often wait.
 test: lint .venv/models
