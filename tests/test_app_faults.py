@@ -151,7 +151,7 @@ def test_a_call_at_start_up_is_answered_and_belongs_to_no_case(project, make):
 
 
 def test_a_services_background_call_belongs_to_the_case_that_caused_it(project):
-    service(project, "threading.Timer(0.05, ask, ['Title it.', question]).start()", ANSWER, cases="abc", processes=1)
+    service(project, "threading.Timer(0.2, ask, ['Title it.', question]).start()", ANSWER, cases="abc", processes=1)
     assert replies_by_case(project.check(code=0)) == {name: [[f"right about {name}"] * 2] for name in "abc"}
 
 
