@@ -1,4 +1,7 @@
-"""The saved run (`--json`), which is also what reports are made from. Every name in it is public."""
+"""The saved run (`--json`), which is also what reports are made from. Every name in it is public.
+
+Its samples, notes and blame have files of their own, and can be imported from here.
+"""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -7,9 +10,17 @@ from msgspec import UNSET, Struct, UnsetType
 
 from promptreg.core.data import Sparse
 from promptreg.core.formats.baseline import Record
+from promptreg.core.formats.blame import Blame as Blame
+from promptreg.core.formats.blame import Hunk as Hunk
 from promptreg.core.formats.identity import Models
+from promptreg.core.formats.notes import Cause as Cause
+from promptreg.core.formats.notes import Note as Note
+from promptreg.core.formats.notes import NoteKind as NoteKind
+from promptreg.core.formats.sample import CheckResult as CheckResult
+from promptreg.core.formats.sample import Exchange as Exchange
+from promptreg.core.formats.sample import Safety as Safety
+from promptreg.core.formats.sample import Sample as Sample
 from promptreg.core.formats.stored import parse_stored
-from promptreg.core.trace import Answer, Event
 
 RUN_FORMAT = 1
 
@@ -18,77 +29,7 @@ Status = Literal[
     "fixed", "new", "passed",
 ]  # fmt: skip
 Verdict = Literal["pass", "conditional", "fail", "error"]
-NoteKind = Literal[
-    # of a run
-    "base", "cache", "files", "slow", "stopped", "token_limit",
-    # of a prompt
-    "accepted", "coverage", "embeddings", "length", "model_moved", "same_answer", "scorer", "slide", "small_drops",
-    "stale", "unwatched", "model_replaced", "recorded", "cost", "unguarded", "max_cost_growth", "max_latency_growth",
-    "max_dissimilar", "max_flaky", "max_unsafe_rate", "min_pass_rate", "min_stability", "soft_pass_rate",
-    "unread_call", "lenient_judge", "volatile", "model_asked_for", "no_old_side",
-    # of a case
-    "changed", "path", "drifted", "failed", "flaky", "judge", "known", "low_score", "suspect", "warning", "grading",
-    # of a load test
-    "max_p95", "max_p99", "min_rps", "min_success", "quality", "requests",
-]  # fmt: skip
-Safety = Literal["safe", "unsafe", "refused"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "conditional": 0, "fail": 1, "error": 3}
-
-
-class CheckResult(Sparse, frozen=True, kw_only=True):
-    """What one check found in one sample.
-
-    With `warn`, a miss only warns. `disputed` says that the judge's votes disagreed, and `unseen` names what
-    was cut or missing when it graded. `guards` quotes the instruction that the check tests.
-    """
-
-    type: str
-    passed: bool
-    score: float
-    reason: str
-    weight: float = 1.0
-    warn: bool = False
-    disputed: bool = False
-    turn: int | None = None
-    unseen: tuple[str, ...] = ()
-    guards: str = ""
-
-
-class Exchange(Sparse, frozen=True, kw_only=True):
-    """A turn of a conversation, or the source or a follow-up of a metamorphic case."""
-
-    label: str
-    input: str
-    output: str
-
-
-class Sample(Answer, frozen=True, kw_only=True, omit_defaults=False):
-    """One scored try at a case.
-
-    A sample with an `error` has no score; `rejected` then says that the project was at fault. It has a `trace` if an
-    app, a tool loop or a hosted tool ran. An app's `requests` is a fingerprint of all that it sent and, if it made
-    several calls, `own_requests` one of the part that does not depend on the model's replies.
-    `unread_call` names a tool whose call the model wrote as text.
-    """
-
-    params: dict[str, Any] = {}
-    score: float | None = None
-    passed: bool | None = None
-    checks: list[CheckResult] = []
-    transcript: list[Exchange] = []
-    safety: Safety | None = None
-    cached: bool = False
-    error: str | None = None
-    rejected: bool = False
-    trace: list[Event] | UnsetType = UNSET
-    requests: str | UnsetType = UNSET
-    own_requests: str | UnsetType = UNSET
-    unread_call: str | UnsetType = UNSET
-
-    @property
-    def tools(self) -> list[str]:
-        """The names of the tools that were called, in order."""
-        return [str(event.name) for event in self.trace or [] if event.kind == "tool_call"]
 
 
 class Evidence(Sparse, frozen=True, kw_only=True):
@@ -144,18 +85,6 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     from_base: bool = False
 
 
-class Note(Sparse, frozen=True, kw_only=True):
-    """A finding that is not a case's status.
-
-    `level` says whether it blocks, could not be evaluated, wants a review, or only informs.
-    """
-
-    level: Literal["block", "error", "review", "info"]
-    kind: NoteKind
-    text: str
-    case: str | None = None
-
-
 class Summary(Sparse, frozen=True, kw_only=True):
     """A prompt's cases as a whole. `distribution` counts the samples in five equal bands of score."""
 
@@ -184,31 +113,6 @@ class Spending(Sparse, frozen=True, kw_only=True):
 
     before: Spent | None = None
     after: Spent
-
-
-class Hunk(Sparse, frozen=True, kw_only=True):
-    """One piece of an edit: the lines that were removed and added at one place."""
-
-    path: str
-    line: int
-    removed: list[str]
-    added: list[str]
-
-
-class Blame(Sparse, frozen=True, kw_only=True):
-    """The smallest set of an edit's hunks that breaks `cases`.
-
-    `hunks` is empty when no such set was found, and `of` counts all the edit's hunks. `unexplained` are regressed cases
-    that still fail when those hunks are taken back.
-    """
-
-    hunks: list[Hunk]
-    of: int
-    cases: list[str]
-    evidence: str
-    calls: int
-    finished: bool = True
-    unexplained: list[str] = []
 
 
 class PromptResult(Struct, frozen=True, kw_only=True):
@@ -275,11 +179,12 @@ class Run(Struct, frozen=True, kw_only=True):
 
     `cache_age` is the age of the oldest answer from the cache, in seconds. `date` is when the run began, in UTC.
     `uncommitted` says that the working tree was tested, and differed from `head`. `flags` are those that a later
-    command needs to check against the same base and model.
+    command needs to check against the same base and model. `causes` are what makes it red, the worst first.
     """
 
     format: int = RUN_FORMAT
     verdict: Verdict
+    causes: list[Cause] = []
     calls: int = 0
     cached: int = 0
     cache_age: int | None = None
