@@ -18,17 +18,25 @@ T = TypeVar("T")
 
 
 class ModelPool:
-    """Opens each model of a run when it is first needed, and holds the cache and the budget."""
+    """Opens each model of a run when it is first needed, and holds the cache and the budget.
 
-    def __init__(self, head: Project, *, cache: bool = True, max_calls: int | None = None) -> None:
+    A pool `within` another is for a second head in the same run, such as a patched one. It shares the other's cache
+    and budget, and the models that both heads have.
+    """
+
+    def __init__(
+        self, head: Project, *, cache: bool = True, max_calls: int | None = None, within: "ModelPool | None" = None
+    ) -> None:
         assert head.tree.repo
         self.head = head
-        self.cache = Cache(head.tree.repo.common_dir / "promptreg", fresh=not cache)
-        self.budget = Budget(max_calls)
+        self.cache: Cache = within.cache if within else Cache(head.tree.repo.common_dir / "promptreg", fresh=not cache)
+        self.budget: Budget = within.budget if within else Budget(max_calls)
+        self._outer = within
         self._lock = threading.RLock()
         self._opened: dict[tuple[object, ...], Any] = {}
         self._closing = contextlib.ExitStack()
-        self._closing.callback(self.cache.close)
+        if not within:
+            self._closing.callback(self.cache.close)
 
     def __enter__(self) -> Self:
         return self
@@ -56,6 +64,8 @@ class ModelPool:
         def make() -> Connection:
             if project is not self.head and _has_same_model(project, self.head, name):
                 return self.connection(self.head, name)
+            if self._outer and _has_same_model(project, self._outer.head, name):
+                return self._outer.connection(self._outer.head, name)
             connection = Connection(project, name, self.budget)
             self._closing.callback(connection.provider.close)
             connection.verify()

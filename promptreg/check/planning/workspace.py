@@ -1,5 +1,6 @@
 """Opening the project at the head and at the base, and what a command selects of it."""
 
+import copy
 import functools
 import posixpath
 from pathlib import Path
@@ -78,6 +79,13 @@ class Workspace:
         self._earlier: dict[str, Project | None] = {}
         if self.fork.problem:
             self.lost_base(self.fork.problem)
+
+    def with_files(self, files: dict[str, bytes | None]) -> "Workspace":
+        """The workspace as it would be if these files of the tree were written. None stands for a deleted file."""
+        edited = copy.copy(self)
+        edited.head = Project(self.head.tree.with_files(files), self.head.prefix)
+        edited.changed = self.changed | files.keys()
+        return edited
 
     def looks_beyond_the_change(self, selection: Selection) -> bool:
         """Whether prompts may be selected that git shows no change to."""

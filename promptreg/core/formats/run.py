@@ -12,6 +12,7 @@ from promptreg.core.data import Sparse
 from promptreg.core.formats.baseline import Record
 from promptreg.core.formats.blame import Blame as Blame
 from promptreg.core.formats.blame import Hunk as Hunk
+from promptreg.core.formats.fix import Fix
 from promptreg.core.formats.identity import Models
 from promptreg.core.formats.notes import Cause as Cause
 from promptreg.core.formats.notes import Note as Note
@@ -135,6 +136,7 @@ class PromptResult(Struct, frozen=True, kw_only=True):
     notes: list[Note] = []
     diff: str = ""
     blame: Blame | None = None
+    fix: Fix | UnsetType = UNSET
     models: Models = Models()
     blessed_models: Models = Models()
     fingerprint: str = ""

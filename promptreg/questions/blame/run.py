@@ -17,19 +17,19 @@ from promptreg.gate.halving import Subset
 from promptreg.questions.blame.search import Edit, HarmedCase, HunkSearch
 from promptreg.targets.variant import AppVariant, PromptVariant, Variant
 
-_CASES_A_SEARCH = 3  # a search draws from this many harmed cases in turn
+CASES_A_SEARCH = 3  # a search draws from this many harmed cases in turn
 _NOT_COMMITTED = "The app as it was blessed is at no commit of this clone, so its edit cannot be taken apart."
 
 
 async def with_blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -> PromptResult:
     """Add to a prompt's result the smallest set of hunks that breaks its regressed cases, if it has any."""
-    harmed = _harmed_cases(prompt, result)
+    harmed = harmed_cases(prompt, result)
     if not harmed:
         return result
     plan = harmed[0].plan
     assert plan.baseline
     has_no_old_side = any(note.kind == "no_old_side" for note in result.notes)
-    older = None if has_no_old_side else _blessed_variant(prompt, plan.variant, plan.baseline)
+    older = None if has_no_old_side else blessed_variant(prompt, plan.variant, plan.baseline)
     if older is None:
         evidence = NO_OLD_SIDE if has_no_old_side else _NOT_COMMITTED
         ids = [case.row.id for case in harmed if case.row.status != "suspect"]
@@ -53,7 +53,7 @@ async def _blame(engine: Engine, prompt: PromptPlan, edit: Edit, harmed: list[Ha
             search = HunkSearch(engine, edit, guilty)
             if guilty and not search.suspects:
                 break
-            found, said = await _next_culprits(search, prompt, left, one_by_one=each_is_confirmed)
+            found, said = await next_culprits(search, prompt, left, one_by_one=each_is_confirmed)
             if found or not guilty:
                 evidence.append(said)
             if not found:
@@ -66,7 +66,7 @@ async def _blame(engine: Engine, prompt: PromptPlan, edit: Edit, harmed: list[Ha
     unexplained = [case.row.id for case in left] if guilty else []
     if unexplained:
         evidence.append(f"That does not explain {listing(unexplained)}.")
-    searched = harmed if each_is_confirmed else harmed[:_CASES_A_SEARCH]
+    searched = harmed if each_is_confirmed else harmed[:CASES_A_SEARCH]
     return Blame(
         hunks=[edit.hunks[index].shown for index in guilty],
         of=len(edit.hunks),
@@ -78,11 +78,11 @@ async def _blame(engine: Engine, prompt: PromptPlan, edit: Edit, harmed: list[Ha
     )
 
 
-async def _next_culprits(
+async def next_culprits(
     search: HunkSearch, prompt: PromptPlan, cases: list[HarmedCase], *, one_by_one: bool
 ) -> tuple[Subset, str]:
     """Search on several cases, and failing that on the first alone, since each may have a cause of its own."""
-    found, evidence = await search.culprits(cases[:_CASES_A_SEARCH], _other_cause(prompt, search.edit, cases))
+    found, evidence = await search.culprits(cases[:CASES_A_SEARCH], _other_cause(prompt, search.edit, cases))
     if not found and one_by_one and len(cases) > 1 and len(search.suspects) > 1:
         found_alone, evidence_alone = await search.culprits(cases[:1], "")
         if found_alone:
@@ -90,7 +90,7 @@ async def _next_culprits(
     return found, evidence
 
 
-def _harmed_cases(prompt: PromptPlan, result: PromptResult) -> list[HarmedCase]:
+def harmed_cases(prompt: PromptPlan, result: PromptResult) -> list[HarmedCase]:
     """Return the cases to explain, the surest first. All are held against the same baseline."""
     rows = [row for row in result.cases if _is_confirmed(row)]
     rows.sort(key=lambda row: row.evidence.odds if row.evidence else 0, reverse=True)
@@ -103,7 +103,7 @@ def _harmed_cases(prompt: PromptPlan, result: PromptResult) -> list[HarmedCase]:
     return [HarmedCase(plans[row.id], row) for row in rows if baseline and plans[row.id].baseline is baseline]
 
 
-def _blessed_variant(prompt: PromptPlan, today: Variant, baseline: Baseline) -> Variant | None:
+def blessed_variant(prompt: PromptPlan, today: Variant, baseline: Baseline) -> Variant | None:
     """Return the blessed version on today's model, to which hunks are applied."""
     try:
         return today.at(blessed_version(today.project, prompt, baseline))

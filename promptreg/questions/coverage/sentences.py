@@ -73,6 +73,10 @@ class Prose:
     def has_syntax(self) -> bool:
         return self._masked != self.text
 
+    def tags(self) -> list[Span]:
+        """The span of each variable and each piece of syntax."""
+        return [tag.span() for tag in regex.finditer(_KEPT, self._masked)]
+
     def instructions(self) -> Iterator[Span]:
         """The span of each instruction, without the white space around it."""
         for block in _BLOCKS.finditer(self._masked):

@@ -1,0 +1,59 @@
+"""A proven patch, or the reason that there is none, in the terminal, the comment and the page."""
+
+from promptreg.core.formats.fix import Fix
+from promptreg.core.formats.run import PromptResult, Run
+from promptreg.core.text import clip
+from promptreg.reports.advice import command, from_folder
+from promptreg.reports.escape import for_log, markdown_code, markdown_fence, markdown_prose, visible
+from promptreg.reports.terminal_layout import Screen
+
+_LONGEST_IN_COMMENT = 8000  # characters; half a patch is of no use, so a longer one is left out
+_LONGEST_TEXT = 1000
+
+
+def title(fix: Fix) -> str:
+    """What goes before the prompt's name."""
+    if not fix.patch:
+        return "No proven patch for"
+    return "A proven, model-written patch for" if fix.written_by else "A proven patch for"
+
+
+def lines(fix: Fix) -> list[str]:
+    """The lines of the patch, without their line endings."""
+    return fix.patch.replace("\r\n", "\n").split("\n")[:-1]
+
+
+def how_to_apply(run: Run, prompt: PromptResult) -> str:
+    return f"Apply it with `{command(run, 'fix', prompt.name, '--write')}`."
+
+
+def show_fix(screen: Screen, run: Run, prompt: PromptResult) -> None:
+    """Show a prompt's patch, if one was looked for."""
+    fix = prompt.fix
+    if not fix:
+        return
+    screen.gap()
+    screen.message(f"{title(fix)} {prompt.name}", "bold")
+    screen.diff(lines(fix))
+    screen.message(fix.text)
+    if fix.patch:
+        screen.message(how_to_apply(run, prompt))
+
+
+def fix_markdown(run: Run, prompt: PromptResult) -> str:
+    """A prompt's patch as a diff that can be copied. It is empty if none was looked for."""
+    fix = prompt.fix
+    if not fix:
+        return ""
+    text = clip(fix.text, _LONGEST_TEXT)
+    paragraphs = [f"**{title(fix)}** {markdown_code(prompt.name)}"]
+    if fix.patch:
+        fits = len(fix.patch) <= _LONGEST_IN_COMMENT
+        if fits:
+            paragraphs.append(markdown_fence("\n".join(lines(fix)), "diff"))
+        if fits and for_log(visible(fix.patch)) == fix.patch:
+            text += f" Copy it into `git apply` at the top of the repository. Or: {how_to_apply(run, prompt)}"
+        else:
+            text += f" A comment cannot hold it exactly. {how_to_apply(run, prompt)}"
+    paragraphs.append(markdown_prose(from_folder(text, run.project)))
+    return "\n\n".join(paragraphs) + "\n"
