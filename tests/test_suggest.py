@@ -2,9 +2,11 @@
 
 import json
 import re
+import time
 
 import pytest
 import yaml
+from judges import shown, vote
 from projects import case
 from servers import Reply, chance
 from wired import wired
@@ -166,6 +168,17 @@ def test_at_max_calls_it_keeps_what_is_proven(project):
     assert written(project)["all_cases"][0]["type"] == "is-json"
 
 
+def test_a_run_that_is_killed_as_it_writes_leaves_the_whole_file_and_no_other(project):
+    process = with_rules(project, JSON_RULE).spawn("suggest", "--count", "0")
+    folder = (project.folder / FILE).parent
+    while not folder.exists() and process.poll() is None:
+        time.sleep(0.001)
+    process.kill()
+    process.communicate()  # which also waits for any process that promptreg started
+    assert [path.name for path in folder.iterdir()] == ["suggested.yaml"]
+    assert written(project)["all_cases"][0]["type"] == "is-json"
+
+
 def test_an_outage_ends_it_as_an_error_with_no_file(project):
     with_rules(project, JSON_RULE).server.answer = lambda call: Reply({"error": "down"}, 503)
     assert "Stopped:" in suggest(project, "--count", "0", code=3)
@@ -206,6 +219,22 @@ def test_a_rubric_is_proven_by_the_judge(project):
     assert [check["type"] for check in written(project)["cases"][0]["assert"]] == ["llm-rubric"]
 
 
+def test_as_good_is_proven_against_the_answer_that_the_whole_prompt_gave(project):
+    with_author(project, [{"type": "as-good", "value": "a text of the author's"}])
+    project.replace("promptreg.yaml", "author: writer", "judge: writer")
+    others = project.server.answer
+
+    def judge(call):
+        first, second = ("will come" not in shown(call)[name] for name in ("first-answer", "second-answer"))
+        return vote((1 + first - second) / 2)
+
+    project.server.answer = lambda call: judge(call) if "You grade" in call.text else others(call)
+    project.replace("prompts/order.yaml", "Be kind.", "Be kind. Be calm. Be fair. Be warm.")
+    suggest(project, "--count", "1")
+    [check] = written(project)["cases"][0]["assert"]
+    assert (check["type"], check["value"][:17]) == ("as-good", "Noted on the file")
+
+
 @pytest.mark.parametrize(
     "checks",
     [
@@ -229,16 +258,31 @@ def test_an_input_that_is_no_plain_text_or_a_near_copy_is_dropped(project):
 
 
 def test_an_app_is_covered_through_the_sentences_that_it_sends(project):
-    lines = f"""
-        messages = [{{"role": "system", "content": "Be kind. {JSON_RULE}"}}, {{"role": "user", "content": question}}]
-        return post("chat/completions", messages=messages)["choices"][0]["message"]["content"]
-    """
-    wired(project, lines, cases=[{"input": text} for text in WISHES[:3]]).server.answer = clerk
+    app_that_sends(project, {"role": "system", "content": f"Be kind. {JSON_RULE}"})
     assert re.search(rf"app/main.py:\d+ +{JSON_RULE} +guarded +is-json", suggest(project, "--count", "0"))
     assert "Be kind. " in {call.body["messages"][0]["content"] for call in project.server.chats}
     project.release()
     project.replace("app/main.py", JSON_RULE, "")
     project.check(code=1)
+
+
+def app_that_sends(project, *messages):
+    lines = f"""
+        messages = [*{list(messages)}, {{"role": "user", "content": question}}]
+        return post("chat/completions", messages=messages)["choices"][0]["message"]["content"]
+    """
+    wired(project, lines, cases=[{"input": text} for text in WISHES[:3]]).server.answer = clerk
+    return project
+
+
+def test_an_apps_example_is_deleted_on_its_way_too(project):
+    app_that_sends(project, {"role": "user", "content": "Hello"}, {"role": "assistant", "content": '{"reply": 1}'})
+    assert re.search(r"app/main.py:\d+ +user: Hello .* guarded +is-json", suggest(project, "--count", "0"))
+
+
+def test_an_apps_sentence_that_holds_the_answer_is_still_its_own(project):
+    app_that_sends(project, {"role": "system", "content": "Answer with billing, shipping or other."})
+    assert re.search("guarded +one-of", suggest(project, "--count", "0"))
 
 
 def test_a_prompt_in_another_tools_format_is_tried_on_its_own_sample(project):

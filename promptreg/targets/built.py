@@ -5,8 +5,6 @@ import sys
 import threading
 from typing import Any
 
-from msgspec import structs
-
 from promptreg.core.app_calls import Built
 from promptreg.core.case import Case
 from promptreg.core.code import Code
@@ -19,6 +17,7 @@ from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.prompts.pictures import with_pictures
 from promptreg.prompts.sources import render_in
 from promptreg.targets.chat import NOT_RUN, AskModel, converse, replayed
+from promptreg.targets.omissions import messages_without
 from promptreg.targets.variant import AppVariant
 from promptreg.worker.command import run_command
 from promptreg.worker.shared import Worker
@@ -99,12 +98,7 @@ def _build_opening(
         messages = render_in("promptfoo", text, variables)
     except TemplateError as error:
         raise RejectedError(f"the prompt that {code} returned: {error}") from None
-    return [_as_sent(variant, message) for message in with_pictures(messages, variables)], params
-
-
-def _as_sent(variant: AppVariant, message: Message) -> Message:
-    parts = [variant.as_sent(part) if isinstance(part, str) else part for part in message.parts]
-    return structs.replace(message, parts=parts)
+    return messages_without(variant.omitted, with_pictures(messages, variables)), params
 
 
 def _provider_of(variant: AppVariant) -> dict[str, str]:

@@ -3,17 +3,19 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from promptreg.core.case import Case
 from promptreg.core.data import as_text
+from promptreg.core.message import Message
 from promptreg.core.redact import scrub
 from promptreg.core.text import clip
 from promptreg.core.trace import Trace
 from promptreg.gate.halving import Subset
 from promptreg.questions.coverage.instructions import instructions_in
 from promptreg.questions.coverage.sentences import Prose
+from promptreg.targets.omissions import example_text
 from promptreg.targets.variant import AppVariant, PromptVariant, Variant
 
 _LONGEST_QUOTATION = 120
@@ -57,26 +59,30 @@ def rules_of_prompt(variant: PromptVariant) -> Rules:
 
 def rules_of_app(variant: AppVariant, runs: Sequence[tuple[Case, Trace]]) -> Rules:
     """Return the instructions that an app sent in most of these runs. The rest is taken for data."""
-    times_sent = Counter(sentence for case, trace in runs for sentence in _own_sentences(case, trace))
-    sentences = [sentence for sentence, times in times_sent.items() if 2 * times > len(runs)]
+    times_sent = Counter(text for case, trace in runs for text in _own_instructions(case, trace))
+    texts = [text for text, times in times_sent.items() if 2 * times > len(runs)]
     code = variant.code_files()
-    instructions = [Instruction(sentence, _place_in(code, sentence)) for sentence in sentences]
-    return Rules(instructions, lambda deleted: variant.omitting([sentences[index] for index in deleted]))
+    instructions = [Instruction(text, _place_in(code, text)) for text in texts]
+    return Rules(instructions, lambda deleted: variant.omitting([texts[index] for index in deleted]))
 
 
-def _own_sentences(case: Case, trace: Trace) -> list[str]:
-    """Return the sentences that an app sent, but for its examples and what it took from the case or the model."""
+def _own_instructions(case: Case, trace: Trace) -> list[str]:
+    """Return the sentences and examples that an app sent, but for what it took from the case or an earlier call."""
     given = [*map(as_text, case.vars.values()), *case.later_turns, *(message.text for message in case.history)]
-    given += [call.answer.output for call in trace.calls]
-    texts = []
+    found: list[str] = []
     for call in trace.calls:
-        messages = call.request.conversation
-        for message, following in itertools.zip_longest(messages, messages[1:]):
-            is_example = following and following.role == "assistant" and not following.tool_calls
-            if message.role in ("system", "developer") or (message.role == "user" and not is_example):
-                texts.append(message.text)
-    sentences = [text[start:end] for text in dict.fromkeys(texts) for start, end in Prose(text, "none").instructions()]
-    return [sentence for sentence in dict.fromkeys(sentences) if not _overlaps(sentence, given)]
+        found += [text for text in _instructions_in(call.request.conversation) if not _overlaps(text, given)]
+        given.append(call.answer.output)
+    return list(dict.fromkeys(found))
+
+
+def _instructions_in(messages: Sequence[Message]) -> Iterator[str]:
+    for message, following in itertools.zip_longest(messages, messages[1:]):
+        is_answered = following and following.role == "assistant" and not following.tool_calls
+        if message.role == "user" and is_answered:
+            yield example_text(message, following)
+        elif message.role in ("system", "developer", "user"):
+            yield from (message.text[start:end] for start, end in Prose(message.text, "none").instructions())
 
 
 def _overlaps(sentence: str, texts: Sequence[str]) -> bool:
@@ -84,7 +90,7 @@ def _overlaps(sentence: str, texts: Sequence[str]) -> bool:
 
 
 def _place_in(code: dict[str, bytes], sentence: str) -> str:
-    opening = sentence.partition("\n")[0][:_OPENING].encode()
+    opening = sentence.removeprefix("user: ").partition("\n")[0][:_OPENING].encode()
     for path, content in code.items():
         if opening in content:
             line = content.count(b"\n", 0, content.index(opening)) + 1

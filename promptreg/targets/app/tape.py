@@ -22,6 +22,7 @@ from promptreg.models.routes import Route
 from promptreg.targets.app.call_identity import CallIdentifier
 from promptreg.targets.app.vendors import Destination, OwnServers, destination_of, own_address
 from promptreg.targets.chat import AskModel
+from promptreg.targets.omissions import body_without
 from promptreg.targets.variant import AppVariant
 
 _OUTAGE_STATUSES = (401, 402, 408, 429)  # below 500, these say that the model cannot be had, whatever was asked
@@ -162,7 +163,7 @@ class Tape:
         if route.is_embedding and not destination.speaks_it:
             return self._pass_on(request, route)
         if self._variant.omitted and route.protocol:
-            body = map_texts(body, self._variant.as_sent)
+            body = body_without(self._variant.omitted, route.protocol, body)
             request = structs.replace(request, content=json.dumps(body).encode())
         readable = map_texts(body, well_formed)
         with self._lock:

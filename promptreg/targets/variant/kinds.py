@@ -99,21 +99,14 @@ class EndpointVariant(PromptVariant):
 class AppVariant(Variant):
     """An entry under `apps`. Its own code builds the messages, so its script holds only the case's question.
 
-    `omitted` are sentences that are deleted from what it sends, on their way to the model.
+    `omitted` are sentences and examples that are deleted from what it sends, on their way to the model.
     """
 
     subject: AppSubject
     omitted: tuple[str, ...] = ()
 
-    def omitting(self, sentences: Sequence[str]) -> Self:
-        return replace(self, omitted=tuple(sentences), today=self.today or self)
-
-    def as_sent(self, text: str) -> str:
-        """Return a text of a request without the omitted sentences. It is never left empty, which servers refuse."""
-        shortened = text
-        for sentence in sorted(self.omitted, key=len, reverse=True):
-            shortened = shortened.replace(sentence, "")
-        return "." if text.strip() and not shortened.strip() else shortened
+    def omitting(self, instructions: Sequence[str]) -> Self:
+        return replace(self, omitted=tuple(instructions), today=self.today or self)
 
     @property
     def app(self) -> App:
