@@ -15,7 +15,7 @@ from promptreg.check.planning.candidates import candidates
 from promptreg.check.planning.ignored import stale_behind_git
 from promptreg.check.planning.model_variables import switched_prompts
 from promptreg.check.planning.unread import may_have_unfollowed_edits, uncovered
-from promptreg.check.planning.workspace import Selection, Workspace
+from promptreg.check.planning.workspace import Selection, Workspace, has_uncommitted_edits
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.run import Effort, Note, Run, Shard
 from promptreg.core.schema import Config
@@ -128,14 +128,25 @@ def bless(
 
 
 def answer(head: "Project", options: Options, question: "Callable[[Engine], Coroutine[Any, Any, Result]]") -> Result:
-    """Answer a question other than the check, such as coverage, and add the time that it took."""
+    """Answer a question other than the check, such as coverage, and add its date, commit and duration."""
     from promptreg.engine.scheduler import Engine
 
     started = time.monotonic()
+    tested = date_and_head(head)
     with _open_models(head, options) as pool:
         engine = Engine(pool, options.progress)
         result = engine.run(question(engine))
-        return structs.replace(result, seconds=round(time.monotonic() - started, 2))
+        return structs.replace(result, seconds=round(time.monotonic() - started, 2), **tested)
+
+
+def date_and_head(head: "Project") -> dict[str, Any]:
+    """Return the fields of a result that say when it was begun, and on which state of the working tree."""
+    assert head.tree.repo
+    return {
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "head": head.tree.repo.commit("HEAD"),
+        "uncommitted": has_uncommitted_edits(head),
+    }
 
 
 def slow_run_notes(seconds: float, config: Config) -> list[Note]:
@@ -213,7 +224,7 @@ def _with_circumstances(
         project=head.prefix,
         base=workspace.fork.commit,
         head=head.tree.commit or workspace.repo.commit("HEAD"),
-        uncommitted=not head.tree.commit and bool(run.prompts) and workspace.has_uncommitted_edits,
+        uncommitted=not head.tree.commit and bool(run.prompts) and has_uncommitted_edits(head),
         date=(datetime.now(UTC) - timedelta(seconds=seconds)).isoformat(timespec="seconds"),
         flags=workspace.flags(selection),
         model=selection.model,

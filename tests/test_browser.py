@@ -230,6 +230,58 @@ def test_a_link_opens_its_case_for_a_colleague(visit, shop, name, words):
     expect(row(theirs, name).locator(".asked")).to_be_in_viewport()
 
 
+@pytest.fixture(scope="module")
+def refunds(tmp_path_factory):
+    """A page of 300 cases. The ids refund-150 to refund-159 come before refund-15."""
+    sample = Sample(output="Yes.", score=1, passed=True)
+    cases = [CaseResult(id=f"refund-{n}", status="passed", score=1, samples=[sample]) for n in range(300, 0, -1)]
+    run = Run(verdict="pass", prompts=[PromptResult(name="refund", cases=cases)])
+    return written(tmp_path_factory.mktemp("refunds"), run)
+
+
+def focused(page):
+    return page.locator("summary:focus code").inner_text()
+
+
+@pytest.mark.parametrize("words", ["refund-15", "refund: refund-15", "refund:refund-15", "refund / refund-15"])
+def test_a_case_that_is_searched_for_by_its_name_comes_first(visit, refunds, words):
+    page = visit(refunds)
+    page.get_by_role("searchbox").fill(words)
+    assert listed(page)[:2] == ["refund-15", "refund-159"]
+
+
+def test_a_link_to_a_case_keeps_the_filters(visit, shop):
+    page = visit(shop.run, "#?prompt=returns&show=blocks&search=jacket")
+    ours = listed(page)
+    opened(page, JACKET).get_by_role("link").click()
+    theirs = visit(shop.run, "#" + page.url.partition("#")[2])
+    assert listed(theirs) == ours
+    assert theirs.locator(".case[open] > summary code").all_inner_texts() == [JACKET]
+
+
+@pytest.mark.parametrize(("start", "key", "end"), [(290, "j", 289), (153, "j", 152), (153, "k", 154), (251, "j", 250)])
+def test_the_keys_go_on_from_a_linked_case(visit, refunds, start, key, end):
+    page = visit(refunds, f"#refund/refund-{start}")
+    page.keyboard.press(key)
+    assert focused(page) == f"refund-{end}"
+
+
+def test_a_link_to_a_missing_case_says_so(visit, refunds):
+    alert = visit(refunds, "#refund/%3Cb%3Egone?show=passed").get_by_role("alert")
+    assert alert.inner_text() == "The link names “refund/<b>gone”, but this run has no such case."
+    expect(alert).to_be_in_viewport()
+
+
+def test_the_page_says_how_to_read_a_result(visit, refunds):
+    assert "how many of the samples passed" in visit(refunds).locator("#legend").inner_text()
+
+
+def test_choosing_a_prompt_lists_its_cases_that_an_error_stopped(visit, tmp_path):
+    stopped = [CaseResult(id=name, status="error", reason="HTTP 503") for name in "ab"]
+    prompts = [PromptResult(name="order", cases=stopped), PromptResult(name="other")]
+    assert listed(visit(written(tmp_path, Run(verdict="error", prompts=prompts)), "#?prompt=order")) == ["a", "b"]
+
+
 def test_it_works_with_the_keyboard_alone(visit, shop):
     page = visit(shop.run)
     first = listed(page)[0]
@@ -257,6 +309,14 @@ def test_every_page_follows_the_colour_scheme_and_fits_a_phone(visit, shop, name
     assert page.evaluate(
         "[...document.querySelectorAll('pre')].every((pre) => !pre.offsetWidth || pre.offsetWidth > 240)"
     )
+
+
+@pytest.mark.parametrize("name", ["log", "load"])
+def test_a_table_that_is_scrolled_on_a_phone_keeps_its_rows_labels(visit, shop, name):
+    table = visit(getattr(shop, name), viewport=PHONE).locator(".wide")
+    table.scroll_into_view_if_needed()
+    assert table.evaluate("(one) => { one.scrollLeft = 1000; return one.scrollLeft }") > 0
+    expect(table.locator("td").first).to_be_in_viewport(ratio=0.9)
 
 
 def test_of_thousands_of_cases_only_those_in_view_are_drawn(visit, tmp_path):

@@ -48,8 +48,6 @@ def command(**given: Any) -> None:
     Example:
       promptreg load order --concurrency 1,8,32 --requests 200 --max-p95 2 --html load.html
     """
-    from datetime import UTC, datetime
-
     from msgspec import structs
 
     from promptreg import pipeline
@@ -68,11 +66,10 @@ def command(**given: Any) -> None:
     prompt = planned.prompts[0] if planned and planned.prompts else None
     if not prompt or all(case.from_base for case in prompt.cases):
         raise ProjectError(f"{given['prompt']} has no case to send. Add some, or leave out --tag.")
-    date = datetime.now(UTC).isoformat(timespec="seconds")
-    head = workspace.repo.commit("HEAD")
+    tested = pipeline.date_and_head(workspace.head)
     requests = given["requests"] or _USUAL_REQUESTS
     with output.progress_bar() as progress:
         run = load_test(prompt, given["concurrency"], requests, given["duration"], limits, progress)
-    run = structs.replace(run, date=date, head=head, uncommitted=workspace.has_uncommitted_edits)
+    run = structs.replace(run, **tested)
     output.write_documents(given, reports, run)
     sys.exit(EXIT_CODES[run.verdict])

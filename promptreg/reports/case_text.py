@@ -8,6 +8,7 @@ from promptreg.gate.review import UNLIKE_BELOW
 from promptreg.reports.escape import one_line
 
 FIRST_TO_FAIL = " (first to fail)"
+LEGEND = "A result such as 1.00 (2/3) is the median score, and then how many of the samples passed."
 _MOST_SCORES = 20  # more would not fit a table's cell
 
 

@@ -62,6 +62,12 @@ def pushed_project(repo: Repo, prefix: str, push: Push) -> Project | None:
     return Project(tree, prefix)
 
 
+def has_uncommitted_edits(project: Project) -> bool:
+    """Whether the project's folder differs from the commit that is checked out."""
+    assert project.tree.repo
+    return bool(project.tree.repo.ask("status", "--porcelain", "--", f":(top,literal){project.prefix}"))
+
+
 class Workspace:
     """The two sides of a change: the project at the head, and at the base that it is compared with.
 
@@ -102,11 +108,6 @@ class Workspace:
         for tag in selection.tags:
             words += ["--tag", tag]
         return words
-
-    @property
-    def has_uncommitted_edits(self) -> bool:
-        """Whether the project's folder differs from the commit that is checked out."""
-        return bool(self.repo.ask("status", "--porcelain", "--", f":(top,literal){self.head.prefix}"))
 
     def lost_base(self, why: str, what: str = "Everything") -> None:
         """Add the note that `what` has no base to be compared with, and why."""

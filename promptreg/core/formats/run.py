@@ -158,13 +158,16 @@ class Usage(Sparse, frozen=True, kw_only=True):
 
 
 class Effort(Struct, frozen=True, kw_only=True):
-    """The calls and the time that a question other than `check` took. The fields are as in a run."""
+    """The calls and the time that a question other than `check` took, and what it tested. All are as in a run."""
 
     calls: int = 0
     cached: int = 0
     cache_age: int | None = None
     usage: list[Usage] = []
     seconds: float = 0.0
+    date: str | None = None
+    head: str | None = None
+    uncommitted: bool = False
     notes: list[Note] = []
 
 

@@ -2,9 +2,31 @@
 "use strict";
 document.documentElement.classList.add("scripted");
 
+// Mail and chat programs re-encode an address, so it is compared decoded.
+function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+const missing = Object.assign(document.createElement("p"), { className: "lead conditional", role: "alert" });
+
+// Says so at the top if the address names something that the page does not have.
+function sayIfMissing(anchor) {
+  if (!anchor || document.getElementById(decoded(anchor))) return;
+  missing.textContent = `The link names “${decoded(anchor)}”, but this run has no such case.`;
+  document.querySelector("main").prepend(missing);
+  missing.scrollIntoView({ block: "nearest" });
+}
+
 addEventListener("DOMContentLoaded", () => {
   const list = document.querySelector("#cases");
-  if (!list) return;
+  if (!list) {
+    sayIfMissing(location.hash.slice(1).split("?")[0]);
+    return;
+  }
   const filters = document.querySelector("#filters");
   const search = document.querySelector("#search");
   const prompt = document.querySelector("#prompt");
@@ -18,7 +40,10 @@ addEventListener("DOMContentLoaded", () => {
     kinds: ["all", ...source.getAttribute("data-kinds").split(" ")],
   }));
   let mostShown = pageSize;
+  let listed = []; // the rows that the filters choose, in order, whether or not they are drawn
   let linked; // the row that the address names, which is shown whatever the filters say
+  let current; // the row from which "j" and "k" go on
+  const reached = new Set(); // the rows that a link or a key led to, which are drawn however far down they are
 
   function chosenKind() {
     return radios.find((radio) => radio.checked).value;
@@ -34,11 +59,28 @@ addEventListener("DOMContentLoaded", () => {
     return [...matches].map(([word, phrase]) => phrase ?? word);
   }
 
+  // A case's id, and the ways in which reports and commands write it with its prompt's name.
+  function names(row) {
+    const encodedId = row.source.getAttribute("data-id").split("/").pop().split(",")[0];
+    const id = decoded(encodedId);
+    const withPrompt = [": ", ":", " / ", "/"].map((between) => row.prompt + between + id);
+    return [id, ...withPrompt].map(caseless);
+  }
+
   function isFound(row, words) {
     if (prompt.value && row.prompt !== prompt.value) return false;
     if (words.length === 0) return true;
-    row.text ??= caseless(row.source.getAttribute("data-text"));
+    row.names ??= names(row);
+    row.text ??= `${caseless(row.source.getAttribute("data-text"))} ${row.names.join(" ")}`;
     return words.every((word) => row.text.includes(word));
+  }
+
+  // The rows that the search and the chosen prompt leave. A case that is searched for by its name comes first.
+  function foundRows(words) {
+    const found = rows.filter((row) => isFound(row, words));
+    if (words.length === 0) return found;
+    const isNamed = (row) => row.names.includes(words.join(" "));
+    return [...found.filter(isNamed), ...found.filter((row) => !isNamed(row))];
   }
 
   function ofKind(someRows, kind) {
@@ -48,25 +90,29 @@ addEventListener("DOMContentLoaded", () => {
   // Puts the rows that the filters choose into the document, and updates the counts.
   function draw() {
     const words = searchWords();
-    const found = rows.filter((row) => isFound(row, words));
+    const found = foundRows(words);
     for (const radio of radios) {
       radio.nextElementSibling.textContent = ofKind(found, radio.value).length.toLocaleString("en");
     }
     const wanted = ofKind(found, chosenKind());
     // A row is "said" if the error at the top of the page stopped it. It is listed only when asked for.
-    const isUnfiltered = chosenKind() === "all" && words.length === 0;
-    const listed = isUnfiltered ? wanted.filter((row) => !row.kinds.includes("said")) : wanted;
-    const shown = listed.slice(0, mostShown);
-    if (linked && !shown.includes(linked)) shown.unshift(linked);
+    const isUnfiltered = chosenKind() === "all" && words.length === 0 && !prompt.value;
+    listed = wanted.filter((row) => !isUnfiltered || !row.kinds.includes("said"));
+    if (linked && !listed.includes(linked)) listed.unshift(linked);
+    const shown = listed.filter((row, place) => place < mostShown || reached.has(row));
     list.replaceChildren(...shown.map(element));
-    more.hidden = listed.length <= mostShown;
-    count.textContent = countText(shown.length, listed.length, wanted.length);
+    const query = filtersAsQuery();
+    for (const row of shown) {
+      row.element.querySelector(".link").hash = row.source.getAttribute("data-id") + query;
+    }
+    more.hidden = shown.length === listed.length;
+    count.textContent = countText(shown.length, wanted.length);
   }
 
-  function countText(shown, listed, wanted) {
+  function countText(shown, wanted) {
     if (wanted === 0) return "No case matches.";
     const noun = wanted === 1 ? "case" : "cases";
-    const hint = listed < wanted ? " Choose “error” for those that an error stopped." : "";
+    const hint = listed.length < wanted ? " Choose “error” for those that an error stopped." : "";
     return `Showing ${shown} of ${wanted.toLocaleString("en")} ${noun}.${hint}`;
   }
 
@@ -85,30 +131,32 @@ addEventListener("DOMContentLoaded", () => {
   function setLinked(row) {
     linked?.element.classList.remove("linked");
     linked = row;
-    if (linked) element(linked).classList.add("linked");
+    current = row;
+    reached.clear();
+    if (!linked) return;
+    element(linked).classList.add("linked");
+    reached.add(linked);
+  }
+
+  // The filters as they end an address, such as "?show=blocks". It is empty if none is set.
+  function filtersAsQuery() {
+    const chosen = new URLSearchParams();
+    if (search.value) chosen.set("search", search.value);
+    if (prompt.value) chosen.set("prompt", prompt.value);
+    if (chosenKind() !== "all") chosen.set("show", chosenKind());
+    const query = chosen.toString();
+    return query && `?${query}`;
   }
 
   // Draws the list anew after a filter changed, and keeps the filters in the address.
   function applyFilters() {
     setLinked(undefined);
+    missing.remove();
     mostShown = pageSize;
     draw();
     const top = list.getBoundingClientRect().top;
     if (top < 0) scrollBy(0, top - filters.offsetHeight);
-    const chosen = new URLSearchParams();
-    if (search.value) chosen.set("search", search.value);
-    if (prompt.value) chosen.set("prompt", prompt.value);
-    if (chosenKind() !== "all") chosen.set("show", chosenKind());
-    history.replaceState(null, "", `#?${chosen}`);
-  }
-
-  // Mail and chat programs re-encode an address, so it is compared decoded.
-  function decoded(text) {
-    try {
-      return decodeURIComponent(text);
-    } catch {
-      return text;
-    }
+    history.replaceState(null, "", `#${filtersAsQuery() || "?"}`);
   }
 
   function rowNamed(hash) {
@@ -125,23 +173,34 @@ addEventListener("DOMContentLoaded", () => {
     radio.checked = true;
   }
 
-  // Shows what the address asks for: filters after "#?", or else one case.
+  function showTopOfList() {
+    scrollTo(0, 0); // the filters stick to the top of the window, and only here are they in their own place
+    filters.scrollIntoView();
+  }
+
+  // Shows what the address asks for: a case after "#", and filters after "?". Either may be left out.
   function followAddress() {
     const hash = location.hash.slice(1);
-    setFilters(new URLSearchParams(hash.startsWith("?") ? hash : ""));
-    setLinked(rowNamed(hash));
+    const [anchor, query] = rowNamed(hash) ? [hash] : hash.split("?"); // an id's own "?" may come decoded
+    setFilters(new URLSearchParams(query));
+    setLinked(rowNamed(anchor));
     draw();
-    if (!linked) return;
+    missing.remove();
+    if (!linked) {
+      if (query) showTopOfList();
+      sayIfMissing(anchor);
+      return;
+    }
     linked.element.open = true;
     linked.element.scrollIntoView();
     linked.element.firstElementChild.focus({ preventScroll: true });
   }
 
   function showMore() {
-    const last = list.lastElementChild;
+    const firstNew = listed[mostShown];
     mostShown += 4 * pageSize;
     draw();
-    last.nextElementSibling?.firstElementChild.focus({ preventScroll: true });
+    firstNew.element.firstElementChild.focus({ preventScroll: true });
   }
 
   async function copyLink(event) {
@@ -156,22 +215,31 @@ addEventListener("DOMContentLoaded", () => {
     }
   }
 
-  function focusCase(event, details) {
-    if (!details) return;
+  function noteCurrent(event) {
+    const details = event.target.closest(".case");
+    if (details) current = listed.find((row) => row.element === details);
+  }
+
+  function focusCase(event, row) {
+    if (!row) return;
     event.preventDefault();
-    details.firstElementChild.focus();
+    if (!row.element?.isConnected) {
+      reached.add(row);
+      draw();
+    }
+    row.element.firstElementChild.focus();
   }
 
   // "/" goes to the search box, Enter from there to the first case, and "j" and "k" to the next and the one before.
   function onKey(event) {
     if (event.ctrlKey || event.metaKey || event.altKey || event.target === prompt) return;
-    const current = event.target.closest?.(".case");
+    const place = listed.indexOf(current);
     if (event.target === search) {
-      if (event.key === "Enter") focusCase(event, list.firstElementChild);
+      if (event.key === "Enter") focusCase(event, listed[0]);
     } else if (event.key === "j") {
-      focusCase(event, current ? current.nextElementSibling : list.firstElementChild);
+      focusCase(event, listed[place + 1]);
     } else if (event.key === "k") {
-      focusCase(event, current?.previousElementSibling);
+      focusCase(event, listed[place - 1]);
     } else if (event.key === "/") {
       event.preventDefault();
       search.focus();
@@ -182,6 +250,8 @@ addEventListener("DOMContentLoaded", () => {
   filters.addEventListener("input", applyFilters);
   more.addEventListener("click", showMore);
   list.addEventListener("click", copyLink);
+  list.addEventListener("click", noteCurrent);
+  list.addEventListener("focusin", noteCurrent);
   addEventListener("hashchange", followAddress);
   addEventListener("keydown", onKey);
   filters.hidden = false;
