@@ -41,6 +41,7 @@ class Options(Struct, frozen=True, kw_only=True):
     cache: bool = True
     max_calls: int | None = None
     blame: bool = False
+    blame_history: bool = False
     coverage: bool = False
     enforce_bless: bool = False
     progress: "Progress | None" = None
@@ -208,6 +209,10 @@ def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:
         from promptreg.questions.blame.run import with_blame
 
         questions.append(with_blame)
+    if options.blame_history:
+        from promptreg.questions.blame.past import with_history
+
+        questions.append(with_history)
     engine = Engine(pool, options.progress)
     return engine.run(check(engine, planned, questions, enforce_bless=options.enforce_bless))
 

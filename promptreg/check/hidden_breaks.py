@@ -12,7 +12,7 @@ from promptreg.baselines.history import find_version
 from promptreg.check.planning.earlier import version_as_committed
 from promptreg.check.planning.plan import CasePlan, PromptPlan
 from promptreg.core.errors import EvaluationError, ProjectError
-from promptreg.core.formats.run import Note, PromptResult
+from promptreg.core.formats.run import CaseResult, Note, PromptResult
 from promptreg.engine.scheduler import Engine
 from promptreg.targets.variant import Variant
 
@@ -36,6 +36,12 @@ async def with_hidden_breaks(engine: Engine, prompt: PromptPlan, result: PromptR
     notes = [_broken_note(prompt.name, case_id, versions[case_id]) for case_id in sorted(broken)]
     notes += [_untried_note(case_id, versions[case_id]) for case_id in sorted(untried)]
     return structs.replace(result, cases=rows, notes=result.notes + notes)
+
+
+def hidden_breaks(result: PromptResult) -> list[CaseResult]:
+    """Return the rows that regressed against a version before the blessed one, while drift hid it."""
+    noted = {note.case for note in result.notes if note.kind == "drifted"}
+    return [row for row in result.cases if row.status == "regressed" and row.id in noted]
 
 
 def _variant_at(engine: Engine, prompt: PromptPlan, today: Variant, version: str) -> Variant | None:

@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 import click
+from msgspec import structs
 
 from promptreg.cli import options
 
@@ -12,32 +13,37 @@ from promptreg.cli import options
 @options.prompt
 @options.base
 @options.tag
+@options.case
 @options.model
 @options.against
 @options.calling
 def command(**given: Any) -> None:
-    """Find the lines of an edit that caused a regression.
+    """Find the commit and the lines that broke a case.
 
     It checks the prompt (from the cache, after a `check`), then applies parts of the edit to the blessed prompt.
+    If a case fails and this change did not break it, it searches the commits that changed the prompt or app.
     The exit code is 0 when the search came to an end, whatever it found.
 
     \b
-    Example:
+    Examples:
       promptreg blame order
+      promptreg blame order --case refund
     """
     from promptreg import pipeline
     from promptreg.cli import output
     from promptreg.reports.terminal import show_blame, terminal
     from promptreg.reports.terminal_layout import Screen
 
-    with output.run_options(given | {"blame": True}) as how:
-        run = pipeline.check(*options.selected(given), how)
+    with output.run_options(given) as how:
+        run = pipeline.check(*options.selected(given), structs.replace(how, blame=True, blame_history=True))
     blames = [prompt.blame for prompt in run.prompts if prompt.blame]
     if not blames:
         click.echo(terminal(run, output.look(), short=True), nl=False)
-        output.say("No case is confirmed as regressed, so there is nothing to blame.")
+        output.say("No case fails or is confirmed as regressed, so there is nothing to blame.")
         sys.exit(3 if run.verdict == "error" else 0)
     screen = Screen(output.look())
     show_blame(screen, blames[0])
     click.echo(screen.text(), nl=False)
-    sys.exit(0 if blames[0].finished else 3)
+    if run.verdict == "error":
+        output.say(f"The check could not evaluate everything. `promptreg check {given['prompt']}` says why.")
+    sys.exit(0 if blames[0].finished and run.verdict != "error" else 3)

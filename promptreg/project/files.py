@@ -1,6 +1,7 @@
 """A project's config and files, in the working tree or at a commit."""
 
 import contextlib
+import copy
 import functools
 import posixpath
 from pathlib import Path
@@ -27,15 +28,24 @@ class ProjectFiles:
     config: Config
     config_document: Any
 
-    def __init__(self, tree: Tree, prefix: str, like: "ProjectFiles | None" = None, *, strict: bool = True) -> None:
+    def __init__(
+        self,
+        tree: Tree,
+        prefix: str,
+        like: "ProjectFiles | None" = None,
+        *,
+        strict: bool = True,
+        models_of: "ProjectFiles | None" = None,
+    ) -> None:
         """The config and the lists of files are taken from the project given as `like`, if there is one.
 
         A `strict` project refuses YAML in which a # may have cut a text. A commit can no longer be mended, so a
-        project at a commit is never strict.
+        project at a commit is never strict. With `models_of`, it runs on that project's models in place of its own.
         """
         self.tree = tree
         self.prefix = prefix
         self.strict = strict and not tree.commit
+        self.models_of = models_of
         self._pictures: dict[str, PictureText] = {}
         if like:
             self.config = like.config
@@ -43,6 +53,21 @@ class ProjectFiles:
             self.files = like.files
         else:
             self.config, self.config_document = parse_config(self.text(CONFIG_NAME), CONFIG_NAME)
+        if models_of:
+            self._borrow_models(models_of)
+
+    def _borrow_models(self, lender: "ProjectFiles") -> None:
+        """Take over another project's models. An entry stays if it runs our code, or only its parameters differ."""
+        models = dict(self.config.models)
+        written = dict(self.config_document.get("models") or {})
+        for name, lent in lender.config.models.items():
+            own = models.get(name)
+            if own is None or not (own.runs_code or structs.replace(own, params=lent.params) == lent):
+                models[name] = lent
+                written[name] = lender.config_document["models"][name]
+        self.config = structs.replace(self.config, models=models)
+        self.config_document = copy.copy(self.config_document)
+        self.config_document["models"] = written
 
     @property
     def root(self) -> Path:

@@ -41,9 +41,17 @@ SAFETY_SAMPLES = 10
 class Project(ProjectFiles):
     """A project in the working tree or at a commit: its prompts, their cases, and the settings that apply to each."""
 
-    def __init__(self, tree: Tree, prefix: str, like: "Project | None" = None, *, strict: bool = True) -> None:
+    def __init__(
+        self,
+        tree: Tree,
+        prefix: str,
+        like: "Project | None" = None,
+        *,
+        strict: bool = True,
+        models_of: ProjectFiles | None = None,
+    ) -> None:
         """The project given as `like` also lends where its prompts and cases are, and its models' watched files."""
-        super().__init__(tree, prefix, like, strict=strict)
+        super().__init__(tree, prefix, like, strict=strict, models_of=models_of)
         self._prompts: dict[tuple[str, str | None], Subject] = {}
         self._cases: dict[tuple[object, ...], list[Case]] = {}
         self._shared_checks: dict[tuple[str, PromptInputs], Sequence[SharedCheck]] = {}

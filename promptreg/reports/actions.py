@@ -36,7 +36,7 @@ def outputs(run: Run) -> str:
 
 def _errors(run: Run) -> Iterator[str]:
     for prompt in run.prompts:
-        if prompt.blame:
+        if prompt.blame and not prompt.blame.commit:  # the lines of an old commit may have moved since
             for hunk in prompt.blame.hunks:
                 file = _from_root(run, hunk.path)
                 yield _command("error", prompt.blame.evidence, file=file, line=hunk.line, title="This breaks cases")

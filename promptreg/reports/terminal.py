@@ -6,6 +6,7 @@ from promptreg.reports import cost_text, run_text
 from promptreg.reports.advice import command, next_step
 from promptreg.reports.case_text import hunk_lines
 from promptreg.reports.escape import one_line
+from promptreg.reports.guilty_commit import commit_title
 from promptreg.reports.marks import NOTE_MARKS, VERDICT_MARKS
 from promptreg.reports.model_facts import ModelFacts, models_of_run
 from promptreg.reports.rows import all_cases, notes_of
@@ -91,13 +92,17 @@ def show_models(screen: Screen, models: list[ModelFacts]) -> None:
 
 
 def show_blame(screen: Screen, blame: Blame) -> None:
-    """Show the guilty hunks, the evidence, and what it took to find them."""
+    """Show the guilty commit and hunks, the evidence, and what it took to find them."""
+    if blame.commit:
+        screen.line(one_line(commit_title(blame)), "bold")
     for hunk in blame.hunks:
         screen.line(one_line(f"{hunk.path}:{hunk.line}"), "bold")
         screen.diff(hunk_lines(hunk))
     screen.line(one_line(blame.evidence))
-    share = f"{len(blame.hunks)} of {count(blame.of, 'hunk')}"
-    screen.line(one_line(f"{share}, in {count(blame.calls, 'call')} on {listing(blame.cases)}"), "dim")
+    effort = f"{count(blame.calls, 'call')} on {listing(blame.cases)}"
+    if blame.of:
+        effort = f"{len(blame.hunks)} of {count(blame.of, 'hunk')}, in {effort}"
+    screen.line(one_line(effort), "dim")
 
 
 def show_notes(screen: Screen, notes: list[Note]) -> None:

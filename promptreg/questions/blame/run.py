@@ -4,6 +4,7 @@ from statistics import fmean
 
 from msgspec import structs
 
+from promptreg.check.hidden_breaks import hidden_breaks
 from promptreg.check.no_old_side import NO_OLD_SIDE
 from promptreg.check.planning.earlier import blessed_version
 from promptreg.check.planning.plan import PromptPlan
@@ -14,6 +15,7 @@ from promptreg.core.text import listing
 from promptreg.engine.scheduler import Engine
 from promptreg.gate import stats
 from promptreg.gate.halving import Subset
+from promptreg.questions.blame.past import blame_in_history
 from promptreg.questions.blame.search import Edit, HarmedCase, HunkSearch
 from promptreg.targets.variant import AppVariant, PromptVariant, Variant
 
@@ -23,9 +25,10 @@ _NOT_COMMITTED = "The app as it was blessed is at no commit of this clone, so it
 
 async def with_blame(engine: Engine, prompt: PromptPlan, result: PromptResult) -> PromptResult:
     """Add to a prompt's result the smallest set of hunks that breaks its regressed cases, if it has any."""
-    harmed = harmed_cases(prompt, result)
+    hidden = hidden_breaks(result)  # the blessed version fails these too, so no hunk of this change can explain them
+    harmed = [case for case in harmed_cases(prompt, result) if case.row not in hidden]
     if not harmed:
-        return result
+        return structs.replace(result, blame=await blame_in_history(engine, prompt, hidden)) if hidden else result
     plan = harmed[0].plan
     assert plan.baseline
     has_no_old_side = any(note.kind == "no_old_side" for note in result.notes)

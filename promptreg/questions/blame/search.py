@@ -28,9 +28,10 @@ _MOST_RETRIES = 32  # the smaller subsets that are tried after a crash has misle
 
 
 class Edit:
-    """The hunks between the blessed variant and today's."""
+    """The hunks between the blessed variant and today's, or two others. The evidence calls the older `older_name`."""
 
-    def __init__(self, older: Variant, today: Variant) -> None:
+    def __init__(self, older: Variant, today: Variant, older_name: str = "The blessed prompt") -> None:
+        self.older_name = older_name
         self.older = older
         self.today = today
         self.hunks = today.hunks_since(older)
@@ -82,14 +83,15 @@ class HunkSearch:
         """Return the fewest hunks that break these cases, and the evidence. `other_cause` is named if none does."""
         if not self.edit.hunks:
             return (), f"The prompt's text and parameters are as blessed, so the cause is {other_cause or 'its model'}."
+        older = self.edit.older_name
         blessed = await self._draw(cases, (), "blame evidence", _EVIDENCE)
         if not blessed:
-            return (), "The blessed prompt cannot be run for these cases."
+            return (), f"{older} cannot be run for these cases."
         good = fmean(map(_quality, blessed))
         bad = fmean(_quality(sample) for case in cases for sample in case.todays_samples)
         if good - bad < _LEAST_GAP:
             instead = f" It is {other_cause}." if other_cause else ""
-            return (), f"The blessed prompt does no better on this model, so no line of the edit is the cause.{instead}"
+            return (), f"{older} does no better on this model, so no line of the edit is the cause.{instead}"
 
         async def breaks(subset: Subset) -> bool:
             draw = functools.partial(self._draw, cases, subset, "blame")
@@ -110,7 +112,8 @@ class HunkSearch:
         is_first_search = len(self.suspects) == len(self.edit.hunks)
         if is_first_search:
             these = "this hunk" if len(guilty) == 1 else "these hunks"
-            return f"The blessed prompt passes {_tally(blessed)}. With only {these} applied, it passes {_tally(alone)}."
+            older = self.edit.older_name
+            return f"{older} passes {_tally(blessed)}. With only {these} applied, it passes {_tally(alone)}."
         hunks = [self.edit.hunks[index].shown for index in guilty]
         places = listing([f"{hunk.path}:{hunk.line}" for hunk in hunks])
         return f"With only {places} applied, it passes {_tally(alone)} of {listing([case.row.id for case in cases])}."

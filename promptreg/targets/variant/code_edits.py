@@ -46,7 +46,7 @@ def project_with(older: Variant, hunks: Sequence[Change]) -> Project | None:
     if not files:
         return older.project
     try:
-        return Project(older.project.tree.with_files(files), older.project.prefix)
+        return Project(older.project.tree.with_files(files), older.project.prefix, models_of=older.project.models_of)
     except ProjectError:
         return None
 

@@ -39,7 +39,10 @@ class PromptVariant(Variant):
         return Script(openings, self.stored.params)
 
     def with_text(self, text: PromptText) -> Self:
-        return replace(self, template=Template(text, Places("")), today=self.today or self)
+        return self.with_template(Template(text, Places("")))
+
+    def with_template(self, template: Template) -> Self:
+        return replace(self, template=template, today=self.today or self)
 
     def at(self, place: Project | BlessedVersion) -> Variant:
         text = place.baseline.prompt if isinstance(place, BlessedVersion) else place.prompt(self.name).stored

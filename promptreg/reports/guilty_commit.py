@@ -1,0 +1,14 @@
+"""The words for the commit that blame found."""
+
+from promptreg.core.formats.blame import Blame
+from promptreg.core.text import clip
+
+_LONGEST_SUBJECT = 200
+
+
+def commit_title(blame: Blame) -> str:
+    """Return a line such as "Commit 1a2b3c4 of 2026-03-01: Shorten the rules", or "" if blame names no commit."""
+    commit = blame.commit
+    if commit is None:
+        return ""
+    return f"Commit {commit.id[:7]} of {commit.date}: {clip(commit.subject, _LONGEST_SUBJECT)}"
