@@ -10,3 +10,7 @@ class Change:
     """One hunk between two variants. `shown` is what a report prints of it; each kind adds what applying it takes."""
 
     shown: Hunk
+
+    def parts(self) -> "list[Change]":
+        """Return the hunk cut into single lines, which together do the same. Some may not load without the others."""
+        return [self]

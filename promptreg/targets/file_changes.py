@@ -2,14 +2,15 @@
 
 import posixpath
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from promptreg.core.formats.run import Hunk
 from promptreg.core.redact import scrub
-from promptreg.core.text import clip, line_matcher
+from promptreg.core.text import clip
 from promptreg.project.imports import read_if_possible, real_path
 from promptreg.project.project import Project
 from promptreg.targets.change import Change
+from promptreg.targets.line_blocks import Block, changed_blocks, line_by_line
 
 _MOST_LINES_SHOWN = 40
 _LONGEST_LINE_SHOWN = 300
@@ -25,6 +26,19 @@ class FileChange(Change):
     end: int
     lines: list[bytes]
     deletes_file: bool
+
+    def parts(self) -> list[Change]:
+        if self.deletes_file or not self.old_lines:
+            return [self]  # a file comes and goes as a whole
+        whole = Block(self.start, self.end, 0, len(self.lines))
+        return [self._part(block) for block in line_by_line(_texts(self.old_lines), _texts(self.lines), whole)]
+
+    def _part(self, block: Block) -> "FileChange":
+        """Return the hunk for a block, whose new lines count from the start of this hunk."""
+        lines = self.lines[block.new_start : block.new_end]
+        removed = _shown(self.old_lines[block.start : block.end])
+        shown = Hunk(path=self.shown.path, line=self.shown.line + block.new_start, removed=removed, added=_shown(lines))
+        return replace(self, shown=shown, start=block.start, end=block.end, lines=lines)
 
 
 def file_changes(
@@ -60,11 +74,12 @@ def with_file_changes(changes: Sequence[Change]) -> dict[str, bytes | None]:
     """Return the older files that these hunks edit, with the hunks applied. None stands for a deleted file."""
     of_files = [change for change in changes if isinstance(change, FileChange)]
     edited: dict[str, list[bytes]] = {}
-    for change in sorted(of_files, key=lambda change: change.start, reverse=True):  # so earlier positions still hold
+    of_files.sort(key=lambda change: (change.start, change.end, change.shown.line))
+    for change in reversed(of_files):  # from the end, so that earlier positions still hold
         lines = edited.setdefault(change.path, list(change.old_lines))
         lines[change.start : change.end] = change.lines
     deleted = {change.path for change in of_files if change.deletes_file}
-    return {path: None if path in deleted else b"".join(lines) for path, lines in edited.items()}
+    return {path: None if path in deleted else _joined(lines) for path, lines in edited.items()}
 
 
 def files_to_write(changes: Sequence[FileChange], wanted: Project, today: Project) -> dict[str, bytes | None]:
@@ -72,10 +87,30 @@ def files_to_write(changes: Sequence[FileChange], wanted: Project, today: Projec
     files = {}
     for path in dict.fromkeys(change.path for change in changes):
         content = wanted.tree.read(path)
-        if content is not None and b"\0" not in content and b"\r\n" in (today.tree.read(path) or b""):
-            content = b"".join(_lines(content)).replace(b"\n", b"\r\n")
+        written = today.tree.read(path) or b""
+        if content is not None and b"\0" not in content + written and b"\r\n" in written:
+            content = _with_endings_of(written, content)
         files[path] = content
     return files
+
+
+def _with_endings_of(written: bytes, content: bytes) -> bytes:
+    """Return a content with CRLF, but for the lines that a written file has too, which end as they do there."""
+    lines = written.splitlines(keepends=True)
+    wanted = _lines(content)
+    for start, end, new_start, new_end in reversed(changed_blocks(_lines(written), wanted)):
+        lines[start:end] = [line.replace(b"\n", b"\r\n") for line in wanted[new_start:new_end]]
+    return b"".join(lines)
+
+
+def _joined(lines: list[bytes]) -> bytes:
+    """Return a file's content. What was once its last line may lack an ending, and have lines after it now."""
+    ended = [line if line.endswith((b"\n", b"\r")) else line + b"\n" for line in lines[:-1]]
+    return b"".join(ended + lines[-1:])
+
+
+def _texts(lines: list[bytes]) -> list[str]:
+    return [line.decode(errors="replace") for line in lines]
 
 
 def _lines(content: bytes | None) -> list[bytes]:
@@ -91,14 +126,12 @@ def _shown(lines: list[bytes]) -> list[str]:
     return [scrub(clip(text, _LONGEST_LINE_SHOWN)) for text in texts]
 
 
-def _blocks(old: list[bytes], new: list[bytes]) -> Iterator[tuple[int, int, int, int]]:
-    """Yield the start and end of each changed block, in the old lines and in the new.
-
-    Lines that were changed one for one are a block each.
-    """
-    for action, old_start, old_end, new_start, new_end in line_matcher(old, new).get_opcodes():
-        if action == "replace" and old_end - old_start == new_end - new_start:
-            for old_line, new_line in zip(range(old_start, old_end), range(new_start, new_end), strict=True):
-                yield old_line, old_line + 1, new_line, new_line + 1
-        elif action != "equal":
-            yield old_start, old_end, new_start, new_end
+def _blocks(old: list[bytes], new: list[bytes]) -> Iterator[Block]:
+    """Yield each changed block. Lines that were changed one for one are a block each."""
+    old_texts = _texts(old)
+    new_texts = _texts(new)
+    for block in changed_blocks(old, new):
+        if block.end - block.start == block.new_end - block.new_start:
+            yield from line_by_line(old_texts, new_texts, block)
+        else:
+            yield block

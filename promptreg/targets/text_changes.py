@@ -1,5 +1,6 @@
 """An edit of a prompt as separate hunks, any of which can be applied to the older text."""
 
+import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,9 +10,9 @@ from promptreg.core.data import fingerprint, sorted_keys
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import PromptText, TextMessage
 from promptreg.core.formats.run import Hunk
-from promptreg.core.text import line_matcher
 from promptreg.prompts.template import Places, Template
 from promptreg.targets.change import Change
+from promptreg.targets.line_blocks import Block, changed_blocks, line_by_line
 
 _SETTINGS = ("params", "options")  # the fields of a prompt's text that hold settings by key
 
@@ -35,6 +36,23 @@ class LinesChange(Change):
     end: int
     lines: list[TextLine]
     new_start: int
+    old_lines: list[TextLine]  # those that it replaces
+
+    def parts(self) -> list[Change]:
+        if any(line.starts_message for line in (*self.old_lines, *self.lines)):
+            return [self]
+        whole = Block(0, len(self.old_lines), 0, len(self.lines))
+        return [self._part(block) for block in line_by_line(self.shown.removed, self.shown.added, whole)]
+
+    def _part(self, block: Block) -> "LinesChange":
+        """Return the hunk for a block, whose places count from the start of this hunk."""
+        old_lines = self.old_lines[block.start : block.end]
+        lines = self.lines[block.new_start : block.new_end]
+        line = self.shown.line + block.new_start
+        shown = Hunk(path=self.shown.path, line=line, removed=_shown(old_lines), added=_shown(lines))
+        start = self.start + block.start
+        end = self.start + block.end
+        return LinesChange(shown, self.partial, start, end, lines, self.new_start + block.new_start, old_lines)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +84,7 @@ def with_text_changes(old: PromptText, new: PromptText, changes: Sequence[Change
     """Return the older text with some of the hunks, or None if that is no prompt which could stand for the two."""
     documents = documents_of(new) | documents_of(old)  # a hunk may include a partial that only the newer text has
     of_lines = [change for change in changes if isinstance(change, LinesChange)]
-    of_lines.sort(key=lambda change: (change.start, change.new_start))
+    of_lines.sort(key=lambda change: (change.start, change.end, change.new_start))
     for change in reversed(of_lines):  # from the end, so that earlier positions still hold
         documents[change.partial][change.start : change.end] = change.lines
     messages = _messages(documents.pop(None))
@@ -140,7 +158,7 @@ def _changed_lines(old: PromptText, new: Template) -> Iterator[LinesChange]:
                 if added:
                     path, line = new.places.place_of_change(line, "".join(removed), added[0])
             shown = Hunk(path=path, line=line, removed=removed, added=added)
-            yield LinesChange(shown, partial, start, end, lines, new_start)
+            yield LinesChange(shown, partial, start, end, lines, new_start, old_lines[start:end])
 
 
 def _lines_in_file(template: Template) -> list[int]:
@@ -153,22 +171,42 @@ def _lines_in_file(template: Template) -> list[int]:
     return numbers
 
 
-def _blocks(old: list[TextLine], new: list[TextLine]) -> Iterator[tuple[int, int, int, int]]:
-    """Yield the start and end of each changed block, in the old lines and in the new.
+def _blocks(old: list[TextLine], new: list[TextLine]) -> Iterator[Block]:
+    """Yield each changed block.
 
     Each line is a block of its own, unless the start of a message or a template's tag ties it to its neighbours.
     """
-    for action, old_start, old_end, new_start, new_end in line_matcher(old, new).get_opcodes():
-        if action == "equal":
-            continue
-        touched = [*old[old_start:old_end], *new[new_start:new_end]]
-        if any(line.starts_message or "{%" in line.text for line in touched):
-            yield old_start, old_end, new_start, new_end
-            continue
-        for offset in range(max(old_end - old_start, new_end - new_start)):
-            old_line = min(old_start + offset, old_end)
-            new_line = min(new_start + offset, new_end)
-            yield old_line, min(old_line + 1, old_end), new_line, min(new_line + 1, new_end)
+    old_texts = _shown(old)
+    new_texts = _shown(new)
+    for changed in changed_blocks(old, new):
+        for block in _by_message(old, new, changed):
+            touched = [*old[block.start : block.end], *new[block.new_start : block.new_end]]
+            if any(line.starts_message or "{%" in line.text for line in touched):
+                yield block
+            else:
+                yield from line_by_line(old_texts, new_texts, block)
+
+
+def _by_message(old: list[TextLine], new: list[TextLine], block: Block) -> list[Block]:
+    """Cut a block that ends with whole added or removed messages into the lines before them, and each exchange."""
+    start, end, new_start, new_end = block
+    if not all(line.starts_message for line in (*old[end : end + 1], *new[new_end : new_end + 1])):
+        return [block]
+    removed = _starts_of_exchanges(old, start, end)
+    added = _starts_of_exchanges(new, new_start, new_end)
+    if added and not removed:
+        exchanges = [Block(end, end, *span) for span in itertools.pairwise([*added, new_end])]
+        return [Block(start, end, new_start, added[0]), *exchanges]
+    if removed and not added:
+        exchanges = [Block(*span, new_end, new_end) for span in itertools.pairwise([*removed, end])]
+        return [Block(start, removed[0], new_start, new_end), *exchanges]
+    return [block]
+
+
+def _starts_of_exchanges(lines: list[TextLine], start: int, end: int) -> list[int]:
+    """Return the places of the first message among some lines, and of each later one that is the user's."""
+    messages = [place for place in range(start, end) if lines[place].starts_message]
+    return messages[:1] + [place for place in messages[1:] if lines[place].text == "user"]
 
 
 def _shown(lines: list[TextLine]) -> list[str]:

@@ -1,11 +1,13 @@
 """Writing another text into a prompt's own files, whatever their format.
 
-No format has a writer. Each hunk is tried in the ways in which files spell text, and an attempt is kept only if the
-project then reads as the wanted text. So nothing but the prompt's wording and settings can change.
+No format has a writer. Each hunk is tried as an earlier version of the file has it, and in the ways in which files
+spell text. An attempt is kept only if the project then reads as the wanted text, so nothing but the prompt's wording
+and settings can change.
 """
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import PromptText
@@ -13,14 +15,20 @@ from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.prompts.template import Places, Template
 from promptreg.targets.change import Change
+from promptreg.targets.restoring import with_lines_restored
 from promptreg.targets.text_changes import LinesChange, SettingChange, documents_of, text_changes, with_text_changes
 
 _CONTEXTS = ((24, 24), (24, 0), (0, 24), (6, 0), (0, 6), (0, 0))  # characters before and after a hunk that find it
 _MOST_PLACES = 8  # where a hunk's text stands in the file more often, only the first are tried
 
 
-def files_with_text(project: Project, name: str, model: str, wanted: PromptText) -> dict[str, bytes | None]:
-    """Return the files, by their paths in the tree, that make a project's prompt read as the wanted text."""
+def files_with_text(
+    project: Project, name: str, model: str, wanted: PromptText, earlier: Sequence[Project]
+) -> dict[str, bytes | None]:
+    """Return the files, by their paths in the tree, that make a project's prompt read as the wanted text.
+
+    The `earlier` projects may show how to write what the text once had, such as a whole message or a setting.
+    """
     entry = model.partition(":")[0]
     files: dict[str, bytes | None] = {}
     prompt = _read(project, files, name, entry)
@@ -29,7 +37,7 @@ def files_with_text(project: Project, name: str, model: str, wanted: PromptText)
         expected = with_text_changes(prompt.stored, wanted, [change]) or wanted
         paths = _paths_of(prompt, change)
         sources = {path: (files.get(project.in_tree(path)) or project.content(path)).decode() for path in paths}
-        attempts = ((path, attempt) for path in paths for attempt in _attempts(sources[path], prompt.stored, change))
+        attempts = itertools.chain(_restorations(sources, earlier, change), _spelt(sources, prompt.stored, change))
         for path, attempt in attempts:
             tried = files | {project.in_tree(path): attempt.encode()}
             try:
@@ -63,12 +71,22 @@ def _paths_of(prompt: Prompt, change: Change) -> list[str]:
     return [places.path, *places.imported]
 
 
-def _attempts(source: str, text: PromptText, change: Change) -> Iterator[str]:
-    """Yield the file's text with the hunk written into it, in each way that might be right."""
-    if isinstance(change, LinesChange):
-        yield from _with_lines(source, text, change)
-    elif isinstance(change, SettingChange):
-        yield from _with_setting(source, change)
+def _restorations(sources: dict[str, str], earlier: Sequence[Project], change: Change) -> Iterator[tuple[str, str]]:
+    """Yield the path and text of a file with some lines as they were, in each way that might bring the hunk."""
+    about = [*change.shown.removed, *change.shown.added]
+    for path, source in sources.items():
+        for content in dict.fromkeys(filter(None, (project.read(path) for project in earlier))):
+            for attempt in with_lines_restored(source, content.decode(errors="replace"), about):
+                yield path, attempt
+
+
+def _spelt(sources: dict[str, str], text: PromptText, change: Change) -> Iterator[tuple[str, str]]:
+    """Yield the path and text of a file with the hunk written into it, in each way that might be right."""
+    for path, source in sources.items():
+        if isinstance(change, LinesChange):
+            yield from ((path, attempt) for attempt in _with_lines(source, text, change))
+        elif isinstance(change, SettingChange):
+            yield from ((path, attempt) for attempt in _with_setting(source, change))
 
 
 def _with_lines(source: str, text: PromptText, change: LinesChange) -> Iterator[str]:

@@ -69,8 +69,11 @@ class Variant(ABC):
         """Return the variant with only some of its hunks since an older one, or None if that does not load."""
 
     @abstractmethod
-    def write_back(self) -> Files:
-        """Return the files to write so that today's variant becomes this one. Raises ProjectError if none do."""
+    def write_back(self, earlier: Sequence[Project] = ()) -> Files:
+        """Return the files to write so that today's variant becomes this one. Raises ProjectError if none do.
+
+        A prompt's text is written as the `earlier` projects' files have it, where they do.
+        """
 
     @property
     def runs_code(self) -> bool:

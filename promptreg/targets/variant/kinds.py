@@ -57,9 +57,9 @@ class PromptVariant(Variant):
         text = with_text_changes(older.stored, self.stored, hunks)
         return self.with_text(text) if text else None
 
-    def write_back(self) -> Files:
+    def write_back(self, earlier: Sequence[Project] = ()) -> Files:
         today = self.today or self
-        return files_with_text(today.project, today.name, today.model, self.stored)
+        return files_with_text(today.project, today.name, today.model, self.stored, earlier)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -94,8 +94,8 @@ class EndpointVariant(PromptVariant):
             return None
         return replace(with_text, project=project, model=older.model)
 
-    def write_back(self) -> Files:
-        return code_to_write(self) | super().write_back()
+    def write_back(self, earlier: Sequence[Project] = ()) -> Files:
+        return code_to_write(self) | super().write_back(earlier)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -160,7 +160,7 @@ class AppVariant(Variant):
         except ProjectError:
             return None
 
-    def write_back(self) -> Files:
+    def write_back(self, earlier: Sequence[Project] = ()) -> Files:
         return code_to_write(self)
 
 

@@ -1,0 +1,1 @@
+"""Fix: what is the smallest change that makes this run green?"""

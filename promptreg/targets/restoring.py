@@ -1,0 +1,44 @@
+"""Restoring some lines of a file from an earlier version of it."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+from promptreg.targets.line_blocks import Block, changed_blocks, line_by_line
+
+_LONGEST_RUN = 60  # changed lines that are restored together
+_MOST_ATTEMPTS = 600
+
+
+def with_lines_restored(source: str, earlier: str, about: Sequence[str]) -> Iterator[str]:
+    """Yield a file's text with a run of its changed lines as they were, the shortest runs first.
+
+    `about` are lines of a prompt, of which each run has a word. The file keeps its own line endings.
+    """
+    newline = "\r\n" if "\r\n" in source else "\n"
+    is_unended = not source.endswith("\n")
+    written = re.findall(r".*\n", source + newline if is_unended else source)
+    now = [line.rstrip("\r\n") for line in written]
+    then = earlier.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    blocks = [line for block in changed_blocks(then, now) for line in line_by_line(then, now, block)]
+    texts = ["\n".join([*then[start:end], *now[new_start:new_end]]) for start, end, new_start, new_end in blocks]
+    for run in itertools.islice(_runs(blocks, _places_about(texts, about)), _MOST_ATTEMPTS):
+        lines = list(written)
+        for start, end, new_start, new_end in reversed(run):
+            lines[new_start:new_end] = [line + newline for line in then[start:end]]
+        text = "".join(lines)
+        yield text.removesuffix(newline) if is_unended else text
+
+
+def _places_about(texts: list[str], about: Sequence[str]) -> list[int]:
+    """Return the places of the texts that have the longest word of some lines, or all places if none has."""
+    word = max(re.findall(r"\w+", " ".join(about)), key=len, default="")
+    return [place for place, text in enumerate(texts) if word in text] or list(range(len(texts)))
+
+
+def _runs(blocks: list[Block], places: list[int]) -> Iterator[list[Block]]:
+    """Yield each run of blocks that has one of the places, the shortest first."""
+    for length in range(1, min(len(blocks), _LONGEST_RUN) + 1):
+        for start in range(len(blocks) - length + 1):
+            if any(start <= place < start + length for place in places):
+                yield blocks[start : start + length]
