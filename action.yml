@@ -33,6 +33,9 @@ inputs:
   blame:
     description: Find the lines that caused a regression.
     default: "false"
+  fix:
+    description: Put a proven patch for each red prompt in the report. Nothing is committed.
+    default: "false"
   args:
     description: Further flags for `promptreg check`, with spaces or line ends between them. Quotes are not read.
     default: ""
@@ -127,6 +130,7 @@ runs:
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_MAX_CALLS: ${{ inputs.max-calls }}
         INPUT_BLAME: ${{ inputs.blame }}
+        INPUT_FIX: ${{ inputs.fix }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_CACHE: ${{ inputs.cache }}
         INPUT_COMMENT: ${{ inputs.comment }}
@@ -145,6 +149,7 @@ runs:
         fi
         if [ "$INPUT_ALL" = true ]; then args+=(--all); fi
         if [ "$INPUT_BLAME" = true ]; then args+=(--blame); fi
+        if [ "$INPUT_FIX" = true ]; then args+=(--fix); fi
         if [ "$INPUT_CACHE" != true ]; then args+=(--no-cache); fi
         args+=(${INPUT_BASE:+"--base=$INPUT_BASE"} ${INPUT_MODEL:+"--model=$INPUT_MODEL"} ${INPUT_TAG:+"--tag=$INPUT_TAG"})
         args+=(${INPUT_SHARD:+"--shard=$INPUT_SHARD"} ${INPUT_MAX_CALLS:+"--max-calls=$INPUT_MAX_CALLS"})

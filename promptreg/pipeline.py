@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from promptreg.engine.models import ModelPool
     from promptreg.engine.scheduler import Engine, Progress
     from promptreg.project.project import Project
+    from promptreg.questions.fix.patch import Patch
 
 Result = TypeVar("Result", bound=Effort)
 SLOW_SECONDS = 180  # a run that takes longer gets advice on how to shorten it
@@ -43,6 +44,9 @@ class Options(Struct, frozen=True, kw_only=True):
     blame: bool = False
     blame_history: bool = False
     coverage: bool = False
+    fix: bool = False
+    rewrite: bool = False  # for a fix, the author rewords the guilty lines
+    on_patch: "Callable[[Patch], None]" = lambda patch: None
     enforce_bless: bool = False
     progress: "Progress | None" = None
     say: Callable[[str], None] = lambda text: None
@@ -69,6 +73,10 @@ def check(workspace: Workspace, selection: Selection, options: Options) -> Run:
         with _open_models(workspace.head, options) as pool:
             planned = _with_standing_accepts(planned, pool)
             run = _evaluate(planned, pool, options)
+            if options.fix:
+                from promptreg.questions.fix.run import with_fixes
+
+                run = with_fixes(run, planned, workspace, pool, options.progress, options.rewrite, options.on_patch)
     else:
         notes = planned.notes if planned else workspace.notes
         run = Run(verdict=verdict_of([], notes), notes=notes)

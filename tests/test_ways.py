@@ -1,4 +1,4 @@
-"""Every way of running, through check, blame and compare. To test another way, add a row to WAYS.
+"""Every way of running, through check, blame, fix and compare. To test another way, add a row to WAYS.
 
 Each way has one file with the sentences "Be helpful." and, some lines on, "Be brief.". Its answers are wrong once that
 file says BAD.
@@ -211,8 +211,7 @@ def test_the_engine_tells_a_broken_variant_from_the_one_at_main(way, broken):
 
 
 @every_way
-def test_writing_back_all_hunks_but_the_guilty_one_keeps_the_rest_of_the_edit(way, broken):
+def test_fix_takes_back_the_guilty_line_and_keeps_the_rest_of_the_edit(way, broken):
     wanted = broken.read(way.edited).replace("Be BAD.", "Be brief.")
-    older, today = main_and_today(broken)
-    innocent = [hunk for hunk in today.hunks_since(older) if "BAD" not in "".join(hunk.shown.added)]
-    assert today.with_hunks(older, innocent).write_back() == {way.edited: wanted.encode()}
+    broken.run("fix", "order", "--write", code=0)
+    assert broken.read(way.edited) == wanted

@@ -23,7 +23,7 @@ from promptreg.reports.escape import for_log, visible
 
 # The commands, under the headings by which the help lists them. Each is `command` in the module of its name.
 _GROUPS = {
-    "Every day": ("check", "show", "review", "bless", "add", "diff"),
+    "Every day": ("check", "show", "fix", "review", "bless", "add", "diff"),
     "Finding out more": ("blame", "coverage", "compare", "calibrate", "log", "load"),
     "Setting up": ("init", "hook", "import", "report", "schema"),
     "Looking after the cases": ("suggest", "mine", "paraphrase", "audit"),

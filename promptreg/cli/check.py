@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @options.shard
 @options.calling
 @click.option("--blame", is_flag=True, help="Also find the lines that caused a regression.")
+@click.option("--fix", is_flag=True, help="Also put a proven patch in the report. No file is changed.")
 @click.option("--coverage", is_flag=True, help="Also list the added instructions that no case guards.")
 @options.publishing
 @click.pass_context

@@ -89,6 +89,7 @@ def run_options(given: dict[str, Any], *, in_hook: bool = False) -> Iterator[Opt
             cache=not given.get("no_cache"),
             max_calls=given.get("max_calls"),
             blame=given.get("blame", False),
+            fix=given.get("fix", False),
             coverage=given.get("coverage", False),
             say=lambda text: say(text, err=True),
             enforce_bless=in_hook or in_ci(),

@@ -9,6 +9,7 @@ from promptreg.reports.terminal_layout import Screen
 
 _LONGEST_IN_COMMENT = 8000  # characters; half a patch is of no use, so a longer one is left out
 _LONGEST_TEXT = 1000
+_COLOURS = {"-": 31, "+": 32, "@": 2}  # ANSI codes, by a line's first character
 
 
 def title(fix: Fix) -> str:
@@ -21,6 +22,17 @@ def title(fix: Fix) -> str:
 def lines(fix: Fix) -> list[str]:
     """The lines of the patch, without their line endings."""
     return fix.patch.replace("\r\n", "\n").split("\n")[:-1]
+
+
+def printable(fix: Fix, *, colour: bool) -> str:
+    """The patch for standard output, from where `git apply` takes it. Control characters are spelt out."""
+    printed = []
+    for line in fix.patch.split("\n")[:-1]:
+        text = line.removesuffix("\r")
+        code = _COLOURS.get(text[:1]) if colour else None
+        safe = for_log(visible(text))
+        printed.append(f"\x1b[{code}m{safe}\x1b[0m" if code else safe + line[len(text) :])
+    return "".join(f"{line}\n" for line in printed)
 
 
 def how_to_apply(run: Run, prompt: PromptResult) -> str:

@@ -10,6 +10,7 @@ from promptreg.core.data import fingerprint, sorted_keys
 from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import PromptText, TextMessage
 from promptreg.core.formats.run import Hunk
+from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.prompts.template import Places, Template
 from promptreg.targets.change import Change
 from promptreg.targets.line_blocks import Block, changed_blocks, line_by_line
@@ -134,7 +135,7 @@ def _keeps_variables(text: PromptText, old: PromptText, new: PromptText) -> bool
 
     try:
         return variables(old) & variables(new) <= variables(text)
-    except ProjectError:
+    except (ProjectError, TemplateError):
         return False
 
 
@@ -178,13 +179,30 @@ def _blocks(old: list[TextLine], new: list[TextLine]) -> Iterator[Block]:
     """
     old_texts = _shown(old)
     new_texts = _shown(new)
+    last_end = 0
     for changed in changed_blocks(old, new):
-        for block in _by_message(old, new, changed):
+        aligned = _aligned(old, new, changed) if changed.start > last_end else changed
+        last_end = aligned.end
+        for block in _by_message(old, new, aligned):
             touched = [*old[block.start : block.end], *new[block.new_start : block.new_end]]
             if any(line.starts_message or "{%" in line.text for line in touched):
                 yield block
             else:
                 yield from line_by_line(old_texts, new_texts, block)
+
+
+def _aligned(old: list[TextLine], new: list[TextLine], block: Block) -> Block:
+    """Return a block of added or removed messages so that it starts with its first one's role.
+
+    A diff may take that role for the unchanged one, and end the block with the role of the next message instead.
+    """
+    start, end, new_start, new_end = block
+    role = old[start - 1]
+    adds = start == end and new[new_end - 1] == role
+    removes = new_start == new_end and old[end - 1] == role
+    if role.starts_message and (adds or removes):
+        return Block(start - 1, end - 1, new_start - 1, new_end - 1)
+    return block
 
 
 def _by_message(old: list[TextLine], new: list[TextLine], block: Block) -> list[Block]:

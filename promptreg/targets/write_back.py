@@ -94,6 +94,11 @@ def _with_lines(source: str, text: PromptText, change: LinesChange) -> Iterator[
     old = "\n".join(lines)
     lines[change.start : change.end] = [line.text for line in change.lines]
     before, removed, added, after = _difference(old, "\n".join(lines))
+    if before.endswith("\n") and added.endswith("\n") and not removed:
+        # A new line is written after the end of the one above, since a block's last line has no indented one below.
+        before = before.removesuffix("\n")
+        added = "\n" + added.removesuffix("\n")
+        after = "\n" + after
     spellings = _spellings(source)
     for lead, trail in _CONTEXTS:
         start = before[max(0, len(before) - lead) :]

@@ -23,7 +23,6 @@ def with_fixes(
     workspace: Workspace,
     pool: ModelPool,
     progress: Progress | None,
-    *,
     rewrite: bool,
     on_patch: Callable[[Patch], None],
 ) -> Run:
