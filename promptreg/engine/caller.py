@@ -148,7 +148,7 @@ class Caller:
         fresh = may_have_moved or draw.uncached
         if draw.pair is None:
             key = digest(model.key, request.cache_key)
-            ask = functools.partial(model.complete, request)
+            ask = functools.partial(model.complete, request, draw.variant)
             store_if = functools.partial(_is_worth_keeping, draw)
             return cache.once(key, kind, ask, model.lifetime, keep=model.cached, fresh=fresh, store_if=store_if)
         other = self._connection(draw.pair.other)
@@ -158,7 +158,7 @@ class Caller:
         stored = cache.get(key, kind, keep=model.cached and other.cached, fresh=fresh)
         if stored is not None:
             return stored, True
-        return draw.pair.unsaved.setdefault(key, model.complete(request)), False
+        return draw.pair.unsaved.setdefault(key, model.complete(request, draw.variant)), False
 
     def _code_of(self, variant: Variant) -> list[bytes]:
         """Return a digest of all an app's files. An edit of any must renew both sides of its pairs, or neither."""

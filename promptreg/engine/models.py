@@ -68,10 +68,17 @@ class ModelPool:
                 return self._outer.connection(self._outer.head, name)
             connection = Connection(project, name, self.budget)
             self._closing.callback(connection.provider.close)
+            self._share_slots(connection)
             connection.verify()
             return connection
 
         return self._once(("model", project, name), make)
+
+    def _share_slots(self, connection: Connection) -> None:
+        """Give one queue to all entries of the config that reach one model at one address, such as the judge's."""
+        address = connection.settings.base_url
+        if address:
+            connection.slots = self._once(("slots", address, connection.identity.file), lambda: connection.slots)
 
     def is_open(self, project: Project, name: str) -> bool:
         return ("model", project, name) in self._opened

@@ -63,6 +63,10 @@ class Provider:
         """True if it is known that the model would never see these tools."""
         return False
 
+    def slot_count(self, identity: Identity) -> int:
+        """Return how many calls the server answers at once if it is llama.cpp, and otherwise 0."""
+        return 0
+
     def close(self) -> None:
         """Close connections and stop processes, at the end of a run."""
 

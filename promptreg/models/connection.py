@@ -40,6 +40,7 @@ from promptreg.models.failures import DeniedError
 from promptreg.models.reasoning import without_reasoning
 from promptreg.models.replies import require_finished
 from promptreg.models.retries import Retrier
+from promptreg.models.slots import Slots
 from promptreg.models.weights import with_weights
 from promptreg.project.config import expand, model_name
 from promptreg.project.prices import pricing
@@ -54,6 +55,7 @@ class Connection:
     """One model of the config, for any number of threads. Making one asks the server what it runs.
 
     `key` stands for the model in the cache, `cached` says whether its answers go there, and `lifetime` for how long.
+    `slots` orders its calls, if the server is llama.cpp.
     """
 
     def __init__(self, project: Project, name: str, budget: Budget) -> None:
@@ -80,6 +82,7 @@ class Connection:
         self.cached = self.provider.cached_by_default if self.settings.cache is None else self.settings.cache
         self.lifetime = None if has_hash else _UNHASHED_LIFETIME
         self.cost_of = pricing(self.settings, self.identity)
+        self.slots = Slots(self.provider.slot_count(self.identity))
 
     def _identify(self, project: Project) -> Identity:
         known = self._identity_from_config(project)
@@ -123,9 +126,9 @@ class Connection:
             identity = identity.learn("a reply", served=reply.model, system_fingerprint=reply.system_fingerprint)
         require_expected(self.name, self.settings.expect, identity)
 
-    def complete(self, request: Request) -> Answer:
-        """Return the model's answer, within the budget and with retries."""
-        return self._retried(lambda: self._attempt(request))
+    def complete(self, request: Request, sender: object = None) -> Answer:
+        """Return the model's answer, within the budget and with retries. `sender` is the variant that asks, if any."""
+        return self._retried(lambda: self.slots.in_turn(request, sender, self._attempt))
 
     def complete_unretried(self, request: Request) -> Answer:
         """Make one attempt, outside the budget and the limit on concurrency. This is for load tests."""

@@ -73,6 +73,12 @@ def drops_tools(web: Web, model: str, messages: list[dict[str, Any]], tools: Any
     return "tools" not in templates
 
 
+def slot_count(identity: Identity) -> int:
+    """Return the number of slots that the server's /props gave. Another kind of server has none."""
+    slots = identity.settings.get("slots")
+    return slots if isinstance(slots, int) and slots > 0 else 0
+
+
 def _from_props(props: dict[str, Any], known: Identity) -> Identity:
     generation = props.get("default_generation_settings") or {}
     params = generation.get("params") or generation

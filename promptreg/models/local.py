@@ -73,6 +73,9 @@ class Local(Provider):
     def drops_tools(self, tools: Any) -> bool:
         return self.server().drops_tools(tools)
 
+    def slot_count(self, identity: Identity) -> int:
+        return max(0, self._flags["-np"])
+
     def server(self) -> _EmbeddedClient:
         """Return the client of the server, which is started if it does not run yet."""
         with self._lock:

@@ -64,6 +64,9 @@ class OpenAI(WebProvider):
     def drops_tools(self, tools: Any) -> bool:
         return llama_cpp.drops_tools(self.web, self.model, self.greeting().messages, tools)
 
+    def slot_count(self, identity: Identity) -> int:
+        return llama_cpp.slot_count(identity)
+
     def embed(self, texts: list[str]) -> tuple[list[list[float]], int]:
         reply = self.web.json("POST", "embeddings", {"model": self.model, "input": texts, **self.plain_params()})
         with expecting("a list of embeddings", reply):
