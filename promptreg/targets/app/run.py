@@ -60,16 +60,15 @@ def _respond(
     """Have the app answer the last message. Return that turn, and the message that it adds to the conversation."""
     earlier_calls = len(tape.calls)
     start_time = datetime.now(UTC)
-    output, seconds = runner.answer(_turn(case, tape, messages, request), tape)
+    given = runner.answer(_turn(case, tape, messages, request), tape)
     calls = tape.calls[earlier_calls:]
-    seconds_saved_by_cache = sum(call.answer.latency or 0 for call in calls if call.cached)
-    last_reply = calls[-1].answer if calls else Answer()
+    source = given.source
     answer = Answer(
-        output=well_formed(output),
-        refused=last_reply.refused,
-        finish_reason=last_reply.finish_reason,
-        model=last_reply.model,
-        latency=round(seconds + seconds_saved_by_cache, 4),
+        output=well_formed(given.output),
+        refused=source.refused,
+        finish_reason=source.finish_reason,
+        model=calls[-1].answer.model if calls else None,
+        latency=given.latency,
         time=start_time.isoformat(timespec="seconds"),
     )
     return Step.of_many(request, answer, calls, tape.failure), [Message("assistant", [answer.output])]

@@ -22,6 +22,7 @@ from promptreg.core.text import clip
 from promptreg.project.config import expand
 from promptreg.prompts.engines.syntax import Renderer, TemplateError
 from promptreg.targets.app import supervision
+from promptreg.targets.app.answers import AppAnswer
 from promptreg.targets.app.environment import app_environment
 from promptreg.targets.app.recorder import Recorder
 from promptreg.targets.app.strays import Strays
@@ -70,19 +71,23 @@ class AppRunner(ABC):
         if tape.failure:
             raise RejectedError(f"the app failed while it started: {tape.failure}.")
 
-    def answer(self, turn: AppTurn, tape: Tape) -> tuple[str, float]:
-        """Return the app's answer and the seconds that it took, while its model calls are recorded on the tape."""
+    def answer(self, turn: AppTurn, tape: Tape) -> AppAnswer:
+        """Return the app's answer, while its model calls are recorded on the tape."""
         output = ""
+        earlier_calls = len(tape.calls)
+        queued_earlier = tape.queued_seconds
         with self._recording(tape):
             started = time.perf_counter()
             try:
                 output = self._run(turn, tape)
             finally:
                 seconds = time.perf_counter() - started
+                calls = tape.calls[earlier_calls:]
+                queued_seconds = tape.queued_seconds - queued_earlier
             self._wait_for_background_calls(tape)
         if tape.rejected:
             raise tape.rejected
-        return output, seconds
+        return AppAnswer(output, calls, seconds, queued_seconds)
 
     def stop(self) -> None:
         """Stop the app's processes. The next sample starts them anew."""

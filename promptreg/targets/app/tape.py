@@ -41,6 +41,7 @@ class Tape:
 
     `error` ends the sample as an error, whatever the app makes of it. `failure` ends it as failed, since it ran out of
     steps. `rejected` is a request that the model would not take. It counts unless a later call gets an answer.
+    `queued_seconds` is how long the calls have waited to be sent.
     """
 
     def __init__(self, ask: AskModel, variant: AppVariant, case: Case, max_steps: int) -> None:
@@ -49,6 +50,7 @@ class Tape:
         self.rejected: RejectedError | None = None
         self.failure: str | None = None
         self.calls_under_way = 0
+        self.queued_seconds = 0.0
         self._progress_under_way = 0
         self._last_activity = time.monotonic()
         self._seen: set[int] = set()  # hashes of the requests that were no chat
@@ -184,6 +186,7 @@ class Tape:
             sent_model=destination.sent_model,
             needs_tokens=self._needs_tokens(destination) if route.protocol else destination.is_for_embeddings,
         )
+        started = time.perf_counter()
         try:
             call = self._ask(relayed)
         except EvaluationError as error:
@@ -195,6 +198,8 @@ class Tape:
         if route.protocol:
             self._calls[place] = call
             self.rejected = None
+            with_the_model = 0 if call.cached else answer.latency or 0
+            self.queued_seconds += time.perf_counter() - started - with_the_model
         if answer.background_id:
             self._in_background[f"{protocols.RESPONSES}/{answer.background_id}"] = place
         return answer.reply
