@@ -1,4 +1,4 @@
-"""`init --scan` keeps the model that a file names, unless it is asked for another."""
+"""`init` keeps the model that a file names, unless it is asked for another."""
 
 import pytest
 import yaml
@@ -42,6 +42,22 @@ def test_with_no_flag_only_prompts_that_name_no_model_run_on_the_embedded_one(re
         "write": "anthropic claude-x",
         "title": "local HuggingFaceTB/SmolLM2-135M-Instruct",
     }
+
+
+@pytest.mark.parametrize("folder", ["repo", "repo/below", "no repository"])
+def test_a_plain_init_keeps_the_model_of_a_file_in_the_prompts_folder(repository, tmp_path, folder):
+    project = Project(tmp_path / folder, None)
+    project.write("prompts/write.prompty", prompty("claude-x"))
+    assert "write runs on claude-x, which its file names" in project.run("init", code=0).out
+    repository.git("init", "-q", str(tmp_path))
+    assert models(project) == {"write": "anthropic claude-x", "order": "local HuggingFaceTB/SmolLM2-135M-Instruct"}
+
+
+def test_a_plain_init_replaces_the_files_model_when_asked_and_says_so(repository):
+    repository.write("prompts/write.prompty", prompty("big"))
+    result = repository.run("init", "--provider", "openai", "--model", "m", code=0)
+    assert 'write names the model big, but runs on "default"' in result.out
+    assert models(repository)["write"] == "openai m"
 
 
 def test_a_scan_after_a_plain_init_keeps_the_files_model_too(repository):

@@ -1,4 +1,4 @@
-"""The servers on which `init --scan` runs prompts whose files name a model, so that this model is the one sent."""
+"""The servers on which `init` runs prompts whose files name a model, so that this model is the one sent."""
 
 import contextlib
 from collections.abc import Iterable

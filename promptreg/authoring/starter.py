@@ -1,17 +1,15 @@
-"""The config and the example that `init` writes."""
+"""The config that `init` writes, and the files that it starts from."""
 
 import os
 import re
 import textwrap
-from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from promptreg.core.documents import to_yaml
-from promptreg.core.schema import CONFIG_NAME
 from promptreg.git.write import write_new_files
-from promptreg.project.config import find_top, parse_config
+from promptreg.project.config import parse_config
 from promptreg.project.provider_params import refuses_seed
 
 EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -57,18 +55,3 @@ def new_config(model: dict[str, Any]) -> str:
     config = filled_template("config.yaml", model=written, params=_PARAMS[model["provider"]])
     parse_config(config, "the options")  # refuses a key that was typed in place of its variable's name
     return config
-
-
-def write_project(root: Path, model: dict[str, str]) -> Iterator[str]:
-    """Write a config and an example prompt with cases. Yield the lines to print."""
-    if (root / CONFIG_NAME).exists():
-        yield f"Kept {CONFIG_NAME} and its project as they are."
-        return
-    files = {CONFIG_NAME: new_config(model)}
-    is_name_taken = any((root / "prompts").glob("order.*")) or any((root / "cases").glob("order*"))
-    if not is_name_taken:
-        files["prompts/order.yaml"] = filled_template("prompt.yaml")
-        files["cases/order.yaml"] = filled_template("cases.yaml")
-    yield from write_missing(root, files)
-    git_init = "" if find_top(root) else "`git init`, "
-    yield f"Next: {git_init}`promptreg bless`, and commit. After an edit: `promptreg check`."

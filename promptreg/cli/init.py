@@ -44,8 +44,8 @@ def command(
       promptreg init --base-url http://127.0.0.1:8080/v1 --model my-model
       promptreg init --github
     """
-    from promptreg.authoring import starter
     from promptreg.authoring.adopt import adopt
+    from promptreg.authoring.example import write_project
     from promptreg.authoring.workflows import write_workflows
     from promptreg.cli.output import say
 
@@ -56,7 +56,7 @@ def command(
         raise click.BadParameter("start it with http:// or https://.", param_hint="--base-url")
     settings = {"provider": provider, "base_url": base_url, "model": model, "api_key_env": api_key_env}
     given = {key: value for key, value in settings.items() if value}
-    lines = adopt(Path.cwd(), given) if scan else starter.write_project(Path.cwd(), {"provider": "local"} | given)
+    lines = adopt(Path.cwd(), given) if scan else write_project(Path.cwd(), given)
     for line in lines:
         say(line)
     if github:
