@@ -1,9 +1,11 @@
 """Apps that go wrong or work on after their answer, and what is then said of them."""
 
+import functools
 import shutil
 import signal
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -11,7 +13,7 @@ from app_services import ANSWER, replies_in, service
 from servers import Reply, wait_until
 from test_apps import COMMAND, FUNCTION, app, doing
 
-from promptreg.targets.app import services
+from promptreg.targets.app import background, services, supervision
 
 ONE_AT_A_TIME = {"samples": 1, "concurrency": 1}
 POLLS = {
@@ -150,9 +152,70 @@ def test_a_call_at_start_up_is_answered_and_belongs_to_no_case(project, make):
     assert "warming up" in [call.input for call in project.server.chats]
 
 
-def test_a_services_background_call_belongs_to_the_case_that_caused_it(project):
-    service(project, "threading.Timer(0.2, ask, ['Title it.', question]).start()", ANSWER, cases="abc", processes=1)
-    assert replies_by_case(project.check(code=0)) == {name: [[f"right about {name}"] * 2] for name in "abc"}
+LATER = """
+def later(question):
+    while not os.path.exists(f"{SIGNALS}/go"):
+        time.sleep(0.005)
+    os.remove(f"{SIGNALS}/go")
+    try:
+        ask("Title it.", question)
+    finally:
+        open(f"{SIGNALS}/done", "w").close()
+
+def call_later(question):
+    open(f"{SIGNALS}/left", "w").close()
+    threading.Thread(target=later, args=[question]).start()
+"""
+
+
+@pytest.fixture
+def titling(project, tmp_path, monkeypatch):
+    """Make a service that titles some cases in the background. No clock runs: the call comes during any long wait."""
+
+    def let_it_call(*_):
+        if (tmp_path / "left").exists():
+            (tmp_path / "left").unlink()
+            (tmp_path / "go").touch()
+            wait_until((tmp_path / "done").exists)
+            (tmp_path / "done").unlink()
+
+    def wait_until_quiet(tape, seconds, timeout):
+        if seconds >= background.LONG_QUIET_SECONDS:
+            let_it_call()
+
+    def make(titled, **keys):
+        lines = [f"if question in {titled!r}: call_later(question)", ANSWER]
+        return service(project, *lines, before=f"SIGNALS = {str(tmp_path)!r}{LATER}", processes=1, **keys)
+
+    monkeypatch.setattr(supervision, "wait_until_quiet", wait_until_quiet)
+    monkeypatch.setattr(background.BackgroundCalls, "wait_for_the_last", let_it_call)
+    return functools.partial(make, settings=ONE_AT_A_TIME)
+
+
+def test_a_services_background_call_belongs_to_the_case_that_caused_it(titling):
+    result = titling("abc", cases="abc").check(code=0)
+    assert replies_by_case(result) == {name: [[f"right about {name}"] * 2] for name in "abc"}
+    assert "missed_call" not in result.notes()
+
+
+def test_a_background_call_that_came_too_late_is_put_up_for_review(titling):
+    result = titling("b").check(code=0)
+    assert "missed_call" in result.notes("review")
+    assert "background_wait" in result.out
+
+
+def test_background_wait_records_a_call_that_only_some_cases_make(titling):
+    result = titling("b", background_wait=2).check(code=0)
+    assert replies_by_case(result) == {"a": [["right about a"]], "b": [["right about b"] * 2]}
+
+
+def test_the_run_waits_out_what_the_last_short_wait_left(monkeypatch):
+    slept = []
+    monkeypatch.setattr(background, "time", SimpleNamespace(monotonic=lambda: 0, sleep=slept.append))
+    calls = background.BackgroundCalls()
+    calls.quiet_seconds(is_first_answer=False)
+    calls.wait_for_the_last()
+    assert slept == [background.LONG_QUIET_SECONDS]
 
 
 # Each case's second call waits in the background until the next case has begun, and that one waits for it.
@@ -174,12 +237,16 @@ POOL = "from concurrent.futures import ThreadPoolExecutor\nPOOL = ThreadPoolExec
     ids=["service", "function"],
 )
 def test_a_call_that_comes_during_the_next_case_is_not_that_cases(project, make):
-    assert replies_by_case(make(project).check(code=0)) == {"a": [["right about a"]], "b": [["right about b"]]}
+    result = make(project).check(code=0)
+    assert replies_by_case(result) == {"a": [["right about a"]], "b": [["right about b"]]}
+    assert "missed_call" in result.notes("review")
 
 
 def test_an_app_that_quotes_a_case_by_itself_keeps_that_call_and_is_restarted_only_once(project):
     lines = ["ask('Learn from this example.', 'a')", "return f'right {os.getpid()}'"]
-    rows = app(project, doing(lines), cases="abcd", settings=ONE_AT_A_TIME).check(code=0).cases
+    result = app(project, doing(lines), cases="abcd", settings=ONE_AT_A_TIME).check(code=0)
+    rows = result.cases
+    assert "missed_call" not in result.notes()
     assert [replies_in(row["samples"][0]) for row in rows.values()] == [["right about a"]] * 4
     assert len({row["output"] for row in rows.values()}) == 2
 

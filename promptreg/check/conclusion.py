@@ -14,6 +14,7 @@ from promptreg.check.harmless import remember_if_harmless
 from promptreg.check.identity import identity_notes, models_of
 from promptreg.check.judge_guard import guard_notes
 from promptreg.check.limits import limit_notes, whole_suite
+from promptreg.check.missed_calls import missed_call_notes
 from promptreg.check.no_old_side import no_old_side_notes
 from promptreg.check.observed import with_what_it_opened
 from promptreg.check.planning.plan import Plan, PromptPlan
@@ -70,6 +71,7 @@ async def conclude(
     notes += length_shift([row for row in rows if not row.from_base])
     notes += _one_answer_for_all(cases)
     notes += _unread_calls(rows)
+    notes += await missed_call_notes(engine.pool, cases)
     notes += _nothing_tested(prompt)
     for case, row in zip(cases, rows, strict=True):
         notes += review_case(row, case.plan.gate.bounds.review_score_below, newly_known=is_first_time(prompt, case))

@@ -50,6 +50,8 @@ def _kind_problem(app: App) -> str | None:
         return '"method", "headers" and "body" are for a service, which has a "url".'
     if app.ready and not app.start:
         return '"ready" is for a service that has a "start".'
+    if app.background_wait and (app.is_remote or app.returns == "prompt"):
+        return '"background_wait" is for an app whose model calls are recorded.'
     if app.returns == "prompt" and (app.url or app.output):
         return 'with `returns: prompt` it takes a "function", and no "url" or "output".'
     return None

@@ -13,7 +13,7 @@ NoteKind = Literal[
     "accepted", "coverage", "embeddings", "length", "model_moved", "same_answer", "scorer", "slide", "small_drops",
     "stale", "unwatched", "model_replaced", "recorded", "cost", "unguarded", "max_cost_growth", "max_latency_growth",
     "max_dissimilar", "max_flaky", "max_unsafe_rate", "min_pass_rate", "min_stability", "soft_pass_rate",
-    "unread_call", "lenient_judge", "volatile", "model_asked_for", "no_old_side",
+    "unread_call", "lenient_judge", "volatile", "model_asked_for", "no_old_side", "missed_call",
     # of a case
     "changed", "path", "drifted", "failed", "flaky", "judge", "known", "low_score", "suspect", "warning", "grading",
     # of a load test

@@ -207,6 +207,7 @@ class App(Settings, frozen=True):
     output: str | None = None
     processes: Annotated[int, Meta(ge=1, le=1024)] | None = None
     before_each: list[str] = []
+    background_wait: Annotated[float, Meta(gt=0, le=600)] | None = None
 
     @property
     def is_remote(self) -> bool:

@@ -8,6 +8,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from promptreg.core.app_calls import AppReply, AppRequest
+from promptreg.models.routes import Route
+from promptreg.targets.app.background import BackgroundCalls
 from promptreg.targets.app.tape import Tape, refusal
 
 _LARGEST_REQUEST = 64 * 2**20  # in bytes
@@ -19,7 +21,19 @@ class RecorderLine:
     """One process's secret address at the recorder. Its calls go on `tape`, which is None between turns."""
 
     address: str
+    background: BackgroundCalls
     tape: Tape | None = None
+
+    def reply(self, request: AppRequest) -> AppReply:
+        """Hand a request to the tape, or refuse it if its sample has ended."""
+        tape = self.tape
+        if tape and request.headers.get("x-promptreg-sample", tape.id) == tape.id:
+            with tape.call_under_way():
+                if self.tape is tape:  # else the turn has just ended, and nobody waits for this call
+                    return tape.reply(request)
+        if Route.of(request).protocol:
+            self.background.note_missed()
+        return refusal(400, "the sample that this call belongs to has ended, or none has begun.")
 
 
 class Recorder(ThreadingHTTPServer):
@@ -32,9 +46,9 @@ class Recorder(ThreadingHTTPServer):
         self.lines_by_secret: dict[str, RecorderLine] = {}
         threading.Thread(target=self.serve_forever, args=(_SHUTDOWN_POLL_SECONDS,), daemon=True).start()
 
-    def new_line(self) -> RecorderLine:
+    def new_line(self, background: BackgroundCalls) -> RecorderLine:
         secret = secrets.token_hex(16)
-        line = RecorderLine(f"http://127.0.0.1:{self.server_port}/{secret}")
+        line = RecorderLine(f"http://127.0.0.1:{self.server_port}/{secret}", background)
         self.lines_by_secret[secret] = line
         return line
 
@@ -76,11 +90,8 @@ class _RecorderHandler(BaseHTTPRequestHandler):
         content = self._read_content()
         if content is None:
             return self._not_found()
-        tape = line.tape
-        if tape is None or self.headers.get("x-promptreg-sample", tape.id) != tape.id:
-            return refusal(400, "the sample that this call belongs to has ended, or none has begun.")
         headers = {name.lower(): ", ".join(self.headers.get_all(name, [])) for name in self.headers}
-        return tape.reply(AppRequest(self.command, path, query, headers, content))
+        return line.reply(AppRequest(self.command, path, query, headers, content))
 
     def _not_found(self) -> AppReply:
         self.close_connection = True  # the rest of the request was not read

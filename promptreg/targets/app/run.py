@@ -40,7 +40,8 @@ def _without_strays(variant: AppVariant, runner: AppRunner, case: Case, ask: Ask
     if quoted:
         runner.stop()
         trace = _sample(variant, runner, case, ask)
-        runner.strays.learn(quoted, trace)
+        if runner.strays.learn(quoted, trace):
+            runner.background.note_missed()
     runner.strays.remember(case, trace)
     return trace
 

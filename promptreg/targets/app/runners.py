@@ -24,7 +24,7 @@ from promptreg.prompts.engines.syntax import Renderer, TemplateError
 from promptreg.targets.app import supervision
 from promptreg.targets.app.answers import AppAnswer
 from promptreg.targets.app.environment import app_environment
-from promptreg.targets.app.recorder import Recorder
+from promptreg.targets.app.recorder import RecorderLine
 from promptreg.targets.app.strays import Strays
 from promptreg.targets.app.supervision import OUTPUT_LIMIT, SampleEndedError
 from promptreg.targets.app.tape import Tape
@@ -46,13 +46,14 @@ class AppRunner(ABC):
 
     is_reusable = True
 
-    def __init__(self, variant: AppVariant, recorder: Recorder, extra_env: dict[str, str]) -> None:
+    def __init__(self, variant: AppVariant, line: RecorderLine, extra_env: dict[str, str]) -> None:
         self.variant = variant
         self.strays = Strays()
+        self.background = line.background
         self._app = variant.app
         self._project = variant.project
         self._timeout = variant.project.config.timeout
-        self._line = recorder.new_line()
+        self._line = line
         self._env = app_environment(variant, self._line.address) | extra_env
         self._before_each = variant.app.before_each
         self._processes: list[Process] = []
@@ -107,8 +108,11 @@ class AppRunner(ABC):
     def _run(self, turn: AppTurn, tape: Tape) -> str:
         """Return the app's answer. Raises RejectedError if the app fails."""
 
-    def _wait_for_background_calls(self, tape: Tape) -> None:  # noqa: B027
-        """Wait for calls that the app begins after its answer, unless its process has done so itself."""
+    def _wait_for_background_calls(self, tape: Tape) -> None:
+        """Wait for calls that the app begins after its answer. A function's worker has waited for its threads."""
+        seconds = self._app.background_wait
+        if seconds:
+            supervision.wait_until_quiet(tape, seconds, seconds + self._timeout)
 
     @contextlib.contextmanager
     def _recording(self, tape: Tape) -> Iterator[None]:

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager
 from promptreg.core.errors import FatalError
 from promptreg.models.retries import Retrier
 from promptreg.project.app_rules import PORT
+from promptreg.targets.app.background import BackgroundCalls
 from promptreg.targets.app.recorder import Recorder
 from promptreg.targets.app.runners import AppRunner, CommandRunner, FunctionRunner
 from promptreg.targets.app.service_process import Starts
@@ -26,6 +27,7 @@ class _SharedByRunners:
         config = variant.project.config
         self.places = threading.Semaphore(variant.app.most_processes or sys.maxsize)
         self.starts = Starts()
+        self.background = BackgroundCalls()
         self.retrier = Retrier(config.concurrency, config.retries)
 
 
@@ -56,6 +58,9 @@ class AppRuntime:
                 yield runner
             finally:
                 self._take_back(runner)
+
+    def background_calls(self, variant: AppVariant) -> BackgroundCalls:
+        return self._shared_by_runners(variant).background
 
     def close(self) -> None:
         with self._lock:
@@ -92,13 +97,14 @@ class AppRuntime:
     def _new_runner(self, variant: AppVariant, shared: _SharedByRunners, ask: AskModel) -> AppRunner:
         app = variant.app
         env = self._janitor.env
+        line = self._recorder.new_line(shared.background)
         if app.start:
-            return ServiceRunner(variant, self._recorder, env, shared.starts)
+            return ServiceRunner(variant, line, env, shared.starts)
         if app.url:
-            return RemoteRunner(variant, self._recorder, env, None if ask.is_timed else shared.retrier, ask.budget)
+            return RemoteRunner(variant, line, env, None if ask.is_timed else shared.retrier, ask.budget)
         if app.function and app.returns == "answer":
-            return FunctionRunner(variant, self._recorder, env)
-        return CommandRunner(variant, self._recorder, env)  # for a built prompt, it runs only `before_each`
+            return FunctionRunner(variant, line, env)
+        return CommandRunner(variant, line, env)  # for a built prompt, it runs only `before_each`
 
     def _take_back(self, runner: AppRunner) -> None:
         most_idle = 2 * runner.variant.project.config.concurrency  # a full set for each side of a pair

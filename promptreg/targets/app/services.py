@@ -10,7 +10,8 @@ from promptreg.models.retries import Retrier
 from promptreg.models.transport import HttpReply
 from promptreg.project.app_rules import PORT
 from promptreg.targets.app import supervision
-from promptreg.targets.app.recorder import Recorder
+from promptreg.targets.app.background import LONG_QUIET_SECONDS
+from promptreg.targets.app.recorder import RecorderLine
 from promptreg.targets.app.runners import AppRunner, AppTurn
 from promptreg.targets.app.service_client import ServiceClient
 from promptreg.targets.app.service_process import PATIENCE_SECONDS, Readiness, Starts, free_port
@@ -20,8 +21,6 @@ from promptreg.targets.variant import AppVariant
 from promptreg.worker.process import Process
 
 _LEAST_STARTING_SECONDS = 10.0  # the time that a service has to get ready, however short `timeout` is
-_LONG_QUIET_SECONDS = 0.4  # how long to wait for calls from a service that may work on after its answer
-_SHORT_QUIET_SECONDS = 0.01  # the same, once it has been seen not to
 _GRACE_SECONDS = 1.0  # for a service to finish a request whose calls are refused, or to end once it has hung up
 _LOG_POLL_SECONDS = 0.2
 _LOG_POLLS = 6
@@ -33,17 +32,16 @@ class ServiceRunner(AppRunner):
     _process: Process
     _client: ServiceClient | None = None
 
-    def __init__(self, variant: AppVariant, recorder: Recorder, extra_env: dict[str, str], starts: Starts) -> None:
-        super().__init__(variant, recorder, extra_env)
+    def __init__(self, variant: AppVariant, line: RecorderLine, extra_env: dict[str, str], starts: Starts) -> None:
+        super().__init__(variant, line, extra_env)
         self._starts = starts
         self._env_without_port = self._env
         self._has_answered = False
-        self._calls_in_background = False
 
     def _start(self, tape: Tape) -> None:
         self._has_answered = False
         self._starts.run(lambda: self._start_process(tape))
-        supervision.wait_until_quiet(tape, _LONG_QUIET_SECONDS, self._timeout)  # it may warm up once it listens
+        supervision.wait_until_quiet(tape, LONG_QUIET_SECONDS, self._timeout)  # it may warm up once it listens
 
     def _start_process(self, tape: Tape) -> None:
         port = free_port()
@@ -103,12 +101,15 @@ class ServiceRunner(AppRunner):
 
     def _wait_for_background_calls(self, tape: Tape) -> None:
         """Wait long after the first answer, and after later ones only if the service has shown that it works on."""
+        if self._app.background_wait:
+            super()._wait_for_background_calls(tape)
+            return
         answered_calls = len(tape.calls)
-        is_patient = self._calls_in_background or not self._has_answered
+        seconds = self.background.quiet_seconds(is_first_answer=not self._has_answered)
         self._has_answered = True
-        supervision.wait_until_quiet(tape, _LONG_QUIET_SECONDS if is_patient else _SHORT_QUIET_SECONDS, self._timeout)
+        supervision.wait_until_quiet(tape, seconds, self._timeout)
         if len(tape.calls) > answered_calls:
-            self._calls_in_background = True
+            self.background.were_seen = True
 
 
 class RemoteRunner(AppRunner):
@@ -120,12 +121,12 @@ class RemoteRunner(AppRunner):
     def __init__(
         self,
         variant: AppVariant,
-        recorder: Recorder,
+        line: RecorderLine,
         extra_env: dict[str, str],
         retrier: Retrier | None,
         budget: Budget,
     ) -> None:
-        super().__init__(variant, recorder, extra_env)
+        super().__init__(variant, line, extra_env)
         self._client = ServiceClient(variant, "", self._timeout)
         self._retrier = retrier
         self._budget = budget

@@ -39,10 +39,14 @@ class Strays:
                     quoted |= _quoted(earlier - own - self._apps_own, sent)
         return quoted
 
-    def learn(self, quoted: set[str], trace_in_new_process: Trace) -> None:
-        """Note which of the quoted texts are the app's own, since a process that has seen no other case sends them."""
+    def learn(self, quoted: set[str], trace_in_new_process: Trace) -> set[str]:
+        """Note which of the quoted texts are the app's own, and return the rest.
+
+        The app's own are those that a process sends although it has seen no other case.
+        """
         for sent in _sent_texts(trace_in_new_process):
             self._apps_own |= _quoted(quoted, sent)
+        return quoted - self._apps_own
 
 
 def _texts_of(case: Case, trace: Trace) -> set[str]:

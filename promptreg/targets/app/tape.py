@@ -1,10 +1,12 @@
 """The model calls of one sample, as the recorder hands them in."""
 
+import contextlib
 import json
 import re
 import secrets
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import structs
@@ -80,12 +82,21 @@ class Tape:
     def note_activity(self) -> None:
         self._last_activity = time.monotonic()
 
+    @contextlib.contextmanager
+    def call_under_way(self) -> Iterator[None]:
+        with self._lock:
+            self.calls_under_way += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.calls_under_way -= 1
+
     def reply(self, request: AppRequest) -> AppReply:
         """Return the reply to one of the app's requests. It is the server's, unless the server gave none."""
         route = Route.of(request)
         with self._lock:
             is_progress = self._is_progress(request, route)
-            self.calls_under_way += 1
             self._progress_under_way += is_progress
         try:
             body = _json_object(request.content) if route.protocol or route.is_embedding else None
@@ -97,7 +108,6 @@ class Tape:
                 if is_progress:
                     self.note_activity()
                 self._progress_under_way -= is_progress
-                self.calls_under_way -= 1
 
     def _is_progress(self, request: AppRequest, route: Route) -> bool:
         """False for polling, which may never end: a GET, or a repeat of a call that `max_steps` does not count."""
