@@ -59,6 +59,7 @@ benchmarks: .venv/dev
 	.ci/tools promptfoo
 	$(BIN)/python benchmarks/gate.py
 	$(BIN)/python benchmarks/rounds.py
+	$(BIN)/python benchmarks/prefix_cache.py
 	$(BIN)/python benchmarks/questions.py
 	$(BIN)/python benchmarks/suggest.py
 	$(BIN)/python benchmarks/apps.py

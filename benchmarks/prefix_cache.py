@@ -73,7 +73,8 @@ def embedded_server(weights: Path, flags: str) -> Iterator[tuple[str, int]]:
     settings = json.dumps({"file": str(weights), "key": "k", "flags": {"-c": 8192, "-t": 1, "-np": slots}})
     pipe = subprocess.PIPE
     with subprocess.Popen([sys.executable, "-P", script], stdin=pipe, stdout=pipe, text=True) as server:
-        assert server.stdin and server.stdout
+        assert server.stdin
+        assert server.stdout
         print(settings, file=server.stdin, flush=True)
         yield server.stdout.readline().strip(), server.pid
 
@@ -114,8 +115,11 @@ class Meter:
 
 def distinct_tokens(requests: list[list[int]]) -> int:
     """Return the tokens of some requests, with a shared beginning counted once. A repeat costs its last token."""
-    pairs = itertools.pairwise([[], *sorted(requests)])
-    return sum(max(1, len(tokens) - len(os.path.commonprefix([before, tokens]))) for before, tokens in pairs)
+    total = 0
+    for before, tokens in itertools.pairwise([[], *sorted(requests)]):
+        shared = os.path.commonprefix([before, tokens])  # noqa: RUF071
+        total += max(1, len(tokens) - len(shared))
+    return total
 
 
 @click.command(help=__doc__)
