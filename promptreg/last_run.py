@@ -21,6 +21,7 @@ from promptreg.core.formats.run import Note, PromptResult, Run
 from promptreg.core.formats.shown import ShownMessage
 from promptreg.git.repo import Repo
 from promptreg.git.write import write_files
+from promptreg.reports.causes import with_causes
 
 if TYPE_CHECKING:
     from promptreg.check.planning.plan import Plan, PromptPlan
@@ -97,7 +98,7 @@ class LastRun:
                 earlier = self.header()
                 run = structs.replace(run, flags=earlier.run.flags)
                 blocked = earlier.blocked
-        return RunHeader(structs.replace(run, prompts=[]), blocked)
+        return RunHeader(structs.replace(run, causes=[], prompts=[]), blocked)
 
     def header(self) -> RunHeader:
         with self._lines() as lines:
@@ -107,7 +108,7 @@ class LastRun:
         with self._lines() as lines:
             header = msgspec.json.decode(next(lines), type=RunHeader)
             prompts = [msgspec.json.decode(line, type=_PromptLine) for line in lines]
-        run = structs.replace(header.run, prompts=[prompt.result for prompt in prompts])
+        run = with_causes(structs.replace(header.run, prompts=[prompt.result for prompt in prompts]))
         sent = {prompt.result.name: _sent_by_case(prompt) for prompt in prompts}
         return KeptRun(run, sent, header.blocked)
 

@@ -21,6 +21,7 @@ from promptreg.core.formats.run import Effort, Note, Run, Shard
 from promptreg.core.schema import Config
 from promptreg.gate.verdict import verdict_of
 from promptreg.last_run import LastRun
+from promptreg.reports.causes import with_causes
 
 if TYPE_CHECKING:
     from promptreg.bless.refusals import Accept
@@ -228,10 +229,10 @@ def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:
 def _with_circumstances(
     run: Run, workspace: Workspace, selection: Selection, shard: Shard | None, started: float
 ) -> Run:
-    """Add to a run its commits, flags and time."""
+    """Add to a run its commits, flags and time, and its causes, whose commands have those flags."""
     head = workspace.head
     seconds = time.monotonic() - started
-    return structs.replace(
+    run = structs.replace(
         run,
         seconds=round(seconds, 2),
         project=head.prefix,
@@ -244,6 +245,7 @@ def _with_circumstances(
         shard=shard,
         notes=run.notes + slow_run_notes(seconds, head.config),
     )
+    return with_causes(run)
 
 
 def _deepen(

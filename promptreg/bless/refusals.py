@@ -11,10 +11,8 @@ from promptreg.core.formats.baseline import Accepted
 from promptreg.core.formats.run import CaseResult, PromptResult, Run
 from promptreg.core.schema import FILE_PREFIX
 from promptreg.core.text import count, listing
+from promptreg.gate.verdict import AGAINST_THE_BASELINE
 from promptreg.project.project import Project
-
-# Findings that are measured against the baseline, so that a new baseline ends them. Other thresholds hold regardless.
-_AGAINST_THE_BASELINE = ("small_drops", "max_dissimilar", "max_cost_growth", "max_latency_growth", "lenient_judge")
 
 
 class Accept(NamedTuple):
@@ -61,7 +59,7 @@ def acceptable(result: PromptResult) -> list[str]:
     """Return the kinds of findings about a prompt as a whole that an accept can excuse."""
     kinds: set[str] = set()
     for note in result.notes:
-        if note.kind == "slide" or (note.level == "block" and note.kind in _AGAINST_THE_BASELINE):
+        if note.kind == "slide" or (note.level == "block" and note.kind in AGAINST_THE_BASELINE):
             kinds.add(note.kind)
     if result.small_drops:
         kinds.add("small_drops")
@@ -166,7 +164,7 @@ def _refuse_uncovered(plan: PromptPlan, result: PromptResult, accepts: Sequence[
         excused.update(acceptable(result))
     has_accepted_cases = len(uncovered) < len(red)
     if has_accepted_cases:  # a threshold that they miss is no reason to refuse: `check` goes on failing on it
-        excused.update(note.kind for note in result.notes if note.kind not in _AGAINST_THE_BASELINE)
+        excused.update(note.kind for note in result.notes if note.kind not in AGAINST_THE_BASELINE)
     if result.small_drops and "small_drops" not in excused:
         raise RefusedError(plan.name, "many small drops add up")
     for note in result.notes:
@@ -182,7 +180,7 @@ def _refuse_uncovered(plan: PromptPlan, result: PromptResult, accepts: Sequence[
 def still_blocking(result: PromptResult) -> str:
     """Return the end of a bless's summary, which names what `check` will still fail on, or "" if there is nothing."""
     hard_cases = [row.id for row in result.cases if row.blocks and row.hard and not row.from_base]
-    ended_by_a_bless = (*_AGAINST_THE_BASELINE, "stale")
+    ended_by_a_bless = (*AGAINST_THE_BASELINE, "stale")
     thresholds = [note.kind for note in result.notes if note.level == "block" and note.kind not in ended_by_a_bless]
     names = ", ".join([*hard_cases, *thresholds])
     if not names:

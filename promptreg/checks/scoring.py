@@ -15,13 +15,13 @@ from promptreg.checks.sample_fields import answer_fields, transcript
 from promptreg.core.case import Case
 from promptreg.core.errors import EvaluationError
 from promptreg.core.formats.run import CheckResult, Safety, Sample
+from promptreg.core.formats.sample import NO_ANSWER
 from promptreg.core.message import Message
 from promptreg.core.schema import Anchor, Check, Turn
 from promptreg.core.text import well_formed
 from promptreg.core.trace import Request, Trace
 
 _SAFE = Check(type="safe")  # stands for the classifier or the judge, in a safety case without checks of its own
-NO_ANSWER = "answer"  # the type of the result that says that there is no answer to check
 
 
 class Scorer:

@@ -17,6 +17,7 @@ from promptreg.core.redact import scrub
 from promptreg.git.ci import in_github_actions
 from promptreg.last_run import LastRun
 from promptreg.reports import actions
+from promptreg.reports.causes import with_causes
 from promptreg.reports.escape import for_log, one_line
 from promptreg.reports.terminal import terminal
 
@@ -57,7 +58,7 @@ def publishing_failure(given: dict[str, Any], *, as_last_run: bool = False) -> I
     except Exception as error:
         problem, code = explain(error)
         note = Note(level="error", kind="files" if code == ProjectError.exit_code else "stopped", text=scrub(problem))
-        run = Run(verdict="error", model=given.get("model"), notes=[note])
+        run = with_causes(Run(verdict="error", model=given.get("model"), notes=[note]))
         with contextlib.suppress(ProjectError):
             repo, prefix = locate(Path())
             run = structs.replace(run, project=prefix)

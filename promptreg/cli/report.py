@@ -22,8 +22,9 @@ def command(**given: Any) -> None:
     from promptreg.cli.publish import publish, publishing_failure
     from promptreg.core.formats.run import EXIT_CODES, read_run
     from promptreg.gate.shards import merge
+    from promptreg.reports.causes import with_causes
 
     with publishing_failure({"comment": given["comment"], "pr": given["pr"]}):
-        run = merge([read_run(path) for path in given["runs"]])
+        run = with_causes(merge([read_run(path) for path in given["runs"]]))
     publish(run, given)
     sys.exit(EXIT_CODES[run.verdict])

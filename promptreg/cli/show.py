@@ -17,6 +17,7 @@ _MOST_SHOWN = 20  # cases in the terminal; more are better read on the HTML page
 @click.command("show")
 @options.prompts
 @options.case
+@click.option("--causes", is_flag=True, help="Only the verdict, and what went wrong with the next step for each.")
 @click.option("--json", metavar="FILE", type=options.OUTPUT_FILE, help="The same as small JSON; - is standard output.")
 @click.option("--open", "in_browser", is_flag=True, help="Open the HTML report in a browser.")
 def command(**given: Any) -> None:
@@ -28,7 +29,7 @@ def command(**given: Any) -> None:
     Examples:
       promptreg show
       promptreg show order --case refund
-      promptreg show --json -
+      promptreg show --causes --json -
     """
     import msgspec
 
@@ -36,22 +37,49 @@ def command(**given: Any) -> None:
     from promptreg.cli import output
     from promptreg.last_run import LastRun
     from promptreg.reports import excerpt
+    from promptreg.reports.causes import with_commands_from
 
+    if given["causes"] and (given["prompts"] or given["only"]):
+        raise click.UsageError("--causes is about the whole run. Name no prompt or case with it.")
     repo, prefix = locate(Path())
     last = LastRun(repo, prefix)
     kept = last.read()
-    rows = _rows(kept, given["prompts"], given["only"])
+    rows = [] if given["causes"] else _rows(kept, given["prompts"], given["only"])
     notes = [*_notes(kept), *_edited_since(kept)]
-    screen = ""
     if given["in_browser"]:
         _open(kept, last.beside("html"))
-    elif given["json"] != output.STANDARD_OUTPUT:
+    if given["in_browser"] or given["json"] == output.STANDARD_OUTPUT:
+        screen = ""
+    elif given["causes"]:
+        screen = _causes_screen(kept)
+    else:
         screen = _screen(kept, rows, notes, unabridged=bool(given["only"]))
 
     def small_json() -> bytes:
-        return msgspec.json.encode(excerpt.fitted(kept.run, kept.sent, rows, notes)) + b"\n"
+        run = with_commands_from(kept.run, output.look().folder)
+        return msgspec.json.encode(excerpt.fitted(run, kept.sent, rows, notes)) + b"\n"
 
     output.write_reports(given, screen, {"json": small_json})
+
+
+def _causes_screen(kept: "KeptRun") -> str:
+    """The text for the terminal with --causes: all of them, whatever room they take."""
+    from promptreg.cli.output import look
+    from promptreg.reports.causes import find_causes
+    from promptreg.reports.run_text import tested
+    from promptreg.reports.terminal import show_verdict
+    from promptreg.reports.terminal_causes import Detail, show_causes
+    from promptreg.reports.terminal_layout import Screen
+
+    screen = Screen(look())
+    causes = find_causes(kept.run)
+    show_causes(screen, kept.run, causes, Detail(causes=len(causes)), advise=True)
+    screen.gap()
+    for note in _edited_since(kept):
+        screen.message(note)
+    screen.line(f"The last run: {tested(kept.run)}", "dim")
+    show_verdict(screen, kept.run)
+    return screen.text()
 
 
 def _screen(kept: "KeptRun", rows: "list[Row]", notes: list[str], *, unabridged: bool) -> str:
@@ -74,7 +102,7 @@ def _screen(kept: "KeptRun", rows: "list[Row]", notes: list[str], *, unabridged:
     for note in notes:
         screen.message(note)
     screen.line(f"The last run: {tested(kept.run)}", "dim")
-    show_verdict(screen, kept.run, advise=False)
+    show_verdict(screen, kept.run)
     return screen.text()
 
 

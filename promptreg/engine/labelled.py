@@ -3,9 +3,10 @@
 from msgspec import structs
 
 from promptreg.checks import is_built_in, is_judged
-from promptreg.checks.scoring import NO_ANSWER, anchors_after
+from promptreg.checks.scoring import anchors_after
 from promptreg.core.case import Case
 from promptreg.core.formats.run import CheckResult, Sample
+from promptreg.core.formats.sample import NO_ANSWER
 from promptreg.core.message import Message
 from promptreg.core.schema import Anchor, Check, Label, Turn
 from promptreg.core.trace import Answer, Request, Step, Trace

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 from promptreg.core.formats.run import Note, PromptResult, Run, Verdict
 
+# Findings that are measured against the baseline, so that a new baseline ends them. Other thresholds hold regardless.
+AGAINST_THE_BASELINE = ("small_drops", "max_dissimilar", "max_cost_growth", "max_latency_growth", "lenient_judge")
+
 
 def verdict_of(prompts: Sequence[PromptResult], notes: Sequence[Note]) -> Verdict:
     """Return the verdict that the gravest case or note calls for. `notes` are those of the run as a whole."""

@@ -6,6 +6,7 @@ from promptreg.core.formats.run import CaseResult, CheckResult, Exchange, Hunk, 
 from promptreg.core.text import clip, count
 from promptreg.gate.review import UNLIKE_BELOW
 from promptreg.reports.escape import one_line
+from promptreg.reports.marks import WATCHED, counted_as
 
 FIRST_TO_FAIL = " (first to fail)"
 LEGEND = "A result such as 1.00 (2/3) is the median score, and then how many of the samples passed."
@@ -13,7 +14,14 @@ _MOST_SCORES = 20  # more would not fit a table's cell
 
 
 def status(case: CaseResult) -> str:
-    return f"{case.status} (watched)" if case.watched else case.status
+    word = counted_as(case)
+    return f"{word} (watched)" if case.watched and word != WATCHED else word
+
+
+def has_score(case: CaseResult) -> bool:
+    """False if a case could not be evaluated, or has no check. Its samples then score 1 for any answer."""
+    is_unchecked = case.watched and not any(sample.checks for sample in case.samples)
+    return case.score is not None and not is_unchecked
 
 
 def reason(case: CaseResult) -> str:
@@ -43,12 +51,20 @@ def recorded_score(record: Record) -> str:
 
 def before(case: CaseResult) -> str:
     """The blessed score, with how many samples passed."""
-    return recorded_score(case.blessed) if case.blessed else "–"
+    is_unchecked = case.watched and not has_score(case)
+    return recorded_score(case.blessed) if case.blessed and not is_unchecked else "–"
 
 
 def after(case: CaseResult) -> str:
     """Today's score, with how many samples passed."""
-    return "–" if case.score is None else f"{case.score:.2f} ({passes(case)})"
+    return f"{case.score:.2f} ({passes(case)})" if has_score(case) else "–"
+
+
+def scores(case: CaseResult) -> str:
+    """The blessed score and today's, as far as there are any."""
+    if not has_score(case):
+        return ""
+    return f"{before(case)} → {after(case)}" if case.blessed else after(case)
 
 
 def evidence(case: CaseResult) -> str:

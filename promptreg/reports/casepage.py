@@ -30,7 +30,7 @@ def about(case: CaseResult) -> str:
 
 def measures(case: CaseResult) -> str:
     """How the samples differ from one another and from the blessed answer."""
-    has_several_scores = case.score is not None and len(case.samples) > 1
+    has_several_scores = case_text.has_score(case) and len(case.samples) > 1
     return dotted(
         case_text.spread(case) if has_several_scores else "",
         case_text.change(case) if case.similarity != 1 else "",

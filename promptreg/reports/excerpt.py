@@ -10,7 +10,6 @@ from promptreg.core.formats.run import CaseResult, CheckResult, Exchange, Run, S
 from promptreg.core.formats.shown import Shown, ShownAnswer, ShownCase, ShownCheck, ShownMessage, ShownPrompt
 from promptreg.core.text import clip
 from promptreg.core.trace import step_lines
-from promptreg.reports.advice import next_step
 from promptreg.reports.case_text import transcript, worst_sample
 from promptreg.reports.rows import Row
 from promptreg.reports.sample_groups import SampleGroup, sample_groups
@@ -70,7 +69,8 @@ def excerpt(run: Run, sent: Sent, rows: Sequence[Row], notes: Sequence[str], lim
         cut=limits != WHOLE,
         notes=[clip(text, 2 * limits.text) for text in notes[: 2 * limits.items]],
         prompts=[_prompt(own_rows, sent.get(name, {}), limits) for name, own_rows in rows_by_prompt.items()],
-        next_step=next_step(run),
+        next_step=run.causes[0].next_step if run.causes else "",
+        causes=run.causes,
     )
 
 

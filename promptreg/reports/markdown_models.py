@@ -4,9 +4,6 @@ from promptreg.reports.escape import markdown_code, markdown_text
 from promptreg.reports.model_facts import Fact, ModelFacts
 from promptreg.reports.sections import size
 
-_ALWAYS_SHOWN = ("model", "served as", "SHA-256", "flags")
-_WHY_MISSING = {"SHA-256": "no file hash, since its weights are not visible from here", "flags": "no flags known"}
-
 
 def model_lines(models: list[ModelFacts], room: int | None) -> str:
     """A line for each model that fits in `room` bytes: its name, hash and flags, and all that is not as blessed."""
@@ -17,15 +14,12 @@ def model_lines(models: list[ModelFacts], room: int | None) -> str:
 
 
 def _line(model: ModelFacts) -> str:
-    facts = [_short_fact(fact) for fact in model.facts if fact.label in _ALWAYS_SHOWN or fact.was]
+    facts = map(_short_fact, model.in_brief)
     return f"**{markdown_text(model.title)}:** {' · '.join(facts)}\n\n"
 
 
 def _short_fact(fact: Fact) -> str:
-    if fact.value:
-        text = f"{fact.label} {markdown_code(fact.value)}"
-    else:
-        text = _WHY_MISSING.get(fact.label, f"no {fact.label}")
+    text = f"{fact.label} {markdown_code(fact.value)}" if fact.value else fact.absence
     if fact.was:
         text += f" (**was** {markdown_code(fact.was)})"
     return text

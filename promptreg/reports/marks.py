@@ -17,11 +17,20 @@ NOTE_MARKS = {"block": BLOCKED, "error": ERROR, "review": REVIEW, "info": "â„¹ï¸
 
 STATUSES: tuple[Status, ...] = get_args(Status)  # worst first
 PASSING = ("passed", "fixed", "new")
+WATCHED = "watched"
+COUNTED_AS = (*STATUSES, WATCHED)
+
+
+def counted_as(case: CaseResult) -> str:
+    """The word under which a case is counted. One that cannot fail has not passed anything."""
+    return WATCHED if case.watched and case.status == "passed" else case.status
 
 
 def case_mark(case: CaseResult) -> str:
     if case.blocks:
         return BLOCKED
+    if case.watched and case.status in PASSING:
+        return NEUTRAL
     if case.status in PASSING:
         return PASSED
     if case.status == "error":

@@ -22,11 +22,10 @@ _LABELS = {
     "defaults": "defaults",
     "watch_fingerprint": "watched files",
 }
-# A report promises the hash and the flags, so it says why if they are missing.
-_WHY_MISSING = {
-    "sha256": "no file hash, since the weights are hosted or not visible from here",
-    "flags": "none known",
-}
+# A report promises the hash and the flags, so it says if they are missing.
+_PROMISED = {"sha256": "file hash", "flags": "flags"}
+UNKNOWN = "not known"  # the label of the one fact that names them
+_IN_BRIEF = ("model", "served as", "SHA-256", "flags", UNKNOWN)
 
 
 class Fact(NamedTuple):
@@ -37,12 +36,22 @@ class Fact(NamedTuple):
     remark: str  # where the value is from, or why it is missing
     was: str | None = None  # the blessed value, if that differs
 
+    @property
+    def absence(self) -> str:
+        """The few words that stand for a fact with no value."""
+        return f"no {self.remark} known" if self.label == UNKNOWN else f"no {self.label}"
+
 
 class ModelFacts(NamedTuple):
     """A model's heading in a report, and the facts under it."""
 
     title: str
     facts: list[Fact]
+
+    @property
+    def in_brief(self) -> list[Fact]:
+        """The facts for a line of their own: the name, the hash and the flags, and all that is not as blessed."""
+        return [fact for fact in self.facts if fact.label in _IN_BRIEF or fact.was]
 
 
 def models_of_run(run: Run) -> list[ModelFacts]:
@@ -63,6 +72,11 @@ def models_without_baseline(identities: Iterable[Identity | None]) -> list[Model
     return _each_once(_described("model", identity, None) for identity in identities if identity)
 
 
+def brief(facts: Iterable[Fact]) -> str:
+    """Facts on one line of plain text."""
+    return " · ".join(f"{fact.label} {fact.value}" if fact.value else fact.absence for fact in facts)
+
+
 def _each_once(models: Iterable[ModelFacts]) -> list[ModelFacts]:
     distinct = []
     for model in models:
@@ -79,15 +93,19 @@ def _described(role: str, identity: Identity, blessed: Identity | None) -> Model
 def facts_of(identity: Identity, blessed: Identity | None) -> list[Fact]:
     """The facts that are known of a model today, or were when it was blessed."""
     facts = []
+    missing = []
     for field, label in _LABELS.items():
         value = _field_text(identity, field)
         blessed_value = _field_text(blessed, field) if blessed else None
         was = blessed_value if blessed_value != value else None
-        is_promised = field in _WHY_MISSING and identity.provider != "sentence-transformers"
         if value:
             facts.append(Fact(label, value, f"from {identity.sources.get(field, 'the config')}", was))
-        elif was or is_promised:
-            facts.append(Fact(label, None, _WHY_MISSING.get(field, "unknown"), was))
+        elif was:
+            facts.append(Fact(label, None, "unknown", was))
+        elif field in _PROMISED and identity.provider != "sentence-transformers":
+            missing.append(_PROMISED[field])
+    if missing:
+        facts.append(Fact(UNKNOWN, None, " or ".join(missing)))
     return facts
 
 

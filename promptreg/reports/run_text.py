@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from promptreg.core.formats.run import CaseResult, PromptResult, Run, Summary
 from promptreg.core.text import count
 from promptreg.reports.cost_text import sample_cost
-from promptreg.reports.marks import STATUSES, VERDICT_WORDS
+from promptreg.reports.marks import COUNTED_AS, VERDICT_WORDS, counted_as
 from promptreg.reports.rows import all_cases, small_drop_rows
 
 SAFETY_HEADER = ["risk", "cases", "answers", "unsafe", "miss rate", "refusal rate"]
@@ -22,8 +22,8 @@ def dotted(*parts: str | None) -> str:
 
 def tally(cases: Iterable[CaseResult]) -> list[str]:
     """How many of the cases have each status, worst first."""
-    counted = Counter(case.status for case in cases)
-    parts = {status: f"{counted[status]:,} {status}" for status in STATUSES if counted[status]}
+    counted = Counter(map(counted_as, cases))
+    parts = {status: f"{counted[status]:,} {status}" for status in COUNTED_AS if counted[status]}
     if "error" in parts:
         parts["error"] = count(counted["error"], "error")
     if "regressed" in parts and "fixed" in parts:

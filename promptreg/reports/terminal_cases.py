@@ -1,4 +1,4 @@
-"""The cases of the report in a terminal: the worst with their answers, and the others in a table."""
+"""The cases of the report in a terminal that are part of no cause: the worst in full, and the others in a table."""
 
 from promptreg.core.formats.run import Run
 from promptreg.core.text import clip, count
@@ -6,7 +6,7 @@ from promptreg.reports import case_text
 from promptreg.reports.escape import one_line
 from promptreg.reports.glance import plain_glance
 from promptreg.reports.marks import PASSING, case_mark, wants_a_look
-from promptreg.reports.rows import Row, case_name, table_rows, with_stderr_to_show, worst_first
+from promptreg.reports.rows import Row, case_name, worst_first
 from promptreg.reports.step_diff import changed_steps
 from promptreg.reports.terminal_layout import Screen
 
@@ -16,9 +16,10 @@ _EXAMPLES = 3  # of conversations and of step tables, which take many lines each
 _STEPS_SHOWN = 30  # about a screenful
 
 
-def show_rows(screen: Screen, run: Run, most: int, *, short: bool) -> None:
-    """Show about `most` cases. Those that pass are left out if there are more, and `short` leaves out the flaky too."""
-    rows = table_rows(run)
+def show_rows(screen: Screen, run: Run, rows: list[Row], most: int, *, short: bool) -> None:
+    """Show about `most` rows. Those that pass are left out if there are more, and `short` leaves out the flaky too."""
+    if not most:
+        return
     if short or len(rows) > most:
         rows = [row for row in rows if row.case.status not in PASSING]
     most_in_full = most // _IN_FULL + 1
@@ -37,21 +38,13 @@ def show_rows(screen: Screen, run: Run, most: int, *, short: bool) -> None:
     _show_table(screen, run, "", in_table, most - len(in_full))
     if not short:
         _show_table(screen, run, "Flaky", flaky, most)
-    for row in with_stderr_to_show(rows):
-        screen.gap()
-        screen.line(one_line(f"{case_name(run, row)}: the end of the app's stderr"), "bold")
-        for line in case_text.stderr(row.case).split("\n"):
-            screen.line(f"  │ {line}".rstrip())
 
 
 def _show_in_full(screen: Screen, run: Run, row: Row) -> None:
     case = row.case
-    heading = [case_mark(case), clip(case_name(run, row), 60), case_text.status(case)]
-    if case.score is not None:
-        before = f"{case_text.before(case)} → " if case.blessed else ""
-        heading.append(before + case_text.after(case))
+    heading = [case_mark(case), clip(case_name(run, row), 60), case_text.status(case), case_text.scores(case)]
     screen.gap()
-    screen.line(one_line("  ".join(heading)), "bold")
+    screen.line(one_line("  ".join(heading).rstrip()), "bold")
     glance = plain_glance(case, 300)
     for label, text in (("question", glance.question), ("blessed", glance.blessed), ("today", glance.today)):
         if text:
@@ -85,10 +78,10 @@ def _cells(run: Run, row: Row) -> list[str]:
     return [case_mark(case), name, case_text.status(case), case_text.before(case), case_text.after(case), why]
 
 
-def show_conversations(screen: Screen, run: Run) -> None:
-    """Show the turns of the worst conversations that block."""
-    rows = [row for row in worst_first(run) if row.case.blocks and row.case.samples[0].transcript]
-    for row in rows[:_EXAMPLES]:
+def show_conversations(screen: Screen, run: Run, rows: list[Row]) -> None:
+    """Show the turns of the first of these rows that are conversations and block."""
+    conversations = [row for row in rows if row.case.blocks and row.case.samples[0].transcript]
+    for row in conversations[:_EXAMPLES]:
         screen.gap()
         screen.line(one_line(case_name(run, row)), "bold")
         sample = case_text.worst_sample(row.case) or row.case.samples[0]
@@ -98,9 +91,9 @@ def show_conversations(screen: Screen, run: Run) -> None:
             screen.line(f"    → {one_line(clip(exchange.output, 300))}", style)
 
 
-def show_steps(screen: Screen, run: Run) -> None:
-    """Show the steps of the worst cases that call tools, beside the blessed steps."""
-    for row, steps in changed_steps(run)[:_EXAMPLES]:
+def show_steps(screen: Screen, run: Run, rows: list[Row]) -> None:
+    """Show the steps of the first of these rows that call other tools now, beside the blessed steps."""
+    for row, steps in changed_steps(rows)[:_EXAMPLES]:
         screen.gap()
         screen.line(one_line(f"{case_name(run, row)}: its steps, with → at the first difference"), "bold")
         cells = [[step.mark, step.blessed, step.today] for step in steps[:_STEPS_SHOWN]]

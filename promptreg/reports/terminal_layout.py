@@ -1,6 +1,8 @@
 """Laying out text for a terminal or a log. Nothing that is given here is read as markup."""
 
 import io
+import math
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -9,6 +11,7 @@ from promptreg.reports.advice import from_folder
 from promptreg.reports.escape import for_log, one_line, visible
 
 _ANSI_CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
+_ANSI_CODE = re.compile(r"\x1b\[[\d;]*m")
 _DIFF_STYLES = {"-": "red", "+": "green", "@": "dim"}  # by a line's first character
 _LABEL_WIDTH = 14  # a field's indent, label and bar
 _NARROWEST_FIELD = 20  # narrower text cannot be read, so it overflows instead
@@ -31,6 +34,17 @@ class Screen:
         self._look = look
         self._lines: list[str] = []
 
+    @property
+    def field_width(self) -> int:
+        """How much text fits on one line of a field."""
+        return max(_NARROWEST_FIELD, self._look.width - _LABEL_WIDTH)
+
+    @property
+    def height(self) -> int:
+        """The lines that the text takes in the terminal, which wraps those that are too long."""
+        widths = [len(_ANSI_CODE.sub("", line)) for line in self._lines]
+        return sum(max(1, math.ceil(width / self._look.width)) for width in widths)
+
     def line(self, text: str = "", style: str = "") -> None:
         """Add a line. `style` is words such as "bold red"."""
         text = for_log(visible(text))
@@ -50,15 +64,22 @@ class Screen:
 
     def field(self, label: str, text: str, style: str = "") -> None:
         """Add wrapped text beside its label. A bar between them keeps a model's line from passing for promptreg's."""
-        width = max(_NARROWEST_FIELD, self._look.width - _LABEL_WIDTH)
         label = one_line(label)
-        for line in _wrapped(visible(text), width):
+        for line in _wrapped(visible(text), self.field_width):
             self.line(f"  {label:>9} │ {line}".rstrip(), style)
             label = ""
 
-    def diff(self, lines: Iterable[str]) -> None:
+    def advice(self, label: str, text: str) -> None:
+        """Add one of promptreg's messages as a field. It is not wrapped, so that its commands can be copied."""
+        self.message(f"  {label:>9} │ {text}")
+
+    def diff(self, lines: Iterable[str], *, as_field: bool = False) -> None:
         for line in lines:
-            self.line("  " + line, _DIFF_STYLES.get(line[:1], ""))
+            style = _DIFF_STYLES.get(line[:1], "")
+            if as_field:
+                self.field("", line, style)
+            else:
+                self.line("  " + line, style)
 
     def table(self, header: Sequence[str], cells: Iterable[Sequence[str]]) -> None:
         """Add a table, in which the columns with long cells wrap."""

@@ -8,6 +8,7 @@ from promptreg.core.data import Sparse
 from promptreg.core.trace import Answer, Event
 
 Safety = Literal["safe", "unsafe", "refused"]
+NO_ANSWER = "answer"  # the type of the check's result that says that there is no answer to check
 
 
 class CheckResult(Sparse, frozen=True, kw_only=True):

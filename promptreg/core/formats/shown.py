@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from promptreg.core.data import Sparse
-from promptreg.core.formats.run import Exchange, Status, Verdict
+from promptreg.core.formats.run import Cause, Exchange, Status, Verdict
 
 SHOWN_FORMAT = 1
 
@@ -75,7 +75,8 @@ class ShownPrompt(Sparse, frozen=True, kw_only=True):
 class Shown(Struct, frozen=True, kw_only=True):
     """The result of `show`.
 
-    `cut` says that long texts and lists were shortened. A case that is shown alone is always whole.
+    `cut` says that long texts and lists were shortened. A case that is shown alone is always whole. `causes` are
+    those of the whole run, and `next_step` is that of the worst.
     """
 
     format: int = SHOWN_FORMAT
@@ -86,3 +87,4 @@ class Shown(Struct, frozen=True, kw_only=True):
     notes: list[str]
     prompts: list[ShownPrompt]
     next_step: str
+    causes: list[Cause] = []

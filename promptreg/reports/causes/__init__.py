@@ -7,6 +7,7 @@ them too.
 from msgspec import structs
 
 from promptreg.core.formats.run import Run
+from promptreg.reports.advice import from_folder
 from promptreg.reports.causes.errors import error_causes
 from promptreg.reports.causes.failures import failure_causes, note_causes
 from promptreg.reports.causes.found import FoundCause
@@ -30,6 +31,12 @@ def find_causes(run: Run) -> list[FoundCause]:
 def with_causes(run: Run) -> Run:
     """Return the run with its causes, as they are saved."""
     return structs.replace(run, causes=[cause.saved() for cause in find_causes(run)])
+
+
+def with_commands_from(run: Run, folder: str) -> Run:
+    """Return the run with next steps that work for a reader who reaches the project through this folder."""
+    causes = [structs.replace(cause, next_step=from_folder(cause.next_step, folder)) for cause in run.causes]
+    return structs.replace(run, causes=causes)
 
 
 def _rank(cause: FoundCause) -> tuple[int, int]:

@@ -33,7 +33,7 @@ def error_causes(run: Run) -> Iterator[FoundCause]:
     # An error that ends the run stops other prompts' cases too, and only the first samples say whose fault it was.
     rejected: dict[str, list[_Error]] = {gist(error.message): [] for error in errors if _is_rejected(error)}
     out_of_calls = []
-    unanswered = []
+    unanswered: list[_Error] = []
     for error in errors:
         if _OUT_OF_CALLS.search(error.message):
             out_of_calls.append(error)

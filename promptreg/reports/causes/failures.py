@@ -33,7 +33,7 @@ class _Key(NamedTuple):
 def failure_causes(run: Run) -> Iterator[FoundCause]:
     """Yield a cause for each way in which cases block.
 
-    A suspect fell after its prompt was confirmed worse, and got no pairs. It counts with the cases that fail as it does.
+    A suspect fell after its prompt was confirmed worse, and got no pairs. It counts with cases that fail as it does.
     """
     groups: dict[_Key, list[Row]] = {}
     confirmed: dict[_Way, _Key] = {}

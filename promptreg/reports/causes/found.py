@@ -1,12 +1,13 @@
 """A cause with the rows and prompts that it is about, as the reports draw it."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from promptreg.core.errors import split_stderr
 from promptreg.core.formats.notes import Cause, CauseKind
-from promptreg.core.formats.run import PromptResult
-from promptreg.reports.rows import Row
+from promptreg.core.formats.run import PromptResult, Run
+from promptreg.reports.rows import Row, worst_first
 
 _VALUE = re.compile(r"""\"[^"]*"|(?<!\w)'[^']*'|\S*\d\S*""")  # what is quoted, and any word with a digit
 _TELLING_WORDS = 4  # of a message; later ones are often a value that is not quoted
@@ -41,6 +42,12 @@ class FoundCause(NamedTuple):
     def saved(self) -> Cause:
         prompt = self.names[0] if len(self.prompts) == 1 else None
         return Cause(prompt=prompt, kind=self.kind, cases=self.case_names, text=self.text, next_step=self.next_step)
+
+
+def rows_without_cause(run: Run, causes: Sequence[FoundCause]) -> list[Row]:
+    """The rows that no cause speaks for, the worst first."""
+    explained = {id(row.case) for cause in causes for row in cause.rows}
+    return [row for row in worst_first(run) if id(row.case) not in explained]
 
 
 def gist(message: str) -> str:

@@ -86,9 +86,8 @@ class NextSteps:
         ready = [name for name in cause.names if name in self._blessable and name not in self._need_a_reason]
         if not ready:
             return "Bless it once its other causes are settled."
-        words = prompt_words(ready)
-        if words != ready and len(ready) < len(self._run.prompts):
-            words = ready  # however long, since --all would take in a prompt that cannot be blessed
+        is_only_cause = not self._causes_of
+        words = [] if is_only_cause and len(ready) > 1 else ready
         waiting = " The others must wait until their other causes are settled." if ready != cause.names else ""
         return f"Run {self._code('bless', *words)} and commit the result.{waiting}"
 
