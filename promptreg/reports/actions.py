@@ -5,14 +5,17 @@ from collections.abc import Iterator
 
 from promptreg.core.formats.run import Run
 from promptreg.core.text import clip
+from promptreg.reports import cause_text
+from promptreg.reports.advice import from_folder
+from promptreg.reports.causes import find_causes
 from promptreg.reports.escape import visible
-from promptreg.reports.rows import all_cases, notes_of, worst_first
+from promptreg.reports.rows import all_cases, notes_of
 
 _MOST_ANNOTATIONS = 10  # GitHub shows no more of each level, for one step of a job
 
 
 def annotations(run: Run) -> list[str]:
-    """The workflow commands that mark the guilty lines, the failing cases and the notes."""
+    """The workflow commands that mark the causes, the guilty lines and the notes to review."""
     errors = list(_errors(run))
     warnings = [_command("warning", note.text, title=about or "promptreg") for about, note in notes_of(run, "review")]
     return errors[:_MOST_ANNOTATIONS] + warnings[:_MOST_ANNOTATIONS]
@@ -35,17 +38,20 @@ def outputs(run: Run) -> str:
 
 
 def _errors(run: Run) -> Iterator[str]:
+    """An annotation for each cause, at its example, and then for each guilty line."""
+    for cause in find_causes(run):
+        message = f"{clip(cause.text, 600)}\n{from_folder(cause.next_step, run.project)}"
+        title = cause_text.title(cause)
+        if cause.rows and not cause.is_error:
+            case = cause.rows[0].case
+            yield _command("error", message, file=_from_root(run, case.path), line=case.line, title=title)
+        else:
+            yield _command("error", message, title=title)
     for prompt in run.prompts:
         if prompt.blame and not prompt.blame.commit:  # the lines of an old commit may have moved since
             for hunk in prompt.blame.hunks:
                 file = _from_root(run, hunk.path)
                 yield _command("error", prompt.blame.evidence, file=file, line=hunk.line, title="This breaks cases")
-    for about, note in notes_of(run, "block", "error"):
-        yield _command("error", note.text, title=about or "promptreg")
-    for prompt, case in worst_first(run)[:_MOST_ANNOTATIONS]:
-        if case.blocks:
-            title = f"{prompt.name}: {case.id} {case.status}"
-            yield _command("error", case.reason, file=_from_root(run, case.path), line=case.line, title=title)
 
 
 def _from_root(run: Run, path: str) -> str:

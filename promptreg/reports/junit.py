@@ -3,7 +3,9 @@
 from xml.etree import ElementTree as XML
 
 from promptreg.core.formats.run import CaseResult, Note, Run
+from promptreg.reports.advice import from_folder
 from promptreg.reports.case_text import details, reason, stderr
+from promptreg.reports.causes import find_causes
 from promptreg.reports.escape import one_line, visible
 from promptreg.reports.marks import PASSING
 
@@ -13,8 +15,12 @@ _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipp
 
 def junit(run: Run) -> str:
     root = XML.Element("testsuites", name="promptreg", time=f"{run.seconds:.3f}")
+    next_steps = {}
+    for cause in find_causes(run):
+        next_step = from_folder(cause.next_step, run.project)
+        next_steps |= {id(row.case): next_step for row in cause.rows}
     for prompt in run.prompts:
-        tests = [_case_test(prompt.name, case) for case in prompt.cases]
+        tests = [_case_test(prompt.name, case, next_steps.get(id(case), "")) for case in prompt.cases]
         _add_suite(root, prompt.name, tests + _note_tests(prompt.name, prompt.notes))
     _add_suite(root, "promptreg", _note_tests("promptreg", run.notes))
     if len(root) == 0:  # CI servers take a file without tests for a broken job
@@ -38,16 +44,19 @@ def _test(suite: str, name: str, seconds: float = 0) -> XML.Element:
     return XML.Element("testcase", classname=one_line(suite), name=one_line(name), time=f"{seconds:.3f}")
 
 
-def _case_test(suite: str, case: CaseResult) -> XML.Element:
+def _case_test(suite: str, case: CaseResult, next_step: str) -> XML.Element:
     seconds = sum(sample.latency or 0 for sample in case.samples)
     test = _test(suite, case.id, seconds)
     message = one_line(f"{case.status}: {reason(case)}".removesuffix(": "))
+    advice = f"\nnext: {one_line(next_step)}"
     if case.blocks:
-        XML.SubElement(test, "failure", type=case.status, message=message).text = visible(details(case))
+        XML.SubElement(test, "failure", type=case.status, message=message).text = visible(details(case)) + advice
     elif case.status == "error":
-        XML.SubElement(test, "error", message=message).text = visible(stderr(case)) or None
+        XML.SubElement(test, "error", message=message).text = (visible(stderr(case)) + advice).lstrip("\n")
     elif case.status == "flaky":
         XML.SubElement(test, "system-out").text = message
+    elif case.status in PASSING and case.watched:
+        XML.SubElement(test, "skipped", message="watched: it has no check that can fail")
     elif case.status not in PASSING:
         XML.SubElement(test, "skipped", message=message)
     return test

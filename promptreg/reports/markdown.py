@@ -1,14 +1,17 @@
-"""The pull request's comment: what happened, the failing rows, the diff, the model, a command; the rest is folded."""
+"""The pull request's comment: the causes, the failing rows, the diff, the model, a command; the rest is folded."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from tabulate import tabulate
 
-from promptreg.core.formats.run import PromptResult, Run
+from promptreg.core.formats.run import CaseResult, Note, PromptResult, Run
 from promptreg.core.text import clip, count
 from promptreg.reports import case_text, run_text
-from promptreg.reports.advice import command, from_folder, next_step, prompt_to_blame
+from promptreg.reports.advice import command, from_folder
+from promptreg.reports.causes import find_causes
+from promptreg.reports.causes.found import FoundCause, rows_without_cause
+from promptreg.reports.causes.next_steps import prompt_words
 from promptreg.reports.cost_text import spending
 from promptreg.reports.escape import markdown_code, markdown_fence, markdown_prose, markdown_text, one_line
 from promptreg.reports.markdown_cases import (
@@ -19,18 +22,17 @@ from promptreg.reports.markdown_cases import (
     has_answer_to_read,
     name_in_code,
     score_row,
-    stderr_block,
 )
+from promptreg.reports.markdown_causes import cause_sections
 from promptreg.reports.markdown_models import model_block, model_lines
-from promptreg.reports.marks import NOTE_MARKS, PASSING, VERDICT_MARKS, case_mark
+from promptreg.reports.marks import NEUTRAL, NOTE_MARKS, PASSING, VERDICT_MARKS, case_mark
 from promptreg.reports.model_facts import models_of_run
 from promptreg.reports.rows import (
     Row,
     all_cases,
     concerned_prompts,
     notes_of,
-    table_rows,
-    with_stderr_to_show,
+    small_drop_rows,
     worst_first,
 )
 from promptreg.reports.sections import Section, fit, folded, size
@@ -39,11 +41,11 @@ from promptreg.reports.worddiff import short_diff
 
 # A comment is read in one screenful, so what goes beyond these is folded or only counted.
 _OPEN_ROWS = 10
+_ALL_OPEN = 5  # up to this many failing rows are all in plain view; of more, a cause has only its example there
 _OPEN_DIFF_LINES = 40
 _PROMPTS_IN_HEADING = 3
 _STEPS_SHOWN = 40
 
-_LONGEST_NAMES = 300  # characters of prompt names in the command to paste; with more, it names none
 _BLOCKING_NOTE_WORDS = {"small_drops": "many small drops", "stale": "a stale baseline"}
 # What the heading says was found, if no case and no blocking note explains the verdict.
 _FOUND_WORDS = {"pass": "nothing new", "conditional": "something to review", "fail": "a failure", "error": "an error"}
@@ -61,9 +63,8 @@ def markdown(run: Run, limit: int | None = None) -> str:
     models_and_command = model_lines(models_of_run(run), room_for_models) + _how_to_reproduce(run)
     footer = _footer(run)
     room = limit - size(heading + models_and_command + footer) if limit else math.inf
-    rows = table_rows(run)
-    upper_sections = list(_upper_sections(run, rows))
-    texts = fit([*upper_sections, *_lower_sections(run, rows)], room)
+    upper_sections = list(_upper_sections(run, find_causes(run)))
+    texts = fit([*upper_sections, *_lower_sections(run, worst_first(run))], room)
     upper = texts[: len(upper_sections)]
     lower = texts[len(upper_sections) :]
     return "".join([heading, *upper, models_and_command, *lower, footer])
@@ -88,27 +89,46 @@ def _heading(run: Run) -> str:
     return f"### {mark} {title}\n\n"
 
 
-def _upper_sections(run: Run, rows: list[Row]) -> Iterator[Section]:
+def _upper_sections(run: Run, causes: list[FoundCause]) -> Iterator[Section]:
     """The sections above the models and the command, which say what went wrong."""
-    stopping = _note_items(run, "block", "error")
-    yield Section("", stopping, len(stopping), share=0.2)
+    yield from cause_sections(run, causes)
 
-    failing = [row for row in rows if row.case.status not in (*PASSING, "flaky")]
-    first = failing[:_OPEN_ROWS]
-    yield Section(ANSWER_HEADER, (answer_row(run, row) for row in first), len(first), share=0.6)
-    rest = failing[_OPEN_ROWS:]
+    first, rest = _failing_rows(run, causes)
+    legend = f"\n<sub>{case_text.LEGEND}</sub>\n"
+    yield Section(ANSWER_HEADER, (answer_row(run, row) for row in first), len(first), legend, share=0.6)
     yield folded(count(len(rest), "more case"), (answer_row(run, row) for row in rest), len(rest), ANSWER_HEADER)
-
-    crashed = with_stderr_to_show(rows)
-    yield Section("", (stderr_block(run, row) for row in crashed), len(crashed))
 
     yield from _diff_sections(run)
 
-    blamed = [prompt for prompt in run.prompts if prompt.blame]
-    yield Section("", map(_blame, blamed), len(blamed))
-
-    to_review = _note_items(run, "review")
+    to_review = _note_items(run, notes_of(run, "review"))
     yield Section("**To review**\n\n", to_review, len(to_review))
+
+
+def _failing_rows(run: Run, causes: list[FoundCause]) -> tuple[list[Row], list[Row]]:
+    """The rows of the table that are in plain view, and those that are folded. An error has one row for its cases."""
+    examples = []
+    alike = []
+    for cause in causes:
+        if cause.is_error and cause.rows:
+            examples.append(_error_row(cause))
+        else:
+            examples += cause.rows[:1]
+            alike += cause.rows[1:]
+    examples += small_drop_rows(run)
+    others = [row for row in rows_without_cause(run, causes) if row.case.status not in (*PASSING, "flaky")]
+    if len(examples + alike + others) <= _ALL_OPEN:
+        return examples + alike + others, []
+    first = examples + others
+    return first[:_OPEN_ROWS], first[_OPEN_ROWS:] + alike
+
+
+def _error_row(cause: FoundCause) -> Row:
+    """The row of all the cases that an error stopped. The cause above the table has its message."""
+    prompt, case = cause.rows[0]
+    if cause.prompts[1:]:
+        prompt = PromptResult(name="several prompts")
+    name = f"({len(cause.rows):,} cases)" if cause.rows[1:] else case.id
+    return Row(prompt, CaseResult(id=name, status="error"))
 
 
 def _diff_sections(run: Run) -> Iterator[Section]:
@@ -125,15 +145,19 @@ def _diff_sections(run: Run) -> Iterator[Section]:
 
 def _lower_sections(run: Run, rows: list[Row]) -> Iterator[Section]:
     """The sections below the command, which are all folded."""
-    passing = [row for row in rows if row.case.status in PASSING]
+    passing = [row for row in rows if row.case.status in PASSING and not row.case.watched]
     title = f"✅ {count(len(passing), 'passing case')}"
     yield folded(title, (score_row(run, row) for row in passing), len(passing), SCORE_HEADER, share=0.3)
+
+    watched = [row for row in rows if row.case.status in PASSING and row.case.watched]
+    title = f"{NEUTRAL} {count(len(watched), 'watched case')}, which no check can fail"
+    yield folded(title, (score_row(run, row) for row in watched), len(watched), SCORE_HEADER, share=0.2)
 
     flaky = [row for row in rows if row.case.status == "flaky"]
     title = f"⚠️ {count(len(flaky), 'flaky case')}"
     yield folded(title, (score_row(run, row) for row in flaky), len(flaky), SCORE_HEADER)
 
-    changed = changed_steps(run)
+    changed = changed_steps(rows)
     tables = (_step_table(run, row, steps) for row, steps in changed)
     yield folded("Steps, with → at the first difference", tables, len(changed))
 
@@ -149,7 +173,7 @@ def _statistics(run: Run) -> Iterator[str]:
     for prompt in run.prompts:
         summary = clip(run_text.prompt_summary(prompt), 600)
         yield f"- {_title(prompt)}: {markdown_text(summary)}"
-    yield from _note_items(run, "info")
+    yield from _note_items(run, notes_of(run, "info"))
     for row in worst_first(run):
         if case_text.has_unlike_samples(row.case):
             yield f"- {name_in_code(run, row)}: its samples are unlike one another, and agree {row.case.agreement:.2f}"
@@ -160,9 +184,9 @@ def _statistics(run: Run) -> Iterator[str]:
         yield "\n" + model_block(model).rstrip()
 
 
-def _note_items(run: Run, *levels: str) -> list[str]:
+def _note_items(run: Run, notes: list[tuple[str, Note]]) -> list[str]:
     items = []
-    for about, note in notes_of(run, *levels, beside_table=True):
+    for about, note in notes:
         subject = f"{markdown_code(clip(about, 200))}: " if about else ""
         text = clip(from_folder(note.text, run.project), 1000)
         items.append(f"- {NOTE_MARKS[note.level]} {subject}{markdown_prose(text)}")
@@ -178,20 +202,6 @@ def _diff(prompt: PromptResult) -> str:
     return f"**The change** to {_title(prompt)}\n\n{markdown_fence(diff, 'diff')}\n"
 
 
-def _blame(prompt: PromptResult) -> str:
-    assert prompt.blame
-    evidence = markdown_text(prompt.blame.evidence)
-    if not prompt.blame.hunks:
-        return f"**Blame** for {markdown_code(prompt.name)}: {evidence}\n"
-    paragraphs = []
-    for hunk in prompt.blame.hunks:
-        place = markdown_code(f"{hunk.path}:{hunk.line}")
-        diff = "\n".join(case_text.hunk_lines(hunk))
-        paragraphs += [f"**Guilty line:** {place}", markdown_fence(clip(diff, 2000), "diff")]
-    paragraphs.append(f"<sub>{evidence}</sub>")
-    return "\n\n".join(paragraphs) + "\n"
-
-
 def _step_table(run: Run, row: Row, steps: list[StepRow]) -> str:
     cells = [[step.mark, _step_cell(step.blessed), _step_cell(step.today)] for step in steps[:_STEPS_SHOWN]]
     return f"{name_in_code(run, row)}\n\n{table(['', 'blessed', 'today'], cells)}\n"
@@ -202,23 +212,13 @@ def _step_cell(step: str) -> str:
 
 
 def _how_to_reproduce(run: Run) -> str:
-    """The command that shows a failure on the reader's machine, and the next step after that."""
+    """The command that shows a failure on the reader's machine."""
     if run.verdict != "fail":
         return ""
-    names = concerned_prompts(run)
-    words = names if len(" ".join(names)) < _LONGEST_NAMES else []
-    lead = "To see this on your machine:"
-    to_blame = prompt_to_blame(run)
-    if to_blame and not to_blame.blame:
-        words.append("--blame")
-        lead = "To see this on your machine, and find the guilty line:"
+    check = command(run, "check", *prompt_words(concerned_prompts(run)))
     # from_folder knows a command by the backtick before it.
-    check = from_folder("`" + command(run, "check", *words), run.project).removeprefix("`")
-    paragraphs = [lead, markdown_fence(clip(one_line(check), 500), "sh")]
-    advice = from_folder(next_step(run, with_blame=False), run.project)
-    if advice:
-        paragraphs.append(clip(markdown_prose(advice), 1000))
-    return "\n\n".join(paragraphs) + "\n\n"
+    check = from_folder(f"`{check}", run.project).removeprefix("`")
+    return f"To see this on your machine:\n\n{markdown_fence(clip(one_line(check), 500), 'sh')}\n\n"
 
 
 def _footer(run: Run) -> str:

@@ -4,7 +4,7 @@ from promptreg.core.formats.run import CaseResult, Run
 from promptreg.core.text import clip
 from promptreg.reports import case_text
 from promptreg.reports.case_input import short_input
-from promptreg.reports.escape import inline_html, markdown_code, markdown_fence, markdown_text
+from promptreg.reports.escape import inline_html, markdown_code, markdown_text
 from promptreg.reports.glance import against_blessed, plain_glance
 from promptreg.reports.marks import PASSING, case_mark
 from promptreg.reports.rows import Row, case_name
@@ -37,17 +37,13 @@ def score_row(run: Run, row: Row) -> str:
     """The row under SCORE_HEADER of a case that passes or is flaky."""
     case = row.case
     question = markdown_text(short_input(case.input, 80))
+    status = case_text.status(case)
     after = case_text.after(case)
     if case.status == "flaky":
         after += f"<br><sub>{case_text.spread(case)}</sub>"
     if case.reason:
         after += f"<br>{_reason(case)}"
-    return _line(case_mark(case), name_in_code(run, row), question, case.status, case_text.before(case), after)
-
-
-def stderr_block(run: Run, row: Row) -> str:
-    """The end of the standard error of an app that failed on a case, as it was written."""
-    return f"{name_in_code(run, row)}: the end of the app's stderr\n\n{markdown_fence(case_text.stderr(row.case))}\n"
+    return _line(case_mark(case), name_in_code(run, row), question, status, case_text.before(case), after)
 
 
 def _line(*cells: str) -> str:

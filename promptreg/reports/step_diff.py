@@ -3,11 +3,11 @@
 import itertools
 from typing import NamedTuple
 
-from promptreg.core.formats.run import CaseResult, Run, Sample
+from promptreg.core.formats.run import CaseResult, Sample
 from promptreg.core.text import clip, line_matcher
 from promptreg.core.trace import step_lines
 from promptreg.reports.case_text import worst_sample
-from promptreg.reports.rows import Row, worst_first
+from promptreg.reports.rows import Row
 
 
 class StepRow(NamedTuple):
@@ -67,13 +67,14 @@ def _first_difference(rows: list[StepRow]) -> int | None:
     return min(indexes, default=None)
 
 
-def changed_steps(run: Run) -> list[tuple[Row, list[StepRow]]]:
-    """The steps of each case that blocks or took another path through its tools, worst first."""
+def changed_steps(rows: list[Row]) -> list[tuple[Row, list[StepRow]]]:
+    """The steps of each of these rows that blocks or took another path through its tools."""
+    prompts = {row.prompt.name: row.prompt for row in rows}
     took_another_path = set()
-    for prompt in run.prompts:
+    for prompt in prompts.values():
         took_another_path |= {(prompt.name, note.case) for note in prompt.notes if note.kind == "path"}
     changed = []
-    for row in worst_first(run):
+    for row in rows:
         if row.case.blocks or (row.prompt.name, row.case.id) in took_another_path:
             steps = aligned_steps(row.case, worst_sample(row.case))
             if steps:
