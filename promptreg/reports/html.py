@@ -15,11 +15,23 @@ from promptreg.core.data import as_text
 from promptreg.core.errors import split_stderr
 from promptreg.core.formats.run import Run
 from promptreg.core.text import count
-from promptreg.reports import advice, case_text, casepage, cost_text, glance, marks, run_text, runpage
+from promptreg.reports import (
+    advice,
+    case_text,
+    casepage,
+    cause_text,
+    cost_text,
+    glance,
+    marks,
+    patch,
+    run_text,
+    runpage,
+)
 from promptreg.reports.case_history import CaseHistories
+from promptreg.reports.causes import find_causes
 from promptreg.reports.escape import CODE_SPAN, visible
-from promptreg.reports.model_facts import models_of_run
-from promptreg.reports.rows import notes_of
+from promptreg.reports.model_facts import brief, models_of_run
+from promptreg.reports.rows import news, notes_of
 from promptreg.reports.sample_groups import sample_groups
 from promptreg.reports.step_diff import aligned_steps
 from promptreg.reports.worddiff import word_diff
@@ -46,10 +58,13 @@ class InlineScript(NamedTuple):
 
 def html(run: Run, histories: Mapping[str, CaseHistories] | None = None) -> str:
     """The page of a run. `histories` has the earlier results of the cases, by the prompt's name."""
-    rows = runpage.case_rows(run, histories or {})
+    causes = find_causes(run)
+    rows = runpage.case_rows(run, causes, histories or {})
     return page(
         TEMPLATES / "run.html",
         run=run,
+        causes=causes,
+        cards=runpage.cause_cards(causes, rows),
         rows=rows,
         kinds=runpage.filters(rows),
         models=models_of_run(run),
@@ -78,16 +93,20 @@ def _environment(folder: Path) -> jinja2.Environment:
         case_text=case_text,
         split_stderr=split_stderr,
         casepage=casepage,
+        cause_text=cause_text,
         cost_text=cost_text,
         glances=glance,
         marks=marks,
+        patch=patch,
         run_text=run_text,
         runpage=runpage,
         aligned_steps=aligned_steps,
         as_text=as_text,
+        brief=brief,
         count=count,
         css_class=_css_class,
         mark=_mark,
+        news=news,
         notes_of=notes_of,
         prose=_prose,
         sample_groups=sample_groups,

@@ -15,7 +15,7 @@ _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipp
 
 def junit(run: Run) -> str:
     root = XML.Element("testsuites", name="promptreg", time=f"{run.seconds:.3f}")
-    next_steps = {}
+    next_steps: dict[int, str] = {}
     for cause in find_causes(run):
         next_step = from_folder(cause.next_step, run.project)
         next_steps |= {id(row.case): next_step for row in cause.rows}

@@ -24,6 +24,7 @@ _LABELS = {
 }
 # A report promises the hash and the flags, so it says if they are missing.
 _PROMISED = {"sha256": "file hash", "flags": "flags"}
+_FROM_REPLIES = ("served", "system_fingerprint")  # after an outage these are missing, and have not changed
 UNKNOWN = "not known"  # the label of the one fact that names them
 _IN_BRIEF = ("model", "served as", "SHA-256", "flags", UNKNOWN)
 
@@ -100,7 +101,7 @@ def facts_of(identity: Identity, blessed: Identity | None) -> list[Fact]:
         was = blessed_value if blessed_value != value else None
         if value:
             facts.append(Fact(label, value, f"from {identity.sources.get(field, 'the config')}", was))
-        elif was:
+        elif was and (identity.served or field not in _FROM_REPLIES):
             facts.append(Fact(label, None, "unknown", was))
         elif field in _PROMISED and identity.provider != "sentence-transformers":
             missing.append(_PROMISED[field])

@@ -1,15 +1,17 @@
 """What the HTML page shows of a run as a whole, and in what order. templates/run.html draws it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
 from promptreg.core.formats.run import CaseResult, Note, PromptResult, Run, Spending
-from promptreg.core.text import count, well_formed
+from promptreg.core.text import well_formed
+from promptreg.reports import cause_text
 from promptreg.reports.case_history import CaseHistories, VersionRange
-from promptreg.reports.marks import NEUTRAL, NOTE_MARKS, STATUSES, WORST_MARK_FIRST, case_mark
-from promptreg.reports.rows import all_cases, notes_of, small_drop_rows, worst_first
+from promptreg.reports.causes.found import FoundCause
+from promptreg.reports.marks import COUNTED_AS, NEUTRAL, NOTE_MARKS, PASSING, WORST_MARK_FIRST, case_mark, counted_as
+from promptreg.reports.rows import Row, small_drop_rows, worst_first
 from promptreg.reports.run_text import dotted
 
 _LEAST_GROWTH = 0.05  # answers vary in length, so a smaller change in cost is no news
@@ -23,7 +25,16 @@ class CaseRow(NamedTuple):
     anchor: str
     notes: list[Note]
     history: list[VersionRange]
-    has_shared_error: bool  # an error stopped it, which the top of the page gives once for all
+    cause: str  # the kind of row by which the page lists the cases of its cause, or empty if it has none
+
+
+class CauseCard(NamedTuple):
+    """A cause at the top of the page. `kind` chooses its rows, and `example` is the first of them."""
+
+    cause: FoundCause
+    kind: str
+    example: CaseRow | None
+    fixed: list[PromptResult]  # the prompts whose patch stands with it
 
 
 class PromptRow(NamedTuple):
@@ -33,45 +44,51 @@ class PromptRow(NamedTuple):
     mark: str
     finding: str
     cases_by_mark: Counter[str]
-    blocking: list[CaseRow]
+    blocking: int
 
 
-def _shared_errors(run: Run) -> Counter[str]:
-    """The errors that stopped several cases or the whole run, each with its number of cases."""
-    errors = Counter(case.reason for case in all_cases(run) if case.status == "error")
-    said_in_a_note = {note.text for note in run.notes}
-    return Counter({reason: cases for reason, cases in errors.items() if cases > 1 or reason in said_in_a_note})
-
-
-def top_notes(run: Run) -> list[tuple[str, Note]]:
-    """The notes for the top of the page: what blocks or went wrong, and belongs to no one row."""
-    errors = _shared_errors(run)
-    stopping = notes_of(run, "block", "error", beside_table=True)
-    notes = [(about, note) for about, note in stopping if note.text not in errors]
-    for reason, cases in errors.most_common():
-        text = f"{count(cases, 'case')} could not be evaluated: {reason}"
-        notes.append(("", Note(level="error", kind="stopped", text=text)))
-    return notes
-
-
-def case_rows(run: Run, histories: Mapping[str, CaseHistories]) -> list[CaseRow]:
-    """A row for each case, worst first. Those that the top of the page speaks for come last."""
-    errors = _shared_errors(run)
+def case_rows(run: Run, causes: Sequence[FoundCause], histories: Mapping[str, CaseHistories]) -> list[CaseRow]:
+    """A row for each case, in the order of the page."""
     notes = defaultdict(list)
     for prompt in run.prompts:
         for note in prompt.notes:
             notes[prompt.name, note.case].append(note)
+    kinds = {id(row.case): _kind(number) for number, cause in enumerate(causes, 1) for row in cause.rows}
     anchors = Counter[str]()
     rows = []
-    for prompt, case in small_drop_rows(run) + worst_first(run):
+    for prompt, case in _in_order(run, causes):
         anchor = f"{quote(well_formed(prompt.name))}/{quote(well_formed(case.id), safe='')}"
         anchors[anchor] += 1
         if anchors[anchor] > 1:
             anchor += f",{anchors[anchor]}"
         history = histories.get(prompt.name, {}).get(case.id, [])
-        has_shared_error = case.status == "error" and case.reason in errors
-        rows.append(CaseRow(prompt, case, anchor, notes[prompt.name, case.id], history, has_shared_error))
-    return sorted(rows, key=lambda row: row.has_shared_error)
+        rows.append(CaseRow(prompt, case, anchor, notes[prompt.name, case.id], history, kinds.get(id(case), "")))
+    return rows
+
+
+def _in_order(run: Run, causes: Sequence[FoundCause]) -> list[Row]:
+    """The example of each failure, and then the other cases, the worst first.
+
+    Those that an error stopped have nothing to read, so they come only just before those that pass.
+    """
+    examples = [cause.rows[0] for cause in causes if cause.rows and not cause.is_error]
+    taken = {id(row.case) for row in examples}
+    others = [row for row in worst_first(run) if id(row.case) not in taken]
+    others.sort(key=lambda row: (row.case.status in PASSING, row.case.status == "error"))
+    return examples + small_drop_rows(run) + others
+
+
+def _kind(number: int) -> str:
+    return f"cause-{number}"
+
+
+def cause_cards(causes: Sequence[FoundCause], rows: list[CaseRow]) -> list[CauseCard]:
+    row_of = {id(row.case): row for row in rows}
+    cards = []
+    for number, cause in enumerate(causes, 1):
+        example = row_of[id(cause.rows[0].case)] if cause.rows else None
+        cards.append(CauseCard(cause, _kind(number), example, cause_text.fixed_with(cause, causes)))
+    return cards
 
 
 def filters(rows: list[CaseRow]) -> list[str]:
@@ -79,8 +96,8 @@ def filters(rows: list[CaseRow]) -> list[str]:
     kinds = ["all"]
     if any(row.case.blocks for row in rows):
         kinds.append("blocks")
-    present = {row.case.status for row in rows}
-    return kinds + [status for status in STATUSES if status in present]
+    present = {counted_as(row.case) for row in rows}
+    return kinds + [status for status in COUNTED_AS if status in present]
 
 
 def prompt_rows(run: Run, rows: list[CaseRow]) -> list[PromptRow]:
@@ -89,7 +106,7 @@ def prompt_rows(run: Run, rows: list[CaseRow]) -> list[PromptRow]:
     for row in rows:
         rows_by_prompt[row.prompt.name].append(row)
     prompts = [_prompt_row(prompt, rows_by_prompt[prompt.name]) for prompt in run.prompts]
-    return sorted(prompts, key=lambda row: (WORST_MARK_FIRST.index(row.mark), -len(row.blocking)))
+    return sorted(prompts, key=lambda row: (WORST_MARK_FIRST.index(row.mark), -row.blocking))
 
 
 def _prompt_row(prompt: PromptResult, rows: list[CaseRow]) -> PromptRow:
@@ -97,13 +114,13 @@ def _prompt_row(prompt: PromptResult, rows: list[CaseRow]) -> PromptRow:
     marks = set(cases_by_mark) | {NOTE_MARKS[note.level] for note in prompt.notes}
     worst_mark = next((mark for mark in WORST_MARK_FIRST if mark in marks), NEUTRAL)
     finding = dotted(_statuses(prompt), _growth(prompt.spending))
-    blocking = [row for row in rows if row.case.blocks]
+    blocking = sum(row.case.blocks for row in rows)
     return PromptRow(prompt, worst_mark, finding, cases_by_mark, blocking)
 
 
 def _statuses(prompt: PromptResult) -> str:
-    counted = Counter(case.status for case in prompt.cases)
-    parts = [f"{counted[status]:,} {status}" for status in STATUSES if counted[status]]
+    counted = Counter(map(counted_as, prompt.cases))
+    parts = [f"{counted[status]:,} {status}" for status in COUNTED_AS if counted[status]]
     if prompt.small_drops:
         parts.insert(0, "many small drops")
     return ", ".join(parts) or "no case was run"

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import structs
+
 from promptreg.core.formats.run import Blame, Run
 from promptreg.core.text import clip
 from promptreg.reports import case_text, cause_text
@@ -16,6 +18,7 @@ from promptreg.reports.worddiff import short_diff
 _LONGEST_TEXT = 300  # of a question or an answer
 _LONGEST_REASON = 1000
 _SHORT_REASON = 280  # still has room for the instruction that a check guards
+_SHORTEST_LINE = 20  # of a guilty line that follows a long path
 _MOST_TITLES = 10  # of the causes that are not shown in full
 
 
@@ -90,7 +93,14 @@ def _show_guilty(screen: Screen, blame: Blame, detail: Detail) -> None:
             screen.diff(case_text.hunk_lines(hunk), as_field=True)
         screen.field("" if blame.hunks else "blame", one_line(blame.evidence), "dim")
     elif blame.hunks:
-        screen.field("guilty", one_line(", ".join(f"{hunk.path}:{hunk.line}" for hunk in blame.hunks)))
-        diff = "\n".join(case_text.hunk_lines(blame.hunks[0]))
-        if detail.has_blessed_answers:
-            screen.diff(short_diff(diff, width=screen.field_width - 1, most_lines=2).split("\n"), as_field=True)
+        screen.field("guilty", clip(one_line(_first_guilty_line(blame, screen.field_width)), screen.field_width))
+
+
+def _first_guilty_line(blame: Blame, width: int) -> str:
+    """The place of the first hunk, with the line that it adds or else removes."""
+    hunk = blame.hunks[0]
+    more = f" (and {len(blame.hunks) - 1} more)" if blame.hunks[1:] else ""
+    place = f"{hunk.path}:{hunk.line}{more}  "
+    first_lines = structs.replace(hunk, removed=hunk.removed[:1], added=hunk.added[:1])
+    diff = short_diff("\n".join(case_text.hunk_lines(first_lines)), max(_SHORTEST_LINE, width - len(place) - 1), 2)
+    return place + diff.rpartition("\n")[2]

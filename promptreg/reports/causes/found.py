@@ -10,6 +10,7 @@ from promptreg.core.formats.run import PromptResult, Run
 from promptreg.reports.rows import Row, worst_first
 
 _VALUE = re.compile(r"""\"[^"]*"|(?<!\w)'[^']*'|\S*\d\S*""")  # what is quoted, and any word with a digit
+_MODEL = re.compile(r'model "[^"]*": ')  # comes before the message of a call that failed
 _TELLING_WORDS = 4  # of a message; later ones are often a value that is not quoted
 
 
@@ -53,7 +54,7 @@ def rows_without_cause(run: Run, causes: Sequence[FoundCause]) -> list[Row]:
 def gist(message: str) -> str:
     """What messages about one problem have in common: their first words without values, and an app's exception."""
     sentence, stderr = split_stderr(message)
-    words = _VALUE.sub("…", sentence).split()[:_TELLING_WORDS]
+    words = _VALUE.sub("…", _MODEL.sub("", sentence)).split()[:_TELLING_WORDS]
     last_line = stderr.rpartition("\n")[2]
     exception = _VALUE.sub("…", last_line.partition(":")[0])
     return " ".join([*words, exception])

@@ -95,9 +95,7 @@ addEventListener("DOMContentLoaded", () => {
       radio.nextElementSibling.textContent = ofKind(found, radio.value).length.toLocaleString("en");
     }
     const wanted = ofKind(found, chosenKind());
-    // A row is "said" if the error at the top of the page stopped it. It is listed only when asked for.
-    const isUnfiltered = chosenKind() === "all" && words.length === 0 && !prompt.value;
-    listed = wanted.filter((row) => !isUnfiltered || !row.kinds.includes("said"));
+    listed = [...wanted];
     if (linked && !listed.includes(linked)) listed.unshift(linked);
     const shown = listed.filter((row, place) => place < mostShown || reached.has(row));
     list.replaceChildren(...shown.map(element));
@@ -112,8 +110,7 @@ addEventListener("DOMContentLoaded", () => {
   function countText(shown, wanted) {
     if (wanted === 0) return "No case matches.";
     const noun = wanted === 1 ? "case" : "cases";
-    const hint = listed.length < wanted ? " Choose “error” for those that an error stopped." : "";
-    return `Showing ${shown} of ${wanted.toLocaleString("en")} ${noun}.${hint}`;
+    return `Showing ${shown} of ${wanted.toLocaleString("en")} ${noun}.`;
   }
 
   // A row's <details>. A row in <noscript> is only text until it is first shown.
