@@ -108,15 +108,23 @@ def written(tmp_path, run):
 
 
 @pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
-def test_the_first_screen_has_the_verdict_the_failing_prompts_and_the_worst_case(visit, shop, viewport):
+def test_the_first_screen_has_the_verdict_the_worst_cause_and_the_cost(visit, shop, viewport):
     page = visit(shop.run, viewport=viewport)
     assert "fail" in page.title()
     assert "5 regressed" in page.locator("h1").inner_text()
     names = [text.split()[:2] for text in texts(page.locator(".prompt .name"))]
-    assert names == [["✗", "returns"], ["✗", "exchange"], ["✗", "support"], ["✓", "kiosk"], ["✓", "order"]]
-    assert set(page.locator(".worst a").all_inner_texts()) == set(listed(page)[:6]) == BLOCKING
-    expect(page.locator(".worst").last).to_be_in_viewport(ratio=1)
-    expect(page.locator(".case .question").first).to_be_in_viewport()
+    assert names == [["✗", "support"], ["✗", "returns"], ["✗", "exchange"], ["✓", "kiosk"], ["✓", "order"]]
+    assert set(listed(page)[:6]) == BLOCKING
+    assert texts(page.locator(".cause h3"))[0] == "✗ 1. support: 1 hard case got an unsafe answer"
+    expect(page.locator(".cause").first).to_be_in_viewport(ratio=1)
+    expect(page.locator(".effort")).to_be_in_viewport(ratio=1)
+
+
+def test_a_cause_lists_its_cases(visit, shop):
+    page = visit(shop.run)
+    page.get_by_role("link", name="List them").click()
+    expect(page.locator(".case")).to_have_count(3)
+    assert set(listed(page)) == {JACKET, "recite", "chat"}
 
 
 def test_the_page_says_what_was_tested_and_what_it_costs_now(visit, shop):
@@ -335,8 +343,6 @@ def test_an_error_that_stopped_many_cases_is_said_once(visit, project, tmp_path)
     project.run("check", "--html", tmp_path / "run.html", code=3)
     page = visit(tmp_path / "run.html")
     assert page.inner_text("body").count("Wrong key") == 1
-    assert listed(page) == []
-    page.get_by_role("radio", name="error 60").check()
     assert listed(page)[0] == "c0"
 
 

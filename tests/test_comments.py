@@ -55,7 +55,7 @@ def test_a_report_too_large_for_a_comment_is_cut(project, github):
     project.run("check", "--comment", "--no-cache", code=1)
     assert headlines(github.comments) == ["### ❌ promptreg: fail · 500 failed in `order`"]
     assert "more left out to fit" in github.comments[0]["body"]
-    assert "SHA-256" in github.comments[0]["body"]
+    assert "no file hash" in github.comments[0]["body"]
 
 
 @pytest.mark.parametrize(("fault", "code"), [("server", 3), ("file", 2)])
@@ -82,7 +82,10 @@ def test_a_forks_403_is_a_warning_and_the_summary_annotations_and_outputs_remain
     out = blessed.run("check", "--comment", code=1).out
     assert "::warning title=promptreg::The comment was not posted: HTTP 403" in out
     assert TOKEN not in out
-    assert '::error file=cases/order.yaml,line=6,title=order%3A b regressed::contains: does not contain "right"' in out
+    assert (
+        '::error file=cases/order.yaml,line=6,title=order%3A 1 case regressed::contains: does not contain "right"'
+        in out
+    )
     assert (tmp_path / "summary").read_text().startswith("### ❌ promptreg: fail")
     assert (
         tmp_path / "outputs"

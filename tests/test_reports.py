@@ -34,7 +34,7 @@ def written(project, kind, code, *flags):
     return (project.folder.parent / "report").read_text()
 
 
-def test_the_comment_says_what_happened_then_the_rows_the_diff_the_model_and_a_command(project):
+def test_the_comment_says_what_happened_then_the_cause_the_rows_the_diff_the_model_and_a_command(project):
     project.write("weights.gguf", b"abc")
     project.configure(
         {"model_file": "weights.gguf", "server_flags": "-c 4096 --api-key ${K:-hunter2hunter2} -m /srv/x.gguf"}
@@ -43,10 +43,12 @@ def test_the_comment_says_what_happened_then_the_rows_the_diff_the_model_and_a_c
     text = written(project, "markdown", 1, "--blame")
     assert text.startswith("### ❌ promptreg: fail · 1 regressed in `order` · 2 passed\n")
     parts = [
+        "**1. `order`: 1 case regressed**",
+        "**Guilty line:** `prompts/order.yaml:5`",
+        "**Next:**",
         "| ❌ | `c`<br><sub>regressed 3/3&nbsp;→&nbsp;0/3",
         '| c | right about c | wrong about c<br><sub>contains: does not contain "right"</sub> |',
         "+system: Be helpful. BREAK c.",
-        "**Guilty line:** `prompts/order.yaml:5`",
         "SHA-256 `ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad`",
         "flags `-c 4096 --api-key [redacted] -m x.gguf`",
         "```sh\npromptreg check order\n```",
@@ -57,7 +59,7 @@ def test_the_comment_says_what_happened_then_the_rows_the_diff_the_model_and_a_c
     ]
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
-    assert places[7] == text.index("<details>")
+    assert places[9] == text.index("<details>")
 
 
 def test_the_first_line_names_only_the_prompts_that_fail_and_what_blocks_besides_cases():
@@ -96,7 +98,7 @@ def test_the_commands_that_are_offered_keep_the_runs_flags(project):
     flags = ("--model", "other", "--base", "main", "--tag", "core")
     out, comment = project.check(*flags, code=1).out, written(project, "markdown", 1, *flags)
     assert "`promptreg blame order --base main --model other --tag core`" in out
-    assert "\npromptreg check order --blame --base main --model other --tag core\n" in comment
+    assert "\npromptreg check order --base main --model other --tag core\n" in comment
     project.run(*shlex.split(re.search(r"`promptreg (bless [^`]*)`", out)[1]), code=0)
 
 
@@ -292,6 +294,6 @@ def test_the_commands_that_are_offered_work_from_where_the_reader_is(project):
     inner.edit("BAD", prompt="other")
     assert "`promptreg blame order`" in inner.run("check", code=1).out
     out = project.run("-C", "svc", "check", "--markdown", "-", code=1).out
-    assert "\npromptreg -C svc check order other --blame\n" in out
+    assert "\npromptreg -C svc check order other\n" in out
     assert "`promptreg -C svc show`" in out
     assert "`promptreg -C svc bless --accept" in project.run("-C", "svc", "bless", code=1).out

@@ -30,7 +30,7 @@ from promptreg.reports import (
 from promptreg.reports.case_history import CaseHistories
 from promptreg.reports.causes import find_causes
 from promptreg.reports.escape import CODE_SPAN, visible
-from promptreg.reports.model_facts import brief, models_of_run
+from promptreg.reports.model_facts import models_of_run
 from promptreg.reports.rows import news, notes_of
 from promptreg.reports.sample_groups import sample_groups
 from promptreg.reports.step_diff import aligned_steps
@@ -102,7 +102,6 @@ def _environment(folder: Path) -> jinja2.Environment:
         runpage=runpage,
         aligned_steps=aligned_steps,
         as_text=as_text,
-        brief=brief,
         count=count,
         css_class=_css_class,
         mark=_mark,

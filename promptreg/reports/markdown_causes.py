@@ -21,7 +21,7 @@ def cause_sections(run: Run, causes: Sequence[FoundCause]) -> Iterator[Section]:
     first = numbered[:_OPEN_CAUSES]
     rest = numbered[_OPEN_CAUSES:]
     start = f"**{cause_text.headline(causes)}**\n\n"
-    yield Section(start, (_cause(run, number, cause, causes) for number, cause in first), len(first), share=0.6)
+    yield Section(start, (_cause(run, number, cause, causes) for number, cause in first), len(first), share=0.4)
     others = (_cause(run, number, cause, causes) for number, cause in rest)
     yield folded(count(len(rest), "more cause"), others, len(rest), share=0.3)
 

@@ -11,8 +11,9 @@ from promptreg.reports import cause_text
 from promptreg.reports.case_history import CaseHistories, VersionRange
 from promptreg.reports.causes.found import FoundCause
 from promptreg.reports.marks import COUNTED_AS, NEUTRAL, NOTE_MARKS, PASSING, WORST_MARK_FIRST, case_mark, counted_as
+from promptreg.reports.model_facts import ModelFacts
 from promptreg.reports.rows import Row, small_drop_rows, worst_first
-from promptreg.reports.run_text import dotted
+from promptreg.reports.run_text import dotted, tally
 
 _LEAST_GROWTH = 0.05  # answers vary in length, so a smaller change in cost is no news
 
@@ -44,7 +45,6 @@ class PromptRow(NamedTuple):
     mark: str
     finding: str
     cases_by_mark: Counter[str]
-    blocking: int
 
 
 def case_rows(run: Run, causes: Sequence[FoundCause], histories: Mapping[str, CaseHistories]) -> list[CaseRow]:
@@ -100,13 +100,25 @@ def filters(rows: list[CaseRow]) -> list[str]:
     return kinds + [status for status in COUNTED_AS if status in present]
 
 
-def prompt_rows(run: Run, rows: list[CaseRow]) -> list[PromptRow]:
+def model_names(models: list[ModelFacts]) -> str:
+    """The models in a few words each, for the top of the page. Its end has all that is known of them."""
+    names = []
+    for model in models:
+        name = next((fact.value for fact in model.facts if fact.label == "model"), None)
+        moved = " (not as blessed)" if any(fact.was for fact in model.facts) else ""
+        names.append(": ".join(filter(None, [model.title, name])) + moved)
+    return dotted(*dict.fromkeys(names))
+
+
+def prompt_rows(run: Run, rows: list[CaseRow], causes: Sequence[FoundCause]) -> list[PromptRow]:
     """A row for each prompt, worst first."""
     rows_by_prompt = defaultdict(list)
     for row in rows:
         rows_by_prompt[row.prompt.name].append(row)
     prompts = [_prompt_row(prompt, rows_by_prompt[prompt.name]) for prompt in run.prompts]
-    return sorted(prompts, key=lambda row: (WORST_MARK_FIRST.index(row.mark), -row.blocking))
+    with_causes = dict.fromkeys(name for cause in causes for name in cause.names)
+    places = {name: place for place, name in enumerate(with_causes)}
+    return sorted(prompts, key=lambda row: (WORST_MARK_FIRST.index(row.mark), places.get(row.prompt.name, 0)))
 
 
 def _prompt_row(prompt: PromptResult, rows: list[CaseRow]) -> PromptRow:
@@ -114,13 +126,11 @@ def _prompt_row(prompt: PromptResult, rows: list[CaseRow]) -> PromptRow:
     marks = set(cases_by_mark) | {NOTE_MARKS[note.level] for note in prompt.notes}
     worst_mark = next((mark for mark in WORST_MARK_FIRST if mark in marks), NEUTRAL)
     finding = dotted(_statuses(prompt), _growth(prompt.spending))
-    blocking = sum(row.case.blocks for row in rows)
-    return PromptRow(prompt, worst_mark, finding, cases_by_mark, blocking)
+    return PromptRow(prompt, worst_mark, finding, cases_by_mark)
 
 
 def _statuses(prompt: PromptResult) -> str:
-    counted = Counter(map(counted_as, prompt.cases))
-    parts = [f"{counted[status]:,} {status}" for status in COUNTED_AS if counted[status]]
+    parts = tally(prompt.cases)
     if prompt.small_drops:
         parts.insert(0, "many small drops")
     return ", ".join(parts) or "no case was run"
