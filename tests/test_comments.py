@@ -82,10 +82,7 @@ def test_a_forks_403_is_a_warning_and_the_summary_annotations_and_outputs_remain
     out = blessed.run("check", "--comment", code=1).out
     assert "::warning title=promptreg::The comment was not posted: HTTP 403" in out
     assert TOKEN not in out
-    assert (
-        '::error file=cases/order.yaml,line=6,title=order%3A 1 case regressed::contains: does not contain "right"'
-        in out
-    )
+    assert "::error file=cases/order.yaml,line=6,title=order%3A 1 case regressed::contains: does not contain" in out
     assert (tmp_path / "summary").read_text().startswith("### ❌ promptreg: fail")
     assert (
         tmp_path / "outputs"

@@ -42,7 +42,7 @@ def _errors(run: Run) -> Iterator[str]:
     for cause in find_causes(run):
         message = f"{clip(cause.text, 600)}\n{from_folder(cause.next_step, run.project)}"
         title = cause_text.title(cause)
-        if cause.rows and not cause.is_error:
+        if cause.has_answers:
             case = cause.rows[0].case
             yield _command("error", message, file=_from_root(run, case.path), line=case.line, title=title)
         else:

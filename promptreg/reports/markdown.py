@@ -46,6 +46,7 @@ _OPEN_DIFF_LINES = 40
 _PROMPTS_IN_HEADING = 3
 _STEPS_SHOWN = 40
 
+_LEGEND = "<sub>3/3 → 0/3 is how many samples passed when blessed, and how many pass today.</sub>"
 _BLOCKING_NOTE_WORDS = {"small_drops": "many small drops", "stale": "a stale baseline"}
 # What the heading says was found, if no case and no blocking note explains the verdict.
 _FOUND_WORDS = {"pass": "nothing new", "conditional": "something to review", "fail": "a failure", "error": "an error"}
@@ -94,8 +95,9 @@ def _upper_sections(run: Run, causes: list[FoundCause]) -> Iterator[Section]:
     yield from cause_sections(run, causes)
 
     first, rest = _failing_rows(run, causes)
-    legend = f"\n<sub>{case_text.LEGEND}</sub>\n"
-    yield Section(ANSWER_HEADER, (answer_row(run, row) for row in first), len(first), legend, share=0.6)
+    yield Section(ANSWER_HEADER, (answer_row(run, row) for row in first), len(first), share=0.6)
+    if any(case_text.has_score(row.case) for row in first):
+        yield Section("", [_LEGEND], 1)
     yield folded(count(len(rest), "more case"), (answer_row(run, row) for row in rest), len(rest), ANSWER_HEADER)
 
     yield from _diff_sections(run)

@@ -37,7 +37,7 @@ def _cause(run: Run, number: int, cause: FoundCause, causes: Sequence[FoundCause
     where = cause_text.where(cause)
     title = ": ".join(filter(None, [where and markdown_code(where), markdown_text(cause_text.what(cause))]))
     lines = [f"{cause_text.mark(cause)} **{number}. {title}**", _why(run, cause)]
-    if cause.rows and not cause.is_error:
+    if cause.has_answers:
         lines.append(_example(cause))
     next_step = f"**Next:** {markdown_prose(from_folder(cause.next_step, run.project))}"
     blocks = _blocks(cause)
@@ -48,7 +48,7 @@ def _cause(run: Run, number: int, cause: FoundCause, causes: Sequence[FoundCause
 
 def _why(run: Run, cause: FoundCause) -> str:
     """A cause's text. That of a failing case quotes an answer, and any other is a message that may name a command."""
-    if cause.rows and not cause.is_error:
+    if cause.has_answers:
         return markdown_text(clip(cause.text, 300))
     return markdown_prose(clip(from_folder(cause.text, run.project), 1000))
 

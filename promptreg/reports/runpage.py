@@ -71,7 +71,7 @@ def _in_order(run: Run, causes: Sequence[FoundCause]) -> list[Row]:
 
     Those that an error stopped have nothing to read, so they come only just before those that pass.
     """
-    examples = [cause.rows[0] for cause in causes if cause.rows and not cause.is_error]
+    examples = [cause.rows[0] for cause in causes if cause.has_answers]
     taken = {id(row.case) for row in examples}
     others = [row for row in worst_first(run) if id(row.case) not in taken]
     others.sort(key=lambda row: (row.case.status in PASSING, row.case.status == "error"))

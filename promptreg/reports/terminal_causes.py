@@ -62,7 +62,11 @@ def _show_title(screen: Screen, number: int, cause: FoundCause) -> None:
 def _show_evidence(screen: Screen, cause: FoundCause, detail: Detail) -> None:
     if cause.rows:
         _show_example(screen, cause, detail)
-    screen.field("why", one_line(clip(cause.text, _LONGEST_REASON if detail.has_whole_texts else _SHORT_REASON)))
+    why = clip(cause.text, _LONGEST_REASON if detail.has_whole_texts else _SHORT_REASON)
+    if cause.has_answers:
+        screen.field("why", one_line(why))
+    else:
+        screen.advice("why", why)
     stderr = cause_text.stderr(cause)
     if stderr:
         screen.field("stderr", stderr if detail.has_whole_texts else stderr.rpartition("\n")[2], "dim")
@@ -77,7 +81,7 @@ def _show_example(screen: Screen, cause: FoundCause, detail: Detail) -> None:
     others = cause_text.other_cases(cause)
     parts = [clip(cause.case_names[0], 60), case_text.scores(case), f"also {others}" if others else ""]
     screen.field("case", clip(one_line("  ".join(filter(None, parts))), longest))
-    if cause.is_error:
+    if not cause.has_answers:
         return
     glance = plain_glance(case, longest)
     blessed = glance.blessed if detail.has_blessed_answers else ""

@@ -34,6 +34,11 @@ class FoundCause(NamedTuple):
         return self.kind in ("rejected", "outage", "max_calls", "files", "stopped")
 
     @property
+    def has_answers(self) -> bool:
+        """True if its cases were answered, and failed. The text of any other cause is one of promptreg's messages."""
+        return bool(self.rows) and not self.is_error
+
+    @property
     def case_names(self) -> list[str]:
         """Its cases as `--case` takes them: by their ids, and after their prompt's name if it has several prompts."""
         if len(self.prompts) == 1:
