@@ -29,10 +29,15 @@ def size(text: str) -> int:
 def fit(sections: Iterable[Section], room: float) -> list[str]:
     """The text of each section, cut to its share of the room that the earlier ones left."""
     texts = []
+    room -= _LEFT_OUT_BYTES
+    is_one_left_out = False
     for section in sections:
         text = _fitted(section, room * section.share)
         texts.append(text)
         room -= size(text)
+        is_one_left_out |= section.total > 0 and not text
+    if is_one_left_out:
+        texts[-1] += "_Some more left out to fit._\n\n"
     return texts
 
 
