@@ -134,10 +134,10 @@ def test_once_a_prompt_has_regressed_little_more_is_spent(project):
     project.cases(*map(str, range(100)))
     project.release().edit("BAD")
     result = project.check(code=1)
-    assert Counter(result.statuses.values()) == {"regressed": 32, "suspect": 68}
-    assert result.run["calls"] <= 500
+    assert Counter(result.statuses.values()) == {"regressed": 20, "suspect": 80}
+    assert result.run["calls"] <= 450
     assert all(bool(case["evidence"]) == case["blocks"] for case in result.cases.values())
-    assert "68 more cases fell too" in result.out
+    assert "80 more cases fell too" in result.out
     project.bless("--accept", "Meant")
     assert set(project.check(code=0).statuses.values()) == {"accepted"}
 

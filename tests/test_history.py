@@ -78,7 +78,7 @@ def test_one_miss_of_a_solid_case_earns_more_samples_and_leaves_its_score(blesse
     misses(blessed, "b", 1)
     row = blessed.check(code=0).cases["b"]
     assert (len(row["samples"]), row["score"], row["evidence"]) == (3, 1, None)
-    assert 3 <= len(row["further"]) <= 7
+    assert len(row["further"]) == 2
 
 
 def test_two_misses_of_a_shaky_case_earn_none(project):

@@ -28,6 +28,7 @@ class Experiment(Generic[T]):
     """A way to draw samples or pairs, a measure of them, and a rule for when to stop.
 
     `draw` gives those with some numbers, and `measure` gives the odds of harm after all that were drawn so far.
+    `is_futile` may end it on any other grounds, since giving up can raise no false alarm.
     Batches are weighed whole and in order, so a finding never depends on timing or concurrency.
     """
 
@@ -35,6 +36,7 @@ class Experiment(Generic[T]):
     measure: Callable[[Sequence[T]], float]
     batches: Sequence[int]
     give_up: float
+    is_futile: Callable[[Sequence[T]], bool] | None = None
 
     async def until(self, bar: float, earlier: Finding[T] | None = None) -> Finding[T]:
         """Draw until the odds reach the bar or fall below `give_up`. It can go on from an earlier, lower bar."""
@@ -43,8 +45,11 @@ class Experiment(Generic[T]):
             is_clear = finding.odds < self.give_up or finding.odds >= bar
             if finding.error or is_clear:
                 break
-            if total > len(finding.drawn):
-                finding = await self._draw_up_to(total, finding)
+            if total <= len(finding.drawn):
+                continue
+            finding = await self._draw_up_to(total, finding)
+            if self.is_futile and self.is_futile(finding.drawn):
+                break
         return finding
 
     async def _draw_up_to(self, total: int, earlier: Finding[T]) -> Finding[T]:

@@ -33,6 +33,9 @@ class Tally(NamedTuple):
     held: int
     samples: int
 
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(self.held + other.held, self.samples + other.samples)
+
 
 def tally_of(counts: Counts) -> Tally:
     """Return the tally that a history has stored."""

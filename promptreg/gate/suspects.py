@@ -14,13 +14,20 @@ from promptreg.gate.history import mostly_passed, suspicion, tally, tally_of
 
 DrawPairs = Callable[[str, range], Awaitable[list[Pair]]]  # gives fresh pairs, by their purpose and their numbers
 
-# These are odds that the case broke.
-_SURPRISING_ODDS = 0.5  # from here on, the first samples earn further ones
-_CLEARED_ODDS = 0.14  # below this, the further samples have cleared the case
-_SUSPECT_ODDS = 20.0  # from here on, the case is a suspect
 
-_FURTHER_BATCHES = (3, 4, 6)
-_DEEP_HISTORY = 6  # the last batch tells little against a history of fewer samples
+class _Look(NamedTuple):
+    """The batches of further samples that a surprising case may get, and the odds below which they have cleared it."""
+
+    batches: tuple[int, ...]
+    cleared_odds: float
+
+
+# The odds are those that the case broke. These figures trade calls against power, as measured by benchmarks/gate.py.
+_SURPRISING_ODDS = 0.5  # from here on, the first samples earn further ones
+_SUSPECT_ODDS = 15.0  # from here on, the case is a suspect
+_DEEP_HISTORY = 6  # against a history of fewer samples, further ones tell less than pairs do
+_SHORT_LOOK = _Look((2, 2, 2), cleared_odds=1.5)
+_LONG_LOOK = _Look((3, 2, 2, 3), cleared_odds=1.0)
 _UNSURPRISING = Finding[Sample](odds=0)
 
 
@@ -61,9 +68,11 @@ async def look_further(
     first_odds = odds_of_breaking([])
     if first_odds < _SURPRISING_ODDS:
         return _UNSURPRISING
-    batches = _FURTHER_BATCHES if history.samples >= _DEEP_HISTORY else _FURTHER_BATCHES[:-1]
-    experiment = Experiment(draw, odds_of_breaking, batches, _CLEARED_ODDS)
-    return await experiment.until(_SUSPECT_ODDS, Finding(odds=first_odds))
+    if first_odds >= _SUSPECT_ODDS:
+        return Finding(odds=first_odds)
+    look = _LONG_LOOK if history.samples >= _DEEP_HISTORY else _SHORT_LOOK
+    experiment = Experiment(draw, odds_of_breaking, look.batches, look.cleared_odds)
+    return await experiment.until(_SUSPECT_ODDS, Finding(odds=look.cleared_odds))  # so that one batch is always drawn
 
 
 class Fall(NamedTuple):
