@@ -58,6 +58,7 @@ pictures: .venv/dev
 benchmarks: .venv/dev
 	.ci/tools promptfoo
 	$(BIN)/python benchmarks/gate.py
+	$(BIN)/python benchmarks/calls.py
 	$(BIN)/python benchmarks/rounds.py
 	$(BIN)/python benchmarks/prefix_cache.py
 	$(BIN)/python benchmarks/questions.py

@@ -8,6 +8,7 @@ import asyncio
 import functools
 import random
 import sys
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from promptreg.core.formats.run import Sample
 from promptreg.core.schema import DEFAULT_BOUNDS, Bounds
 from promptreg.gate import stats
 from promptreg.gate.decide import GatePrompt, decide
+from promptreg.gate.early_stop import EarlyStop
 from promptreg.gate.evidence import Pair
 from promptreg.gate.history import counted
 from promptreg.gate.records import continued
@@ -63,6 +65,7 @@ SCENARIOS = [
     Scenario("all slip by a tenth, over 20 prompts", slip(0.9), prompts=20),
     Scenario("harmless edit, over 20 prompts", prompts=20),
     Scenario("half of the cases break", steady_fall(50, 0.0), weight=0.5),
+    Scenario("every case breaks", steady_fall(100, 0.0), weight=0.5),
     Scenario("10 cases: harmless edit", cases=10),
     Scenario("10 cases: one falls to 5%", steady_fall(1, 0.05), cases=10),
     Scenario("10 cases: one falls to 50%", steady_fall(1, 0.5), cases=10),
@@ -92,51 +95,45 @@ SCENARIOS = [
 
 
 class Result(NamedTuple):
-    """`plain` is the plain median's red, `listed` drift or a slide for review, and `innocent` an unharmed row's ❌."""
+    """`plain` is the plain median's red, `listed` drift or a slide for review, and `innocent` an unharmed row's ❌.
+
+    `calls` are for a case, and `further` and `on_suspects` are those of them in further samples and in suspects' pairs.
+    """
 
     red: float
     plain: float
     listed: float
     innocent: float
     calls: float
+    further: float
+    on_suspects: float
 
 
-async def simulate(scenario: Scenario, depth: int, rng: random.Random) -> Result:
-    edited = scenario.edit is not None
-    bounds = Bounds(scenario.false_alarm)
-    drift = Fall("drifted", blocks=not edited)
-    calls = 0
-    harmed: dict[GateCase, bool] = {}
+class Model:
+    """One case on the simulated model. Its luck is its own, so the order in which cases are run changes nothing."""
 
-    def samples(level: float, count: int) -> list[Sample]:
-        if not scenario.graded:
-            return [PASS if rng.random() < level else FAIL for _ in range(count)]
-        scores = [min(1.0, max(0.0, rng.gauss(level, 0.08))) for _ in range(count)]
+    def __init__(self, scenario: Scenario, seed: float, calls: Counter[str]) -> None:
+        self._scenario = scenario
+        self._rng = random.Random(seed)
+        self._calls = calls
+
+    def samples(self, level: float, count: int) -> list[Sample]:
+        if not self._scenario.graded:
+            return [PASS if self._rng.random() < level else FAIL for _ in range(count)]
+        scores = [min(1.0, max(0.0, self._rng.gauss(level, 0.08))) for _ in range(count)]
         return [Sample(output="graded", score=score, passed=score >= 0.6) for score in scores]
 
-    async def draw(level: float, numbers: range) -> list[Sample]:
-        nonlocal calls
-        calls += len(numbers)
-        return samples(level, len(numbers))
+    async def draw(self, level: float, purpose: str, numbers: range) -> list[Sample]:
+        self._calls[purpose] += len(numbers)
+        return self.samples(level, len(numbers))
 
-    async def pairs(old: float, new: float, purpose: str, numbers: range) -> list[Pair]:
-        blessed = await draw(old, numbers) if edited else [None] * len(numbers)
-        return list(map(Pair, blessed, await draw(new, numbers)))
+    async def pairs(self, old: float, new: float, purpose: str, numbers: range) -> list[Pair]:
+        blessed = await self.draw(old, purpose, numbers) if self._scenario.edit else [None] * len(numbers)
+        return list(map(Pair, blessed, await self.draw(new, purpose, numbers)))
 
-    async def first_look(*levels: float) -> GateCase:
-        origin, *later, old, new = levels
-        history = counted(samples(origin, depth), bounds.tolerance)
-        for level in later:
-            history = continued(history, samples(level, 3), bounds.tolerance)
-        first = await draw(new, range(3))
-        further = await look_further(history, first, functools.partial(draw, new), bounds)
-        against_blessed, against_origin = (functools.partial(pairs, side, new) for side in (old, origin))
-        case = GateCase(
-            history, first, further, against_blessed, edited, edited, lambda _: drift, bounds, lambda: against_origin
-        )
-        harmed[case] = new < levels[-3]
-        return case
 
+def levels_by_case(scenario: Scenario, rng: random.Random) -> list[tuple[float, ...]]:
+    """Return each case's level at each bless, and then today's with the blessed prompt and with the edited one."""
     flaky = round(scenario.cases * scenario.flaky)
     levels = [0.99] * (scenario.cases - flaky) + [rng.uniform(0.6, 0.9) for _ in range(flaky)]
     levels = [rng.uniform(0.7, 0.95) for _ in levels] if scenario.graded else levels
@@ -145,11 +142,42 @@ async def simulate(scenario: Scenario, depth: int, rng: random.Random) -> Result
     for _ in range(scenario.blesses):
         versions.append(edit(versions[-1]))
     today = scenario.drift(versions[-1])
-    incoming = list(map(first_look, *versions, today, edit(today)))
+    cases = list(zip(*versions, today, edit(today), strict=True))
     if not scenario.in_order:
-        rng.shuffle(incoming)
+        rng.shuffle(cases)
+    return cases
+
+
+async def simulate(scenario: Scenario, depth: int, rng: random.Random, *, fail_fast: bool = False) -> Result:
+    edited = scenario.edit is not None
+    bounds = Bounds(scenario.false_alarm)
+    drift = Fall("drifted", blocks=not edited)
     count = scenario.prompts
-    decided = await decide({str(n): GatePrompt(incoming[n::count], 1 / count, bounds) for n in range(count)})
+    stop = EarlyStop(scenario.cases) if fail_fast else None
+    calls: Counter[str] = Counter()
+    harmed: dict[GateCase, bool] = {}
+
+    async def first_look(model: Model, levels: tuple[float, ...]) -> GateCase | None:
+        if stop and not await stop.may_begin():
+            return None
+        origin, *later, old, new = levels
+        history = counted(model.samples(origin, depth), bounds.tolerance)
+        for level in later:
+            history = continued(history, model.samples(level, 3), bounds.tolerance)
+        first = await model.draw(new, "first", range(3))
+        further = await look_further(history, first, functools.partial(model.draw, new, "further"), bounds)
+        against_blessed, against_origin = (functools.partial(model.pairs, side, new) for side in (old, origin))
+        case = GateCase(
+            history, first, further, against_blessed, edited, edited, lambda _: drift, bounds, lambda: against_origin
+        )
+        if stop and case.is_suspect:
+            case = await stop.put_on_trial(case, scenario.cases // count, 1 / count)
+        if case:
+            harmed[case] = new < levels[-3]
+        return case
+
+    incoming = [first_look(Model(scenario, rng.random(), calls), levels) for levels in levels_by_case(scenario, rng)]
+    decided = await decide({str(n): GatePrompt(incoming[n::count], 1 / count, bounds) for n in range(count)}, stop)
     marked = [case for case, decision in decided.cases.items() if decision and decision.blocks]
     drifted = any(decision and decision.outcome == "drifted" for decision in decided.cases.values())
     return Result(
@@ -159,7 +187,9 @@ async def simulate(scenario: Scenario, depth: int, rng: random.Random) -> Result
         ),
         listed=drifted or bool(decided.slide and decided.slide.outcome == "confirmed"),
         innocent=not all(harmed[case] for case in marked),
-        calls=calls / scenario.cases,
+        calls=calls.total() / scenario.cases,
+        further=calls["further"] / scenario.cases,
+        on_suspects=calls["confirm"] / scenario.cases,
     )
 
 
@@ -176,6 +206,8 @@ def row(index: int, runs: int) -> list[str]:
     columns = [
         [f"{result.red:.2%}" for result in results],
         [f"{result.calls:.2f}" for result in results],
+        [f"{result.further:.2f}" for result in results],
+        [f"{result.on_suspects:.2f}" for result in results],
         [f"{result.innocent / result.red:.1%}" if result.red > 0.2 else "–" for result in results],
         [f"{result.listed:.0%}" for result in results],
         [f"{results[0].plain:.0%}"],
@@ -189,5 +221,6 @@ if __name__ == "__main__":
     chosen = [index for index, scenario in enumerate(SCENARIOS) if words in scenario.name]
     with ProcessPoolExecutor() as pool:
         rows = list(pool.map(row, chosen, [runs] * len(chosen)))
-    header = ["scenario", "runs", "red", "calls a case", "innocent ❌", "drift or slide listed", "plain median red"]
+    header = ["scenario", "runs", "red", "calls a case", "further", "on suspects"]
+    header += ["innocent ❌", "drift or slide listed", "plain median red"]
     print(tabulate(rows, header, "github", disable_numparse=True))

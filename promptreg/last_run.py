@@ -94,6 +94,8 @@ class LastRun:
         with contextlib.suppress(ProjectError):  # there may be no earlier run
             if plan and plan.selection.cases:
                 blocked = _with_earlier(blocked, self.header().blocked, plan)
+            elif run.not_run:
+                blocked = _with_those_left_out(blocked, self.header().blocked, run)
             elif not plan and run.verdict == "error":  # it broke off before it ran anything
                 earlier = self.header()
                 run = structs.replace(run, flags=earlier.run.flags)
@@ -142,11 +144,17 @@ def _sent_by_case(line: _PromptLine) -> dict[str, list[ShownMessage]]:
 
 
 def _blocked(run: Run) -> Blocked:
-    """The cases that `--failed` is to run again. What blocks a prompt as a whole takes all its cases to see again."""
+    """The cases that `--failed` is to run again. What blocks a prompt as a whole takes all its cases to see again.
+
+    A run that stopped early has cleared no prompt, so it too takes all their cases.
+    """
     blocked = {}
+    stopped_early = run.not_run > 0
     for prompt in run.prompts:
         ids = [case.id for case in prompt.cases if case.blocks or case.status in ("error", "suspect")]
-        if prompt.small_drops or any(_blocks_whole_prompt(note) for note in prompt.notes):
+        if stopped_early and (prompt.not_run or any(case.samples for case in prompt.cases)):
+            blocked[prompt.name] = [*ids, EVERY_CASE]
+        elif prompt.small_drops or any(_blocks_whole_prompt(note) for note in prompt.notes):
             blocked[prompt.name] = [EVERY_CASE]
         elif ids:
             blocked[prompt.name] = ids
@@ -174,4 +182,14 @@ def _with_earlier(blocked: Blocked, earlier: Blocked, plan: "Plan") -> Blocked:
         not_run = [case_id for case_id in ids if (name, case_id) not in ran]
         if not_run:
             both[name] = list(dict.fromkeys([*blocked.get(name, []), *not_run]))
+    return both
+
+
+def _with_those_left_out(blocked: Blocked, earlier: Blocked, run: Run) -> Blocked:
+    """The cases that blocked now, and those that blocked earlier and that an early stop left out."""
+    both = dict(blocked)
+    for prompt in run.prompts:
+        left_out = set(prompt.not_run or ()) & set(earlier.get(prompt.name, ()))
+        if left_out:
+            both[prompt.name] = [*blocked[prompt.name], *sorted(left_out)]
     return both

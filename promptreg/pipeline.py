@@ -20,7 +20,7 @@ from promptreg.core.errors import ProjectError
 from promptreg.core.formats.run import Effort, Note, Run, Shard
 from promptreg.core.schema import Config
 from promptreg.gate.verdict import verdict_of
-from promptreg.last_run import LastRun
+from promptreg.last_run import Blocked, LastRun
 from promptreg.reports.causes import with_causes
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ class Options(Struct, frozen=True, kw_only=True):
 
     cache: bool = True
     max_calls: int | None = None
+    fail_fast: bool = False
     blame: bool = False
     blame_history: bool = False
     coverage: bool = False
@@ -223,7 +224,24 @@ def _evaluate(planned: "Plan", pool: "ModelPool", options: Options) -> Run:
 
         questions.append(with_history)
     engine = Engine(pool, options.progress)
-    return engine.run(check(engine, planned, questions, enforce_bless=options.enforce_bless))
+    failed_before = _blocked_last_time(planned.head) if options.fail_fast else None
+    checking = check(
+        engine,
+        planned,
+        questions,
+        enforce_bless=options.enforce_bless,
+        fail_fast=options.fail_fast,
+        failed_before=failed_before,
+    )
+    return engine.run(checking)
+
+
+def _blocked_last_time(head: "Project") -> Blocked:
+    assert head.tree.repo
+    try:
+        return LastRun(head.tree.repo, head.prefix).header().blocked
+    except ProjectError:  # there was no earlier run
+        return {}
 
 
 def _with_circumstances(

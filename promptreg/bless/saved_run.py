@@ -17,6 +17,8 @@ from promptreg.project.project import Project
 
 def select_saved(head: Project, selection: Selection, run: Run) -> Selection:
     """Return the selection with the saved run's prompts and model filled in, where the user named none."""
+    if run.not_run:
+        raise ProjectError("the saved run stopped early, so it cannot be blessed. Save one without --fail-fast.")
     ran = tuple(result.name for result in run.prompts if result.fingerprint)
     if not ran or any(head.prompt_name(name) not in ran for name in selection.prompts):
         raise ProjectError("the saved run has no result for that. Save one with `check --all --json FILE`.")

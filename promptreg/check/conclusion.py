@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from promptreg.check.apps import with_what_it_sent
 from promptreg.check.asked_models import model_change_notes
@@ -47,11 +47,13 @@ async def conclude(
     models = models_of(prompt, engine.pool)
     blessed_models = baselines.blessed.models if baselines.blessed else Models()
     costs = CostComparison(engine.pool, prompt, cases)
-    is_evaluated = not any(row.status == "error" for row in rows)
+    ran = {row.id for row in rows}
+    not_run = [case.id for case in prompt.cases if case.id not in ran]
+    is_evaluated = not (decided.stopped_early or any(row.status == "error" for row in rows))
     dropped = has_dropped(decided.small_drops, prompt.name)
 
     notes = [*prompt.notes, *embedding_notes]
-    if rows:
+    if rows and not decided.stopped_early:
         notes += [_unless_accepted(prompt, note) for note in await limit_notes(engine, prompt, suite)]
     if is_evaluated:
         notes += await GrowthLimits(engine, plan, prompt, costs).notes()
@@ -61,7 +63,8 @@ async def conclude(
     notes += _suspect_notes(rows)
     notes += no_old_side_notes(cases, rows)
     notes += lost_gain_notes(prompt, cases, rows)
-    is_red = dropped or any(row.blocks for row in rows)  # blessing is not the next step after a regression
+    # Blessing is not the next step after a regression.
+    is_red = dropped or decided.stopped_early or any(row.blocks for row in rows)
     judgement = Judgement() if is_red else await judge_by_requests(engine, prompt, cases, rows)
     notes += [*_stale_notes(plan, prompt, judgement.stale, enforce=enforce_bless), *judgement.notes]
     notes += identity_notes(blessed_models, models, model_changed=prompt.model_changed)
@@ -93,8 +96,10 @@ async def conclude(
         model_fingerprint=plan.head.model_fingerprint(subject.model),
         sends=judgement.sends,
         cases=rows + removed,
+        not_run=not_run or UNSET,
     )
-    remember_if_harmless(plan.head, prompt, result, judgement)
+    if not decided.stopped_early:
+        remember_if_harmless(plan.head, prompt, result, judgement)
     result = with_what_it_opened(result, prompt, engine.pool)
     if not (isinstance(subject, AppSubject) and cases):
         return result

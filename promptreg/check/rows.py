@@ -68,6 +68,12 @@ def row_of(prompt: PromptPlan, sampled: SampledCase, likeness: Likeness) -> Case
     )
 
 
+def has_failed(prompt: PromptPlan, case: SampledCase) -> bool:
+    """True if a case that is no suspect blocks by a plain rule: it is hard, or has no record of passing."""
+    has_error = case.gate_case and case.gate_case.further.error
+    return _status(prompt, case) == "failed" and not (case.plan.case.cannot_fail or has_error)
+
+
 def removed_rows(prompt: PromptPlan) -> list[CaseResult]:
     return [CaseResult(id=key, status="removed", blessed=record) for key, record in prompt.removed.items()]
 

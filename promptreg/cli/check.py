@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @options.selecting
 @options.case
 @click.option("--failed", is_flag=True, help="Only the cases that blocked last time, on the same model and base.")
+@click.option("--fail-fast", is_flag=True, help="Run the likeliest cases first, and stop at the first confirmed red.")
 @click.option("--watch", is_flag=True, help="Check again each time a file is saved.")
 @options.against
 @options.shard
@@ -88,6 +89,8 @@ def _select_failed(given: dict[str, Any]) -> "tuple[Workspace, Selection]":
     elif not all(_has_cases(head, prompt, ids) for prompt, ids in blocked.items()):
         say("A case that blocked last time is gone, so all that is affected is run.", err=True)
     else:
+        if any(note.kind == "not_run" for note in last.run.notes):
+            say("The last run stopped early, so all the cases of its prompts are run.", err=True)
         cases = tuple(f"{prompt}:{case_id}" for prompt, ids in blocked.items() for case_id in ids)
         selection = structs.replace(selection, prompts=tuple(blocked), cases=cases, failed=True)
     return workspace, selection

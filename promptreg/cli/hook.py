@@ -140,7 +140,7 @@ def _check(project: "Project", push: "Push") -> int:
     settings = project.config.hook
     workspace = Workspace(project, push=push)
     selection = Selection(tags=(settings.tag,) if settings.tag else ())
-    with output.run_options({}, in_hook=True) as how:
+    with output.run_options({"fail_fast": settings.fail_fast}, in_hook=True) as how:
         result = pipeline.check(workspace, selection, how)
     if result.prompts or result.verdict != "pass":
         output.say(f"promptreg checked {push.commit[:8]} for {push.remote_ref.removeprefix('refs/heads/')}")

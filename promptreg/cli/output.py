@@ -88,6 +88,7 @@ def run_options(given: dict[str, Any], *, in_hook: bool = False) -> Iterator[Opt
         yield Options(
             cache=not given.get("no_cache"),
             max_calls=given.get("max_calls"),
+            fail_fast=given.get("fail_fast", False),
             blame=given.get("blame", False),
             fix=given.get("fix", False),
             coverage=given.get("coverage", False),

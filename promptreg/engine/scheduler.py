@@ -174,10 +174,12 @@ class Engine:
         self.count_scored(2)
         return Pair(unscored(old), unscored(new))
 
-    def each(self, samples: Sequence[int], work: Callable[[int], Awaitable[T]]) -> list[asyncio.Future[T]]:
+    def each(
+        self, samples: Sequence[int], work: Callable[[int], Awaitable[T]], *, at_once: int | None = None
+    ) -> list[asyncio.Future[T]]:
         """Do `work` for each of many cases, given by its place. `samples` says how many each is expected to take.
 
-        Only so many cases are under way at once, which bounds the memory.
+        Only so many cases are under way at once, which bounds the memory. `at_once` sets their number.
         """
         results = [asyncio.Future[T]() for _ in samples]
         waiting = enumerate(list(results))
@@ -192,8 +194,8 @@ class Engine:
                     if not result.done():  # else the run was interrupted
                         result.set_exception(error)
 
-        at_once = min(len(samples), _CASES_AT_ONCE + 2 * self._config.concurrency)
-        self._takers += [asyncio.create_task(take()) for _ in range(at_once)]
+        at_once = at_once or _CASES_AT_ONCE + 2 * self._config.concurrency
+        self._takers += [asyncio.create_task(take()) for _ in range(min(at_once, len(samples)))]
         return results
 
     def effort(self) -> dict[str, Any]:

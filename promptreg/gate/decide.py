@@ -8,6 +8,7 @@ from typing import NamedTuple
 from promptreg.core.formats.baseline import History
 from promptreg.core.schema import Bounds
 from promptreg.gate.confirm import Decision, confirm
+from promptreg.gate.early_stop import EarlyStop
 from promptreg.gate.small_drops import CasesByPrompt, Drops, slipping, small_drops
 from promptreg.gate.suspects import GateCase
 
@@ -30,14 +31,18 @@ class GatePrompt(NamedTuple):
 
 
 class Decided(NamedTuple):
-    """All that the gate found in a run. A case that was no suspect has the decision None."""
+    """All that the gate found in a run. A case that was no suspect has the decision None.
+
+    A run that `stopped_early` is red already, and was not tested as a whole.
+    """
 
     cases: dict[GateCase, Decision | None]
     small_drops: Drops | None
     slide: Drops | None
+    stopped_early: bool = False
 
 
-async def decide(prompts: Mapping[str, GatePrompt]) -> Decided:
+async def decide(prompts: Mapping[str, GatePrompt], stop: EarlyStop | None = None) -> Decided:
     """Put a run's prompts through the gate."""
     confirmed = await asyncio.gather(*map(_confirm_suspects, prompts.values()))
     decisions: dict[GateCase, Decision | None] = {}
@@ -46,6 +51,8 @@ async def decide(prompts: Mapping[str, GatePrompt]) -> Decided:
         decisions |= of_prompt
         if not prompts[name].drops_accepted:
             unharmed[name] = [case for case, decision in of_prompt.items() if _is_unharmed(decision)]
+    if stop and stop.has_stopped:
+        return Decided(decisions, small_drops=None, slide=None, stopped_early=True)
     drops = await _find_small_drops(unharmed, prompts.values())
     if drops and drops.outcome != "untestable":
         return Decided(decisions, drops, slide=None)

@@ -18,6 +18,8 @@ def verdict_of(prompts: Sequence[PromptResult], notes: Sequence[Note]) -> Verdic
         return "fail"
     if "error" in levels or any(case.status == "error" for case in cases):
         return "error"
+    if any(prompt.not_run for prompt in prompts):
+        return "error"  # only a red stops a run, and if that is gone, nothing is known of the other cases
     return "conditional" if "review" in levels else "pass"
 
 

@@ -21,6 +21,7 @@ def junit(run: Run) -> str:
         next_steps |= {id(row.case): next_step for row in cause.rows}
     for prompt in run.prompts:
         tests = [_case_test(prompt.name, case, next_steps.get(id(case), "")) for case in prompt.cases]
+        tests += [_test_not_run(prompt.name, case_id) for case_id in prompt.not_run or ()]
         _add_suite(root, prompt.name, tests + _note_tests(prompt.name, prompt.notes))
     _add_suite(root, "promptreg", _note_tests("promptreg", run.notes))
     if len(root) == 0:  # CI servers take a file without tests for a broken job
@@ -59,6 +60,12 @@ def _case_test(suite: str, case: CaseResult, next_step: str) -> XML.Element:
         XML.SubElement(test, "skipped", message="watched: it has no check that can fail")
     elif case.status not in PASSING:
         XML.SubElement(test, "skipped", message=message)
+    return test
+
+
+def _test_not_run(suite: str, case_id: str) -> XML.Element:
+    test = _test(suite, case_id)
+    XML.SubElement(test, "skipped", message="not run: the run stopped at its first red")
     return test
 
 

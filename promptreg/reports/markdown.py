@@ -85,7 +85,7 @@ def _heading(run: Run) -> str:
     where = ", ".join(markdown_code(clip(name, 60)) for name in names[:_PROMPTS_IN_HEADING])
     if len(names) > _PROMPTS_IN_HEADING:
         where += f" and {len(names) - _PROMPTS_IN_HEADING:,} more"
-    others = run_text.tally(case for case in cases if case_mark(case) != mark)
+    others = run_text.tally(case for case in cases if case_mark(case) != mark) + run_text.not_run(run)
     title = run_text.dotted(run_text.verdict(run), f"{found} in {where}", ", ".join(others))
     return f"### {mark} {title}\n\n"
 

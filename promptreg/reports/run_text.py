@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from promptreg.core.formats.run import CaseResult, PromptResult, Run, Summary
-from promptreg.core.text import count
+from promptreg.core.text import count, listing
 from promptreg.reports.cost_text import sample_cost
 from promptreg.reports.marks import COUNTED_AS, VERDICT_WORDS, counted_as
 from promptreg.reports.rows import all_cases, small_drop_rows
@@ -31,6 +31,11 @@ def tally(cases: Iterable[CaseResult]) -> list[str]:
     return list(parts.values())
 
 
+def not_run(run: Run) -> list[str]:
+    """The end of a tally: how many cases --fail-fast left out, if any."""
+    return [f"{run.not_run:,} not run"] if run.not_run else []
+
+
 def verdict(run: Run) -> str:
     shard = f" (shard {run.shard.index}/{run.shard.count})" if run.shard else ""
     return f"promptreg{shard}: {VERDICT_WORDS[run.verdict]}"
@@ -38,7 +43,7 @@ def verdict(run: Run) -> str:
 
 def headline(run: Run) -> str:
     """The verdict, and how many cases have each status."""
-    counts = tally(all_cases(run))
+    counts = tally(all_cases(run)) + not_run(run)
     if small_drop_rows(run):
         counts.insert(0, "many small drops")
     if counts:
@@ -87,6 +92,9 @@ def prompt_summary(prompt: PromptResult, *, with_cost: bool = True) -> str:
     sentences = [f"{reasons[:1].upper()}{reasons[1:]}."]
     if prompt.summary:
         sentences.append(_pass_rate(prompt.cases, prompt.summary))
+    if prompt.not_run:
+        left_out = f"{count(len(prompt.not_run), 'case')} ({listing(prompt.not_run, 5)})"
+        sentences.append(f"The run stopped before {left_out}.")
     if prompt.spending and with_cost:
         sentences.append(sample_cost(prompt.spending))
     return " ".join(sentences)

@@ -79,7 +79,7 @@ def only_named(plan: Plan) -> Plan:
         if kept:
             prompts.append(structs.replace(prompt, cases=kept, removed={}))
     total = sum(len(prompt.cases) for prompt in prompts)
-    which = "that blocked last time" if plan.selection.failed else "that were named"
+    which = "that the last run did not clear" if plan.selection.failed else "that were named"
     text = f"Only the cases {which} were run. `promptreg check` runs all that the change affects."
     notes = [*plan.notes, Note(level="info", kind="coverage", text=text)]
     return structs.replace(plan, prompts=prompts, notes=notes, total_cases=total)

@@ -117,3 +117,7 @@ class Plan(Struct, frozen=True):
     notes: list[Note]
     total_cases: int
     shard: Shard | None = None
+
+    def share_of(self, prompt: PromptPlan) -> float:
+        """Return a prompt's part of the run, by cases."""
+        return len(prompt.cases) / self.total_cases

@@ -8,7 +8,7 @@ from promptreg.core.data import Sparse
 
 NoteKind = Literal[
     # of a run
-    "base", "cache", "files", "slow", "stopped", "token_limit",
+    "base", "cache", "files", "slow", "stopped", "token_limit", "not_run",
     # of a prompt
     "accepted", "coverage", "embeddings", "length", "model_moved", "same_answer", "scorer", "slide", "small_drops",
     "stale", "unwatched", "model_replaced", "recorded", "cost", "unguarded", "max_cost_growth", "max_latency_growth",

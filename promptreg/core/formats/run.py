@@ -122,7 +122,8 @@ class PromptResult(Struct, frozen=True, kw_only=True):
     `small_drops` says that the prompt is worse beyond the cases that are marked. `fingerprint` covers the prompt and
     `model_fingerprint` the model's settings, for `bless --from`. `sent` is as in an app's baseline. An edited app
     `sends` the "same" requests as its own baseline has, with no change of a status, or "other" ones; it is left out
-    where that is not known. `uses` is as in a baseline.
+    where that is not known. `uses` is as in a baseline. `not_run` has the ids of the cases that --fail-fast left
+    out, which have no rows.
     """
 
     name: str
@@ -145,6 +146,7 @@ class PromptResult(Struct, frozen=True, kw_only=True):
     sends: Literal["same", "other"] | UnsetType = UNSET
     uses: list[str] | UnsetType = UNSET
     cases: list[CaseResult] = []
+    not_run: list[str] | UnsetType = UNSET
 
 
 class Usage(Sparse, frozen=True, kw_only=True):
@@ -205,6 +207,11 @@ class Run(Struct, frozen=True, kw_only=True):
     shard: Shard | None = None
     notes: list[Note] = []
     prompts: list[PromptResult] = []
+
+    @property
+    def not_run(self) -> int:
+        """How many cases --fail-fast left out."""
+        return sum(len(prompt.not_run or ()) for prompt in self.prompts)
 
 
 def read_run(path: Path) -> Run:

@@ -143,6 +143,7 @@ class Hook(Settings, frozen=True):
 
     tag: str | None = None
     on_error: Literal["warn", "block"] = "warn"
+    fail_fast: bool = False
 
 
 class PromptMessage(Settings, frozen=True):
