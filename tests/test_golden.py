@@ -125,7 +125,8 @@ def without(value, keys):
 
 def saved(run, *keys):
     """A line for the run, for each prompt and for each case."""
-    run = without(run, (*keys, "causes"))  # which came after the pinned release
+    run = without(run, keys)
+    del run["causes"]  # which came after the pinned release
     parts = [part for prompt in run["prompts"] for part in (prompt | {"cases": "…"}, *prompt["cases"])]
     return lines([run | {"prompts": "…"}, *parts])
 

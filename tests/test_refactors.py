@@ -334,3 +334,14 @@ def test_two_branches_that_add_a_case_merge_although_the_blessed_code_is_at_no_c
         project.commit()
     merge(project, "one", "two")
     assert project.check(code=0).run["verdict"] == "pass"
+
+
+def test_a_refactor_is_not_remembered_from_a_run_that_stopped_early(project):
+    refactor(gated(project)).commit()
+    project.write("prompts/zebra.md", "BAD")
+    project.cases("x", "y", prompt="zebra")
+    stopped = project.check("--fail-fast", code=1)
+    assert stopped.statuses == {"a": "passed", "x": "failed"}
+    project.git("clean", "-fdq")
+    merge(project, "change")
+    assert project.check(code=0).statuses == {"a": "passed"}
