@@ -51,16 +51,17 @@ def test_one_command_writes_a_config_and_cases_that_bless_accepts(repository):
             "symbol": {"system": "SYSTEM_PROMPT", "user": "USER_PROMPT"},
             "template": "jinja",
         },
+        "dated": {"file": "app/prompts.py", "symbol": ":DATED_PROMPT"},
         "writer-backstory": {"file": "config/agents.yaml", "symbol": "writer.backstory"},
         "trip": {"file": "flows/trip.prompt"},
         "chat": {"file": "src/chat.prompty"},
         "router": {"file": "web/router.ts", "symbol": "routerPrompt"},
     }
     assert "Found summary: app/prompts.py (SUMMARY_PROMPT)" in out
-    assert out.count("Could not read") == 2
-    assert "Could not read app/prompts.py:5: DATED_PROMPT" in out
+    assert out.count("Could not read") == 1
+    assert "app/prompts.py:5: the code changes or computes DATED_PROMPT" in out
     assert "Could not read broken.prompty:" in out
-    assert repository.bless().out.count("Blessed") == 7
+    assert repository.bless().out.count("Blessed") == 8
     assert repository.git("diff") == ""
 
 
@@ -111,7 +112,7 @@ PLACES = {
                 self.system_prompt = "You are the agent of a farm."
         async def go(c, q):
             return await c.messages.create(system="You are the agent of a bank.", messages=q)
-        print(c.messages.create(system="You are the agent of a mill."))
+        show(c.messages.create(system="You are the agent of a mill."))
         """,
     "b.js": """
         module.exports = { systemPrompt: "You are the agent of a shop." };
@@ -127,16 +128,15 @@ PLACES = {
 }
 
 
-def test_prompts_in_exports_attributes_and_calls_are_adopted_or_listed(repository):
+def test_prompts_in_exports_attributes_and_calls_are_adopted(repository):
     for name, text in PLACES.items():
         repository.write(name, text)
     out = scan(repository)
     entries = yaml.safe_load(repository.read("promptreg.yaml"))["prompts"].values()
     assert {file: [entry["symbol"] for entry in entries if entry["file"] == file] for file in PLACES} == {
-        "a.py": ["ask.messages", "A.system_prompt", "go.system"],
-        "b.js": ["A.systemPrompt", "go.r.messages", "go.system", "exports.systemPrompt"],
+        "a.py": ["ask.messages", "A.system_prompt", "go.system", ":system"],
+        "b.js": ["A.systemPrompt", "go.r.messages", "go.system", "exports.systemPrompt", "go:system"],
         "c.js": ["exports.otherPrompt"],
     }
-    assert out.count("no symbol names this system") == 2
     assert "fullStream" not in out
-    assert repository.bless().out.count("Blessed") == 15
+    assert repository.bless().out.count("Blessed") == 18

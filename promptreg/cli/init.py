@@ -44,8 +44,8 @@ def command(
       promptreg init --base-url http://127.0.0.1:8080/v1 --model my-model
       promptreg init --github
     """
-    from promptreg.authoring.adopt import adopt
     from promptreg.authoring.example import write_project
+    from promptreg.authoring.scan.adopt import adopt
     from promptreg.authoring.workflows import write_workflows
     from promptreg.cli.output import say
 

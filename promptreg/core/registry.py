@@ -14,7 +14,12 @@ from promptreg.core.errors import ProjectError, suggest
 T = TypeVar("T")
 
 # The prompt formats that no suffix tells, by the name that an entry gives as its `format`.
-NAMED_SOURCES = {"promptfoo": "promptreg.promptfoo.source:PROMPTFOO"}
+NAMED_SOURCES = {
+    "promptfoo": "promptreg.promptfoo.source:PROMPTFOO",
+    "github": "promptreg.prompts.sources.github:GITHUB",
+    "text": "promptreg.prompts.sources.bodies:BODY",
+    "go": "promptreg.prompts.sources.bodies:GO_TEMPLATE",
+}
 # Other tools' ways to call the code of a check or a transform.
 CODE_DIALECTS = {"promptfoo": "promptreg.promptfoo.checks:PROMPTFOO"}
 # Other tools' ways to read the values of a case, by the name that a case gives as its `dialect`.

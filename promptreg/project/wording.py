@@ -28,15 +28,15 @@ def origins_of(project: Project, name: str, callers: Sequence[str], suspects: Se
     entry = project.prompt_files[name].entry
     variables = project.prompt(name).inputs
     own_file = symbols_of(entry.file, project.text(entry.file))
-    uses = [use for _, text in texts_of(own_file, entry, project.text) for use in text.uses]
-    owners = {key for symbol in names_of(entry.symbol) for key in keys_of(symbol)}
+    fillings = [filling for _, text in texts_of(own_file, entry, project.text) for filling in text.fillings]
+    owners = {key for symbol in names_of(entry.symbol) for key in keys_of(symbol.partition(":")[0] or symbol[1:])}
     files = [own_file, *_callers_of(project, entry.file, owners, callers)]
     found = {}
     for variable in sorted(variables):
         origins = Origins(project.text, suspects)
-        for use in uses:
-            if use.reference.keys[0] == variable:
-                origins.add_use(use)
+        for filling in fillings:
+            if filling.variable == variable:
+                origins.add_filling(filling)
         for file in files:
             origins.add_arguments(file, owners, variable)
         found[variable] = origins.found
@@ -59,12 +59,14 @@ def files_naming(project: Project, paths: Sequence[str]) -> list[str]:
     return [posixpath.relpath(path, project.prefix or ".") for path in own]
 
 
-def untested_wording(project: Project, name: str, known: Collection[str] = ()) -> Iterator[str]:
+def untested_wording(
+    project: Project, name: str, known: Collection[str] = (), suspects: Sequence[str] = ()
+) -> Iterator[str]:
     """Yield a sentence on each variable of a prompt that the code fills with wording, but for the `known` ones."""
     entry = project.prompt_files[name].entry
     if not entry.file.lower().endswith(CODE_SUFFIXES):
         return
-    for variable, origins in origins_of(project, name, files_naming(project, [entry.file])).items():
+    for variable, origins in origins_of(project, name, files_naming(project, [entry.file]), suspects).items():
         origin = next(filter(_has_wording, origins.values()), None)
         if origin and variable not in known:
             yield on_wording(project, name, variable, f"wording from {origin.path}:{origin.line}")

@@ -173,7 +173,7 @@ class PromptFile(PromptSettings, frozen=True):
 
 
 class PromptEntry(PromptSettings, frozen=True, kw_only=True):
-    """A prompt outside the prompts folder. `symbol` is a name in that file, or one such name for each role.
+    """A prompt outside the prompts folder. `symbol` is a name in that file or a list of them, or one for each role.
 
     With `follow_imports`, the constants that a symbol imports from the repository's other files are filled in.
     """
@@ -181,7 +181,7 @@ class PromptEntry(PromptSettings, frozen=True, kw_only=True):
     file: str
     symbol: Any = None
     follow_imports: bool = False
-    format: Literal["promptfoo"] | None = None
+    format: Literal["promptfoo", "github", "text", "go"] | None = None
 
 
 class App(Settings, frozen=True):

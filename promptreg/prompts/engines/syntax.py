@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import jinja2
-from jinja2 import meta
+from jinja2 import meta, nodes
 
 from promptreg.core.errors import suggest
 from promptreg.prompts.engines.sandbox import Sandbox, printable
@@ -21,6 +21,8 @@ USE_RAW = "For literal braces use {% raw %}…{% endraw %}"
 OWN_SYNTAX_REMEDY = f"{USE_RAW}, or set `template: none`."
 TOO_DEEP = "the template is nested too deeply. Flatten it."
 _PLACEHOLDER = re.compile(r"(?<![{$])\{([^\W\d]\w*)\}")
+_FIELD = re.compile(r"[^\W\d]\w*(\.\w+|\[[^\[\]]+\])*")  # such as `name`, `book.title` or `fence[0]`
+_FUNCTIONS = ("range", "dict", "namespace")
 _FORMAT_SPEC = re.compile(r"[^\s{]{0,6}")  # such as `>8.2f`; anything longer is more likely a value in literal JSON
 
 
@@ -79,7 +81,7 @@ def has_tags(source: str) -> bool:
 def analyse(source: str, syntax: str) -> Analysis:
     if syntax == "format":
         fields = _format_fields(source)
-        names = _PLACEHOLDER.findall(source) if fields is None else fields
+        names = _PLACEHOLDER.findall(source) if fields is None else [keys_of_field(field)[0] for field in fields]
         return Analysis(frozenset(names))
     if syntax == "none" or not has_tags(source):
         return Analysis()
@@ -90,9 +92,17 @@ def analyse_tags(source: str, sandbox_class: MakeSandbox, remedy: str) -> Analys
     """Analyse a template in the language of that sandbox. `remedy` ends the message of a syntax error."""
     with reporting_bad_syntax(remedy):
         tree = _parser(sandbox_class).parse(source)
-        variables = meta.find_undeclared_variables(tree)
+        variables = meta.find_undeclared_variables(tree) | _named_like_functions(tree)
         includes = meta.find_referenced_templates(tree)
         return Analysis(frozenset(variables), tuple(includes))
+
+
+def _named_like_functions(tree: nodes.Template) -> set[str]:
+    """Return the variables such as `{{ range }}`, which Jinja's own analysis takes for its functions."""
+    parts = (part for output in tree.find_all(nodes.Output) for part in output.nodes)
+    printed = {part.name for part in parts if isinstance(part, nodes.Name)}
+    assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
+    return printed.intersection(_FUNCTIONS) - assigned
 
 
 @functools.cache
@@ -155,10 +165,36 @@ def _format_fields(source: str) -> list[str] | None:
     for _, name, spec, _ in parts:
         if name is None:
             continue
-        if not name.isidentifier() or not _FORMAT_SPEC.fullmatch(spec or ""):
+        if not (name.isidentifier() or _FIELD.fullmatch(name)) or not _FORMAT_SPEC.fullmatch(spec or ""):
             return None
         fields.append(name)
     return fields
+
+
+def keys_of_field(field: str) -> list[str]:
+    """Return the variable of a field such as `books[0].title`, and then its keys and indexes."""
+    return re.findall(r"(?<=\[)[^\]]+|[^.\[\]]+", field)
+
+
+def format_fields(source: str) -> list[str]:
+    return _format_fields(source) or []
+
+
+def _value_of_field(field: str, values: Mapping[str, Any], source: str) -> Any:
+    """Look a field up in a case's data. Unlike `str.format`, this reaches no attribute of a Python object."""
+    name, *keys = keys_of_field(field)
+    value = values[name]
+    for key in keys:
+        if isinstance(value, Mapping):
+            value = value.get(key)
+        elif isinstance(value, list | tuple | str) and key.isdecimal() and int(key) < len(value):
+            value = value[int(key)]
+        else:
+            value = None
+        if value is None:
+            line = source.count("\n", 0, source.find("{" + field)) + 1
+            raise TemplateError(f'{{{field}}} finds nothing in "{name}". Give it a list or mapping with {key}.', line)
+    return printable(value)
 
 
 def _render_format(source: str, variables: Mapping[str, Any]) -> str:
@@ -191,7 +227,7 @@ def _formatted_fields(source: str, values: Mapping[str, Any]) -> Iterator[str]:
     for literal, name, spec, conversion in formatter.parse(source):
         yield literal
         if name is not None:
-            yield format(formatter.convert_field(values[name], conversion), spec or "")
+            yield format(formatter.convert_field(_value_of_field(name, values, source), conversion), spec or "")
 
 
 @functools.lru_cache(maxsize=1024)

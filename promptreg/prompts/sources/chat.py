@@ -7,11 +7,25 @@ from promptreg.core.formats.baseline import TextMessage
 from promptreg.core.schema import PromptFile
 from promptreg.prompts.sources import Draft, MessagePlace, Source, SourceFile
 
+_GITHUB_KEYS = {"modelParameters", "testData", "evaluators", "responseFormat"}
+
+
+def is_github_form(document: object) -> bool:
+    """True for a YAML document with messages, and with keys that only GitHub Models' prompts have."""
+    if not isinstance(document, dict) or not isinstance(document.get("messages"), list):
+        return False
+    return bool(document.keys() & _GITHUB_KEYS) or document.keys() >= {"name", "model"}
+
 
 def _read(file: SourceFile) -> Draft:
     source = file.text
     path = file.path
     document = parse_yaml(source, path, kind="ours" if file.strict else "foreign") or {}
+    if is_github_form(document):
+        raise ProjectError(
+            f"{path}:1: this is in the form of GitHub Models. "
+            "End its name in .prompt.yml, or give it an entry with `format: github`."
+        )
     settings = convert(document, PromptFile, path)
     if not settings.messages:
         raise ProjectError(

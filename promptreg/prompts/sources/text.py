@@ -11,14 +11,14 @@ from promptreg.core.schema import PromptFile
 from promptreg.prompts.sources import Draft, MessagePlace, Source, SourceFile
 from promptreg.prompts.sources.lines import first_line_of, line_at, refuse_conflict
 
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 
 
 def _read(file: SourceFile) -> Draft:
     source = file.text
     path = file.path
     refuse_conflict(source, path)
-    front = _FRONT_MATTER.match(source)
+    front = FRONT_MATTER.match(source)
     document: Any = {}
     if front:
         document = parse_yaml(front[1], path, line_at(source, front.start(1))) or {}
@@ -30,11 +30,15 @@ def _read(file: SourceFile) -> Draft:
         raise ProjectError(
             f'{path}:{line_of(document, "messages")}: only a YAML prompt has "messages". Rename the file.'
         )
-    below = source[front.end() :] if front else source
-    body = below.lstrip("\n")
+    return draft_of_body(file, front.end() if front else 0, settings, document)
+
+
+def draft_of_body(file: SourceFile, offset: int, settings: PromptFile, document: Any) -> Draft:
+    """Return the prompt whose text is all of the file from `offset` on."""
+    body = file.text[offset:].lstrip("\n")
     if not body.strip():
-        raise ProjectError(f"{path}:1: the prompt is empty. Write it, or delete the file.")
-    start = first_line_of(body, source)
+        raise ProjectError(f"{file.path}:1: the prompt is empty. Write it, or delete the file.")
+    start = first_line_of(body, file.text)
     message = TextMessage(role="text", content=body.rstrip("\n").split("\n"))
     return Draft(settings, document, [message], [MessagePlace(start, start, is_block=True)])
 

@@ -38,9 +38,11 @@ def symbols_of(path: str, text: str) -> "Symbols":
 
 
 def names_of(symbol: Any) -> list[str]:
-    """Return the names in an entry's `symbol`, which is one name, a name for each role, or None."""
+    """Return the names in an entry's `symbol`, which is a name, a list of them, either for each role, or None."""
     if isinstance(symbol, dict):
-        return list(symbol.values())
+        return [name for names in symbol.values() for name in names_of(names)]
+    if isinstance(symbol, list):
+        return list(symbol)
     return [symbol] if symbol else []
 
 

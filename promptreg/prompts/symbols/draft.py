@@ -9,7 +9,7 @@ from promptreg.core.formats.baseline import TextMessage
 from promptreg.core.schema import CONFIG_NAME, PromptEntry, PromptFile, Syntax
 from promptreg.prompts.sources import Draft, MessagePlace
 from promptreg.prompts.symbols.modules import Read
-from promptreg.prompts.symbols.values import Symbols, Text, Value, is_list_of_texts
+from promptreg.prompts.symbols.values import Symbols, Text, Value, is_list_of_texts, joined
 
 _ROLES = {
     "system": "system",
@@ -52,23 +52,31 @@ def _syntax(texts: list[Text], entry: PromptEntry) -> Syntax | None:
 
 
 def texts_of(symbols: Symbols, entry: PromptEntry, read: Read) -> Iterator[tuple[str, Text]]:
-    """Yield the role and text of each message. An entry's `symbol` is one name, or a name for each role."""
+    """Yield the role and text of each message. A list of names in an entry's `symbol` is one text, in paragraphs."""
     symbol = entry.symbol
     has_roles = isinstance(symbol, dict)
     by_role = symbol if has_roles else {"text": symbol}
-    for role, name in by_role.items():
-        if not isinstance(name, str) or (has_roles and role not in _ROLES):
-            problem = '"symbol" is a name, or one a role, such as user.'
+    for role, written in by_role.items():
+        names = written if isinstance(written, list) and written else [written]
+        if not all(isinstance(name, str) for name in names) or (has_roles and role not in _ROLES):
+            problem = '"symbol" is a name or a list of names, or one of those a role, such as user.'
             raise ProjectError(f"{CONFIG_NAME}:{line_of(symbol, role)}: {problem}")
-        value = symbols.value(name, read if entry.follow_imports else None)
-        if isinstance(value, Text) and value.text.strip():
-            yield _ROLES.get(role, role), value
+        values = [symbols.value(name, read if entry.follow_imports else None) for name in names]
+        chat = [] if has_roles or len(values) > 1 else as_chat(values[0])
+        if chat:
+            yield from chat
             continue
-        chat = [] if has_roles else as_chat(value)
-        if not chat:
-            problem = f"{name} is empty, or is neither a text nor a list of messages. Name one that is."
-            raise ProjectError(f"{symbols.path}:{symbols.line_of(name)}: {problem}")
-        yield from chat
+        texts = [_as_text(symbols, name, value) for name, value in zip(names, values, strict=True)]
+        if len(texts) > 1:
+            texts = [text.changed(str.strip) for text in texts]
+        yield _ROLES.get(role, role), joined(texts, "\n\n")
+
+
+def _as_text(symbols: Symbols, name: str, value: Value) -> Text:
+    if isinstance(value, Text) and value.text.strip():
+        return value
+    problem = f"{name} is empty, or is neither a text nor a list of messages. Name one that is."
+    raise ProjectError(f"{symbols.path}:{symbols.line_of(name)}: {problem}")
 
 
 def as_chat(value: Value) -> list[tuple[str, Text]]:

@@ -10,8 +10,9 @@ from typing import Any
 from tree_sitter import Node
 
 from promptreg.core.text import clip, well_formed
-from promptreg.prompts.symbols.javascript_names import names_in, written_in
-from promptreg.prompts.symbols.javascript_outline import outline_of
+from promptreg.prompts.symbols.javascript_names import names_in
+from promptreg.prompts.symbols.javascript_outline import content_in, outline_of
+from promptreg.prompts.symbols.javascript_passages import passages_in
 from promptreg.prompts.symbols.javascript_scopes import (
     MemberChange,
     changes_in,
@@ -27,14 +28,17 @@ from promptreg.prompts.symbols.javascript_tree import (
     bare,
     children_of,
     code_of,
+    is_in_function,
     line_of,
     parse,
     path_of,
     sole_return,
 )
-from promptreg.prompts.symbols.outline import Outline
+from promptreg.prompts.symbols.outline import Content, Outline
+from promptreg.prompts.symbols.passages import Passage
 from promptreg.prompts.symbols.values import (
     DynamicError,
+    Reading,
     Symbols,
     Text,
     Value,
@@ -60,8 +64,11 @@ class JavaScriptSymbols(Symbols):
     def names(self) -> dict[str, int]:
         return dict(names_in(self._root))
 
-    def written(self, keys: str) -> Iterator[tuple[str, int, str]]:
-        return written_in(self._root, keys)
+    def _passages(self) -> Iterator[Passage]:
+        return passages_in(self._root)
+
+    def _passage_value(self, passage: Passage) -> Value:
+        return self._evaluate(passage.node)
 
     def _outline(self) -> Outline:
         return outline_of(self._root)
@@ -78,7 +85,32 @@ class JavaScriptSymbols(Symbols):
         return Text(code_of(value)) if _PLAIN_NUMBER.fullmatch(code_of(value)) else None
 
     def _value(self, name: str) -> Value:
-        return self._at(self._root, keys_of(name) or [""])
+        keys = keys_of(name) or [""]
+        with contextlib.suppress(KeyError, DynamicError):
+            owner, rest = self._find(self._root, keys[:-1])
+            built = None if rest else self._built_up(holder_of(owner), keys[-1])
+            if built:
+                return built
+        return self._at(self._root, keys)
+
+    def _built_up(self, home: Node | None, name: str, use: Node | None = None) -> Text | None:
+        """Return the text of a local that is only added to, and not after its `use`. None for any other."""
+        if not home or not _has_value(home, name) or not self._computes_at(home):
+            return None
+        added = [change.expression for change in self._changes_to(home, [name])]
+        is_only_added_to = all(code_of(node.child_by_field_name("operator")) == "+=" for node in added)
+        if not added or not is_only_added_to or (use and use.start_byte < added[-1].end_byte):
+            return None
+        additions: list[Text | Content] = []
+        for node in added:
+            value = children_of(node)[-1]
+            is_sure = node.parent is not None and node.parent.parent == home
+            additions.append(self._text_or_variable(value) if is_sure else content_in([value]))
+        text = self._with_additions(name, self._text_or_variable(members_of(home)[name]), additions, line_of(added[0]))
+        return text if "".join(text.literals).strip() else None
+
+    def _computes_at(self, node: Node) -> bool:
+        return self._may_compute(in_function=is_in_function(node))
 
     @functools.cached_property
     def _changes(self) -> list[MemberChange]:
@@ -126,7 +158,7 @@ class JavaScriptSymbols(Symbols):
         if node.type in ("string", "template_string"):
             return self._string(node)
         if node.type == "binary_expression" and code_of(node.child_by_field_name("operator")) == "+":
-            return joined([self._text(children[0]), self._text(children[1])])
+            return self._sum(node)
         if node.type == "array":
             return [self._counted(self._evaluate(child)) for child in children]
         if node.type == "object" and len(members_of(node)) == len(children):
@@ -139,6 +171,14 @@ class JavaScriptSymbols(Symbols):
             raise DynamicError(_quoted(node), line_of(node))
         return value
 
+    def _sum(self, node: Node) -> Text:
+        if not self._computes_at(node):
+            return joined(map(self._text, children_of(node)))
+        text = joined(map(self._text_or_variable, children_of(node)))
+        if not text.spans:  # without a literal, it may be a sum of numbers
+            raise DynamicError(_quoted(node), line_of(node))
+        return text
+
     def _text(self, node: Node) -> Text:
         value = self._counted(self._evaluate(node))
         if not isinstance(value, Text):
@@ -149,7 +189,7 @@ class JavaScriptSymbols(Symbols):
         """Work out an object. In a message, a content that is a bare name may be a variable."""
         mapping: dict[str, Value] = {}
         for key, member in members.items():
-            if key == "content" and "role" in members:
+            if key == "content" and "role" in members and member.type != "array":
                 mapping[key] = self._text_or_variable(member)
             else:
                 mapping[key] = self._counted(self._evaluate(member))
@@ -165,7 +205,7 @@ class JavaScriptSymbols(Symbols):
             return self._imported(path, line_of(node))
         if _has_value(home, path[0]):
             with contextlib.suppress(KeyError):
-                return self._at(home, path)
+                return self._built_up(home, code_of(node), use=node) or self._at(home, path)
         return None
 
     def _string(self, node: Node, *, raw: bool = False, tag: Callable[[str], str] = str) -> Text:
@@ -181,19 +221,30 @@ class JavaScriptSymbols(Symbols):
     def _text_or_variable(self, node: Node) -> Text:
         """Return an expression's text. A parameter, a computed local or an unfollowed import becomes a variable.
 
-        What the top level of the file computes is an error.
+        What the top level of the file computes is an error, except in a passage.
         """
         if node.type not in ("identifier", "shorthand_property_identifier"):
-            return self._text(node)
+            return self._text_or_computed(node)
         name = code_of(node)
         home = home_of(node, name)
         try:
+            built = self._built_up(home, name, use=node)
+            if built:
+                return built
             number = self._number(home, [name]) if home and _has_value(home, name) else None
             return number or self._text(node)
         except DynamicError:
-            if home == self._root:
+            if home == self._root and self._reading is not Reading.EVERYWHERE:
                 raise
         return self._variable(name, line_of(node))
+
+    def _text_or_computed(self, node: Node) -> Text:
+        try:
+            return self._text(node)
+        except DynamicError:
+            if not self._computes_at(node):
+                raise
+        return self._computed(line_of(node), content_in([node]))
 
     def _called(self, call: Node) -> Text | None:
         """Return the result of one of the few calls and tags that are safe to make, or None for any other."""
@@ -214,7 +265,10 @@ class JavaScriptSymbols(Symbols):
         if owner and method in _TRIMS and not arguments:
             return self._text(owner).changed(_TRIMS[method])
         if owner and method == "join":
-            items: Any = self._evaluate(owner)
+            has_variables = owner.type == "array" and self._computes_at(call)
+            items: Any = (
+                list(map(self._text_or_variable, children_of(owner))) if has_variables else self._evaluate(owner)
+            )
             if is_list_of_texts(items):
                 separator = self._text(arguments[0]).text if arguments else ","
                 return joined(items, separator)

@@ -55,11 +55,11 @@ def _definitions(node: Node, scope: range) -> Iterator[Definition]:
     if node.type == "import_statement" or (node.type == "export_statement" and field("source")):
         yield from _imports(node)
     elif node.type == "export_statement" and field("value"):
-        yield Definition("default", line, scope, _content([field("value")]))
+        yield Definition("default", line, scope, content_in([field("value")]))
     elif node.type == "export_specifier" and field("alias"):
-        yield Definition(code_of(field("alias")), line, scope, _content([field("name")]))
+        yield Definition(code_of(field("alias")), line, scope, content_in([field("name")]))
     elif node.type in _NAMED_DECLARATIONS:
-        yield Definition(code_of(field("name")), line, scope, _content([field("body")]))
+        yield Definition(code_of(field("name")), line, scope, content_in([field("body")]))
     elif node.type in ("variable_declarator", "public_field_definition"):
         yield from _declared(field("name"), field("value"), scope)
     elif node.type == "for_in_statement":
@@ -74,7 +74,7 @@ def _definitions(node: Node, scope: range) -> Iterator[Definition]:
         reference = _reference(target)
         if reference:
             given = field("right") or field("arguments")
-            yield assignment(reference, line, scope, _content([given]))
+            yield assignment(reference, line, scope, content_in([given]))
 
 
 def _imports(statement: Node) -> Iterator[Definition]:
@@ -106,7 +106,7 @@ def _declared(
     required = _REQUIRE.fullmatch(code_of(value))
     for name in bound_by(pattern):
         if not required:
-            yield Definition(code_of(name), line_of(name), scope, _content([value]), position=position)
+            yield Definition(code_of(name), line_of(name), scope, content_in([value]), position=position)
             continue
         keys = required[2].split(".")[1:]
         if name != pattern and name.parent:  # `const { key } = …` or `const { key: name } = …`
@@ -119,9 +119,9 @@ def _arguments(call: Node) -> Iterator[Argument]:
     for position, argument in enumerate(children_of(call.child_by_field_name("arguments"))):
         members = members_of(argument) if argument.type == "object" else {}
         for key, member in members.items():
-            yield Argument(callee, key, line_of(member), _content([member]))
+            yield Argument(callee, key, line_of(member), content_in([member]))
         if not members:
-            yield Argument(callee, position, line_of(argument), _content([argument]))
+            yield Argument(callee, position, line_of(argument), content_in([argument]))
 
 
 def _reference(node: Node) -> Reference | None:
@@ -132,7 +132,7 @@ def _reference(node: Node) -> Reference | None:
     return Reference(keys, line_of(node)) if keys else None
 
 
-def _content(nodes: Sequence[Node | None]) -> Content:
+def content_in(nodes: Sequence[Node | None]) -> Content:
     literals = []
     references = []
     looks_up = False
@@ -145,13 +145,13 @@ def _content(nodes: Sequence[Node | None]) -> Content:
             references.append(reference)
         elif node.type in ("string_fragment", "number"):
             literals.append(code_of(node))
-        elif not _is_for_people(node):
+        elif not is_for_people(node):
             looks_up = looks_up or node.type in ("call_expression", "subscript_expression")
             waiting += reversed(children_of(node))
     return content_of(literals, references, looks_up=looks_up)
 
 
-def _is_for_people(node: Node) -> bool:
+def is_for_people(node: Node) -> bool:
     """True for an error or a line of a log, whose words reach no model."""
     function = node.child_by_field_name("function")
     return node.type == "throw_statement" or bool(LOGGING_CALL.fullmatch(code_of(function)))

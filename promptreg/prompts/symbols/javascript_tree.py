@@ -1,5 +1,6 @@
 """Parsing JavaScript and TypeScript, and reading the nodes of the syntax tree."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -60,6 +61,14 @@ def bare(node: Node) -> Node:
     return node
 
 
+def is_in_function(node: Node) -> bool:
+    outer = node.parent
+    while outer and outer.type not in FUNCTIONS:
+        outer = outer.parent
+    return outer is not None
+
+
+@functools.lru_cache(maxsize=256)
 def sole_return(function: Node) -> Node | None:
     """Return the expression that a function returns, if it does so only once, at its end."""
     body = function.child_by_field_name("body")

@@ -3,12 +3,20 @@
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from promptreg.core.errors import ProjectError
 from promptreg.prompts.symbols import CODE_SUFFIXES, symbols_of
 from promptreg.prompts.symbols.modules import Imported, Read, find_imported, keys_imported
 from promptreg.prompts.symbols.outline import TOP_LEVEL, Content, Definition, Reference
-from promptreg.prompts.symbols.values import Symbols, Use
+from promptreg.prompts.symbols.values import Filling, Symbols
+
+
+class Use(NamedTuple):
+    """A place where a file uses a name."""
+
+    file: Symbols
+    reference: Reference
 
 
 @dataclass
@@ -31,21 +39,25 @@ class Origins:
         self.found: dict[tuple[str, str], Origin] = {}
         self._read = read
         self._suspects = suspects
-        self._positions: set[int | None] = set()  # of the parameters that the variable is
+        self._parameters: set[str | int | None] = set()  # the names and positions of those that the variable is made of
         self._waiting: list[Use] = []
         self._followed: set[tuple[str, Reference]] = set()
         self._added: set[Definition] = set()
 
-    def add_use(self, use: Use) -> None:
-        """Add what a name holds where it is used."""
-        self._positions |= {definition.position for definition in use.file.outline.seen_by(use.reference)}
-        self._waiting.append(use)
+    def add_filling(self, filling: Filling) -> None:
+        """Add the code that fills in the variable, and what the names in it hold."""
+        for reference in filling.content.references:
+            for definition in filling.file.outline.seen_by(reference):
+                self._parameters.add(definition.position)
+                if definition.position is not None:
+                    self._parameters.add(definition.name)
+        self._add(filling.file, f"{{{filling.variable}}}", filling.line, filling.content)
         self._follow_waiting()
 
     def add_arguments(self, caller: Symbols, owners: set[str], variable: str) -> None:
         """Add what a file's calls of the `owners`, or of their methods such as `format`, give for a variable."""
         for argument in caller.outline.arguments:
-            if argument.callee & owners and argument.key in (variable, *self._positions):
+            if argument.callee & owners and argument.key in (variable, *self._parameters):
                 self._add(caller, variable, argument.line, argument.content)
         self._follow_waiting()
 

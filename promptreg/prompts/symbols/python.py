@@ -14,11 +14,14 @@ from promptreg.core.errors import ProjectError
 from promptreg.core.text import clip
 from promptreg.prompts.engines.template_limits import replaced_size
 from promptreg.prompts.symbols.outline import Outline
-from promptreg.prompts.symbols.python_names import last_name, names_in, path_of, written_in
-from promptreg.prompts.symbols.python_outline import outline_of
+from promptreg.prompts.symbols.passages import Passage, Surroundings
+from promptreg.prompts.symbols.python_names import last_name, names_in, path_of
+from promptreg.prompts.symbols.python_outline import content_in, outline_of
+from promptreg.prompts.symbols.python_passages import TEXT_METHODS, passages_in
 from promptreg.prompts.symbols.python_scopes import Function, Position, Scope, members_of, position_of, sole_return
 from promptreg.prompts.symbols.values import (
     DynamicError,
+    Reading,
     Span,
     Symbols,
     Text,
@@ -32,7 +35,6 @@ from promptreg.prompts.symbols.values import (
 )
 
 _FUNCTIONS: dict[str, Callable[[str], str]] = {"dedent": textwrap.dedent, "cleandoc": inspect.cleandoc}
-_METHODS = ("strip", "lstrip", "rstrip", "removeprefix", "removesuffix", "replace")
 _PLAIN_CONVERSIONS = (-1, ord("s"))  # in an f-string: none, and `!s`
 
 
@@ -49,8 +51,11 @@ class PythonSymbols(Symbols):
             names.setdefault(name, line)
         return names
 
-    def written(self, keys: str) -> Iterator[tuple[str, int, str]]:
-        return written_in(self._module.node, keys)
+    def _passages(self) -> Iterator[Passage]:
+        return passages_in(self._module.node, self._module, Surroundings())
+
+    def _passage_value(self, passage: Passage) -> Value:
+        return self._evaluate(*passage.node)
 
     def _outline(self) -> Outline:
         return outline_of(self._module.node)
@@ -67,6 +72,10 @@ class PythonSymbols(Symbols):
 
         `before` leaves out the statements from that position on, for a name that is used to give itself a value.
         """
+        if isinstance(scope.node, Function) and self._may_compute(in_function=True) and not keys:
+            built = self._built_up(scope, name, before)
+            if built:
+                return built
         last = _last_binding(scope, name, keys, before)
         if isinstance(last, ast.AugAssign):
             operation = ast.BinOp(last.target, last.op, last.value)
@@ -88,6 +97,22 @@ class PythonSymbols(Symbols):
         value: Value = value_at(self._evaluate(node, scope), keys)
         return value
 
+    def _built_up(self, scope: Scope, name: str, before: Position | None) -> Text | None:
+        """Return the text of a local that is set once and then only added to, or None for any other."""
+        bindings = [node for node in scope.bindings[name] if before is None or position_of(node) < before]
+        added = [node for node in bindings if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add)]
+        if not added or bindings[1:] != added:
+            return None
+        first = bindings[0]
+        if not isinstance(first, ast.Assign | ast.AnnAssign) or not first.value:
+            return None
+        block = _block_of(first, scope)
+        additions = [
+            self._filled_in(node.value, scope) if node in block else content_in([node.value]) for node in added
+        ]
+        text = self._with_additions(name, self._filled_in(first.value, scope), additions, added[0].lineno)
+        return text if "".join(text.literals).strip() else None
+
     def _evaluate(self, node: ast.expr, scope: Scope) -> Value:
         self._count_expressions()
         value: Value | None = None
@@ -96,6 +121,9 @@ class PythonSymbols(Symbols):
                 value = Text(text, (_span_of(node),))
             case ast.JoinedStr(values=parts):
                 value = joined(self._part_of_f_string(part, scope) for part in parts).inside(_span_of(node))
+            case ast.BinOp(left=left, op=ast.Add(), right=right) if self._computes_in(scope):
+                value = joined([self._filled_in(left, scope), self._filled_in(right, scope)])
+                value = value if value.spans else None  # without a literal, it may be a sum of numbers
             case ast.BinOp(left=left, op=ast.Add(), right=right):
                 value = joined([self._text(left, scope), self._text(right, scope)])
             case ast.BinOp(left=left, op=ast.Mult(), right=ast.Constant(value=int(times))):
@@ -152,14 +180,30 @@ class PythonSymbols(Symbols):
         if not isinstance(part, ast.FormattedValue):
             return Text(self._text(part, scope).text)  # its lines are those of the whole f-string
         node = part.value
-        if part.format_spec or part.conversion not in _PLAIN_CONVERSIONS:
-            raise DynamicError(f"how {_quoted(node)} is formatted", node.lineno)
-        return self._name_as_text(node, scope) if isinstance(node, ast.Name) else self._text(node, scope)
+        if not part.format_spec and part.conversion in _PLAIN_CONVERSIONS:
+            return self._filled_in(node, scope)
+        if self._computes_in(scope):
+            return self._computed(node.lineno, content_in([node]))
+        raise DynamicError(f"how {_quoted(node)} is formatted", node.lineno)
+
+    def _computes_in(self, scope: Scope) -> bool:
+        return self._may_compute(in_function=isinstance(scope.node, Function))
+
+    def _filled_in(self, node: ast.expr, scope: Scope) -> Text:
+        """Return the text of an expression that is put into a text, or a variable if this way of reading allows one."""
+        if isinstance(node, ast.Name):
+            return self._name_as_text(node, scope)
+        try:
+            return self._text(node, scope)
+        except DynamicError:
+            if not self._computes_in(scope):
+                raise
+        return self._computed(node.lineno, content_in([node]))
 
     def _name_as_text(self, node: ast.Name, scope: Scope) -> Text:
         """Return a name's text. A parameter, a computed local or an import that is not followed becomes a variable.
 
-        What a module or a class computes is an error.
+        What a module or a class computes is an error, except in a passage.
         """
         home = scope.home_of(node.id)
         if not home or home.imports(node.id):
@@ -168,7 +212,7 @@ class PythonSymbols(Symbols):
         number = _number(home, node.id)
         if number:
             return number
-        if not isinstance(home.node, Function):
+        if not isinstance(home.node, Function) and self._reading is not Reading.EVERYWHERE:
             return self._text(node, scope)
         with contextlib.suppress(DynamicError):
             return self._text(node, scope)
@@ -183,10 +227,13 @@ class PythonSymbols(Symbols):
         if not isinstance(call.func, ast.Attribute):
             return None
         owner = call.func.value
-        if name in _METHODS:
+        if name in TEXT_METHODS:
             arguments = [self._text(argument, scope).text for argument in call.args]
             return _after_method(self._text(owner, scope), name, arguments)
         if name == "join" and len(call.args) == 1:
+            if isinstance(call.args[0], ast.List | ast.Tuple) and self._computes_in(scope):
+                lines = [self._filled_in(item, scope) for item in call.args[0].elts]
+                return joined(lines, self._text(owner, scope).text)
             items: Any = self._evaluate(call.args[0], scope)
             if is_list_of_texts(items):
                 return joined(items, self._text(owner, scope).text)
@@ -235,6 +282,12 @@ def _last_binding(scope: Scope, name: str, keys: Sequence[str], before: Position
     if nested and not is_set_once:
         raise DynamicError(f"whether and how {name} is changed here", nested[0].lineno)
     return bindings[-1]
+
+
+def _block_of(statement: ast.stmt, scope: Scope) -> list[ast.stmt]:
+    """Return the statements that run together with this one: those of its function, `if`, loop, `with` or `try`."""
+    blocks = (value for node in ast.walk(scope.node) for _, value in ast.iter_fields(node) if isinstance(value, list))
+    return next(block for block in blocks if statement in block)
 
 
 def _member(node: ast.expr, key: str) -> ast.expr:

@@ -1,7 +1,6 @@
 """Listing the names in a Python file that could hold a prompt."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from promptreg.prompts.symbols.python_scopes import Function, Scope, members_of, sole_return
@@ -28,28 +27,6 @@ def _member_names(node: ast.expr, prefix: str) -> Iterator[tuple[str, int]]:
     for key, member in members_of(node).items():
         yield prefix + key, member.lineno
         yield from _member_names(member, f"{prefix}{key}.")
-
-
-def written_in(tree: ast.AST, keys: str) -> Iterator[tuple[str, int, str]]:
-    """Yield each name, key or argument that matches the pattern `keys`, with its line and its literal text."""
-    for node in ast.walk(tree):
-        for key, value in _given_by(node).items():
-            if not re.search(keys, key) or isinstance(value, ast.Dict):
-                continue
-            constants = [part.value for part in ast.walk(value) if isinstance(part, ast.Constant)]
-            words = " ".join(constant for constant in constants if isinstance(constant, str))
-            line = node.lineno if isinstance(node, ast.stmt) else value.lineno
-            yield key, line, words
-
-
-def _given_by(node: ast.AST) -> dict[str, ast.expr]:
-    """Return the names to which an assignment, a call or a dict gives a value."""
-    match node:
-        case ast.Call() | ast.Dict():
-            return members_of(node)
-        case ast.Assign(targets=[target, *_], value=value) | ast.AnnAssign(target=target, value=ast.expr() as value):
-            return {last_name(target): value}
-    return {}
 
 
 def last_name(node: ast.expr) -> str:

@@ -49,9 +49,9 @@ def _definitions(node: ast.AST, scope: range) -> Iterator[Definition]:
             for alias in aliases:
                 yield Definition(alias.asname or alias.name, node.lineno, scope, imported=Import(module, (alias.name,)))
         case ast.ClassDef():
-            yield Definition(node.name, node.lineno, scope, _content(node.body))
+            yield Definition(node.name, node.lineno, scope, content_in(node.body))
         case ast.FunctionDef() | ast.AsyncFunctionDef():
-            yield Definition(node.name, node.lineno, scope, _content(node.body))
+            yield Definition(node.name, node.lineno, scope, content_in(node.body))
             yield from _parameters(node)
         case ast.Assign(targets=targets, value=value):
             for target in targets:
@@ -75,7 +75,7 @@ def _parameters(function: Function) -> Iterator[Definition]:
     given = [parameter for parameter in positional if parameter.arg not in ("self", "cls")]
     for parameter in positional + arguments.kwonlyargs:
         default = defaults.get(parameter)
-        content = _content([default] if default else [])
+        content = content_in([default] if default else [])
         position = given.index(parameter) if parameter in given else None
         yield Definition(parameter.arg, parameter.lineno, _lines_of(function), content, position=position)
 
@@ -89,19 +89,19 @@ def _assigned(target: ast.expr, values: Sequence[ast.AST], scope: range) -> Iter
         target = target.value
     reference = _reference(target)
     if reference:
-        yield assignment(reference, target.lineno, scope, _content(values))
+        yield assignment(reference, target.lineno, scope, content_in(values))
 
 
 def _arguments(call: ast.Call) -> Iterator[Argument]:
     callee = frozenset(last_name(part) for part in ast.walk(call.func) if isinstance(part, ast.expr))
     for keyword in call.keywords:
-        yield Argument(callee, keyword.arg, keyword.lineno, _content([keyword.value]))
+        yield Argument(callee, keyword.arg, keyword.lineno, content_in([keyword.value]))
     for position, argument in enumerate(call.args):
         members = members_of(argument) if isinstance(argument, ast.Dict) else {}
         for key, member in members.items():
-            yield Argument(callee, key, member.lineno, _content([member]))
+            yield Argument(callee, key, member.lineno, content_in([member]))
         if not members:
-            yield Argument(callee, position, argument.lineno, _content([argument]))
+            yield Argument(callee, position, argument.lineno, content_in([argument]))
 
 
 def _reference(node: ast.AST) -> Reference | None:
@@ -114,7 +114,7 @@ def _reference(node: ast.AST) -> Reference | None:
     return Reference(keys, node.lineno) if keys else None
 
 
-def _content(nodes: Sequence[ast.AST]) -> Content:
+def content_in(nodes: Sequence[ast.AST]) -> Content:
     literals = []
     references = []
     looks_up = False
@@ -126,13 +126,13 @@ def _content(nodes: Sequence[ast.AST]) -> Content:
             references.append(reference)
         elif isinstance(node, ast.Constant) and type(node.value) in (str, int, float):
             literals.append(str(node.value))
-        elif not _is_for_people(node):
+        elif not is_for_people(node):
             looks_up = looks_up or isinstance(node, ast.Call | ast.Subscript)
             waiting += reversed(list(ast.iter_child_nodes(node)))
     return content_of(literals, references, looks_up=looks_up)
 
 
-def _is_for_people(node: ast.AST) -> bool:
+def is_for_people(node: ast.AST) -> bool:
     """True for a docstring, an error or a line of a log, whose words reach no model."""
     match node:
         case ast.Raise() | ast.Assert() | ast.Expr(value=ast.Constant()):

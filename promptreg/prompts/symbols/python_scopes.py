@@ -81,6 +81,7 @@ def members_of(node: ast.expr | None) -> dict[str, ast.expr]:
     return {}
 
 
+@functools.lru_cache(maxsize=256)
 def sole_return(function: Function) -> ast.expr | None:
     """Return the expression that a function returns, if it does so only once, at its end."""
     returns = [node for node in ast.walk(function) if isinstance(node, ast.Return)]

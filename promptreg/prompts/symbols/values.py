@@ -1,6 +1,9 @@
 """The value of a symbol, whichever language it is written in, and the limits on working it out."""
 
+import contextlib
+import enum
 import functools
+import itertools
 import re
 import sys
 from abc import ABC, abstractmethod
@@ -12,11 +15,13 @@ from promptreg.core.errors import MissingError, ProjectError, suggest
 from promptreg.prompts.engines.template_limits import MAX_OUTPUT
 from promptreg.prompts.symbols import SUFFIXES, symbols_of
 from promptreg.prompts.symbols.modules import Read, find_imported
-from promptreg.prompts.symbols.outline import TOP_LEVEL, Outline, Reference
+from promptreg.prompts.symbols.outline import TOP_LEVEL, Content, Outline, Reference
+from promptreg.prompts.symbols.passages import Passage, by_symbol
 
 MAX_EXPRESSIONS = 50_000  # for one symbol; constants that each use the one before twice would never end
 _CHARACTERS_PER_EXPRESSION = 4_000  # a long text counts as many expressions, so that the limit bounds memory too
 _HOLE = "\ufdd0"  # Unicode keeps it for a program's own use, so no prompt holds it
+_MOST_NAMES = 3  # in the name of a variable that stands for an expression
 
 Span = tuple[int, int]  # the first and last line of a literal
 
@@ -29,23 +34,33 @@ class DynamicError(Exception):
         self.line = line
 
 
-class Use(NamedTuple):
-    """A place where a file uses a name."""
+class Reading(enum.Enum):
+    """What becomes a variable where the code puts it into a text, each taking in more than the one before."""
+
+    NAMES = enum.auto()  # a parameter, an import, or a local that is computed
+    IN_FUNCTIONS = enum.auto()  # any expression in a function
+    EVERYWHERE = enum.auto()  # also what a module or a class computes
+
+
+class Filling(NamedTuple):
+    """The code that gives a variable its value, and the line where it does so."""
 
     file: "Symbols"
-    reference: Reference
+    variable: str
+    line: int
+    content: Content
 
 
 @dataclass(frozen=True)
 class Text:
     """A string, with the names of its variables between marks.
 
-    `spans` are the lines of the literals that it is made of, and `uses` are where the code puts its variables in.
+    `spans` are the lines of the literals that it is made of, and `fillings` are the code behind its variables.
     """
 
     text: str
     spans: tuple[Span, ...] = ()
-    uses: tuple[Use, ...] = field(default=(), compare=False)
+    fillings: tuple[Filling, ...] = field(default=(), compare=False)
 
     @property
     def pieces(self) -> list[str]:
@@ -87,8 +102,8 @@ def joined(texts: Iterable[Text], between: str = "") -> Text:
     strings = [text.text for text in texts]
     check_length(sum(map(len, strings)) + len(between) * (len(strings) - 1))
     spans = tuple(span for text in texts for span in text.spans)
-    uses = dict.fromkeys(use for text in texts for use in text.uses)
-    return Text(between.join(strings), spans, tuple(uses))
+    fillings = tuple(filling for text in texts for filling in text.fillings)
+    return Text(between.join(strings), spans, fillings)
 
 
 def is_list_of_texts(value: Value) -> bool:
@@ -125,17 +140,22 @@ class Symbols(ABC):
         self.lines = text.split("\n")
         self._expressions = 0
         self._read: Read | None = None
+        self._reading = Reading.NAMES
 
     @abstractmethod
     def names(self) -> dict[str, int]:
         """Return each name that could hold a prompt, with its line."""
 
-    def written(self, keys: str) -> Iterator[tuple[str, int, str]]:
-        """Yield each name, key or argument that matches the pattern `keys`, with its line and its literal text.
+    @functools.cached_property
+    def passages(self) -> dict[str, Passage]:
+        """Each text that is written in the file's code, by its symbol. Most have no name that `names` could list."""
+        return by_symbol(self._passages())
 
-        This finds those that no symbol reaches too.
-        """
+    def _passages(self) -> Iterator[Passage]:
         return iter(())
+
+    def _passage_value(self, passage: Passage) -> Value:
+        raise NotImplementedError
 
     @abstractmethod
     def _value(self, name: str) -> Value:
@@ -157,9 +177,10 @@ class Symbols(ABC):
         self._expressions = 0
         self._read = read
         try:
-            return self._value(name)
+            return self._least_variable(name)
         except KeyError:
-            raise MissingError(f'{self.path}:1: there is no symbol "{name}". {suggest(name, self.names())}') from None
+            known = self.passages if ":" in name and self.passages else self.names()
+            raise MissingError(f'{self.path}:1: there is no symbol "{name}". {suggest(name, known)}') from None
         except DynamicError as error:
             problem = f"depends on {error}, which cannot be read without running the code"
             raise self._unreadable(name, problem, error.line) from None
@@ -168,12 +189,56 @@ class Symbols(ABC):
         except RecursionError:
             raise self._unreadable(name, f"depends on itself, or is {too_deep()}") from None
 
+    def _least_variable(self, name: str) -> Value:
+        """Work out a value by the first way of reading that gives one. Baselines depend on that order."""
+        if ":" in name and name in self.passages:
+            self._reading = Reading.EVERYWHERE
+            value = self._passage_value(self.passages[name])
+            return joined(value, "\n") if isinstance(value, list) and is_list_of_texts(value) else value
+        self._reading = Reading.NAMES
+        with contextlib.suppress(DynamicError):
+            return self._value(name)
+        self._reading = Reading.IN_FUNCTIONS
+        return self._value(name)
+
     def line_of(self, name: str) -> int:
-        return self.names().get(name, 1)
+        return self._lines_of_names.get(name, 1)
+
+    @functools.cached_property
+    def _lines_of_names(self) -> dict[str, int]:
+        return self.names()
+
+    def _may_compute(self, *, in_function: bool) -> bool:
+        """True if an expression that only running the code could work out becomes a variable at such a place."""
+        return self._reading is Reading.EVERYWHERE or (self._reading is Reading.IN_FUNCTIONS and in_function)
 
     def _variable(self, name: str, line: int) -> Text:
         """Return the text that stands for a name whose value the cases give."""
-        return Text(f"{_HOLE}{name}{_HOLE}", uses=(Use(self, Reference((name,), line)),))
+        return self._computed(line, Content(references=[Reference((name,), line)]), name)
+
+    def _computed(self, line: int, content: Content, name: str = "") -> Text:
+        """Return the text that stands for an expression, as a variable such as `book_title` for `book.title`."""
+        name = name or _name_for(content)
+        return Text(f"{_HOLE}{name}{_HOLE}", fillings=(Filling(self, name, line, content),))
+
+    def _with_additions(self, name: str, text: Text, additions: Iterable[Text | Content], line: int) -> Text:
+        """Return a text with what `+=` adds to it. What is added in an `if` or a loop comes as its `Content`.
+
+        Each run of those becomes one variable, since only running the code tells how much is added.
+        """
+        parts = [text]
+        runs = 0
+        for is_sure, run in itertools.groupby(additions, lambda addition: isinstance(addition, Text)):
+            items: list[Any] = list(run)
+            if is_sure:
+                parts += items
+                continue
+            runs += 1
+            literals = [literal for content in items for literal in content.literals]
+            references = [reference for content in items for reference in content.references]
+            variable = f"added_to_{name}" if runs == 1 else f"added_to_{name}_{runs}"
+            parts.append(self._computed(line, Content(literals, references), variable))
+        return joined(parts)
 
     def _imported(self, keys: Sequence[str], line: int) -> Value | None:
         """Return the value of a dotted name that this file imports, or None if that cannot be read."""
@@ -195,6 +260,7 @@ class Symbols(ABC):
     def _value_for(self, importer: "Symbols", keys: Sequence[str]) -> Value | None:
         """Return a value that another file imports, within that file's limit of steps."""
         self._read = importer._read
+        self._reading = Reading.NAMES
         self._expressions = importer._expressions
         try:
             return self._exported(".".join(keys))
@@ -219,6 +285,15 @@ class Symbols(ABC):
         if isinstance(value, Text):
             self._count_expressions(len(value.text) // _CHARACTERS_PER_EXPRESSION)
         return value
+
+
+def _name_for(content: Content) -> str:
+    """Return a variable's name for an expression, from the first names in it."""
+    keys = [re.sub(r"\W", "", key).strip("_") for reference in content.references for key in reference.keys]
+    own = [key for key in keys if key and key not in ("self", "cls", "this")]
+    names = list(dict.fromkeys(own + [literal for literal in content.literals if literal.isidentifier()]))
+    name = "_".join(names[:_MOST_NAMES])
+    return name if name.isidentifier() else "value"
 
 
 def too_deep() -> str:

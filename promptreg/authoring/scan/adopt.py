@@ -17,9 +17,10 @@ from promptreg.authoring.named_models import (
     server_for,
     with_servers,
 )
-from promptreg.authoring.scan import is_system, scan
+from promptreg.authoring.scan.findings import Findings, FoundPrompt
+from promptreg.authoring.scan.run import scan
+from promptreg.authoring.scan.starter_cases import starter_case
 from promptreg.authoring.starter import new_config
-from promptreg.core.documents import to_yaml
 from promptreg.core.errors import ProjectError
 from promptreg.core.schema import CONFIG_NAME
 from promptreg.core.text import decode
@@ -28,20 +29,11 @@ from promptreg.git.trees import WorkTree
 from promptreg.git.write import write_together
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
-from promptreg.project.prompts import Prompt
 from promptreg.project.wording import untested_wording
 from promptreg.prompts.symbols import names_of
-from promptreg.prompts.template import Template
-from promptreg.targets.variant import variant_for
 
-_EXAMPLE = "An example"
+_MOST_LINES_ON_WORDING = 6
 _OWN_FOLDER = "promptreg/prompts"  # for a repository whose own prompts folder holds other files too
-_CASES = """\
-# A starter case. Give it a real input and a check: until it has one, its answer is only watched.
-{case}  # assert:
-  #   - {{type: contains, value: what a right answer must say}}
-"""
-_MOST_TRIES = 500  # at values that a template can be filled in with
 
 
 def adopt(root: Path, given: dict[str, str]) -> Iterator[str]:
@@ -62,14 +54,16 @@ def adopt(root: Path, given: dict[str, str]) -> Iterator[str]:
         return Project(tree, prefix)
 
     project = project_with(config)
-    own_files: Entries = {}
-    if is_new and not _all_load(project):  # the repository has a prompts folder of its own, with other files in it
-        loading = _loading(project)
-        own_files = {name: {"file": place.path} for name, place in loading.items() if not place.dialect}
+    findings = scan(project)
+    found = findings.prompts
+    of_folder = _prompts_of_folder(project, found) if is_new else None
+    if of_folder is not None:
+        own_files = [FoundPrompt(name, {"file": place.path}) for name, place in of_folder.items() if not place.dialect]
+        found = own_files + found
         config += f"\npaths: {{prompts: {_OWN_FOLDER}}}\n"
         project = project_with(config)
-    scanned = scan(project)
-    entries = _new_entries(project, own_files, scanned.entries)
+    new_prompts = _new_prompts(project, found)
+    entries = {name: prompt.entry for name, prompt in new_prompts.items()}
     project = project_with(with_entries(config, entries))
     if is_new and any(_needs_judge(project, name) for name in project.prompt_files):
         config += "\njudge: default\n"
@@ -84,40 +78,54 @@ def adopt(root: Path, given: dict[str, str]) -> Iterator[str]:
         config, entries = with_servers(project, config, first_config if is_new else None, entries, servers)
         project = project_with(with_entries(config, entries))
 
-    usable, cases, problems = _try_prompts(project, entries)
-    unread = scanned.unread + problems
+    system_texts = {name for name, prompt in new_prompts.items() if prompt.is_system}
+    usable, cases, problems = _try_prompts(project, entries, system_texts)
+    findings.unread += problems
     had_prompts = bool(project.prompt_files.keys() - entries.keys())
     if not (usable or cases or had_prompts):
-        yield from (f"Could not read {problem}" for problem in unread)
+        yield from _not_read(findings)
         raise ProjectError("no prompt was found that can be read. `promptreg init` writes an example to start from.")
     new_files = {root / path: text.encode() for path, text in cases.items() if not os.path.lexists(root / path)}
     if is_new or usable:
         new_files[file] = encoded_like(file, with_entries(config, usable))
     write_together(new_files, obsolete=[])
-    warnings = [text for name in usable for text in untested_wording(project, name)]
+    warnings = [*_not_read(findings), *_on_wording(project, usable)]
     warnings += [line_on_its_model(project, name, model) for name, model in named.items()]
     if is_new and given and keeps_named and runs_on_the_embedded_model(project):
         warnings.append("The prompts that name no model run on the embedded one. Change `default` under `models`.")
-    yield from _summary(usable, unread, warnings, [os.path.relpath(path) for path in new_files], is_new=is_new)
+    yield from _summary(usable, warnings, [os.path.relpath(path) for path in new_files], is_new=is_new)
 
 
-def _new_entries(project: Project, own_files: Entries, found: list[tuple[str, dict[str, Any]]]) -> Entries:
-    """Return `own_files` and the found entries that the project does not have yet, each under a free name."""
-    whole_files = {entry["file"] for entry in own_files.values()}
+def _new_prompts(project: Project, found: list[FoundPrompt]) -> dict[str, FoundPrompt]:
+    """Return the found prompts that the project does not have yet, each under a free name."""
+    whole_files = set()
     known_symbols: set[tuple[str, str]] = set()
     for place in project.prompt_files.values():
         if not place.entry.symbol:
             whole_files.add(place.path)
         known_symbols.update((place.path, symbol) for symbol in names_of(place.entry.symbol))
-    proposed = list(own_files.items())
-    proposed += [(name, entry) for name, entry in found if entry["file"] not in whole_files]
-    entries: Entries = {}
-    for name, entry in proposed:
-        is_known = any((entry["file"], symbol) in known_symbols for symbol in names_of(entry.get("symbol")))
-        if not is_known:
-            taken = {*project.prompt_files, *entries}
-            entries[_free_name(name, entry["file"], taken)] = entry
-    return entries
+    new: dict[str, FoundPrompt] = {}
+    for prompt in found:
+        path = prompt.entry["file"]
+        is_known = any((path, symbol) in known_symbols for symbol in names_of(prompt.entry.get("symbol")))
+        if path not in whole_files and not is_known:
+            new[_free_name(prompt.name, path, {*project.prompt_files, *new})] = prompt
+        if "symbol" not in prompt.entry:
+            whole_files.add(path)
+    return new
+
+
+def _prompts_of_folder(project: Project, found: list[FoundPrompt]) -> dict[str, Location] | None:
+    """Return the prompts that load from the prompts folder, if that is the application's and cannot be ours.
+
+    That is so if it holds other files too, or prompts with `{name}` placeholders, which we would send unfilled.
+    """
+    with_placeholders = {prompt.entry["file"] for prompt in found if prompt.entry.get("template") == "format"}
+    loading = {name: place for name, place in _loading(project).items() if place.path not in with_placeholders}
+    with contextlib.suppress(ProjectError):
+        if loading.keys() == project.prompt_files.keys():
+            return None
+    return loading
 
 
 def _free_name(name: str, path: str, taken: set[str]) -> str:
@@ -132,14 +140,16 @@ def _as_prompt_name(text: str) -> str:
     return re.sub(r"[^\w/-]+", "-", text).strip("-_") or "prompt"
 
 
-def _try_prompts(project: Project, entries: Entries) -> tuple[Entries, dict[str, str], list[str]]:
+def _try_prompts(
+    project: Project, entries: Entries, system_texts: set[str]
+) -> tuple[Entries, dict[str, str], list[str]]:
     """Fill in each prompt. Return the entries that work, the starter cases by path, and the problems of the rest."""
     usable = {}
     cases = {}
     problems = []
     for name in project.prompt_files:
         try:
-            starter = _starter(project, name)
+            starter = starter_case(project, name, is_system=name in system_texts)
         except ProjectError as error:
             problems.append(str(error))
             continue
@@ -157,15 +167,9 @@ def _loading(project: Project) -> dict[str, Location]:
         for name, place in project.prompt_files.items():
             with contextlib.suppress(ProjectError):
                 if not _needs_judge(project, name):
-                    _starter(project, name)
+                    starter_case(project, name)
                 loading[name] = place
     return loading
-
-
-def _all_load(project: Project) -> bool:
-    with contextlib.suppress(ProjectError):
-        return _loading(project).keys() == project.prompt_files.keys()
-    return False
 
 
 def _needs_judge(project: Project, name: str) -> bool:
@@ -174,53 +178,6 @@ def _needs_judge(project: Project, name: str) -> bool:
     except ProjectError as error:
         return "needs a judge" in str(error)
     return False
-
-
-def _starter(project: Project, name: str) -> str | None:
-    """Return the text of a case that the prompt can be filled in with, or None if it has cases already.
-
-    Raises ProjectError if the prompt cannot be filled in.
-    """
-    prompt = project.prompt(name)
-    own = project.cases(name)
-    if own:
-        for case in own.values():
-            variant_for(project, prompt).script(case)
-        return None
-    template = prompt.template if isinstance(prompt, Prompt) else None
-    variables = _examples(template) if template else {}
-    symbol = project.prompt_files[name].entry.symbol
-    is_system_text = isinstance(symbol, str) and is_system(symbol)
-    starter: dict[str, Any] = {"id": "example"}
-    if list(variables) == ["input"]:
-        starter["input"] = variables.pop("input")
-    elif template and template.is_text and "input" not in variables and is_system_text:
-        starter["input"] = _EXAMPLE  # without one, the text would be the user message
-    if variables:
-        starter["vars"] = variables
-    return _CASES.format(case=to_yaml([starter]))
-
-
-def _examples(template: Template) -> dict[str, Any]:
-    """Return a value for each variable, with which the template can be filled in."""
-    names = sorted(template.variables or template.inputs)
-    for variables in itertools.islice(_guesses(names), _MOST_TRIES):
-        with contextlib.suppress(ProjectError):
-            messages = template.render(variables)
-            if not any(message.pictures for message in messages):
-                return variables
-    template.render(dict.fromkeys(names, _EXAMPLE))  # raises the template's own error, if it has one
-    raise ProjectError(f"{template.places.path}:1: it needs a picture. Add its entry and a case with one by hand.")
-
-
-def _guesses(names: list[str]) -> Iterator[dict[str, Any]]:
-    """Yield values for the variables: first a text for each, then a list, a mapping or a number for more and more."""
-    texts = dict.fromkeys(names, _EXAMPLE)
-    others: list[Any] = [[], {}, 1]
-    for count in range(len(names) + 1):
-        for chosen in itertools.combinations(names, count):
-            for values in itertools.product(others, repeat=count):
-                yield texts | dict(zip(chosen, values, strict=True))
 
 
 def _without_unseen_tools(project: Project, name: str, entry: dict[str, Any]) -> dict[str, Any]:
@@ -232,15 +189,30 @@ def _without_unseen_tools(project: Project, name: str, entry: dict[str, Any]) ->
     return entry
 
 
-def _summary(
-    entries: Entries, unread: list[str], warnings: list[str], written: list[str], *, is_new: bool
-) -> Iterator[str]:
+def _not_read(findings: Findings) -> Iterator[str]:
+    for problem in dict.fromkeys(findings.unread):
+        yield f"Could not read {problem}"
+    yield from findings.remarks
+    if findings.other_kinds:
+        kinds = ", ".join(f"{kind} ({count})" for kind, count in findings.other_kinds.most_common())
+        yield f"Did not read these kinds of file: {kinds}. Test any prompts in them under `apps`."
+
+
+def _on_wording(project: Project, entries: Entries) -> list[str]:
+    """Return the lines on variables that stand for wording. The first check lists them all, so a few will do."""
+    text_files = [path for path in project.listed("") if path.lower().endswith((".txt", ".md"))]
+    lines = [line for name in entries for line in untested_wording(project, name, suspects=text_files)]
+    if len(lines) <= _MOST_LINES_ON_WORDING:
+        return lines
+    shown = lines[: _MOST_LINES_ON_WORDING - 1]
+    return [*shown, f"{len(lines) - len(shown)} more variables stand for wording that is not tested."]
+
+
+def _summary(entries: Entries, warnings: list[str], written: list[str], *, is_new: bool) -> Iterator[str]:
     for name, entry in entries.items():
         symbols = f" ({', '.join(names_of(entry['symbol']))})" if "symbol" in entry else ""
         tools = ", without its tools, which the embedded model cannot see" if "params" in entry else ""
         yield f"Found {name}: {entry['file']}{symbols}{tools}"
-    for problem in dict.fromkeys(unread):
-        yield f"Could not read {problem}"
     yield from warnings
     for path in written:
         was_extended = path.endswith(CONFIG_NAME) and not is_new
