@@ -1,0 +1,90 @@
+# The prompts of public repositories, for benchmarks/scan.py. Model-labelled, by reading, before a scan was run on each.
+# A prompt is the line on which its text starts, a list of lines if it has several texts, or `file` for a whole file.
+tuned:
+  vercel/ai-chatbot@9d5d8a3e:
+    artifacts/text/server.ts: [14]
+    lib/ai/prompts.ts: [4, 40, 51, 79, 105, 121, 126]
+    lib/ai/tools/request-suggestions.ts: [46]
+  dzhng/deep-research@f02c70f:
+    src/deep-research.ts: [54, 102, 137, 164]
+    src/feedback.ts: [17]
+    src/prompt.ts: [3]
+  langchain-ai/open_deep_research@408da44:
+    src/legacy/configuration.py: [8]
+    src/legacy/graph.py: [98, 115, 314]
+    src/legacy/multi_agent.py: [203, 324]
+    src/legacy/prompts.py: [1, 29, 83, 111, 146, 168, 200, 265, 342, 446]
+    src/legacy/utils.py: [319]
+    src/open_deep_research/prompts.py: [3, 44, 79, 138, 186, 224, 228, 311]
+  TheR1D/shell_gpt@a082bd5:
+    sgpt/role.py: [16, 24, 30, 37]
+  virattt/ai-hedge-fund@eff8a732:
+    hedge_fund/features/snapshot.py: [91]
+    hedge_fund/signals/buffett.py: [22]
+    hedge_fund/signals/druckenmiller.py: [24]
+    hedge_fund/signals/graham.py: [22]
+    hedge_fund/signals/lynch.py: [22]
+    hedge_fund/signals/munger.py: [22]
+  Azure-Samples/rag-postgres-openai-python@007bb76:
+    evals/generate_prompt.txt: [file]
+    src/backend/fastapi_app/prompts/answer.txt: [file]
+    src/backend/fastapi_app/prompts/query.txt: [file]
+    src/backend/fastapi_app/rag_advanced.py: [112]
+  gpt-engineer-org/gpt-engineer@a90fcd54:
+    gpt_engineer/core/default/steps.py: [181, 327]
+    gpt_engineer/tools/custom_steps.py: [112, 168, 173]
+    gpt_engineer/preprompts/clarify: [file]
+    gpt_engineer/preprompts/entrypoint: [file]
+    gpt_engineer/preprompts/file_format: [file]
+    gpt_engineer/preprompts/file_format_diff: [file]
+    gpt_engineer/preprompts/file_format_fix: [file]
+    gpt_engineer/preprompts/generate: [file]
+    gpt_engineer/preprompts/improve: [file]
+    gpt_engineer/preprompts/philosophy: [file]
+    gpt_engineer/preprompts/roadmap: [file]
+  appleboy/CodeGPT@5780dcb:
+    prompt/templates/code_review_file_diff.tmpl: [file]
+    prompt/templates/conventional_commit.tmpl: [file]
+    prompt/templates/summarize_file_diff.tmpl: [file]
+    prompt/templates/summarize_title.tmpl: [file]
+    prompt/templates/translation.tmpl: [file]
+  crewAIInc/crewAI-examples@da94a91e/crews/marketing_strategy:
+    src/marketing_posts/config/agents.yaml: [[2, 4, 7], [12, 14, 17], [22, 24, 27], [34, 36, 40]]
+    src/marketing_posts/config/tasks.yaml: [[2, 8], [13, 17], [21, 26], [31, 34], [38, 41]]
+  crewAIInc/crewAI-examples@da94a91e/crews/trip_planner:
+    tools/browser_tools.py: [[25, 27, 29], 34]
+    trip_agents.py: [[13, 14, 16], [25, 26, 27], [37, 38, 40]]
+    trip_tasks.py: [[9, 29], [34, 57], [62, 87], 91]
+second:
+  interviewstreet/hiring-agent@3cc8bc9:
+    github.py: [383]
+    prompts/templates/awards.jinja: [file]
+    prompts/templates/basics.jinja: [file]
+    prompts/templates/education.jinja: [file]
+    prompts/templates/github_project_selection.jinja: [file]
+    prompts/templates/projects.jinja: [file]
+    prompts/templates/resume_evaluation_criteria.jinja: [file]
+    prompts/templates/resume_evaluation_system_message.jinja: [file]
+    prompts/templates/skills.jinja: [file]
+    prompts/templates/system_message.jinja: [file]
+    prompts/templates/work.jinja: [file]
+  Nutlope/llamacoder@4e2ee75:
+    app/api/generate-chat-title/route.ts: [112]
+    lib/chat-auto-fix.ts: [4, 24]
+    lib/prompt-config.ts: [68, 84, 92, 137, 165, 345, 348, 377, 401, 422, 438, 454, 470, 550, 585]
+    lib/prompts.ts: [4, 26, 37]
+  TauricResearch/TradingAgents@85946c2f6:
+    tradingagents/agents/analysts/fundamentals_analyst.py: [26, 36]
+    tradingagents/agents/analysts/market_analyst.py: [25, 62]
+    tradingagents/agents/analysts/news_analyst.py: [28, 37]
+    tradingagents/agents/analysts/sentiment_analyst.py: [86, 131]
+    tradingagents/agents/managers/portfolio_manager.py: [42]
+    tradingagents/agents/managers/research_manager.py: [25]
+    tradingagents/agents/researchers/bear_researcher.py: [27]
+    tradingagents/agents/researchers/bull_researcher.py: [27]
+    tradingagents/agents/risk_mgmt/aggressive_debator.py: [24]
+    tradingagents/agents/risk_mgmt/conservative_debator.py: [24]
+    tradingagents/agents/risk_mgmt/neutral_debator.py: [24]
+    tradingagents/agents/trader/trader.py: [32, 41]
+    tradingagents/agents/utils/agent_utils.py: [137, 208]
+    tradingagents/graph/reflection.py: [21]
