@@ -1,4 +1,6 @@
-"""How often coverage, compare and the growth limits are right, in simulation: python benchmarks/questions.py [RUNS]
+"""How often coverage, compare and the growth limits are right, in simulation.
+
+    python benchmarks/questions.py [RUNS [coverage | compare | growth]]
 
 It drives the product's own searches and tests. Only the model is simulated.
 """
@@ -21,7 +23,8 @@ from promptreg.gate.evidence import Pair
 from promptreg.gate.growth import against_records, grows
 from promptreg.gate.halving import Subset
 from promptreg.gate.history import counted
-from promptreg.questions.compare.intervals import Passes, differences
+from promptreg.questions.compare.decision import Decision, decide
+from promptreg.questions.compare.intervals import Passes
 from promptreg.questions.coverage.search import Guard, Search
 
 T = TypeVar("T")
@@ -87,9 +90,31 @@ def coverage(guarded: int, runs: int) -> tuple[Covered, int]:
     return Covered(*map(fmean, zip(*results, strict=True))), round(max(result.calls for result in results))
 
 
-async def comparing(gain: float, alike: bool, rng: random.Random) -> str:
+class SimulatedSides:
+    """The draws of a comparison, from each side's pass rate on each case."""
+
+    def __init__(self, rates: list[list[float]], rng: random.Random) -> None:
+        self._rates = rates
+        self._rng = rng
+        self._drawn: list[list[list[bool]]] = [[[] for _ in side] for side in rates]
+
+    async def passes(self, look: int) -> list[Passes]:
+        for rates, side in zip(self._rates, self._drawn, strict=True):
+            for rate, passes in zip(rates, side, strict=True):
+                passes += [self._rng.random() < rate for _ in range(3 * look - len(passes))]
+        return list(self._drawn)
+
+    async def pairs(self, side: int, place: int, numbers: range) -> list[Pair]:
+        return [Pair(self._sample(0, place), self._sample(side, place)) for _ in numbers]
+
+    def _sample(self, side: int, place: int) -> Sample:
+        return PASS if self._rng.random() < self._rates[side][place] else FAIL
+
+
+async def comparing(gain: float, alike: bool, prompts: int, broken: int, rng: random.Random) -> Decision:
     """Each of 100 cases passes from half of the time to nearly always, or else fails. Sides that are not `alike` have
-    the same pass rate over many such suites, but differ in which cases they are good at."""
+    the same pass rate over many such suites, but differ in which cases they are good at. The first `broken` cases fall
+    from 99% to 2%."""
 
     def level() -> float:
         return rng.choice([0.99, 0.99, 0.99, rng.uniform(0.5, 0.9), rng.uniform(0, 0.5)])
@@ -98,20 +123,20 @@ async def comparing(gain: float, alike: bool, rng: random.Random) -> str:
     other = [rate if alike or rng.random() < 0.7 else level() for rate in reference]
     room = 1 - fmean(other)
     other = [rate + (1 - rate) * gain / room for rate in other]
-    drawn: list[list[list[bool]]] = [[[] for _ in side] for side in (reference, other)]
-
-    async def draw(look: int) -> list[Passes]:
-        for rates, side in zip((reference, other), drawn, strict=True):
-            for rate, passes in zip(rates, side, strict=True):
-                passes += [rng.random() < rate for _ in range(3 * look - len(passes))]
-        return list(drawn)
-
-    return (await differences(draw, 0.05))[0].verdict
+    reference[:broken] = [0.99] * broken
+    other[:broken] = [0.02] * broken
+    size = 100 // prompts
+    places = [range(start, start + size) for start in range(0, 100, size)]
+    [decision] = await decide(SimulatedSides([reference, other], rng), places, 0.05)
+    return decision
 
 
-def comparison(gain: float, runs: int, *, alike: bool = True) -> dict[str, float]:
-    verdicts = repeated(functools.partial(comparing, gain, alike), runs)
-    return {verdict: verdicts.count(verdict) / runs for verdict in ("better", "no-worse", "undecided", "worse")}
+def comparison(gain: float, runs: int, *, alike: bool = True, prompts: int = 1, broken: int = 0) -> dict[str, float]:
+    """The share of runs with each verdict, and the share in which some case is named as surely worse."""
+    decisions = repeated(functools.partial(comparing, gain, alike, prompts, broken), runs)
+    verdicts = [decision.overall.verdict for decision in decisions]
+    shares = {verdict: verdicts.count(verdict) / runs for verdict in ("better", "no-worse", "undecided", "worse")}
+    return shares | {"names a case": fmean(bool(decision.surely_worse) for decision in decisions)}
 
 
 async def costing(growth: float, cases: int, rng: random.Random) -> tuple[bool, int]:
@@ -173,7 +198,7 @@ def _show(header: list[str], rows: list[list[str]]) -> None:
     print(tabulate(rows, header, "github", disable_numparse=True), end="\n\n", flush=True)
 
 
-def main(runs: int) -> None:
+def show_coverage(runs: int) -> None:
     covered = {guarded: coverage(guarded, runs // 10) for guarded in (0, 5, 10, 15)}
     _show(
         ["guarded of 20", "found", "falsely called guarded", "mean calls", "most calls"],
@@ -188,15 +213,26 @@ def main(runs: int) -> None:
             for guarded, (mean, most) in covered.items()
         ],
     )
+
+
+def show_comparisons(runs: int) -> None:
     compared = {
         "the same model": comparison(0, runs),
+        "the same model, 4 prompts": comparison(0, runs, prompts=4),
+        "the same model, 20 prompts": comparison(0, runs, prompts=20),
         "as good, at other cases": comparison(0, runs, alike=False),
+        "as good, 4 prompts": comparison(0, runs, alike=False, prompts=4),
+        "as good, 20 prompts": comparison(0, runs, alike=False, prompts=20),
+        "broken on one of 20 prompts": comparison(0, runs, prompts=20, broken=5),
         "9 points better": comparison(0.09, runs),
     }
     _show(
-        ["the other side is", "better", "no worse", "undecided", "worse"],
+        ["the other side is", "better", "no worse", "undecided", "worse", "names a case"],
         [[name, *(f"{share:.1%}" for share in shares.values())] for name, shares in compared.items()],
     )
+
+
+def show_growth(runs: int) -> None:
     edits = {
         "output grows by 30%, `max_cost_growth: 0.1`": (costing, 0.3, runs // 4),
         "harmless, `max_cost_growth: 0.1`": (costing, 0.0, runs),
@@ -211,4 +247,6 @@ def main(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 2000)
+    parts = {"coverage": show_coverage, "compare": show_comparisons, "growth": show_growth}
+    for part in sys.argv[2:] or parts:
+        parts[part](int(sys.argv[1]) if sys.argv[1:] else 2000)

@@ -64,7 +64,7 @@ def test_each_instruction_is_marked_with_its_place_and_the_cases_that_guard_it(r
     assert (result.run["format"], result.run["calls"]) == (1, len(ruled.server.chats))
     for text in (result.out, (tmp_path / "c.md").read_text(), (tmp_path / "c.html").read_text()):
         assert "2 of 4 instructions guarded" in text
-        assert "guarded by b" in text
+        assert "guarded by b and perhaps others" in text
         assert "untested, or needless" in text
     assert ruled.git("status", "--porcelain") == ""
     assert coverage(ruled, "--min", "0.5").run["calls"] == 0

@@ -63,6 +63,28 @@ def test_answers_that_get_worse_under_concurrency_or_over_time_fail(project):
     assert "worse late than early" in load(project, "--concurrency", "1", "--requests", "60", code=1)[1]
 
 
+def test_a_fall_from_all_to_nine_in_ten_is_no_plain_pass(project):
+    calls = itertools.count()
+    project.cases("a")
+    project.server.answer = lambda call: "wrong" if next(calls) in (22, 35) else "right"
+    run, out = load(project, "--concurrency", "1,2", "--requests", "20", code=0)
+    assert run["verdict"] == "conditional"
+    assert "Fewer answers pass at concurrency 2 than at 1: 90% against 100%" in out
+
+
+def test_such_a_fall_since_the_bless_is_no_plain_pass(blessed):
+    calls = itertools.count()
+    blessed.server.answer = lambda call: "right" if next(calls) % 10 else "wrong"
+    _, out = load(blessed, "--concurrency", "1", "--requests", "20", code=0)
+    assert "than when blessed: 90% against 100%" in out
+
+
+def test_a_least_pass_rate_with_nothing_to_score_is_no_plain_pass(project):
+    project.cases({"id": "a", "input": "a", "quarantine": "Later"})
+    _, out = load(project, "--concurrency", "1", "--requests", "2", "--min-pass-rate", "0.9", code=0)
+    assert "--min-pass-rate was not tested" in out
+
+
 def test_noise_alone_does_not_fail(project):
     project.server.answer = lambda call: "right" if random.Random(call.seed).random() < 0.7 else "wrong"
     run, _ = load(project, "--concurrency", "1,2,4", "--requests", "90", code=0)

@@ -4,6 +4,7 @@ import json
 import re
 from html import unescape
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from projects import Project, case
@@ -50,6 +51,20 @@ def test_a_saved_run_has_the_history_of_its_own_day_and_needs_no_repository(bles
     elsewhere = page(Project(tmp_path / "elsewhere", None), "report", saved)
     assert "3 passed" in elsewhere
     assert "History" not in elsewhere
+
+
+@pytest.mark.parametrize(
+    "command", ["coverage", "compare --at main --at .", "calibrate", "load order --requests 2 --concurrency 1"]
+)
+def test_every_result_says_when_it_was_made_and_of_which_commit(blessed, command, tmp_path):
+    labelled = [{"output": "right", "pass": True}, {"output": "wrong", "pass": False}]
+    blessed.configure(judge="default")
+    blessed.server.answer = lambda call: '{"score": 1}' if "You grade" in call.text else "right"
+    blessed.cases(case("a", {"type": "llm-rubric", "value": "Is right"}, labelled=labelled))
+    text = page(blessed, *command.split(), "--markdown", tmp_path / "report.md")
+    tested = rf"\d\d:\d\d UTC · commit {blessed.git('rev-parse', 'HEAD')[:10]} with uncommitted changes"
+    assert re.search(tested, text)
+    assert re.search(tested, (tmp_path / "report.md").read_text())
 
 
 def test_log_counts_tokens_where_there_is_no_price_and_shows_no_cost_that_is_not_known(blessed):

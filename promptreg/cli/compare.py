@@ -27,13 +27,14 @@ from promptreg.cli import options
     help="How much lower a pass rate may be and still count as no worse.",
 )
 @options.tag
+@options.case
 @options.calling
 @options.documents
 def command(**given: Any) -> None:
     """Compare models or versions on today's cases.
 
-    The first side is the reference. No baseline is written. The exit code is 0 whatever is found, and 3 if a side
-    could not be evaluated.
+    The first side is the reference, and each prompt gets its own verdict. No baseline is written. The exit code is 0
+    whatever is found, and 3 if a side could not be evaluated.
 
     \b
     Examples:

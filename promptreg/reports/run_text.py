@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
-from promptreg.core.formats.run import CaseResult, PromptResult, Run, Summary
+from promptreg.core.formats.load import LoadRun
+from promptreg.core.formats.run import CaseResult, Effort, PromptResult, Run, Summary
 from promptreg.core.text import count, listing
 from promptreg.reports.cost_text import sample_cost
 from promptreg.reports.marks import COUNTED_AS, VERDICT_WORDS, counted_as
@@ -55,18 +56,18 @@ def headline(run: Run) -> str:
 
 def tested(run: Run) -> str:
     """Say when the run began, which commit and folder it tested, and with which flags."""
-    when = date_and_commit(run.date, run.head, uncommitted=run.uncommitted)
+    when = date_and_commit(run)
     folder = f"in {run.project}" if run.project else ""
     return dotted(when, folder, shlex.join(run.flags))
 
 
-def date_and_commit(date: str | None, head: str | None, *, uncommitted: bool) -> str:
+def date_and_commit(run: Run | Effort | LoadRun) -> str:
     """Say when a run began and which commit it tested. An old run has no date."""
-    when = _in_utc(date) if date else ""
-    if not head:
+    when = _in_utc(run.date) if run.date else ""
+    if not run.head:
         return when
-    changes = " with uncommitted changes" if uncommitted else ""
-    return dotted(when, f"commit {head[:10]}{changes}")
+    changes = " with uncommitted changes" if run.uncommitted else ""
+    return dotted(when, f"commit {run.head[:10]}{changes}")
 
 
 def _in_utc(date: str) -> str:

@@ -15,7 +15,9 @@ class Side(Struct, frozen=True, kw_only=True):
     """One side of a comparison. What is not known is None.
 
     Tokens and `cost` are a sample's mean, and `latency` is its median in seconds. `more_cases` is about how many more
-    cases would decide a side that is "undecided".
+    cases would decide a side that is "undecided". `errors` counts the cases that the side could not answer, which leave
+    its pass rate unknown, and `surely_worse` those that pairs confirmed to be worse. `saving` is the share of the
+    reference's cost that the side saves, and `saving_per_1000` the amount for 1,000 samples. Both may be negative.
     """
 
     name: str
@@ -29,6 +31,18 @@ class Side(Struct, frozen=True, kw_only=True):
     verdict: SideVerdict
     more_cases: int | None
     models: list[Identity]
+    errors: int = 0
+    surely_worse: int = 0
+    saving: float | None = None
+    saving_per_1000: float | None = None
+
+
+class PromptSides(Struct, frozen=True, kw_only=True):
+    """The sides on one prompt's cases. Their models are listed only with the sides of the whole result."""
+
+    name: str
+    cases: int
+    sides: list[Side]
 
 
 class SideAnswer(Struct, frozen=True, kw_only=True):
@@ -39,6 +53,7 @@ class SideAnswer(Struct, frozen=True, kw_only=True):
     samples: int
     output: str
     reason: str
+    surely_worse: bool = False
 
 
 class DifferingCase(Struct, frozen=True, kw_only=True):
@@ -54,7 +69,8 @@ class SideBySide(Effort, frozen=True, kw_only=True):
     """The result of `compare`.
 
     `compared` counts all cases, and `cases` has those on which the sides differ. Cost is in money only if every side
-    has a price.
+    has a price. A verdict in `sides` is on all cases together, but it is "worse" if one in `by_prompt` is, and at
+    best "undecided" if an undecided prompt fell and has cases that are surely worse.
     """
 
     format: int = COMPARISON_FORMAT
@@ -63,4 +79,5 @@ class SideBySide(Effort, frozen=True, kw_only=True):
     compared: int
     cost_unit: Literal["money", "tokens"]
     sides: list[Side]
+    by_prompt: list[PromptSides] = []
     cases: list[DifferingCase]

@@ -11,6 +11,7 @@ from promptreg.reports.markdown import table
 from promptreg.reports.markdown_models import model_block
 from promptreg.reports.marks import NOTE_MARKS
 from promptreg.reports.model_facts import ModelFacts, models_without_baseline
+from promptreg.reports.run_text import date_and_commit, dotted
 from promptreg.reports.terminal import show_models, show_notes
 from promptreg.reports.terminal_layout import Look, Screen
 
@@ -57,7 +58,7 @@ def markdown(result: Calibration) -> str:
         if judge.disagreements:
             parts += [f"**{markdown_text(_heading(judge))}**", _disagreement_table(result, judge)]
     models = "".join(map(model_block, _models(result)))
-    parts.append(f"---\n\n{models}<sub>{inline_html(spending(result))}</sub>\n")
+    parts.append(f"---\n\n{models}<sub>{inline_html(_circumstances(result))}</sub>\n")
     return "\n\n".join(parts)
 
 
@@ -77,7 +78,7 @@ def html(result: Calibration) -> str:
         result=result,
         headline=headline(result),
         basis=_basis(result),
-        spending=spending(result),
+        circumstances=_circumstances(result),
         models=_models(result),
         short_input=short_input,
         figure=_figure,
@@ -111,6 +112,10 @@ def _basis(result: Calibration) -> str:
     by_models = f", {result.model_labels:,} of them labelled by a model" if result.model_labels else ""
     rule = f"A judge is trusted when both intervals lie above {result.bar * 100:g}%."
     return f"{count(result.labels, 'labelled answer')}{by_models}. {rule}"
+
+
+def _circumstances(result: Calibration) -> str:
+    return dotted(date_and_commit(result), spending(result))
 
 
 def _cells(judge: JudgeResult) -> list[str]:

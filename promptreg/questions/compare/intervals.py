@@ -4,14 +4,12 @@ The answer is an interval over the cases, which stays valid as more samples are 
 """
 
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 from promptreg.core.formats.compare import SideVerdict
 
-LOOKS = (1, 2, 4)  # multiples of each case's number of samples
-_RISK = 0.02  # at each look; since the looks share their samples, that is under 5% in all
 _LUCK_OF_ONE_SAMPLE = 0.05  # assumed, since one sample shows no variance
 _LARGER_SUITES = [1.1**power for power in range(1, 100)]  # the multiples of a suite's size that `more_cases` tries
 Passes = Sequence[Sequence[bool]]  # by case, then by sample
@@ -20,54 +18,38 @@ Passes = Sequence[Sequence[bool]]  # by case, then by sample
 class Difference(NamedTuple):
     """The difference of a side's pass rate from the reference's.
 
-    `more_cases` is about how many more cases would decide it. `wants_samples` says that more samples might.
+    `more_cases` is about how many more cases would decide it. `luck_decides` says that the verdict would be another
+    if the samples had no chance in them, and `wants_samples` that more samples might decide it.
     """
 
     mean: float
     interval: tuple[float, float]
     verdict: SideVerdict
-    more_cases: int | None
-    wants_samples: bool
+    more_cases: int | None = None
+    luck_decides: bool = False
+    wants_samples: bool = False
 
 
-async def differences(draw: Callable[[int], Awaitable[Sequence[Passes] | None]], margin: float) -> list[Difference]:
-    """Return the difference of each side from the first, after as many looks as are of use.
-
-    `draw` gives all sides' passes at a look, or None once it can give no more.
-    """
-    found: list[Difference] = []
-    for look in LOOKS:
-        sides = await draw(look)
-        if not sides:
-            break
-        reference, *rivals = sides
-        found = [difference(reference, side, margin, len(rivals)) for side in rivals]
-        if found and not any(one.wants_samples for one in found):
-            break
-    return found
-
-
-def difference(reference: Passes, side: Passes, margin: float, rivals: int = 1) -> Difference:
-    """Return a side's difference. `rivals` is the number of sides held against the reference, which share the risk."""
+def difference(reference: Passes, side: Passes, margin: float, risk: float) -> Difference:
+    """Return a side's difference. `risk` is the chance that its interval misses the true one."""
     leads = [fmean(new) - fmean(old) for old, new in zip(reference, side, strict=True)]
     cases = len(leads)
     mean = fmean(leads)
     mean_square = fmean(lead**2 for lead in leads)
-    risk = _RISK / rivals
     interval = _interval(mean, mean_square, cases, risk)
     verdict = _verdict(interval, margin)
     if verdict in ("better", "worse"):
-        return Difference(mean, interval, verdict, more_cases=None, wants_samples=False)
+        return Difference(mean, interval, verdict)
 
     luck = sum(_luck(passes) for passes in (*reference, *side)) / cases
     interval_without_luck = _interval(mean, max(mean_square - luck, mean**2), cases, risk)
     luck_decides = _verdict(interval_without_luck, margin) != verdict
     if verdict == "no-worse":
-        return Difference(mean, interval, verdict, more_cases=None, wants_samples=luck_decides)
+        return Difference(mean, interval, verdict, None, luck_decides, wants_samples=luck_decides)
 
     luck_is_large = luck > mean_square / 4 > 0
     more_cases = _more_cases(mean, mean_square, cases, risk, margin)
-    return Difference(mean, interval, verdict, more_cases, wants_samples=luck_decides or luck_is_large)
+    return Difference(mean, interval, verdict, more_cases, luck_decides, wants_samples=luck_decides or luck_is_large)
 
 
 def _interval(mean: float, mean_square: float, cases: int, risk: float) -> tuple[float, float]:

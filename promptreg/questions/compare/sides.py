@@ -8,6 +8,7 @@ from msgspec import structs
 
 from promptreg.baselines.history import find_version, logged
 from promptreg.check.planning.earlier import version_as_committed
+from promptreg.check.planning.named_cases import only_named, with_their_prompts
 from promptreg.check.planning.plan import CasePlan, PromptPlan
 from promptreg.check.planning.selection import make_plan
 from promptreg.check.planning.workspace import Selection, Workspace, at_commit
@@ -42,6 +43,8 @@ def plan_sides(workspace: Workspace, selection: Selection, models: Sequence[str]
     names = _side_names(models, places)
     named_in_places = [prompt for prompt, _ in map(_as_version, places) if prompt]
     selection = structs.replace(selection, prompts=selection.prompts or tuple(dict.fromkeys(named_in_places)), all=True)
+    if selection.cases:
+        selection = with_their_prompts(workspace.head, selection)
     entries: Sequence[str | None] = models or (None,)
     plans_by_model = [_plans_on(workspace, selection, model) for model in entries]
     sides = [(plans, place) for plans in plans_by_model for place in places or [WORKING_TREE]]
@@ -71,11 +74,17 @@ def plan_sides(workspace: Workspace, selection: Selection, models: Sequence[str]
         problems.append(f"A side needs variables that {lacking} lack, left out: {listing(left_out)}.")
     if not cases:
         raise ProjectError(problems[0] if problems else "there is no case to compare on. Add one with a check.")
-    return Sides(names, cases, [Note(level="review", kind="coverage", text=text) for text in problems])
+    notes = [Note(level="review", kind="coverage", text=text) for text in problems]
+    if selection.cases or selection.tags:
+        which = "that were named" if selection.cases else f"tagged {' or '.join(selection.tags)}"
+        notes.append(Note(level="info", kind="coverage", text=f"Only the cases {which} were compared."))
+    return Sides(names, cases, notes)
 
 
 def _plans_on(workspace: Workspace, selection: Selection, model: str | None) -> dict[str, PromptPlan]:
     plan = make_plan(workspace, structs.replace(selection, model=model), None)
+    if selection.cases:
+        plan = only_named(plan)
     return {prompt.name: prompt for prompt in plan.prompts}
 
 

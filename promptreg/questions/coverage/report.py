@@ -12,6 +12,7 @@ from promptreg.reports.markdown import table
 from promptreg.reports.markdown_models import model_block
 from promptreg.reports.marks import NOTE_MARKS
 from promptreg.reports.model_facts import ModelFacts, models_without_baseline
+from promptreg.reports.run_text import date_and_commit, dotted
 from promptreg.reports.terminal import VERDICT_STYLES, show_models, show_notes
 from promptreg.reports.terminal_layout import Look, Screen
 
@@ -51,14 +52,16 @@ def lines(prompt: PromptCoverage) -> Iterator[ListingLine]:
             yield ListingLine(heading, "", text, None, "")
         else:
             instruction = prompt.instructions[passage.instruction]
-            found = finding(instruction) if passage is last_passages[passage.instruction] else ""
+            found = finding(prompt, instruction) if passage is last_passages[passage.instruction] else ""
             yield ListingLine(heading, str(passage.line), text, instruction, found)
         heading = ""
 
 
-def finding(instruction: InstructionResult) -> str:
-    """What was found of an instruction: the cases that guard it, or else its status."""
+def finding(prompt: PromptCoverage, instruction: InstructionResult) -> str:
+    """What was found of an instruction: some of the cases that guard it, or else its status."""
     said = f"guarded by {', '.join(instruction.guarded_by)}" if instruction.guarded_by else instruction.status
+    if 0 < len(instruction.guarded_by) < prompt.cases:
+        said += " and perhaps others"
     return f"{said}: {instruction.remark}" if instruction.remark else said
 
 
@@ -79,6 +82,10 @@ def headline(coverage: Coverage) -> str:
 
 def summary(prompt: PromptCoverage) -> str:
     return f"{tally([prompt])}, with {count(prompt.cases, 'passing case')}"
+
+
+def _circumstances(coverage: Coverage) -> str:
+    return dotted(date_and_commit(coverage), spending(coverage))
 
 
 def _models(coverage: Coverage) -> list[ModelFacts]:
@@ -121,18 +128,19 @@ def markdown(coverage: Coverage) -> str:
     parts += [f"{NOTE_MARKS[note.level]} {markdown_prose(note.text)}" for note in coverage.notes]
     for prompt in coverage.prompts:
         parts.append(f"{markdown_code(prompt.name)}: {summary(prompt)}")
-        parts.append(table(["", "where", "instruction", "finding"], map(_cells, prompt.instructions)))
+        rows = [_cells(prompt, instruction) for instruction in prompt.instructions]
+        parts.append(table(["", "where", "instruction", "finding"], rows))
     models = "".join(map(model_block, _models(coverage)))
-    parts.append(f"---\n\n{models}<sub>{spending(coverage)}</sub>\n")
+    parts.append(f"---\n\n{models}<sub>{_circumstances(coverage)}</sub>\n")
     return "\n\n".join(parts)
 
 
-def _cells(instruction: InstructionResult) -> list[str]:
+def _cells(prompt: PromptCoverage, instruction: InstructionResult) -> list[str]:
     return [
         _MARKS[instruction.status],
         markdown_code(f"{instruction.path}:{instruction.line}", in_table=True),
         markdown_text(clip(instruction.text, 400)),
-        markdown_text(finding(instruction)),
+        markdown_text(finding(prompt, instruction)),
     ]
 
 
@@ -144,6 +152,7 @@ def html(coverage: Coverage) -> str:
         coverage=coverage,
         models=_models(coverage),
         headline=headline(coverage),
+        circumstances=_circumstances(coverage),
         meaning=MEANING,
         lines=lines,
         summary=summary,

@@ -77,6 +77,7 @@ def markdown(run: LoadRun) -> str:
         table(_HEADER, map(_row, run.levels)),
         notes,
         model_block(_model(run)),
+        f"<sub>{date_and_commit(run)}</sub>",
     ]
     return "\n\n".join(part.strip() for part in parts if part) + "\n"
 
@@ -114,7 +115,7 @@ def html(run: LoadRun) -> str:
         run=run,
         headline=_headline(run),
         outcome=_outcome(run),
-        tested=date_and_commit(run.date, run.head, uncommitted=run.uncommitted),
+        tested=date_and_commit(run),
         findings=findings(run.levels),
         header=_HEADER,
         rows=list(map(_row, run.levels)),

@@ -16,7 +16,8 @@ from promptreg.engine.scheduler import Engine, Progress
 from promptreg.gate import stats
 from promptreg.gate.verdict import verdict_of
 from promptreg.questions.load.figures import Attempt, measure
-from promptreg.questions.load.notes import baseline_notes, missed_limits, quality_notes
+from promptreg.questions.load.limits import missed_limits
+from promptreg.questions.load.quality import baseline_notes, quality_notes
 
 
 def load_test(
@@ -52,8 +53,7 @@ def load_test(
     for level in levels:
         notes += missed_limits(level, limits)
     notes += quality_notes(attempts, head.gate(plan.prompt).bounds)
-    all_attempts = list(itertools.chain.from_iterable(attempts.values()))
-    notes += baseline_notes(all_attempts)
+    notes += baseline_notes(attempts)
     return LoadRun(
         verdict=verdict_of([], notes), prompt=plan.name, model=connection.observed(), levels=levels, notes=notes
     )
