@@ -67,6 +67,42 @@ def test_every_result_says_when_it_was_made_and_of_which_commit(blessed, command
     assert re.search(tested, (tmp_path / "report.md").read_text())
 
 
+@pytest.fixture
+def dipped(blessed):
+    """A prompt that was broken and mended. Each edit was committed before its bless. Gives the breaking commits."""
+    blessed.edit("Kindly.")
+    harmless = blessed.commit("Be kind")
+    blessed.edit("BREAK a.")
+    edit = blessed.commit("Shorten the answers")
+    blessed.write("README.md", "Unrelated.")
+    blessed.commit("Write the README")
+    blessed.bless("--accept", "Meant")
+    bless = blessed.commit("Bless")
+    blessed.git("branch", "-f", "main")
+    blessed.replace("prompts/order.yaml", " BREAK a.", "")
+    blessed.bless()
+    blessed.commit("Mend it")
+    return harmless[:8], edit[:8], bless[:8]
+
+
+def test_log_names_the_commits_of_the_edit_and_then_that_of_the_bless(blessed, dipped):
+    harmless, edit, bless = dipped
+    mended, broken, _ = blessed.run("log", "order", code=0).out.splitlines()[2:]
+    assert broken.split()[4] == edit
+    assert f"Shorten the answers (after 1 other edit: {harmless}) (blessed in {bless}) (accepted: Meant)" in broken
+    assert mended.endswith("Mend it")
+
+
+def test_log_names_a_fall_between_the_first_version_and_the_last(blessed, dipped):
+    _, edit, _ = dipped
+    assert f"The largest fall came with 2.0.0 (commit {edit}), from 100% to 66.7%." in page(blessed, "log", "order")
+
+
+def test_a_prompt_that_no_longer_loads_still_has_its_log(blessed):
+    blessed.write("prompts/order.yaml", "messages: [")
+    assert "1.0.0" in blessed.run("log", "order", code=0).out
+
+
 def test_log_counts_tokens_where_there_is_no_price_and_shows_no_cost_that_is_not_known(blessed):
     blessed.edit("Be brief.")
     blessed.bless()
@@ -81,6 +117,7 @@ def test_log_counts_tokens_where_there_is_no_price_and_shows_no_cost_that_is_not
 
 def test_log_passes_over_a_committed_conflict_and_reads_a_baseline_that_has_no_tokens(project):
     assert "order: never blessed" in page(project, "log", "order")
+    project.commit("Add <it>")
     project.bless()
     baseline = project.baseline()
     project.write("baselines/order.json", "<<<<<<< ours\n")
@@ -88,9 +125,9 @@ def test_log_passes_over_a_committed_conflict_and_reads_a_baseline_that_has_no_t
     for record in baseline["cases"].values():
         del record["tokens"]
     project.write("baselines/order.json", json.dumps(baseline).encode("utf-8-sig"))
-    project.commit("Mend <it>")
+    mended = project.commit("Mend it")
     text = page(project, "log", "order")
     assert "order: 1 version" in text
     assert "the cost is not known" in text
-    assert "Mend <it>" in text
+    assert f"Add <it> (blessed in {mended[:8]})" in text
     assert "Conflict" not in text

@@ -1,5 +1,6 @@
 """A baseline in a few figures, so that a long history of large baselines fits in memory."""
 
+from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -28,10 +29,19 @@ class BaselineOutline(NamedTuple):
     drifted: int = 0
 
 
+class EditCommit(NamedTuple):
+    """A commit that changed a prompt."""
+
+    id: str
+    date: str
+    subject: str
+
+
 class Logged(NamedTuple):
     """One entry of a prompt's log: the outline of a baseline, and the commit that wrote the baseline.
 
-    `blob` is git's id of the whole file. A baseline that is not committed yet has only its outline.
+    `blob` is git's id of the whole file. A baseline that is not committed yet has only its outline. `edits` are
+    the commits that changed the prompt since the entry before, newest first, if they were looked up.
     """
 
     baseline: BaselineOutline
@@ -39,6 +49,7 @@ class Logged(NamedTuple):
     date: str = ""
     subject: str = ""
     blob: str = ""
+    edits: Sequence[EditCommit] = ()
 
 
 def outline_of(baseline: Baseline) -> BaselineOutline:

@@ -28,6 +28,7 @@ def command(prompt: str, model: str | None, html: str | None) -> None:
     from promptreg.check.planning.workspace import open_project
     from promptreg.cli import output
     from promptreg.core.formats.versions import split_version
+    from promptreg.questions.blame.blessed_edits import with_edits
     from promptreg.reports import log as reports
 
     project = open_project(Path())
@@ -39,6 +40,7 @@ def command(prompt: str, model: str | None, html: str | None) -> None:
     named = by_version(project, entries)
     if version and version not in named:
         find_version(project, name, version, model)  # raises, and names the versions that there are
+    entries = with_edits(project, name, entries, version)
     shown = [entry for entry in entries if version in (None, entry.baseline.version)]
     screen = reports.terminal(name, shown, named)
     output.write_reports({"html": html}, screen, {"html": lambda: _page(project, name, entries)})

@@ -1,12 +1,14 @@
 """A prompt's blessings in the terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from promptreg.baselines.outline import Logged
 from promptreg.core.formats.identity import Identity
+from promptreg.core.text import count, listing
 from promptreg.reports.escape import for_log, one_line
 
 _HEADER = ["version", "passing", "score", "model", "commit", "date", "subject"]
+_EDITS_NAMED = 3
 
 
 def model_name(model: Identity) -> str:
@@ -16,11 +18,26 @@ def model_name(model: Identity) -> str:
     return f"{name} {sha256[:12]}".strip()
 
 
-def subject(entry: Logged) -> str:
-    """The subject of a blessing's commit, the reasons that were given with --accept, and any drift that it kept."""
-    accepted = "".join(f" (accepted: {reason})" for reason in entry.baseline.accepted)
-    drifted = f" ({entry.baseline.drifted} drifted)" if entry.baseline.drifted else ""
-    return (entry.subject or "not committed") + accepted + drifted
+def commit_cells(entry: Logged) -> list[str]:
+    """The id, date and subject of the latest edit behind a blessing or, without one, of the blessing's own commit."""
+    remarks = "".join(f" ({remark})" for remark in _remarks(entry))
+    if entry.edits:
+        edit = entry.edits[0]
+        return [edit.id[:8], edit.date, edit.subject + remarks]
+    return [(entry.commit or "")[:8], entry.date, (entry.subject or "not committed") + remarks]
+
+
+def _remarks(entry: Logged) -> Iterator[str]:
+    """A blessing's other commits, the reasons that were given with --accept, and any drift that it kept."""
+    earlier = [edit.id[:8] for edit in entry.edits[1:]]
+    if earlier:
+        yield f"after {count(len(earlier), 'other edit')}: {listing(earlier, _EDITS_NAMED)}"
+    if entry.commit and entry.edits and entry.edits[0].id != entry.commit:
+        yield f"blessed in {entry.commit[:8]}"
+    for reason in entry.baseline.accepted:
+        yield f"accepted: {reason}"
+    if entry.baseline.drifted:
+        yield f"{entry.baseline.drifted} drifted"
 
 
 def terminal(prompt: str, entries: Sequence[Logged], named: Mapping[str, Logged]) -> str:
@@ -47,9 +64,7 @@ def _row(entry: Logged, named: Logged) -> list[str]:
         f"{baseline.passing}/{baseline.cases}",
         "–" if baseline.score is None else f"{baseline.score:.2f}",
         one_line(model_name(baseline.model)),
-        (entry.commit or "")[:8],
-        entry.date,
-        one_line(subject(entry)),
+        *map(one_line, commit_cells(entry)),
     ]
 
 

@@ -1,12 +1,14 @@
 """A prompt's pass rate and cost over its versions, as a page."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
-from promptreg.baselines.outline import BaselineOutline, Logged
+from promptreg.baselines.outline import Logged
 from promptreg.core.text import count, money
 from promptreg.reports.chart import Chart, chart, percent
 from promptreg.reports.html import TEMPLATES, page
-from promptreg.reports.log import model_name, subject
+from promptreg.reports.log import commit_cells, model_name
 
 _HEADER = [
     "version",
@@ -21,7 +23,8 @@ _HEADER = [
     "subject",
 ]
 PricedVersion = tuple[Logged, float | None]  # a version's blessing, and the cost of one sample if that is known
-Measure = tuple[str, Chart | None]  # a sentence, and the chart that it describes
+Measure = tuple[str, Chart | None]  # a sentence or two, and the chart that they describe
+_LEAST_STEP = 0.05  # answers vary in length, so a smaller rise of the cost from one version to the next is no news
 
 
 def html(prompt: str, versions: Sequence[PricedVersion]) -> str:
@@ -54,54 +57,86 @@ def _row(entry: Logged, cost: float | None) -> list[str]:
         f"{baseline.tokens.output:,}" if baseline.tokens else "",
         "" if cost is None else money(1000 * cost),
         model_name(baseline.model),
-        (entry.commit or "")[:8],
-        entry.date,
-        subject(entry),
+        *commit_cells(entry),
     ]
 
 
 def _measures(versions: Sequence[PricedVersion]) -> Iterator[Measure]:
     """The pass rate and the cost. Tokens stand in for the cost unless every version with tokens has a price."""
-    baselines = [entry.baseline for entry, _ in versions]
-    labels = [baseline.version for baseline in baselines]
-    if any(baseline.cases for baseline in baselines):
-        yield _pass_rate(labels, baselines)
-    if not any(baseline.tokens for baseline in baselines):
+    entries = [entry for entry, _ in versions]
+    if any(entry.baseline.cases for entry in entries):
+        yield _pass_rate(entries)
+    if not any(entry.baseline.tokens for entry in entries):
         yield "No version has its tokens on record, so the cost is not known.", None
     elif all(cost is not None for entry, cost in versions if entry.baseline.tokens):
-        yield _cost(labels, [cost for _, cost in versions])
+        yield _cost(entries, [cost for _, cost in versions])
     else:
-        yield _tokens(labels, baselines)
+        yield _tokens(entries)
 
 
-def _pass_rate(labels: list[str], baselines: list[BaselineOutline]) -> Measure:
+def _labels(entries: list[Logged]) -> list[str]:
+    return [entry.baseline.version for entry in entries]
+
+
+def _pass_rate(entries: list[Logged]) -> Measure:
+    baselines = [entry.baseline for entry in entries]
     rates = [baseline.passing / baseline.cases if baseline.cases else None for baseline in baselines]
-    drawn = chart("Cases that pass", "version", labels, {"pass rate": rates}, percent, top=1)
-    return f"The pass rate is {_newest_and_oldest(labels, rates, percent)}.", drawn
+    drawn = chart("Cases that pass", "version", _labels(entries), {"pass rate": rates}, percent, top=1)
+    series = _Series(entries, rates, percent)
+    return f"The pass rate is {series.newest_and_oldest()}.{series.largest_fall()}", drawn
 
 
-def _cost(labels: list[str], sample_costs: list[float | None]) -> Measure:
+def _cost(entries: list[Logged], sample_costs: list[float | None]) -> Measure:
     costs = [None if cost is None else 1000 * cost for cost in sample_costs]
-    drawn = chart("Cost of 1,000 samples", "version", labels, {"cost": costs}, money)
-    return f"At today's prices, 1,000 samples cost {_newest_and_oldest(labels, costs, money)}.", drawn
+    drawn = chart("Cost of 1,000 samples", "version", _labels(entries), {"cost": costs}, money)
+    series = _Series(entries, costs, money)
+    return f"At today's prices, 1,000 samples cost {series.newest_and_oldest()}.{series.largest_rise()}", drawn
 
 
-def _tokens(labels: list[str], baselines: list[BaselineOutline]) -> Measure:
-    used = [baseline.tokens for baseline in baselines]
-    series = {
+def _tokens(entries: list[Logged]) -> Measure:
+    used = [entry.baseline.tokens for entry in entries]
+    lines = {
         "in": [tokens.input if tokens else None for tokens in used],
         "out": [tokens.output if tokens else None for tokens in used],
     }
+    drawn = chart("Tokens of a sample", "version", _labels(entries), lines)
     totals = [tokens.input + tokens.output if tokens else None for tokens in used]
-    taken = _newest_and_oldest(labels, totals, lambda tokens: count(round(tokens), "token"))
-    drawn = chart("Tokens of a sample", "version", labels, series)
-    return f"A sample takes {taken}. Not every version's model has a known `price`.", drawn
+    series = _Series(entries, totals, lambda tokens: count(round(tokens), "token"))
+    taken = f"A sample takes {series.newest_and_oldest()}.{series.largest_rise()}"
+    return f"{taken} Not every version's model has a known `price`.", drawn
 
 
-def _newest_and_oldest(labels: list[str], values: Sequence[float | None], format_value: Callable[[float], str]) -> str:
-    """The newest value that is known, and the oldest if there are two."""
-    known = []
-    for label, value in zip(labels, values, strict=True):
-        if value is not None:
-            known.append(f"{format_value(value)} in {label}")
-    return f"{known[-1]}, against {known[0]}" if len(known) > 1 else known[-1]
+class _Step(NamedTuple):
+    """The change of a figure from one version to the next, whose entry it has."""
+
+    entry: Logged
+    old: float
+    new: float
+
+
+class _Series:
+    """One figure over the versions for which it is known, in words."""
+
+    def __init__(self, entries: list[Logged], values: Sequence[float | None], written: Callable[[float], str]) -> None:
+        self._known = [(entry, value) for entry, value in zip(entries, values, strict=True) if value is not None]
+        self._steps = [_Step(entry, old, new) for (_, old), (entry, new) in itertools.pairwise(self._known)]
+        self._written = written
+
+    def newest_and_oldest(self) -> str:
+        said = [f"{self._written(value)} in {entry.baseline.version}" for entry, value in self._known]
+        return f"{said[-1]}, against {said[0]}" if len(said) > 1 else said[-1]
+
+    def largest_fall(self) -> str:
+        return self._largest("fall", [step for step in self._steps if step.new < step.old])
+
+    def largest_rise(self) -> str:
+        return self._largest("rise", [step for step in self._steps if step.new > step.old * (1 + _LEAST_STEP)])
+
+    def _largest(self, noun: str, steps: list[_Step]) -> str:
+        """A sentence, after a space, on the largest of some steps and its commit. It is empty if there are none."""
+        if not steps:
+            return ""
+        step = max(reversed(steps), key=lambda step: abs(step.new - step.old))
+        commit, _, _ = commit_cells(step.entry)
+        where = step.entry.baseline.version + (f" (commit {commit})" if commit else "")
+        return f" The largest {noun} came with {where}, from {self._written(step.old)} to {self._written(step.new)}."

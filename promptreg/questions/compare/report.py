@@ -56,7 +56,7 @@ def _show_left_out(screen: Screen, left_out: int) -> None:
 
 def _show_case(screen: Screen, result: SideBySide, case: DifferingCase) -> None:
     screen.gap()
-    name = wording.case_name(result, case.prompt, case.id)
+    name = _case_name(result, case)
     screen.line(one_line(f"{name}: {short_input(case.input, 200)}"))
     for answer in case.answers:
         screen.line(one_line(f"  {_mark(answer)} {_label(answer)}: {_excerpt(case, answer)}"))
@@ -88,7 +88,7 @@ def _case_table(result: SideBySide) -> str:
     names = [markdown_code(wording.side_name(side.name), in_table=True) for side in result.sides]
     rows = []
     for case in result.cases:
-        name = markdown_code(clip(wording.case_name(result, case.prompt, case.id), 120), in_table=True)
+        name = markdown_code(clip(_case_name(result, case), 120), in_table=True)
         row = [name, markdown_text(short_input(case.input, 200))]
         for answer in case.answers:
             row.append(f"{_mark(answer)} ({_passed(answer)}) {markdown_text(_excerpt(case, answer))}")
@@ -103,13 +103,14 @@ def html(result: SideBySide) -> str:
         _TEMPLATE,
         result=result,
         headline=wording.headline(result),
-        worst=[wording.worst_verdict(result, side) for side in result.sides],
+        verdicts=["error" if side.errors else wording.worst_verdict(result, side) for side in result.sides],
         sentences=wording.sentences(result),
         by_prompt=wording.prompt_table(result),
         header=wording.HEADER,
         rows=[(side, wording.cells(result, side)) for side in result.sides],
         differing=_cases_heading(result),
-        circumstances=_circumstances(result),
+        tested=date_and_commit(result),
+        spending=_spending(result),
         models=_models(result),
         short_input=short_input,
         label=_label,
@@ -119,6 +120,10 @@ def html(result: SideBySide) -> str:
 
 def _cases_heading(result: SideBySide) -> str:
     return f"The sides differ on {count(len(result.cases), 'case')}" if result.cases else ""
+
+
+def _case_name(result: SideBySide, case: DifferingCase) -> str:
+    return f"{case.prompt}: {case.id}" if len(result.prompts) > 1 else case.id
 
 
 def _excerpt(case: DifferingCase, answer: SideAnswer) -> str:

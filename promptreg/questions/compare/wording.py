@@ -19,10 +19,6 @@ def side_name(side: str) -> str:
     return "the working tree" if side == "." else side
 
 
-def case_name(result: SideBySide, prompt: str, case_id: str) -> str:
-    return f"{prompt}: {case_id}" if len(result.prompts) > 1 else case_id
-
-
 def _of_prompts(result: SideBySide, side: Side) -> dict[str, Side]:
     """A side's figures for each prompt, by the prompt's name."""
     return {prompt.name: one for prompt in result.by_prompt for one in prompt.sides if one.name == side.name}
@@ -44,7 +40,7 @@ def headline(result: SideBySide) -> str:
         findings = [f"{side_name(side.name)} could not be evaluated on {side.errors:,} of {cases}" for side in erred]
         return f"promptreg compare: {'; '.join(findings)}, so nothing is decided"
     findings = [_finding(result, side) for side in result.sides[1:]]
-    return f"promptreg compare: {'; '.join(findings)} · {count(result.compared, 'case')}"
+    return f"promptreg compare: {'; '.join(findings)} · {count(result.compared, 'case')} compared"
 
 
 def _finding(result: SideBySide, side: Side) -> str:
@@ -78,7 +74,7 @@ def _surely_worse(result: SideBySide, side: Side) -> str:
     names = []
     for case in result.cases:
         if any(answer.surely_worse and answer.side == side.name for answer in case.answers):
-            names.append(case_name(result, case.prompt, case.id))
+            names.append(f"{case.prompt}:{case.id}" if len(result.prompts) > 1 else case.id)  # as --case takes it
     if not names:
         return ""
     cases = count(len(names), "case")
@@ -128,7 +124,7 @@ def prompt_table(result: SideBySide) -> list[list[str]]:
         return []
     pairs = [(prompt, side) for prompt in result.by_prompt for side in prompt.sides[1:]]
     pairs.sort(key=lambda pair: (_WORST_FIRST.index(pair[1].verdict), -pair[1].errors, pair[1].difference or 0))
-    rows = [["prompt", "side", "verdict", "pass rate", "95% interval", "cases", "saving"]]
+    rows = [["prompt", "side", "pass rate", "verdict", "95% interval", "cases", "saving"]]
     rows += [_prompt_cells(result, prompt, side) for prompt, side in pairs]
     has_one_rival = len(result.sides) == 2
     return [[row[0], *row[2:]] for row in rows] if has_one_rival else rows
@@ -138,8 +134,8 @@ def _prompt_cells(result: SideBySide, prompt: PromptSides, side: Side) -> list[s
     return [
         prompt.name,
         side_name(side.name),
-        _verdict(side, result.margin),
         f"{_pass_rate(prompt.sides[0])} → {_pass_rate(side)}",
+        _verdict(side, result.margin),
         _interval(side),
         f"{prompt.cases:,}",
         "" if side.saving is None else _percent(side.saving),
@@ -178,8 +174,8 @@ def _verdict(side: Side, margin: float) -> str:
         return f"errors on {count(side.errors, 'case')}"
     if side.verdict == "no-worse":
         return f"no worse, within {margin * 100:g} points"
-    if side.verdict == "worse" and side.surely_worse:
-        return f"worse: {count(side.surely_worse, 'case')} surely fell"
+    if side.verdict in ("worse", "undecided") and side.surely_worse:
+        return f"{side.verdict}: {count(side.surely_worse, 'case')} surely worse"
     if side.verdict == "undecided" and side.more_cases:
         return f"undecided: about {count(side.more_cases, 'more case')} would tell"
     return side.verdict
