@@ -55,7 +55,6 @@ tuned:
     tools/browser_tools.py: [[25, 27, 29], 34]
     trip_agents.py: [[13, 14, 16], [25, 26, 27], [37, 38, 40]]
     trip_tasks.py: [[9, 29], [34, 57], [62, 87], 91]
-second:
   interviewstreet/hiring-agent@3cc8bc9:
     github.py: [383]
     prompts/templates/awards.jinja: [file]
@@ -88,3 +87,64 @@ second:
     tradingagents/agents/trader/trader.py: [32, 41]
     tradingagents/agents/utils/agent_utils.py: [137, 208]
     tradingagents/graph/reflection.py: [21]
+  ItzCrazyKns/Perplexica@d7b020e:
+    src/lib/agents/search/researcher/actions/academicSearch.ts: [10]
+    src/lib/agents/search/researcher/actions/done.ts: [4]
+    src/lib/agents/search/researcher/actions/plan.ts: [12]
+    src/lib/agents/search/researcher/actions/scrapeURL.ts: [13]
+    src/lib/agents/search/researcher/actions/socialSearch.ts: [10]
+    src/lib/agents/search/researcher/actions/uploadsSearch.ts: [22]
+    src/lib/agents/search/researcher/actions/webSearch.ts: [13, 26, 46]
+    src/lib/agents/search/widgets/calculationWidget.ts: [15]
+    src/lib/agents/search/widgets/stockWidget.ts: [27]
+    src/lib/agents/search/widgets/weatherWidget.ts: [26]
+    src/lib/prompts/media/image.ts: [3]
+    src/lib/prompts/media/videos.ts: [3]
+    src/lib/prompts/search/classifier.ts: [1]
+    src/lib/prompts/search/researcher.ts: [16, 101, 202]
+    src/lib/prompts/search/writer.ts: [6]
+    src/lib/prompts/suggestions/index.ts: [1]
+  langchain-ai/executive-ai-assistant@758db71:
+    eaia/main/draft_response.py: [19, 73]
+    eaia/main/find_meeting_time.py: [15]
+    eaia/main/rewrite.py: [10]
+    eaia/main/triage.py: [16]
+    eaia/reflection_graphs.py: [8, 9, 10, 11, 34, 122]
+  openai/openai-cs-agents-demo@bd7bfca:
+    python-backend/airline/agents.py: [36, 66, 94, 123, 147, 163]
+    python-backend/airline/guardrails.py: [28, 64]
+  VectifyAI/PageIndex@febcec6:
+    pageindex/page_index.py: [23, 49, 105, 126, 144, 161, 178, 188, 201, 242, 272, 304, 454, 501, 536, 728]
+    pageindex/utils.py: [576, 597]
+  The-Pocket/PocketFlow-Tutorial-Codebase-Knowledge@05b24cb:
+    nodes.py: [135, 140, 305, 309, 466, 666, 678]
+  Nutlope/turboseek@cbca440:
+    app/api/getAnswer/route.ts: [20]
+    app/api/getSimilarQuestions/route.ts: [30]
+  miurla/morphic@ccdb89d8:
+    lib/agents/prompts/search-mode-prompts.ts: [13, 29, 168, 214]
+    lib/agents/title-generator.ts: [39]
+    lib/render/prompt.ts: [8, 74]
+    lib/streaming/helpers/compact-historical-messages.ts: [14]
+    lib/utils/search-config.ts: [68, 78, 95, 101]
+held out:
+  di-sukharev/opencommit@0017a3b:
+    src/modules/commitlint/prompts.ts: [208, 211, 222, 274]
+    src/prompts.ts: [15, 17, 29, 95, 106, 107, 111, 116, 131, 142, 144, 149]
+  langchain-ai/local-deep-researcher@0be4c86:
+    src/ollama_deep_researcher/graph.py: [289, 295, 373]
+    src/ollama_deep_researcher/prompts.py: [9, 28, 36, 44, 74, 86, 102]
+    src/ollama_deep_researcher/utils.py: [348]
+  tonykipkemboi/crewai-gmail-automation@0946e17:
+    src/gmail_crew_ai/config/agents.yaml: [[2, 4, 7], [16, 18, 21], [30, 32, 35], [44, 46, 48], [57, 59, 62], [71, 72, 73]]
+    src/gmail_crew_ai/config/tasks.yaml: [[2, 51], [57, 87], [101, 124], [134, 154], [162, 216]]
+  Darwin-lfl/langmanus@a69eabf:
+    src/graph/nodes.py: [19]
+    src/prompts/browser.md: [file]
+    src/prompts/coder.md: [file]
+    src/prompts/coordinator.md: [file]
+    src/prompts/file_manager.md: [file]
+    src/prompts/planner.md: [file]
+    src/prompts/reporter.md: [file]
+    src/prompts/researcher.md: [file]
+    src/prompts/supervisor.md: [file]

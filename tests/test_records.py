@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import random
 
 import pytest
 import yaml
@@ -14,6 +15,7 @@ from promptreg.core.errors import ProjectError
 from promptreg.git.trees import WorkTree
 from promptreg.project.cases import make_case
 from promptreg.project.project import Project
+from promptreg.project.records import read_records, record_of
 
 
 @pytest.fixture
@@ -105,7 +107,32 @@ HUMAN = {"lc": 1, "id": ["langchain", "HumanMessage"], "kwargs": {"content": "Wh
 RUN = {"trace_id": "t", "run_type": "chain", "outputs": {"answer": "Rome"}}
 PRINTED = {"context": {"trace_id": "t"}, "parent_id": None, "kind": "SpanKind.CLIENT"}
 NUMBERED = {"gen_ai.prompt.0.role": "user", "gen_ai.prompt.0.content": "Where?"}
+EVENT = {"run_id": "r", "sample_id": "geo.dev.0", "event_id": 0, "type": "sampling"}
+AGENTS_SDK_LOOP = [
+    {"type": "function_call", "name": "map", "arguments": "{}", "callId": "c"},
+    {"type": "function_call_result", "callId": "c", "output": {"type": "text", "text": "?"}},
+]
+
+
+def in_braintrust(given):
+    return [{"_xact_id": "1", "span_id": "s", "root_span_id": "s", "input": given, "output": "Rome"}]
+
+
 TRACES = {
+    "evals-run.jsonl": lines(
+        {"spec": {"eval_name": "geo.dev", "run_id": "r"}},
+        {"final_report": {"score": 0}},
+        {**EVENT, "data": {"prompt": OLD_CHAT, "sampled": ["Rome"]}},
+        {**EVENT, "event_id": 1, "data": {"prompt": [said("user", "Grade this: Rome")], "sampled": ["No"]}},
+        {**EVENT, "event_id": 2, "type": "metrics", "data": {"choice": "No"}},
+    ),
+    "braintrust-chunks.json": in_braintrust([[{"type": "HumanMessageChunk", "content": "Where?"}]]),
+    "braintrust-parts.json": in_braintrust([{"role": "user", "parts": [{"type": "text", "text": "Where?"}]}]),
+    "braintrust-agents.json": in_braintrust([said("user", "Where?"), *AGENTS_SDK_LOOP]),
+    "braintrust-user-prompt.json": in_braintrust({"system_prompt": "Old words.", "user_prompt": "Where?"}),
+    "braintrust-pydantic.json": in_braintrust(
+        {"messages": [{"parts": [{"part_kind": "user-prompt", "content": "Where?"}]}]}
+    ),
     "langsmith.jsonl": lines(
         {**RUN, "run_type": "tool", "parent_run_id": "r", "inputs": {"query": "a map"}},
         {**RUN, "run_type": "llm", "parent_run_id": "r", "inputs": {"messages": [said("user", "A map. Where?")]}},
@@ -133,6 +160,21 @@ LOGS = {**{f"set-{name}": content for name, content in DATA_SETS.items()}, **TRA
 def test_a_trace_is_one_case_without_its_old_prompt_and_output(cases, name):
     (case,) = cases(f"p/{name}", TRACES[name])
     assert (case.vars, case.history, case.spec.checks) == ({"input": "Where?"}, [], [])
+
+
+def test_a_traced_history_leaves_out_calls_that_have_no_role(cases):
+    (case,) = cases("p.json", in_braintrust([said("user", "Hi"), *AGENTS_SDK_LOOP, said("user", "Where?")]))
+    assert [message.text for message in case.history] == ["Hi"]
+
+
+def test_a_flat_record_is_read_the_same_with_and_without_its_shortcut():
+    rng = random.Random(1)
+    keys = ["input", "Query", "text", "messages", "topic", "ideal", "model", "instructions", "request", "inputs", "x"]
+    values = ["Where?", "Why?", "", None, 0, json.dumps(ASKED), OLD_CHAT]
+    for _ in range(3000):
+        record = {key: rng.choice(values) for key in rng.sample(keys, rng.randint(1, 4))}
+        variables = rng.choice([{"input"}, {"topic"}, {"text"}])
+        assert list(read_records([(1, record)], variables, lambda _: True)) == [record_of(record, variables, 1)]
 
 
 @pytest.mark.parametrize("name", LOGS)

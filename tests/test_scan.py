@@ -140,3 +140,12 @@ def test_prompts_in_exports_attributes_and_calls_are_adopted(repository):
     }
     assert "fullStream" not in out
     assert repository.bless().out.count("Blessed") == 18
+
+
+def test_an_edit_of_a_passage_runs_its_prompt_and_other_edits_do_not(project):
+    project.write("app.py", 'def ask(chat):\n    chat.add(system_message("You are the help desk. Be brief."))\n')
+    project.run("init", "--scan", code=0)
+    project.release().replace("app.py", "def ask(chat):", "import os\ndef ask(chat):")
+    assert project.check(code=0).prompts == []
+    project.replace("app.py", "Be brief.", "Be kind.")
+    assert [prompt["name"] for prompt in project.check().run["prompts"]] == ["ask"]

@@ -93,6 +93,8 @@ KINDS = {
     "added to": ({"a.py": 'def f(q):\n    prompt = "RULE. "\n    prompt += q'}, FILLED),
     "added to in a loop": ({"a.py": 'def f(a):\n    prompt = "RULE. "\n    for q in a:\n        prompt += q'}, FILLED),
     "added to in JavaScript": ({"a.js": 'function f(q) { let prompt = "RULE. "; prompt += q; }'}, FILLED),
+    "a piece and its whole": ({"a.py": 'def f(q):\n    base_prompt = "RULE. "\n    prompt = base_prompt + q'}, FILLED),
+    "beside a bare & in a page": ({"a.tsx": 'const system = "RULE.";\n<a href="?a&b_c">Q & A</a>;'}, AS_SYSTEM),
     "a script's top level": ({"a.py": 'q = box()\nif q:\n    prompt = f"RULE. {q}"'}, FILLED),
     "a function passed as system": (
         {"a.ts": "export const tone = (shop) => `RULE. ${shop}`;", "b.ts": "streamText({ system: tone(shop) });"},
@@ -113,6 +115,11 @@ def test_a_found_prompt_sends_what_the_application_would(scan, tmp_path, kind):
     assert starter_requests(tmp_path) == [request]
 
 
+def test_a_second_copy_of_a_text_is_a_prompt_too(scan, tmp_path):
+    scan({"a.py": 'def f():\n    ask(system="RULE.")\n    ask(system="RULE.")'})
+    assert starter_requests(tmp_path) == [AS_SYSTEM, AS_SYSTEM]
+
+
 NO_PROMPTS = {
     ".goreleaser.yaml": "announce:\n  message_template: 'A new version of our tool is out, see {{ .URL }}'",
     "openapi.json": '{"openapi": "3.1.0", "paths": {"a": {"prompt": "RULE."}}}',
@@ -122,6 +129,8 @@ NO_PROMPTS = {
     "menu.py": 'select(instruction="Use the arrow keys to move, and press Enter to choose")',
     "page.tsx": 'const samplePrompts = ["RULE.", "RULE."];\nconst a = <Prompt placeholder="RULE." />;',
     "app/prompts/README.md": "RULE.",
+    "prompts.ts": "export const fewShots = [{role: 'user', content: 'RULE.'}, {role: 'assistant', content: 'No.'}];",
+    "package.json": '{"scripts": {"test:prompt": "RULE."}}',
     "AGENTS.md": "You are a careful programmer who works in this repository.",
     "templates/mail.j2": "Dear {{ name }}, your parcel has left our warehouse today.",
 }
@@ -141,6 +150,7 @@ SAID = {
     "Go's logic": ({"prompts/a.tmpl": "RULE.\n{{ if .A }}{{ .B }}{{ end }}"}, "a.tmpl:2: of Go's templates, only"),
     "Handlebars' logic": ({"x/prompts/a.hbs": "RULE. {{#if a}}{{b}}{{/if}}"}, "Could not read x/prompts/a.hbs:1"),
     "percent signs": ({"a.py": 'PROMPT = "RULE. %s" % name'}, "Could not read a.py:1: PROMPT depends on"),
+    "another syntax": ({"src/prompts/a.md": "RULE. <<TODAY>>"}, "a is sent with <<TODAY>> unfilled"),
     "a data set": (
         {"a.yaml": "".join(f"- prompt: RULE. {number}\n" for number in range(21))},
         "a.yaml lists 21 prompts",

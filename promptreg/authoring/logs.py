@@ -1,6 +1,6 @@
 """Reading production inputs from a log of any size."""
 
-import re
+import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -119,13 +119,14 @@ class LogReader:
         if record.written is MISSING:
             return _NOT_JSON
         variables = {name: well_formed(text).strip() for name, text in self._variables_in(record).items()}
-        self._never_given -= variables.keys()
-        lacking = self._names - variables.keys()
-        if not lacking <= self._sample.keys() or not any(variables.values()):
+        lacking = self._names.difference(variables)
+        self._never_given &= lacking
+        if not lacking.issubset(self._sample) or not any(variables.values()):
             return "without an input"
         if any(len(text) > MAX_INPUT or text.startswith(FILE_PREFIX) for text in variables.values()):
             return f"over {MAX_INPUT:,} characters, or starting with file://"
-        self.defaults |= {name: self._sample[name] for name in sorted(lacking)}
+        for name in sorted(lacking):
+            self.defaults[name] = self._sample[name]
         label = _field_of(record, [self._label] if self._label else _LABEL_FIELDS)
         if label:
             label = label.strip()[:_MAX_LABEL]
@@ -170,14 +171,21 @@ def _field_of(record: Record, names: Sequence[str]) -> str | None:
     return _first(record.written, names) or _first(record.held, names)
 
 
+@functools.lru_cache(maxsize=256)
+def _spellings(keys: tuple[str, ...]) -> dict[str, str]:
+    """Return each key by its form in small letters. The lines of a log mostly have the same keys."""
+    return {key.strip().lower(): key for key in keys}
+
+
 def _first(fields: dict[str, Any], names: Sequence[str]) -> str | None:
     """Return the text of the first of these fields that has a value. A name may be a path, such as `user.text`."""
     if not names or not fields:
         return None
-    folded = {key.strip().lower(): value for key, value in fields.items()}
+    spellings = _spellings(tuple(fields))
     for name in names:
-        value = folded.get(name.lower(), MISSING)
-        if value is MISSING and re.search(r"[.\[]", name):
+        key = spellings.get(name.lower())
+        value = MISSING if key is None else fields[key]
+        if key is None and ("." in name or "[" in name):
             value = field({key: decoded(item) for key, item in fields.items()}, name)
         if value is not MISSING and value not in (None, ""):
             return well_formed(as_text(value))

@@ -10,10 +10,14 @@ Chat = list[dict[str, Any]]
 
 # The keys under which a request or a record has its messages.
 CHAT_KEYS = ("messages", "input", "contents", "new_message", "turns", "conversation", "conversations")
-_ROLES = {role: role for role in ("system", "developer", "user", "assistant", "tool")}
+_PLAIN_KEYS = {"role", "content"}
+_SENT_ROLES = ("system", "developer", "user", "assistant", "tool")
+_ROLES = {role: role for role in _SENT_ROLES}
 _ROLES |= {"human": "user", "ai": "assistant", "model": "assistant", "gpt": "assistant", "function": "tool"}
 _EXAMPLE_ROLES = {"example_user": "user", "example_assistant": "assistant"}  # names of system messages in OpenAI evals
-_ITEMS_WITHOUT_ROLE = ("_call", "_call_output", "reasoning", "item_reference")  # the ends of the Responses API's types
+# The ends of the types of the Responses API and of OpenAI's Agents SDK.
+_ITEMS_WITHOUT_ROLE = ("_call", "_call_output", "_call_result", "reasoning", "item_reference")
+_PYDANTIC_AI_ROLES = {"system-prompt": "system", "user-prompt": "user", "text": "assistant"}  # by a part's kind
 
 
 class Exchange(NamedTuple):
@@ -65,15 +69,39 @@ def _listed(items: Any) -> Chat:
     for item in items:
         if not isinstance(item, dict):
             return []
+        if item.keys() == _PLAIN_KEYS and item["role"] in _SENT_ROLES:  # nearly all messages, which need no change
+            chat.append(dict(item))
+            continue
         message = _without_langchains_wrapper(item)
         role = _role_of(message)
         if role:
             chat += _messages(role, message)
         elif str(item.get("type")).endswith(_ITEMS_WITHOUT_ROLE):
-            chat.append(item)
+            chat.append(_as_responses_item(item))
+        elif any("part_kind" in part for part in _mappings(item.get("parts"))):
+            chat += _pydantic_ai_messages(item)
         else:
             return []
     return chat
+
+
+def _as_responses_item(item: dict[str, Any]) -> dict[str, Any]:
+    """An item as the Responses API spells it, which the Agents SDK for JavaScript does in its own way."""
+    if "callId" not in item:
+        return item
+    spelled = {"call_id" if key == "callId" else key: value for key, value in item.items()}
+    return spelled | {"type": str(item["type"]).replace("_call_result", "_call_output")}
+
+
+def _pydantic_ai_messages(item: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the texts of a request or a response. Tools' calls and results are left out."""
+    for part in _mappings(item.get("parts")):
+        role = _PYDANTIC_AI_ROLES.get(str(part.get("part_kind")))
+        content = part.get("content")
+        if isinstance(content, list):  # texts, among pictures and files
+            content = [{"type": "text", "text": one} if isinstance(one, str) else one for one in content]
+        if role:
+            yield {"role": role, "content": content}
 
 
 def _without_langchains_wrapper(item: dict[str, Any]) -> dict[str, Any]:
@@ -89,7 +117,7 @@ def _role_of(message: dict[str, Any]) -> str | None:
     if "role" in message:
         written = message["role"]
     elif "content" in message:
-        written = message.get("type")
+        written = str(message.get("type")).partition("Message")[0]  # LangChain may give a class's name
     else:
         written = message.get("from") if "value" in message else None
     role = _ROLES.get(str(written).lower())
@@ -108,7 +136,7 @@ def _messages(role: str, message: dict[str, Any]) -> Iterator[dict[str, Any]]:
         elif part.get("type") == "tool_call":
             calls.append(part)
     if parts:
-        texts = [part.get("content") if part.get("type") == "text" else part.get("text") for part in parts]
+        texts = [part.get("text") or (part.get("type") == "text" and part.get("content")) for part in parts]
         kept["content"] = "\n".join(as_text(text) for text in texts if text)
     if calls:
         kept["tool_calls"] = [{"arguments": call["args"], **call} if "args" in call else call for call in calls]

@@ -74,7 +74,8 @@ def input_of(record: Record, path: str) -> dict[str, Any]:
     exchange = exchange_in(record.chat)
     if not exchange:
         return {"input": record.question}
-    history = [message for message in exchange.history if message.get("role") not in ("system", "developer")]
+    # The Responses API's calls and results have no role, and are left out together.
+    history = [message for message in exchange.history if message.get("role") in ("user", "assistant", "tool")]
     return {"input": [*history, {"role": "user", "content": exchange.words}] if history else exchange.words}
 
 

@@ -15,7 +15,7 @@ ANSWERS = (
     "reference", "expected", "expected_output", "expected_answer", "expected_response", "reference_answer", "ideal",
     "ground_truth", "ground_truths", "ground_truth_answer", "correct_answer", "answer",
 )  # fmt: skip
-LOOSE_QUESTIONS = ("message", "text", "user_message")  # these count only where there is no other
+LOOSE_QUESTIONS = ("message", "text", "user_message", "user_prompt")  # these count only where there is no other
 SEVERAL_ANSWERS = ("ideal", "ground_truths")  # a list under any other name is one answer, in JSON
 _HOLDERS = ("inputs", "item", "row", "input")  # what these hold goes before the record's own fields
 _WRAPPERS = ("request", "body", "payload", "vars", "kwargs")  # what these hold comes after them

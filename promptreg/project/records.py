@@ -1,5 +1,6 @@
 """The one reader of data sets, logs and traces, behind case files, `mine`, `add` and `suggest --from`."""
 
+import functools
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -71,7 +72,12 @@ def read_records(
     stand for it. A record that asks nothing comes too, so that it can be counted or refused.
     """
     traces: dict[str, list[tuple[Span, Record]]] = {}
+    names = frozenset(variables)
     for line, value in values:
+        question = _plain_question(value, names)
+        if question:
+            yield Record(getattr(value, "line", line), value, {}, {}, question, [])
+            continue
         found = [(None, record_of(value, variables, line))] if is_whole(value) else _found(value, variables, line, 0)
         for span, record in found:
             if not span or (not span.trace and span.is_root and record.asks):
@@ -84,6 +90,26 @@ def read_records(
                 yield from _standing_for(traces.pop(next(iter(traces))))
     for steps in traces.values():
         yield from _standing_for(steps)
+
+
+def _plain_question(value: Any, variables: frozenset[str]) -> str | None:
+    """The question of a flat record that has nothing else to give, as most lines of a large log are. Else None."""
+    if not isinstance(value, dict):
+        return None
+    for field in value.values():
+        if isinstance(field, (dict, list)) or (isinstance(field, str) and field.startswith(("{", "[", '"'))):
+            return None
+    question = value.get(_key_of_plain_question(tuple(value), variables))
+    return question if isinstance(question, str) else None
+
+
+@functools.lru_cache(maxsize=256)
+def _key_of_plain_question(keys: tuple[str, ...], variables: frozenset[str]) -> Any:
+    """The key with the question in flat records of these keys. It is learnt from one whose values are its keys."""
+    probe = {key: key for key in keys}
+    record = record_of(probe, variables, 0)
+    gives_only_question = record == Record(0, probe, {}, {}, record.question, [])
+    return record.question if gives_only_question and not span_of(probe) else None
 
 
 def holds_records(document: Fields) -> bool:
@@ -100,7 +126,7 @@ def _found(value: Any, variables: Collection[str], line: int, depth: int) -> Ite
         inner = [step for step in _as_list(value.get("observations")) if isinstance(step, dict)]
     else:
         record = record_of(value, variables, line)
-        inner = [] if record.asks or record.chat else _parts(value, depth)
+        inner = [] if record.chat or record.asks else _parts(value, depth)
         if not inner:
             yield None, record
     if depth < _DEEPEST:

@@ -1,9 +1,9 @@
-"""The steps of a trace, as OpenTelemetry, LangSmith, Langfuse and Braintrust export them."""
+"""The steps of a trace, as OpenTelemetry, LangSmith, Langfuse, Braintrust and OpenAI evals export them."""
 
 import re
 from typing import Any, NamedTuple
 
-from promptreg.project.chats import decoded
+from promptreg.project.chats import chat_in, decoded, with_closing_question
 
 # A step has both keys of one of these pairs. A plain log may well have a trace's or a span's id, so one says nothing.
 _MARKS = (
@@ -35,6 +35,8 @@ def span_of(record: dict[str, Any]) -> Span | None:
         kinds = (record.get("run_type"), record.get("type"), _mapping(record.get("span_attributes")).get("type"))
         trace = _trace_id(record) or str(record.get("id") or "")
         return Span(trace, _is_root(record), "llm" in kinds or "GENERATION" in kinds, record)
+    if _is_in_evals_log(record):
+        return _evals_step(record)
     if record.keys().isdisjoint(("attributes", "events", "startTimeUnixNano", "operationName")):
         return None
     attributes = _attributes(record.get("attributes") or record.get("tags"))
@@ -43,6 +45,22 @@ def span_of(record: dict[str, Any]) -> Span | None:
     if given or (_trace_id(record) and not _OPEN_TELEMETRY_MARKS.isdisjoint(record)):
         return Span(_trace_id(record), _is_root(record), bool(chat), {"input": given})
     return None
+
+
+def _is_in_evals_log(record: dict[str, Any]) -> bool:
+    """Whether a record is a line of what `oaieval` logs: an event, the run's settings, or its result."""
+    if "spec" in record:
+        return "eval_name" in _mapping(record["spec"])
+    if "final_report" in record:
+        return record.keys() <= {"final_report", "run_id"} and isinstance(record["final_report"], dict)
+    return "event_id" in record and record.keys() >= {"run_id", "sample_id", "data"}
+
+
+def _evals_step(event: dict[str, Any]) -> Span:
+    """An event of a sample. The first prompt of a sample stands for it, since any later ones are its grader's."""
+    prompt = _mapping(event.get("data")).get("prompt")
+    given = with_closing_question(chat_in(prompt)) or prompt
+    return Span(f"{event.get('run_id')} {event.get('sample_id')}", True, True, {"input": given})
 
 
 def _mapping(value: Any) -> dict[str, Any]:

@@ -33,6 +33,7 @@ from promptreg.project.wording import untested_wording
 from promptreg.prompts.symbols import names_of
 
 _MOST_LINES_ON_WORDING = 6
+_OTHER_PLACEHOLDER = re.compile(r"\$\{\w+\}|<<\w+>>|%(\(\w+\))?s\b|\{0\}")
 _OWN_FOLDER = "promptreg/prompts"  # for a repository whose own prompts folder holds other files too
 
 
@@ -89,7 +90,7 @@ def adopt(root: Path, given: dict[str, str]) -> Iterator[str]:
     if is_new or usable:
         new_files[file] = encoded_like(file, with_entries(config, usable))
     write_together(new_files, obsolete=[])
-    warnings = [*_not_read(findings), *_on_wording(project, usable)]
+    warnings = [*_not_read(findings), *_on_placeholders(project, usable), *_on_wording(project, usable)]
     warnings += [line_on_its_model(project, name, model) for name, model in named.items()]
     if is_new and given and keeps_named and runs_on_the_embedded_model(project):
         warnings.append("The prompts that name no model run on the embedded one. Change `default` under `models`.")
@@ -196,6 +197,15 @@ def _not_read(findings: Findings) -> Iterator[str]:
     if findings.other_kinds:
         kinds = ", ".join(f"{kind} ({count})" for kind, count in findings.other_kinds.most_common())
         yield f"Did not read these kinds of file: {kinds}. Test any prompts in them under `apps`."
+
+
+def _on_placeholders(project: Project, entries: Entries) -> Iterator[str]:
+    """Yield a line for each prompt with placeholders in a syntax that no `template` fills in."""
+    for name in entries:
+        lines = [line for message in project.prompt(name).stored.messages for line in message.content]
+        placeholder = _OTHER_PLACEHOLDER.search("\n".join(lines))
+        if placeholder:
+            yield f"{name} is sent with {placeholder[0]} unfilled. If your code fills that in, test it under `apps`."
 
 
 def _on_wording(project: Project, entries: Entries) -> list[str]:

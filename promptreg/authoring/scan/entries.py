@@ -13,6 +13,8 @@ from promptreg.prompts.engines.syntax import analyse
 from promptreg.prompts.symbols.modules import Read
 from promptreg.prompts.symbols.values import Symbols, Text
 
+_USUAL_METHODS = ("__init__", "__call__", "run", "exec", "execute", "invoke", "forward", "main", "POST", "GET")
+
 
 def entries_for(
     file: Symbols, candidates: list[Candidate], read: Read, sent_as_system: Collection[str]
@@ -45,7 +47,7 @@ def _symbol(candidate: Candidate) -> str | list[str]:
 
 
 def _topic(candidate: Candidate) -> str:
-    names = re.split(r"[.:]", candidate.symbols[0])
+    names = [name for name in re.split(r"[.:]", candidate.symbols[0]) if name not in _USUAL_METHODS]
     if len(candidate.symbols) > 1:  # an agent or a task goes by its own name, and not by that of its first text
         return signs.topic_of(names[-2:-1])
     return signs.topic_of(names[-2:])

@@ -23,6 +23,7 @@ from promptreg.prompts.symbols.values import too_deep
 _LARGEST_FILE = 2**20  # characters; a larger file is data, or generated
 _MOST_IN_A_LIST = 20  # a data file whose lists hold more prompts is a data set
 _NOT_SCANNED = re.compile(rf"{NOT_APPLICATION}|(^|/)(docs?|documentation|benchmarks?|e2e)/|_test\.(go|py)$")
+_MANIFESTS = ("package.json", "composer.json", "action.yml", "action.yaml")
 _DESCRIBES_AN_API = re.compile(r"""(?m)(^|[{,]\s*)["']?(openapi|swagger|asyncapi)["']?\s*:""")
 
 
@@ -82,6 +83,8 @@ def _is_github_prompt(path: str, text: str) -> bool:
 
 
 def _may_hold_symbols(path: str, text: str, sent_as_system: Collection[str]) -> bool:
+    if posixpath.basename(path) in _MANIFESTS:
+        return False
     if not path.lower().endswith(symbols.CODE_SUFFIXES) and _DESCRIBES_AN_API.search(text):
         return False
     defines_system_text = not set(re.findall(r"\w+", text)).isdisjoint(sent_as_system)

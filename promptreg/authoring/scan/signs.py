@@ -27,10 +27,14 @@ _MODEL_CALL = re.compile(
 _FOR_PEOPLE = re.compile(
     r"\b(description|describe|desc|help|placeholder|label|title|tooltip|hint|error|exception|warning|usage|doc"
     r"|class name|path|file|url|regex|pattern|sql|html|css|markdown|info|success|toast|alert|echo|option|argument)$"
+    r"|^(note|intro|outro|log|warn|write|secho|red|yellow|green)$"
 )
-_SAMPLE = re.compile(r"\b(examples|samples?|mocks?|fixtures?|suggestions|suggested|starters?|presets)\b|^example$")
+_SAMPLE = re.compile(
+    r"\b(examples|samples?|mocks?|fixtures?|suggestions|suggested|starters?|presets|few ?shots?)\b|^example$"
+)
 _WAITS_FOR_A_PERSON = re.compile(r"\b(input|prompt|confirm|question|getpass|[oO]ption|Prompt\.ask)\(")
 _OF_KEYS_AND_BUTTONS = re.compile(r"(?i)\b(press (enter|space|any key|ctrl)|arrow keys|click (on|the|here))\b")
+_FAILURE = re.compile(r"\W*(Could not|Cannot|Error|Failed|Invalid|Sorry|Unable)\b")
 _FILLER_WORDS = re.compile(r"prompts?|system|user|human|template|messages?|default|exports|get|build|return|from")
 
 _MARKUP_OR_SQL = re.compile(r"\s*<(!|html|div|svg|table|style|script|span|p\b)|\s*(SELECT|CREATE|INSERT) |#!/")
@@ -115,7 +119,8 @@ def gives_orders(text: str, fewest: int = 1) -> bool:
 def is_ruled_out(names: Sequence[str]) -> bool:
     """True if the names and keys that lead to a text, the outermost first, say that it is a sample or for people."""
     *outer, last = names
-    if any(_matches(_SAMPLE, name) and not _matches(_PROMPT_NAME, last) for name in outer):
+    is_named_prompt = _matches(_PROMPT_NAME, last) and not is_user_name(last)
+    if any(_matches(_SAMPLE, name) for name in outer) and not is_named_prompt:
         return True
     return _is_for_people(last) or not {"example", "examples"}.isdisjoint(outer)
 
@@ -127,14 +132,22 @@ def asks_a_person(code: str, text: str) -> bool:
     return word_count(text) < _PARAGRAPH and bool(_WAITS_FOR_A_PERSON.search(code))
 
 
+def _is_manual(name: str, text: str) -> bool:
+    """True for a constant that is called a description, but tells a model at length how to work."""
+    is_long = is_prose(text, 2 * _PARAGRAPH) and "\n" in text.strip()
+    return words_of(name)[-1] == "description" and is_long and gives_orders(text)
+
+
 def is_prompt(names: Sequence[str], text: str, *, in_prompts_file: bool, near_models: bool) -> bool:
     """True if a text under these names, the outermost first, is likely a prompt.
 
     `in_prompts_file` says that its file is named for prompts, and `near_models` that the file speaks of models.
     """
-    if not is_prose(text) or is_ruled_out(names):
-        return False
     *outer, last = names
+    if not is_prose(text) or _FAILURE.match(text):
+        return False
+    if is_ruled_out(names):
+        return not outer and _is_manual(last, text)
     if is_prompt_name(last) or addresses_a_model(text):
         return True
     if in_prompts_file or any(map(is_prompt_name, outer[-1:])):

@@ -76,14 +76,16 @@ class FileScan:
             is_only_imported = not any(text.spans for text in texts)  # its own file is scanned too
             if is_only_imported or any(symbol in one.symbols for one in self.candidates):
                 continue
-            is_chat = len(texts) > 1 and not signs.is_ruled_out(names) and self._is_chat_prompt(symbol)
-            if (is_chat or self._is_prompt(names, _words(texts), line)) and self._has_new_words(texts):
+            is_prompt = self._is_chat_prompt(symbol) if len(texts) > 1 else self._is_prompt(names, _words(texts), line)
+            if is_prompt and self._has_new_words(texts):
                 self.candidates.append(Candidate([symbol], names, texts))
 
     def _is_chat_prompt(self, symbol: str) -> bool:
         """False for a list of messages that is only a conversation, as a data set or a mock has it."""
         roles = [role for role, _ in as_chat(self._file.value(symbol, self._read))]
-        return "system" in roles or "developer" in roles or symbol.endswith("messages")
+        names = symbol.split(".")
+        is_named_so = names[-1] == "messages" or signs.is_prompt_name(names[-1])
+        return (is_named_so or "system" in roles or "developer" in roles) and not signs.is_ruled_out(names)
 
     def _take_passage(self, symbol: str, passage: Passage) -> None:
         if not signs.is_prose(passage.words) or not self._is_prompt_passage(passage):
@@ -107,6 +109,8 @@ class FileScan:
         names = _names_of(passage)
         if not signs.is_system_name(names[-1]) and not signs.is_prose(passage.words, signs.SENTENCE):
             return False  # such as "Go on with the next one."
+        if self._file.path.endswith(_COMPONENTS) and names[-1] == "prompt" and not signs.gives_orders(passage.words):
+            return signs.addresses_a_model(passage.words)
         if names[-2:] == ["Task", "description"]:
             return True
         return self._is_prompt(names, passage.words, passage.line)
@@ -144,22 +148,22 @@ class FileScan:
 
     def _has_new_words(self, texts: list[Text]) -> bool:
         """True if the texts have enough words that no prompt so far has as one of its texts."""
-        known = {text.text for text in self._known_texts()}
-        return signs.is_prose(_words([text for text in texts if text.text not in known]))
+        known = set(self._known_texts())
+        return signs.is_prose(_words([text for text in texts if text not in known]))
 
     def _is_held(self, text: Text) -> bool:
         """True if a prompt so far is made of this text's literal."""
         words = _squeezed(max(text.literals, key=len))
-        holders = (known for known in self._known_texts() if text.spans[0] in known.spans or known.text == text.text)
+        holders = (known for known in self._known_texts() if text.spans[0] in known.spans)
         return any(words in _squeezed(known.text) for known in holders)
 
     def _is_part_of_another(self, candidate: Candidate) -> bool:
-        """True for a text that is tested within another prompt, unless its name says that it is one itself."""
-        if len(candidate.texts) > 1 or signs.is_prompt_name(candidate.names[-1]):
+        """True for a text that is tested within another prompt, unless it is a constant that is named as one."""
+        if len(candidate.texts) > 1 or (len(candidate.names) == 1 and signs.is_prompt_name(candidate.names[0])):
             return False
         (text,) = candidate.texts
-        others = (known for known in self._known_texts() if known is not text)
-        return any(set(text.spans) < set(known.spans) for known in others)
+        longer = (known for known in self._known_texts() if len(known.text) > len(text.text))
+        return any(set(text.spans) <= set(known.spans) and text.text.strip() in known.text for known in longer)
 
 
 def _names_of(passage: Passage) -> list[str]:
@@ -167,7 +171,7 @@ def _names_of(passage: Passage) -> list[str]:
     owner, labels = passage.surroundings
     names = [label for label in labels if label not in (FORMATTED, RETURNED)]
     if RETURNED in labels or not names:
-        names = [*owner[-1:], *names]
+        names = [*owner, *names]
     return names or [passage.key]
 
 

@@ -19,8 +19,9 @@ def parse(path: str, text: str) -> Node:
     is_typescript = path.lower().endswith("ts")
     grammar = tree_sitter_typescript.language_typescript if is_typescript else tree_sitter_typescript.language_tsx
     root = Parser(Language(grammar())).parse(text.encode()).root_node
-    if root.has_error:
-        line = min(line_of(node) for node in descendants(root) if _is_mistake(node))
+    mistakes = list(filter(_is_mistake, descendants(root))) if root.has_error else []
+    if not all(map(_is_ampersand_in_jsx, mistakes)):
+        line = min(map(line_of, mistakes))
         language = "TypeScript" if is_typescript else "JavaScript"
         raise ProjectError(f"{path}:{line}: this does not parse as {language}. Mend it.")
     return root
@@ -28,6 +29,12 @@ def parse(path: str, text: str) -> Node:
 
 def _is_mistake(node: Node) -> bool:
     return node.is_error or node.is_missing or (node.has_error and not node.children)
+
+
+def _is_ampersand_in_jsx(node: Node) -> bool:
+    """True for a bare & in a page's text or attribute, as in a URL. It is valid, but the grammar refuses it."""
+    parent = node.parent
+    return code_of(node).startswith("&") and parent is not None and parent.type in ("string", "jsx_element")
 
 
 def code_of(node: Node | None) -> str:
