@@ -62,6 +62,7 @@ benchmarks: .venv/dev
 	$(BIN)/python benchmarks/rounds.py
 	$(BIN)/python benchmarks/prefix_cache.py
 	$(BIN)/python benchmarks/questions.py
+	$(BIN)/python benchmarks/blame.py
 	$(BIN)/python benchmarks/suggest.py
 	$(BIN)/python benchmarks/apps.py
 	$(BIN)/python benchmarks/refactor.py

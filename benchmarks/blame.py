@@ -4,15 +4,24 @@ The first table drives the product's search in simulation. The second runs the c
 """
 
 import asyncio
+import os
 import random
 import sys
-from collections.abc import Callable
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from harness import HERE
 from tabulate import tabulate
 
 from promptreg.gate.bisect import newest_break
+
+sys.path.append(str(HERE.parent / "tests"))
+from projects import Project
+from servers import Call, Server
 
 COMMITS = 64
 
@@ -111,11 +120,73 @@ SIMULATED = [
 ]
 
 
-def main(runs: int = 2000) -> None:
-    rows = []
-    for name, tell, good, bad in SIMULATED:
-        rows.append([name, f"{good:.0%}", f"{bad:.0%}", *figures(simulate(tell, good, bad, runs))])
-    print(tabulate(rows, HEADER, "github", disable_numparse=True))
+def with_history(folder: Path, server: Server) -> tuple[Project, list[str]]:
+    """Return a project with one case, and its commits. Each but the first adds three rules to the prompt."""
+    for role in ("AUTHOR", "COMMITTER"):
+        os.environ |= {f"GIT_{role}_NAME": "benchmark", f"GIT_{role}_EMAIL": "b@example.invalid"}
+    project = Project(folder, server).start()
+    project.cases("a")
+    commits = [project.commit("Start")]
+    for number in range(1, COMMITS + 1):
+        rules = "".join(f"Rule {number}{letter}.\n      " for letter in "abc")
+        project.replace("prompts/order.yaml", "Be helpful.", f"{rules}Be helpful.")
+        commits.append(project.commit(f"Add the rules {number}"))
+    return project, commits
+
+
+class Blamed(NamedTuple):
+    has_commit: bool
+    has_line: bool
+    calls: int
+    seconds: float
+
+
+def blame_on_git(project: Project, commits: list[str], bad: float, run: int) -> Blamed:
+    """Run `blame` where one rule lowers the pass rate from 90%."""
+    rng = random.Random(f"{bad} {run}")
+    guilty = rng.randint(1, COMMITS)
+    rule = f"Rule {guilty}{rng.choice('abc')}."
+
+    def answer(call: Call) -> str:
+        luck = random.Random(f"{run} {call.seed}").random()
+        return "right" if luck < (bad if rule in call.text else 0.9) else "wrong"
+
+    project.server.answer = answer
+    project.server.requests.clear()
+    started = time.process_time()
+    out = project.run("blame", "order", "--no-cache", code=0).out
+    seconds = time.process_time() - started
+    has_line = f"+{rule}" in out and "1 of 3 hunks" in out
+    return Blamed(out.startswith(f"Commit {commits[guilty][:7]}"), has_line, len(project.server.chats), seconds)
+
+
+def rows_on_git(runs: int) -> Iterator[list[str]]:
+    server = Server()
+    with tempfile.TemporaryDirectory() as folder:
+        project, commits = with_history(Path(folder), server)
+        for bad in (0, 0.1, 0.3):
+            results = [blame_on_git(project, commits, bad, run) for run in range(runs)]
+            calls = [result.calls for result in results]
+            yield [
+                f"{bad:.0%}",
+                f"{sum(result.has_commit for result in results)} of {runs}",
+                f"{sum(result.has_line for result in results)} of {runs}",
+                f"{fmean(calls):.0f}",
+                str(max(calls)),
+                f"{fmean(result.seconds for result in results):.1f}",
+            ]
+    server.stop()
+
+
+def main(runs: int = 1000, runs_on_git: int = 20) -> None:
+    if runs:
+        rows = []
+        for name, tell, good, bad in SIMULATED:
+            rows.append([name, f"{good:.0%}", f"{bad:.0%}", *figures(simulate(tell, good, bad, runs))])
+        print(tabulate(rows, HEADER, "github", disable_numparse=True), end="\n\n")
+    if runs_on_git:
+        header = ["passes after", "right commit", "right line", "mean calls", "most calls", "CPU seconds"]
+        print(tabulate(rows_on_git(runs_on_git), header, "github", disable_numparse=True))
 
 
 if __name__ == "__main__":

@@ -183,6 +183,13 @@ def test_a_passing_case_has_nothing_to_blame(started, guilty):
     assert "nothing to blame" in blame(started, "--case", "a")
 
 
+def test_a_case_that_failed_once_by_chance_gets_no_commit(started):
+    started.cases("a")
+    answers = iter(["wrong"])
+    started.server.answer = lambda call: next(answers, "right")
+    assert "a passes 12 of 12 fresh samples, too many to blame a commit." in blame(started)
+
+
 def test_versions_from_before_a_feature_do_not_mislead(started):
     started.server.answer = lambda call: obedient(call) if "Feature." in call.text else "wrong"
     commits = [reword(started, words) for words in ("Two.", "Three.", "Feature.", "BAD", "Four.")]

@@ -19,7 +19,6 @@ _SURE_ENOUGH = 0.9  # a break is still named if it is this likely by then
 _NEWEST_SAMPLES = 12  # if the newest version passes most of these, there is no break to look for
 _RATES = ((0.95, 0.05), (0.9, 0.35), (0.7, 0.05))  # how often a passing and a failing version may pass
 _OLDEST_FAILS = 0.3  # the weight of a story in which the oldest version fails, such as for lack of a feature
-_MENDED = 0.5  # the weight of a change from failing to passing, where one from passing to failing has 1
 
 # Says whether each of a version's samples with these numbers passes. It gives none if the version does not run.
 Draw = Callable[[int, range], Awaitable[list[bool]]]
@@ -151,7 +150,7 @@ def _weights(tallies: Sequence[Tally], passing: float, failing: float) -> tuple[
 
     A weight is that of some stories, times the chance of the samples under them.
     """
-    change = 1 / (len(tallies) * len(_RATES))
+    change = 1 / (len(tallies) * len(_RATES))  # so all stories with one change weigh about as much as `no_break`
     if_passing = [passing**passes * (1 - passing) ** failures for passes, failures in tallies]
     if_failing = [failing**passes * (1 - failing) ** failures for passes, failures in tallies]
 
@@ -162,7 +161,7 @@ def _weights(tallies: Sequence[Tally], passing: float, failing: float) -> tuple[
     for as_passing, as_failing in zip(if_passing, if_failing, strict=True):
         up_to.append(now_passing * as_passing)
         now_failing *= as_failing
-        now_passing = up_to[-1] + now_failing * change * _MENDED
+        now_passing = up_to[-1] + now_failing * change
         now_failing += up_to[-1] * change
 
     # From the newest back: the weight of the versions after one, if they pass up to a break and fail from there on.

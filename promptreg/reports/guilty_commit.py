@@ -11,4 +11,5 @@ def commit_title(blame: Blame) -> str:
     commit = blame.commit
     if commit is None:
         return ""
-    return f"Commit {commit.id[:7]} of {commit.date}: {clip(commit.subject, _LONGEST_SUBJECT)}"
+    searched = f", which broke {blame.cases[0]}" if len(blame.cases) > 1 else ""  # others may have other commits
+    return f"Commit {commit.id[:7]} of {commit.date}{searched}: {clip(commit.subject, _LONGEST_SUBJECT)}"

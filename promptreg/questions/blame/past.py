@@ -13,7 +13,7 @@ from promptreg.questions.blame.search import Edit, HarmedCase, HunkSearch
 from promptreg.targets.variant import AppVariant, variant_of
 
 # The statuses of a failing case. Those with which it is known to have passed once come first.
-_FAILING = ("drifted", "accepted", "failed", "known", "quarantined")
+_FAILING = ("drifted", "accepted", "failed", "known", "quarantined", "flaky")
 _NO_OLD_CODE = "The server's old code cannot be run, so its history cannot be searched."
 
 
@@ -23,10 +23,9 @@ async def with_history(engine: Engine, prompt: PromptPlan, result: PromptResult)
         if not (result.blame.finished and _was_edited_earlier(prompt, result.blame.hunks)):
             return result
         return structs.replace(result, blame=await _with_commit(engine, prompt, result.blame))
-    failing = [row for row in result.cases if _fails(row)]
+    failing = _failing_cases(result)
     if not failing:
         return result
-    failing.sort(key=lambda row: (not row.blocks, _FAILING.index(row.status)))
     return structs.replace(result, blame=await blame_in_history(engine, prompt, failing))
 
 
@@ -45,7 +44,7 @@ async def blame_in_history(engine: Engine, prompt: PromptPlan, failing: list[Cas
             blame = structs.replace(blame, commit=culprit.commit)
             blame = await _with_lines(engine, blame, culprit, HarmedCase(plan, row))
     except EvaluationError as error:
-        blame = _unfinished(blame, error)
+        blame = _saying(structs.replace(blame, finished=False), f"The search could not finish: {error}")
     if others:
         blame = _saying(blame, f"Also failing: {listing([other.id for other in others])}. Pick one with `--case`.")
     return structs.replace(blame, calls=engine.pool.budget.calls - calls_before)
@@ -91,16 +90,13 @@ def _was_edited_earlier(prompt: PromptPlan, guilty: list[Hunk]) -> bool:
     return not any((hunk.path, hunk.line) in edited for hunk in guilty)
 
 
-def _fails(row: CaseResult) -> bool:
-    """True for a case that was evaluated, and fails most of its samples or must never fail."""
-    if row.status not in _FAILING or stats.first_error(row.samples):
-        return False
-    return row.status in ("drifted", "failed") or not stats.mostly_passes(row.samples)
+def _failing_cases(result: PromptResult) -> list[CaseResult]:
+    """Return the cases that fail, those that block first. If there are none, return those that fail now and then."""
+    rows = [row for row in result.cases if row.status in _FAILING and not stats.first_error(row.samples)]
+    rows = [row for row in rows if stats.passes(row.samples) < len(row.samples)]
+    rows.sort(key=lambda row: (not row.blocks, _FAILING.index(row.status)))
+    return [row for row in rows if row.status != "flaky"] or rows
 
 
 def _saying(blame: Blame, sentence: str) -> Blame:
     return structs.replace(blame, evidence=f"{blame.evidence} {sentence}".strip())
-
-
-def _unfinished(blame: Blame, error: EvaluationError) -> Blame:
-    return structs.replace(_saying(blame, f"The search could not finish: {error}"), finished=False)
