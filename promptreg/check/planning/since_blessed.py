@@ -1,17 +1,16 @@
 """Edits that were committed without a bless, in files that no fingerprint covers. Only git's history shows those.
 
-Most change nothing, so no bless ever records them. A run that shows this leaves an empty file under git's directory,
-and is not repeated in this clone.
+Most change nothing, so no bless ever records them. A run that shows this leaves a mark, and is not repeated in
+this clone.
 """
 
-import contextlib
-from pathlib import Path
 from typing import NamedTuple
 
 from promptreg.baselines.files import baseline_path
 from promptreg.check.planning.workspace import Workspace
 from promptreg.core.data import fingerprint
 from promptreg.core.errors import ProjectError
+from promptreg.git.marks import Mark
 from promptreg.project.footprint import edited_files
 from promptreg.project.project import Project
 
@@ -48,17 +47,13 @@ def edits_since_blessed(workspace: Workspace, name: str, model: str, baseline_mo
 
 def remember_as_harmless(head: Project, name: str, model: str, baseline_model: str | None) -> None:
     """Note that today's files of a prompt or app were run, and leave its baseline true."""
-    mark = _harmless_mark(head, name, model, baseline_model)
-    with contextlib.suppress(OSError):
-        mark.parent.mkdir(parents=True, exist_ok=True)
-        mark.touch()
+    _harmless_mark(head, name, model, baseline_model).leave()
 
 
-def _harmless_mark(head: Project, name: str, model: str, baseline_model: str | None) -> Path:
-    assert head.tree.repo
+def _harmless_mark(head: Project, name: str, model: str, baseline_model: str | None) -> Mark:
     baseline = _lines(head, baseline_path(head, name, baseline_model))
     files = ascii([footprint.object_ids() for footprint in head.footprints(name, model)])
-    return head.tree.repo.common_dir / "promptreg" / "harmless" / fingerprint(baseline, files)
+    return Mark(head.tree, "harmless", fingerprint(baseline, files))
 
 
 def _lines(project: Project, path: str) -> list[bytes]:
