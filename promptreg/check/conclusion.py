@@ -19,13 +19,14 @@ from promptreg.check.no_old_side import no_old_side_notes
 from promptreg.check.observed import with_what_it_opened
 from promptreg.check.planning.plan import Plan, PromptPlan
 from promptreg.check.refactors import Judgement, judge_by_requests
-from promptreg.check.rows import Likeness, is_first_time, removed_rows, row_of, typical
+from promptreg.check.rows import Likeness, is_first_time, removed_rows, row_of
 from promptreg.checks.relations import compared_part, normal
 from promptreg.core.errors import EvaluationError
 from promptreg.core.formats.identity import Models
 from promptreg.core.formats.run import CaseResult, Note, PromptResult
 from promptreg.core.text import count, likeness, listing
 from promptreg.engine.scheduler import Engine
+from promptreg.gate import stats
 from promptreg.gate.decide import Decided
 from promptreg.gate.review import length_shift, review_case
 from promptreg.gate.thresholds import summarise
@@ -206,7 +207,7 @@ def _one_answer_for_all(cases: list[SampledCase]) -> Iterator[Note]:
     answers = set()
     for sampled in cases:
         case = sampled.plan.case
-        sample = typical(sampled.samples) if case.spec.relations else None
+        sample = stats.typical(sampled.samples) if case.spec.relations else None
         if sample:
             inputs.add(case.input)
             answers.add(normal(compared_part(sample.transcript[0].output, case.spec.extract)))

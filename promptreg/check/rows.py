@@ -31,7 +31,7 @@ def row_of(prompt: PromptPlan, sampled: SampledCase, likeness: Likeness) -> Case
     status = _status(prompt, sampled)
     record = None if sampled.case_differs and status == "new" else sampled.record
     is_scored = not stats.first_error(samples)
-    shown = typical(samples, failing=status == "failed")
+    shown = stats.typical(samples, passed=False if status == "failed" else None)
     outputs = [sample.shown for sample in samples if not sample.error]
     # A removed case was run once more. Unless that shows something, it is simply gone.
     is_removed = plan.from_base and not plan.id.endswith(BASE_SUFFIX)
@@ -81,17 +81,6 @@ def removed_rows(prompt: PromptPlan) -> list[CaseResult]:
 def is_first_time(prompt: PromptPlan, case: SampledCase) -> bool:
     """True if a case's record is the branch's own, and the base has none."""
     return bool(case.record and case.plan.baseline is not prompt.baselines.base and prompt.base_project)
-
-
-def typical(samples: list[Sample], *, failing: bool = False) -> Sample | None:
-    """Return the median sample or, with `failing`, the median of those that failed, if any did."""
-    scored = [sample for sample in samples if not sample.error]
-    if failing:
-        scored = [sample for sample in scored if not sample.passed] or scored
-    if not scored:
-        return None
-    scored.sort(key=lambda sample: (sample.passed, sample.score))
-    return scored[(len(scored) - 1) // 2]
 
 
 def first_reason(sample: Sample | None) -> str:
@@ -156,7 +145,7 @@ def _reason(case: SampledCase, status: Status) -> str:
         return ""
     scored = [sample for sample in case.samples if not sample.error]
     tally = f"{len(scored) - stats.passes(scored)} of {len(scored)} samples fail; " if stats.disagree(scored) else ""
-    reason = tally + first_reason(typical(scored, failing=True))
+    reason = tally + first_reason(stats.typical(scored, passed=False))
     if case.decision and case.decision.why_no_drift:
         return f"{reason}; this is not drift, since {case.decision.why_no_drift}"
     return reason

@@ -17,7 +17,8 @@ _MOST_CONFIRMATIONS = 2 * stats.FURTHER_SAMPLES  # a record lists its samples' s
 
 def record_of(fingerprint: str, samples: Sequence[Sample], status: RecordStatus) -> Record:
     """Return the record of some samples, with the output of a typical one."""
-    typical = _typical_sample(samples, passed=status != "known")
+    typical = stats.typical(samples, passed=status != "known")
+    assert typical
     return Record(
         fingerprint=fingerprint,
         status=status,
@@ -31,13 +32,6 @@ def record_of(fingerprint: str, samples: Sequence[Sample], status: RecordStatus)
         steps=step_lines(typical.trace) if typical.tools and typical.trace else [],
         output=typical.shown.split("\n"),
     )
-
-
-def _typical_sample(samples: Sequence[Sample], *, passed: bool) -> Sample:
-    """Return the sample with the median score, among those that passed or failed as the case did."""
-    agreeing = [sample for sample in samples if sample.passed == passed]
-    ranked = sorted(agreeing or samples, key=lambda sample: sample.score or 0)
-    return ranked[(len(ranked) - 1) // 2]
 
 
 def tokens_of(samples: Sequence[Sample]) -> Tokens | None:

@@ -38,6 +38,14 @@ def median(samples: Sequence[Sample]) -> float:
     return round(statistics.median(scores(samples)), 4)
 
 
+def typical(samples: Sequence[Sample], *, passed: bool | None = None) -> Sample | None:
+    """Return the median of the scored samples. With `passed`, only those that passed or failed count, if any did."""
+    scored = [sample for sample in samples if not sample.error]
+    agreeing = [sample for sample in scored if sample.passed == passed]
+    ranked = sorted(agreeing or scored, key=lambda sample: (sample.passed, sample.score))
+    return ranked[(len(ranked) - 1) // 2] if ranked else None
+
+
 def passes(samples: Sequence[Sample]) -> int:
     return sum(bool(sample.passed) for sample in samples)
 

@@ -5,7 +5,7 @@ from statistics import fmean, median
 
 from msgspec import structs
 
-from promptreg.check.rows import first_reason, typical
+from promptreg.check.rows import first_reason
 from promptreg.core.formats.compare import DifferingCase, PromptSides, Side, SideAnswer, SideBySide
 from promptreg.core.formats.run import Sample
 from promptreg.engine.scheduler import Engine
@@ -114,7 +114,7 @@ class _Figures:
     def _differing_case(self, place: int) -> DifferingCase:
         answers = []
         for side, samples in enumerate(self._drawn[place]):
-            shown = typical(samples)
+            shown = stats.typical(samples)
             assert shown
             answer = SideAnswer(
                 side=self._sides.names[side],

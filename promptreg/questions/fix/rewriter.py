@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from promptreg.check.rows import first_reason, typical
+from promptreg.check.rows import first_reason
 from promptreg.core.helper_prompts import helper_prompt
 from promptreg.core.text import clip, well_formed
 from promptreg.engine.author import AuthorModel, object_of
+from promptreg.gate import stats
 from promptreg.questions.blame.search import HarmedCase
 from promptreg.questions.fix.culprits import Culprits
 from promptreg.questions.fix.problem import Problem
@@ -116,7 +117,7 @@ def _as_text(variant: Variant) -> str:
 
 
 def _failure(case: HarmedCase) -> str:
-    sample = typical(case.todays_samples, failing=True)
+    sample = stats.typical(case.todays_samples, passed=False)
     failure = {"input": case.row.input, "answer": sample.shown if sample else "", "fault": first_reason(sample)}
     return json.dumps({key: clip(text, _LONGEST_SHOWN) for key, text in failure.items()}, ensure_ascii=False)
 
