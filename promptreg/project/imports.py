@@ -14,6 +14,7 @@ from pathlib import Path
 
 from promptreg.core.code import JAVASCRIPT
 from promptreg.core.errors import ProjectError
+from promptreg.core.module_files import javascript_files, python_files, python_folders
 from promptreg.git.trees import Tree
 
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -127,14 +128,10 @@ def real_path(tree: Tree, path: str) -> str:
 
 
 def _javascript_candidates(path: str, content: bytes) -> Iterator[str]:
-    """Each file that a relative `import` or `require` could mean. TypeScript writes x.js for x.ts."""
+    """Each file that a relative `import` or `require` could mean."""
     for name in re.findall(rb"""\b(?:from|import|require)\s*\(?\s*["'`](\.\.?(?:/[^"'`\n]*)?)["'`]""", content):
         stem = posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(name)))
-        yield stem
-        yield re.sub(r"js$", "ts", stem)
-        for suffix in (*JAVASCRIPT, ".json"):
-            yield stem + suffix
-            yield f"{stem}/index{suffix}"
+        yield from javascript_files(stem, JAVASCRIPT)
 
 
 def _python_candidates(path: str, content: bytes, roots: Sequence[str]) -> Iterator[str]:
@@ -149,15 +146,7 @@ def _python_candidates(path: str, content: bytes, roots: Sequence[str]) -> Itera
             continue
         module = getattr(node, "module", None) or ""
         dots = getattr(node, "level", 0)
-        folders = [posixpath.join(path, "../" * dots)] if dots else roots
-        for folder, alias in itertools.product(folders, node.names):
-            yield from _modules_on_the_way(folder, f"{module}.{alias.name}")
-
-
-def _modules_on_the_way(folder: str, dotted_name: str) -> Iterator[str]:
-    """The files that `a`, `a.b` and `a.b.c` could be, for the name `a.b.c` under a folder."""
-    stem = folder
-    for name in dotted_name.split("."):
-        stem = posixpath.normpath(posixpath.join(stem, name))
-        yield f"{stem}.py"
-        yield f"{stem}/__init__.py"
+        for folder, alias in itertools.product(python_folders(path, dots, roots), node.names):
+            names = f"{module}.{alias.name}".split(".")
+            for count in range(1, len(names) + 1):
+                yield from python_files(folder, names[:count])

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from promptreg.core.errors import ProjectError
+from promptreg.core.module_files import javascript_files, python_files, python_folders
 from promptreg.prompts.symbols import JAVASCRIPT_SUFFIXES
 from promptreg.prompts.symbols.outline import EVERY_NAME, Definition, Reference
 
@@ -50,25 +51,19 @@ def _python_files(importer: str, module: str, keys: tuple[str, ...]) -> Iterator
     """Yield each file that a module may be, with the keys into it. A key may itself be a module of a package."""
     name = module.lstrip(".")
     dots = len(module) - len(name)
-    folders = [posixpath.join(importer, "../" * dots)] if dots else _roots(importer)
-    for folder in folders:
+    for folder in python_folders(importer, dots, _roots(importer)):
         for taken in range(len(keys), -1, -1):
-            stem = posixpath.normpath(posixpath.join(folder, *name.split("."), *keys[:taken]))
-            yield f"{stem}/__init__.py", keys[taken:]
-            yield f"{stem}.py", keys[taken:]
+            for path in python_files(folder, [*name.split("."), *keys[:taken]]):
+                yield path, keys[taken:]
 
 
 def _javascript_files(importer: str, module: str, keys: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Yield each file that a module may be. TypeScript writes x.js for x.ts, and bundlers add such as `?raw`."""
+    """Yield each file that a module may be. Bundlers add to its name such as `?raw`."""
     name = _ALIAS.sub("", module.partition("?")[0])
     folders = [posixpath.dirname(importer)] if name.startswith(".") else _roots(importer)
     for folder in folders:
-        stem = posixpath.join(folder, name)
-        yield stem, keys
-        yield re.sub(r"js(x?)$", r"ts\1", stem), keys
-        for suffix in (*JAVASCRIPT_SUFFIXES, ".json"):
-            yield stem + suffix, keys
-            yield f"{stem}/index{suffix}", keys
+        for path in javascript_files(posixpath.join(folder, name), JAVASCRIPT_SUFFIXES):
+            yield path, keys
 
 
 def _roots(importer: str) -> list[str]:
