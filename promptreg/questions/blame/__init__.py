@@ -1,1 +1,1 @@
-"""Blame: which lines of an edit broke these cases?"""
+"""Blame: which commit and which lines broke these cases?"""
