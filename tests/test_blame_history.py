@@ -169,8 +169,14 @@ def hidden(blessed):
     return commit
 
 
-def test_a_break_that_drift_hid_gets_its_commit(blessed, hidden):
-    assert blessed.check("--all", "--blame", code=1).run["prompts"][0]["blame"]["commit"]["id"] == hidden
+def test_a_break_that_drift_hid_gets_its_commit_in_every_report(blessed, hidden, tmp_path):
+    result = blessed.check("--all", "--blame", "--markdown", tmp_path / "a.md", "--html", tmp_path / "a.html", code=1)
+    reports = [result.out, (tmp_path / "a.md").read_text(), (tmp_path / "a.html").read_text()]
+    assert [f"Commit {hidden[:7]} of " in report for report in reports] == [True] * 3
+
+
+def test_a_break_that_drift_hid_is_searched_once(blessed, hidden):
+    assert blame(blessed).count(f"samples before {hidden[:7]}") == 1
 
 
 def test_case_picks_among_the_failing_cases(started, guilty):

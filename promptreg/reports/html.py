@@ -30,6 +30,7 @@ from promptreg.reports import (
 from promptreg.reports.case_history import CaseHistories
 from promptreg.reports.causes import find_causes
 from promptreg.reports.escape import CODE_SPAN, visible
+from promptreg.reports.guilty_commit import commit_title
 from promptreg.reports.model_facts import models_of_run
 from promptreg.reports.rows import news, notes_of
 from promptreg.reports.sample_groups import sample_groups
@@ -102,6 +103,7 @@ def _environment(folder: Path) -> jinja2.Environment:
         runpage=runpage,
         aligned_steps=aligned_steps,
         as_text=as_text,
+        commit_title=commit_title,
         count=count,
         css_class=_css_class,
         mark=_mark,

@@ -9,6 +9,7 @@ from promptreg.reports.advice import from_folder
 from promptreg.reports.causes.found import FoundCause
 from promptreg.reports.escape import markdown_code, markdown_fence, markdown_prose, markdown_text
 from promptreg.reports.glance import plain_glance
+from promptreg.reports.guilty_commit import commit_title
 from promptreg.reports.patch import fix_markdown
 from promptreg.reports.sections import Section, folded
 
@@ -75,9 +76,9 @@ def _blocks(cause: FoundCause) -> list[str]:
 
 def _blame(blame: Blame) -> str:
     evidence = markdown_text(blame.evidence)
+    paragraphs = [markdown_text(commit_title(blame))] if blame.commit else []
     if not blame.hunks:
-        return f"**Blame:** {evidence}"
-    paragraphs = []
+        return "\n\n".join([*paragraphs, f"**Blame:** {evidence}"])
     for hunk in blame.hunks:
         place = markdown_code(f"{hunk.path}:{hunk.line}")
         diff = "\n".join(case_text.hunk_lines(hunk))

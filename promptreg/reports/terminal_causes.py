@@ -11,6 +11,7 @@ from promptreg.reports import case_text, cause_text
 from promptreg.reports.causes.found import FoundCause
 from promptreg.reports.escape import one_line
 from promptreg.reports.glance import plain_glance
+from promptreg.reports.guilty_commit import commit_title
 from promptreg.reports.patch import show_fix
 from promptreg.reports.terminal_layout import Screen
 from promptreg.reports.worddiff import short_diff
@@ -91,6 +92,8 @@ def _show_example(screen: Screen, cause: FoundCause, detail: Detail) -> None:
 
 
 def _show_guilty(screen: Screen, blame: Blame, detail: Detail) -> None:
+    if blame.commit:
+        screen.field("since", one_line(commit_title(blame)))
     if detail.has_whole_texts:
         for hunk in blame.hunks:
             screen.field("guilty", one_line(f"{hunk.path}:{hunk.line}"))

@@ -2,6 +2,7 @@
 
 from msgspec import structs
 
+from promptreg.check.hidden_breaks import hidden_breaks
 from promptreg.check.planning.plan import PromptPlan
 from promptreg.core.errors import EvaluationError, ProjectError
 from promptreg.core.formats.run import Blame, CaseResult, Hunk, PromptResult
@@ -20,7 +21,7 @@ _NO_OLD_CODE = "The server's old code cannot be run, so its history cannot be se
 async def with_history(engine: Engine, prompt: PromptPlan, result: PromptResult) -> PromptResult:
     """Add to a prompt's result the commit that broke a case, unless blame has found the cause in this change."""
     if result.blame:
-        if not (result.blame.finished and _was_edited_earlier(prompt, result.blame.hunks)):
+        if not _lacks_its_commit(prompt, result, result.blame):
             return result
         return structs.replace(result, blame=await _with_commit(engine, prompt, result.blame))
     failing = _failing_cases(result)
@@ -73,6 +74,14 @@ async def _with_commit(engine: Engine, prompt: PromptPlan, blame: Blame) -> Blam
     except EvaluationError as error:
         blame = _saying(blame, f"The search for the commit could not finish: {error}")
     return structs.replace(blame, calls=blame.calls + engine.pool.budget.calls - calls_before)
+
+
+def _lacks_its_commit(prompt: PromptPlan, result: PromptResult, blame: Blame) -> bool:
+    """True if blame has traced a failing case to lines from before this change, with no search of the history."""
+    row = next((row for row in result.cases if row.id in blame.cases[:1]), None)
+    if row is None or row in hidden_breaks(result) or stats.mostly_passes(row.samples):
+        return False
+    return blame.finished and _was_edited_earlier(prompt, blame.hunks)
 
 
 def _was_edited_earlier(prompt: PromptPlan, guilty: list[Hunk]) -> bool:
