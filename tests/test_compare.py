@@ -67,7 +67,7 @@ def test_the_samples_of_a_bless_are_not_drawn_again(models):
     ("sides", "saving", "said"),
     [
         ("default small", 0.9, "Moving from default to small saves 90%, or $0.18 for 1,000 samples."),
-        ("small default", -9, "Moving from small to default adds 900%, or $0.18 for 1,000 samples."),
+        ("small default", -9, "Moving from small to default raises the cost by 900%, or $0.18 for 1,000 samples."),
         ("default twin", 0, "Moving from default to twin saves nothing. That counts tokens"),
     ],
 )

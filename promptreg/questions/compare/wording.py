@@ -91,7 +91,7 @@ def _saving(result: SideBySide, side: Side) -> str:
     if side.saving_per_1000 > 0:
         change = f"saves {amount}"
     elif side.saving_per_1000 < 0:
-        change = f"adds {amount}"
+        change = f"raises the cost by {amount}"
     else:
         change = "saves nothing"
     text = f"Moving from {reference} to {side_name(side.name)} {change}."
