@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -158,6 +160,11 @@ class Project:
     def clone(self, name, *flags):
         self.git("clone", "-q", *flags, f"file://{self.folder.parent / 'remote.git'}", str(self.folder.parent / name))
         return Project(self.folder.parent / name, self.server)
+
+
+def commands(text):
+    """The words of each promptreg command that a text has in backticks."""
+    return [shlex.split(line) for line in re.findall(r"`promptreg ([^`]*)`", text)]
 
 
 def case(name, *checks, **keys):

@@ -377,7 +377,7 @@ def test_blame_blames_no_line_for_a_switch_of_models_or_when_all_is_well(rules):
 def test_blame_finds_the_line_that_broke_a_hard_case(project):
     project.cases({"id": "a", "input": "a", "hard": True, "assert": RIGHT})
     project.release().edit("BAD")
-    assert "promptreg blame order" in project.check(code=1).out
+    assert "promptreg fix order" in project.check(code=1).out
     assert "prompts/order.yaml:5" in project.run("blame", "order", code=0).out
 
 

@@ -5,7 +5,7 @@ import json
 import shutil
 
 import pytest
-from projects import PROMPT, ROOT, Project, case
+from projects import PROMPT, ROOT, Project, case, commands
 from servers import chance, obedient
 
 
@@ -168,7 +168,7 @@ def test_a_partial_that_costs_twenty_prompts_a_little_each_is_one_finding(twenty
     assert "| ❌ | `several prompts: (many cases)`<br><sub>regressed" in (tmp_path / "out.md").read_text()
     twenty.run("bless", code=1)
     twenty.run("bless", "--accept", "Meant", "--case", "v", code=1)
-    twenty.bless("--accept", "Meant")
+    twenty.run(*commands(result.run["causes"][0]["next_step"])[-1], code=0)
     twenty.check(code=0)
 
 

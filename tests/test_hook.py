@@ -43,7 +43,7 @@ def test_a_regression_stops_the_push_with_a_short_table_and_the_next_command(hoo
     assert pushed(hooked) == ["main"]
     assert "❌" in result.out
     assert "regressed" in result.out
-    assert "promptreg blame order" in result.out
+    assert "promptreg fix order" in result.out
     assert "✅" not in result.out
     assert len(result.out.splitlines()) < 16
 

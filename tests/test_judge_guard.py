@@ -3,6 +3,7 @@
 import pytest
 from judges import RUBRIC, judged, review_texts, shown, sound, start_judge, use_judge, vote
 from msgspec import structs
+from projects import commands
 from servers import Reply
 
 from promptreg.core.formats.baseline import dump, parse
@@ -90,7 +91,8 @@ def test_a_lenient_judge_needs_an_accept_and_then_passes(project, judge):
     project.release()
     use_judge(project, judge, "lenient")
     project.run("bless", code=1)
-    project.bless("--accept", "It is only a smoke test now")
+    [cause] = project.check(code=1).run["causes"]
+    project.run(*commands(cause["next_step"])[0], code=0)
     project.commit()
     assert "lenient_judge" in project.check(code=0).notes("info")
 

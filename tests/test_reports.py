@@ -97,7 +97,7 @@ def test_the_commands_that_are_offered_keep_the_runs_flags(project):
     project.release("--model", "other").edit("BREAK c.")
     flags = ("--model", "other", "--base", "main", "--tag", "core")
     out, comment = project.check(*flags, code=1).out, written(project, "markdown", 1, *flags)
-    assert "`promptreg blame order --base main --model other --tag core`" in out
+    assert "`promptreg fix order --base main --model other --tag core`" in out
     assert "\npromptreg check order --base main --model other --tag core\n" in comment
     project.run(*shlex.split(re.search(r"`promptreg (bless [^`]*)`", out)[1]), code=0)
 
@@ -292,7 +292,7 @@ def test_the_commands_that_are_offered_work_from_where_the_reader_is(project):
     inner.cases("a", prompt="other")
     inner.release().edit("BAD")
     inner.edit("BAD", prompt="other")
-    assert "`promptreg blame order`" in inner.run("check", code=1).out
+    assert "`promptreg fix order`" in inner.run("check", code=1).out
     out = project.run("-C", "svc", "check", "--markdown", "-", code=1).out
     assert "\npromptreg -C svc check order other\n" in out
     assert "`promptreg -C svc show`" in out

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import posixpath
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -24,10 +25,11 @@ from promptreg.reports.terminal import terminal
 _JOB_SUMMARY_BYTES = 1_000_000  # GitHub drops a summary of more than 1 MiB
 
 
-def publish(run: Run, given: dict[str, Any], *, quiet: bool = False) -> None:
+def publish(run: Run, given: dict[str, Any], *, quiet: bool = False, folder: str = "") -> None:
     """Sends a run wherever the options ask. With `quiet`, the terminal gets no report.
 
-    CI and the pull request are told even if a file cannot be written.
+    `folder` leads to the project, if the reader is outside it. CI and the pull request are told even if a file cannot
+    be written.
     """
     renderers: Renderers = {
         "json": lambda: as_json(run),
@@ -35,8 +37,9 @@ def publish(run: Run, given: dict[str, Any], *, quiet: bool = False) -> None:
         "junit": lambda: _junit(run),
         "html": lambda: _html(run),
     }
+    reader = look()._replace(folder=posixpath.join(look().folder, folder).rstrip("/"))
     try:
-        write_reports(given, "" if quiet else terminal(run, look()), renderers)
+        write_reports(given, "" if quiet else terminal(run, reader), renderers)
     finally:
         if in_github_actions():
             is_output_taken = any(given.get(name) == STANDARD_OUTPUT for name in renderers)

@@ -1,6 +1,7 @@
 """The `report` command: merging and publishing saved runs."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -21,10 +22,12 @@ def command(**given: Any) -> None:
     """
     from promptreg.cli.publish import publish, publishing_failure
     from promptreg.core.formats.run import EXIT_CODES, read_run
+    from promptreg.core.schema import CONFIG_NAME
     from promptreg.gate.shards import merge
     from promptreg.reports.causes import with_causes
 
     with publishing_failure({"comment": given["comment"], "pr": given["pr"]}):
         run = with_causes(merge([read_run(path) for path in given["runs"]]))
-    publish(run, given)
+    is_above_project = Path(run.project, CONFIG_NAME).is_file()
+    publish(run, given, folder=run.project if is_above_project else "")
     sys.exit(EXIT_CODES[run.verdict])

@@ -60,16 +60,22 @@ def command(**given: Any) -> None:
 
 
 def _advice_without_terminal(run: "Run | None") -> str:
-    """The sentence that names the `bless` command which accepts all that blocked in the last run."""
+    """The sentence that names the `bless` command which accepts all that blocked in the last run, and can be."""
     from promptreg.bless.refusals import acceptable, needs_accept
     from promptreg.core.formats.run import Run
     from promptreg.reports import advice
+    from promptreg.reports.causes.next_steps import can_be_blessed
     from promptreg.reports.rows import worst_first
 
     run = run or Run(verdict="pass")
-    red = [row for row in worst_first(run) if needs_accept(row.case)]
-    has_findings = any(acceptable(prompt) for prompt in run.prompts)
-    words = ["--accept", "REASON"]
+    ready = {prompt.name: prompt for prompt in run.prompts if can_be_blessed(run, prompt)}
+    red = [row for row in worst_first(run) if needs_accept(row.case) and row.prompt.name in ready]
+    has_findings = any(map(acceptable, ready.values()))
+    is_partly_ready = len(ready) < len(run.prompts)
+    if is_partly_ready and not (red or has_findings):
+        return "See what to do with `promptreg show --causes`."
+    words = [*ready] if is_partly_ready else []
+    words += ["--accept", "REASON"]
     if len(red) <= _MOST_NAMED and not has_findings:  # with no --case, the reason covers everything
         for row in red:
             name = f"{row.prompt.name}:{row.case.id}" if len(run.prompts) > 1 else row.case.id

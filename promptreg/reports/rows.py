@@ -17,6 +17,11 @@ def all_cases(run: Run) -> list[CaseResult]:
     return [case for prompt in run.prompts for case in prompt.cases]
 
 
+def was_blessed(prompt: PromptResult) -> bool:
+    """True if a prompt has a baseline, on the base or on this branch."""
+    return bool(prompt.base_version or prompt.blessed_models.model or any(case.blessed for case in prompt.cases))
+
+
 def case_name(run: Run, row: Row) -> str:
     """The case's id, after its prompt's name if the run has several prompts."""
     return f"{row.prompt.name}: {row.case.id}" if len(run.prompts) > 1 else row.case.id
@@ -83,7 +88,7 @@ def news(run: Run) -> list[tuple[str, Note]]:
     baseline asks for a bless, which is not the next step in a red run.
     """
     is_red = run.verdict in ("fail", "error")
-    blessed = {prompt.name for prompt in run.prompts if any(case.blessed for case in prompt.cases)}
+    blessed = {prompt.name for prompt in run.prompts if was_blessed(prompt)}
     notes = []
     for about, note in notes_of(run, "info"):
         is_old_news = note.kind == "model_replaced" and about in blessed

@@ -6,10 +6,14 @@ Each command names its prompts, so that it works whatever is wrong with the othe
 from collections import Counter
 from collections.abc import Sequence
 
+from msgspec import UNSET
+
+from promptreg.core.case import BASE_SUFFIX
 from promptreg.core.formats.run import PromptResult, Run
 from promptreg.gate.verdict import AGAINST_THE_BASELINE
 from promptreg.reports.advice import command
 from promptreg.reports.causes.found import FoundCause
+from promptreg.reports.rows import was_blessed
 
 _LONGEST_NAMES = 300  # characters of prompt names in a command; with more, it takes all prompts
 
@@ -92,15 +96,27 @@ class NextSteps:
         return f"Run {self._code('bless', *words)} and commit the result.{waiting}"
 
     def _mend(self, cause: FoundCause) -> str:
+        """The sentence on how to make the cases pass."""
         prompt = cause.prompts[0]
         if any(note.kind == "no_old_side" for note in prompt.notes):
             return "Look for what changed on the server."
-        if cause.kind == "drifted":
-            return "The model moved. Adapt the prompt."
+        if prompt.fix and prompt.fix.patch:
+            return f"Apply the proven patch with {self._code('fix', prompt.name, '--write')}."
+        is_app = prompt.sent is not UNSET
+        fix = self._code("fix", prompt.name)
+        can_be_rewritten = not (prompt.fix or is_app)
+        if _fails_without_the_change(cause):
+            example = cause.rows[0].case.id.removesuffix(BASE_SUFFIX)
+            blame = self._code("blame", prompt.name, "--case", example)
+            or_fix = f", or look for a patch with {fix}" if can_be_rewritten else ""
+            drift = "The blessed prompt fails too. " if cause.kind == "drifted" else ""
+            return f"{drift}Search the history with {blame}{or_fix}."
         if cause.rows and not _passed_before(cause):
-            return "Mend the prompt or the case."
-        if prompt.blame and prompt.blame.hunks:
-            return "Mend the guilty line."
+            return f"Mend the case, or look for a patch with {fix}." if can_be_rewritten else "Mend it, or its case."
+        if not prompt.fix:
+            return f"Get a patch with {fix}."
+        if prompt.blame:
+            return "Mend it by hand."
         return f"Find the line with {self._code('blame', prompt.name)}."
 
     def _keep(self, cause: FoundCause) -> str:
@@ -118,6 +134,18 @@ class NextSteps:
         return f"If it is intended: {accept}."
 
 
+def _fails_without_the_change(cause: FoundCause) -> bool:
+    """True for drift, a break that drift hid, and a hard case that was blessed as failing or fails with no edit."""
+    if not cause.rows:
+        return False
+    prompt, case = cause.rows[0]
+    if case.hard and case.blessed:
+        is_unedited = not prompt.diff and prompt.sent is UNSET
+        return case.blessed.status != "passed" or is_unedited
+    was_hidden = any(note.kind == "drifted" and note.case == case.id for note in prompt.notes)
+    return case.status == "drifted" or was_hidden
+
+
 def _passed_before(cause: FoundCause) -> bool:
     return any(row.case.blessed and row.case.blessed.status == "passed" for row in cause.rows)
 
@@ -130,7 +158,6 @@ def _needs_a_reason(cause: FoundCause) -> bool:
         return True
     prompt = cause.prompts[0]
     may_be_renamed = any(case.status in ("removed", "suspect") for case in prompt.cases)
-    is_first_baseline = not any(case.blessed for case in prompt.cases)
     scored = [case for case in prompt.cases if not case.watched and case.status != "quarantined"]
     mostly_fails = 2 * sum(case.blocks for case in scored) > len(scored)
-    return may_be_renamed or (is_first_baseline and mostly_fails)
+    return may_be_renamed or (mostly_fails and not was_blessed(prompt))
