@@ -184,6 +184,10 @@ def test_the_comments_table_has_one_row_for_each_cause_in_plain_view():
     assert [line[2] for line in in_view.split("\n") if line.startswith(("| ❌", "| ❗"))] == [*"❌❌❌❌❗"]
 
 
+def test_the_comments_heading_names_the_worst_prompt_first():
+    assert " in `support`, `refund`, `label` and 1 more " in markdown(five_causes()).partition("\n")[0]
+
+
 def test_each_cause_has_one_annotation():
     titles = [line.split("title=")[1].split("%3A")[0] for line in actions.annotations(five_causes())[:5]]
     assert titles == ["support", "refund", "label", "hours", "faq"]

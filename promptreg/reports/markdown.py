@@ -59,22 +59,30 @@ def table(header: Sequence[str], cells: Iterable[Sequence[str]]) -> str:
 
 def markdown(run: Run, limit: int | None = None) -> str:
     """The comment, in at most `limit` bytes. The verdict, the models' hashes and flags and the command are kept."""
-    heading = _heading(run)
+    causes = find_causes(run)
+    names = _worst_prompts(run, causes)
+    heading = _heading(run, names)
     room_for_models = limit // 3 if limit else None
-    models_and_command = model_lines(models_of_run(run), room_for_models) + _how_to_reproduce(run)
+    models_and_command = model_lines(models_of_run(run), room_for_models) + _how_to_reproduce(run, names)
     footer = _footer(run)
     room = limit - size(heading + models_and_command + footer) if limit else math.inf
-    upper_sections = list(_upper_sections(run, find_causes(run)))
+    upper_sections = list(_upper_sections(run, causes, names))
     texts = fit([*upper_sections, *_lower_sections(run, worst_first(run))], room)
     upper = texts[: len(upper_sections)]
     lower = texts[len(upper_sections) :]
     return "".join([heading, *upper, models_and_command, *lower, footer])
 
 
-def _heading(run: Run) -> str:
+def _worst_prompts(run: Run, causes: list[FoundCause]) -> list[str]:
+    """The names of the prompts that the verdict is about, in the order of their causes."""
+    concerned = concerned_prompts(run)
+    with_causes = [name for cause in causes for name in cause.names if name in concerned]
+    return list(dict.fromkeys(with_causes + concerned))
+
+
+def _heading(run: Run, names: list[str]) -> str:
     """The comment's first line: the verdict, what was found in which prompts, and how the other cases did."""
     mark = VERDICT_MARKS[run.verdict]
-    names = concerned_prompts(run)
     if not names:
         return f"### {mark} {run_text.headline(run)}\n\n"
     cases = all_cases(run)
@@ -90,7 +98,7 @@ def _heading(run: Run) -> str:
     return f"### {mark} {title}\n\n"
 
 
-def _upper_sections(run: Run, causes: list[FoundCause]) -> Iterator[Section]:
+def _upper_sections(run: Run, causes: list[FoundCause], names: list[str]) -> Iterator[Section]:
     """The sections above the models and the command, which say what went wrong."""
     yield from cause_sections(run, causes)
 
@@ -100,7 +108,7 @@ def _upper_sections(run: Run, causes: list[FoundCause]) -> Iterator[Section]:
         yield Section("", [_LEGEND], 1)
     yield folded(count(len(rest), "more case"), (answer_row(run, row) for row in rest), len(rest), ANSWER_HEADER)
 
-    yield from _diff_sections(run)
+    yield from _diff_sections(run, names)
 
     to_review = _note_items(run, notes_of(run, "review"))
     yield Section("**To review**\n\n", to_review, len(to_review))
@@ -133,11 +141,11 @@ def _error_row(cause: FoundCause) -> Row:
     return Row(prompt, CaseResult(id=name, status="error"))
 
 
-def _diff_sections(run: Run) -> Iterator[Section]:
+def _diff_sections(run: Run, names: list[str]) -> Iterator[Section]:
     """The prompts' diffs. Those of the prompts that fail are in plain view if they are short, and the rest folded."""
-    names = concerned_prompts(run)
     to_fold = [prompt for prompt in run.prompts if prompt.diff]
     concerned = [prompt for prompt in to_fold if prompt.name in names]
+    concerned.sort(key=lambda prompt: names.index(prompt.name))
     lines = sum(prompt.diff.count("\n") for prompt in concerned)
     if run.verdict == "fail" and lines <= _OPEN_DIFF_LINES:
         yield Section("", map(_diff, concerned), len(concerned))
@@ -213,11 +221,11 @@ def _step_cell(step: str) -> str:
     return markdown_code(step, in_table=True) if step else ""
 
 
-def _how_to_reproduce(run: Run) -> str:
+def _how_to_reproduce(run: Run, names: list[str]) -> str:
     """The command that shows a failure on the reader's machine."""
     if run.verdict != "fail":
         return ""
-    check = command(run, "check", *prompt_words(concerned_prompts(run)))
+    check = command(run, "check", *prompt_words(names))
     # from_folder knows a command by the backtick before it.
     check = from_folder(f"`{check}", run.project).removeprefix("`")
     return f"To see this on your machine:\n\n{markdown_fence(clip(one_line(check), 500), 'sh')}\n\n"

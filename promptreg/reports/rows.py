@@ -28,17 +28,18 @@ def case_name(run: Run, row: Row) -> str:
 
 
 def worst_first(run: Run) -> list[Row]:
-    """A row for each case: first those that block, then by status, then by how far the score fell."""
+    """A row for each case: first those that block, the hard and safety ones ahead, then by status, and by fall."""
     rows = [Row(prompt, case) for prompt in run.prompts for case in prompt.cases]
     return sorted(rows, key=_rank)
 
 
-def _rank(row: Row) -> tuple[bool, int, float, float]:
+def _rank(row: Row) -> tuple[bool, bool, int, float, float]:
     case = row.case
     blessed_score = case.blessed.score if case.blessed else 1
     fall = blessed_score - (case.score or 0)
     odds = case.evidence.odds if case.evidence else 0
-    return not case.blocks, STATUSES.index(case.status), -fall, -odds
+    is_grave = case.blocks and (case.hard or case.risk is not None)
+    return not case.blocks, not is_grave, STATUSES.index(case.status), -fall, -odds
 
 
 def small_drop_rows(run: Run) -> list[Row]:
