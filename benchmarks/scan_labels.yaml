@@ -127,7 +127,6 @@ tuned:
     lib/render/prompt.ts: [8, 74]
     lib/streaming/helpers/compact-historical-messages.ts: [14]
     lib/utils/search-config.ts: [68, 78, 95, 101]
-held out:
   di-sukharev/opencommit@0017a3b:
     src/modules/commitlint/prompts.ts: [208, 211, 222, 274]
     src/prompts.ts: [15, 17, 29, 95, 106, 107, 111, 116, 131, 142, 144, 149]
@@ -148,3 +147,15 @@ held out:
     src/prompts/reporter.md: [file]
     src/prompts/researcher.md: [file]
     src/prompts/supervisor.md: [file]
+held out:
+  guy-hartstein/company-research-agent@a759308:
+    backend/nodes/briefing.py: [48]
+    backend/nodes/researchers/base.py: [62, 63]
+    backend/prompts.py: [10, 41, 67, 86, 108, 115, 117, 147, 149, 202, 209, 215, 222, 228]
+  vercel-labs/natural-language-postgres@52cfb49:
+    app/actions.ts: [13, 54, 114, 130, 150, 156]
+  gabrielchua/open-notebooklm@704569b:
+    prompts.py: [5, 59, 61, 63, 66, 67]
+    utils.py: [64, 65]
+  ahmedkhaleel2004/gitdiagram@364d709:
+    src/server/generate/prompts.ts: [1, 21]

@@ -14,7 +14,7 @@ from promptreg.core.text import word_count
 WHOLE_FILE = range(sys.maxsize)
 TOP_LEVEL = 0  # the line from which only a file's top-level names are seen
 EVERY_NAME = "*"  # the name that a star import defines
-LOGGING_CALL = re.compile(r"(?i)((self|this)\.)?_?(log|logger|logging|console|warnings)\.\w+|print")
+LOGGING_CALL = re.compile(r"(?i)((self|this)\.)?_?(log|logger|logging|console|warnings)\.\w+|print|input")
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w*$")
 
 
