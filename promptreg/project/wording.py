@@ -12,7 +12,8 @@ from promptreg.project.project import Project
 from promptreg.prompts.symbols import CODE_SUFFIXES, names_of, symbols_of
 from promptreg.prompts.symbols.draft import texts_of
 from promptreg.prompts.symbols.origins import Origin, Origins, code_file
-from promptreg.prompts.symbols.values import Symbols, keys_of, variables_in
+from promptreg.prompts.symbols.text import keys_of, variables_in
+from promptreg.prompts.symbols.values import Symbols
 
 THE_CONSTANT = ""  # stands among the variables for what other files assign or add to the constant itself
 _FEWEST_WORDS = 3  # a shorter text is a value, not wording

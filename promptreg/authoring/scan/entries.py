@@ -11,7 +11,8 @@ from promptreg.authoring.scan.texts import AGENT_KEYS, Candidate
 from promptreg.core.errors import ProjectError
 from promptreg.prompts.engines.syntax import analyse
 from promptreg.prompts.symbols.modules import Read
-from promptreg.prompts.symbols.values import Symbols, Text
+from promptreg.prompts.symbols.text import Text
+from promptreg.prompts.symbols.values import Symbols
 
 _USUAL_METHODS = ("__init__", "__call__", "run", "exec", "execute", "invoke", "forward", "main", "POST", "GET")
 

@@ -10,7 +10,8 @@ from promptreg.core.errors import ProjectError
 from promptreg.prompts.symbols.draft import as_chat
 from promptreg.prompts.symbols.modules import Read
 from promptreg.prompts.symbols.passages import FORMATTED, RETURNED, Passage
-from promptreg.prompts.symbols.values import Symbols, Text
+from promptreg.prompts.symbols.text import Text
+from promptreg.prompts.symbols.values import Symbols
 
 # The texts that CrewAI makes one message of. The last of each tells an agent or a task from other things.
 AGENT_KEYS = ("role", "goal", "backstory")

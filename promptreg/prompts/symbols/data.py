@@ -7,7 +7,8 @@ from typing import Any
 
 from promptreg.core.documents import MAX_DEPTH, Map, Unreadable, line_of, parse_json, parse_yaml
 from promptreg.core.errors import ProjectError
-from promptreg.prompts.symbols.values import Span, Symbols, Text, Value, keys_of
+from promptreg.prompts.symbols.text import Span, Text, Value, keys_of
+from promptreg.prompts.symbols.values import Symbols
 
 
 class DataSymbols(Symbols):

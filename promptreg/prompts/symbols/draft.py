@@ -9,7 +9,8 @@ from promptreg.core.formats.baseline import TextMessage
 from promptreg.core.schema import CONFIG_NAME, PromptEntry, PromptFile, Syntax
 from promptreg.prompts.sources import Draft, MessagePlace
 from promptreg.prompts.symbols.modules import Read
-from promptreg.prompts.symbols.values import Symbols, Text, Value, is_list_of_texts, joined
+from promptreg.prompts.symbols.text import Text, Value, is_list_of_texts, joined
+from promptreg.prompts.symbols.values import Symbols
 
 _ROLES = {
     "system": "system",

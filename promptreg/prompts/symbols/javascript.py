@@ -3,13 +3,12 @@
 import contextlib
 import functools
 import re
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from tree_sitter import Node
 
-from promptreg.core.text import clip, well_formed
+from promptreg.core.text import clip
 from promptreg.prompts.symbols.javascript_names import names_in
 from promptreg.prompts.symbols.javascript_outline import content_in, outline_of
 from promptreg.prompts.symbols.javascript_passages import passages_in
@@ -22,6 +21,7 @@ from promptreg.prompts.symbols.javascript_scopes import (
     reachable_members,
     replacer_of,
 )
+from promptreg.prompts.symbols.javascript_strings import SUBSTITUTION, dedent, literal_text
 from promptreg.prompts.symbols.javascript_tree import (
     DOTTED_NAME,
     FUNCTIONS,
@@ -36,22 +36,11 @@ from promptreg.prompts.symbols.javascript_tree import (
 )
 from promptreg.prompts.symbols.outline import Content, Outline
 from promptreg.prompts.symbols.passages import Passage
-from promptreg.prompts.symbols.values import (
-    DynamicError,
-    Reading,
-    Symbols,
-    Text,
-    Value,
-    is_list_of_texts,
-    joined,
-    keys_of,
-    value_at,
-)
+from promptreg.prompts.symbols.text import Text, Value, is_list_of_texts, joined, keys_of, value_at
+from promptreg.prompts.symbols.values import DynamicError, Reading, Symbols
 
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "", "\n": ""}
 _TRIMS: dict[str, Callable[[str], str]] = {"trim": str.strip, "trimStart": str.lstrip, "trimEnd": str.rstrip}
 _PLAIN_NUMBER = re.compile(r"(0|[1-9]\d*)(\.\d*[1-9])?")  # one that prints as it is written
-_SUBSTITUTION = "\uffff"  # keeps the place of a `${…}` while the text around it is changed
 
 
 class JavaScriptSymbols(Symbols):
@@ -212,7 +201,7 @@ class JavaScriptSymbols(Symbols):
         """Work out a string or a template literal. A `tag` changes the literal text before the values are put in."""
         substitutions = [child for child in node.children if child.type == "template_substitution"]
         values = [self._text_or_variable(children_of(child)[0]) for child in substitutions]
-        first, *rest = tag(_literal_text(node, raw=raw)).split(_SUBSTITUTION)
+        first, *rest = tag(literal_text(node, raw=raw)).split(SUBSTITUTION)
         parts = [Text(first)]
         for value, literal in zip(values, rest, strict=False):
             parts += [value, Text(literal)]
@@ -256,10 +245,10 @@ class JavaScriptSymbols(Symbols):
         if given.type == "template_string" and name == "String.raw":
             return self._string(given, raw=True)
         if given.type == "template_string" and name == "dedent":
-            return self._string(given, tag=_dedent)
+            return self._string(given, tag=dedent)
         arguments = [given] if given.type == "template_string" else children_of(given)
         if name == "dedent" and len(arguments) == 1:
-            return self._text(arguments[0]).changed(_dedent)
+            return self._text(arguments[0]).changed(dedent)
         owner = function.child_by_field_name("object")
         method = code_of(function.child_by_field_name("property"))
         if owner and method in _TRIMS and not arguments:
@@ -278,36 +267,6 @@ class JavaScriptSymbols(Symbols):
 def _has_value(home: Node, name: str) -> bool:
     """Return False for a parameter, a loop's variable, a part of a pattern, and a name declared without a value."""
     return home.type in ("program", "statement_block") and name in members_of(home)
-
-
-def _literal_text(string: Node, *, raw: bool) -> str:
-    """Return the text between a string's quotes, with a mark for each `${…}`."""
-    pieces = []
-    for child in string.children[1:-1]:
-        if child.type == "template_substitution":
-            pieces.append(_SUBSTITUTION)
-        elif child.type == "escape_sequence" and not raw:
-            pieces.append(_unescaped(code_of(child)))
-        else:
-            pieces.append(code_of(child))
-    # Two escapes may be the halves of one character.
-    code_units = "".join(pieces).encode("utf-16", "surrogatepass")
-    return well_formed(code_units.decode("utf-16", "replace"))
-
-
-def _unescaped(escape: str) -> str:
-    digits = re.fullmatch(r"\\[xu]\{?([0-9a-fA-F]+)\}?", escape)
-    if digits:
-        return chr(min(int(digits[1], 16), sys.maxunicode))
-    return _ESCAPES.get(escape[1:], escape[1:])
-
-
-def _dedent(text: str) -> str:
-    """Do what the package `dedent` does: take off the least indent among the lines that have one, and trim."""
-    indents = re.findall(r"(?m)^([ \t]+)\S", text)
-    least = min(map(len, indents), default=0)
-    lines = [line[least:] if line.startswith((" ", "\t")) else line for line in text.split("\n")]
-    return "\n".join(lines).strip()
 
 
 def _quoted(node: Node) -> str:

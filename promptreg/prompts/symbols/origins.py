@@ -9,7 +9,8 @@ from promptreg.core.errors import ProjectError
 from promptreg.prompts.symbols import CODE_SUFFIXES, symbols_of
 from promptreg.prompts.symbols.modules import Imported, Read, find_imported, keys_imported
 from promptreg.prompts.symbols.outline import TOP_LEVEL, Content, Definition, Reference
-from promptreg.prompts.symbols.values import Filling, Symbols
+from promptreg.prompts.symbols.text import Filling
+from promptreg.prompts.symbols.values import Symbols
 
 
 class Use(NamedTuple):

@@ -15,24 +15,13 @@ from promptreg.core.text import clip
 from promptreg.prompts.engines.template_limits import replaced_size
 from promptreg.prompts.symbols.outline import Outline
 from promptreg.prompts.symbols.passages import Passage, Surroundings
+from promptreg.prompts.symbols.python_bindings import block_of, last_binding, member_of, number_in
 from promptreg.prompts.symbols.python_names import last_name, names_in, path_of
 from promptreg.prompts.symbols.python_outline import content_in, outline_of
 from promptreg.prompts.symbols.python_passages import TEXT_METHODS, passages_in
 from promptreg.prompts.symbols.python_scopes import Function, Position, Scope, members_of, position_of, sole_return
-from promptreg.prompts.symbols.values import (
-    DynamicError,
-    Reading,
-    Span,
-    Symbols,
-    Text,
-    Value,
-    check_length,
-    is_list_of_texts,
-    joined,
-    keys_of,
-    too_deep,
-    value_at,
-)
+from promptreg.prompts.symbols.text import Span, Text, Value, check_length, is_list_of_texts, joined, keys_of, value_at
+from promptreg.prompts.symbols.values import DynamicError, Reading, Symbols, too_deep
 
 _FUNCTIONS: dict[str, Callable[[str], str]] = {"dedent": textwrap.dedent, "cleandoc": inspect.cleandoc}
 _PLAIN_CONVERSIONS = (-1, ord("s"))  # in an f-string: none, and `!s`
@@ -61,7 +50,7 @@ class PythonSymbols(Symbols):
         return outline_of(self._module.node)
 
     def _exported(self, name: str) -> Value:
-        return _number(self._module, name) or self._value(name)
+        return number_in(self._module, name) or self._value(name)
 
     def _value(self, name: str) -> Value:
         first, *keys = keys_of(name) or [""]
@@ -76,7 +65,7 @@ class PythonSymbols(Symbols):
             built = self._built_up(scope, name, before)
             if built:
                 return built
-        last = _last_binding(scope, name, keys, before)
+        last = last_binding(scope, name, keys, before)
         if isinstance(last, ast.AugAssign):
             operation = ast.BinOp(last.target, last.op, last.value)
             return self._evaluate(ast.copy_location(operation, last), scope)
@@ -92,7 +81,7 @@ class PythonSymbols(Symbols):
             if last in scope.methods:
                 scope = scope.inner(scope.methods[last])
         while keys and keys[0] in members_of(node):
-            node = _member(node, keys[0])
+            node = member_of(node, keys[0])
             keys = keys[1:]
         value: Value = value_at(self._evaluate(node, scope), keys)
         return value
@@ -106,7 +95,7 @@ class PythonSymbols(Symbols):
         first = bindings[0]
         if not isinstance(first, ast.Assign | ast.AnnAssign) or not first.value:
             return None
-        block = _block_of(first, scope)
+        block = block_of(first, scope)
         additions = [
             self._filled_in(node.value, scope) if node in block else content_in([node.value]) for node in added
         ]
@@ -209,7 +198,7 @@ class PythonSymbols(Symbols):
         if not home or home.imports(node.id):
             imported = self._imported([node.id], node.lineno)
             return imported if isinstance(imported, Text) else self._variable(node.id, node.lineno)
-        number = _number(home, node.id)
+        number = number_in(home, node.id)
         if number:
             return number
         if not isinstance(home.node, Function) and self._reading is not Reading.EVERYWHERE:
@@ -252,52 +241,6 @@ def _parse(path: str, text: str) -> Scope:
         line = getattr(error, "lineno", None) or 1
         remedy = f"Mend it or, if it needs a Python newer than {version}, install promptreg in that."
         raise ProjectError(f"{path}:{line}: bad Python: {problem}. {remedy}") from None
-
-
-def _number(scope: Scope, name: str) -> Text | None:
-    """Return a name's text if it is set once, to a number."""
-    match scope.bindings.get(name):
-        case [ast.Assign(value=ast.Constant(value=number)) | ast.AnnAssign(value=ast.Constant(value=number))]:
-            if isinstance(number, int | float):
-                return Text(str(number))
-    return None
-
-
-def _last_binding(scope: Scope, name: str, keys: Sequence[str], before: Position | None) -> Any:
-    """Return the statement that gives a name its final value, unless that depends on what runs."""
-    if scope.imports(name):
-        raise KeyError(name)
-    own = scope.bindings[name]
-    star_imports = [node for node in scope.bindings.get("*", []) if position_of(node) > position_of(own[-1])]
-    bindings: list[Any] = own + star_imports
-    if before is not None:
-        bindings = [node for node in bindings if position_of(node) < before]
-    if keys:  # a change to another attribute does not matter
-        bindings = [node for node in bindings if not isinstance(node, ast.Attribute) or node.attr == keys[0]]
-    if not bindings:
-        raise KeyError(name)
-    # The one statement that sets it may stand in a `with` or `try`.
-    is_set_once = len(bindings) == 1 and isinstance(bindings[0], ast.Assign | ast.AnnAssign)
-    nested = [node for node in bindings if node not in scope.statements]
-    if nested and not is_set_once:
-        raise DynamicError(f"whether and how {name} is changed here", nested[0].lineno)
-    return bindings[-1]
-
-
-def _block_of(statement: ast.stmt, scope: Scope) -> list[ast.stmt]:
-    """Return the statements that run together with this one: those of its function, `if`, loop, `with` or `try`."""
-    blocks = (value for node in ast.walk(scope.node) for _, value in ast.iter_fields(node) if isinstance(value, list))
-    return next(block for block in blocks if statement in block)
-
-
-def _member(node: ast.expr, key: str) -> ast.expr:
-    """Return a dict's item or a call's argument, unless a later `**` or computed key may replace it."""
-    member = members_of(node)[key]
-    if isinstance(node, ast.Dict):
-        for other_key, item in zip(node.keys, node.values, strict=True):
-            if not isinstance(other_key, ast.Constant) and position_of(item) > position_of(member):
-                raise DynamicError(f"whether {key} is replaced here", item.lineno)
-    return member
 
 
 def _after_method(text: Text, name: str, arguments: list[str]) -> Text | None:

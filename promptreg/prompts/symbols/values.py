@@ -1,29 +1,32 @@
-"""The value of a symbol, whichever language it is written in, and the limits on working it out."""
+"""Working out the value of a symbol, whichever language it is written in, and the limits on that."""
 
 import contextlib
 import enum
 import functools
 import itertools
-import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from promptreg.core.errors import MissingError, ProjectError, suggest
-from promptreg.prompts.engines.template_limits import MAX_OUTPUT
 from promptreg.prompts.symbols import SUFFIXES, symbols_of
 from promptreg.prompts.symbols.modules import Read, find_imported
 from promptreg.prompts.symbols.outline import TOP_LEVEL, Content, Outline, Reference
 from promptreg.prompts.symbols.passages import Passage, by_symbol
+from promptreg.prompts.symbols.text import (
+    HOLE,
+    Filling,
+    Text,
+    Value,
+    is_list_of_texts,
+    joined,
+    name_for,
+    without_spans,
+)
 
 MAX_EXPRESSIONS = 50_000  # for one symbol; constants that each use the one before twice would never end
 _CHARACTERS_PER_EXPRESSION = 4_000  # a long text counts as many expressions, so that the limit bounds memory too
-_HOLE = "\ufdd0"  # Unicode keeps it for a program's own use, so no prompt holds it
-_MOST_NAMES = 3  # in the name of a variable that stands for an expression
-
-Span = tuple[int, int]  # the first and last line of a literal
 
 
 class DynamicError(Exception):
@@ -40,96 +43,6 @@ class Reading(enum.Enum):
     NAMES = enum.auto()  # a parameter, an import, or a local that is computed
     IN_FUNCTIONS = enum.auto()  # any expression in a function
     EVERYWHERE = enum.auto()  # also what a module or a class computes
-
-
-class Filling(NamedTuple):
-    """The code that gives a variable its value, and the line where it does so."""
-
-    file: "Symbols"
-    variable: str
-    line: int
-    content: Content
-
-
-@dataclass(frozen=True)
-class Text:
-    """A string, with the names of its variables between marks.
-
-    `spans` are the lines of the literals that it is made of, and `fillings` are the code behind its variables.
-    """
-
-    text: str
-    spans: tuple[Span, ...] = ()
-    fillings: tuple[Filling, ...] = field(default=(), compare=False)
-
-    @property
-    def pieces(self) -> list[str]:
-        """Literal text and the names of variables, in turn."""
-        return self.text.split(_HOLE)
-
-    @property
-    def literals(self) -> list[str]:
-        return self.pieces[::2]
-
-    @property
-    def variables(self) -> list[str]:
-        return self.pieces[1::2]
-
-    def changed(self, change: Callable[[str], str]) -> "Text":
-        return replace(self, text=change(self.text))
-
-    def repeated(self, times: int) -> "Text":
-        check_length(len(self.text) * times)
-        return replace(self, text=self.text * times)
-
-    def inside(self, span: Span) -> "Text":
-        """Return the text as that of a literal at `span`, which goes on after the constants that were put into it."""
-        spans = (span, *self.spans, span) if self.spans else (span,)
-        return replace(self, spans=spans)
-
-
-Value = Text | list[Any] | dict[str, Any]
-
-
-def check_length(characters: int) -> None:
-    """Refuse a text that is too long, before it is made."""
-    if characters > MAX_OUTPUT:
-        raise OverflowError(f"makes more than {MAX_OUTPUT:,} characters")
-
-
-def joined(texts: Iterable[Text], between: str = "") -> Text:
-    texts = list(texts)
-    strings = [text.text for text in texts]
-    check_length(sum(map(len, strings)) + len(between) * (len(strings) - 1))
-    spans = tuple(span for text in texts for span in text.spans)
-    fillings = tuple(filling for text in texts for filling in text.fillings)
-    return Text(between.join(strings), spans, fillings)
-
-
-def is_list_of_texts(value: Value) -> bool:
-    return isinstance(value, list) and all(isinstance(item, Text) for item in value)
-
-
-def texts_in(value: Value) -> Iterator[Text]:
-    """Yield the texts at any depth of a value."""
-    if isinstance(value, Text):
-        yield value
-        return
-    for item in value.values() if isinstance(value, dict) else value:
-        yield from texts_in(item)
-
-
-def variables_in(value: Value) -> set[str]:
-    return {name for text in texts_in(value) for name in text.variables}
-
-
-def _without_spans(value: Value) -> Value:
-    """Return another file's value without its lines, which mean nothing in this file."""
-    if isinstance(value, Text):
-        return replace(value, spans=())
-    if isinstance(value, dict):
-        return {key: _without_spans(item) for key, item in value.items()}
-    return list(map(_without_spans, value))
 
 
 class Symbols(ABC):
@@ -218,8 +131,8 @@ class Symbols(ABC):
 
     def _computed(self, line: int, content: Content, name: str = "") -> Text:
         """Return the text that stands for an expression, as a variable such as `book_title` for `book.title`."""
-        name = name or _name_for(content)
-        return Text(f"{_HOLE}{name}{_HOLE}", fillings=(Filling(self, name, line, content),))
+        name = name or name_for(content)
+        return Text(f"{HOLE}{name}{HOLE}", fillings=(Filling(self, name, line, content),))
 
     def _with_additions(self, name: str, text: Text, additions: Iterable[Text | Content], line: int) -> Text:
         """Return a text with what `+=` adds to it. What is added in an `if` or a loop comes as its `Content`.
@@ -255,7 +168,7 @@ class Symbols(ABC):
         if not path.lower().endswith(SUFFIXES):
             return None
         value = symbols_of(path, text)._value_for(self, inner_keys)
-        return None if value is None else _without_spans(value)
+        return None if value is None else without_spans(value)
 
     def _value_for(self, importer: "Symbols", keys: Sequence[str]) -> Value | None:
         """Return a value that another file imports, within that file's limit of steps."""
@@ -287,32 +200,6 @@ class Symbols(ABC):
         return value
 
 
-def _name_for(content: Content) -> str:
-    """Return a variable's name for an expression, from the first names in it."""
-    keys = [re.sub(r"\W", "", key).strip("_") for reference in content.references for key in reference.keys]
-    own = [key for key in keys if key and key not in ("self", "cls", "this")]
-    names = list(dict.fromkeys(own + [literal for literal in content.literals if literal.isidentifier()]))
-    name = "_".join(names[:_MOST_NAMES])
-    return name if name.isidentifier() else "value"
-
-
 def too_deep() -> str:
     """Name the limit that a RecursionError met."""
     return f"nested too deeply for the limit of {sys.getrecursionlimit():,} calls"
-
-
-def value_at(value: Any, keys: Sequence[str]) -> Any:
-    """Follow keys and indexes into a value. Raise KeyError at one that is not there."""
-    for key in keys:
-        if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
-            value = value[int(key)]
-        elif isinstance(value, dict):
-            value = value[key]
-        else:
-            raise KeyError(key)
-    return value
-
-
-def keys_of(name: str) -> list[str]:
-    """Split a symbol such as `TABLE.rules[0]` into its names, keys and indexes."""
-    return re.findall(r"[^.\[\]]+", name)
