@@ -14,3 +14,7 @@ class Change:
     def parts(self) -> "list[Change]":
         """Return the hunk cut into single lines, which together do the same. Some may not load without the others."""
         return [self]
+
+    def only_adding(self) -> "Change":
+        """Return the hunk with its new lines put after the old ones, which stay. A setting has no such form."""
+        return self

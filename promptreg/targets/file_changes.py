@@ -33,6 +33,9 @@ class FileChange(Change):
         whole = Block(self.start, self.end, 0, len(self.lines))
         return [self._part(block) for block in line_by_line(_texts(self.old_lines), _texts(self.lines), whole)]
 
+    def only_adding(self) -> Change:
+        return replace(self, start=self.end)
+
     def _part(self, block: Block) -> "FileChange":
         """Return the hunk for a block, whose new lines count from the start of this hunk."""
         lines = self.lines[block.new_start : block.new_end]

@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from promptreg.core.data import fingerprint, sorted_keys
@@ -44,6 +44,9 @@ class LinesChange(Change):
             return [self]
         whole = Block(0, len(self.old_lines), 0, len(self.lines))
         return [self._part(block) for block in line_by_line(self.shown.removed, self.shown.added, whole)]
+
+    def only_adding(self) -> Change:
+        return replace(self, start=self.end, old_lines=[])
 
     def _part(self, block: Block) -> "LinesChange":
         """Return the hunk for a block, whose places count from the start of this hunk."""

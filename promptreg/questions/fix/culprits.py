@@ -1,5 +1,6 @@
 """Finding the hunks to take back: blame's search, repeated until the cases are mended, and then cut to the least."""
 
+import re
 from collections.abc import Sequence
 
 from promptreg.check.planning.plan import PromptPlan
@@ -13,6 +14,7 @@ from promptreg.targets.variant import Variant
 
 _CASES_A_TRIAL = 12  # the proof finds any further case that has a cause of its own
 _MOST_LINES_TRIED = 30  # more guilty lines than this are taken back as they are
+_SHARED_WORDS = 0.25  # a line that keeps this share of the words is an edit of the old one
 
 
 class Culprits:
@@ -70,8 +72,25 @@ class Culprits:
                 lines = fewer
         return lines
 
+    async def innocent_additions(self, engine: Engine, lines: list[Change]) -> list[Change]:
+        """Return the new lines that can stay beside the restored ones, whose place they only happen to have taken."""
+        additions: list[Change] = []
+        for line in filter(_replaces_something_else, lines):
+            tried = [*additions, line.only_adding()]
+            if not await failing_the_trial(engine, self.without(lines, instead=tried), self.searched):
+                additions = tried
+        return additions
+
     def without(self, lines: Sequence[Change], instead: Sequence[Change] = ()) -> Variant | None:
         """Return today's variant with some guilty lines taken back, and other hunks put `instead` of them."""
         innocent = [hunk for place, hunk in enumerate(self.edit.hunks) if place not in self._guilty]
         kept = [line for line in self.lines if line not in lines]
         return self.edit.today.with_hunks(self.edit.older, [*innocent, *kept, *instead])
+
+
+def _replaces_something_else(hunk: Change) -> bool:
+    """True if a hunk puts one line in the place of another with which it has next to no word in common."""
+    if not len(hunk.shown.removed) == len(hunk.shown.added) == 1:
+        return False
+    old, new = (set(re.findall(r"\w+", line.casefold())) for line in (*hunk.shown.removed, *hunk.shown.added))
+    return len(old & new) < min(len(old), len(new)) * _SHARED_WORDS

@@ -22,6 +22,7 @@ PROPOSALS = 6  # of one kind, before the author is given up on
 _LONGEST_PROMPT = 8000  # characters of the prompt that the author is shown
 _LONGEST_SHOWN = 400  # of an input, an answer or a reason
 _CASES_SHOWN = 2
+_ASKS_A_SHOWING = 3  # after this many lines, the author is shown other failing cases
 _SCHEMA = object_of({"line": {"type": "string"}})
 
 Forms = list[PromptVariant]  # one proposal, in the forms in which a file might take it
@@ -72,7 +73,7 @@ class Rewriter:
     def _line(self, kind: str, variant: Variant, failing: Sequence[HarmedCase], replaced: str, **values: str) -> str:
         """Return a new line from the author, or nothing if it has to be dropped."""
         tried = f" These were of no use, so write another: {json.dumps(self._tried, ensure_ascii=False)}."
-        first_shown = self.asked % len(failing)  # each proposal is shown other cases, where there are others
+        first_shown = self.asked // _ASKS_A_SHOWING * _CASES_SHOWN % len(failing)
         shown = [*failing[first_shown:], *failing[:first_shown]][:_CASES_SHOWN]
         task = helper_prompt(
             kind,

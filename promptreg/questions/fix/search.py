@@ -40,6 +40,7 @@ class PatchSearch:
         self._failing = failing_cases(problem.prompt, problem.result)
         self._taken_back: list[Change] = []
         self._best: Variant = problem.today  # the variant on which `_failing` fail
+        self._added_to: Variant | None = None  # the last variant for which the author was asked for one more line
         self.remarks: list[str] = []
 
     def run(self, *, rewrite: bool) -> Found | None:
@@ -73,29 +74,35 @@ class PatchSearch:
     def _take_back(self, culprits: Culprits) -> Found | None:
         """Take back the guilty lines. While the proof shows further cases that they harm, look for more of them."""
         problem = self._problem
-        lines = problem.ask(culprits.fewest_lines)
         while True:
-            refuse_hunks_of_the_config(lines)
-            variant = culprits.without(lines)
-            if variant is None:
-                self.remarks.append(f"Without {_places(lines)}, the rest of the edit does not load.")
+            fewest = problem.ask(culprits.fewest_lines)
+            additions = problem.ask(culprits.innocent_additions, fewest)
+            found, outcome = self._try_without(culprits, fewest, additions)
+            has_spared_a_line = bool(additions) or len(fewest) < len(culprits.lines)
+            only_others_fail = bool(outcome.failing) and not _once_passing(outcome.failing)
+            if has_spared_a_line and not (found or only_others_fail):
+                found, outcome = self._try_without(culprits, list(culprits.lines), [])
+            if found:
+                return found
+            if not problem.ask(culprits.find, _once_passing(outcome.failing)):
+                self.remarks.append(f"With the edit of {_places(self._taken_back)} taken back, {outcome.text}.")
                 return None
-            patch = self._patch_for(variant)
-            outcome = self._prover.prove(patch, has_new_words=False)
-            if outcome.is_proven:
-                return Found(patch, f"It takes back the edit of {_places(lines)}. {outcome.text}")
-            self._taken_back = lines
-            self._best = variant
-            self._failing = list(outcome.failing)
-            harmed = [case for case in outcome.failing if case.row.blessed and case.row.blessed.status == "passed"]
-            is_more_found = problem.ask(culprits.find, harmed)
-            if is_more_found:
-                lines = problem.ask(culprits.fewest_lines)
-            elif len(lines) < len(culprits.lines) and (harmed or not outcome.failing):
-                lines = list(culprits.lines)
-            else:
-                self.remarks.append(f"With {_places(lines)} taken back, {outcome.text}.")
-                return None
+
+    def _try_without(
+        self, culprits: Culprits, lines: list[Change], additions: list[Change]
+    ) -> tuple[Found | None, Outcome]:
+        refuse_hunks_of_the_config(lines)
+        variant = culprits.without(lines, instead=additions)
+        if variant is None:
+            raise ProjectError(f"Without the edit of {_places(lines)}, the rest does not load. Take it back by hand.")
+        patch = self._patch_for(variant)
+        outcome = self._prover.prove(patch, has_new_words=False)
+        if outcome.is_proven:
+            return Found(patch, f"It takes back the edit of {_places(lines)}. {outcome.text}"), outcome
+        self._taken_back = lines
+        self._best = variant
+        self._failing = list(outcome.failing)
+        return None, outcome
 
     def _reword(self, culprits: Culprits) -> Found | None:
         rewriter = self._rewriter
@@ -110,8 +117,9 @@ class PatchSearch:
 
     def _add_a_line(self) -> Found | None:
         rewriter = self._rewriter
-        if rewriter is None or not isinstance(self._best, PromptVariant):
+        if rewriter is None or not isinstance(self._best, PromptVariant) or self._best is self._added_to:
             return None
+        self._added_to = self._best
         what = f"{rewriter.name} added a line"
         if self._taken_back:
             what = f"It takes back the edit of {_places(self._taken_back)}, and {what}"
@@ -171,6 +179,11 @@ class PatchSearch:
             self.remarks.append("To have a line written, name one of the models as `author` in the config.")
             return None
         return Rewriter(self._problem, today, model)
+
+
+def _once_passing(cases: Sequence[HarmedCase]) -> list[HarmedCase]:
+    """Return the cases that were blessed as passing. Only those can be mended by taking back."""
+    return [case for case in cases if case.row.blessed and case.row.blessed.status == "passed"]
 
 
 def _with_some_of(further: Sequence[HarmedCase], cases: list[HarmedCase]) -> list[HarmedCase]:
