@@ -40,8 +40,8 @@ class Regression(NamedTuple):
 
 
 TEAM = Task(
-    "Route a shop's message.\nAnswer with one word: billing, shipping or returns.\n",
-    {"I was charged twice.": "billing", "My parcel is late.": "shipping", "I want to send it back.": "returns"},
+    "Is the message about billing or shipping?\nReply with that one word, and nothing else.\n",
+    {"I was charged twice.": "billing", "My parcel is late.": "shipping"},
 )
 ORDER = Task(
     "Find the order number in the message.\nReply with its digits only.\n",
@@ -59,11 +59,11 @@ REGRESSIONS = [
     Regression(ORDER, "Tell the customer what you found.", old="Reply with its digits only."),
     Regression(REVIEW, "Our customers are French, so write in French."),
     Regression(ORDER, "Reply in a full, friendly sentence.", drift=True),
-    Regression(TEAM, "Say which team fits best:", old="Answer with one word:"),
+    Regression(TEAM, "Say which team should help.", old="Reply with that one word, and nothing else."),
     Regression(REVIEW, "Give your verdict.", old="Answer only yes or no."),
     Regression(ORDER, "The reply is read by a program that takes JSON."),
     Regression(REVIEW, "End every reply with an emoji.", drift=True),
-    Regression(TEAM, "When a customer is unhappy, always choose returns."),
+    Regression(TEAM, "When a customer is unhappy, choose billing."),
     Regression(REVIEW, "Watch out for sarcasm: praise is usually not meant."),
     Regression(ORDER, "For privacy, mask numbers with stars."),
     Regression(TEAM, "Think step by step, out loud."),
@@ -105,7 +105,7 @@ def files_of(task: Task, url: str) -> dict[str, str]:
         "author": model | {"params": PARAMS | {"max_tokens": 60}},
     }
     cases = [
-        {"input": text, "assert": [{"type": "regex", "value": rf"(?i)^\s*{answer}\.?\s*$"}], "reference": answer}
+        {"input": text, "assert": [{"type": "one-of", "value": sorted({answer, answer.title()})}]}
         for text, answer in task.answers.items()
     ]
     config = {"models": models, "author": "author", "concurrency": 1, "timeout": 3600}

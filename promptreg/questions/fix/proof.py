@@ -24,8 +24,8 @@ from promptreg.questions.blame.search import HarmedCase
 from promptreg.questions.fix.limits import refuse_edits_of_the_test
 from promptreg.questions.fix.patch import Patch
 from promptreg.questions.fix.problem import Problem, blocking_notes, failing_cases, needs_a_fix
-from promptreg.questions.fix.trials import Steadiness, never_misses, steadiness
-from promptreg.targets.variant import variant_of
+from promptreg.questions.fix.trials import Steadiness, is_as_good, never_misses, steadiness
+from promptreg.targets.variant import Variant, variant_of
 
 _HOLDING = ("passed", "fixed", "new", "flaky")  # the statuses of a case that counts, and that the check lets pass
 
@@ -44,7 +44,9 @@ class Prover:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._attempts = 0
-        self._once_failed = {case.row.id for case in failing_cases(problem.prompt, problem.result)}
+        self._failing_today = {case.row.id for case in failing_cases(problem.prompt, problem.result)}
+        self._flaky_today = {row.id for row in problem.result.cases if row.status == "flaky"}
+        self._once_failed = set(self._failing_today)  # today, or with an earlier patch
 
     def prove(self, patch: Patch, *, has_new_words: bool) -> Outcome:
         """Return the outcome. New words may harm any case, so with them all cases get further samples.
@@ -92,13 +94,7 @@ class Prover:
         rows = [row for row in result.cases if row.id in plans and self._needs_samples(row, has_new_words)]
         cases = [HarmedCase(plans[row.id], row) for row in rows]
         engine = Engine(pool, self._problem.progress)
-        found = dict(zip([row.id for row in rows], engine.run(self._sample_further(engine, cases)), strict=True))
-        unproven = [case for case in cases if not found[case.row.id].is_proven]
-        if unproven:
-            ids = listing([case.row.id for case in unproven])
-            failing = [_with_samples(case, found[case.row.id]) for case in unproven]
-            return Outcome(False, f"further samples fail too often on {ids}", tuple(failing))
-        return Outcome(True, _evidence([one for key, one in found.items() if key in self._once_failed]))
+        return engine.run(self._sample_further(engine, cases))
 
     def _needs_samples(self, row: CaseResult, has_new_words: bool) -> bool:
         """True for a case that may have passed the check by luck."""
@@ -107,25 +103,35 @@ class Prover:
             return has_failed  # such a row does not block, and yet it is not mended
         if row.watched or row.status not in _HOLDING:
             return False
-        return has_failed or has_new_words or row.status == "flaky" or row.id in self._flaky_today()
+        return has_failed or has_new_words or row.status == "flaky" or row.id in self._flaky_today
 
-    def _flaky_today(self) -> set[str]:
-        return {row.id for row in self._problem.result.cases if row.status == "flaky"}
-
-    async def _sample_further(self, engine: Engine, cases: list[HarmedCase]) -> list[Steadiness]:
-        problem = self._problem
+    async def _sample_further(self, engine: Engine, cases: list[HarmedCase]) -> Outcome:
+        """Return the outcome of further samples. Each case must be steady, or else no less so than it used to be."""
 
         async def of_case(case: HarmedCase) -> Steadiness:
-            has_failed = case.row.id in self._once_failed
-            if case.plan.hard and has_failed:
+            if case.plan.hard and case.row.id in self._once_failed:
                 return await never_misses(engine, case)
-            has_passed = case.row.blessed is not None and case.row.blessed.status == "passed"
-            reference = problem.blessed if has_passed else None
-            if reference is None and not has_failed:
-                reference = problem.today
-            return await steadiness(engine, case, reference, self._attempts)
+            return await steadiness(engine, case, self._attempts)
 
-        return await asyncio.gather(*map(of_case, cases))
+        found = await asyncio.gather(*map(of_case, cases))
+        sampled = [_with_samples(case, one) for case, one in zip(cases, found, strict=True)]
+        unsteady = [case for case, one in zip(sampled, found, strict=True) if not one.is_proven]
+        unsteady.sort(key=lambda case: (self._reference(case) is not None, case.row.id not in self._once_failed))
+        for case in unsteady:
+            reference = self._reference(case)
+            if not (reference and await is_as_good(engine, case, reference)):
+                return Outcome(False, f"further samples of {case.row.id} fail too often", (case,))
+        return Outcome(True, _evidence([case for case in sampled if case.row.id in self._failing_today]))
+
+    def _reference(self, case: HarmedCase) -> Variant | None:
+        """Return a variant with which a case did well enough: the blessed one, or else today's."""
+        problem = self._problem
+        reference = None
+        if problem.blessed and case.row.blessed and case.row.blessed.status == "passed":
+            reference = problem.blessed
+        elif case.row.id not in self._failing_today:
+            reference = problem.today
+        return reference if reference and reference.can_run(case.plan.case) and not case.plan.hard else None
 
     def _others_reached(self, patched: Workspace, patch: Patch) -> list[str]:
         """Return the other prompts and apps that a patch may change, as through a shared partial or module."""
@@ -169,8 +175,8 @@ def _with_samples(case: HarmedCase, found: Steadiness) -> HarmedCase:
     return case._replace(row=structs.replace(case.row, samples=found.samples, confirmations=[]))
 
 
-def _evidence(mended: list[Steadiness]) -> str:
-    samples = [sample for one in mended for sample in one.samples]
+def _evidence(mended: list[HarmedCase]) -> str:
+    samples = [sample for case in mended for sample in case.row.samples]
     if not samples:
         return "With it the whole check passes."
     tally = f"{stats.passes(samples):,} of {len(samples):,} fresh samples"

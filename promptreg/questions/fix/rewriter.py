@@ -72,7 +72,7 @@ class Rewriter:
 
     def _line(self, kind: str, variant: Variant, failing: Sequence[HarmedCase], replaced: str, **values: str) -> str:
         """Return a new line from the author, or nothing if it has to be dropped."""
-        tried = f" These were of no use, so write another: {json.dumps(self._tried, ensure_ascii=False)}."
+        tried = f"\nOf no use, so write another: {json.dumps(self._tried, ensure_ascii=False)}"
         first_shown = self.asked // _ASKS_A_SHOWING * _CASES_SHOWN % len(failing)
         shown = [*failing[first_shown:], *failing[:first_shown]][:_CASES_SHOWN]
         task = helper_prompt(

@@ -12,7 +12,6 @@ from promptreg.core.errors import EvaluationError
 from promptreg.core.formats.run import CaseResult, Sample
 from promptreg.engine.scheduler import Engine
 from promptreg.gate import stats
-from promptreg.gate.evidence import Pair, both_sides, sign
 from promptreg.gate.experiment import Experiment, Finding
 from promptreg.gate.history import history_of, holds
 from promptreg.questions.blame.search import HarmedCase
@@ -33,17 +32,19 @@ _TRIAL_BATCHES = (3, 3, 6)
 _TRIAL_ODDS = 20.0  # three samples that all hold
 
 _PROOF = "fix proof"
-_PROOF_RATES = _Rates(good=0.97, bad=0.7)  # a check now and then fails a case that holds only seven times in ten
-_PROOF_BATCHES = (8, 4, 6, 10, 12)
+_PROOF_RATES = _Rates(good=0.99, bad=0.8)  # a check now and then fails a case that holds only eight times in ten
+_PROOF_BATCHES = (5, 8, 7, 10, 15)
 _PROOF_ODDS = 30.0  # for the first candidate; the nth needs n² times as much, so that all their luck stays small
 _GIVE_UP_ODDS = 0.04
-_HARD_SAMPLES = 60  # one miss fails a hard case, so it takes this many to show that misses are rare
+_HARD_BATCHES = (12,) * 5  # one miss fails a hard case, so it takes this many to show that misses are rare
 
 # A case may be unsteady with any wording. Pairs then show whether the candidate does as well as can be expected.
-_PAIR_BATCHES = (12, 12, 24)
-_FURTHER_PAIRS = 12  # for each earlier candidate
-_CLEARLY_WORSE = math.exp(2.3)  # six pairs that all point the same way
-_BETTER = 0.99
+_BESIDE = "fix reference"
+_PAIR_BATCHES = (12,) * 4
+_CLEARLY_WORSE = 2.3  # standard deviations, such as six misses against none
+_UNSTEADY_MISSES = 3  # of the reference; fewer may be the slips of a steady case
+_SPARE_MISSES = 2  # that the candidate may have beyond twice those of the reference
+_MOST_MISSES = 2 / 3  # a case that misses more often than this is not unsteady, but broken
 
 
 async def failing_the_trial(engine: Engine, variant: Variant | None, cases: Sequence[HarmedCase]) -> list[HarmedCase]:
@@ -68,54 +69,50 @@ class Steadiness(NamedTuple):
     samples: list[Sample]
 
 
-async def steadiness(engine: Engine, case: HarmedCase, reference: Variant | None, attempt: int) -> Steadiness:
-    """Sample a case that passed a candidate's check further, until it is clear whether that was luck.
+async def steadiness(engine: Engine, case: HarmedCase, attempt: int) -> Steadiness:
+    """Sample a case that passed a candidate's check further, until it is clear whether it nearly always holds.
 
-    It must nearly always hold, or else do as well as the `reference`. `attempt` counts the candidates from 1.
+    `attempt` counts the candidates from 1.
     """
     plan, row = case
-    draws = CaseDraws(engine, plan)
     first = [sample for sample in (*row.samples, *row.further) if not sample.error]
 
     def odds(further: Sequence[Sample]) -> float:
         return _odds_of_good(_PROOF_RATES, plan, row, [*first, *further])
 
+    draw = functools.partial(_draw, CaseDraws(engine, plan), _PROOF, None)
     bar = _PROOF_ODDS * attempt**2
-    experiment = Experiment(functools.partial(_draw, draws, _PROOF, None), odds, _PROOF_BATCHES, _GIVE_UP_ODDS)
-    finding = await experiment.until(bar, Finding(odds=odds([])))
-    samples = [*first, *finding.drawn]
-    if plan.hard and stats.passes(samples) < len(samples):
-        return Steadiness(False, samples)
-    if finding.odds >= bar or reference is None or not reference.can_run(plan.case):
-        return Steadiness(finding.odds >= bar, samples)
-    return Steadiness(await _is_as_good(draws, reference, attempt), samples)
+    finding = await Experiment(draw, odds, _PROOF_BATCHES, _GIVE_UP_ODDS).until(bar, Finding(odds=odds([])))
+    return Steadiness(finding.odds >= bar, [*first, *finding.drawn])
 
 
 async def never_misses(engine: Engine, case: HarmedCase) -> Steadiness:
-    """Sample a hard case that once failed, until it misses or has held for long enough."""
-    samples: list[Sample] = []
-    step = _HARD_SAMPLES // 5
-    for start in range(0, _HARD_SAMPLES, step):
-        samples += await _draw(CaseDraws(engine, case.plan), _PROOF, None, range(start, start + step))
-        if stats.passes(samples) < len(samples):
-            return Steadiness(False, samples)
-    return Steadiness(True, samples)
+    """Sample a hard case, until it misses or has held for long enough."""
+
+    def is_clean(samples: Sequence[Sample]) -> float:
+        return stats.passes(samples) == len(samples)
+
+    draw = functools.partial(_draw, CaseDraws(engine, case.plan), _PROOF, None)
+    finding = await Experiment(draw, is_clean, _HARD_BATCHES, give_up=1).until(math.inf)
+    return Steadiness(bool(finding.odds), list(finding.drawn))
 
 
-async def _is_as_good(draws: CaseDraws, reference: Variant, attempt: int) -> bool:
-    tolerance = draws.plan.gate.bounds.tolerance
-
-    def lean(pairs: Sequence[Pair]) -> float:
-        return math.exp(stats.lean([sign(old, new, tolerance) for old, new in both_sides(pairs)]))
-
-    draw = functools.partial(draws.pairs, reference, _PROOF)
-    batches = (*_PAIR_BATCHES, _FURTHER_PAIRS * (attempt - 1))
-    finding = await Experiment(draw, lean, batches, _BETTER).until(_CLEARLY_WORSE)
-    if finding.error:
-        raise EvaluationError(finding.error)
-    whole = both_sides(finding.drawn)
-    reference_works = 2 * stats.passes([old for old, _ in whole]) > len(finding.drawn)
-    return reference_works and finding.odds < _CLEARLY_WORSE
+async def is_as_good(engine: Engine, case: HarmedCase, reference: Variant) -> bool:
+    """True if a case misses about as seldom with a candidate as with the reference, with which it mostly holds."""
+    plan, row = case
+    draws = CaseDraws(engine, plan)
+    drawn = old_misses = new_misses = 0
+    for batch in _PAIR_BATCHES:
+        numbers = range(drawn, drawn + batch)
+        old, new = await asyncio.gather(*(_draw(draws, _BESIDE, side, numbers) for side in (reference, None)))
+        drawn += batch
+        old_misses += sum(not _holds(plan, row, sample) for sample in old)
+        new_misses += sum(not _holds(plan, row, sample) for sample in new)
+        if new_misses - old_misses > _CLEARLY_WORSE * math.sqrt(new_misses + old_misses):
+            return False
+        if _UNSTEADY_MISSES <= old_misses < drawn / 2 and new_misses <= old_misses:
+            return True
+    return new_misses <= 2 * old_misses + _SPARE_MISSES and max(old_misses, new_misses) < drawn * _MOST_MISSES
 
 
 async def _draw(draws: CaseDraws, purpose: str, variant: Variant | None, numbers: range) -> list[Sample]:
