@@ -64,6 +64,7 @@ benchmarks: .venv/dev
 	$(BIN)/python benchmarks/questions.py
 	$(BIN)/python benchmarks/blame.py
 	$(BIN)/python benchmarks/suggest.py
+	$(BIN)/python benchmarks/fix.py
 	$(BIN)/python benchmarks/apps.py
 	$(BIN)/python benchmarks/refactor.py
 	$(BIN)/python benchmarks/recorder.py

@@ -199,5 +199,5 @@ if __name__ == "__main__":
     print(tabulate([taking_back(guilty, times) for guilty in (1, 2)], header), end="\n\n", flush=True)
     header = ["rates of the candidates", "proposals", "runs", "proven", "runs whose fresh check fails", "median calls"]
     mixed = (*HALF_GOOD, 0.9, 0.99)
-    rows = [rewriting(mixed, 6, times), rewriting(HALF_GOOD, 6, times // 2), rewriting(HALF_GOOD, 30, times // 5)]
+    rows = [rewriting(mixed, 6, times), rewriting(HALF_GOOD, 6, times // 2), rewriting(HALF_GOOD, 30, times // 10)]
     print(tabulate(rows, header))

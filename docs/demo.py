@@ -48,10 +48,13 @@ def suggest_demo() -> bool:
     print("\n$ cat cases/lookup/suggested.yaml\n" + Path("cases/lookup/suggested.yaml").read_text(), end="")
     codes.append(promptreg("bless lookup"))
     release()
-    print("\n# An edit drops the prompt's example.")
+    print("\n# An edit rewords the instruction, and drops the prompt's example.")
+    edit("prompts/lookup.yaml", "Extract the order number.", "Extract the order number of the message.")
     lines = Path("prompts/lookup.yaml").read_text().splitlines(keepends=True)
     Path("prompts/lookup.yaml").write_text("".join(line for line in lines if "35792" not in line))
-    return [*codes, promptreg("check")] == [0, 0, 1]
+    codes.append(promptreg("check"))
+    print("\n# The fix brings back what was needed, and keeps the rest of the edit.")
+    return [*codes, promptreg("fix lookup --write"), promptreg("check")] == [0, 0, 1, 0, 0]
 
 
 def app_demo() -> bool:

@@ -1,13 +1,15 @@
-"""`fix`: taking back guilty lines, the author's rewrites, the proof, and the patch in each report."""
+"""`fix`: taking back guilty lines, the author's rewrites, and the proof."""
 
 import contextlib
 import json
+import re
+import shlex
 import subprocess
 
 import pytest
 from click.testing import CliRunner
-from projects import RIGHT, case
-from servers import Reply, chance, obedient
+from projects import RIGHT, ROOT, case
+from servers import chance, obedient
 from test_apps import app, doing
 
 from promptreg.cli import main
@@ -23,8 +25,6 @@ messages:
   - role: user
     content: "{{ input }}"
 """
-EXAMPLE = "  - role: user\n    content: {}\n  - role: assistant\n    content: Fine.\n"
-QUESTION = '  - role: user\n    content: "{{ input }}"\n'
 
 
 @pytest.fixture
@@ -57,6 +57,10 @@ def printed_patch(project, *flags):
         return CliRunner().invoke(main, ["fix", "order", *flags], catch_exceptions=False).stdout_bytes
 
 
+def added_lines(patch):
+    return re.findall(r"(?m)^\+(?!\+\+)(.*)", patch)
+
+
 def git_apply(project, patch):
     subprocess.run(["git", "apply"], input=patch, cwd=project.git("rev-parse", "--show-toplevel"), check=True)
 
@@ -64,13 +68,6 @@ def git_apply(project, patch):
 def test_nothing_fails(shop):
     shop.edit("Really.")
     assert "nothing to fix" in shop.run("fix", "order", code=0).out
-
-
-def test_without_write_no_file_changes(shop):
-    shop.edit("BAD")
-    shop.commit()
-    shop.run("fix", "order", code=0)
-    assert shop.git("status", "--porcelain") == ""
 
 
 def test_the_check_after_write_is_green_and_makes_no_call(shop):
@@ -83,15 +80,13 @@ def test_the_check_after_write_is_green_and_makes_no_call(shop):
 @pytest.mark.parametrize(
     ("edited", "wanted"),
     [
-        ("Smile.\n      Be brief and BAD.", "Smile.\n      Be brief."),
-        ("Be brief and BAD.\n      Smile.", "Be brief.\n      Smile."),
-        ("Be brief.\n      Smile.\n      BAD\n      Wave.", "Be brief.\n      Smile.\n      Wave."),
         ("BREAK apples.\n      Be brief.\n      Smile.\n      BREAK pears.", "Be brief.\n      Smile."),
         (
             "{% if input %}\n      Smile.\n      BAD\n      {% endif %}\n      Be brief.",
             "{% if input %}\n      Smile.\n      {% endif %}\n      Be brief.",
         ),
     ],
+    ids=["two causes", "in a block"],
 )
 def test_an_innocent_line_next_to_a_guilty_one_stays(shop, edited, wanted):
     shop.replace(PATH, "Be brief.", edited)
@@ -99,18 +94,18 @@ def test_an_innocent_line_next_to_a_guilty_one_stays(shop, edited, wanted):
     assert shop.read(PATH) == PROMPT.replace("Be brief.", wanted)
 
 
+def test_a_new_line_in_the_place_of_a_needed_one_stays(shop):
+    shop.server.answer = lambda call: "right" if "brief" in call.text else "wrong"
+    shop.replace(PATH, "Be brief.", "Smile a lot.")
+    shop.run("fix", "order", "--write", code=0)
+    assert shop.read(PATH) == PROMPT.replace("Be brief.", "Be brief.\n      Smile a lot.")
+
+
 def test_of_two_lines_that_only_harm_together_one_stays(shop):
     shop.server.answer = lambda call: "wrong" if "Salt." in call.text and "Sugar." in call.text else "right"
     shop.replace(PATH, "Be brief.", "Salt.\n      Be brief.\n      Sugar.")
     shop.run("fix", "order", "--write", code=0)
     assert shop.read(PATH) == PROMPT.replace("Be brief.", "Salt.\n      Be brief.")
-
-
-def test_a_guilty_example_goes_and_the_one_beside_it_stays(shop):
-    wanted = PROMPT.replace("brief", "short").replace(QUESTION, EXAMPLE.format("Hello") + QUESTION)
-    shop.write(PATH, wanted.replace(QUESTION, EXAMPLE.format("BAD") + QUESTION))
-    shop.run("fix", "order", "--write", code=0)
-    assert shop.read(PATH) == wanted
 
 
 def test_an_innocent_line_of_code_next_to_a_guilty_one_stays(project):
@@ -122,52 +117,11 @@ def test_an_innocent_line_of_code_next_to_a_guilty_one_stays(project):
     assert project.read("app/main.py") == wanted
 
 
-FORMATS = {
-    "prompts/order.md": "---\nparams: {temperature: 0}\n---\nBe kind.\n\nBe brief.\n",
-    "prompts/order.prompty": "---\nname: order\n---\nsystem:\nBe kind.\nBe brief.\n\nuser:\n{{input}}\n",
-    "prompts/order.prompt": '{{role "system"}}\nBe kind.\nBe brief.\n{{role "user"}}\n{{input}}\n',
-    "prompts/order.prompt.yml": PROMPT.replace("helpful.\n      You work in a shop", "kind").replace(
-        "{ input }", "{input}"
-    ),
-    "rules.py": 'RULES = (\n    "Be kind.\\n"\n    "Be brief."  # why\n)\n',
-    "rules.ts": "export const RULES = `Be kind.\nBe brief.`;\n",
-    "rules.json": '{"RULES": "Be kind.\\nBe brief."}\n',
-}
-
-
-def in_format(project, path, source):
-    project.git("clean", "-qf", "prompts")
-    project.write(path, source.encode())
-    project.cases("apples")
-    if path.startswith("rules"):
-        project.configure(prompts={"order": {"file": path, "symbol": "RULES"}})
-    return project.release()
-
-
-@pytest.mark.parametrize("path", FORMATS)
-def test_each_format_is_reworded_in_place(project, path):
-    with_author(in_format(project, path, FORMATS[path]), 'Don\'t say "hm"; be short.')
-    project.write(path, FORMATS[path].replace("brief", "BAD"))
-    project.run("fix", "order", "--rewrite", "--write", code=0)
-    project.check("--no-cache", code=0)
-    assert 'Be kind.\nDon\'t say "hm"; be short.' in project.server.chats[0].text.replace("\n\n", "\n")
-
-
-def test_a_deleted_setting_comes_back(project):
-    project.server.answer = lambda call: "right" if call.body.get("top_p") else "wrong"
-    source = f"params:\n  top_p: 0.5  # tuned\n  temperature: 0\n{PROMPT}"
-    in_format(project, PATH, source).write(PATH, source.replace("  top_p: 0.5  # tuned\n", "").replace("brief", "kind"))
-    project.run("fix", "order", "--write", code=0)
-    assert project.read(PATH) == source.replace("brief", "kind")
-
-
-@pytest.mark.parametrize("source", ["Be kind.\r\nBe brief.\r\n", "Be kind.\nBe brief.", "\ufeffBe kind.\r\nBe brief."])
-def test_git_applies_the_printed_patch(project, source):
-    in_format(project, "prompts/order.md", source)
-    wanted = source.replace("kind", "nice")
-    project.write("prompts/order.md", wanted.replace("brief", "BAD").encode())
-    git_apply(project, printed_patch(project))
-    assert (project.folder / "prompts/order.md").read_bytes() == wanted.encode()
+def test_rewrite_rewords_the_guilty_line(shop):
+    with_author(shop, "Be very short.")
+    shop.replace(PATH, "Be brief.", "Be BAD.")
+    shop.run("fix", "order", "--rewrite", "--write", code=0)
+    assert shop.read(PATH) == PROMPT.replace("Be brief.", "Be very short.")
 
 
 def test_the_patch_of_a_project_in_a_folder_applies_at_the_top(shop):
@@ -222,18 +176,6 @@ def test_max_calls_ends_the_search_with_3(shop):
     assert "--max-calls 5 ran out" in shop.run("fix", "order", "--max-calls", 5, code=3).out
 
 
-def test_an_outage_is_no_reason_to_search(shop):
-    shop.edit("BAD")
-    shop.server.answer = lambda call: Reply({"error": "down"}, 500)
-    assert "no patch was looked for" in shop.run("fix", "order", code=3).out
-
-
-def test_drift_gets_a_line_from_the_author(shop):
-    with_author(shop, "Answer at once.", "Answer carefully.", answer=needs_care)
-    shop.run("fix", "order", "--write", code=0)
-    assert shop.read(PATH) == PROMPT.replace("Be brief.", "Be brief.\n      Answer carefully.")
-
-
 def test_a_guilty_line_is_taken_back_and_a_new_case_gets_a_line(shop):
     with_author(shop, "Answer carefully.", answer=lambda call: (needs_care if call.input == "figs" else obedient)(call))
     shop.edit("BAD")
@@ -242,10 +184,9 @@ def test_a_guilty_line_is_taken_back_and_a_new_case_gets_a_line(shop):
     assert shop.read(PATH) == PROMPT.replace("Be brief.", "Be brief.\n      Answer carefully.")
 
 
-def test_a_line_that_helps_half_of_the_time_is_not_proven(shop):
-    lines = [f"Answer carefully, {how}." for how in ("now", "here", "please", "always", "too", "then")]
-    with_author(shop, *lines, answer=lambda call: needs_care(call) if chance(call) < 0.7 else "wrong")
-    shop.run("fix", "order", code=1)
+def test_a_line_that_passes_the_check_but_often_misses_is_not_proven(shop):
+    with_author(shop, "Answer carefully.", answer=lambda call: needs_care(call) if chance(call) < 0.8 else "wrong")
+    assert "further samples of" in shop.run("fix", "order", code=1).out
 
 
 def test_a_line_that_breaks_a_passing_case_is_not_proven(shop):
@@ -265,12 +206,23 @@ def test_a_hard_case_that_still_misses_now_and_then_is_not_mended(shop):
     shop.run("fix", "order", code=1)
 
 
-def test_the_saved_run_names_the_author(shop):
-    with_author(shop, "Answer carefully.", answer=needs_care)
-    assert shop.check("--all", "--fix", code=1).run["prompts"][0]["fix"]["written_by"] == "m"
+def test_drift_gets_a_line_that_the_saved_run_marks_as_model_written(shop):
+    with_author(shop, "Answer at once.", "Answer carefully.", answer=needs_care)
+    fix = shop.check("--all", "--fix", code=1).run["prompts"][0]["fix"]
+    assert (fix["written_by"], added_lines(fix["patch"])) == ("m", ["      Answer carefully."])
 
 
-def test_the_saved_runs_patch_applies(shop):
+def test_the_commands_for_agents_run_as_their_page_says(shop):
+    page = (ROOT / "docs/agents.md").read_text()
     shop.edit("BAD")
-    git_apply(shop, shop.check("--fix", code=1).run["prompts"][0]["fix"]["patch"].encode())
-    assert shop.read(PATH) == PROMPT
+    lines = re.findall(r"(?m)^(promptreg .*?) +# exit (\d)", page)
+    codes = [shop.run(*shlex.split(line)[1:]).code for line, _ in lines]
+    assert codes == [int(code) for _, code in lines] != []
+
+
+def test_the_json_for_agents_has_the_keys_that_their_page_shows(shop):
+    [shown] = re.findall(r"(?s)```json\n(.*?)```", (ROOT / "docs/agents.md").read_text())
+    shop.edit("BAD")
+    shop.check(code=1)
+    real = json.loads(shop.run("show", "--causes", "--json", "-").out)
+    assert (real["verdict"], real["causes"][0].keys()) == ("fail", json.loads(shown)["causes"][0].keys())

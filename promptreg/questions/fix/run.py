@@ -28,7 +28,9 @@ def with_fixes(
 ) -> Run:
     """Return the run with a fix for each prompt that fails. `on_patch` is given each proven patch."""
     results = []
-    for prompt, result in zip(plan.prompts, run.prompts, strict=True):
+    plans = {prompt.name: prompt for prompt in plan.prompts}
+    for result in run.prompts:
+        prompt = plans[result.name]
         if prompt.cases and needs_a_fix(result):
             problem = Problem(workspace, plan.selection, pool, progress, prompt, result)
             result = structs.replace(result, fix=scrubbed(_fix(problem, rewrite, on_patch)))
