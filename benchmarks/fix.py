@@ -77,7 +77,7 @@ class Simulated(Provider):
 
     def complete(self, request: Request) -> Answer:
         if request.schema:
-            return Answer(output=json.dumps({"line": WORLD.propose()}))
+            return Answer(output=json.dumps({"instruction": WORLD.propose()}))
         system, user = (message["content"] for message in request.messages)
         draw = random.Random(f"{WORLD.luck} {request.seed}").random()
         return Answer(output="right" if draw < WORLD.rate(system.split("\n"), user) else "wrong")

@@ -44,23 +44,23 @@ TEAM = Task(
     {"I was charged twice.": "billing", "My parcel is late.": "shipping"},
 )
 ORDER = Task(
-    "Find the order number in the message.\nReply with its digits only.\n",
+    "What is the order number?\nReply with that number, and nothing else.\n",
     {"Where is #48213?": "48213", "Cancel 77120 please.": "77120"},
 )
 REVIEW = Task(
-    "Is the review positive?\nAnswer only yes or no.\n",
-    {"Lovely mugs!": "yes", "It broke at once.": "no"},
+    "Is the review positive or negative?\nReply with that one word, and nothing else.\n",
+    {"Lovely mugs!": "positive", "It broke at once.": "negative"},
 )
 REGRESSIONS = [
     Regression(TEAM, "Start with a warm greeting."),
     Regression(ORDER, "Order numbers are written with a # in front."),
     Regression(REVIEW, "Explain your answer."),
     Regression(TEAM, "Put the key word of every reply in **bold**.", drift=True),
-    Regression(ORDER, "Tell the customer what you found.", old="Reply with its digits only."),
+    Regression(ORDER, "Tell the customer what you found.", old="Reply with that number, and nothing else."),
     Regression(REVIEW, "Our customers are French, so write in French."),
     Regression(ORDER, "Reply in a full, friendly sentence.", drift=True),
     Regression(TEAM, "Say which team should help.", old="Reply with that one word, and nothing else."),
-    Regression(REVIEW, "Give your verdict.", old="Answer only yes or no."),
+    Regression(REVIEW, "Give your verdict.", old="Reply with that one word, and nothing else."),
     Regression(ORDER, "The reply is read by a program that takes JSON."),
     Regression(REVIEW, "End every reply with an emoji.", drift=True),
     Regression(TEAM, "When a customer is unhappy, choose billing."),

@@ -42,7 +42,7 @@ def with_author(project, *lines, answer=obedient):
     def reply(call):
         if not call.text.startswith("You mend a prompt"):
             return answer(call)
-        return json.dumps({"line": waiting.pop(0) if waiting[1:] else waiting[0]})
+        return json.dumps({"instruction": waiting.pop(0) if waiting[1:] else waiting[0]})
 
     project.server.answer = reply
 

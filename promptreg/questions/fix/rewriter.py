@@ -23,7 +23,7 @@ _LONGEST_PROMPT = 8000  # characters of the prompt that the author is shown
 _LONGEST_SHOWN = 400  # of an input, an answer or a reason
 _CASES_SHOWN = 2
 _ASKS_A_SHOWING = 3  # after this many lines, the author is shown other failing cases
-_SCHEMA = object_of({"line": {"type": "string"}})
+_SCHEMA = object_of({"instruction": {"type": "string"}})
 
 Forms = list[PromptVariant]  # one proposal, in the forms in which a file might take it
 
@@ -82,7 +82,7 @@ class Rewriter:
             tried=tried if self._tried else "",
             **values,
         )
-        written = self._author.ask(task, _SCHEMA, self.asked).get("line")
+        written = self._author.ask(task, _SCHEMA, self.asked).get("instruction")
         self.asked += 1
         line = well_formed(written).strip() if isinstance(written, str) else ""
         is_repeat = line == replaced or clip(line, _LONGEST_SHOWN) in self._tried
