@@ -108,6 +108,10 @@ class Meter:
             versions[str(messages[:-1])].append(self._tokens(messages))
         return sum(map(distinct_tokens, versions.values()))
 
+    def distinct(self) -> int:
+        """Return the tokens to read if slots could also share what two versions have in common."""
+        return distinct_tokens(list(map(self._tokens, self.chats)))
+
     def _tokens(self, messages: Any) -> list[int]:
         text = self._client.post("/apply-template", json={"messages": messages}).json()["prompt"]
         return self._client.post("/tokenize", json={"content": text}).json()["tokens"]
@@ -141,9 +145,11 @@ def main(embedded: bool, flags: str, edit_at: float, ordered_only: bool) -> None
             seconds = timed([*PROMPTREG, job], folder, codes=(code,)).seconds
             cpu = sum(psutil.Process(process_id).cpu_times()[:2]) - cpu_before
             least = meter.least()
+            distinct = meter.distinct()
         order = "ordered" if is_ordered else "as they come"
         ratio = f"{meter.tokens_read / least:.2f}×"
-        rows.append([job, order, len(meter.chats), meter.tokens_read, least, ratio, f"{cpu:.1f} s", f"{seconds:.1f} s"])
+        times = [f"{cpu:.1f} s", f"{seconds:.1f} s"]
+        rows.append([job, order, len(meter.chats), meter.tokens_read, least, ratio, distinct, *times])
 
     for is_ordered in [True] if ordered_only else [False, True]:
         with repository(project(front.url)) as folder:
@@ -152,7 +158,7 @@ def main(embedded: bool, flags: str, edit_at: float, ordered_only: bool) -> None
             (folder / f"prompts/{SHOPS[0]}.yaml").write_text(prompt(SHOPS[0], edit_at))
             measure("check", folder, 1, is_ordered=is_ordered)
     front.stop()
-    headers = ["job", "calls sent", "calls", "tokens read", "least", "ratio", "server's CPU", "wall"]
+    headers = ["job", "calls sent", "calls", "tokens read", "least", "ratio", "distinct", "server's CPU", "wall"]
     print(tabulate(sorted(rows), headers, "github"))
 
 
