@@ -101,7 +101,7 @@ class Meter:
             self.tokens_read += body["timings"]["prompt_n"]
         return Reply(body, response.status_code)
 
-    def least(self) -> int:
+    def once_each(self) -> int:
         """Return the tokens to read if each version of a prompt is read once, and each of its cases once."""
         versions = defaultdict(list)
         for messages in self.chats:
@@ -144,12 +144,12 @@ def main(embedded: bool, flags: str, edit_at: float, ordered_only: bool) -> None
             cpu_before = sum(psutil.Process(process_id).cpu_times()[:2])
             seconds = timed([*PROMPTREG, job], folder, codes=(code,)).seconds
             cpu = sum(psutil.Process(process_id).cpu_times()[:2]) - cpu_before
-            least = meter.least()
+            once_each = meter.once_each()
             distinct = meter.distinct()
         order = "ordered" if is_ordered else "as they come"
-        ratio = f"{meter.tokens_read / least:.2f}×"
+        ratio = f"{meter.tokens_read / once_each:.2f}×"
         times = [f"{cpu:.1f} s", f"{seconds:.1f} s"]
-        rows.append([job, order, len(meter.chats), meter.tokens_read, least, ratio, distinct, *times])
+        rows.append([job, order, len(meter.chats), meter.tokens_read, once_each, ratio, distinct, *times])
 
     for is_ordered in [True] if ordered_only else [False, True]:
         with repository(project(front.url)) as folder:
@@ -158,7 +158,7 @@ def main(embedded: bool, flags: str, edit_at: float, ordered_only: bool) -> None
             (folder / f"prompts/{SHOPS[0]}.yaml").write_text(prompt(SHOPS[0], edit_at))
             measure("check", folder, 1, is_ordered=is_ordered)
     front.stop()
-    headers = ["job", "calls sent", "calls", "tokens read", "least", "ratio", "distinct", "server's CPU", "wall"]
+    headers = ["job", "calls sent", "calls", "tokens read", "once each", "ratio", "distinct", "server's CPU", "wall"]
     print(tabulate(sorted(rows), headers, "github"))
 
 
