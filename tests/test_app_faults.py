@@ -17,7 +17,7 @@ from promptreg.targets.app import background, services, supervision
 
 ONE_AT_A_TIME = {"samples": 1, "concurrency": 1}
 POLLS = {
-    "get": "urllib.request.urlopen(os.environ['OPENAI_BASE_URL'] + f'/jobs/1?at={time.time()}')",
+    "get": "import urllib.request as u; u.urlopen(os.environ['OPENAI_BASE_URL'] + f'/jobs/1?at={time.time()}')",
     "post": "post('jobs/1')",
 }
 LAST_WORDS = "print('first <b>\\n    second | line', file=sys.stderr, flush=True)"

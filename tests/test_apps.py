@@ -11,13 +11,22 @@ import pytest
 from projects import RIGHT, case
 from servers import Reply, wait_until
 
-LLM = """
-import json, os, urllib.request
+# It writes its own HTTP, since importing urllib would double the time that each of the tests' processes takes to start.
+LLM = r"""
+import json, os, socket
 
 def post(path, **body):
-    headers = {"content-type": "application/json", "authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
-    request = urllib.request.Request(f"{os.environ['OPENAI_BASE_URL']}/{path}", json.dumps(body).encode(), headers)
-    return urllib.request.urlopen(request).read().decode()
+    _, _, address, prefix = os.environ["OPENAI_BASE_URL"].split("/", 3)
+    host, port = address.split(":")
+    content = json.dumps(body)
+    head = [f"POST /{prefix}/{path} HTTP/1.1", "connection: close", "content-type: application/json"]
+    head += [f"authorization: Bearer {os.environ['OPENAI_API_KEY']}", f"content-length: {len(content)}"]
+    with socket.create_connection((host.encode(), port)) as line:
+        line.sendall("\r\n".join([*head, "", content]).encode())
+        status, _, reply = line.makefile("rb").read().decode().partition("\r\n\r\n")
+    if status.split()[1] != "200":
+        raise OSError(f"HTTP Error {status.split()[1]}")
+    return reply
 
 def ask(system, *said, **more):
     said = [{"role": "user", "content": m} if isinstance(m, str) else m for m in said]

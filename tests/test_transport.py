@@ -129,7 +129,8 @@ def test_a_reply_is_read_whole_and_the_next_call_gets_its_own(reply):
     ids=["closed", "cut", "cut chunks", "not HTTP", "not gzip", "late", "trickle", "huge", "redirect"],
 )
 def test_a_bad_reply_is_named_and_never_answers_the_next_call(reply, kind, words):
-    with wire(reply, ok(b"[2]")) as (address, _), web(f"http://{address}", timeout=0.5) as client:
+    timeout = 0.5 if kind is TimedOutError else 30
+    with wire(reply, ok(b"[2]")) as (address, _), web(f"http://{address}", timeout=timeout) as client:
         with pytest.raises(kind, match=words) as raised:
             client.json("POST", body={})
         assert raised.type is kind
