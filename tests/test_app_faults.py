@@ -101,7 +101,7 @@ def test_a_service_is_not_restarted_for_each_call_that_is_refused(project, tmp_p
 def test_every_report_has_stderr_as_it_was_written(project, start, cases):
     app(project, doing([LAST_WORDS, "os._exit(1)"]), start, cases, settings={"samples": 1})
     out = project.check("--markdown", "../comment.md", "--html", "../page.html", code=3).out
-    assert "  │ first <b>\n  │     second | line\n" in out
+    assert "     stderr │ first <b>\n            │     second | line\n" in out
     assert "```\nfirst <b>\n    second | line\n```" in project.read("../comment.md")
     assert "<pre>first &lt;b&gt;\n    second | line</pre>" in project.read("../page.html")
 

@@ -151,7 +151,7 @@ def test_an_unreachable_model_warns_unless_that_or_a_stale_baseline_is_to_block(
     assert result.code == code
     assert "cannot be reached" in result.out
     assert ("goes ahead unchecked" in result.out) == (code == 0)
-    assert ("❌ order: Its baseline is stale" in result.out) == require_bless
+    assert ("order: a stale baseline" in result.out) == require_bless
 
 
 def test_the_hook_can_be_limited_to_a_tag(project):

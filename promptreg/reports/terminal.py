@@ -6,7 +6,7 @@ from promptreg.core.formats.run import Blame, Note, Run
 from promptreg.core.text import clip, count, listing
 from promptreg.reports import cause_text, cost_text, run_text
 from promptreg.reports.advice import command
-from promptreg.reports.case_text import hunk_lines
+from promptreg.reports.case_text import LEGEND, hunk_lines
 from promptreg.reports.causes import find_causes
 from promptreg.reports.causes.found import FoundCause, rows_without_cause
 from promptreg.reports.causes.next_steps import can_be_blessed
@@ -92,6 +92,8 @@ def _show_the_rest(screen: Screen, run: Run, causes: Sequence[FoundCause], detai
         show_unlike_samples(screen, run)
         _show_safety(screen, run)
     _show_models_and_cost(screen, run)
+    if detail.has_blessed_answers and any(cause.has_answers for cause in causes):
+        screen.line(LEGEND, "dim")
 
 
 def _show_prompts(screen: Screen, run: Run, most: int) -> None:
