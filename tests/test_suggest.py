@@ -50,8 +50,8 @@ def with_author(project, checks, inputs=WISHES):
     def answer(call):
         if call.body["model"] == "m":
             return "Yes." if "parcel" in call.input and NO_PROMISE not in call.text else "Noted on the file."
-        if '"kind"' in call.text:
-            return '{"kind": "a message to a shop"}'
+        if '"users_send"' in call.text:
+            return '{"users_send": "a message to a shop"}'
         if '"checks"' in call.text:
             return checks if isinstance(checks, str) else json.dumps({"checks": checks})
         return json.dumps({"input": unwritten.pop(0)}) if unwritten else "I cannot help with that."

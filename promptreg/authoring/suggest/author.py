@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import regex
 
@@ -22,13 +22,23 @@ _LONGEST_PROMPT = 8000  # characters of the prompt that the author is shown
 _LONGEST_SHOWN = 400  # of an input or an answer
 _LONGEST_INPUT = 2000
 _LONGEST_VALUE = 200  # of a check
-_MOST_SHOWN = 6  # inputs that the author is to differ from
+_MOST_SHOWN = 3  # of the user's inputs
 _MOST_CHECKS = 2
 _RULE_CHECKS = ("icontains", "not-icontains", "starts-with", "ends-with", "regex", "not-regex", "word-count")
 JUDGED_CHECKS = ("llm-rubric", "as-good")
 # Texts on which a pattern that backtracks without end shows it, before some later answer does.
 _STRESS_TEXTS = [f"{unit * 300}\0!" for unit in ("a", "1", " ", "a ", "ab, ")]
 _STRESS_SECONDS = 0.2
+_TEXT = {"type": "string"}
+
+
+class InputKind(NamedTuple):
+    """What a prompt's inputs are like, by the author's account. `known` are inputs of the user's own."""
+
+    variables: Sequence[str]
+    description: str
+    subjects: Sequence[str]
+    known: Sequence[str]
 
 
 class Author:
@@ -42,28 +52,32 @@ class Author:
         self.name = self._model.identity.file or self._model.identity.model or model
         self.lost = 0
 
-    async def kind_of_input(self, variables: Sequence[str]) -> str:
+    async def describe_inputs(self, variables: Sequence[str], known: Sequence[str], subjects: int) -> InputKind:
         """Return what sort of thing an input is. A small model that is not asked this first writes answers instead."""
-        task = helper_prompt("author-kind", prompt=self._prompt, variables=", ".join(variables))
-        reply = await self._ask(task, _object_of({"kind": {"type": "string"}}))
-        kind = reply.get("kind")
-        return clip(kind, _LONGEST_SHOWN) if isinstance(kind, str) else "what a user sends"
+        task = helper_prompt("author-kind", prompt=self._prompt, variables=", ".join(variables), count=subjects)
+        reply = await self._ask(task, _object_of({"users_send": _TEXT, "subjects": {"type": "array", "items": _TEXT}}))
+        description = _short_texts([reply.get("users_send")]) or ["a message"]
+        return InputKind(variables, description[0], _short_texts(reply.get("subjects")) or ["any"], known)
 
-    async def write_input(
-        self, variables: Sequence[str], kind: str, known: Sequence[str], aim: str | None, number: int
-    ) -> dict[str, str] | None:
-        """Return a text for each variable, unlike the `known` inputs. `aim` is an instruction to put to the test."""
+    async def write_input(self, kind: InputKind, aim: str | None, number: int) -> dict[str, str] | None:
+        """Return a text for each variable: one to which the instruction `aim` applies, or else an ordinary one.
+
+        The author is not shown what it wrote before, since a small model then keeps to that subject.
+        """
+        subject = kind.subjects[number % len(kind.subjects)]
         task = helper_prompt(
             "author-input",
             prompt=self._prompt,
-            kind=kind,
-            known=_as_json(known[-_MOST_SHOWN:]),
-            aim=helper_prompt("author-aim", instruction=aim) if aim else "Make it an ordinary one.",
-            form=json.dumps(dict.fromkeys(variables, "…"), ensure_ascii=False),
+            kind=kind.description,
+            known=helper_prompt("author-known", inputs=_as_json(kind.known[:_MOST_SHOWN])) if kind.known else "",
+            form=json.dumps(dict.fromkeys(kind.variables, "…"), ensure_ascii=False),
+            wish=helper_prompt("author-aim", instruction=aim)
+            if aim
+            else helper_prompt("author-subject", subject=subject),
         )
-        reply = await self._ask(task, _object_of({name: {"type": "string"} for name in variables}), number)
-        texts = {name: well_formed(reply[name]).strip() for name in variables if isinstance(reply.get(name), str)}
-        if len(texts) == len(variables) and self._is_an_input(texts, [kind, *known]):
+        reply = await self._ask(task, _object_of(dict.fromkeys(kind.variables, _TEXT)), number)
+        texts = {name: well_formed(reply[name]).strip() for name in kind.variables if isinstance(reply.get(name), str)}
+        if len(texts) == len(kind.variables) and self._is_an_input(texts, [kind.description, *kind.known]):
             return texts
         self.lost += 1
         return None
@@ -85,7 +99,7 @@ class Author:
             example=_as_json([question, answer, without]),
             judged=helper_prompt("author-judged") if self._has_judge else "",
         )
-        one_check = _object_of({"type": {"type": "string", "enum": types}, "value": {"type": "string"}})
+        one_check = _object_of({"type": {"type": "string", "enum": types}, "value": _TEXT})
         reply = await self._ask(task, _object_of({"checks": {"type": "array", "items": one_check}}))
         listed = reply.get("checks")
         proposals = listed[:_MOST_CHECKS] if isinstance(listed, list) else [reply]
@@ -108,6 +122,12 @@ class Author:
 
 def _object_of(properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def _short_texts(values: Any) -> list[str]:
+    """Return the texts in what should be a list of them."""
+    listed = values if isinstance(values, list) else []
+    return [clip(well_formed(value), _LONGEST_SHOWN) for value in listed if isinstance(value, str)]
 
 
 def _as_json(texts: Sequence[str]) -> str:

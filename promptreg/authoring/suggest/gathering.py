@@ -59,20 +59,20 @@ class Gathering:
         variables = self._variables(pattern)
         if not variables:
             return []
-        kind = await self._author.kind_of_input(variables)
-        known = [words_of(one.case) for one in own]
+        plan = _plan(wanted, aims)[: _MOST_AN_INSTRUCTION * instructions]
+        subjects = max(_ORDINARY, plan.count(None))
+        kind = await self._author.describe_inputs(variables, [words_of(one.case) for one in own], subjects)
         taken = [words_of(one.case) for one in inputs]
         found = []
         lost_in_a_row = 0
-        for number, aim in enumerate(_plan(wanted, aims)[: _MOST_AN_INSTRUCTION * instructions]):
+        for number, aim in enumerate(plan):
             instruction = None if aim is None else self._rules.instructions[aim].text
-            texts = await self._author.write_input(variables, kind, known, instruction, number)
+            texts = await self._author.write_input(kind, instruction, number)
             lost_in_a_row = 0 if texts else lost_in_a_row + 1
             if lost_in_a_row == _MOST_LOST_IN_A_ROW:
                 break
             if not texts:
                 continue
-            known.append("\n".join(texts.values()))
             one = new_input(self._variant, question_like(pattern, texts) | {"written_by": self._author.name}, aim)
             if one and not self._file.had(one.case.id) and not is_near_copy(words_of(one.case), taken):
                 found.append(one)
