@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import regex
@@ -42,7 +42,7 @@ class InputKind(NamedTuple):
 
 
 class Author:
-    """Asks a model of the config about a prompt, whose instructions are `prompt`. `lost` counts useless replies."""
+    """Asks a model of the config about a prompt, whose instructions are `prompt`."""
 
     def __init__(self, pool: ModelPool, model: str, prompt: str) -> None:
         self._pool = pool
@@ -50,7 +50,15 @@ class Author:
         self._prompt = clip(prompt, _LONGEST_PROMPT)
         self._has_judge = bool(pool.head.config.judge)
         self.name = self._model.identity.file or self._model.identity.model or model
-        self.lost = 0
+        self._lost = 0
+        self._was_cut_off = False
+
+    def remarks(self) -> Iterator[str]:
+        """Yield what the user should know of its replies."""
+        if self._lost:
+            yield f"{self._lost} of the author's proposals were of no use, and were dropped."
+        if self._was_cut_off:
+            yield "A reply of the author was cut off. Raise its max_tokens, or name another model as `author`."
 
     async def describe_inputs(self, variables: Sequence[str], known: Sequence[str], subjects: int) -> InputKind:
         """Return what sort of thing an input is. A small model that is not asked this first writes answers instead."""
@@ -79,7 +87,7 @@ class Author:
         texts = {name: well_formed(reply[name]).strip() for name in kind.variables if isinstance(reply.get(name), str)}
         if len(texts) == len(kind.variables) and self._is_an_input(texts, [kind.description, *kind.known]):
             return texts
-        self.lost += 1
+        self._lost += 1
         return None
 
     def _is_an_input(self, texts: dict[str, str], known: Sequence[str]) -> bool:
@@ -104,7 +112,7 @@ class Author:
         listed = reply.get("checks")
         proposals = listed[:_MOST_CHECKS] if isinstance(listed, list) else [reply]
         checks = [_as_check(proposal, types, answer) for proposal in proposals]
-        self.lost += checks.count(None)
+        self._lost += checks.count(None)
         return sorted(filter(None, checks), key=lambda check: check["type"] in JUDGED_CHECKS)
 
     async def _ask(self, task: str, schema: dict[str, Any], number: int = 0) -> dict[str, Any]:
@@ -112,12 +120,19 @@ class Author:
         messages = [{"role": "user", "content": scrub(task)}]
         try:
             return await asyncio.to_thread(
-                ask, self._model, messages, schema, read=_object_in, cache=self._pool.cache, number=number
+                ask, self._model, messages, schema, read=self._object_in, cache=self._pool.cache, number=number
             )
         except (BudgetError, FatalError):
             raise
         except EvaluationError:
             return {}
+
+    def _object_in(self, reply: Answer) -> dict[str, Any]:
+        self._was_cut_off |= reply.finish_reason == "length"
+        for value in embedded(reply.output):
+            if isinstance(value, dict):
+                return value
+        raise EvaluationError("the author's reply has no JSON object.")
 
 
 def _object_of(properties: dict[str, Any]) -> dict[str, Any]:
@@ -132,13 +147,6 @@ def _short_texts(values: Any) -> list[str]:
 
 def _as_json(texts: Sequence[str]) -> str:
     return json.dumps([clip(text, _LONGEST_SHOWN) for text in texts], ensure_ascii=False)
-
-
-def _object_in(reply: Answer) -> dict[str, Any]:
-    for value in embedded(reply.output):
-        if isinstance(value, dict):
-            return value
-    raise EvaluationError("the author's reply has no JSON object.")
 
 
 def _as_check(proposal: Any, types: Sequence[str], answer: str) -> WrittenCheck | None:

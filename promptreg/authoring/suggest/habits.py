@@ -25,6 +25,7 @@ _SHORTEST_FOR_LANGUAGE = 5  # words; a guess at the language of a shorter text i
 _LENGTH_MARGINS = (2, 1.5, 1.25)  # how far a limit may lie from the usual length; the widest that tells is taken
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 _LAYOUTS = (
+    r"^\s*[A-Z]\w+\.?\s*$",  # one word, with a capital
     r"\A(\s*[-*•] .*)+\s*\Z",  # nothing but bullets
     r"\A(\s*\d+[.)] .*)+\s*\Z",  # nothing but numbered lines
     r"(?m)^\s*[-*•] ",
@@ -74,9 +75,10 @@ def _forms(contrast: Contrast) -> Iterator[WrittenCheck]:
     yield from _labels(contrast)
     yield from _language(contrast)
     yield from phrases.always(contrast.outputs, contrast.deleted, contrast.prompt)
-    yield from phrases.never(contrast.outputs, contrast.other_outputs, contrast.deleted)
+    yield from phrases.banned(contrast.outputs, contrast.other_outputs, contrast.deleted)
     yield from _layouts(contrast)
     yield from _lengths(contrast)
+    yield from phrases.guessed(contrast.outputs, contrast.other_outputs, contrast.deleted)
 
 
 def own_habits(contrast: Contrast) -> Iterator[WrittenCheck]:
@@ -85,6 +87,7 @@ def own_habits(contrast: Contrast) -> Iterator[WrittenCheck]:
     for label in usual([output] for output in contrast.outputs):
         if _is_label(label):
             yield {"type": "equals", "value": label}
+            yield {"type": "one-of", "value": [label]}  # which forgives the white space that some models put first
     for path, value in usual(_fields(output) for output in contrast.outputs):
         yield {"type": "json-field", "path": path, "value": value}
     yield from _language(contrast)

@@ -16,7 +16,19 @@ _BULLET = re.compile(r"(?m)^\s*(?:[-*•]|\d+[.)])\s+[*`\"']*(\w[\w /-]{0,30}?)[
 _BETWEEN_ITEMS = re.compile(r"[,;:|/()\[\]、，：]|\b(?:or|and)\b")
 _AROUND_AN_ITEM = " .!\"'`*“”。"
 _LONGEST_ITEM = 3  # words
-_MARKS = (r"!", r"(?m)\*\*|^#+ |^\s*[-*] |```", r"\p{Extended_Pictographic}", r"https?://", r"\d", r"\?")
+# Patterns for marks, and the words by which an instruction names each.
+_MARKS = {
+    "!": "exclam",
+    r"\?": "question",
+    ":": "colon",
+    '["“”]': "quot",
+    "```": "fence|code block|```",
+    r"(?m)\*\*|^#+ |^\s*[-*] |```": "markdown|plain|format|bold|bullet|heading",
+    r"\p{Extended_Pictographic}": "emoji",
+    r"https?://": "link|url",
+    r"\d": "number|digit|price",
+    r"[.!?]\s*$": "punctuation|period|full stop",
+}
 _MOST_GUESSES = 3  # at words that only the replies without a prohibition have
 _FEWEST_FOR_A_GUESS = 3  # more replies than this must have such a word
 
@@ -60,23 +72,34 @@ def _shared_runs(text: str, outputs: Sequence[str]) -> list[str]:
     return [max(runs, key=len)] if runs else []
 
 
-def never(outputs: Sequence[str], others: Sequence[str], deleted: str) -> Iterator[dict[str, Any]]:
-    """Yield checks on words and marks that only the `others` have, which are the replies without a prohibition."""
+def banned(outputs: Sequence[str], others: Sequence[str], deleted: str) -> Iterator[dict[str, Any]]:
+    """Yield checks on the phrases, words and marks that an instruction names. `others` are the replies without it."""
     for phrase in quoted_in(deleted):
         yield {"type": "not-icontains", "value": phrase}
     if not PROHIBITION.search(deleted):
         return
-    seen = Counter(word for output in outputs for word in _words(output))
-    times = Counter(word for output in others for word in _words(output))
-    new_words = [word for word, _ in times.most_common() if seen[word] <= len(outputs) / 4]
-    for word in new_words:
+    for pattern, names in _MARKS.items():
+        if re.search(names, deleted, re.IGNORECASE):
+            yield {"type": "not-regex", "value": pattern}
+    for word in _new_words(outputs, others):
         if word in _words(deleted):
             yield {"type": "not-icontains", "value": word}
-    for pattern in _MARKS:
-        yield {"type": "not-regex", "value": pattern}
-    for word in new_words[:_MOST_GUESSES]:
-        if times[word] > max(_FEWEST_FOR_A_GUESS, len(others) / 2):
+
+
+def guessed(outputs: Sequence[str], others: Sequence[str], deleted: str) -> Iterator[dict[str, Any]]:
+    """Yield checks on the words that a prohibition does not name, but that most replies have without it."""
+    if not PROHIBITION.search(deleted):
+        return
+    for word, times in list(_new_words(outputs, others).items())[:_MOST_GUESSES]:
+        if times > max(_FEWEST_FOR_A_GUESS, len(others) / 2):
             yield {"type": "not-icontains", "value": word}
+
+
+def _new_words(outputs: Sequence[str], others: Sequence[str]) -> dict[str, int]:
+    """Return the words that few of the outputs have, by how many of the others have each, the commonest first."""
+    seen = Counter(word for output in outputs for word in _words(output))
+    times = Counter(word for output in others for word in _words(output))
+    return {word: count for word, count in times.most_common() if seen[word] <= len(outputs) / 4}
 
 
 def _words(text: str) -> list[str]:

@@ -21,6 +21,7 @@ from promptreg.targets.variant import AppVariant, PromptVariant, Variant
 _LONGEST_QUOTATION = 120
 _OPENING = 30  # the characters of a sentence that are looked for in an app's code
 _LEAST_QUOTED = 4  # a shorter value of a variable may stand in the app's own text by chance
+_BULLET = re.compile(r"^[-*+•] ")
 _EXAMPLE = re.compile(r"(?is)user: |<example|```|(example|input|q|question)\b[^\n]{0,12}:.*\n")
 
 
@@ -33,7 +34,8 @@ class Instruction(NamedTuple):
     @property
     def quotation(self) -> str:
         """The instruction as a check's `guards` has it."""
-        return clip(" ".join(scrub(self.text).split()), _LONGEST_QUOTATION)
+        line = " ".join(scrub(self.text).split())
+        return clip(_BULLET.sub("", line), _LONGEST_QUOTATION)
 
     @property
     def is_example(self) -> bool:

@@ -43,6 +43,7 @@ class Suggestion:
         from_log = filter(None, (new_input(self._variant, question) for question in logged))
         self._inputs = [*map(existing_input, suite), *(one for one in from_log if not self._file.had(one.case.id))]
         self._rules = rules_of_prompt(self._variant) if isinstance(self._variant, PromptVariant) else None
+        self._author: Author | None = None
         self._search: Search | None = None
         self._finished: set[int] = set()
         self._remarks: list[str] = []
@@ -68,6 +69,8 @@ class Suggestion:
             self._remarks.append(f"It stopped at its limit of {CALLS_AN_INSTRUCTION} calls an instruction.")
         except EvaluationError as stopped:
             error = str(stopped)
+        if self._author:
+            self._remarks += self._author.remarks()
         checks = 0
         cases = 0
         if self._search and self._rules:
@@ -97,19 +100,20 @@ class Suggestion:
         wanted = [index for index in open_ones if not self._file.had(rules.instructions[index].quotation)]
         aims = [index for index in wanted if not rules.instructions[index].is_example]
         author = Author(engine.pool, self._author_model, rules.text) if self._author_model and wanted else None
+        self._author = author
         if author:
             gathering = Gathering(author, self._variant, rules, self._file)
             self._inputs += await gathering.new_inputs(self._inputs, self._wanted, aims, len(open_ones))
         search = self._search = Search(trials, rules, await self._learn(trials))
         for index in open_ones:
-            await search.try_alone(index, may_add=index in wanted)
+            await search.try_broad(index, may_add=index in wanted)
+        for index in itertools.filterfalse(search.is_guarded, wanted):
+            await search.try_narrow(index)
             self._finished.add(index)
         await self._try_together(search, rules, wanted)
         if author:
             for index in itertools.filterfalse(search.is_guarded, aims):
                 await search.try_author(index, author)
-            if author.lost:
-                self._remarks.append(f"{author.lost} of the author's proposals were of no use, and were dropped.")
 
     async def _rules_sent(self, trials: Trials) -> Rules:
         """Run an app on a few inputs, and return the instructions that it sends."""

@@ -1,28 +1,22 @@
 """The search for a proven check of each instruction.
 
-Each instruction is deleted for a few inputs. A candidate that those replies fail, and the usual ones pass, goes to
-the proof. What is then left is deleted together, since lines that say the same hide each other.
+First come the checks that most answers fail without an instruction, and then those that only a few fail. What is left
+is deleted together, since lines that say the same hide each other. The author is asked last.
 """
 
 import functools
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from promptreg.authoring.suggest.author import JUDGED_CHECKS, Author
-from promptreg.authoring.suggest.habits import Contrast, WrittenCheck, own_habits, shared_habits
-from promptreg.authoring.suggest.inputs import Input, is_inert, nearest_first
+from promptreg.authoring.suggest.inputs import Input, is_inert
+from promptreg.authoring.suggest.leads import Lead, Scout
 from promptreg.authoring.suggest.rules import Rules
 from promptreg.authoring.suggest.stated import stated_checks
-from promptreg.authoring.suggest.trials import PROBING, Candidate, Draw, Trials
-from promptreg.core.data import as_text
+from promptreg.authoring.suggest.trials import Candidate, Draw, Trials
 from promptreg.gate.halving import Subset, smallest_breaking
 
-_MOST_PROBED = 8  # inputs for which each instruction is deleted
-_FEWEST_PROBES = 3  # samples, if there are fewer inputs
-_MOST_WITNESSES = 3  # inputs on which a candidate is proven
-_MOST_PROOFS = 3  # candidates that are put to the proof for one deletion
-_MOST_SLIPS = 1 / 3  # of the usual replies. This only spares calls, so it is laxer than the proof.
+_MOST_PROOFS = 3  # candidates that are put to the proof in one try
 _MOST_HALVINGS = 2  # candidates that are looked into when many instructions are deleted together
 _HALVING_SAMPLES = 2
 
@@ -48,15 +42,6 @@ class Disobeyed(NamedTuple):
     by_author: bool
 
 
-class _Lead(NamedTuple):
-    """A candidate that is worth the proof. `misses` counts the probes that fail it."""
-
-    candidate: Candidate
-    scope: list[Input]
-    witnesses: list[Input]
-    misses: int
-
-
 class Search:
     """Finds proofs for one prompt. `learnt` are the answered samples of the whole prompt that it learns from.
 
@@ -68,38 +53,36 @@ class Search:
         self.disobeyed: dict[int, Disobeyed] = {}
         self._trials = trials
         self._rules = rules
-        self._without = functools.cache(rules.without)
-        self._learnt = learnt
-        self._inputs = list(dict.fromkeys(draw.input for draw in learnt))
-        self._ordinary = [one for one in self._inputs if not one.case.spec.kind]
-        graded = [one for one in self._inputs if not one.case.cannot_fail]
+        self._scout = Scout(trials, rules, learnt)
+        graded = [one for one in self._scout.inputs if not one.case.cannot_fail]
         self._existing = [Candidate(None, graded)] if graded else []
+        self._quiet: list[int] = []  # the instructions without which most answers keep their habits
 
     def is_guarded(self, index: int) -> bool:
         return any(index in proof.deleted for proof in self.proofs)
 
-    async def try_alone(self, index: int, *, may_add: bool) -> None:
-        """Look for one instruction's guard: among the suite's checks and then, if it `may_add` one, in the replies."""
+    async def try_broad(self, index: int, *, may_add: bool) -> None:
+        """Look for one instruction's guard: among the suite's checks and, if it `may_add` one, among broad leads."""
         deleted = (index,)
-        probes = await self._probe(deleted)
-        if await self._prove_first(self._existing, deleted, probes) or not may_add:
+        probes = await self._scout.probes(deleted)
+        if await self._prove_first(await self._scout.leads(self._existing, probes), deleted) or not may_add:
             return
-        instruction = self._rules.instructions[index]
-        checks = [] if instruction.is_example else filter(is_inert, stated_checks(instruction.text))
-        stated = [Candidate(check, self._ordinary, is_shared=True) for check in checks]
-        await self._note_disobeyed(index, stated, self._ordinary)
-        kept = [proof.candidate for proof in self.proofs if proof.candidate.check and proof.candidate.is_shared]
-        # A schema says more than "is JSON", so the habits' own version of that check goes first.
-        plain = [one for one in stated if one.check and "json" not in one.check["type"]]
-        await self._prove_first([*plain, *kept, *self._habits(deleted, probes), *stated], deleted, probes)
+        await self._note_disobeyed(index, self._stated(index), self._scout.ordinary)
+        broad = [lead for lead in await self._leads_of(index) if lead.is_broad]
+        if not await self._prove_first(broad, deleted):
+            self._quiet.append(index)
+
+    async def try_narrow(self, index: int) -> None:
+        """Look for one instruction's guard among the other leads. Every instruction has had `try_broad` by now."""
+        narrow = [lead for lead in await self._leads_of(index) if not lead.is_broad]
+        await self._prove_first(narrow, (index,), steady_without=self._quiet_but(index))
 
     async def try_together(self, together: Subset, unguarded: Sequence[int]) -> bool:
         """Delete many instructions at once, and find the fewest that break a check. True if that guards a new one."""
-        probes = await self._probe(together)
+        probes = await self._scout.probes(together)
         kept = [proof.candidate.check for proof in self.proofs]
-        habits = [habit for habit in self._habits(together, probes) if habit.is_shared and habit.check not in kept]
-        found = [await self._lead(candidate, probes) for candidate in (*self._existing, *habits)]
-        leads = [lead for lead in found if lead and 2 * lead.misses > len(probes)]
+        habits = [one for one in self._scout.habits(together, probes) if one.is_shared and one.check not in kept]
+        leads = [lead for lead in await self._scout.leads([*self._existing, *habits], probes) if lead.missed > 0.5]
         for lead in leads[:_MOST_HALVINGS]:
             needed = await smallest_breaking(together, functools.partial(self._breaks, lead))
             examples_last = sorted(needed, key=lambda index: self._rules.instructions[index].is_example)
@@ -108,100 +91,62 @@ class Search:
         return False
 
     async def try_author(self, index: int, author: Author) -> None:
-        """Ask the author for checks of an instruction, and put them to the proof."""
-        deleted = (index,)
-        probes = [draw for draw in await self._probe(deleted) if draw.input in self._ordinary]
-        if not probes:
+        """Show the author an answer that changes without an instruction, and put its checks to the proof."""
+        probes = [draw for draw in await self._scout.probes((index,)) if draw.input in self._scout.ordinary]
+        changed = [draw for draw in probes if self._trials.reply(draw).output != self._usual_answer(draw.input)]
+        if not changed:
             return
-        shown = probes[0].input
-        answer = self._trials.reply(self._learnt_from([shown])[0]).output
-        without = self._trials.reply(probes[0]).output
+        shown = changed[0].input
+        answers = (self._usual_answer(shown), self._trials.reply(changed[0]).output)
         self._trials.reserve(1)
-        checks = await author.propose_checks(self._rules.instructions[index].text, shown.case.input, answer, without)
-        candidates = []
-        for check in checks:
-            is_judged = check["type"] in JUDGED_CHECKS  # each sample costs calls, so it gets one input
-            inputs = [shown] if is_judged else self._ordinary
-            candidates.append(Candidate(check | {"written_by": author.name}, inputs, is_shared=not is_judged))
-            if not is_judged:
-                candidates.append(Candidate(candidates[-1].check, [shown]))
-        for candidate in candidates:
-            if await self._prove_first([candidate], deleted, probes):
+        for proposed in await author.propose_checks(self._rules.instructions[index].text, shown.case.input, *answers):
+            check = proposed | {"written_by": author.name}
+            if check["type"] in JUDGED_CHECKS:  # each sample costs calls, so it gets one input
+                candidates = [Candidate(check, [shown])]
+                await self._note_disobeyed(index, candidates, [shown])
+                others = []
+            else:
+                candidates = [Candidate(check, self._scout.ordinary, is_shared=True), Candidate(check, [shown])]
+                others = self._quiet_but(index)
+            if await self._prove_first(await self._scout.leads(candidates, probes), (index,), steady_without=others):
                 return
-        await self._note_disobeyed(index, candidates, [shown])
 
-    async def _probe(self, deleted: Subset) -> list[Draw]:
-        """Return answered samples without some instructions, for the inputs to which they are likeliest to matter."""
-        shortened = self._without(deleted)
-        whole = self._trials.whole
-        nearest = nearest_first(self._inputs, deleted[0], self._text_of(deleted))
-        runnable = [one for one in nearest if shortened.can_run(one.case)]
-        reached = [one for one in runnable if whole.runs_code or not shortened.sends_the_same_as(whole, one.case)]
-        if not reached:
-            return []
-        calls_a_sample = max(map(self._trials.calls_a_sample, reached))
-        samples = max(_FEWEST_PROBES, min(len(reached), 2 * _MOST_PROBED // (1 + calls_a_sample)))
-        turns = [divmod(number, len(reached)) for number in range(samples)]
-        return await self._trials.answered([Draw(shortened, reached[at], PROBING, turn) for turn, at in turns])
+    def _usual_answer(self, one: Input) -> str:
+        return self._trials.reply(self._scout.learnt_from([one])[0]).output
 
-    def _text_of(self, deleted: Subset) -> str:
-        return "\n".join(self._rules.instructions[index].text for index in deleted)
+    def _quiet_but(self, index: int) -> list[int]:
+        return [other for other in self._quiet if other != index]
 
-    def _learnt_from(self, inputs: Sequence[Input]) -> list[Draw]:
-        return [draw for draw in self._learnt if draw.input in inputs]
+    def _stated(self, index: int) -> list[Candidate]:
+        instruction = self._rules.instructions[index]
+        checks = [] if instruction.is_example else filter(is_inert, stated_checks(instruction.text))
+        return [Candidate(check, self._scout.ordinary, is_shared=True) for check in checks]
 
-    def _habits(self, deleted: Subset, probes: Sequence[Draw]) -> Iterator[Candidate]:
-        """Yield the candidates that the replies suggest: first for all inputs, then for each one."""
-        probed = list(dict.fromkeys(draw.input for draw in probes if draw.input in self._ordinary))
-        if not probed:
-            return
+    async def _leads_of(self, index: int) -> list[Lead]:
+        """Return the leads for one instruction that need no author, the plainest first."""
+        probes = await self._scout.probes((index,))
+        stated = self._stated(index)
+        kept = [proof.candidate for proof in self.proofs if proof.candidate.check and proof.candidate.is_shared]
+        # A schema says more than "is JSON", so the habits' own version of that check goes first.
+        of_json = [one for one in stated if one.check and "json" in one.check["type"]]
+        plain = [one for one in stated if one not in of_json]
+        return await self._scout.leads([*plain, *kept, *self._scout.habits((index,), probes), *of_json], probes)
 
-        def contrast(inputs: Sequence[Input]) -> Contrast:
-            whole = list(map(self._trials.reply, self._learnt_from(inputs)))
-            without = [self._trials.reply(draw) for draw in probes if draw.input in inputs]
-            return Contrast(whole, without, self._text_of(deleted), self._rules.text)
-
-        for check in shared_habits(contrast(self._ordinary)):
-            yield Candidate(check, self._ordinary, is_shared=True)
-        inputs_by_check: dict[str, tuple[WrittenCheck, list[Input]]] = {}
-        for one in probed:
-            for check in filter(is_inert, own_habits(contrast([one]))):
-                inputs_by_check.setdefault(as_text(check), (check, []))[1].append(one)
-        for check, inputs in inputs_by_check.values():
-            yield Candidate(check, inputs)
-
-    async def _lead(self, candidate: Candidate, probes: Sequence[Draw]) -> _Lead | None:
-        """Return a lead if some probes fail a candidate, for inputs whose usual replies pass it."""
-        missed = await self._trials.misses(candidate, [draw for draw in probes if draw.input in candidate.inputs])
-        if not missed:
-            return None
-        tried = candidate.inputs if candidate.is_shared else list(dict.fromkeys(draw.input for draw in missed))
-        learnt = self._learnt_from(tried)
-        slips = await self._trials.misses(candidate, learnt)
-        if slips is None:
-            return None
-        slips_of = Counter(draw.input for draw in slips)
-        scope = [one for one, samples in Counter(draw.input for draw in learnt).items() if 2 * slips_of[one] < samples]
-        if candidate.is_shared and len(slips) > _MOST_SLIPS * len(learnt):
-            return None
-        failing = [draw.input for draw in missed if draw.input in scope]
-        witnesses = list(dict.fromkeys(failing))[:_MOST_WITNESSES]
-        return _Lead(candidate, scope, witnesses, len(failing)) if witnesses else None
-
-    async def _prove_first(self, candidates: Iterable[Candidate], deleted: Subset, probes: Sequence[Draw]) -> bool:
-        """Keep the first candidate that is proven. Those that only a few probes fail may be slips, and come last."""
-        found = [await self._lead(candidate, probes) for candidate in candidates]
-        leads = list(filter(None, found))
-        most = max((lead.misses for lead in leads), default=0)
-        leads.sort(key=lambda lead: 2 * lead.misses <= most)
-        for lead in leads[:_MOST_PROOFS]:
-            if await self._prove(lead, deleted):
-                return True
+    async def _prove_first(self, leads: Iterable[Lead], deleted: Subset, steady_without: Sequence[int] = ()) -> bool:
+        """Keep the first lead that is proven. It must also hold when one of `steady_without` is deleted."""
+        tries = 0
+        for lead in leads:
+            if tries == _MOST_PROOFS:
+                break
+            if await self._scout.is_steady(lead, steady_without):
+                tries += 1
+                if await self._prove(lead, deleted):
+                    return True
         return False
 
-    async def _prove(self, lead: _Lead, deleted: Subset) -> bool:
+    async def _prove(self, lead: Lead, deleted: Subset) -> bool:
         candidate = lead.candidate
-        if not await self._trials.is_caused(candidate, self._without(tuple(sorted(deleted))), lead.witnesses):
+        if not await self._trials.is_caused(candidate, self._scout.without(tuple(sorted(deleted))), lead.witnesses):
             return False
         scope = lead.scope if candidate.is_shared else lead.witnesses
         if candidate.check and not await self._trials.holds_afresh(candidate, scope):
@@ -222,18 +167,18 @@ class Search:
             else:
                 await self._note_disobeyed(proof.deleted[0], [proof.candidate], [one])
 
-    async def _breaks(self, lead: _Lead, deleted: Subset) -> bool:
+    async def _breaks(self, lead: Lead, deleted: Subset) -> bool:
         """True if a few samples without these instructions all fail a lead. It may be rough, as the proof follows."""
         for number in range(_HALVING_SAMPLES):
             witness = lead.witnesses[number % len(lead.witnesses)]
-            answered = await self._trials.answered([Draw(self._without(deleted), witness, "suggest halving", number)])
-            if not await self._trials.misses(lead.candidate, answered):
+            draw = Draw(self._scout.without(deleted), witness, "suggest halving", number)
+            if not await self._trials.misses(lead.candidate, await self._trials.answered([draw])):
                 return False
         return True
 
     async def _note_disobeyed(self, index: int, candidates: Iterable[Candidate], inputs: Sequence[Input]) -> None:
         """Note an instruction if most replies to the whole prompt fail one of its checks."""
-        learnt = self._learnt_from(inputs)
+        learnt = self._scout.learnt_from(inputs)
         for candidate in candidates:
             missed = await self._trials.misses(candidate, learnt)
             if missed and 2 * len(missed) > len(learnt):
