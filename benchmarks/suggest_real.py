@@ -89,7 +89,10 @@ def reds(edited: list[str]) -> list[bool]:
     if not SUGGESTED.exists():
         return [False] * len(edited)
     print(SUGGESTED.read_text())
-    print(promptreg("bless")[1])
+    code, report = promptreg("bless")
+    print(report)
+    if code:  # most cases fail from the start
+        promptreg("bless", "--accept", "As the author wrote it")
     git(Path(), "add .", "commit -q -m Bless", "switch -q -c change")
     return [is_red(prompt_file([text])) for text in edited]
 

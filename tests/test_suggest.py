@@ -102,6 +102,28 @@ def test_a_habit_that_holds_only_on_the_samples_it_was_learnt_from_is_not_kept(p
     assert not (project.folder / FILE).exists()
 
 
+def test_an_answer_that_changes_with_any_edit_gets_no_check(project):
+    with_rules(project, "Be kind.", "Be calm.", inputs=WISHES)
+    whole = "Be kind. Be calm."
+    project.server.answer = lambda call: "Gone" if "moved" in call.input and whole not in call.text else "Noted"
+    assert "No new check could be proven" in suggest(project, "--count", "0")
+
+
+def test_an_answer_that_one_line_alone_decides_gets_a_check_of_its_own(project):
+    with_rules(project, "Be kind.", "Be calm.", inputs=WISHES)
+    project.server.answer = lambda call: "\nGone" if "moved" in call.input and "calm" not in call.text else "\nNoted"
+    suggest(project, "--count", "0")
+    [moved] = written(project)["cases"]
+    assert moved["assert"] == [{"type": "one-of", "value": ["Noted"], "guards": "Be calm."}]
+
+
+def test_a_ban_is_guarded_by_the_mark_that_it_names(project):
+    with_rules(project, "Use no quotes.")
+    project.server.answer = lambda call: "It is on file" if "quotes" in call.text else '"It is on file!"'
+    suggest(project, "--count", "0")
+    assert written(project)["all_cases"][0]["value"] == '["“”]'
+
+
 def test_blank_answers_prove_nothing(project):
     with_rules(project, JSON_RULE, "Be kind.")
     project.server.answer = lambda call: clerk(call) if JSON_RULE in call.text else ""
@@ -249,6 +271,17 @@ def test_a_bad_proposal_is_lost_and_the_run_goes_on(project, checks):
     out = suggest(with_author(project, checks), "--count", "1")
     assert any('"checks"' in call.text for call in project.server.chats)
     assert "0 → 0 of 2 instructions guarded" in out
+
+
+def test_a_rule_of_the_authors_that_the_answers_fail_is_no_finding(project):
+    assert "Disobeyed" not in suggest(with_author(project, [{"type": "word-count", "value": "2"}]), "--count", "1")
+
+
+def test_the_author_is_not_shown_the_starter_cases_placeholder(project):
+    with_author(project, []).cases({"input": "An example"})
+    suggest(project, "--count", "1")
+    [task] = [call.text for call in project.server.chats if "Its users send" in call.text]
+    assert "An example" not in task
 
 
 def test_an_input_that_is_no_plain_text_or_a_near_copy_is_dropped(project):

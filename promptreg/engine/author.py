@@ -25,25 +25,26 @@ class AuthorModel:
         self._cache = pool.cache
         self._model = pool.connection(pool.head, model)
         self.name = self._model.identity.file or self._model.identity.model or model
+        self.was_cut_off = False
 
     def ask(self, task: str, schema: dict[str, Any], number: int = 0) -> dict[str, Any]:
         """Return the JSON object in the reply, which is empty if there is none."""
         messages = [{"role": "user", "content": scrub(task)}]
         try:
-            return ask(self._model, messages, schema, read=_object_in, cache=self._cache, number=number)
+            return ask(self._model, messages, schema, read=self._object_in, cache=self._cache, number=number)
         except (BudgetError, FatalError):
             raise
         except EvaluationError:
             return {}
 
+    def _object_in(self, reply: Answer) -> dict[str, Any]:
+        self.was_cut_off |= reply.finish_reason == "length"
+        for value in embedded(reply.output):
+            if isinstance(value, dict):
+                return value
+        raise EvaluationError("the author's reply has no JSON object.")
+
 
 def object_of(properties: dict[str, Any]) -> dict[str, Any]:
     """Return the schema of an object with just these properties."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-def _object_in(reply: Answer) -> dict[str, Any]:
-    for value in embedded(reply.output):
-        if isinstance(value, dict):
-            return value
-    raise EvaluationError("the author's reply has no JSON object.")

@@ -16,7 +16,7 @@ from promptreg.prompts.engines.syntax import format_fields, keys_of_field
 from promptreg.prompts.template import Template
 from promptreg.targets.variant import variant_for
 
-_EXAMPLE = "An example"
+PLACEHOLDER = "An example"
 _CASES = """\
 # A starter case. Give it a real input and a check: until it has one, its answer is only watched.
 {case}  # assert:
@@ -45,7 +45,7 @@ def starter_case(project: Project, name: str, *, is_system: bool = False) -> str
     if list(variables) == ["input"]:
         starter["input"] = variables.pop("input")
     elif template and template.is_text and "input" not in variables and is_system:
-        starter["input"] = _EXAMPLE  # without one, the text would be the user message
+        starter["input"] = PLACEHOLDER  # without one, the text would be the user message
     if variables:
         starter["vars"] = variables
     return _CASES.format(case=to_yaml([starter]))
@@ -82,7 +82,7 @@ def _shaped(paths: list[Path]) -> Any:
         length = min(max(indexes) + 1, _LONGEST_LIST)
         return [_shaped([path[1:] for path in paths]) for _ in range(length)]
     keys = dict.fromkeys(path[0] for path in paths)
-    return {key: _shaped([path[1:] for path in paths if path[0] == key]) for key in keys} or _EXAMPLE
+    return {key: _shaped([path[1:] for path in paths if path[0] == key]) for key in keys} or PLACEHOLDER
 
 
 def _paths(template: Template) -> Iterator[Path]:

@@ -1,4 +1,4 @@
-"""The author: the model that proposes inputs and checks. What it writes is data, and a useless reply is dropped."""
+"""Asking the author for inputs and checks. What it writes is data, and a useless reply is dropped."""
 
 import asyncio
 import json
@@ -9,13 +9,9 @@ import regex
 
 from promptreg.authoring.suggest.habits import WrittenCheck
 from promptreg.authoring.suggest.inputs import is_inert, is_near_copy
-from promptreg.checks.jsontext import embedded
-from promptreg.core.errors import BudgetError, EvaluationError, FatalError
 from promptreg.core.helper_prompts import helper_prompt
-from promptreg.core.redact import scrub
 from promptreg.core.text import clip, well_formed
-from promptreg.core.trace import Answer
-from promptreg.engine.ask import ask
+from promptreg.engine.author import AuthorModel, object_of
 from promptreg.engine.models import ModelPool
 
 _LONGEST_PROMPT = 8000  # characters of the prompt that the author is shown
@@ -45,25 +41,23 @@ class Author:
     """Asks a model of the config about a prompt, whose instructions are `prompt`."""
 
     def __init__(self, pool: ModelPool, model: str, prompt: str) -> None:
-        self._pool = pool
-        self._model = pool.connection(pool.head, model)
+        self._model = AuthorModel(pool, model)
         self._prompt = clip(prompt, _LONGEST_PROMPT)
         self._has_judge = bool(pool.head.config.judge)
-        self.name = self._model.identity.file or self._model.identity.model or model
+        self.name = self._model.name
         self._lost = 0
-        self._was_cut_off = False
 
     def remarks(self) -> Iterator[str]:
         """Yield what the user should know of its replies."""
         if self._lost:
             yield f"{self._lost} of the author's proposals were of no use, and were dropped."
-        if self._was_cut_off:
+        if self._model.was_cut_off:
             yield "A reply of the author was cut off. Raise its max_tokens, or name another model as `author`."
 
     async def describe_inputs(self, variables: Sequence[str], known: Sequence[str], subjects: int) -> InputKind:
         """Return what sort of thing an input is. A small model that is not asked this first writes answers instead."""
         task = helper_prompt("author-kind", prompt=self._prompt, variables=", ".join(variables), count=subjects)
-        reply = await self._ask(task, _object_of({"users_send": _TEXT, "subjects": {"type": "array", "items": _TEXT}}))
+        reply = await self._ask(task, object_of({"users_send": _TEXT, "subjects": {"type": "array", "items": _TEXT}}))
         description = _short_texts([reply.get("users_send")]) or ["a message"]
         return InputKind(variables, description[0], _short_texts(reply.get("subjects")) or ["any"], known)
 
@@ -83,7 +77,7 @@ class Author:
             if aim
             else helper_prompt("author-subject", subject=subject),
         )
-        reply = await self._ask(task, _object_of(dict.fromkeys(kind.variables, _TEXT)), number)
+        reply = await self._ask(task, object_of(dict.fromkeys(kind.variables, _TEXT)), number)
         texts = {name: well_formed(reply[name]).strip() for name in kind.variables if isinstance(reply.get(name), str)}
         if len(texts) == len(kind.variables) and self._is_an_input(texts, [kind.description, *kind.known]):
             return texts
@@ -107,8 +101,8 @@ class Author:
             example=_as_json([question, answer, without]),
             judged=helper_prompt("author-judged") if self._has_judge else "",
         )
-        one_check = _object_of({"type": {"type": "string", "enum": types}, "value": _TEXT})
-        reply = await self._ask(task, _object_of({"checks": {"type": "array", "items": one_check}}))
+        one_check = object_of({"type": {"type": "string", "enum": types}, "value": _TEXT})
+        reply = await self._ask(task, object_of({"checks": {"type": "array", "items": one_check}}))
         listed = reply.get("checks")
         proposals = listed[:_MOST_CHECKS] if isinstance(listed, list) else [reply]
         checks = [_as_check(proposal, types, answer) for proposal in proposals]
@@ -116,27 +110,7 @@ class Author:
         return sorted(filter(None, checks), key=lambda check: check["type"] in JUDGED_CHECKS)
 
     async def _ask(self, task: str, schema: dict[str, Any], number: int = 0) -> dict[str, Any]:
-        """Return the JSON object in the author's reply, which is empty if there is none."""
-        messages = [{"role": "user", "content": scrub(task)}]
-        try:
-            return await asyncio.to_thread(
-                ask, self._model, messages, schema, read=self._object_in, cache=self._pool.cache, number=number
-            )
-        except (BudgetError, FatalError):
-            raise
-        except EvaluationError:
-            return {}
-
-    def _object_in(self, reply: Answer) -> dict[str, Any]:
-        self._was_cut_off |= reply.finish_reason == "length"
-        for value in embedded(reply.output):
-            if isinstance(value, dict):
-                return value
-        raise EvaluationError("the author's reply has no JSON object.")
-
-
-def _object_of(properties: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+        return await asyncio.to_thread(self._model.ask, task, schema, number)
 
 
 def _short_texts(values: Any) -> list[str]:

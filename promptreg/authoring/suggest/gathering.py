@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from promptreg.authoring.logs import open_log
+from promptreg.authoring.scan.starter_cases import PLACEHOLDER
 from promptreg.authoring.suggest.author import Author
 from promptreg.authoring.suggest.file import SuggestedFile
 from promptreg.authoring.suggest.inputs import Input, is_near_copy, new_input, question_like, texts_of, words_of
@@ -29,13 +30,6 @@ def logged_questions(project: Project, prompt: str, log: Path, fields: Sequence[
     reader = open_log(project, prompt, log, fields)
     mined = mine(project, prompt, reader, _FROM_A_LOG, _LOG_SAMPLE, masked=True, by_meaning=False)
     return [{key: scrubbed(case[key]) for key in ("input", "vars") if key in case} for case in mined.cases]
-
-
-def author_of(variant: Variant) -> str | None:
-    """Return the name of the author among the config's models. An application cannot stand in for one."""
-    config = variant.project.config
-    name = config.author or config.judge or variant.model
-    return None if config.model(name).is_application else name
 
 
 class Gathering:
@@ -61,7 +55,8 @@ class Gathering:
             return []
         plan = _plan(wanted, aims)[: _MOST_AN_INSTRUCTION * instructions]
         subjects = max(_ORDINARY, plan.count(None))
-        kind = await self._author.describe_inputs(variables, [words_of(one.case) for one in own], subjects)
+        known = [words_of(one.case) for one in own if PLACEHOLDER not in one.case.vars.values()]
+        kind = await self._author.describe_inputs(variables, known, subjects)
         taken = [words_of(one.case) for one in inputs]
         found = []
         lost_in_a_row = 0

@@ -7,7 +7,7 @@ from typing import Any
 from promptreg.authoring.suggest.account import Account, Outcome, Status
 from promptreg.authoring.suggest.author import Author
 from promptreg.authoring.suggest.file import SuggestedFile
-from promptreg.authoring.suggest.gathering import Gathering, author_of
+from promptreg.authoring.suggest.gathering import Gathering
 from promptreg.authoring.suggest.inputs import Input, existing_input, new_input
 from promptreg.authoring.suggest.rules import Rules, rules_of_app, rules_of_prompt
 from promptreg.authoring.suggest.search import Search
@@ -15,6 +15,7 @@ from promptreg.authoring.suggest.trials import LEARNING, AllowanceSpentError, Dr
 from promptreg.check.guards import is_quoted, quotations
 from promptreg.core.errors import EvaluationError, ProjectError
 from promptreg.core.text import count, quote
+from promptreg.engine.author import author_of
 from promptreg.engine.scheduler import Engine
 from promptreg.project.project import Project
 from promptreg.targets.variant import AppVariant, PromptVariant, variant_of
