@@ -107,7 +107,7 @@ def test_a_saved_run_opens_whole(tmp_path, name, code):
 
 def test_saved_shards_merge(tmp_path):
     shards = sorted(RELEASE.glob("runs/shard-*.json"))
-    assert "pass · 5 passed" in Project(tmp_path, None).run("report", *shards, code=0).out
+    assert "pass · 4 passed, 1 watched" in Project(tmp_path, None).run("report", *shards, code=0).out
 
 
 def test_its_plugin_is_given_what_it_was_given(released):
