@@ -196,6 +196,12 @@ def test_deleting_instructions_never_cuts_template_syntax_or_a_variable(parts, r
     assert [left.count(tag) for tag in TAGS] == [parts.count(tag) for tag in TAGS]
 
 
+@pytest.mark.parametrize("field", ["{book}", "{book.title}", "{books[0]}", "{book[title]:>5}"])
+def test_deleting_an_instruction_keeps_its_python_placeholder(field):
+    prose = Prose(f"Write about {field} in French.", "format")
+    assert prose.without(list(prose.instructions())) == field
+
+
 def test_twenty_instructions_on_a_hundred_noisy_cases_take_under_a_thousand_calls():
     mean, _ = simulation.coverage(10, runs=25)
     assert mean.calls <= 1000

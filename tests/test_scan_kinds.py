@@ -227,3 +227,13 @@ def test_a_placeholder_takes_keys_and_indexes_as_python_does():
 def test_a_placeholder_reaches_only_a_cases_data(field):
     with pytest.raises(TemplateError, match="finds nothing"):
         Renderer("format").render(f"{{{field}}}", {"a": "text"})
+
+
+def test_a_placeholder_with_keys_is_filled_in_beside_literal_json():
+    source = 'Reply as {"title": "…"} on {book.title}.'
+    assert Renderer("format").render(source, {"book": {"title": "Tea"}}) == 'Reply as {"title": "…"} on Tea.'
+
+
+def test_beside_literal_json_a_dotted_name_that_no_case_gives_stays_text():
+    source = 'Reply as {"title": "…"}, and never with {result.value}.'
+    assert Renderer("format").render(source, {"book": "Tea"}) == source

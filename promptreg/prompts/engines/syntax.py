@@ -21,7 +21,8 @@ USE_RAW = "For literal braces use {% raw %}…{% endraw %}"
 OWN_SYNTAX_REMEDY = f"{USE_RAW}, or set `template: none`."
 TOO_DEEP = "the template is nested too deeply. Flatten it."
 _PLACEHOLDER = re.compile(r"(?<![{$])\{([^\W\d]\w*)\}")
-_FIELD = re.compile(r"[^\W\d]\w*(\.\w+|\[[^\[\]]+\])*")  # such as `name`, `book.title` or `fence[0]`
+FIELD = r"[^\W\d]\w*(?:\.\w+|\[[^\[\]{}]+\])*"  # such as `name`, `book.title` or `fence[0]`
+_PLACEHOLDER_WITH_KEYS = re.compile(rf"(?<![{{$])\{{({FIELD})\}}")
 _FUNCTIONS = ("range", "dict", "namespace")
 _FORMAT_SPEC = re.compile(r"[^\s{]{0,6}")  # such as `>8.2f`; anything longer is more likely a value in literal JSON
 
@@ -165,7 +166,7 @@ def _format_fields(source: str) -> list[str] | None:
     for _, name, spec, _ in parts:
         if name is None:
             continue
-        if not (name.isidentifier() or _FIELD.fullmatch(name)) or not _FORMAT_SPEC.fullmatch(spec or ""):
+        if not (name.isidentifier() or re.fullmatch(FIELD, name)) or not _FORMAT_SPEC.fullmatch(spec or ""):
             return None
         fields.append(name)
     return fields
@@ -198,14 +199,12 @@ def _value_of_field(field: str, values: Mapping[str, Any], source: str) -> Any:
 
 
 def _render_format(source: str, variables: Mapping[str, Any]) -> str:
-    values = {}
     for name in sorted(analyse(source, "format").variables):
         if variables.get(name) is None:
             line = source.count("\n", 0, source.find("{" + name)) + 1
             raise TemplateError(_not_given(name, variables), line)
-        values[name] = printable(variables[name])
     has_bare_braces = _format_fields(source) is None
-    pieces = _filled_placeholders(source, values) if has_bare_braces else _formatted_fields(source, values)
+    pieces = _filled_placeholders(source, variables) if has_bare_braces else _formatted_fields(source, variables)
     try:
         return limited_text(pieces)
     except (ValueError, TypeError) as error:
@@ -215,10 +214,18 @@ def _render_format(source: str, variables: Mapping[str, Any]) -> str:
 
 
 def _filled_placeholders(source: str, values: Mapping[str, Any]) -> Iterator[str]:
-    """Yield the text in pieces, with each `{name}` filled in and all other braces left as they are."""
-    for index, piece in enumerate(_PLACEHOLDER.split(source)):
-        is_name = index % 2 == 1
-        yield str(values[piece]) if is_name else piece
+    """Yield the text in pieces, with each `{name}` filled in and all other braces left as they are.
+
+    Among such braces, `{book.title}` is a placeholder only if the case gives `book` as a mapping or a list.
+    """
+    end = 0
+    for placeholder in _PLACEHOLDER_WITH_KEYS.finditer(source):
+        name, *keys = keys_of_field(placeholder[1])
+        if not keys or isinstance(values.get(name), Mapping | list):
+            yield source[end : placeholder.start()]
+            yield str(_value_of_field(placeholder[1], values, source))
+            end = placeholder.end()
+    yield source[end:]
 
 
 def _formatted_fields(source: str, values: Mapping[str, Any]) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import regex
 
 from promptreg.core.text import word_count
+from promptreg.prompts.engines.syntax import FIELD
 
 Span = tuple[int, int]  # where a piece of text starts and ends
 
@@ -18,7 +19,7 @@ _TAGS = r"(?s)\{\{!--.*?--~?\}\}|\{\{\{.*?\}\}\}|\{\{(?:'[^'\n]*'|\"[^\"\n]*\"|.
 # The start of a tag that puts no value into the text: a statement, a comment, a block or a partial.
 _NO_VALUE = r"\{[%#]|\{\{[~\s]*(?:[#/^>!=]|(?:else|role|history|section)\b)"
 # A field of Python's `str.format`, in which `{{` is a plain brace.
-_FORMAT_FIELD = r"\{\{(*SKIP)(*FAIL)|\{[^\W\d]\w*(?:[!:][^\s{}]{1,8})?\}"
+_FORMAT_FIELD = r"\{\{(*SKIP)(*FAIL)|\{" + FIELD + r"(?:[!:][^\s{}]{1,8})?\}"
 # In a Prompty file, a Markdown picture, and a line that starts a message.
 _PICTURE = r"!\[[^\]\n]*\]\([^)\n]*\)"
 _ROLE_LINE = r"(?im)^[ \t]*#?[ \t]*(?:system|user|assistant|developer|function)(?:\[[^\n]*\])?[ \t]*:[ \t]*$"
