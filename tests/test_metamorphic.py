@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import yaml
 
 TEXT = "Ann lost 2 parcels."
 DATA = '{"name": "Ann", "items": [1, 2]}'
@@ -82,6 +83,17 @@ FILES = {
     "order.json": '{"cases": [\r\n\t{"id": "a", "input": "a"},\r\n\t{"id": "b", "input": "b", "relations": []}\r\n]}',
     "order.jsonl": '\ufeff{"id": "a", "input": "a"}\n\n{"id": "b", "input": "b"}\n',
 }  # fmt: skip
+
+
+def test_paraphrases_are_drafted_by_the_model_that_the_prompts_file_names(project):
+    config = yaml.safe_load((project.folder / "promptreg.yaml").read_text())
+    del config["models"]["default"]["model"]
+    project.write("promptreg.yaml", yaml.safe_dump(config))
+    project.write("prompts/named.prompt", "---\nmodel: openai/named\n---\nAnswer {{input}}")
+    project.write("cases/named.yaml", "- input: a\n")
+    project.server.answer = lambda call: json.dumps({"variants": ["again"]})
+    project.run("paraphrase", "named", code=0)
+    assert "model named" in (project.folder / "cases/named.yaml").read_text()
 
 
 @pytest.mark.parametrize("name", FILES)

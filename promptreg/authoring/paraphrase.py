@@ -9,6 +9,7 @@ from promptreg.checks.relations import normal
 from promptreg.core.case import Case
 from promptreg.core.errors import EvaluationError, ProjectError, suggest
 from promptreg.core.helper_prompts import helper_prompt
+from promptreg.core.schema.config import model_behind
 from promptreg.core.text import quote
 from promptreg.core.trace import Answer
 from promptreg.engine.ask import ask
@@ -32,9 +33,7 @@ Drafts = list[tuple[Case, list[str]]]
 def draft(project: Project, prompt: str, ids: Sequence[str], count: int, model: str | None) -> Drafts:
     """Add paraphrases as relations to the named cases, or else to every plain case that has none drafted yet."""
     cases = _chosen_cases(project, prompt, ids)
-    model = model or project.config.author or project.config.judge or project.prompt(prompt).model
-    if model not in project.config.models:
-        raise ProjectError(f'--model: unknown model "{model}". {suggest(model, project.config.models)}')
+    model = _writer(project, prompt, model)
     if not cases:
         return []
     with ModelPool(project) as pool:
@@ -43,6 +42,17 @@ def draft(project: Project, prompt: str, ids: Sequence[str], count: int, model: 
     drafts = list(zip(cases, texts, strict=True))
     _write(project, drafts, f"model {writer.identity.file or writer.identity.model or model}")
     return drafts
+
+
+def _writer(project: Project, prompt: str, given: str | None) -> str:
+    """Return the model that writes: the one given with --model, or else the author, the judge or the prompt's own."""
+    config = project.config
+    if given and given not in config.models:
+        raise ProjectError(f'--model: unknown model "{given}". {suggest(given, config.models)}')
+    model = given or config.author or config.judge or project.prompt(prompt).model
+    if model == model_behind(prompt):
+        raise ProjectError(f"{prompt} is a server, and writes no paraphrases. Name a model as `author` in the config.")
+    return model
 
 
 def _chosen_cases(project: Project, prompt: str, ids: Sequence[str]) -> list[Case]:
