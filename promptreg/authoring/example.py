@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from promptreg.authoring.config_text import with_entries
-from promptreg.authoring.named_models import line_on_its_model, named_models, server_for, with_servers
-from promptreg.authoring.starter import filled_template, new_config, write_missing
+from promptreg.authoring.named_models import chooses_a_model, line_on_its_model, named_models, server_for, with_servers
+from promptreg.authoring.starter import filled_template, new_config, project_with, write_missing
 from promptreg.core.errors import ProjectError
 from promptreg.core.schema import CONFIG_NAME
 from promptreg.git.repo import Repo
-from promptreg.git.trees import WorkTree
 from promptreg.project.config import find_top
-from promptreg.project.project import Project
 
 
 def write_project(root: Path, given: dict[str, str]) -> Iterator[str]:
@@ -39,21 +37,12 @@ def _with_named_models(root: Path, files: dict[str, str], given: dict[str, str])
 
     A model that the user chose replaces those.
     """
-    project = _project_with(root, files)
+    repo = Repo(root) if find_top(root) else None
+    project = project_with(root, repo, files)
     named = named_models(project, project.prompt_files)
-    chooses_a_model = "model" in given or given.get("provider") == "local"
-    if named and not chooses_a_model:
+    if named and not chooses_a_model(given):
         servers = {name: server_for(model, given) for name, model in named.items()}
         config, entries = with_servers(project, files[CONFIG_NAME], files[CONFIG_NAME], {}, servers)
         files = files | {CONFIG_NAME: with_entries(config, entries)}
-        project = _project_with(root, files)
+        project = project_with(root, repo, files)
     return files, [line_on_its_model(project, name, model) for name, model in named.items()]
-
-
-def _project_with(root: Path, files: dict[str, str]) -> Project:
-    """Return the project as it will be. There need be no repository yet."""
-    repo = Repo(root) if find_top(root) else None
-    top = repo.top if repo else root
-    folder = root.relative_to(top)
-    contents = {(folder / name).as_posix(): text.encode() for name, text in files.items()}
-    return Project(WorkTree(top, repo).with_files(contents), "/".join(folder.parts))

@@ -12,6 +12,11 @@ from promptreg.project.project import Project
 Server = dict[str, Any]  # an entry of `models` that names no model
 
 
+def chooses_a_model(given: Server) -> bool:
+    """True if the options of `init` choose a model, which then replaces any that a prompt's file names."""
+    return "model" in given or given.get("provider") == "local"
+
+
 def named_models(project: Project, names: Iterable[str]) -> dict[str, str]:
     """Return the model that each prompt's file names, where the config would send another in its place."""
     models = {}

@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from promptreg.core.documents import to_yaml
+from promptreg.git.repo import Repo
+from promptreg.git.trees import WorkTree
 from promptreg.git.write import write_new_files
 from promptreg.project.config import parse_config
+from promptreg.project.project import Project
 from promptreg.project.provider_params import refuses_seed
 
 EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -34,6 +37,15 @@ def write_missing(root: Path, files: dict[str, str]) -> list[str]:
     new = {name: text for name, text in files.items() if not os.path.lexists(root / name)}
     write_new_files(root, new)
     return [f"{'Wrote' if name in new else 'Kept'} {os.path.relpath(root / name)}" for name in files]
+
+
+def project_with(root: Path, repo: Repo | None, files: dict[str, str]) -> Project:
+    """Return the project in a folder as it will be once these files are written. There need be no repository yet."""
+    root = root.resolve()
+    top = repo.top if repo else root
+    folder = root.relative_to(top)
+    contents = {(folder / name).as_posix(): text.encode() for name, text in files.items()}
+    return Project(WorkTree(top, repo).with_files(contents), "/".join(folder.parts))
 
 
 def with_defaults(model: dict[str, Any]) -> dict[str, Any]:

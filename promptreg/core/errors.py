@@ -22,6 +22,10 @@ class MissingError(ProjectError):
     """A file or symbol is not there. At the base, that only means that a prompt is new."""
 
 
+class NoJudgeError(ProjectError):
+    """A case needs a judge, and the config names none."""
+
+
 class EvaluationError(PromptregError):
     """One answer or score could not be had. It is neither a pass nor a failure."""
 

@@ -10,7 +10,7 @@ from promptreg.checks.function import file_of, is_promptfoos
 from promptreg.core.code import names_code
 from promptreg.core.data import as_text, fingerprint
 from promptreg.core.documents import MAX_DEPTH, TOO_DEEP, is_too_deep
-from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.errors import NoJudgeError, ProjectError, suggest
 from promptreg.core.formats.fingerprints import scorer_fingerprint
 from promptreg.core.schema import FILE_PREFIX, CaseSpec, Category, Check, split_target
 from promptreg.project.casevalues import CaseProject, dialect_of_case, rendered, with_files_read
@@ -132,7 +132,7 @@ def scoring_of(spec: CaseSpec, project: CaseProject, where: str) -> Scoring:
         else:
             needs.add("judge")
     if "judge" in needs and not config.judge:
-        raise ProjectError(f"{where}: this case needs a judge. Name one of the models as `judge` in the config.")
+        raise NoJudgeError(f"{where}: this case needs a judge. Name one of the models as `judge` in the config.")
 
     code = [(target, with_files_read(FILE_PREFIX + split_target(target)[0], project, where)) for target in functions]
     if spec.metadata and "code" in needs and any(map(_is_given_metadata, all_checks)):

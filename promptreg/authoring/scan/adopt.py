@@ -11,30 +11,50 @@ from typing import Any
 
 from promptreg.authoring.config_text import Entries, encoded_like, with_entries
 from promptreg.authoring.named_models import (
+    chooses_a_model,
     line_on_its_model,
     named_models,
     runs_on_the_embedded_model,
     server_for,
     with_servers,
 )
-from promptreg.authoring.scan.findings import Findings, FoundPrompt
+from promptreg.authoring.scan.findings import FoundPrompt
 from promptreg.authoring.scan.run import scan
 from promptreg.authoring.scan.starter_cases import starter_case
-from promptreg.authoring.starter import new_config
-from promptreg.core.errors import ProjectError
+from promptreg.authoring.scan.summary import on_placeholders, on_unread, on_wording, summary
+from promptreg.authoring.starter import new_config, project_with
+from promptreg.core.errors import NoJudgeError, ProjectError
 from promptreg.core.schema import CONFIG_NAME
 from promptreg.core.text import decode
 from promptreg.git.repo import Repo
-from promptreg.git.trees import WorkTree
 from promptreg.git.write import write_together
 from promptreg.project.locations import Location
 from promptreg.project.project import Project
-from promptreg.project.wording import untested_wording
 from promptreg.prompts.symbols import names_of
 
-_MOST_LINES_ON_WORDING = 6
-_OTHER_PLACEHOLDER = re.compile(r"\$\{\w+\}|<<\w+>>|%(\(\w+\))?s\b|\{0\}")
 _OWN_FOLDER = "promptreg/prompts"  # for a repository whose own prompts folder holds other files too
+
+
+class _Config:
+    """The config's text while a scan adds to it. `entries` go under `prompts` once they are known to work.
+
+    `first_text` is how a new config begins, and None if the project has one already.
+    """
+
+    def __init__(self, root: Path, model: dict[str, str]) -> None:
+        self._repo = Repo(root)
+        self.file = root / CONFIG_NAME
+        self.first_text = None if self.file.exists() else new_config({"provider": "local"} | model)
+        self.text = self.first_text or decode(self.file.read_bytes(), CONFIG_NAME)
+        self.entries: Entries = {}
+
+    @property
+    def is_new(self) -> bool:
+        return self.first_text is not None
+
+    def project(self) -> Project:
+        """Return the project as it would be with this text and all the entries."""
+        return project_with(self.file.parent, self._repo, {CONFIG_NAME: with_entries(self.text, self.entries)})
 
 
 def adopt(root: Path, given: dict[str, str]) -> Iterator[str]:
@@ -42,59 +62,62 @@ def adopt(root: Path, given: dict[str, str]) -> Iterator[str]:
 
     `given` has the settings of a model that the user gave. Unless they choose a model, a file's own is kept.
     """
-    repo = Repo(root)
-    file = root / CONFIG_NAME
-    prefix = "/".join(root.resolve().relative_to(repo.top).parts)
-    is_new = not file.exists()
-    chooses_a_model = "model" in given or given.get("provider") == "local"
-    first_config = new_config({"provider": "local"} | (given if chooses_a_model else {}))
-    config = first_config if is_new else decode(file.read_bytes(), CONFIG_NAME)
+    config = _Config(root, given if chooses_a_model(given) else {})
+    findings = scan(config.project())
+    new_prompts = _add_entries(config, findings.prompts)
+    lines_on_models = _add_servers(config, given)
 
-    def project_with(text: str) -> Project:
-        tree = WorkTree(repo.top, repo).with_files({posixpath.join(prefix, CONFIG_NAME): text.encode()})
-        return Project(tree, prefix)
+    project = config.project()
+    system_texts = {name for name, prompt in new_prompts.items() if prompt.is_system}
+    usable, cases, problems = _try_prompts(project, config.entries, system_texts)
+    findings.unread += problems
+    had_prompts = bool(project.prompt_files.keys() - config.entries.keys())
+    if not (usable or cases or had_prompts):
+        yield from on_unread(findings)
+        raise ProjectError("no prompt was found that can be read. `promptreg init` writes an example to start from.")
 
-    project = project_with(config)
-    findings = scan(project)
-    found = findings.prompts
-    of_folder = _prompts_of_folder(project, found) if is_new else None
+    new_files = {root / path: text.encode() for path, text in cases.items() if not os.path.lexists(root / path)}
+    if config.is_new or usable:
+        new_files[config.file] = encoded_like(config.file, with_entries(config.text, usable))
+    write_together(new_files, obsolete=[])
+    warnings = [*on_unread(findings), *on_placeholders(project, usable), *on_wording(project, usable)]
+    written = [os.path.relpath(path) for path in new_files]
+    yield from summary(usable, warnings + lines_on_models, written, is_new=config.is_new)
+
+
+def _add_entries(config: _Config, found: list[FoundPrompt]) -> dict[str, FoundPrompt]:
+    """Give each new prompt an entry, and return those prompts. A new config gets the folder and judge they need."""
+    project = config.project()
+    of_folder = _prompts_of_folder(project, found) if config.is_new else None
     if of_folder is not None:
         own_files = [FoundPrompt(name, {"file": place.path}) for name, place in of_folder.items() if not place.dialect]
         found = own_files + found
-        config += f"\npaths: {{prompts: {_OWN_FOLDER}}}\n"
-        project = project_with(config)
+        config.text += f"\npaths: {{prompts: {_OWN_FOLDER}}}\n"
+        project = config.project()
     new_prompts = _new_prompts(project, found)
-    entries = {name: prompt.entry for name, prompt in new_prompts.items()}
-    project = project_with(with_entries(config, entries))
-    if is_new and any(_needs_judge(project, name) for name in project.prompt_files):
-        config += "\njudge: default\n"
-        project = project_with(with_entries(config, entries))
+    config.entries = {name: prompt.entry for name, prompt in new_prompts.items()}
+    project = config.project()
+    if config.is_new and any(_needs_judge(project, name) for name in project.prompt_files):
+        config.text += "\njudge: default\n"
+    return new_prompts
 
-    named = named_models(project, project.prompt_files if is_new else entries)
-    keeps_named = not chooses_a_model and runs_on_the_embedded_model(project)
-    if is_new and given and keeps_named and not named:
+
+def _add_servers(config: _Config, given: dict[str, str]) -> list[str]:
+    """Give a server to each prompt whose file names its model, and return the lines that say what runs where."""
+    project = config.project()
+    named = named_models(project, project.prompt_files if config.is_new else config.entries)
+    keeps_named = not chooses_a_model(given) and runs_on_the_embedded_model(project)
+    gives_only_a_server = config.is_new and bool(given) and keeps_named
+    if gives_only_a_server and not named:
         raise ProjectError("no prompt's file names a model. Name the server's model with --model.")
     if named and keeps_named:
         servers = {name: server_for(model, given) for name, model in named.items()}
-        config, entries = with_servers(project, config, first_config if is_new else None, entries, servers)
-        project = project_with(with_entries(config, entries))
-
-    system_texts = {name for name, prompt in new_prompts.items() if prompt.is_system}
-    usable, cases, problems = _try_prompts(project, entries, system_texts)
-    findings.unread += problems
-    had_prompts = bool(project.prompt_files.keys() - entries.keys())
-    if not (usable or cases or had_prompts):
-        yield from _not_read(findings)
-        raise ProjectError("no prompt was found that can be read. `promptreg init` writes an example to start from.")
-    new_files = {root / path: text.encode() for path, text in cases.items() if not os.path.lexists(root / path)}
-    if is_new or usable:
-        new_files[file] = encoded_like(file, with_entries(config, usable))
-    write_together(new_files, obsolete=[])
-    warnings = [*_not_read(findings), *_on_placeholders(project, usable), *_on_wording(project, usable)]
-    warnings += [line_on_its_model(project, name, model) for name, model in named.items()]
-    if is_new and given and keeps_named and runs_on_the_embedded_model(project):
-        warnings.append("The prompts that name no model run on the embedded one. Change `default` under `models`.")
-    yield from _summary(usable, warnings, [os.path.relpath(path) for path in new_files], is_new=is_new)
+        config.text, config.entries = with_servers(project, config.text, config.first_text, config.entries, servers)
+        project = config.project()
+    lines = [line_on_its_model(project, name, model) for name, model in named.items()]
+    if gives_only_a_server and runs_on_the_embedded_model(project):
+        lines.append("The prompts that name no model run on the embedded one. Change `default` under `models`.")
+    return lines
 
 
 def _new_prompts(project: Project, found: list[FoundPrompt]) -> dict[str, FoundPrompt]:
@@ -177,7 +200,7 @@ def _needs_judge(project: Project, name: str) -> bool:
     try:
         project.cases(name)
     except ProjectError as error:
-        return "needs a judge" in str(error)
+        return isinstance(error, NoJudgeError)
     return False
 
 
@@ -188,46 +211,3 @@ def _without_unseen_tools(project: Project, name: str, entry: dict[str, Any]) ->
     if tools and project.config.model(prompt.model).provider == "local":
         return entry | {"params": dict.fromkeys(tools)}
     return entry
-
-
-def _not_read(findings: Findings) -> Iterator[str]:
-    for problem in dict.fromkeys(findings.unread):
-        yield f"Could not read {problem}"
-    yield from findings.remarks
-    if findings.other_kinds:
-        kinds = ", ".join(f"{kind} ({count})" for kind, count in findings.other_kinds.most_common())
-        yield f"Did not read these kinds of file: {kinds}. Test any prompts in them under `apps`."
-
-
-def _on_placeholders(project: Project, entries: Entries) -> Iterator[str]:
-    """Yield a line for each prompt with placeholders in a syntax that no `template` fills in."""
-    for name in entries:
-        lines = [line for message in project.prompt(name).stored.messages for line in message.content]
-        placeholder = _OTHER_PLACEHOLDER.search("\n".join(lines))
-        if placeholder:
-            yield f"{name} is sent with {placeholder[0]} unfilled. If your code fills that in, test it under `apps`."
-
-
-def _on_wording(project: Project, entries: Entries) -> list[str]:
-    """Return the lines on variables that stand for wording. The first check lists them all, so a few will do."""
-    text_files = [path for path in project.listed("") if path.lower().endswith((".txt", ".md"))]
-    lines = [line for name in entries for line in untested_wording(project, name, suspects=text_files)]
-    if len(lines) <= _MOST_LINES_ON_WORDING:
-        return lines
-    shown = lines[: _MOST_LINES_ON_WORDING - 1]
-    return [*shown, f"{len(lines) - len(shown)} more variables stand for wording that is not tested."]
-
-
-def _summary(entries: Entries, warnings: list[str], written: list[str], *, is_new: bool) -> Iterator[str]:
-    for name, entry in entries.items():
-        symbols = f" ({', '.join(names_of(entry['symbol']))})" if "symbol" in entry else ""
-        tools = ", without its tools, which the embedded model cannot see" if "params" in entry else ""
-        yield f"Found {name}: {entry['file']}{symbols}{tools}"
-    yield from warnings
-    for path in written:
-        was_extended = path.endswith(CONFIG_NAME) and not is_new
-        yield f"Added entries to {path}" if was_extended else f"Wrote {path}"
-    if written:
-        yield "Next: write checks, or have `promptreg suggest` do it. Then run `promptreg bless`, and commit."
-    else:
-        yield "No new prompt was found."
