@@ -23,11 +23,11 @@ def symbols_of(path: str, text: str) -> "Symbols":
     """Parse a file, once for all the prompts that it holds. A parser is imported only when it is needed."""
     name = path.lower()
     if name.endswith(_PYTHON):
-        from promptreg.prompts.symbols.python import PythonSymbols
+        from promptreg.prompts.symbols.python.values import PythonSymbols
 
         return PythonSymbols(path, text)
     if name.endswith(JAVASCRIPT_SUFFIXES):
-        from promptreg.prompts.symbols.javascript import JavaScriptSymbols
+        from promptreg.prompts.symbols.javascript.values import JavaScriptSymbols
 
         return JavaScriptSymbols(path, text)
     if name.endswith(_JSON_AND_TOML + _YAML):

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from typing import Any
 
-from promptreg.prompts.symbols.python_scopes import Position, Scope, members_of, position_of
+from promptreg.prompts.symbols.python.scopes import Position, Scope, members_of, position_of
 from promptreg.prompts.symbols.text import Text
 from promptreg.prompts.symbols.values import DynamicError
 

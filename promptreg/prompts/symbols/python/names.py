@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from promptreg.prompts.symbols.python_scopes import Function, Scope, members_of, sole_return
+from promptreg.prompts.symbols.python.scopes import Function, Scope, members_of, sole_return
 
 
 def names_in(scope: Scope, prefix: str = "") -> Iterator[tuple[str, int]]:

@@ -9,10 +9,10 @@ from typing import Any
 from tree_sitter import Node
 
 from promptreg.core.text import clip
-from promptreg.prompts.symbols.javascript_names import names_in
-from promptreg.prompts.symbols.javascript_outline import content_in, outline_of
-from promptreg.prompts.symbols.javascript_passages import passages_in
-from promptreg.prompts.symbols.javascript_scopes import (
+from promptreg.prompts.symbols.javascript.names import names_in
+from promptreg.prompts.symbols.javascript.outline import content_in, outline_of
+from promptreg.prompts.symbols.javascript.passages import passages_in
+from promptreg.prompts.symbols.javascript.scopes import (
     MemberChange,
     changes_in,
     holder_of,
@@ -21,8 +21,8 @@ from promptreg.prompts.symbols.javascript_scopes import (
     reachable_members,
     replacer_of,
 )
-from promptreg.prompts.symbols.javascript_strings import SUBSTITUTION, dedent, literal_text
-from promptreg.prompts.symbols.javascript_tree import (
+from promptreg.prompts.symbols.javascript.strings import SUBSTITUTION, dedent, literal_text
+from promptreg.prompts.symbols.javascript.tree import (
     DOTTED_NAME,
     FUNCTIONS,
     bare,

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from promptreg.prompts.symbols.javascript_outline import is_for_people
-from promptreg.prompts.symbols.javascript_scopes import members_of
-from promptreg.prompts.symbols.javascript_tree import FUNCTIONS, bare, children_of, code_of, is_in_function, line_of
+from promptreg.prompts.symbols.javascript.outline import is_for_people
+from promptreg.prompts.symbols.javascript.scopes import members_of
+from promptreg.prompts.symbols.javascript.tree import FUNCTIONS, bare, children_of, code_of, is_in_function, line_of
 from promptreg.prompts.symbols.passages import CONTENT_KEYS, RETURNED, ROLES, Passage, Surroundings
 
 _DECLARED = ("function_declaration", "generator_function_declaration", "method_definition", "class_declaration")

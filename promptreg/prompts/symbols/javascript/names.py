@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from promptreg.core.documents import MAX_DEPTH
-from promptreg.prompts.symbols.javascript_scopes import reachable_members
-from promptreg.prompts.symbols.javascript_tree import line_of
+from promptreg.prompts.symbols.javascript.scopes import reachable_members
+from promptreg.prompts.symbols.javascript.tree import line_of
 
 
 def names_in(node: Node, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, int]]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
-from promptreg.prompts.symbols.javascript_scopes import bound_by, changed_by, members_of
-from promptreg.prompts.symbols.javascript_tree import (
+from promptreg.prompts.symbols.javascript.scopes import bound_by, changed_by, members_of
+from promptreg.prompts.symbols.javascript.tree import (
     DOTTED_NAME,
     FUNCTIONS,
     children_of,

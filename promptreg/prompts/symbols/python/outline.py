@@ -16,8 +16,8 @@ from promptreg.prompts.symbols.outline import (
     assignment,
     content_of,
 )
-from promptreg.prompts.symbols.python_names import last_name, path_of
-from promptreg.prompts.symbols.python_scopes import CHANGING_METHODS, Function, members_of
+from promptreg.prompts.symbols.python.names import last_name, path_of
+from promptreg.prompts.symbols.python.scopes import CHANGING_METHODS, Function, members_of
 
 
 def outline_of(module: ast.AST) -> Outline:

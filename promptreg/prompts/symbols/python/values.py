@@ -15,11 +15,11 @@ from promptreg.core.text import clip
 from promptreg.prompts.engines.template_limits import replaced_size
 from promptreg.prompts.symbols.outline import Outline
 from promptreg.prompts.symbols.passages import Passage, Surroundings
-from promptreg.prompts.symbols.python_bindings import block_of, last_binding, member_of, number_in
-from promptreg.prompts.symbols.python_names import last_name, names_in, path_of
-from promptreg.prompts.symbols.python_outline import content_in, outline_of
-from promptreg.prompts.symbols.python_passages import TEXT_METHODS, passages_in
-from promptreg.prompts.symbols.python_scopes import Function, Position, Scope, members_of, position_of, sole_return
+from promptreg.prompts.symbols.python.bindings import block_of, last_binding, member_of, number_in
+from promptreg.prompts.symbols.python.names import last_name, names_in, path_of
+from promptreg.prompts.symbols.python.outline import content_in, outline_of
+from promptreg.prompts.symbols.python.passages import TEXT_METHODS, passages_in
+from promptreg.prompts.symbols.python.scopes import Function, Position, Scope, members_of, position_of, sole_return
 from promptreg.prompts.symbols.text import Span, Text, Value, check_length, is_list_of_texts, joined, keys_of, value_at
 from promptreg.prompts.symbols.values import DynamicError, Reading, Symbols, too_deep
 

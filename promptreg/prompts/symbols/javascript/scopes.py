@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from promptreg.prompts.symbols.javascript_tree import (
+from promptreg.prompts.symbols.javascript.tree import (
     FUNCTIONS,
     bare,
     children_of,

@@ -6,7 +6,7 @@ import sys
 from tree_sitter import Node
 
 from promptreg.core.text import well_formed
-from promptreg.prompts.symbols.javascript_tree import (
+from promptreg.prompts.symbols.javascript.tree import (
     code_of,
 )
 

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Iterator
 
 from promptreg.prompts.symbols.passages import CONTENT_KEYS, FORMATTED, RETURNED, ROLES, Passage, Surroundings
-from promptreg.prompts.symbols.python_names import last_name, path_of
-from promptreg.prompts.symbols.python_outline import is_for_people
-from promptreg.prompts.symbols.python_scopes import Function, Scope, members_of
+from promptreg.prompts.symbols.python.names import last_name, path_of
+from promptreg.prompts.symbols.python.outline import is_for_people
+from promptreg.prompts.symbols.python.scopes import Function, Scope, members_of
 
 TEXT_METHODS = ("strip", "lstrip", "rstrip", "removeprefix", "removesuffix", "replace")
 

@@ -1,0 +1,1 @@
+"""The symbols of JavaScript and TypeScript files. Start at values.py."""

@@ -1,0 +1,1 @@
+"""The symbols of Python files. Start at values.py."""
