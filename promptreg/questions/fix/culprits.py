@@ -9,7 +9,7 @@ from promptreg.gate.halving import Subset
 from promptreg.questions.blame.run import CASES_A_SEARCH, next_culprits
 from promptreg.questions.blame.search import Edit, HarmedCase, HunkSearch
 from promptreg.questions.fix.trials import failing_the_trial
-from promptreg.targets.change import Change
+from promptreg.targets.hunks.change import Change
 from promptreg.targets.variant import Variant
 
 _CASES_A_TRIAL = 12  # the proof finds any further case that has a cause of its own

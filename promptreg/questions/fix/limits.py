@@ -6,7 +6,7 @@ from promptreg.core.errors import ProjectError
 from promptreg.core.schema import CONFIG_NAME, FILE_PREFIX
 from promptreg.core.text import quote
 from promptreg.project.project import Project
-from promptreg.targets.change import Change
+from promptreg.targets.hunks.change import Change
 
 
 def refuse_hunks_of_the_config(hunks: Sequence[Change]) -> None:

@@ -14,8 +14,8 @@ from promptreg.questions.fix.culprits import Culprits
 from promptreg.questions.fix.problem import Problem
 from promptreg.questions.fix.quotes import Quotes
 from promptreg.questions.fix.wording import has_the_same_shape, is_plain_text, with_line_added
-from promptreg.targets.change import Change
-from promptreg.targets.text_changes import LinesChange, TextLine, documents_of
+from promptreg.targets.hunks.change import Change
+from promptreg.targets.hunks.text_changes import LinesChange, TextLine, documents_of
 from promptreg.targets.variant import PromptVariant, Variant
 
 PROPOSALS = 6  # of one kind, before the author is given up on

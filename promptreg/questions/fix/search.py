@@ -19,7 +19,7 @@ from promptreg.questions.fix.problem import Problem, blocking_notes, failing_cas
 from promptreg.questions.fix.proof import Outcome, Prover
 from promptreg.questions.fix.rewriter import Forms, Rewriter, rewordable
 from promptreg.questions.fix.trials import failing_the_trial
-from promptreg.targets.change import Change
+from promptreg.targets.hunks.change import Change
 from promptreg.targets.variant import PromptVariant, Variant
 
 

@@ -13,7 +13,7 @@ from promptreg.core.errors import ProjectError
 from promptreg.core.formats.baseline import Baseline, PromptText
 from promptreg.core.message import Message
 from promptreg.project.project import Project
-from promptreg.targets.change import Change
+from promptreg.targets.hunks.change import Change
 
 Files = dict[str, bytes | None]  # contents by their paths in the tree; None stands for a deleted file
 

@@ -6,8 +6,8 @@ from promptreg.core.errors import ProjectError
 from promptreg.core.schema import CONFIG_NAME
 from promptreg.project.footprint import edited_files
 from promptreg.project.project import Project
-from promptreg.targets.change import Change
-from promptreg.targets.file_changes import FileChange, file_changes, files_to_write, with_file_changes
+from promptreg.targets.hunks.change import Change
+from promptreg.targets.hunks.file_changes import FileChange, file_changes, files_to_write, with_file_changes
 from promptreg.targets.variant.base import Files, Variant
 
 

@@ -17,11 +17,11 @@ from promptreg.project.prompts import Prompt
 from promptreg.project.subject import Subject
 from promptreg.prompts.pictures import with_pictures
 from promptreg.prompts.template import Places, Template
-from promptreg.targets.change import Change
-from promptreg.targets.text_changes import text_changes, with_text_changes
+from promptreg.targets.hunks.change import Change
+from promptreg.targets.hunks.text_changes import text_changes, with_text_changes
+from promptreg.targets.hunks.write_back import files_with_text
 from promptreg.targets.variant.base import BlessedVersion, Files, Script, Variant
 from promptreg.targets.variant.code_edits import code_hunks, code_to_write, project_with
-from promptreg.targets.write_back import files_with_text
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -9,8 +9,8 @@ from promptreg.core.redact import scrub
 from promptreg.core.text import clip
 from promptreg.project.imports import read_if_possible, real_path
 from promptreg.project.project import Project
-from promptreg.targets.change import Change
-from promptreg.targets.line_blocks import Block, changed_blocks, line_by_line
+from promptreg.targets.hunks.change import Change
+from promptreg.targets.hunks.line_blocks import Block, changed_blocks, line_by_line
 
 _MOST_LINES_SHOWN = 40
 _LONGEST_LINE_SHOWN = 300

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from promptreg.targets.line_blocks import Block, changed_blocks, line_by_line
+from promptreg.targets.hunks.line_blocks import Block, changed_blocks, line_by_line
 
 _LONGEST_RUN = 60  # changed lines that are restored together
 _MOST_ATTEMPTS = 600

@@ -14,9 +14,15 @@ from promptreg.core.formats.baseline import PromptText
 from promptreg.project.project import Project
 from promptreg.project.prompts import Prompt
 from promptreg.prompts.template import Places, Template
-from promptreg.targets.change import Change
-from promptreg.targets.restoring import with_lines_restored
-from promptreg.targets.text_changes import LinesChange, SettingChange, documents_of, text_changes, with_text_changes
+from promptreg.targets.hunks.change import Change
+from promptreg.targets.hunks.restoring import with_lines_restored
+from promptreg.targets.hunks.text_changes import (
+    LinesChange,
+    SettingChange,
+    documents_of,
+    text_changes,
+    with_text_changes,
+)
 
 _CONTEXTS = ((24, 24), (24, 0), (0, 24), (6, 0), (0, 6), (0, 0))  # characters before and after a hunk that find it
 _MOST_PLACES = 8  # where a hunk's text stands in the file more often, only the first are tried

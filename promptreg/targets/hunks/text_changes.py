@@ -12,8 +12,8 @@ from promptreg.core.formats.baseline import PromptText, TextMessage
 from promptreg.core.formats.run import Hunk
 from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.prompts.template import Places, Template
-from promptreg.targets.change import Change
-from promptreg.targets.line_blocks import Block, changed_blocks, line_by_line
+from promptreg.targets.hunks.change import Change
+from promptreg.targets.hunks.line_blocks import Block, changed_blocks, line_by_line
 
 _SETTINGS = ("params", "options")  # the fields of a prompt's text that hold settings by key
 
