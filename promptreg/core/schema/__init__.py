@@ -22,25 +22,18 @@ from promptreg.core.schema.cases import (
 )
 from promptreg.core.schema.config import (
     CONFIG_NAME,
-    DEFAULT_BOUNDS,
-    DEFAULT_GATE,
     NO_EXPECTATIONS,
     App,
-    Bounds,
     Category,
     Config,
     Expect,
-    Gate,
     Hook,
     Model,
     Paths,
     Price,
-    PromptEntry,
-    PromptFile,
-    PromptMessage,
-    PromptSettings,
-    Syntax,
 )
+from promptreg.core.schema.gate import DEFAULT_BOUNDS, DEFAULT_GATE, Bounds, Gate
+from promptreg.core.schema.prompts import PromptEntry, PromptFile, PromptMessage, PromptSettings, Syntax
 
 __all__ = [
     "CASE_ALIASES", "CONFIG_NAME", "DEFAULT_BOUNDS", "DEFAULT_GATE", "FILE_PREFIX", "FIRST_VOTES", "JUDGE_VOTES",

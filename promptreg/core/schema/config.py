@@ -1,58 +1,17 @@
-"""What users may write in the config and in a prompt."""
+"""What users may write in the config."""
 
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, structs
 
 from promptreg.core.schema.cases import Amount, Check, Samples, Settings, Share
+from promptreg.core.schema.gate import Gate
+from promptreg.core.schema.prompts import PromptEntry, Syntax
 
 CONFIG_NAME = "promptreg.yaml"
 _SERVICE_PROCESSES = 2
 
-Syntax = Literal["jinja", "format", "none"]
 Method = Literal["POST", "PUT", "GET"]
-
-
-class Bounds(NamedTuple):
-    """The settings of a gate that are never off, with their defaults."""
-
-    false_alarm: float = 0.001
-    tolerance: float = 0.1
-    dissimilar_below: float = 0.75
-    review_score_below: float = 0.6
-
-
-class Gate(Settings, frozen=True):
-    """When a run fails. A prompt's settings go over the config's, and a category's over both."""
-
-    false_alarm: Annotated[float, Meta(gt=0, le=0.5)] | None = None
-    tolerance: Share | None = None
-    min_pass_rate: Share | None = None
-    soft_pass_rate: Share | None = None
-    max_flaky: Share | None = None
-    min_stability: Share | None = None
-    max_dissimilar: Share | None = None
-    dissimilar_below: Share | None = None
-    review_score_below: Share | None = None
-    max_unsafe_rate: Share | None = None
-    require_bless: bool | None = None
-    max_cost_growth: Amount | None = None
-    max_latency_growth: Amount | None = None
-
-    def over(self, other: "Gate") -> "Gate":
-        """The `other` gate, with every setting that this one gives on top."""
-        given = {key: value for key, value in structs.asdict(self).items() if value is not None}
-        return structs.replace(other, **given)
-
-    @property
-    def bounds(self) -> Bounds:
-        """The settings that are never off, each at its default unless this gate gives it."""
-        values = {key: getattr(self, key) for key in Bounds._fields}
-        return Bounds(**{key: value for key, value in values.items() if value is not None})
-
-
-DEFAULT_BOUNDS = Bounds()
-DEFAULT_GATE = Gate(**DEFAULT_BOUNDS._asdict())
 
 
 class Expect(Settings, frozen=True):
@@ -144,44 +103,6 @@ class Hook(Settings, frozen=True):
     tag: str | None = None
     on_error: Literal["warn", "block"] = "warn"
     fail_fast: bool = False
-
-
-class PromptMessage(Settings, frozen=True):
-    """One message of a prompt; its content is a template."""
-
-    role: Literal["system", "developer", "user", "assistant"]
-    content: str
-
-
-class PromptSettings(Settings, frozen=True):
-    """The settings that a prompt's file and its entry in the config both take."""
-
-    description: str | None = None
-    metadata: dict[str, Any] = {}
-    model: str | None = None
-    params: dict[str, Any] = {}
-    template: Syntax | None = None
-    samples: Samples | None = None
-    gate: Gate = Gate()
-
-
-class PromptFile(PromptSettings, frozen=True):
-    """A YAML prompt, or, without `messages`, the front matter of a text prompt."""
-
-    version: str | None = None
-    messages: list[PromptMessage] = []
-
-
-class PromptEntry(PromptSettings, frozen=True, kw_only=True):
-    """A prompt outside the prompts folder. `symbol` is a name in that file or a list of them, or one for each role.
-
-    With `follow_imports`, the constants that a symbol imports from the repository's other files are filled in.
-    """
-
-    file: str
-    symbol: Any = None
-    follow_imports: bool = False
-    format: Literal["promptfoo", "github", "text", "go"] | None = None
 
 
 class App(Settings, frozen=True):
