@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import json
 import os
 import re
 import threading
@@ -12,10 +11,9 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-import msgspec
 from msgspec import structs
 
-from promptreg.core.app_calls import AppReply, AppRequest, Relayed, RelayedAnswer
+from promptreg.core.app_calls import AppReply, AppRequest, Relayed
 from promptreg.core.data import as_text, digest
 from promptreg.core.errors import (
     BudgetError,
@@ -28,16 +26,14 @@ from promptreg.core.errors import (
 )
 from promptreg.core.formats.identity import Identity
 from promptreg.core.formats.run import Usage
-from promptreg.core.message import ToolCall
-from promptreg.core.redact import SECRET_NAME, public_flags, public_name, remember_secret, scrub, scrubbed
+from promptreg.core.redact import SECRET_NAME, public_flags, remember_secret, scrubbed
 from promptreg.core.registry import PROVIDERS
-from promptreg.core.text import well_formed
 from promptreg.core.trace import Answer, Request
 from promptreg.models.base import Provider, Setup
 from promptreg.models.budget import Budget
+from promptreg.models.cleaning import cleaned, storable
 from promptreg.models.expectations import needs_a_reply, require_expected
 from promptreg.models.failures import DeniedError
-from promptreg.models.reasoning import without_reasoning
 from promptreg.models.replies import require_finished
 from promptreg.models.retries import Retrier
 from promptreg.models.slots import Slots
@@ -163,7 +159,7 @@ class Connection:
 
     def count_late(self, answer: Answer) -> Answer:
         """Count an answer that an app fetched some time after the call for it, and return it with its cost."""
-        answer = _cleaned(answer)
+        answer = cleaned(answer)
         self._add_to_usage(answer, calls=0)
         self.saw(answer)
         return structs.replace(answer, cost=self.cost_of(answer))
@@ -210,7 +206,7 @@ class Connection:
         started = time.perf_counter()
         answer = self._ask_provider(request)
         latency = round(time.perf_counter() - started, 4)
-        answer = structs.replace(_cleaned(answer), latency=latency, time=sent_at, seed=request.seed)
+        answer = structs.replace(cleaned(answer), latency=latency, time=sent_at, seed=request.seed)
         self._add_to_usage(answer)
         if not isinstance(request, Relayed):  # the relay has seen to that
             require_finished(answer.finish_reason)
@@ -249,36 +245,10 @@ class Connection:
         except BudgetError:  # the budget belongs to no one model
             raise
         except EvaluationError as error:
-            error.args = (_storable(f'model "{self.name}": {error}'),)
+            error.args = (storable(f'model "{self.name}": {error}'),)
             raise
         except PromptregError:
             raise
         except Exception as error:  # a plugin's bug, or a reply of a shape that no server should send
             problem = f'model "{self.name}": the provider failed: {type(error).__name__}: {error}'
-            raise EvaluationError(_storable(problem)) from error
-
-
-def _storable(text: str) -> str:
-    """Return the text without secrets, and without characters that UTF-8 cannot hold."""
-    return well_formed(scrub(text))
-
-
-def _cleaned(answer: Answer) -> Answer:
-    """Return the answer fit to be checked: no reasoning, no path, and each field of its declared type."""
-    fields = {key: value for key, value in structs.asdict(answer).items() if value is not msgspec.UNSET}
-    fields["output"] = well_formed(without_reasoning(answer.output))
-    if answer.model:
-        fields["model"] = _storable(public_name(answer.model))
-    fields["tool_calls"] = [_normal_form(call) for call in answer.tool_calls or []]
-    for key in ("tool_calls", "hosted", "raw_turn"):
-        if fields.get(key):
-            text = json.dumps(fields[key], ensure_ascii=False, default=structs.asdict)
-            fields[key] = json.loads(well_formed(text))
-    kind = RelayedAnswer if isinstance(answer, RelayedAnswer) else Answer
-    return msgspec.convert(fields, kind, strict=False)
-
-
-def _normal_form(call: ToolCall) -> ToolCall:
-    """Return a tool call with arguments that were given as JSON text read as data."""
-    parsed = ToolCall.from_dict(structs.asdict(call))
-    return structs.replace(call, arguments=parsed.arguments)
+            raise EvaluationError(storable(problem)) from error
