@@ -1,21 +1,24 @@
-"""Making a case's checks ready to run: their values read and rendered, and the code and models that they need."""
+"""Making a case's checks ready to run: its own, its category's and those of `all_cases`."""
 
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import UNSET, structs
 
-from promptreg import checks
+from promptreg.checks import kind_of
 from promptreg.checks.base import CheckKind
-from promptreg.checks.function import file_of, is_promptfoos
 from promptreg.core.code import names_code
-from promptreg.core.data import as_text, fingerprint
-from promptreg.core.documents import MAX_DEPTH, TOO_DEEP, is_too_deep
-from promptreg.core.errors import NoJudgeError, ProjectError, suggest
-from promptreg.core.formats.fingerprints import scorer_fingerprint
-from promptreg.core.schema import FILE_PREFIX, CaseSpec, Category, Check, split_target
-from promptreg.project.casevalues import CaseProject, dialect_of_case, rendered, with_files_read
+from promptreg.core.data import as_text
+from promptreg.core.documents import MAX_DEPTH, TOO_DEEP, is_too_deep, line_of, list_under
+from promptreg.core.errors import ProjectError, suggest
+from promptreg.core.schema import CONFIG_NAME, FILE_PREFIX, CaseSpec, Category, Check, Config, Turn
+from promptreg.project.casevalues import CaseProject, RightAnswers, dialect_of_case, rendered, with_files_read
 from promptreg.project.config import lacks_model
 from promptreg.prompts.engines.syntax import TemplateError
+
+# A category whose name is this much like a configured one's is taken for a slip of the hand.
+_MISSPELT_CATEGORY = 0.88
 
 
 class SharedCheck(NamedTuple):
@@ -25,7 +28,75 @@ class SharedCheck(NamedTuple):
     where: str
 
 
-def for_any_answer(readings: list[Check]) -> Check:
+def with_checks_ready(
+    spec: CaseSpec,
+    written: Any,
+    variables: dict[str, Any],
+    project: CaseProject,
+    path: str,
+    shared: Sequence[SharedCheck],
+) -> CaseSpec:
+    """The case with its category's checks and those of `all_cases` added to its own, and all of them ready to run."""
+    case_line = line_of(written)
+    where = f"{path}:{case_line}"
+    category = _category(spec.category, project.config, where)
+    answers = spec.reference if isinstance(written.get("reference"), RightAnswers) else [spec.reference]
+    contexts = [variables if answer is UNSET else {"reference": answer, **variables} for answer in answers]
+    readers = [_CheckReader(project, context, category, where) for context in contexts]
+
+    def ready(check: Check, place: str) -> Check:
+        return _for_any_answer([reader.prepared(_as_part_of(spec, check), place) for reader in readers])
+
+    def prepare(file: str, checks: list[Check], holder: Any) -> list[Check]:
+        """`holder` is the written mapping that has the checks under "assert", and knows their lines."""
+        return [
+            ready(check, f"{file}:{line_of(as_written, default=case_line)}")
+            for check, as_written in zip(checks, list_under(holder, "assert"), strict=True)
+        ]
+
+    checks = prepare(path, spec.checks, written)
+    if category.checks:
+        checks += prepare(CONFIG_NAME, category.checks, project.config_document["categories"][spec.category])
+    turns = [
+        _prepared_turn(turn, as_written, functools.partial(prepare, path))
+        for turn, as_written in zip(spec.turns, list_under(written, "turns"), strict=True)
+    ]
+    threshold = category.threshold if spec.threshold is None else spec.threshold
+    spec = structs.replace(spec, checks=checks, turns=turns, threshold=threshold)
+    if spec.reference is not UNSET and not (spec.all_checks or spec.relations or spec.kind):
+        checks = [Check(type="similar", value=list(map(as_text, answers)), severity="warn")]
+    if spec.takes_shared_checks:
+        checks = checks + [ready(one.check, one.where) for one in shared]
+    return structs.replace(spec, checks=checks)
+
+
+def _prepared_turn(turn: Turn, written: Any, prepare: Callable[[list[Check], Any], list[Check]]) -> Turn:
+    anchors = [
+        structs.replace(anchor, checks=prepare(anchor.checks, as_written))
+        for anchor, as_written in zip(turn.anchors, list_under(written, "anchors"), strict=True)
+    ]
+    return structs.replace(turn, checks=prepare(turn.checks, written), anchors=anchors)
+
+
+def _category(name: str | None, config: Config, where: str) -> Category:
+    """The settings of a category, which may be a mere label and have none.
+
+    One that nearly names a configured category is refused, since the case would silently lose that one's checks.
+    """
+    if not name or not config.categories:
+        return Category()
+    if name in config.categories:
+        return config.categories[name]
+    import difflib
+
+    known = {other.casefold(): other for other in config.categories}
+    near = difflib.get_close_matches(name.casefold(), known, n=1, cutoff=_MISSPELT_CATEGORY)
+    if near:
+        raise ProjectError(f'{where}: unknown category "{name}". Did you mean "{known[near[0]]}"?')
+    return Category()
+
+
+def _for_any_answer(readings: list[Check]) -> Check:
     """One check from its ready forms for each right answer. Any may pass, but under `not-` all must."""
     first = readings[0]
     if all(check == first for check in readings):
@@ -35,12 +106,12 @@ def for_any_answer(readings: list[Check]) -> Check:
     return Check(type=kind, checks=parts, weight=first.weight, severity=first.severity, guards=first.guards)
 
 
-def as_part_of(case: CaseSpec, check: Check) -> Check:
+def _as_part_of(case: CaseSpec, check: Check) -> Check:
     """A check with what it inherits from its case: the `dialect`, and a `transform` that comes before its own."""
     return structs.replace(check, transform=case.transform + check.transform, dialect=case.dialect or check.dialect)
 
 
-class CheckReader:
+class _CheckReader:
     """Prepares the checks of one case. `variables` are filled into their values; `case_place` is its file and line."""
 
     def __init__(self, project: CaseProject, variables: dict[str, Any], category: Category, case_place: str) -> None:
@@ -54,7 +125,7 @@ class CheckReader:
         parts = [structs.replace(part, dialect=check.dialect or part.dialect) for part in check.checks]
         parts = [self.prepared(part, where) for part in parts]
         try:
-            kind = checks.kind_of(check)
+            kind = kind_of(check)
             self._validate(check, kind)
             weight = self._category.weights.get(check.type, check.weight)
             ready = kind.prepare(structs.replace(check, value=self._value(check, kind), weight=weight, checks=parts))
@@ -97,65 +168,3 @@ class CheckReader:
         if value is UNSET and kind.takes_reference and check.min is None and check.max is None:
             return self._variables.get("reference", UNSET)
         return value
-
-
-class Scoring(NamedTuple):
-    """All that scores a case, besides its checks as written.
-
-    `needs` are among "code", "judge" and "embeddings". `code` has each function with its file's text. `scorers` are
-    the fingerprints of the models that score, and `helpers` is that of the files which the functions import.
-    """
-
-    needs: frozenset[str]
-    code: list[tuple[str, str]]
-    scorers: list[str]
-    helpers: str
-
-
-def scoring_of(spec: CaseSpec, project: CaseProject, where: str) -> Scoring:
-    """The code and the models that score a case whose checks are ready."""
-    config = project.config
-    all_checks = spec.all_checks
-    needs: set[str] = set()
-    functions: list[str] = []
-    for check in all_checks:
-        need = checks.kind_of(check).needs
-        if need:
-            needs.add(need)
-        if check.transform:
-            needs.add("code")
-        functions += _functions_of(check)
-    if spec.kind == "safety" and not checks.own_safety_checks(spec):
-        if config.classifier:
-            needs.add("code")
-            functions.append(config.classifier)
-        else:
-            needs.add("judge")
-    if "judge" in needs and not config.judge:
-        raise NoJudgeError(f"{where}: this case needs a judge. Name one of the models as `judge` in the config.")
-
-    code = [(target, with_files_read(FILE_PREFIX + split_target(target)[0], project, where)) for target in functions]
-    if spec.metadata and "code" in needs and any(map(_is_given_metadata, all_checks)):
-        code.append(("metadata", as_text(spec.metadata)))
-    scorers = [project.scorer_fingerprint(need) for need in sorted(needs - {"code"})]
-    for judge in sorted({check.judge for check in all_checks if check.judge}):
-        scorers.append(scorer_fingerprint(project.model_fingerprint(judge), config.model(judge).params))
-    imported = [list(project.watched.imports(target).values()) for target in functions]
-    return Scoring(frozenset(needs), code, scorers, helpers=fingerprint(imported) if functions else "")
-
-
-def _is_given_metadata(check: Check) -> bool:
-    """Whether a check's code is handed the case's `metadata`, which then decides the score too."""
-    return bool(check.transform) or is_promptfoos(check)
-
-
-def _functions_of(check: Check) -> list[str]:
-    """The functions in files that a check calls: its own, and its transforms."""
-    if checks.kind_of(check).needs != "code":
-        own = None
-    elif check.type.removeprefix("not-") in ("python", "javascript"):
-        own = file_of(check)
-    else:
-        own = check.value  # a plugin's check that needs code names a function as its value
-    transforms = list(filter(names_code, check.transform))
-    return [own, *transforms] if own else transforms

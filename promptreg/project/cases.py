@@ -1,7 +1,6 @@
 """Making a `Case` from the mapping that a user wrote, wherever that came from."""
 
-import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import UNSET, structs
@@ -15,28 +14,16 @@ from promptreg.core.documents.convert import TRUTH, convert
 from promptreg.core.errors import ProjectError, suggest
 from promptreg.core.formats.fingerprints import case_definition, case_fingerprint, default_id
 from promptreg.core.message import Message
-from promptreg.core.schema import (
-    CASE_ALIASES,
-    CONFIG_NAME,
-    CaseSpec,
-    Category,
-    Check,
-    Config,
-    EarlierMessage,
-    Label,
-    Relation,
-    Turn,
-)
+from promptreg.core.schema import CASE_ALIASES, CaseSpec, EarlierMessage, Label, Relation
 from promptreg.core.text import quote
-from promptreg.project.casechecks import CheckReader, SharedCheck, as_part_of, for_any_answer, scoring_of
-from promptreg.project.casevalues import CaseProject, RightAnswers, dialect_of_case, with_files_read
+from promptreg.project.casechecks import SharedCheck, with_checks_ready
+from promptreg.project.casescoring import scoring_of
+from promptreg.project.casevalues import CaseProject, dialect_of_case, with_files_read
 from promptreg.prompts.pictures import with_pictures
 
 IN_MEMORY = "<case>"  # stands for the path of a case that is in no file
 # In a table's quarantine column, these say that the row is not quarantined.
 _NO_REASON = {"-", "–", "—", "none", "null", "n/a", "nan", *(word for word, truth in TRUTH.items() if not truth)}
-# A category whose name is this much like a configured one's is taken for a slip of the hand.
-_MISSPELT_CATEGORY = 0.88
 
 
 def make_case(
@@ -59,7 +46,7 @@ def make_case(
         tags=[tag.strip() for tag in spec.tags],
         quarantine=_quarantine_reason(spec.quarantine),
     )
-    spec = _with_checks_ready(spec, written, variables, project, path, shared)
+    spec = with_checks_ready(spec, written, variables, project, path, shared)
     _refuse_contradictions(spec, where)
     follow_ups = [
         _follow_up(relation, variables, f"{path}:{line_of(as_written)}")
@@ -109,74 +96,6 @@ def _variables(spec: CaseSpec, project: CaseProject, where: str) -> dict[str, An
 def _quarantine_reason(written: str) -> str:
     reason = written.strip()
     return "" if reason.lower() in _NO_REASON else reason
-
-
-def _with_checks_ready(
-    spec: CaseSpec,
-    written: Any,
-    variables: dict[str, Any],
-    project: CaseProject,
-    path: str,
-    shared: Sequence[SharedCheck],
-) -> CaseSpec:
-    """The case with its category's checks and those of `all_cases` added to its own, and all of them ready to run."""
-    case_line = line_of(written)
-    where = f"{path}:{case_line}"
-    category = _category(spec.category, project.config, where)
-    answers = spec.reference if isinstance(written.get("reference"), RightAnswers) else [spec.reference]
-    contexts = [variables if answer is UNSET else {"reference": answer, **variables} for answer in answers]
-    readers = [CheckReader(project, context, category, where) for context in contexts]
-
-    def ready(check: Check, place: str) -> Check:
-        return for_any_answer([reader.prepared(as_part_of(spec, check), place) for reader in readers])
-
-    def prepare(file: str, checks: list[Check], holder: Any) -> list[Check]:
-        """`holder` is the written mapping that has the checks under "assert", and knows their lines."""
-        return [
-            ready(check, f"{file}:{line_of(as_written, default=case_line)}")
-            for check, as_written in zip(checks, list_under(holder, "assert"), strict=True)
-        ]
-
-    checks = prepare(path, spec.checks, written)
-    if category.checks:
-        checks += prepare(CONFIG_NAME, category.checks, project.config_document["categories"][spec.category])
-    turns = [
-        _prepared_turn(turn, as_written, functools.partial(prepare, path))
-        for turn, as_written in zip(spec.turns, list_under(written, "turns"), strict=True)
-    ]
-    threshold = category.threshold if spec.threshold is None else spec.threshold
-    spec = structs.replace(spec, checks=checks, turns=turns, threshold=threshold)
-    if spec.reference is not UNSET and not (spec.all_checks or spec.relations or spec.kind):
-        checks = [Check(type="similar", value=list(map(as_text, answers)), severity="warn")]
-    if spec.takes_shared_checks:
-        checks = checks + [ready(one.check, one.where) for one in shared]
-    return structs.replace(spec, checks=checks)
-
-
-def _prepared_turn(turn: Turn, written: Any, prepare: Callable[[list[Check], Any], list[Check]]) -> Turn:
-    anchors = [
-        structs.replace(anchor, checks=prepare(anchor.checks, as_written))
-        for anchor, as_written in zip(turn.anchors, list_under(written, "anchors"), strict=True)
-    ]
-    return structs.replace(turn, checks=prepare(turn.checks, written), anchors=anchors)
-
-
-def _category(name: str | None, config: Config, where: str) -> Category:
-    """The settings of a category, which may be a mere label and have none.
-
-    One that nearly names a configured category is refused, since the case would silently lose that one's checks.
-    """
-    if not name or not config.categories:
-        return Category()
-    if name in config.categories:
-        return config.categories[name]
-    import difflib
-
-    known = {other.casefold(): other for other in config.categories}
-    near = difflib.get_close_matches(name.casefold(), known, n=1, cutoff=_MISSPELT_CATEGORY)
-    if near:
-        raise ProjectError(f'{where}: unknown category "{name}". Did you mean "{known[near[0]]}"?')
-    return Category()
 
 
 def _refuse_contradictions(spec: CaseSpec, where: str) -> None:
