@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from promptreg.checks.base import CheckKind, Context, Score
-from promptreg.core.registry import CODE_DIALECTS, Registry, discover
+from promptreg.core.registry import CODE_DIALECT, Registry, discover
 from promptreg.core.schema import CaseSpec, Check
 
 # Never add to these: a plugin may already have any other name. See Registry.
@@ -70,6 +70,6 @@ class CodeDialect(NamedTuple):
 
 @functools.cache
 def code_dialect() -> CodeDialect:
-    """Return the dialect of transforms, of JavaScript and of code that is written in a case, which is promptfoo's."""
-    dialect: CodeDialect = pkgutil.resolve_name(CODE_DIALECTS["promptfoo"])
+    """Return the dialect of transforms, of JavaScript and of code that is written in a case."""
+    dialect: CodeDialect = pkgutil.resolve_name(CODE_DIALECT)
     return dialect

@@ -24,8 +24,8 @@ def file_of(check: Check) -> str | None:
     return value if is_bare_path or value.startswith(FILE_PREFIX) else None
 
 
-def is_promptfoos(check: Check) -> bool:
-    """True if the check reads answers and results as promptfoo does: it is imported, JavaScript, or inline Python."""
+def uses_code_dialect(check: Check) -> bool:
+    """True if the check is run in the `code_dialect`: it is imported, JavaScript, or inline Python."""
     kind = check.type.removeprefix("not-")
     is_inline_python = kind == "python" and not file_of(check)
     return bool(check.dialect) or kind == "javascript" or is_inline_python
@@ -81,13 +81,13 @@ def call_with_answer(context: Context, target: str, default_name: str) -> Any:
 
 
 def run_on_output(context: Context, code: Code) -> Any:
-    """Call code with promptfoo's `output` and `context`. An exception that the answer may have caused is returned."""
+    """Call code with the dialect's `output` and `context`. An exception that the answer may have caused is returned."""
     output = context.output if context.data is UNSET else context.data
     about = plain(_about(context) | checks.code_dialect().context_of(context))
     return context.services.run(code._replace(may_raise=True), output, about)
 
 
-def _as_promptfoo(context: Context, *, is_python: bool) -> Score:
+def _run_in_dialect(context: Context, *, is_python: bool) -> Score:
     target = file_of(context.check)
     code = Code.in_file(target, "get_assert") if target else Code(is_javascript=not is_python, source=context.value)
     result = run_on_output(context, code)
@@ -96,13 +96,13 @@ def _as_promptfoo(context: Context, *, is_python: bool) -> Score:
 
 @check(_javascript, needs="code")
 def javascript(context: Context) -> Score:
-    return _as_promptfoo(context, is_python=False)
+    return _run_in_dialect(context, is_python=False)
 
 
 @check(_python, needs="code")
 def python(context: Context) -> Score:
-    if is_promptfoos(context.check):
-        return _as_promptfoo(context, is_python=True)
+    if uses_code_dialect(context.check):
+        return _run_in_dialect(context, is_python=True)
     result = call_with_answer(context, context.value, "get_assert")
     return _score_of_function(result, context)
 

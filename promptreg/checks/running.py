@@ -6,7 +6,7 @@ from msgspec import UNSET, structs
 
 from promptreg import checks
 from promptreg.checks.base import Context, Score, UnmetError, amount_of, check, reaches, share
-from promptreg.checks.function import is_promptfoos, run_on_output
+from promptreg.checks.function import run_on_output, uses_code_dialect
 from promptreg.checks.judging import unseen_in
 from promptreg.core.code import Code, Raised, names_code
 from promptreg.core.errors import EvaluationError, PromptregError
@@ -39,7 +39,7 @@ def outcome(context: Context) -> Score:
 
 def _after_transforms(context: Context) -> Context:
     """Return the context with the answer as the check reads it."""
-    if context.data is UNSET and (context.check.transform or is_promptfoos(context.check)):
+    if context.data is UNSET and (context.check.transform or uses_code_dialect(context.check)):
         context = _with_output(context, checks.code_dialect().output_of(context))
     for transform in context.check.transform:
         context = _with_output(context, transformed(context, transform))

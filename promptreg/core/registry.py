@@ -20,8 +20,10 @@ NAMED_SOURCES = {
     "text": "promptreg.prompts.sources.bodies:BODY",
     "go": "promptreg.prompts.sources.bodies:GO_TEMPLATE",
 }
-# Other tools' ways to call the code of a check or a transform.
-CODE_DIALECTS = {"promptfoo": "promptreg.promptfoo.checks:PROMPTFOO"}
+# The way to call a transform, JavaScript, and code that is written in a case.
+CODE_DIALECT = "promptreg.promptfoo.checks:PROMPTFOO"
+# The way to call a function that builds a prompt.
+BUILDER_DIALECT = "promptreg.promptfoo.built:PROMPTFOO"
 # Other tools' ways to read the values of a case, by the name that a case gives as its `dialect`.
 CASE_DIALECTS = {"promptfoo": "promptreg.promptfoo.cases:PROMPTFOO"}
 # What other tools' providers require of a model's entry. Each function returns what is wrong with one, or None.

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from promptreg import checks
-from promptreg.checks.function import file_of, is_promptfoos
+from promptreg.checks.function import file_of, uses_code_dialect
 from promptreg.core.code import names_code
 from promptreg.core.data import as_text, fingerprint
 from promptreg.core.errors import NoJudgeError
@@ -59,7 +59,7 @@ def scoring_of(spec: CaseSpec, project: CaseProject, where: str) -> Scoring:
 
 def _is_given_metadata(check: Check) -> bool:
     """Whether a check's code is handed the case's `metadata`, which then decides the score too."""
-    return bool(check.transform) or is_promptfoos(check)
+    return bool(check.transform) or uses_code_dialect(check)
 
 
 def _functions_of(check: Check) -> list[str]:

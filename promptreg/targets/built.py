@@ -1,26 +1,34 @@
-"""A prompt that a function builds, as promptfoo calls one: it gets the variables, and returns a text or messages."""
+"""A prompt that a function builds (`returns: prompt`). The function gets the variables, and returns a text or messages."""
 
 import json
+import pkgutil
 import sys
 import threading
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from promptreg.core.app_calls import Built
 from promptreg.core.case import Case
 from promptreg.core.code import Code
-from promptreg.core.data import plain
-from promptreg.core.errors import RejectedError
 from promptreg.core.message import Message
+from promptreg.core.registry import BUILDER_DIALECT
 from promptreg.core.trace import Request, Step, Trace
 from promptreg.project.project import Project
-from promptreg.prompts.engines.syntax import TemplateError
 from promptreg.prompts.pictures import with_pictures
-from promptreg.prompts.sources import render_in
 from promptreg.targets.chat import NOT_RUN, AskModel, converse, replayed
 from promptreg.targets.omissions import messages_without
 from promptreg.targets.variant import AppVariant
 from promptreg.worker.command import run_command
 from promptreg.worker.shared import Worker
+
+Opening = tuple[list[Message], dict[str, Any]]  # the messages that a function built, and its parameters for them
+
+
+class BuilderDialect(NamedTuple):
+    """A way to call the function. `context_of` makes its one argument, and `opening_of` reads what it returned."""
+
+    context_of: Callable[[AppVariant, dict[str, Any]], dict[str, Any]]
+    opening_of: Callable[[Any, Code, dict[str, Any]], Opening]
 
 
 class PromptBuilders:
@@ -86,39 +94,13 @@ class _BuiltConversation:
         self._messages = [*built[:-1], *self._case.history, *built[-1:]]
 
 
-def _build_opening(
-    variant: AppVariant, variables: dict[str, Any], builders: PromptBuilders
-) -> tuple[list[Message], dict[str, Any]]:
+def _build_opening(variant: AppVariant, variables: dict[str, Any], builders: PromptBuilders) -> Opening:
     """Return the messages that the function builds, and the parameters that it gave with them."""
     code = Code.in_file(str(variant.app.function), "")
-    context = {"vars": plain(variables), "provider": _provider_of(variant), "config": {}}
-    result = builders.build(variant, code, context)
-    text, params = _prompt_and_params(result, code)
-    try:
-        messages = render_in("promptfoo", text, variables)
-    except TemplateError as error:
-        raise RejectedError(f"the prompt that {code} returned: {error}") from None
+    dialect: BuilderDialect = pkgutil.resolve_name(BUILDER_DIALECT)
+    result = builders.build(variant, code, dialect.context_of(variant, variables))
+    messages, params = dialect.opening_of(result, code, variables)
     return messages_without(variant.omitted, with_pictures(messages, variables)), params
-
-
-def _provider_of(variant: AppVariant) -> dict[str, str]:
-    """Return the variant's model as promptfoo describes a provider."""
-    model = variant.project.config.model(variant.model)
-    provider_id = f"{model.provider}:{model.model}" if model.model else model.provider
-    return {"id": provider_id, "label": variant.model}
-
-
-def _prompt_and_params(result: Any, code: Code) -> tuple[str, dict[str, Any]]:
-    """Split a function's result into its prompt, as text or JSON, and the parameters under its `config`."""
-    prompt = result
-    params: Any = {}
-    if isinstance(result, dict) and "prompt" in result:
-        prompt = result["prompt"]
-        params = result.get("config") or {}
-    if not prompt or not isinstance(prompt, str | list | dict) or not isinstance(params, dict):
-        raise RejectedError(f"{code} returned no prompt. Return a text or a list of messages.")
-    text = prompt if isinstance(prompt, str) else json.dumps(prompt)
-    return text, params
 
 
 def run_built(variant: AppVariant, case: Case, ask: AskModel) -> Trace:

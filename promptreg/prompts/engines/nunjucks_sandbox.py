@@ -27,7 +27,7 @@ _QUOTED_OR_SPELLING = re.compile(r""""[^"]*"|'[^']*'|[=!]==|\belseif\b""")
 
 
 class NunjucksSandbox(Sandbox):
-    """The Jinja environment that behaves as Nunjucks does, for promptfoo's templates and for `.prompty` files."""
+    """The Jinja environment that behaves as Nunjucks does, for the formats whose tools use that."""
 
     def __init__(self, partials: Mapping[str, str]) -> None:
         super().__init__(partials)
