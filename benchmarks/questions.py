@@ -23,9 +23,9 @@ from promptreg.gate.evidence import Pair
 from promptreg.gate.growth import against_records, grows
 from promptreg.gate.halving import Subset
 from promptreg.gate.history import counted
-from promptreg.questions.compare.decision import Decision, decide
+from promptreg.questions.compare.decision import SideDecision, decide
 from promptreg.questions.compare.intervals import Passes
-from promptreg.questions.coverage.search import Guard, Search
+from promptreg.questions.coverage.search import Guard, GuardSearch
 
 T = TypeVar("T")
 PASS = Sample(score=1.0, passed=True)
@@ -78,7 +78,7 @@ async def covering(guarded: int, rng: random.Random, instructions: int = 20, cas
         for case in passing
         for asking in [(functools.partial(draw, case), functools.partial(pairs, case))]
     ]
-    await (search := Search(range(instructions), guards)).run()
+    await (search := GuardSearch(range(instructions), guards)).run()
     found = search.guarded.keys() & needs.keys()
     falsely = search.guarded.keys() - needs.keys()
     return Covered(len(found) / guarded if guarded else 1, len(falsely) / (instructions - guarded), calls)
@@ -111,7 +111,7 @@ class SimulatedSides:
         return PASS if self._rng.random() < self._rates[side][place] else FAIL
 
 
-async def comparing(gain: float, alike: bool, prompts: int, broken: int, rng: random.Random) -> Decision:
+async def comparing(gain: float, alike: bool, prompts: int, broken: int, rng: random.Random) -> SideDecision:
     """Each of 100 cases passes from half of the time to nearly always, or else fails. Sides that are not `alike` have
     the same pass rate over many such suites, but differ in which cases they are good at. The first `broken` cases fall
     from 99% to 2%."""

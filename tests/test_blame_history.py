@@ -13,7 +13,7 @@ from promptreg.check.planning.workspace import open_project
 from promptreg.gate.bisect import Break, newest_break
 from promptreg.git.log import first_parent_log
 from promptreg.git.repo import Repo
-from promptreg.questions.blame.versions import History
+from promptreg.questions.blame.versions import CommitHistory
 from promptreg.targets.variant import variant_of
 
 PROMPT = "prompts/order.yaml"
@@ -246,7 +246,7 @@ def test_commits_that_leave_the_prompt_as_it_was_are_no_versions(started):
     started.configure(samples=5)
     started.replace(PROMPT, "messages:", "# A comment\nmessages:")
     started.commit("Tidy up")
-    versions = History(variant_of(open_project(started.folder), "order")).versions()
+    versions = CommitHistory(variant_of(open_project(started.folder), "order")).versions()
     assert [version.commit.subject for version in versions] == ["Start", "Say One."]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from promptreg.authoring.editing import is_editable, with_case
 from promptreg.authoring.logfiles import JSON_FILES, START_OF_JSON, json_values
-from promptreg.authoring.outlines import Asked, Outline
+from promptreg.authoring.prompt_pattern import Asked, PromptPattern
 from promptreg.check.planning.workspace import open_project
 from promptreg.core.case import Case
 from promptreg.core.data import as_text
@@ -18,7 +18,7 @@ from promptreg.core.schema import FILE_PREFIX
 from promptreg.core.text import decode, well_formed
 from promptreg.git.write import write_files
 from promptreg.project.project import Project
-from promptreg.project.records import Record, opening_of, read_records, record_of, variable_for_question
+from promptreg.project.records import DataRecord, opening_of, read_records, record_of, variable_for_question
 from promptreg.project.subject import Subject
 from promptreg.targets.variant import variant_of
 
@@ -39,7 +39,7 @@ def from_file(prompt: Subject, path: Path, content: bytes, given: dict[str, str]
     What the prompt itself had added to the conversation is taken out again.
     """
     record = _one_record(path, decode(content, str(path)), prompt.inputs)
-    asked = Outline(prompt).asked_in(record) if record.words is not None else Asked({}, None, [])
+    asked = PromptPattern(prompt).asked_in(record) if record.words is not None else Asked({}, None, [])
     variables = asked.vars | {name: as_text(value) for name, value in record.vars.items()} | given
     if asked.words is not None and not (record.vars and prompt.inputs <= variables.keys()):
         name = variable_for_question(prompt.inputs, variables) or main_variable(prompt, variables)
@@ -48,7 +48,7 @@ def from_file(prompt: Subject, path: Path, content: bytes, given: dict[str, str]
     return dict(with_texts(case, well_formed))
 
 
-def _one_record(path: Path, text: str, variables: Collection[str]) -> Record:
+def _one_record(path: Path, text: str, variables: Collection[str]) -> DataRecord:
     """Return what a file asks. One that is not JSON is one user message.
 
     Each request of a conversation repeats the one before, so the longest is taken.

@@ -34,7 +34,7 @@ _SETUP_ACTIONS = {
 }
 
 
-class Program(NamedTuple):
+class ProjectCode(NamedTuple):
     """Code that the project runs: the `words` that start it, and the paths that it watches."""
 
     name: str
@@ -69,17 +69,17 @@ class Install(NamedTuple):
         return lines
 
 
-def code_of(project: Project) -> list[Program]:
+def code_of(project: Project) -> list[ProjectCode]:
     """Return the apps and the models that are the project's own code."""
     code = []
     for name, app in project.config.apps.items():
         if not app.is_remote:
             words = [app.python or "", split_target(app.function or "")[0], *app.command_words]
-            code.append(Program(name, list(filter(None, words)), app.watch))
+            code.append(ProjectCode(name, list(filter(None, words)), app.watch))
     for name, model in project.config.models.items():
         if model.runs_code:
             words = [split_target(model.function)[0]] if model.function else _words_of_a_command(model.model or "")
-            code.append(Program(name, words, model.watch))
+            code.append(ProjectCode(name, words, model.watch))
     return code
 
 
@@ -87,7 +87,7 @@ def _words_of_a_command(model: str) -> list[str]:
     return model.removeprefix("exec:").split()
 
 
-def installs_for(project: Project, code: Program) -> Iterator[Install]:
+def installs_for(project: Project, code: ProjectCode) -> Iterator[Install]:
     """Yield a step for each language of some code, as far as a list of its dependencies is found."""
     programs = [posixpath.basename(word) for word in code.words]
     folders = _folders_to_search(project, code)
@@ -107,12 +107,12 @@ def installs_for(project: Project, code: Program) -> Iterator[Install]:
             yield Install("Node", folder, tuple(_NODE_FILES[file]))
 
 
-def _named_venv(code: Program) -> str | None:
+def _named_venv(code: ProjectCode) -> str | None:
     program = re.fullmatch(_PROGRAM_IN_A_VENV, code.words[0]) if code.words else None
     return program["venv"] if program and "env" in posixpath.basename(program["venv"]) else None
 
 
-def _folders_to_search(project: Project, code: Program) -> list[str]:
+def _folders_to_search(project: Project, code: ProjectCode) -> list[str]:
     """Return the folders that hold the code, each followed by those above it, as paths in the repository."""
     named = [word for word in code.words if not re.search(r"^[/~]|\.\.|[\s{$]", word) and "/" in word]
     watched = [glob.partition("*")[0] for glob in code.watch if not glob.startswith("/")]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from promptreg.authoring.logfiles import LogFile
-from promptreg.authoring.outlines import Outline
+from promptreg.authoring.prompt_pattern import PromptPattern
 from promptreg.checks.jsontext import MISSING, field
 from promptreg.core.data import as_text
 from promptreg.core.errors import ProjectError, suggest
@@ -16,7 +16,7 @@ from promptreg.core.text import well_formed
 from promptreg.project.chats import chat_in, decoded, exchange_in
 from promptreg.project.fields import LOOSE_QUESTIONS, QUESTIONS, field_key
 from promptreg.project.project import Project
-from promptreg.project.records import Record, read_records, variable_for_question
+from promptreg.project.records import DataRecord, read_records, variable_for_question
 from promptreg.project.subject import Subject
 
 MAX_INPUT = 20_000  # characters; a longer input makes no case that a person would read
@@ -71,7 +71,7 @@ class LogReader:
         self._path = path
         self._places = places
         self._names = frozenset({*(prompt.inputs or ["input"]), *places})
-        self._outline = Outline(prompt)
+        self._pattern = PromptPattern(prompt)
         self._sample = {name: value for name, value in _sample_of(prompt).items() if name not in places}
         self._label = label
         self._reference = reference
@@ -114,7 +114,7 @@ class LogReader:
     def _has_named_field(self, value: Any) -> bool:
         return bool(self._places) and isinstance(value, dict) and _first(value, list(self._places.values())) is not None
 
-    def _input_of(self, record: Record) -> LoggedInput | str:
+    def _input_of(self, record: DataRecord) -> LoggedInput | str:
         """Return the record's input, or the reason why it is skipped."""
         if record.written is MISSING:
             return _NOT_JSON
@@ -133,12 +133,12 @@ class LogReader:
         reference = _field_of(record, [self._reference]) if self._reference else None
         return LoggedInput(variables, label, reference)
 
-    def _variables_in(self, record: Record) -> dict[str, str]:
+    def _variables_in(self, record: DataRecord) -> dict[str, str]:
         """Return the texts that a record has for the prompt's variables, in the order of their names."""
         found = {name: as_text(value) for name, value in record.vars.items() if value not in (None, "")}
         words = record.words
-        if record.chat and words and len(words) <= MAX_INPUT and not self._outline.is_bare:
-            asked = self._outline.asked_in(record)
+        if record.chat and words and len(words) <= MAX_INPUT and not self._pattern.is_bare:
+            asked = self._pattern.asked_in(record)
             found = asked.vars | found
             words = asked.words
         name = variable_for_question(self._names, found)
@@ -164,7 +164,7 @@ def _sample_of(prompt: Subject) -> dict[str, Any]:
     return dict(prompt.cases[0].get("vars") or {}) if prompt.cases else {}
 
 
-def _field_of(record: Record, names: Sequence[str]) -> str | None:
+def _field_of(record: DataRecord, names: Sequence[str]) -> str | None:
     """Return the text of the first of these fields in a record, or else among the inputs that it holds."""
     if not isinstance(record.written, dict):
         return None

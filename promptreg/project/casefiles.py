@@ -5,7 +5,7 @@ import io
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from promptreg.core.documents import Kind, Map, line_of, list_under, parse_json, parse_yaml
+from promptreg.core.documents import Map, YamlKind, line_of, list_under, parse_json, parse_yaml
 from promptreg.core.documents.convert import convert
 from promptreg.core.errors import ProjectError, suggest
 from promptreg.core.schema import CaseSpec, Check
@@ -78,7 +78,7 @@ def read_case_file(text: str, path: str, variables: Collection[str] = (), *, str
         )
         defaults, cases, all_cases = _parts_of([document] if is_another_tools else document, path)
     else:
-        kind: Kind = "ours" if strict else "foreign"
+        kind: YamlKind = "ours" if strict else "foreign"
         defaults, cases, all_cases = _parts_of(parse_yaml(text, path, kind=kind), path)
     return FileParts(without_aliases(defaults, path), [without_aliases(case, path) for case in cases], all_cases)
 

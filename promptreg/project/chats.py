@@ -20,7 +20,7 @@ _ITEMS_WITHOUT_ROLE = ("_call", "_call_output", "_call_result", "reasoning", "it
 _PYDANTIC_AI_ROLES = {"system-prompt": "system", "user-prompt": "user", "text": "assistant"}  # by a part's kind
 
 
-class Exchange(NamedTuple):
+class LastExchange(NamedTuple):
     """A chat around the user's last words: what came before them, and the answer with which it closes, if any.
 
     `has_media` says that their message also holds a picture or a file.
@@ -158,7 +158,7 @@ def with_closing_question(chat: Chat) -> Chat:
     return chat
 
 
-def exchange_in(chat: Chat) -> Exchange | None:
+def exchange_in(chat: Chat) -> LastExchange | None:
     """The chat around the user's last words, or None if the user says nothing in it."""
     for place in reversed(range(len(chat))):
         content = chat[place].get("content")
@@ -170,5 +170,5 @@ def exchange_in(chat: Chat) -> Exchange | None:
         texts = [as_text(block["text"]) for block in _mappings(blocks) if "text" in block]
         reminders = [message for message in chat[place:] if message.get("role") == "system"]
         answer = chat[-1].get("content") if chat[-1].get("role") == "assistant" else None
-        return Exchange(chat[:place] + reminders, "\n".join(texts), answer or None, len(texts) < len(blocks))
+        return LastExchange(chat[:place] + reminders, "\n".join(texts), answer or None, len(texts) < len(blocks))
     return None

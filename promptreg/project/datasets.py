@@ -21,7 +21,7 @@ from promptreg.project.fields import (
     with_columns_nested,
 )
 from promptreg.project.prompts import Prompt
-from promptreg.project.records import Record, record_of, variable_for_question
+from promptreg.project.records import DataRecord, record_of, variable_for_question
 from promptreg.project.spans import span_of
 from promptreg.project.subject import Subject
 from promptreg.project.tables import TABLES, column_key
@@ -63,7 +63,7 @@ def inputs_of(prompt: Subject, config: Config) -> PromptInputs:
     return PromptInputs(template.inputs, takes_words="input" in template.inputs and not takes_data)
 
 
-def input_of(record: Record, path: str) -> dict[str, Any]:
+def input_of(record: DataRecord, path: str) -> dict[str, Any]:
     """The `input` of a record's case, if it has one. A traced chat loses its old instructions and its old answer."""
     if record.question is None:
         return {}

@@ -6,7 +6,7 @@ from promptreg.core.documents import Map, line_of
 from promptreg.core.errors import ProjectError
 from promptreg.project.datasets import OUR_KEYS, PromptInputs, changed_case, input_of
 from promptreg.project.fields import ANSWERS, LOOSE_QUESTIONS, QUESTIONS, best_name, field_key
-from promptreg.project.records import Record, read_records, record_of
+from promptreg.project.records import DataRecord, read_records, record_of
 
 _ALSO_OTHER_TOOLS_KEYS = ("input", "vars", "reference", "metadata", "tags", "tools", "turns", "history")
 _USUAL_KEYS = frozenset({*OUR_KEYS, *QUESTIONS, *ANSWERS})
@@ -40,7 +40,7 @@ def _is_usual(written: dict[str, Any], variables: frozenset[str]) -> bool:
     return all(key in _USUAL_KEYS or key in variables for key in written)
 
 
-def _exported_case(record: Record, inputs: PromptInputs, path: str) -> Map:
+def _exported_case(record: DataRecord, inputs: PromptInputs, path: str) -> Map:
     """The case for a record that keeps its inputs apart. Its other fields are left out, but for our own keys."""
     written = record.written if isinstance(record.written, dict) else {}
     keys = {key: value for key, value in written.items() if _is_added_by_hand(key, value)}
@@ -66,7 +66,7 @@ def _is_added_by_hand(key: str, value: Any) -> bool:
     return is_checks or (key in OUR_KEYS and key not in _ALSO_OTHER_TOOLS_KEYS)
 
 
-def _flat_case(record: Record, variables: frozenset[str], path: str) -> Any:
+def _flat_case(record: DataRecord, variables: frozenset[str], path: str) -> Any:
     """The case for a record whose keys all stand side by side.
 
     Those that mean nothing here stay in it, until it is known whether a check reads them.

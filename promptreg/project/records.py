@@ -20,7 +20,7 @@ from promptreg.project.fields import (
     variables_in,
     with_columns_nested,
 )
-from promptreg.project.spans import Span, span_of
+from promptreg.project.spans import TraceSpan, span_of
 
 # The keys under which a file lists its records.
 _LISTS = frozenset({
@@ -31,7 +31,7 @@ _DEEPEST = 20  # levels of a document that are searched
 _OPEN_TRACES = 100  # traces whose steps may be mixed in a file; it keeps memory bounded
 
 
-class Record(NamedTuple):
+class DataRecord(NamedTuple):
     """What one record asks, whichever tool wrote it.
 
     `written` is the record as its file has it. `vars` has the prompt's variables that it names, and `held` all the
@@ -65,18 +65,18 @@ class Record(NamedTuple):
 
 def read_records(
     values: Iterable[tuple[int, Any]], variables: Collection[str], is_whole: Callable[[Any], bool] = lambda value: False
-) -> Iterator[Record]:
+) -> Iterator[DataRecord]:
     """Yield the records in a file's values, each given with its line, for a prompt with these variables.
 
     A value may hold many records, unless `is_whole` says that it is one. Of a trace's steps, only those come that
     stand for it. A record that asks nothing comes too, so that it can be counted or refused.
     """
-    traces: dict[str, list[tuple[Span, Record]]] = {}
+    traces: dict[str, list[tuple[TraceSpan, DataRecord]]] = {}
     names = frozenset(variables)
     for line, value in values:
         question = _plain_question(value, names)
         if question:
-            yield Record(getattr(value, "line", line), value, {}, {}, question, [])
+            yield DataRecord(getattr(value, "line", line), value, {}, {}, question, [])
             continue
         found = [(None, record_of(value, variables, line))] if is_whole(value) else _found(value, variables, line, 0)
         for span, record in found:
@@ -108,7 +108,7 @@ def _key_of_plain_question(keys: tuple[str, ...], variables: frozenset[str]) -> 
     """The key with the question in flat records of these keys. It is learnt from one whose values are its keys."""
     probe = {key: key for key in keys}
     record = record_of(probe, variables, 0)
-    gives_only_question = record == Record(0, probe, {}, {}, record.question, [])
+    gives_only_question = record == DataRecord(0, probe, {}, {}, record.question, [])
     return record.question if gives_only_question and not span_of(probe) else None
 
 
@@ -117,7 +117,9 @@ def holds_records(document: Fields) -> bool:
     return not _LISTS.isdisjoint(document) or span_of(document) is not None or record_of(document, (), 1).is_export
 
 
-def _found(value: Any, variables: Collection[str], line: int, depth: int) -> Iterator[tuple[Span | None, Record]]:
+def _found(
+    value: Any, variables: Collection[str], line: int, depth: int
+) -> Iterator[tuple[TraceSpan | None, DataRecord]]:
     """Yield each record in a value, with the step of a trace that it is, if it is one."""
     line = getattr(value, "line", line)
     span = span_of(value) if isinstance(value, dict) else None
@@ -159,30 +161,30 @@ def _chats_within(value: Any, depth: int) -> Iterator[Any]:
         yield from _chats_within(item, depth + 1)
 
 
-def _standing_for(steps: list[tuple[Span, Record]]) -> list[Record]:
+def _standing_for(steps: list[tuple[TraceSpan, DataRecord]]) -> list[DataRecord]:
     """The records that stand for a trace: what its root was asked, or else each conversation with a model."""
     calls = [record for span, record in steps if record.asks and (span.is_model_call or record.chat)]
     root = next((record for span, record in steps if span.is_root and record.asks), None)
     if root and (root.vars or root.chat or isinstance(root.words, str)):
         with_history = [call for call in calls if call.words == root.words and not root.vars and not root.chat]
         return [with_history[0] if with_history else root]
-    longest: dict[str, Record] = {}  # each request of a conversation repeats the one before
+    longest: dict[str, DataRecord] = {}  # each request of a conversation repeats the one before
     for call in sorted(calls, key=lambda call: len(call.chat)):
         longest[opening_of(call)] = call
     return list(longest.values()) or [root or steps[0][1]._replace(vars={}, question=None, chat=[])]
 
 
-def opening_of(record: Record) -> str:
+def opening_of(record: DataRecord) -> str:
     """What tells one conversation from another: its variables, and what the user says first."""
     said = [message.get("content") for message in record.chat if message.get("role") == "user"]
     return str([record.vars, said[0] if said else record.question])
 
 
-def record_of(value: Any, variables: Collection[str], line: int, *, is_traced: bool = False) -> Record:
+def record_of(value: Any, variables: Collection[str], line: int, *, is_traced: bool = False) -> DataRecord:
     """One value as a record. It is not searched for others."""
     if not isinstance(value, dict):
         chat = chat_in(value) if isinstance(value, list) else []
-        return Record(line, value, {}, {}, value if chat or isinstance(value, str) else None, chat)
+        return DataRecord(line, value, {}, {}, value if chat or isinstance(value, str) else None, chat)
     fields = with_columns_nested(value, variables)
     is_traced = is_traced or has_logged_turns(fields, variables)
     is_export = is_traced or is_exported(fields, variables)
@@ -198,7 +200,7 @@ def record_of(value: Any, variables: Collection[str], line: int, *, is_traced: b
     reference = _reference(fields, held, variables, is_export=is_export, is_traced=is_traced)
     if reference is not None:
         chat = with_closing_question(chat)
-    return Record(line, value, found, held, question, chat, reference, is_export, is_traced)
+    return DataRecord(line, value, found, held, question, chat, reference, is_export, is_traced)
 
 
 def _question(layers: list[Fields], variables: Collection[str]) -> tuple[Any, Chat]:

@@ -20,7 +20,7 @@ _NUMBERED = re.compile(r"(?:gen_ai\.prompt|llm\.input_messages)\.(\d{1,9})\.(?:m
 _EVENT = re.compile(r"gen_ai\.(system|user|assistant)\.message")
 
 
-class Span(NamedTuple):
+class TraceSpan(NamedTuple):
     """One step of a trace. `fields` has what went into it under `input` or `inputs`, like any other record."""
 
     trace: str
@@ -29,12 +29,12 @@ class Span(NamedTuple):
     fields: dict[str, Any]
 
 
-def span_of(record: dict[str, Any]) -> Span | None:
+def span_of(record: dict[str, Any]) -> TraceSpan | None:
     """The step that a record is, or None if it is none."""
     if any(first in record and second in record for first, second in _MARKS):
         kinds = (record.get("run_type"), record.get("type"), _mapping(record.get("span_attributes")).get("type"))
         trace = _trace_id(record) or str(record.get("id") or "")
-        return Span(trace, _is_root(record), "llm" in kinds or "GENERATION" in kinds, record)
+        return TraceSpan(trace, _is_root(record), "llm" in kinds or "GENERATION" in kinds, record)
     if _is_in_evals_log(record):
         return _evals_step(record)
     if record.keys().isdisjoint(("attributes", "events", "startTimeUnixNano", "operationName")):
@@ -43,7 +43,7 @@ def span_of(record: dict[str, Any]) -> Span | None:
     chat = _first(attributes, _CHAT_ATTRIBUTES) or _numbered_messages(attributes) or _messages_in_events(record)
     given = chat or _first(attributes, _INPUT_ATTRIBUTES)
     if given or (_trace_id(record) and not _OPEN_TELEMETRY_MARKS.isdisjoint(record)):
-        return Span(_trace_id(record), _is_root(record), bool(chat), {"input": given})
+        return TraceSpan(_trace_id(record), _is_root(record), bool(chat), {"input": given})
     return None
 
 
@@ -56,11 +56,11 @@ def _is_in_evals_log(record: dict[str, Any]) -> bool:
     return "event_id" in record and record.keys() >= {"run_id", "sample_id", "data"}
 
 
-def _evals_step(event: dict[str, Any]) -> Span:
+def _evals_step(event: dict[str, Any]) -> TraceSpan:
     """An event of a sample. The first prompt of a sample stands for it, since any later ones are its grader's."""
     prompt = _mapping(event.get("data")).get("prompt")
     given = with_closing_question(chat_in(prompt)) or prompt
-    return Span(f"{event.get('run_id')} {event.get('sample_id')}", True, True, {"input": given})
+    return TraceSpan(f"{event.get('run_id')} {event.get('sample_id')}", True, True, {"input": given})
 
 
 def _mapping(value: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A prompt that a function builds (`returns: prompt`). The function gets the variables, and returns a text or messages."""
+"""An app with `returns: prompt`: its function gets the variables, and returns a text or messages to send."""
 
 import json
 import pkgutil

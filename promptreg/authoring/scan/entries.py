@@ -7,7 +7,7 @@ from typing import Any
 
 from promptreg.authoring.scan import signs
 from promptreg.authoring.scan.findings import FoundPrompt, syntax_of
-from promptreg.authoring.scan.texts import AGENT_KEYS, Candidate
+from promptreg.authoring.scan.texts import AGENT_KEYS, LikelyPrompt
 from promptreg.core.errors import ProjectError
 from promptreg.prompts.engines.syntax import analyse
 from promptreg.prompts.symbols.modules import Read
@@ -18,7 +18,7 @@ _USUAL_METHODS = ("__init__", "__call__", "run", "exec", "execute", "invoke", "f
 
 
 def entries_for(
-    file: Symbols, candidates: list[Candidate], read: Read, sent_as_system: Collection[str]
+    file: Symbols, candidates: list[LikelyPrompt], read: Read, sent_as_system: Collection[str]
 ) -> Iterator[FoundPrompt]:
     """Yield a prompt for each candidate. A system text and the user text that goes with it are one."""
     user_of = _user_texts(candidates)
@@ -43,29 +43,29 @@ def entries_for(
         yield FoundPrompt(_topic(candidate) or file_stem, entry, is_system)
 
 
-def _symbol(candidate: Candidate) -> str | list[str]:
+def _symbol(candidate: LikelyPrompt) -> str | list[str]:
     return candidate.symbols if len(candidate.symbols) > 1 else candidate.symbols[0]
 
 
-def _topic(candidate: Candidate) -> str:
+def _topic(candidate: LikelyPrompt) -> str:
     names = [name for name in re.split(r"[.:]", candidate.symbols[0]) if name not in _USUAL_METHODS]
     if len(candidate.symbols) > 1:  # an agent or a task goes by its own name, and not by that of its first text
         return signs.topic_of(names[-2:-1])
     return signs.topic_of(names[-2:])
 
 
-def _is_one_text(candidate: Candidate) -> bool:
+def _is_one_text(candidate: LikelyPrompt) -> bool:
     return len(candidate.texts) == len(candidate.symbols)
 
 
-def _is_system(candidate: Candidate, sent_as_system: Collection[str]) -> bool:
+def _is_system(candidate: LikelyPrompt, sent_as_system: Collection[str]) -> bool:
     last = candidate.names[-1]
     if not _is_one_text(candidate) or signs.is_user_name(last):
         return False
     return last in AGENT_KEYS or last in sent_as_system or signs.is_system_name(last)
 
 
-def _user_texts(candidates: list[Candidate]) -> dict[str, Candidate]:
+def _user_texts(candidates: list[LikelyPrompt]) -> dict[str, LikelyPrompt]:
     """Return the user text for each system text's symbol, where their names differ only in that."""
     single = [one for one in candidates if len(one.texts) == 1]
     users = {_topic(one): one for one in single if signs.is_user_name(one.names[-1]) or one.names[-1] == "prompt"}

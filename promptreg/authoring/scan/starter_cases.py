@@ -25,7 +25,7 @@ _CASES = """\
 _MOST_TRIES = 500  # at values that a template can be filled in with
 _LONGEST_LIST = 20
 
-Path = list[str | int]  # a variable, and the keys and indexes that a template follows into it
+KeyPath = list[str | int]  # a variable, and the keys and indexes that a template follows into it
 
 
 def starter_case(project: Project, name: str, *, is_system: bool = False) -> str | None:
@@ -74,7 +74,7 @@ def _guesses(first: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 yield first | dict(zip(chosen, values, strict=True))
 
 
-def _shaped(paths: list[Path]) -> Any:
+def _shaped(paths: list[KeyPath]) -> Any:
     """Return a value in which each of the paths leads to a text."""
     paths = [path for path in paths if path]
     indexes = [path[0] for path in paths if isinstance(path[0], int)]
@@ -85,7 +85,7 @@ def _shaped(paths: list[Path]) -> Any:
     return {key: _shaped([path[1:] for path in paths if path[0] == key]) for key in keys} or PLACEHOLDER
 
 
-def _paths(template: Template) -> Iterator[Path]:
+def _paths(template: Template) -> Iterator[KeyPath]:
     if template.dialect:
         return
     for message in template.text.messages:
@@ -98,7 +98,7 @@ def _paths(template: Template) -> Iterator[Path]:
                 yield from _jinja_paths(jinja2.Environment().parse(source), {})
 
 
-def _jinja_paths(node: nodes.Node, loops: dict[str, Path]) -> Iterator[Path]:
+def _jinja_paths(node: nodes.Node, loops: dict[str, KeyPath]) -> Iterator[KeyPath]:
     """Yield the paths that a part of a template follows. `loops` has the path of each loop's variable."""
     if isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):  # a method is no key
         node = node.node.node
@@ -114,7 +114,7 @@ def _jinja_paths(node: nodes.Node, loops: dict[str, Path]) -> Iterator[Path]:
         yield from _jinja_paths(child, loops)
 
 
-def _path_of(node: nodes.Node, loops: dict[str, Path]) -> Path:
+def _path_of(node: nodes.Node, loops: dict[str, KeyPath]) -> KeyPath:
     """Return the path of such as `book.authors[0]`, or nothing for any other expression."""
     match node:
         case nodes.Name(name=name):

@@ -20,7 +20,7 @@ _PROMPTS_FILE = re.compile(r"(?i)(^|/)prompts?/|(prompt|instructions)[^/]*$")
 _COMPONENTS = (".jsx", ".tsx")  # in these, a prompt is more often a part of the page
 
 
-class Candidate(NamedTuple):
+class LikelyPrompt(NamedTuple):
     """A likely prompt: one symbol, or the several that make one message. `names` lead to it, the outermost first."""
 
     symbols: list[str]
@@ -35,7 +35,7 @@ class FileScan:
     """
 
     def __init__(self, file: Symbols, read: Read, sent_as_system: Collection[str]) -> None:
-        self.candidates: list[Candidate] = []
+        self.candidates: list[LikelyPrompt] = []
         self.unread: list[str] = []
         self.remarks: list[str] = []
         self._file = file
@@ -67,7 +67,7 @@ class FileScan:
                     continue
                 texts = [text for sibling in present for text in self._texts(sibling)]
                 if len(texts) == len(present) and self._has_new_words(texts):
-                    self.candidates.append(Candidate(present, [*owner.split("."), key], texts))
+                    self.candidates.append(LikelyPrompt(present, [*owner.split("."), key], texts))
 
     def _take_named(self) -> None:
         for symbol, line in self._lines.items():
@@ -79,7 +79,7 @@ class FileScan:
                 continue
             is_prompt = self._is_chat_prompt(symbol) if len(texts) > 1 else self._is_prompt(names, _words(texts), line)
             if is_prompt and self._has_new_words(texts):
-                self.candidates.append(Candidate([symbol], names, texts))
+                self.candidates.append(LikelyPrompt([symbol], names, texts))
 
     def _is_chat_prompt(self, symbol: str) -> bool:
         """False for a list of messages that is only a conversation, as a data set or a mock has it."""
@@ -99,7 +99,7 @@ class FileScan:
             return
         if not isinstance(value, Text) or not signs.is_prose(_words([value])) or self._is_held(value):
             return
-        self.candidates.append(Candidate([symbol], _names_of(passage), [value]))
+        self.candidates.append(LikelyPrompt([symbol], _names_of(passage), [value]))
         if named_error and FORMATTED not in passage.surroundings.labels:
             self.remarks.append(
                 f"{self._file.path}:{passage.line}: the code changes or computes {passage.key}. "
@@ -158,7 +158,7 @@ class FileScan:
         holders = (known for known in self._known_texts() if text.spans[0] in known.spans)
         return any(words in _squeezed(known.text) for known in holders)
 
-    def _is_part_of_another(self, candidate: Candidate) -> bool:
+    def _is_part_of_another(self, candidate: LikelyPrompt) -> bool:
         """True for a text that is tested within another prompt, unless it is a constant that is named as one."""
         if len(candidate.texts) > 1 or (len(candidate.names) == 1 and signs.is_prompt_name(candidate.names[0])):
             return False

@@ -24,10 +24,10 @@ _KEYS_OF_WORDS = {"input", "prompt", "question", "query", "vars", "content", "us
 _KEYS_OF_WORDS |= {"reference", "expected", "expected_output", "expected_answer", "ideal", "ground_truth", "answer"}
 _HASH_WORD = re.compile(r"[ \t]+(#[^\s#]\S{0,30})")
 
-Kind = Literal["ours", "foreign", "partly"]  # how strictly a file is read: see `parse_yaml`
+YamlKind = Literal["ours", "foreign", "partly"]  # how strictly a file is read: see `parse_yaml`
 
 
-def parse_yaml(text: str, path: str, first_line: int = 1, kind: Kind = "foreign") -> Any:
+def parse_yaml(text: str, path: str, first_line: int = 1, kind: YamlKind = "foreign") -> Any:
     """The value of a YAML text, which starts on `first_line` of its file.
 
     In a file of `ours`, a # that would cut a text is an error. A `foreign` one is read as its own program reads it. Of
@@ -73,7 +73,7 @@ class _Anchored(NamedTuple):
 class _YamlReader:
     """Builds values from the parser's events, so that depth and aliases are bounded before they cost anything."""
 
-    def __init__(self, text: str, path: str, first_line: int, kind: Kind) -> None:
+    def __init__(self, text: str, path: str, first_line: int, kind: YamlKind) -> None:
         self._events = yaml.parse(text, _LOADER)
         self._text = text
         self._kind = kind

@@ -26,7 +26,7 @@ class InstructionResult(Struct, frozen=True, kw_only=True):
     remark: str = ""
 
 
-class Passage(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class TextPiece(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A piece of the prompt's text. A prompt's passages, in order, make up its text.
 
     `instruction` is an index into the prompt's instructions. A passage without one is never deleted.
@@ -49,7 +49,7 @@ class PromptCoverage(Struct, frozen=True, kw_only=True):
     cases: int
     model: Identity | None
     instructions: list[InstructionResult]
-    passages: list[Passage]
+    passages: list[TextPiece]
 
 
 class Coverage(Effort, frozen=True, kw_only=True):

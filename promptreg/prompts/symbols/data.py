@@ -7,7 +7,7 @@ from typing import Any
 
 from promptreg.core.documents import MAX_DEPTH, Map, Unreadable, line_of, parse_json, parse_yaml
 from promptreg.core.errors import ProjectError
-from promptreg.prompts.symbols.text import Span, Text, Value, keys_of
+from promptreg.prompts.symbols.text import LineSpan, Text, Value, keys_of
 from promptreg.prompts.symbols.values import Symbols
 
 
@@ -51,7 +51,7 @@ class DataSymbols(Symbols):
     def _too_deep(self, line: int) -> ProjectError:
         return ProjectError(f"{self.path}:{line}: values are nested more than {MAX_DEPTH} deep. Flatten them.")
 
-    def _walk(self, data: Any, keys: tuple[str, ...], span: Span) -> Value:
+    def _walk(self, data: Any, keys: tuple[str, ...], span: LineSpan) -> Value:
         """Record the data that stands under those keys and between those lines, and all that it holds."""
         first, last = span
         if len(keys) > MAX_DEPTH:
@@ -74,7 +74,7 @@ class DataSymbols(Symbols):
         self._values[name] = value
         return value
 
-    def _spans_of_keys(self, mapping: dict[str, Any], span: Span) -> dict[str, Span]:
+    def _spans_of_keys(self, mapping: dict[str, Any], span: LineSpan) -> dict[str, LineSpan]:
         """Return the lines of each key's value, which ends where the next key starts."""
         starts = mapping.lines if isinstance(mapping, Map) else self._lines_of_toml_keys(mapping, span)
         next_starts = dict(itertools.pairwise(sorted(set(starts.values()))))
@@ -84,7 +84,7 @@ class DataSymbols(Symbols):
             spans[key] = (start, max(start, end))
         return spans
 
-    def _lines_of_toml_keys(self, table: dict[str, Any], span: Span) -> dict[str, int]:
+    def _lines_of_toml_keys(self, table: dict[str, Any], span: LineSpan) -> dict[str, int]:
         """Look for each key in the text, from the key before it on: TOML's reader keeps their order, but no lines."""
         line, last = span
         lines = {}

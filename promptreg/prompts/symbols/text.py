@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 HOLE = "\ufdd0"  # Unicode keeps it for a program's own use, so no prompt holds it
 _MOST_NAMES = 3  # in the name of a variable that stands for an expression
-Span = tuple[int, int]  # the first and last line of a literal
+LineSpan = tuple[int, int]  # the first and last line of a literal
 
 
 class Filling(NamedTuple):
@@ -33,7 +33,7 @@ class Text:
     """
 
     text: str
-    spans: tuple[Span, ...] = ()
+    spans: tuple[LineSpan, ...] = ()
     fillings: tuple[Filling, ...] = field(default=(), compare=False)
 
     @property
@@ -56,7 +56,7 @@ class Text:
         check_length(len(self.text) * times)
         return replace(self, text=self.text * times)
 
-    def inside(self, span: Span) -> "Text":
+    def inside(self, span: LineSpan) -> "Text":
         """Return the text as that of a literal at `span`, which goes on after the constants that were put into it."""
         spans = (span, *self.spans, span) if self.spans else (span,)
         return replace(self, spans=spans)

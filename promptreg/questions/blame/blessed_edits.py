@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from promptreg.baselines.outline import EditCommit, Logged
 from promptreg.core.errors import ProjectError
 from promptreg.project.project import Project
-from promptreg.questions.blame.versions import History
+from promptreg.questions.blame.versions import CommitHistory
 from promptreg.targets.variant import variant_of
 
 _MOST_LOOKUPS = 30  # each reads the project at two commits or more
@@ -20,7 +20,7 @@ def with_edits(project: Project, name: str, entries: Sequence[Logged], version: 
     found = list(entries)
     wanted = [place for place, entry in enumerate(entries) if version in (None, entry.baseline.version)]
     with contextlib.suppress(ProjectError):
-        history = History(variant_of(project, name))
+        history = CommitHistory(variant_of(project, name))
         for place in wanted[:_MOST_LOOKUPS]:
             entry = entries[place]
             blessed_before = entries[place + 1].commit if place + 1 < len(entries) else None
@@ -29,6 +29,6 @@ def with_edits(project: Project, name: str, entries: Sequence[Logged], version: 
     return found
 
 
-def _edits(history: History, tip: str, stop: str | None) -> list[EditCommit]:
+def _edits(history: CommitHistory, tip: str, stop: str | None) -> list[EditCommit]:
     commits = [version.commit for version in reversed(history.versions_in(tip, stop)) if version.commit]
     return [EditCommit(commit.id, commit.date, commit.subject) for commit in commits]

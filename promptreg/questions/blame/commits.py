@@ -14,7 +14,7 @@ from promptreg.gate import stats
 from promptreg.gate.bisect import Bisection, Break, Tally, newest_break, total
 from promptreg.git.base import is_shallow
 from promptreg.git.log import Commit
-from promptreg.questions.blame.versions import UNCOMMITTED, History, Version
+from promptreg.questions.blame.versions import UNCOMMITTED, CommitHistory, CommittedVersion
 from promptreg.targets.variant import Variant
 
 _SHALLOW = "This clone is shallow, so older commits were not searched. Get them with `git fetch --unshallow`."
@@ -41,7 +41,7 @@ class CommitFinding(NamedTuple):
 
 async def guilty_commit(engine: Engine, case: CasePlan) -> CommitFinding:
     """Find the commit with which a failing case stopped passing. Raises EvaluationError if samples cannot be had."""
-    history = History(case.variant)
+    history = CommitHistory(case.variant)
     search = _CommitSearch(engine, case, history, history.versions())
     bisection = await search.run()
     if bisection.outcome != "found":
@@ -52,7 +52,9 @@ async def guilty_commit(engine: Engine, case: CasePlan) -> CommitFinding:
 class _CommitSearch:
     """The search of one line of versions, which are known by their numbers."""
 
-    def __init__(self, engine: Engine, case: CasePlan, history: History, versions: list[Version]) -> None:
+    def __init__(
+        self, engine: Engine, case: CasePlan, history: CommitHistory, versions: list[CommittedVersion]
+    ) -> None:
         self._engine = engine
         self._case = case
         self._history = history
@@ -82,7 +84,7 @@ class _CommitSearch:
         )
         return CommitFinding(culprit, " ".join(self._evidence(bisection.found, bisection.tallies, commit)))
 
-    async def _search_branch(self, versions: list[Version]) -> CommitFinding | None:
+    async def _search_branch(self, versions: list[CommittedVersion]) -> CommitFinding | None:
         if len(versions) < 2:
             return None
         search = _CommitSearch(self._engine, self._case, self._history, versions)

@@ -22,7 +22,7 @@ _MOST_UNLOADABLE = 20  # after this many changes in a row with nothing to load, 
 UNCOMMITTED = ""  # the id of the commit that stands for the edits of the working tree
 
 
-class Place(NamedTuple):
+class VersionPlace(NamedTuple):
     """Where a version is: its commit, which is None for today's, the project's folder and the prompt's name there.
 
     `config` is a later commit's, where the commit's own is missing or does not load the prompt.
@@ -34,21 +34,21 @@ class Place(NamedTuple):
     config: bytes | None = None
 
 
-class Version(NamedTuple):
+class CommittedVersion(NamedTuple):
     """One state of a prompt or app.
 
     `place` is None if it does not load. `commit` made it, and is None if that commit lies beyond those looked at.
     """
 
     commit: Commit | None
-    place: Place | None
+    place: VersionPlace | None
 
 
 @dataclass(frozen=True)
 class _Loaded:
     """A version that was read. `reads` are the files that this took."""
 
-    place: Place
+    place: VersionPlace
     project: Project
     variant: Variant
     reads: frozenset[str]
@@ -68,7 +68,7 @@ class _Loaded:
         return not self.variant.hunks_since(older.variant)
 
 
-class History:
+class CommitHistory:
     """The past of today's variant, read from git's objects alone."""
 
     def __init__(self, today: Variant) -> None:
@@ -77,18 +77,18 @@ class History:
         self._today = today
         self._head = today.project
         self._entry = today.model.partition(":")[0]
-        self._here = Place(None, self._head.prefix, today.name)
+        self._here = VersionPlace(None, self._head.prefix, today.name)
 
-    def versions(self) -> list[Version]:
+    def versions(self) -> list[CommittedVersion]:
         """Return the versions along the first parents, oldest first. The last is today's."""
         tip = self._head.tree.commit or self.repo.commit("HEAD")
         if tip is None:
-            return [Version(Commit(UNCOMMITTED, [], "", "", []), self._here)]
+            return [CommittedVersion(Commit(UNCOMMITTED, [], "", "", []), self._here)]
         uncommitted = Commit(UNCOMMITTED, [tip], "", "", sorted(self.repo.changed(tip, self._head.tree.commit)))
         commits = [uncommitted, *first_parent_log(self.repo, tip, most=MOST_COMMITS)]
         return self._oldest_first(commits, self._load(self._here))
 
-    def versions_in(self, tip: str, stop: str | None, near: Place | None = None) -> list[Version]:
+    def versions_in(self, tip: str, stop: str | None, near: VersionPlace | None = None) -> list[CommittedVersion]:
         """Return the versions that the commits after `stop` made, up to `tip`, and before them the one they began with.
 
         `near` is a version close to the tip, from which the prompt's name is followed. It defaults to today's.
@@ -99,16 +99,16 @@ class History:
         revisions = f"{stop}..{tip}" if stop else tip
         return self._oldest_first(first_parent_log(self.repo, revisions, most=MOST_COMMITS), at_tip)
 
-    def variant_at(self, place: Place) -> Variant:
+    def variant_at(self, place: VersionPlace) -> Variant:
         return self._load(place).variant
 
-    def _oldest_first(self, commits: Sequence[Commit], newest: _Loaded) -> list[Version]:
+    def _oldest_first(self, commits: Sequence[Commit], newest: _Loaded) -> list[CommittedVersion]:
         versions = list(self._walk_back(commits, newest))
         while versions[-1].place is None:
             versions.pop()
         return versions[::-1]
 
-    def _walk_back(self, commits: Sequence[Commit], newest: _Loaded) -> Iterator[Version]:
+    def _walk_back(self, commits: Sequence[Commit], newest: _Loaded) -> Iterator[CommittedVersion]:
         """Yield the versions, newest first. Each version that loads says which files to look for in older commits."""
         known = newest
         unloadable = 0  # the versions since `known`
@@ -118,14 +118,14 @@ class History:
                 continue
             before = self._follow(known, commit.parents[0]) if commit.parents else None
             if unloadable or before is None or not known.is_same_as(before):
-                yield Version(commit, None if unloadable else known.place)
+                yield CommittedVersion(commit, None if unloadable else known.place)
                 yielded += 1
             known = before or known
             unloadable = 0 if before else unloadable + 1
             if unloadable > _MOST_UNLOADABLE or yielded >= MOST_VERSIONS:
                 break
         if not unloadable:
-            yield Version(None, known.place)
+            yield CommittedVersion(None, known.place)
 
     def _follow(self, newer: _Loaded, commit: str) -> _Loaded | None:
         """Return the prompt at another commit, wherever it was then, or None if it does not load there."""
@@ -134,7 +134,7 @@ class History:
                 return self._load(place)
         return None
 
-    def _likely_places(self, newer: _Loaded, commit: str) -> Iterator[Place]:
+    def _likely_places(self, newer: _Loaded, commit: str) -> Iterator[VersionPlace]:
         """Yield the same place, then that before a rename, and then the same file under the newer config."""
         same = newer.place._replace(commit=commit, config=None)
         yield same
@@ -145,13 +145,13 @@ class History:
             yield in_old_folder._replace(name=_old_name(newer, self._project_at(in_old_folder), moved))
         yield same._replace(config=newer.project.read(CONFIG_NAME))
 
-    def _project_at(self, place: Place) -> Project:
+    def _project_at(self, place: VersionPlace) -> Project:
         if place.commit is None:
             return self._head
         lent = {posixpath.join(place.prefix, CONFIG_NAME): place.config} if place.config else {}
         return Project(CommitTree(self.repo, place.commit).with_files(lent), place.prefix, models_of=self._head)
 
-    def _load(self, place: Place) -> _Loaded:
+    def _load(self, place: VersionPlace) -> _Loaded:
         """Read a version. Raises ProjectError if it does not load."""
         project = self._project_at(place)
         tree = NotingTree(project.tree)

@@ -23,7 +23,7 @@ _GIVE_UP_ODDS = 0.2
 _FEWEST_BROKEN = 3
 _GREAT_FALL = 2 / 3
 
-Places = Sequence[int]  # the places of one prompt's cases among all
+CasePlaces = Sequence[int]  # the places of one prompt's cases among all
 
 
 class Draws(Protocol):
@@ -36,7 +36,7 @@ class Draws(Protocol):
         """Return fresh pairs of the reference and a side, on one case."""
 
 
-class Decision(NamedTuple):
+class SideDecision(NamedTuple):
     """One side against the reference. `surely_worse` has the places of the cases that pairs confirmed to be."""
 
     overall: Difference
@@ -48,10 +48,10 @@ class Decision(NamedTuple):
         return self.overall.wants_samples or any(prompt.luck_decides for prompt in self.prompts)
 
 
-async def decide(draws: Draws, prompts: Sequence[Places], margin: float) -> list[Decision]:
+async def decide(draws: Draws, prompts: Sequence[CasePlaces], margin: float) -> list[SideDecision]:
     """Return the decision on each side but the first, after as many looks as are of use."""
     sides: Sequence[Passes] = []
-    decisions: list[Decision] = []
+    decisions: list[SideDecision] = []
     for look in _LOOKS:
         drawn = await draws.passes(look)
         if not drawn:
@@ -64,11 +64,11 @@ async def decide(draws: Draws, prompts: Sequence[Places], margin: float) -> list
     return [_with_cases(decision, prompts, confirmed[side]) for side, decision in enumerate(decisions, 1)]
 
 
-def _from_intervals(sides: Sequence[Passes], side: int, prompts: Sequence[Places], margin: float) -> Decision:
+def _from_intervals(sides: Sequence[Passes], side: int, prompts: Sequence[CasePlaces], margin: float) -> SideDecision:
     rivals = len(sides) - 1
     overall = difference(sides[0], sides[side], margin, _RISK / rivals)
     if len(prompts) == 1:
-        return Decision(overall, [overall])
+        return SideDecision(overall, [overall])
     of_prompts = []
     for places in prompts:
         old = [sides[0][place] for place in places]
@@ -77,10 +77,10 @@ def _from_intervals(sides: Sequence[Passes], side: int, prompts: Sequence[Places
         if found.verdict == "worse":  # among many prompts, one often looks so by chance
             found = difference(old, new, margin, _RISK_OF_PROMPTS / rivals / len(prompts))
         of_prompts.append(found)
-    return Decision(overall, of_prompts)
+    return SideDecision(overall, of_prompts)
 
 
-async def _surely_worse(draws: Draws, sides: Sequence[Passes], prompts: Sequence[Places]) -> list[set[int]]:
+async def _surely_worse(draws: Draws, sides: Sequence[Passes], prompts: Sequence[CasePlaces]) -> list[set[int]]:
     """Return, by side, the cases of small prompts that look worse and that fresh pairs confirm to be."""
     small = [place for places in prompts if len(places) <= _SMALL_PROMPT for place in places]
     suspects = []
@@ -103,7 +103,7 @@ def _odds_of_harm(pairs: Sequence[Pair]) -> float:
     return pair_odds(both_sides(pairs), None)
 
 
-def _with_cases(decision: Decision, prompts: Sequence[Places], surely_worse: set[int]) -> Decision:
+def _with_cases(decision: SideDecision, prompts: Sequence[CasePlaces], surely_worse: set[int]) -> SideDecision:
     """Return a decision in which a prompt that mostly broke is worse, and no prompt's fall is hidden by the others."""
     of_prompts = []
     has_fallen_prompt = False
@@ -118,7 +118,7 @@ def _with_cases(decision: Decision, prompts: Sequence[Places], surely_worse: set
         overall = _as_worse(overall)
     elif has_fallen_prompt and overall.verdict != "worse":
         overall = overall._replace(verdict="undecided")
-    return Decision(overall, of_prompts, frozenset(surely_worse))
+    return SideDecision(overall, of_prompts, frozenset(surely_worse))
 
 
 def _as_worse(found: Difference) -> Difference:

@@ -12,7 +12,7 @@ from promptreg.engine.scheduler import Engine
 from promptreg.gate import stats
 from promptreg.gate.records import tokens_of
 from promptreg.models.connection import Connection
-from promptreg.questions.compare.decision import Decision, Places, decide
+from promptreg.questions.compare.decision import CasePlaces, SideDecision, decide
 from promptreg.questions.compare.intervals import Difference
 from promptreg.questions.compare.sampler import CaseSamples, Sampler, first_error
 from promptreg.questions.compare.sides import Sides
@@ -57,14 +57,14 @@ def _with_models(side: Side, models: list[Connection]) -> Side:
 class _Figures:
     """Turns the samples and the decisions into the rows of the result."""
 
-    def __init__(self, sides: Sides, drawn: list[CaseSamples], decisions: list[Decision]) -> None:
+    def __init__(self, sides: Sides, drawn: list[CaseSamples], decisions: list[SideDecision]) -> None:
         self._sides = sides
         self._drawn = drawn
         self._surely_worse = {side: decision.surely_worse for side, decision in enumerate(decisions, 1)}
         answered = [sample for case in drawn for side in case for sample in side if not sample.error]
         self.in_money = bool(answered) and all(sample.cost is not None for sample in answered)
 
-    def sides(self, places: Places, leads: Sequence[Difference]) -> list[Side]:
+    def sides(self, places: CasePlaces, leads: Sequence[Difference]) -> list[Side]:
         """Return every side's figures on some cases. `leads` has all sides but the first, or none after an error."""
         reference = structs.replace(self._side(0, places), verdict="reference")
         others = [self._side(side, places) for side in range(1, len(self._sides.names))]
@@ -72,7 +72,7 @@ class _Figures:
             others = [_with_lead(side, lead) for side, lead in zip(others, leads, strict=True)]
         return [reference, *(_with_saving(side, reference) for side in others)]
 
-    def _side(self, side: int, places: Places) -> Side:
+    def _side(self, side: int, places: CasePlaces) -> Side:
         cases = [self._drawn[place][side] for place in places]
         errors = sum(bool(stats.first_error(case)) for case in cases)
         samples = [sample for case in cases for sample in case if not sample.error]

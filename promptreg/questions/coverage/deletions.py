@@ -17,7 +17,7 @@ from promptreg.gate.evidence import Pair
 from promptreg.gate.halving import Subset
 from promptreg.gate.history import counted, history_of
 from promptreg.questions.coverage.instructions import instructions_in
-from promptreg.questions.coverage.search import FIRST_CASES, Guard, Search
+from promptreg.questions.coverage.search import FIRST_CASES, Guard, GuardSearch
 from promptreg.targets.variant import PromptVariant, Variant
 
 _CALLS_A_FIND = 40  # about, to find the case that guards an instruction and to confirm it
@@ -68,12 +68,12 @@ class Deletions:
 
     async def search(self, engine: Engine, chosen: Sequence[int]) -> Searched:
         """Find the cases that guard each of the chosen instructions, which are given by their places."""
-        search = Search(chosen, [])
+        search = GuardSearch(chosen, [])
         guards = []
         error = None
         try:
             guards = await self._guards(engine, chosen)
-            search = Search(chosen, guards)
+            search = GuardSearch(chosen, guards)
             await search.run()
         except EvaluationError as stopped:
             error = str(stopped)
@@ -117,7 +117,7 @@ class Deletions:
 
         return Guard(plan.id, history, plan.gate.bounds.tolerance, frozenset(filter(is_sent, chosen)), draw, pairs)
 
-    def _as_found(self, index: int, search: Search, reached: set[int], *, finished: bool) -> InstructionResult:
+    def _as_found(self, index: int, search: GuardSearch, reached: set[int], *, finished: bool) -> InstructionResult:
         instruction = self.instructions.all[index]
         cases = search.guarded.get(index, [])
         partners = {other for group in search.together if index in group for other in group} - {index}

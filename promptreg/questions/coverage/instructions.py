@@ -8,7 +8,7 @@ from msgspec import structs
 
 from promptreg.core.formats.baseline import PromptText, TextMessage
 from promptreg.prompts.template import Places
-from promptreg.questions.coverage.sentences import Prose, Span
+from promptreg.questions.coverage.sentences import Prose, TextSpan
 from promptreg.targets.variant import PromptVariant
 
 Document = int | str  # a message by its index, or a partial by its name
@@ -26,7 +26,7 @@ class PlacedInstruction(NamedTuple):
     path: str
     line: int
     text: str
-    spans: dict[Document, Span]
+    spans: dict[Document, TextSpan]
 
 
 class Instructions:
@@ -61,7 +61,7 @@ class Instructions:
     def _example(self, question: int) -> PlacedInstruction:
         """The one instruction that a user's message and the answer to it make."""
         lines = []
-        spans: dict[Document, Span] = {}
+        spans: dict[Document, TextSpan] = {}
         for index in (question, question + 1):
             text = self.documents[index].text.rstrip()
             lines.append(f"{self._text.messages[index].role}: {text}")

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from promptreg.core.formats.baseline import PromptText
-from promptreg.core.formats.coverage import Passage
+from promptreg.core.formats.coverage import TextPiece
 from promptreg.questions.coverage.instructions import Instructions
 
 
-def passages_of(prompt: PromptText, instructions: Instructions) -> Iterator[Passage]:
+def passages_of(prompt: PromptText, instructions: Instructions) -> Iterator[TextPiece]:
     """Yield the whole text of each message and partial: its instructions, and what stands between them."""
     for key, prose in instructions.documents.items():
         role = prompt.messages[key].role if isinstance(key, int) else "partial"
@@ -23,4 +23,4 @@ def passages_of(prompt: PromptText, instructions: Instructions) -> Iterator[Pass
             if start < end:
                 path, line = instructions.place(key, start)
                 text = prose.text[start:end]
-                yield Passage(path=path, line=line, text=text, role=role if start == 0 else None, instruction=place)
+                yield TextPiece(path=path, line=line, text=text, role=role if start == 0 else None, instruction=place)

@@ -56,7 +56,7 @@ class Guard:
     pairs: Callable[[Subset, range], Awaitable[list[Pair]]]
 
 
-class Search:
+class GuardSearch:
     """A search for the guarded instructions of one prompt.
 
     `guarded` has, for each instruction, the cases that were confirmed to notice its deletion. `together` has the sets

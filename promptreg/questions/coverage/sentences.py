@@ -8,7 +8,7 @@ import regex
 from promptreg.core.text import word_count
 from promptreg.prompts.engines.syntax import FIELD
 
-Span = tuple[int, int]  # where a piece of text starts and ends
+TextSpan = tuple[int, int]  # where a piece of text starts and ends
 
 # Two Unicode noncharacters mask, one for one, what must stay: a variable, or syntax that also ends an instruction.
 _VARIABLE = "\ufde0"
@@ -74,11 +74,11 @@ class Prose:
     def has_syntax(self) -> bool:
         return self._masked != self.text
 
-    def tags(self) -> list[Span]:
+    def tags(self) -> list[TextSpan]:
         """The span of each variable and each piece of syntax."""
         return [tag.span() for tag in regex.finditer(_KEPT, self._masked)]
 
-    def instructions(self) -> Iterator[Span]:
+    def instructions(self) -> Iterator[TextSpan]:
         """The span of each instruction, without the white space around it."""
         for block in _BLOCKS.finditer(self._masked):
             cuts = [block.start()]
@@ -90,7 +90,7 @@ class Prose:
                 if _instructs(piece.strip()):
                     yield end - len(piece.lstrip()), start + len(piece.rstrip())
 
-    def without(self, spans: list[Span]) -> str:
+    def without(self, spans: list[TextSpan]) -> str:
         """The text without these spans. The variables and syntax in them stay."""
         text = self.text
         for start, end in sorted(spans, reverse=True):

@@ -16,7 +16,7 @@ from promptreg.prompts.sources import HISTORY
 MAX_OPERATIONS = 200_000  # fewer than in Jinja, since each is slower
 _ROLES = {"system": "system", "user": "user", "model": "assistant", "assistant": "assistant"}
 
-Mark = Message | Picture | None  # the start of a message, a picture, or the start of a section
+Boundary = Message | Picture | None  # the start of a message, a picture, or the start of a section
 
 
 class Rendering:
@@ -27,7 +27,7 @@ class Rendering:
 
     def __init__(self) -> None:
         self._key = secrets.token_hex(16)
-        self._marks: list[Mark] = []
+        self._marks: list[Boundary] = []
         self._operations = 0
         self._size = 0
         self._line = 1
@@ -72,7 +72,7 @@ class Rendering:
                 started[-1][1].append(part)
         return [Message(role, parts) for role, parts in started if parts or role == HISTORY.role]
 
-    def _mark(self, mark: Mark) -> str:
+    def _mark(self, mark: Boundary) -> str:
         self._marks.append(mark)
         return f"<{self._key}:{len(self._marks) - 1}>"
 

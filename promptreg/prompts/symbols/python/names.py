@@ -3,21 +3,21 @@
 import ast
 from collections.abc import Iterator
 
-from promptreg.prompts.symbols.python.scopes import Function, Scope, members_of, sole_return
+from promptreg.prompts.symbols.python.scopes import FunctionNode, Scope, members_of, sole_return
 
 
 def names_in(scope: Scope, prefix: str = "") -> Iterator[tuple[str, int]]:
     """Yield each symbol that a module, class or function holds, with its line."""
     for name, bindings in scope.bindings.items():
         definitions = (
-            node for node in bindings if isinstance(node, ast.ClassDef | Function | ast.Assign | ast.AnnAssign)
+            node for node in bindings if isinstance(node, ast.ClassDef | FunctionNode | ast.Assign | ast.AnnAssign)
         )
         definition = next(definitions, None)
-        if isinstance(definition, ast.ClassDef | Function):
+        if isinstance(definition, ast.ClassDef | FunctionNode):
             yield from names_in(scope.inner(definition), f"{prefix}{name}.")
         if definition is None or isinstance(definition, ast.ClassDef):
             continue
-        value = sole_return(definition) if isinstance(definition, Function) else definition.value
+        value = sole_return(definition) if isinstance(definition, FunctionNode) else definition.value
         if value:
             yield prefix + name, definition.lineno
             yield from _member_names(value, f"{prefix}{name}.")

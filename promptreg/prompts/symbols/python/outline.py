@@ -17,7 +17,7 @@ from promptreg.prompts.symbols.outline import (
     content_of,
 )
 from promptreg.prompts.symbols.python.names import last_name, path_of
-from promptreg.prompts.symbols.python.scopes import CHANGING_METHODS, Function, members_of
+from promptreg.prompts.symbols.python.scopes import CHANGING_METHODS, FunctionNode, members_of
 
 
 def outline_of(module: ast.AST) -> Outline:
@@ -29,12 +29,12 @@ def outline_of(module: ast.AST) -> Outline:
             outline.add(definition)
         if isinstance(node, ast.Call):
             outline.arguments += _arguments(node)
-        inner = _lines_of(node) if isinstance(node, Function) else scope
+        inner = _lines_of(node) if isinstance(node, FunctionNode) else scope
         waiting += [(child, inner) for child in reversed(list(ast.iter_child_nodes(node)))]
     return outline
 
 
-def _lines_of(function: Function) -> range:
+def _lines_of(function: FunctionNode) -> range:
     return range(function.lineno, (function.end_lineno or function.lineno) + 1)
 
 
@@ -66,7 +66,7 @@ def _definitions(node: ast.AST, scope: range) -> Iterator[Definition]:
             yield from _assigned(owner, [*node.args, *node.keywords], scope)
 
 
-def _parameters(function: Function) -> Iterator[Definition]:
+def _parameters(function: FunctionNode) -> Iterator[Definition]:
     """Yield a definition for each parameter, whose content is its default."""
     arguments = function.args
     positional = arguments.posonlyargs + arguments.args

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from promptreg.prompts.symbols.passages import CONTENT_KEYS, FORMATTED, RETURNED, ROLES, Passage, Surroundings
 from promptreg.prompts.symbols.python.names import last_name, path_of
 from promptreg.prompts.symbols.python.outline import is_for_people
-from promptreg.prompts.symbols.python.scopes import Function, Scope, members_of
+from promptreg.prompts.symbols.python.scopes import FunctionNode, Scope, members_of
 
 TEXT_METHODS = ("strip", "lstrip", "rstrip", "removeprefix", "removesuffix", "replace")
 
@@ -19,7 +19,7 @@ def passages_in(node: ast.AST, scope: Scope, around: Surroundings) -> Iterator[P
         return
     if isinstance(node, ast.expr) and (_is_text(node) or _is_list_of_lines(node)):
         yield Passage(around, node.lineno, _words(node), (node, scope))
-    elif isinstance(node, ast.ClassDef | Function):
+    elif isinstance(node, ast.ClassDef | FunctionNode):
         inside = around.within(node.name)
         for name, default in _defaults(node):
             yield from passages_in(default, scope, inside.labelled(name))
@@ -35,7 +35,7 @@ def _parts(node: ast.AST, scope: Scope, around: Surroundings) -> Iterator[Part]:
         case ast.Assign(targets=[target, *_]) | ast.AnnAssign(target=target) | ast.AugAssign(target=target):
             name = (path_of(target) or [last_name(target)])[-1]
             if node.value:
-                is_owner = not isinstance(scope.node, Function) and isinstance(node.value, ast.Call | ast.Dict)
+                is_owner = not isinstance(scope.node, FunctionNode) and isinstance(node.value, ast.Call | ast.Dict)
                 holder = around.within(name) if is_owner and not _is_text(node.value) else around
                 yield node.value, holder.of_statement(name)
         case ast.Return(value=ast.expr() as value):
@@ -75,7 +75,7 @@ def _members(node: ast.Call | ast.Dict, around: Surroundings) -> Iterator[Part]:
             yield member, around.labelled(key)
 
 
-def _defaults(node: ast.ClassDef | Function) -> Iterator[tuple[str, ast.expr]]:
+def _defaults(node: ast.ClassDef | FunctionNode) -> Iterator[tuple[str, ast.expr]]:
     if isinstance(node, ast.ClassDef):
         return
     positional = node.args.posonlyargs + node.args.args

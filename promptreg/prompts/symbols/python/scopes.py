@@ -5,7 +5,7 @@ import bisect
 import functools
 from collections.abc import Iterator
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 Position = tuple[int, int]  # a line and a column
 CHANGING_METHODS = ("append", "extend", "insert", "update", "pop", "popitem", "remove", "clear", "sort", "reverse")
 
@@ -13,25 +13,25 @@ CHANGING_METHODS = ("append", "extend", "insert", "update", "pop", "popitem", "r
 class Scope:
     """A module, class or function, with each statement in it that gives a name its value or changes what it holds."""
 
-    def __init__(self, node: ast.Module | ast.ClassDef | Function, outer: "Scope | None" = None) -> None:
+    def __init__(self, node: ast.Module | ast.ClassDef | FunctionNode, outer: "Scope | None" = None) -> None:
         self.node = node
         self.outer = outer
         self.bindings: dict[str, list[ast.AST]] = {}
-        self.methods: dict[ast.AST, Function] = {}  # of a class: the method in which each `self.name = …` stands
+        self.methods: dict[ast.AST, FunctionNode] = {}  # of a class: the method in which each `self.name = …` stands
         self.statements = set(node.body)
         self.parameters: set[str] = set()
-        if isinstance(node, Function):
+        if isinstance(node, FunctionNode):
             self.parameters = {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
         self._inner_scopes: dict[ast.AST, Scope] = {}
         for statement in node.body:
             for name, binding in _bindings(statement):
                 self.bindings.setdefault(name, []).append(binding)
-            if isinstance(node, ast.ClassDef) and isinstance(statement, Function):
+            if isinstance(node, ast.ClassDef) and isinstance(statement, FunctionNode):
                 for name, binding in _attributes(statement):
                     self.bindings.setdefault(name, []).append(binding)
                     self.methods[binding] = statement
 
-    def inner(self, node: ast.ClassDef | Function) -> "Scope":
+    def inner(self, node: ast.ClassDef | FunctionNode) -> "Scope":
         """Return the scope of a class or function in this one. It is read once, for all the symbols in it."""
         if node not in self._inner_scopes:
             self._inner_scopes[node] = Scope(node, self)
@@ -82,7 +82,7 @@ def members_of(node: ast.expr | None) -> dict[str, ast.expr]:
 
 
 @functools.lru_cache(maxsize=256)
-def sole_return(function: Function) -> ast.expr | None:
+def sole_return(function: FunctionNode) -> ast.expr | None:
     """Return the expression that a function returns, if it does so only once, at its end."""
     returns = [node for node in ast.walk(function) if isinstance(node, ast.Return)]
     if len(returns) != 1 or returns[0] is not function.body[-1]:
@@ -171,7 +171,7 @@ def _change(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
         yield changed.id, member if isinstance(member, ast.Attribute) else changed
 
 
-def _attributes(method: Function) -> Iterator[tuple[str, ast.AST]]:
+def _attributes(method: FunctionNode) -> Iterator[tuple[str, ast.AST]]:
     """Yield what a method assigns to, or changes in, the attributes of `self` or `cls`."""
     statements: dict[ast.AST, ast.AST] = {}
     for node in ast.walk(method):

@@ -19,8 +19,17 @@ from promptreg.prompts.symbols.python.bindings import block_of, last_binding, me
 from promptreg.prompts.symbols.python.names import last_name, names_in, path_of
 from promptreg.prompts.symbols.python.outline import content_in, outline_of
 from promptreg.prompts.symbols.python.passages import TEXT_METHODS, passages_in
-from promptreg.prompts.symbols.python.scopes import Function, Position, Scope, members_of, position_of, sole_return
-from promptreg.prompts.symbols.text import Span, Text, Value, check_length, is_list_of_texts, joined, keys_of, value_at
+from promptreg.prompts.symbols.python.scopes import FunctionNode, Position, Scope, members_of, position_of, sole_return
+from promptreg.prompts.symbols.text import (
+    LineSpan,
+    Text,
+    Value,
+    check_length,
+    is_list_of_texts,
+    joined,
+    keys_of,
+    value_at,
+)
 from promptreg.prompts.symbols.values import DynamicError, Reading, Symbols, too_deep
 
 _FUNCTIONS: dict[str, Callable[[str], str]] = {"dedent": textwrap.dedent, "cleandoc": inspect.cleandoc}
@@ -61,7 +70,7 @@ class PythonSymbols(Symbols):
 
         `before` leaves out the statements from that position on, for a name that is used to give itself a value.
         """
-        if isinstance(scope.node, Function) and self._may_compute(in_function=True) and not keys:
+        if isinstance(scope.node, FunctionNode) and self._may_compute(in_function=True) and not keys:
             built = self._built_up(scope, name, before)
             if built:
                 return built
@@ -69,9 +78,9 @@ class PythonSymbols(Symbols):
         if isinstance(last, ast.AugAssign):
             operation = ast.BinOp(last.target, last.op, last.value)
             return self._evaluate(ast.copy_location(operation, last), scope)
-        if isinstance(last, ast.ClassDef | Function):
+        if isinstance(last, ast.ClassDef | FunctionNode):
             scope = scope.inner(last)
-            node = sole_return(last) if isinstance(last, Function) else None
+            node = sole_return(last) if isinstance(last, FunctionNode) else None
             if keys and (scope.owns(keys[0]) or keys[0] not in members_of(node)):
                 return self._named(scope, keys[0], keys[1:])
             if not node:
@@ -176,7 +185,7 @@ class PythonSymbols(Symbols):
         raise DynamicError(f"how {_quoted(node)} is formatted", node.lineno)
 
     def _computes_in(self, scope: Scope) -> bool:
-        return self._may_compute(in_function=isinstance(scope.node, Function))
+        return self._may_compute(in_function=isinstance(scope.node, FunctionNode))
 
     def _filled_in(self, node: ast.expr, scope: Scope) -> Text:
         """Return the text of an expression that is put into a text, or a variable if this way of reading allows one."""
@@ -201,7 +210,7 @@ class PythonSymbols(Symbols):
         number = number_in(home, node.id)
         if number:
             return number
-        if not isinstance(home.node, Function) and self._reading is not Reading.EVERYWHERE:
+        if not isinstance(home.node, FunctionNode) and self._reading is not Reading.EVERYWHERE:
             return self._text(node, scope)
         with contextlib.suppress(DynamicError):
             return self._text(node, scope)
@@ -253,7 +262,7 @@ def _after_method(text: Text, name: str, arguments: list[str]) -> Text | None:
         return None
 
 
-def _span_of(node: ast.expr) -> Span:
+def _span_of(node: ast.expr) -> LineSpan:
     return node.lineno, node.end_lineno or node.lineno
 
 

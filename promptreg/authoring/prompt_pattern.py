@@ -10,7 +10,7 @@ from promptreg.core.errors import ProjectError
 from promptreg.core.message import Message
 from promptreg.models.protocols import RESPONSES, messages_of
 from promptreg.project.prompts import Prompt
-from promptreg.project.records import Record
+from promptreg.project.records import DataRecord
 from promptreg.project.subject import Subject
 from promptreg.prompts.template import Template
 
@@ -25,7 +25,7 @@ class Asked(NamedTuple):
     history: list[Message]
 
 
-class Outline:
+class PromptPattern:
     """A prompt's messages with a hole for each variable, to hold against logged ones."""
 
     def __init__(self, prompt: Subject) -> None:
@@ -39,7 +39,7 @@ class Outline:
         filled = [(message.role, message.text.strip()) for message in self._messages if _HOLE in message.text]
         return len(self._names) < 2 and all(message == ("user", f"{_HOLE}0{_HOLE}") for message in filled)
 
-    def asked_in(self, record: Record) -> Asked:
+    def asked_in(self, record: DataRecord) -> Asked:
         """Return what the record's last question gave to the prompt, with what was said before it."""
         *earlier, question = _up_to_last_question(record)
         variables: dict[str, str] = {}
@@ -60,7 +60,7 @@ class Outline:
         return history
 
 
-def _up_to_last_question(record: Record) -> list[Message]:
+def _up_to_last_question(record: DataRecord) -> list[Message]:
     """Return a record's messages, up to the user's last. Earlier ones in no known protocol are left out."""
     try:
         messages = messages_of(RESPONSES, {"input": record.chat})  # that protocol's items include the others' messages
@@ -87,10 +87,10 @@ def _matches(role: str, pattern: re.Pattern[str], messages: list[Message]) -> It
                 yield match
 
 
-def _pattern(outline: str) -> re.Pattern[str]:
+def _pattern(with_holes: str) -> re.Pattern[str]:
     pieces = []
     seen = set()
-    for place, part in enumerate(outline.strip().split(_HOLE)):
+    for place, part in enumerate(with_holes.strip().split(_HOLE)):
         is_hole = place % 2 == 1 and part.isdigit()
         if not is_hole:
             pieces.append(re.escape(part))
