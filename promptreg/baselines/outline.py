@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from promptreg.core.formats.baseline import Baseline, Tokens
+from promptreg.core.formats.blame import CommitSummary
 from promptreg.core.formats.identity import Identity
 
 
@@ -29,14 +30,6 @@ class BaselineOutline(NamedTuple):
     drifted: int = 0
 
 
-class EditCommit(NamedTuple):
-    """A commit that changed a prompt."""
-
-    id: str
-    date: str
-    subject: str
-
-
 class Logged(NamedTuple):
     """One entry of a prompt's log: the outline of a baseline, and the commit that wrote the baseline.
 
@@ -49,7 +42,7 @@ class Logged(NamedTuple):
     date: str = ""
     subject: str = ""
     blob: str = ""
-    edits: Sequence[EditCommit] = ()
+    edits: Sequence[CommitSummary] = ()
 
 
 def outline_of(baseline: Baseline) -> BaselineOutline:

@@ -109,7 +109,7 @@ def _tied_to_this_change(plan: PromptPlan, baseline: Baseline, accepted: Accepte
     at_base = baselines.base or baselines.usual
     before = at_base.tested if at_base else ""
     accepted = structs.replace(accepted, before=before, after=baseline.tested, version=baseline.version)
-    merged = merged_accepts(plan.base_project, plan.renamed_from or plan.name, baselines.model)
+    merged = merged_accepts(plan.base_project, plan.name_at_base, baselines.model)
     while was_merged(accepted, merged):
         accepted = structs.replace(accepted, repeat=accepted.repeat + 1)
     return accepted

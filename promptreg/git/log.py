@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from promptreg.core.formats.blame import CommitSummary
 from promptreg.git.repo import Repo
 
 # With these flags, git writes for each commit: \0 ID PARENTS \n DATE \n SUBJECT \0, then \n and each PATH \0.
@@ -28,6 +29,10 @@ class Commit(NamedTuple):
     date: str
     subject: str
     paths: list[str]
+
+    @property
+    def summary(self) -> CommitSummary:
+        return CommitSummary(id=self.id, date=self.date, subject=self.subject)
 
 
 def first_parent_log(repo: Repo, revisions: str, most: int) -> list[Commit]:

@@ -12,8 +12,8 @@ class Hunk(Sparse, frozen=True, kw_only=True):
     added: list[str]
 
 
-class GuiltyCommit(Sparse, frozen=True, kw_only=True):
-    """The commit with which a case stopped passing. `date` is the day on which it was committed."""
+class CommitSummary(Sparse, frozen=True, kw_only=True):
+    """A commit as reports name it. `date` is the day on which it was committed."""
 
     id: str
     date: str
@@ -24,7 +24,7 @@ class Blame(Sparse, frozen=True, kw_only=True):
     """The smallest set of an edit's hunks that breaks `cases`.
 
     `hunks` is empty when no such set was found, and `of` counts all the edit's hunks. `unexplained` are regressed cases
-    that still fail when those hunks are taken back. `commit` is named if the cause lies before this change.
+    that still fail when those hunks are taken back. `commit` is the guilty one, if that lies before this change.
     """
 
     hunks: list[Hunk]
@@ -34,4 +34,4 @@ class Blame(Sparse, frozen=True, kw_only=True):
     calls: int
     finished: bool = True
     unexplained: list[str] = []
-    commit: GuiltyCommit | None = None
+    commit: CommitSummary | None = None

@@ -3,8 +3,9 @@
 import contextlib
 from collections.abc import Sequence
 
-from promptreg.baselines.outline import EditCommit, Logged
+from promptreg.baselines.outline import Logged
 from promptreg.core.errors import ProjectError
+from promptreg.core.formats.blame import CommitSummary
 from promptreg.project.project import Project
 from promptreg.questions.blame.versions import CommitHistory
 from promptreg.targets.variant import variant_of
@@ -29,6 +30,6 @@ def with_edits(project: Project, name: str, entries: Sequence[Logged], version: 
     return found
 
 
-def _edits(history: CommitHistory, tip: str, stop: str | None) -> list[EditCommit]:
+def _edits(history: CommitHistory, tip: str, stop: str | None) -> list[CommitSummary]:
     commits = [version.commit for version in reversed(history.versions_in(tip, stop)) if version.commit]
-    return [EditCommit(commit.id, commit.date, commit.subject) for commit in commits]
+    return [commit.summary for commit in commits]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from promptreg.check.draws import CaseDraws
 from promptreg.check.planning.plan import CasePlan
 from promptreg.core.errors import EvaluationError
-from promptreg.core.formats.blame import GuiltyCommit
+from promptreg.core.formats.blame import CommitSummary
 from promptreg.core.formats.run import Sample
 from promptreg.core.text import count, listing
 from promptreg.engine.scheduler import Engine
@@ -26,7 +26,7 @@ class Culprit(NamedTuple):
     `samples` are those of the variant `after` it.
     """
 
-    commit: GuiltyCommit | None
+    commit: CommitSummary | None
     before: Variant
     after: Variant
     samples: list[Sample]
@@ -75,9 +75,8 @@ class _CommitSearch:
             found = await self._search_branch(self._history.versions_in(parent, commit.parents[0], place))
             if found:
                 return found._replace(evidence=f"{found.evidence} It came in with the merge {_short(commit)}.")
-        named = GuiltyCommit(id=commit.id, date=commit.date, subject=commit.subject)
         culprit = Culprit(
-            commit=None if commit.id == UNCOMMITTED else named,
+            commit=None if commit.id == UNCOMMITTED else commit.summary,
             before=self._variant(passing),
             after=self._variant(failing),
             samples=self._samples[failing],

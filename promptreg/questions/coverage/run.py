@@ -8,12 +8,11 @@ from promptreg.core.errors import ProjectError
 from promptreg.core.formats.coverage import Coverage, PromptCoverage
 from promptreg.core.formats.run import Note
 from promptreg.engine.scheduler import Engine
+from promptreg.gate.stats import ROUNDING
 from promptreg.gate.verdict import verdict_of
 from promptreg.project.apps import AppSubject
 from promptreg.questions.coverage.deletions import Deletions, deletions_of
 from promptreg.questions.coverage.passages import passages_of
-
-_ROUNDING = 1e-9
 
 
 def coverable(plan: Plan) -> tuple[list[Deletions], list[Note]]:
@@ -58,7 +57,7 @@ async def coverage(engine: Engine, prompts: list[Deletions], notes: list[Note], 
     share = round(statuses.count("guarded") / len(statuses), 4) if statuses else None
     if statuses and least is not None:
         at_best = 1 - statuses.count("unguarded") / len(statuses)  # if all that are still unknown were guarded
-        if at_best < least - _ROUNDING:
+        if at_best < least - ROUNDING:
             text = f"{share:.0%} are guarded, and --min is {least:.0%}."
             notes.append(Note(level="block", kind="unguarded", text=text))
     return Coverage(verdict=verdict_of([], notes), share=share, prompts=results, notes=notes, **engine.effort())

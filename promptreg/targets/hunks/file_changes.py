@@ -126,7 +126,7 @@ def _shown(lines: list[bytes]) -> list[str]:
     if lines and b"\0" in lines[0]:
         return [f"({len(lines[0]):,} bytes that are no text)"]
     texts = [line.decode(errors="replace").rstrip("\n") for line in lines[:_MOST_LINES_SHOWN]]
-    return [scrub(clip(text, _LONGEST_LINE_SHOWN)) for text in texts]
+    return [clip(scrub(text), _LONGEST_LINE_SHOWN) for text in texts]
 
 
 def _blocks(old: list[bytes], new: list[bytes]) -> Iterator[Block]:
