@@ -237,3 +237,11 @@ def test_a_placeholder_with_keys_is_filled_in_beside_literal_json():
 def test_beside_literal_json_a_dotted_name_that_no_case_gives_stays_text():
     source = 'Reply as {"title": "…"}, and never with {result.value}.'
     assert Renderer("format").render(source, {"book": "Tea"}) == source
+
+
+def test_a_prompt_whose_own_cases_are_judged_gets_a_judge(scan, tmp_path):
+    evaluator = {"name": "relevance", "uses": "github/relevance"}
+    messages = [{"role": "user", "content": "Answer {{input}}"}]
+    prompt = {"name": "a", "model": "m", "messages": messages, "testData": [{"input": "a"}], "evaluators": [evaluator]}
+    scan({"a.prompt.yml": yaml.safe_dump(prompt)})
+    assert yaml.safe_load((tmp_path / "promptreg.yaml").read_text())["judge"] == "default"
