@@ -32,6 +32,7 @@ def shop(project):
     """A blessed prompt of three lines, with two cases."""
     project.write(PATH, PROMPT)
     project.cases("apples", "pears")
+    project.configure(concurrency=1)
     return project.release()
 
 
@@ -65,8 +66,7 @@ def git_apply(project, patch):
     subprocess.run(["git", "apply"], input=patch, cwd=project.git("rev-parse", "--show-toplevel"), check=True)
 
 
-def test_nothing_fails(shop):
-    shop.edit("Really.")
+def test_with_nothing_to_fix_it_exits_with_0(shop):
     assert "nothing to fix" in shop.run("fix", "order", code=0).out
 
 
@@ -164,7 +164,6 @@ def test_write_refuses_a_file_that_changed_meanwhile(shop):
         shop.write(PATH, meanwhile) if shop.read(PATH) != meanwhile else None
         return obedient(call)
 
-    shop.configure(concurrency=1)
     shop.server.answer = answer
     shop.run("fix", "order", "--write", code=2)
     assert shop.read(PATH) == meanwhile

@@ -90,6 +90,12 @@ def test_each_of_some_neighbouring_lines_is_a_hunk(prompt_in, edited, wanted):
     assert without_bad_hunks(prompt_in(PATH, PROMPT), today) == PROMPT.replace("Be brief.", wanted)
 
 
+def test_another_edit_on_the_same_line_of_the_file_stays(prompt_in):
+    older = prompt_in("rules.json", '{"RULES": "Be kind.", "tries": 1}')
+    today = prompt_in("rules.json", '{"RULES": "Be kind.\\nBe BAD.", "tries": 2}')
+    assert without_bad_hunks(older, today) == '{"RULES": "Be kind.", "tries": 2}'
+
+
 def test_each_of_two_new_examples_is_a_hunk(prompt_in):
     wanted = PROMPT.replace("brief", "short").replace(QUESTION, EXAMPLE.format("Hello") + QUESTION)
     today = prompt_in(PATH, wanted.replace(QUESTION, EXAMPLE.format("BAD") + QUESTION))

@@ -20,6 +20,7 @@ from promptreg.core.text import count, listing
 from promptreg.engine.models import ModelPool
 from promptreg.engine.scheduler import Engine
 from promptreg.gate import stats
+from promptreg.questions.blame.run import harmed_cases
 from promptreg.questions.blame.search import HarmedCase
 from promptreg.questions.fix.limits import refuse_edits_of_the_test
 from promptreg.questions.fix.patch import Patch
@@ -45,6 +46,7 @@ class Prover:
         self._problem = problem
         self._attempts = 0
         self._failing_today = {case.row.id for case in failing_cases(problem.prompt, problem.result)}
+        self._harmed_today = {case.row.id for case in harmed_cases(problem.prompt, problem.result)}
         self._flaky_today = {row.id for row in problem.result.cases if row.status == "flaky"}
         self._once_failed = set(self._failing_today)  # today, or with an earlier patch
 
@@ -124,13 +126,14 @@ class Prover:
         return Outcome(True, _evidence([case for case in sampled if case.row.id in self._failing_today]))
 
     def _reference(self, case: HarmedCase) -> Variant | None:
-        """Return a variant with which a case did well enough: the blessed one, or else today's."""
+        """Return a variant with which a case did well enough: the blessed one, or else today's. Drift leaves none."""
         problem = self._problem
         reference = None
-        if problem.blessed and case.row.blessed and case.row.blessed.status == "passed":
+        if case.row.id in self._harmed_today:
             reference = problem.blessed
         elif case.row.id not in self._failing_today:
-            reference = problem.today
+            has_passed = case.row.blessed is not None and case.row.blessed.status == "passed"
+            reference = (problem.blessed if has_passed else None) or problem.today
         return reference if reference and reference.can_run(case.plan.case) and not case.plan.hard else None
 
     def _others_reached(self, patched: Workspace, patch: Patch) -> list[str]:

@@ -9,7 +9,7 @@ from promptreg.check.planning.workspace import Workspace
 from promptreg.core.errors import EvaluationError, ProjectError
 from promptreg.core.formats.fix import Fix
 from promptreg.core.formats.run import Run
-from promptreg.core.redact import scrubbed
+from promptreg.core.redact import scrub, scrubbed
 from promptreg.engine.models import ModelPool
 from promptreg.engine.scheduler import Progress
 from promptreg.questions.fix.patch import Patch
@@ -55,6 +55,9 @@ def _fix(problem: Problem, rewrite: bool, on_patch: Callable[[Patch], None]) -> 
     if found is None:
         return Fix(text=" ".join(search.remarks), calls=calls, finished=finished)
     on_patch(found.patch)
+    patch = found.patch.text()
     is_second_best = rewrite and not found.written_by
-    text = " ".join([*search.remarks, found.text]) if is_second_best else found.text
-    return Fix(text=text, calls=calls, patch=found.patch.text(), written_by=found.written_by)
+    sentences = [*search.remarks, found.text] if is_second_best else [found.text]
+    if scrub(patch) != patch:
+        sentences.append("A secret is cut from it here, so only --write can apply it.")
+    return Fix(text=" ".join(sentences), calls=calls, patch=patch, written_by=found.written_by)

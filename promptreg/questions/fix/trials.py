@@ -83,7 +83,9 @@ async def steadiness(engine: Engine, case: HarmedCase, attempt: int) -> Steadine
     draw = functools.partial(_draw, CaseDraws(engine, plan), _PROOF, None)
     bar = _PROOF_ODDS * attempt**2
     finding = await Experiment(draw, odds, _PROOF_BATCHES, _GIVE_UP_ODDS).until(bar, Finding(odds=odds([])))
-    return Steadiness(finding.odds >= bar, [*first, *finding.drawn])
+    samples = [*first, *finding.drawn]
+    has_failed = plan.hard and stats.passes(samples) < len(samples)
+    return Steadiness(finding.odds >= bar and not has_failed, samples)
 
 
 async def never_misses(engine: Engine, case: HarmedCase) -> Steadiness:

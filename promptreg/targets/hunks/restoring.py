@@ -10,10 +10,11 @@ _LONGEST_RUN = 60  # changed lines that are restored together
 _MOST_ATTEMPTS = 600
 
 
-def with_lines_restored(source: str, earlier: str, about: Sequence[str]) -> Iterator[str]:
+def with_lines_restored(source: str, earlier: str, about: Sequence[str], *, edited_too: bool) -> Iterator[str]:
     """Yield a file's text with a run of its changed lines as they were, the shortest runs first.
 
-    `about` are lines of a prompt, of which each run has a word. The file keeps its own line endings.
+    `about` are lines of a prompt, of which each run has a word. Without `edited_too`, only lines that were added or
+    deleted whole are restored. The file keeps its own line endings.
     """
     newline = "\r\n" if "\r\n" in source else "\n"
     is_unended = not source.endswith("\n")
@@ -21,6 +22,8 @@ def with_lines_restored(source: str, earlier: str, about: Sequence[str]) -> Iter
     now = [line.rstrip("\r\n") for line in written]
     then = earlier.replace("\r\n", "\n").removesuffix("\n").split("\n")
     blocks = [line for block in changed_blocks(then, now) for line in line_by_line(then, now, block)]
+    if not edited_too:
+        blocks = [block for block in blocks if block.start == block.end or block.new_start == block.new_end]
     texts = ["\n".join([*then[start:end], *now[new_start:new_end]]) for start, end, new_start, new_end in blocks]
     for run in itertools.islice(_runs(blocks, _places_about(texts, about)), _MOST_ATTEMPTS):
         lines = list(written)

@@ -43,7 +43,11 @@ def files_with_text(
         expected = with_text_changes(prompt.stored, wanted, [change]) or wanted
         paths = _paths_of(prompt, change)
         sources = {path: (files.get(project.in_tree(path)) or project.content(path)).decode() for path in paths}
-        attempts = itertools.chain(_restorations(sources, earlier, change), _spelt(sources, prompt.stored, change))
+        attempts = itertools.chain(
+            _restorations(sources, earlier, change, edited_too=False),
+            _spelt(sources, prompt.stored, change),
+            _restorations(sources, earlier, change, edited_too=True),  # last, since such a line may hold other edits
+        )
         for path, attempt in attempts:
             tried = files | {project.in_tree(path): attempt.encode()}
             try:
@@ -77,12 +81,14 @@ def _paths_of(prompt: Prompt, change: Change) -> list[str]:
     return [places.path, *places.imported]
 
 
-def _restorations(sources: dict[str, str], earlier: Sequence[Project], change: Change) -> Iterator[tuple[str, str]]:
+def _restorations(
+    sources: dict[str, str], earlier: Sequence[Project], change: Change, *, edited_too: bool
+) -> Iterator[tuple[str, str]]:
     """Yield the path and text of a file with some lines as they were, in each way that might bring the hunk."""
     about = [*change.shown.removed, *change.shown.added]
     for path, source in sources.items():
         for content in dict.fromkeys(filter(None, (project.read(path) for project in earlier))):
-            for attempt in with_lines_restored(source, content.decode(errors="replace"), about):
+            for attempt in with_lines_restored(source, content.decode(errors="replace"), about, edited_too=edited_too):
                 yield path, attempt
 
 
