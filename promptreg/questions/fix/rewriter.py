@@ -37,7 +37,7 @@ class Rewriter:
         self._cases = [plan.case for plan in problem.prompt.cases]
         known = [_as_text(variant) for variant in (today, problem.blessed) if variant]
         self._quotes = Quotes([*problem.prompt.suite.values(), *self._cases], "\n".join(known))
-        self._tried: list[str] = []
+        self._tried: set[tuple[Variant, str, str]] = set()
         self.name = self._author.name
         self.asked = 0
         self.quoting = 0
@@ -72,22 +72,21 @@ class Rewriter:
 
     def _line(self, kind: str, variant: Variant, failing: Sequence[HarmedCase], replaced: str, **values: str) -> str:
         """Return a new line from the author, or nothing if it has to be dropped."""
-        tried = f"\nOf no use, so write another: {json.dumps(self._tried, ensure_ascii=False)}"
+        angles = helper_prompt("author-angles").splitlines()  # without these, a small model repeats its first line
         first_shown = self.asked // _ASKS_A_SHOWING * _CASES_SHOWN % len(failing)
         shown = [*failing[first_shown:], *failing[:first_shown]][:_CASES_SHOWN]
         task = helper_prompt(
             kind,
             prompt=clip(_as_text(variant), _LONGEST_PROMPT),
             failures="\n".join(map(_failure, shown)),
-            tried=tried if self._tried else "",
+            angle=angles[self.asked % len(angles)],
             **values,
         )
         written = self._author.ask(task, _SCHEMA, self.asked).get("instruction")
         self.asked += 1
         line = well_formed(written).strip() if isinstance(written, str) else ""
-        is_repeat = line == replaced or clip(line, _LONGEST_SHOWN) in self._tried
-        if line and not is_repeat:
-            self._tried.append(clip(line, _LONGEST_SHOWN))
+        is_repeat = line == replaced or (variant, replaced, line) in self._tried
+        self._tried.add((variant, replaced, line))
         if is_repeat or not is_plain_text(line, replaced, self._today):
             self.unusable += 1
             return ""
