@@ -137,7 +137,10 @@ def edit(lines: list[str], guilty: int) -> tuple[list[str], list[str]]:
     innocent: list[str] = []
     for place, line in enumerate(lines):
         reworded = re.sub(r"\w+\.$", sentence(rng).split()[-1], line)
-        new = rng.choice([[reworded], [line, sentence(rng)], []]) if place in places else [line]
+        kinds = [[reworded], [line, sentence(rng)], []]
+        if edited and edited[-1] in WORLD.harms:
+            kinds.pop()  # a guilty line in the place of a deleted one would be one hunk, and not two
+        new = rng.choice(kinds) if place in places else [line]
         edited += new
         innocent += [line] if place in places[:guilty] else new
         if place in places[:guilty]:
@@ -153,7 +156,7 @@ def edit(lines: list[str], guilty: int) -> tuple[list[str], list[str]]:
 def taking_back(guilty: int, runs: int) -> list[object]:
     calls = []
     failing = []
-    red = exact = kept = 0
+    red = exact = 0
     for lines in blessed_suites(runs, f"taking back {guilty}"):
         edited, innocent = edit(lines, guilty)
         PATH.write_text(as_file(edited))
@@ -162,10 +165,9 @@ def taking_back(guilty: int, runs: int) -> list[object]:
         if fix and fix.patch and not fix.written_by:
             patched = PATH.read_text().splitlines()
             exact += sorted(patched) == sorted(innocent)
-            kept += set(innocent) - set(lines) <= set(patched)
             calls.append(fix.calls)
             failing.append(share_failing_afresh())
-    return [guilty, red, len(calls), kept, exact, f"{fmean(failing):.2%}", median(calls)]
+    return [guilty, red, len(calls), exact, f"{fmean(failing):.2%}", median(calls)]
 
 
 def rewriting(qualities: tuple[float, ...], proposals: int, runs: int) -> list[object]:
@@ -195,9 +197,9 @@ def rewriting(qualities: tuple[float, ...], proposals: int, runs: int) -> list[o
 if __name__ == "__main__":
     PROVIDERS.built_in["simulated"] = "__main__:Simulated"
     times = int(sys.argv[1]) if sys.argv[1:] else 100
-    header = ["guilty", "red", "mended", "new lines kept", "exact", "fresh checks that fail", "median calls"]
+    header = ["guilty", "red", "mended", "every innocent hunk kept", "fresh checks that fail", "median calls"]
     print(tabulate([taking_back(guilty, times) for guilty in (1, 2)], header), end="\n\n", flush=True)
     header = ["rates of the candidates", "proposals", "runs", "proven", "runs whose fresh check fails", "median calls"]
     mixed = (*HALF_GOOD, 0.9, 0.99)
-    rows = [rewriting(mixed, 6, times), rewriting(HALF_GOOD, 6, times // 2), rewriting(HALF_GOOD, 30, times // 10)]
-    print(tabulate(rows, header))
+    for scenario in [(mixed, 6, times), (HALF_GOOD, 6, times // 2), (HALF_GOOD, 30, times // 10)]:
+        print(tabulate([rewriting(*scenario)], header), end="\n\n", flush=True)

@@ -103,7 +103,8 @@ class Prover:
         has_failed = row.id in self._once_failed
         if row.status in ("drifted", "suspect"):
             return has_failed  # such a row does not block, and yet it is not mended
-        if row.watched or row.status not in _HOLDING:
+        is_known_to_fail = row.blessed is not None and row.blessed.status == "known" and not has_failed
+        if row.watched or row.status not in _HOLDING or is_known_to_fail:
             return False
         return has_failed or has_new_words or row.status == "flaky" or row.id in self._flaky_today
 
@@ -132,8 +133,7 @@ class Prover:
         if case.row.id in self._harmed_today:
             reference = problem.blessed
         elif case.row.id not in self._failing_today:
-            has_passed = case.row.blessed is not None and case.row.blessed.status == "passed"
-            reference = (problem.blessed if has_passed else None) or problem.today
+            reference = (problem.blessed if case.row.blessed else None) or problem.today
         return reference if reference and reference.can_run(case.plan.case) and not case.plan.hard else None
 
     def _others_reached(self, patched: Workspace, patch: Patch) -> list[str]:

@@ -41,9 +41,10 @@ _HARD_BATCHES = (12,) * 5  # one miss fails a hard case, so it takes this many t
 # A case may be unsteady with any wording. Pairs then show whether the candidate does as well as can be expected.
 _BESIDE = "fix reference"
 _PAIR_BATCHES = (12,) * 4
-_CLEARLY_WORSE = 2.3  # standard deviations, such as six misses against none
+_CLEARLY_WORSE = 2.8  # standard deviations, such as eight misses against none
 _UNSTEADY_MISSES = 3  # of the reference; fewer may be the slips of a steady case
-_SPARE_MISSES = 2  # that the candidate may have beyond twice those of the reference
+_MISSES_A_MISS = 2.5  # the candidate may have this many for each of the reference's...
+_SPARE_MISSES = 2  # ...and this many more
 _MOST_MISSES = 2 / 3  # a case that misses more often than this is not unsteady, but broken
 
 
@@ -114,7 +115,8 @@ async def is_as_good(engine: Engine, case: HarmedCase, reference: Variant) -> bo
             return False
         if _UNSTEADY_MISSES <= old_misses < drawn / 2 and new_misses <= old_misses:
             return True
-    return new_misses <= 2 * old_misses + _SPARE_MISSES and max(old_misses, new_misses) < drawn * _MOST_MISSES
+    is_close = new_misses <= _MISSES_A_MISS * old_misses + _SPARE_MISSES
+    return is_close and max(old_misses, new_misses) < drawn * _MOST_MISSES
 
 
 async def _draw(draws: CaseDraws, purpose: str, variant: Variant | None, numbers: range) -> list[Sample]:
