@@ -250,6 +250,14 @@ def test_commits_that_leave_the_prompt_as_it_was_are_no_versions(started):
     assert [version.commit.subject for version in versions] == ["Start", "Say One."]
 
 
+def test_a_constant_that_uses_an_installed_package_has_a_history(project):
+    project.write("texts.py", 'from installed import NAME\n\nRULES = f"You are {NAME}. Be brief."\n')
+    project.configure(prompts={"rules": {"file": "texts.py", "symbol": "RULES", "follow_imports": True}})
+    project.commit("Add the rules")
+    versions = CommitHistory(variant_of(open_project(project.folder), "rules")).versions()
+    assert [version.commit.subject for version in versions] == ["Add the rules"]
+
+
 def merge_a_branch(project, *words):
     """Make commits on a branch, and merge it into a main that has moved on. Returns them, and the merge."""
     project.git("switch", "-q", "-c", "side")

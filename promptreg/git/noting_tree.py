@@ -1,5 +1,6 @@
 """A tree that notes what is looked up in it, so that one can tell later whether any of that has changed."""
 
+import contextlib
 import hashlib
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -37,6 +38,15 @@ class NotingTree(Tree):
         # A file that changed between two readings has no one content. No later digest is equal to this mark.
         self.digests[lookup] = digest if earlier in (_FAILED, digest) else _INCONSISTENT
         return result
+
+    def files_read(self) -> set[str]:
+        """Return each path that was read, and where its links lead. One that leaves the repository is left out."""
+        paths = set()
+        for method, *arguments in self.digests:
+            if method == "read":
+                with contextlib.suppress(ProjectError):
+                    paths |= {*arguments, self._tree.resolve(*arguments)}
+        return paths
 
     def read(self, path: str) -> Any:
         return self.look_up("read", path)

@@ -36,11 +36,7 @@ def ignored_files(head: Project, name: str) -> list[str]:
     with contextlib.suppress(ProjectError):  # planning says why it does not load
         project.prompt(name)
         project.cases(name)
-    read = set()
-    for method, *paths in tree.digests:
-        if method == "read":
-            with contextlib.suppress(ProjectError):  # it leads out of the repository
-                read.add(head.tree.resolve(*paths))
+    read = set(map(head.tree.resolve, tree.files_read()))
     return sorted(path for path in read if _lies_in(path, ignored) and head.tree.has(path))
 
 

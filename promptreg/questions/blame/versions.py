@@ -155,9 +155,8 @@ class CommitHistory:
         """Read a version. Raises ProjectError if it does not load."""
         project = self._project_at(place)
         tree = NotingTree(project.tree)
+        tree.read(project.in_tree(CONFIG_NAME))  # it counts too, though `like` lends the config
         noted = variant_of(Project(tree, place.prefix, like=project), place.name, self._entry)
-        reads = {project.in_tree(CONFIG_NAME), *(lookup[1] for lookup in tree.digests if lookup[0] == "read")}
-        reads |= {project.tree.resolve(path) for path in reads}
         today = self._today
         if place.commit is None:
             variant = today
@@ -167,7 +166,7 @@ class CommitHistory:
             variant = today.with_template(noted.template)
         else:
             raise ProjectError(f"{place.name} was of another kind then.")
-        return _Loaded(place, project, variant, frozenset(reads))
+        return _Loaded(place, project, variant, frozenset(tree.files_read()))
 
 
 def _old_name(newer: _Loaded, older: Project, moved: dict[str, str]) -> str:
