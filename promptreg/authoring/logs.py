@@ -186,7 +186,7 @@ def _first(fields: dict[str, Any], names: Sequence[str]) -> str | None:
         key = spellings.get(name.lower())
         value = MISSING if key is None else fields[key]
         if key is None and ("." in name or "[" in name):
-            value = field({key: decoded(item) for key, item in fields.items()}, name)
+            value = field({outer: decoded(item) for outer, item in fields.items()}, name)
         if value is not MISSING and value not in (None, ""):
             return well_formed(as_text(value))
     return None

@@ -42,7 +42,7 @@ class _Call:
     overtaken: int = 0
 
     def held_by(self, slot: _Slot) -> int:
-        """Return how many of the call's first characters a slot holds."""
+        """Return how many of the call's first characters a slot holds. Halving finds that quickly in a long text."""
         lengths = range(1, len(self.text) + 1)
         return bisect.bisect(lengths, False, key=lambda length: not slot.text.startswith(self.text[:length]))
 

@@ -14,7 +14,7 @@ from promptreg.gate.records import tokens_of
 from promptreg.models.connection import Connection
 from promptreg.questions.compare.decision import CasePlaces, SideDecision, decide
 from promptreg.questions.compare.intervals import Difference
-from promptreg.questions.compare.sampler import CaseSamples, Sampler, first_error
+from promptreg.questions.compare.sampler import CaseSamples, Sampler, error_on_any_side
 from promptreg.questions.compare.sides import Sides
 
 
@@ -35,7 +35,7 @@ async def compare(engine: Engine, sides: Sides, margin: float) -> SideBySide:
     return SideBySide(
         margin=margin,
         prompts=list(prompts),
-        compared=sum(not first_error(case) for case in sampler.drawn),
+        compared=sum(not error_on_any_side(case) for case in sampler.drawn),
         cost_unit="money" if figures.in_money else "tokens",
         sides=[_with_models(side, used) for side, used in zip(overall, models, strict=True)],
         by_prompt=by_prompt,
@@ -134,7 +134,7 @@ def _pass_rate(samples: list[Sample]) -> float:
 
 
 def _sides_differ(case: CaseSamples) -> bool:
-    return not first_error(case) and len(set(map(stats.mostly_passes, case))) > 1
+    return not error_on_any_side(case) and len(set(map(stats.mostly_passes, case))) > 1
 
 
 def _with_lead(side: Side, lead: Difference) -> Side:

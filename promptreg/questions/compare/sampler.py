@@ -29,7 +29,7 @@ class Sampler:
         Leaving out the cases that a side could not answer would flatter it, so after an error this returns None.
         """
         cases = await asyncio.gather(*(self._draw_case(place, look) for place in range(len(self._sides.cases))))
-        errors = [error for error in map(first_error, cases) if error]
+        errors = [error for error in map(error_on_any_side, cases) if error]
         if errors and self.drawn:
             self._stopped = f"No more samples could be drawn: {errors[0]}"
             return None
@@ -67,7 +67,7 @@ class Sampler:
         return [old + new for old, new in zip(earlier, further, strict=True)]
 
 
-def first_error(case: CaseSamples) -> str | None:
+def error_on_any_side(case: CaseSamples) -> str | None:
     return stats.first_error([sample for side in case for sample in side])
 
 
