@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from promptreg.loaded import LoadedPrompt
 
 __all__ = ["ProjectError", "__version__", "load"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def load(name: str, *, root: str | os.PathLike[str] | None = None) -> LoadedPrompt:
