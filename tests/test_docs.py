@@ -147,12 +147,21 @@ def test_links_lead_somewhere_and_commands_have_their_flags(page):
         ("cases.md", schema.CaseSpec.__struct_encode_fields__),
         ("gate.md", schema.Gate.__struct_encode_fields__),
         ("suites.md", schema.Relation.__struct_encode_fields__),
-        ("checks.md", CHECKS.built_in),
         ("ci.md", [*ACTION["inputs"], *ACTION["outputs"]]),
     ],
 )
 def test_every_key_is_documented(page, names):
     assert [name for name in names if f"`{name}`" not in PAGES[page].read_text()] == []
+
+
+def test_every_check_is_documented():
+    text = PAGES["checks.md"].read_text() + PAGES["judge.md"].read_text()
+    assert [name for name in CHECKS.built_in if f"`{name}`" not in text] == []
+
+
+def test_the_commands_page_has_every_flag():
+    flags = set(re.findall(r"(?m)^  (--[\w-]+)", "\n".join(HELPS.values())))
+    assert flags - set(re.findall(r"--[\w-]+", PAGES["commands.md"].read_text())) == set()
 
 
 def test_the_concepts_define_every_status_and_verdict():
