@@ -77,21 +77,11 @@ def test_the_check_after_write_is_green_and_makes_no_call(shop):
     assert shop.check(code=0).run["calls"] == 0
 
 
-@pytest.mark.parametrize(
-    ("edited", "wanted"),
-    [
-        ("BREAK apples.\n      Be brief.\n      Smile.\n      BREAK pears.", "Be brief.\n      Smile."),
-        (
-            "{% if input %}\n      Smile.\n      BAD\n      {% endif %}\n      Be brief.",
-            "{% if input %}\n      Smile.\n      {% endif %}\n      Be brief.",
-        ),
-    ],
-    ids=["two causes", "in a block"],
-)
-def test_an_innocent_line_next_to_a_guilty_one_stays(shop, edited, wanted):
-    shop.replace(PATH, "Be brief.", edited)
+def test_each_cause_is_taken_back_and_the_innocent_lines_beside_them_stay(shop):
+    lines = ["BREAK apples.", "Be brief.", "{% if input %}", "Smile.", "BREAK pears.", "{% endif %}"]
+    shop.replace(PATH, "Be brief.", "\n      ".join(lines))
     shop.run("fix", "order", "--write", code=0)
-    assert shop.read(PATH) == PROMPT.replace("Be brief.", wanted)
+    assert shop.read(PATH) == PROMPT.replace("Be brief.", "\n      ".join(lines[1:4] + lines[5:]))
 
 
 def test_a_new_line_in_the_place_of_a_needed_one_stays(shop):
@@ -215,13 +205,7 @@ def test_the_commands_for_agents_run_as_their_page_says(shop):
     page = (ROOT / "docs/agents.md").read_text()
     shop.edit("BAD")
     lines = re.findall(r"(?m)^(promptreg .*?) +# exit (\d)", page)
-    codes = [shop.run(*shlex.split(line)[1:]).code for line, _ in lines]
-    assert codes == [int(code) for _, code in lines] != []
-
-
-def test_the_json_for_agents_has_the_keys_that_their_page_shows(shop):
-    [shown] = re.findall(r"(?s)```json\n(.*?)```", (ROOT / "docs/agents.md").read_text())
-    shop.edit("BAD")
-    shop.check(code=1)
-    real = json.loads(shop.run("show", "--causes", "--json", "-").out)
-    assert (real["verdict"], real["causes"][0].keys()) == ("fail", json.loads(shown)["causes"][0].keys())
+    results = [shop.run(*shlex.split(line)[1:]) for line, _ in lines]
+    assert [result.code for result in results] == [int(code) for _, code in lines]
+    [shown] = re.findall(r"(?s)```json\n(.*?)```", page)
+    assert json.loads(results[1].out)["causes"][0].keys() == json.loads(shown)["causes"][0].keys()

@@ -13,6 +13,7 @@ from app_services import PLAIN_SERVICE, SERVICE
 from projects import Project
 from servers import obedient
 from test_apps import LLM
+from test_fix import git_apply
 
 from promptreg.check.planning.workspace import at_commit, open_project
 from promptreg.engine.models import ModelPool
@@ -195,8 +196,11 @@ def test_a_breaking_edit_regresses(way, broken):
 
 
 @every_way
-def test_blame_names_the_guilty_line(way, broken):
-    assert guilty_places(broken.check("--blame", code=1)) == [place_of(broken, way.edited, "Be BAD.")]
+def test_blame_names_the_guilty_line_and_the_patch_takes_back_only_that(way, broken):
+    wanted = [place_of(broken, way.edited, "Be BAD.")], broken.read(way.edited).replace("Be BAD.", "Be brief.")
+    result = broken.check("--blame", "--fix", code=1)  # one run for both, since each starts the app many times
+    git_apply(broken, result.run["prompts"][0]["fix"]["patch"].encode())
+    assert (guilty_places(result), broken.read(way.edited)) == wanted
 
 
 @every_way
@@ -208,10 +212,3 @@ def test_compare_runs_each_side_as_it_was(way, broken):
 def test_the_engine_tells_a_broken_variant_from_the_one_at_main(way, broken):
     older, today = main_and_today(broken)
     assert is_worse(older, today)
-
-
-@every_way
-def test_fix_takes_back_the_guilty_line_and_keeps_the_rest_of_the_edit(way, broken):
-    wanted = broken.read(way.edited).replace("Be BAD.", "Be brief.")
-    broken.run("fix", "order", "--write", code=0)
-    assert broken.read(way.edited) == wanted

@@ -35,11 +35,7 @@ def printable(fix: Fix, *, colour: bool) -> str:
     return "".join(f"{line}\n" for line in printed)
 
 
-def how_to_apply(run: Run, prompt: PromptResult) -> str:
-    return f"Apply it with `{command(run, 'fix', prompt.name, '--write')}`."
-
-
-def show_fix(screen: Screen, run: Run, prompt: PromptResult) -> None:
+def show_fix(screen: Screen, prompt: PromptResult) -> None:
     """Show a prompt's patch, if one was looked for."""
     fix = prompt.fix
     if not fix:
@@ -48,8 +44,6 @@ def show_fix(screen: Screen, run: Run, prompt: PromptResult) -> None:
     screen.message(f"{title(fix)} {prompt.name}", "bold")
     screen.diff(lines(fix))
     screen.message(fix.text)
-    if fix.patch:
-        screen.message(how_to_apply(run, prompt))
 
 
 def fix_markdown(run: Run, prompt: PromptResult) -> str:
@@ -64,8 +58,10 @@ def fix_markdown(run: Run, prompt: PromptResult) -> str:
         if fits:
             paragraphs.append(markdown_fence("\n".join(lines(fix)), "diff"))
         if fits and for_log(visible(fix.patch)) == fix.patch:
-            text += f" Copy it into `git apply` at the top of the repository. Or: {how_to_apply(run, prompt)}"
+            text += " You can copy it into `git apply`, at the top of the repository."
         else:
-            text += f" A comment cannot hold it exactly. {how_to_apply(run, prompt)}"
+            text += (
+                f" A comment cannot hold it exactly, so apply it with `{command(run, 'fix', prompt.name, '--write')}`."
+            )
     paragraphs.append(markdown_prose(from_folder(text, run.project)))
     return "\n\n".join(paragraphs) + "\n"

@@ -67,7 +67,7 @@ def _show_findings_without_cause(screen: Screen, run: Run, causes: Sequence[Foun
         screen.line(one_line(f"What broke {prompt.name}"), "bold")
         show_blame(screen, prompt.blame)
     for prompt in cause_text.fixed_without_cause(run, causes):
-        show_fix(screen, run, prompt)
+        show_fix(screen, prompt)
 
 
 def _show_in_short(screen: Screen, run: Run, causes: Sequence[FoundCause], detail: Detail) -> None:

@@ -46,7 +46,7 @@ def show_causes(screen: Screen, run: Run, causes: Sequence[FoundCause], detail: 
         if advise:
             screen.advice("next", cause.next_step)
         for prompt in cause_text.fixed_with(cause, causes):
-            show_fix(screen, run, prompt)
+            show_fix(screen, prompt)
     others = causes[detail.causes :]
     if not others:
         return

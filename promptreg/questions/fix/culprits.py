@@ -66,7 +66,12 @@ class Culprits:
         for line in reversed(lines):
             if await suffice([line]):
                 return [line]
-        for line in list(lines):
+        # The tags of a template's block stay together. If they have to go, so does what they held.
+        untagged = [line for line in lines if "{%" not in "".join([*line.shown.removed, *line.shown.added])]
+        if len(untagged) < len(lines) and not await suffice(untagged):
+            return lines
+        lines = untagged
+        for line in untagged:
             fewer = [other for other in lines if other is not line]
             if await suffice(fewer):
                 lines = fewer

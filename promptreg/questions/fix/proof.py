@@ -183,4 +183,5 @@ def _evidence(mended: list[HarmedCase]) -> str:
     if not samples:
         return "With it the whole check passes."
     tally = f"{stats.passes(samples):,} of {len(samples):,} fresh samples"
-    return f"With it the whole check passes, and so do {tally} of the {count(len(mended), 'case')} that failed."
+    cases = "case" if len(mended) == 1 else count(len(mended), "case")
+    return f"With it the whole check passes, and so do {tally} of the {cases} that failed."
