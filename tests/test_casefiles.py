@@ -12,6 +12,7 @@ from promptreg.check.planning.workspace import open_project
 from promptreg.core.errors import ProjectError
 from promptreg.git.trees import WorkTree
 from promptreg.project import project as projects
+from promptreg.project.rows import parse_check_cell
 
 
 @pytest.fixture
@@ -231,3 +232,36 @@ def test_a_cell_that_was_blessed_with_its_quotes_in_the_items_stays_fresh(projec
     project.bless("--accept", "It fails.")
     with_cell(project, 'contains-all: "a", "b"').commit()
     assert project.check(code=0).prompts == []
+
+
+@pytest.mark.parametrize(
+    ("cell", "kind"),
+    [
+        ("language: fr, de", "language"),
+        ("language: French", "equals"),
+        ("Language: fr", "equals"),
+        ("languages: fr, de", "equals"),
+    ],
+)
+def test_a_cell_is_a_check_of_the_language_only_with_codes(cell, kind):
+    assert parse_check_cell(cell, "here")["type"] == kind
+
+
+@pytest.mark.parametrize("cell", ["language: en", "Line-count:3", "one-of: x"])
+def test_a_cell_that_was_blessed_as_an_answer_does_not_become_a_later_check(project, cell):
+    project.cases({"id": "a", "input": "It is 1,000.", "assert": [{"type": "equals", "value": cell}]})
+    project.bless("--accept", "It fails.")
+    with_cell(project, cell).commit()
+    assert project.check(code=0).prompts == []
+
+
+@pytest.mark.parametrize("name", ["written_by", "all_cases", "labelled"])
+@pytest.mark.parametrize(
+    ("suffix", "content"), [("csv", "input,NAME\na,Ann"), ("jsonl", '{"input": "a", "NAME": "Ann"}')]
+)
+def test_a_later_key_of_a_case_still_gives_a_prompts_variable(project, name, suffix, content):
+    project.replace("prompts/order.yaml", "Be helpful.", f"Quote {{{{ {name} }}}}.")
+    (project.folder / "cases/order.yaml").unlink()
+    project.write(f"cases/order.{suffix}", content.replace("NAME", name))
+    (case,) = open_project(project.folder).cases("order").values()
+    assert case.vars == {"input": "a", name: "Ann"}

@@ -10,10 +10,12 @@ from promptreg.project.records import DataRecord, read_records, record_of
 
 _ALSO_OTHER_TOOLS_KEYS = ("input", "vars", "reference", "metadata", "tags", "tools", "turns", "history")
 _USUAL_KEYS = frozenset({*OUR_KEYS, *QUESTIONS, *ANSWERS})
+_LATER_KEYS = ("all_cases", "labelled", "written_by")  # released files may give a variable under such a name
 
 
 def with_our_keys(cases: list[Any], inputs: PromptInputs, path: str) -> list[Any]:
     """A file's cases, where those with another tool's keys are read as its records. One may hold many cases."""
+    cases = [_with_later_keys_as_variables(case, inputs) for case in cases]
     ours = []
     others = []
     for case in cases:
@@ -34,6 +36,16 @@ def with_our_keys(cases: list[Any], inputs: PromptInputs, path: str) -> list[Any
         else:
             ours.append(_flat_case(record, variables, path))
     return sorted(ours, key=line_of)
+
+
+def _with_later_keys_as_variables(case: Any, inputs: PromptInputs) -> Any:
+    """A flat case in which a key of ours gives the prompt's variable of that name, if the prompt has one."""
+    if not isinstance(case, Map) or "vars" in case:
+        return case
+    variables = {key: case[key] for key in _LATER_KEYS if key in case and key in inputs.variables}
+    for key in variables:
+        case = changed_case(case, {"vars": variables}, without=key)
+    return case
 
 
 def _is_usual(written: dict[str, Any], variables: frozenset[str]) -> bool:

@@ -2,9 +2,10 @@
 
 The first release took three things literally. A column such as `ideal` was a variable, a chat as `input` was a plain
 value, and the cell `steps: 3` was an expected answer. The first two took the quotes in `contains-all: "a", "b"` for
-part of the items, and several right answers for one. The second knew fewer names of columns, took `answer` for the
-reference even beside `ground_truth`, and knew fewer forms of chat. Today's reading sends or checks something else, so
-it would make such a case stale. Blessing again keeps the old fingerprint, so a baseline of any format may hold one.
+part of the items, several right answers for one, and the cell `language: en` for an expected answer. The second knew
+fewer names of columns, took `answer` for the reference even beside `ground_truth`, and knew fewer forms of chat. Today's
+reading sends or checks something else, so it would make such a case stale. Blessing again keeps the old fingerprint, so
+a baseline of any format may hold one.
 """
 
 import contextlib
@@ -23,13 +24,14 @@ from promptreg.project.casechecks import SharedCheck
 from promptreg.project.cases import make_case
 from promptreg.project.casevalues import CaseProject, RightAnswers
 from promptreg.project.datasets import PromptInputs, changed_case, with_columns_as, with_history
-from promptreg.project.rows import MEASURES, QuotedItems
+from promptreg.project.rows import MEASURES, CellCheck, QuotedItems
 from promptreg.project.tables import TABLES, column_key
 
 _SECOND_RELEASES_COLUMNS = {
     **dict.fromkeys(("question", "query", "messages"), "input"),
     **dict.fromkeys(("expected_output", "expected_answer", "ideal", "ground_truth", "answer"), "reference"),
 }
+_CHECKS_SINCE_THE_SECOND_RELEASE = ("any-of", "as-good", "language", "line-count", "one-of")
 
 
 class _BlessedCases(NamedTuple):
@@ -91,7 +93,7 @@ class EarlierReading:
         second = [renamed] if split is renamed else [split, renamed]
         if any(map(_was_read_otherwise, written["assert"])):
             first = _with_checks(written, _with_measure_as_answer)
-            yield from (_with_checks(row, _with_quotes_kept) for row in (first, *second))
+            yield from (_with_checks(row, _as_both_releases_read) for row in (first, *second))
         yield from (row for row in second if row != meant and row is not written)
 
     def _keeps_its_id(self, case: Case) -> bool:
@@ -130,7 +132,11 @@ def _baselines_in(content: bytes, path: str) -> list[Baseline]:
 
 
 def _was_read_otherwise(check: dict[str, Any]) -> bool:
-    return check["type"] in MEASURES or _had_quotes_in_items(check)
+    return check["type"] in MEASURES or _was_an_answer(check) or _had_quotes_in_items(check)
+
+
+def _was_an_answer(check: dict[str, Any]) -> bool:
+    return isinstance(check, CellCheck) and check["type"].removeprefix("not-") in _CHECKS_SINCE_THE_SECOND_RELEASE
 
 
 def _had_quotes_in_items(check: dict[str, Any]) -> bool:
@@ -145,9 +151,15 @@ def _with_checks(row: Map, changed: Callable[[dict[str, Any]], dict[str, Any]]) 
 
 
 def _with_measure_as_answer(check: dict[str, Any]) -> dict[str, Any]:
-    is_measure = check["type"] in MEASURES
-    return {"type": "equals", "value": f"{check['type']}: {check['value']}"} if is_measure else check
+    return _as_answer(check) if check["type"] in MEASURES else check
 
 
-def _with_quotes_kept(check: dict[str, Any]) -> dict[str, Any]:
+def _as_answer(check: dict[str, Any]) -> dict[str, Any]:
+    assert isinstance(check, CellCheck)
+    return {"type": "equals", "value": check.written}
+
+
+def _as_both_releases_read(check: dict[str, Any]) -> dict[str, Any]:
+    if _was_an_answer(check):
+        return _as_answer(check)
     return check | {"value": check["value"].written} if _had_quotes_in_items(check) else check

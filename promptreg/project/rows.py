@@ -16,13 +16,15 @@ from promptreg.project.tables import column_key
 # A column with one of these names is no key of the case: a cell cannot hold it, or released tables use the name freely.
 _NOT_COLUMNS = {
     "vars", "checks", "turns", "relations", "metadata", "history", "tools", "max_steps", "transform", "dialect",
-    "labelled",
+    "labelled", "written_by", "all_cases",
 }  # fmt: skip
 _KEY_COLUMNS = {*CaseSpec.__struct_fields__, *CASE_ALIASES} - _NOT_COLUMNS
 # These are checks only in lower case and with a number: "Cost: 5 euros" is an answer.
 MEASURES = ("cost", "latency", "steps")
+# So is "Language: French". A check names languages by their codes.
+_LANGUAGE_CELL = re.compile(r"\s*language: *[a-z]{2}( *, *[a-z]{2})*\s*")
 # A cell that starts with one of these checks' names may as well be ordinary text.
-_ALSO_LABELS = (*MEASURES, "number", "keywords", "python", "javascript")
+_ALSO_LABELS = (*MEASURES, "language", "number", "keywords", "python", "javascript")
 _TYPED_CELL = re.compile(r"\s*(?P<type>[A-Za-z-]+)\s*(?:\((?P<threshold>[^)]*)\))?\s*(?::\s*(?P<value>.*))?", re.DOTALL)
 _MEASURE_CELL = re.compile(r"\s*[a-z]+: *[\d.]+\s*")
 # A type that is this much like a check's name is taken for a slip of the hand.
@@ -37,6 +39,14 @@ class QuotedItems(list[str]):
         straight = re.sub("[“”]", '"', written)
         rows = csv.reader(straight.splitlines(keepends=True), skipinitialspace=True)
         super().__init__(item.strip() for row in rows for item in row if item.strip())
+        self.written = written
+
+
+class CellCheck(dict[str, Any]):
+    """A check that a cell names by its type. `written` is the cell as typed."""
+
+    def __init__(self, written: str, name: str) -> None:
+        super().__init__(type=name)
         self.written = written
 
 
@@ -105,6 +115,8 @@ def parse_check_cell(cell: str, where: str) -> dict[str, Any]:
     name = typed["type"].lower()
     if name in MEASURES and not _MEASURE_CELL.fullmatch(cell):
         return whole_answer
+    if name == "language" and not _LANGUAGE_CELL.fullmatch(cell):
+        return whole_answer
     positive = name.removeprefix("not-")
     try:
         CHECKS.require(positive)
@@ -114,7 +126,7 @@ def parse_check_cell(cell: str, where: str) -> dict[str, Any]:
         return whole_answer
     if typed["value"] is None and not typed["threshold"] and "-" not in name:
         return whole_answer  # a lone word, such as "number"
-    check: dict[str, Any] = {"type": name}
+    check = CellCheck(cell.strip(), name)
     if typed["threshold"]:
         check["threshold"] = typed["threshold"]
     value = (typed["value"] or "").strip()
@@ -133,4 +145,5 @@ def _takes_a_list(name: str) -> bool:
 def _is_misspelt(name: str) -> bool:
     import difflib
 
-    return bool(difflib.get_close_matches(name, CHECKS.built_in.keys() - {*MEASURES}, cutoff=_MISSPELT_CHECK))
+    names = CHECKS.built_in.keys() - {*MEASURES, "language"}
+    return bool(difflib.get_close_matches(name, names, cutoff=_MISSPELT_CHECK))
