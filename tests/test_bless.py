@@ -268,7 +268,9 @@ def test_require_bless_stops_a_stale_baseline_in_ci_only(project, monkeypatch):
 def test_a_threshold_is_not_blessed_away(project):
     project.configure(gate={"min_pass_rate": 1})
     project.edit("BREAK b.")
-    assert "min_pass_rate is 1" in project.run("bless", code=1).out
+    refusal = project.run("bless", code=1).out
+    assert "min_pass_rate is 1" in refusal
+    assert "--accept" not in refusal
     assert "`check` still fails on min_pass_rate" in project.bless("--accept", "For now").out
 
 

@@ -170,7 +170,7 @@ def test_a_hard_case_fails_on_one_sample_and_is_never_known(project):
     project.release().edit("Really.")
     after_screening(project, lambda case, number: "wrong" if (case, number) == ("b", 2) else "right")
     assert project.check(code=1).statuses["b"] == "failed"
-    project.run("bless", code=1)
+    assert project.run("bless", code=1).out.endswith("Fix b first: no baseline excuses a hard case.\n")
     project.bless("--accept", "For now")
     assert project.check(code=1).statuses["b"] == "failed"
 

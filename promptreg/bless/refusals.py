@@ -14,6 +14,8 @@ from promptreg.core.text import count, listing
 from promptreg.gate.verdict import AGAINST_THE_BASELINE
 from promptreg.project.project import Project
 
+_FIX_OR_ACCEPT = 'Fix it, or record it with `promptreg bless --accept "REASON"`.'
+
 
 class Accept(NamedTuple):
     """An `--accept` that the user gave. By default it covers all that blocks.
@@ -40,8 +42,7 @@ class Accept(NamedTuple):
 class RefusedError(PromptregError):
     """A prompt did worse, and no `--accept` covers that."""
 
-    def __init__(self, prompt: str, why: str) -> None:
-        remedy = 'Fix it, or record it with `promptreg bless --accept "REASON"`.'
+    def __init__(self, prompt: str, why: str, remedy: str = _FIX_OR_ACCEPT) -> None:
         super().__init__(f"{prompt}: {why.rstrip('.')}. Nothing was written. {remedy}")
 
 
@@ -157,7 +158,11 @@ def _refuse_uncovered(plan: PromptPlan, result: PromptResult, accepts: Sequence[
     if worse:
         all_drifted = all(row.status == "drifted" for row in worse)
         what = "drifted, so that the blessed prompt fails too" if all_drifted else "did worse, or must never fail"
-        raise RefusedError(plan.name, f"{count(len(worse), 'case')} {what}: {listing([row.id for row in worse])}")
+        why = f"{count(len(worse), 'case')} {what}: {listing([row.id for row in worse])}"
+        hard = _blocking_hard_cases(worse)
+        if hard:
+            raise RefusedError(plan.name, why, f"Fix {listing(hard)} first: no baseline excuses a hard case.")
+        raise RefusedError(plan.name, why)
 
     excused = {"stale"}
     if any(accept.covers_findings(plan.name) for accept in accepts):
@@ -169,7 +174,11 @@ def _refuse_uncovered(plan: PromptPlan, result: PromptResult, accepts: Sequence[
         raise RefusedError(plan.name, "many small drops add up")
     for note in result.notes:
         if note.level == "block" and note.kind not in excused:
-            raise RefusedError(plan.name, note.text)
+            is_threshold = note.kind not in AGAINST_THE_BASELINE
+            remedy = (
+                "Fix it, or change the config: no baseline excuses a threshold." if is_threshold else _FIX_OR_ACCEPT
+            )
+            raise RefusedError(plan.name, note.text, remedy)
 
     scored = [row for row in result.cases if row.score is not None and not row.watched and row.status != "quarantined"]
     is_first_baseline = plan.baselines.blessed is None
@@ -177,9 +186,13 @@ def _refuse_uncovered(plan: PromptPlan, result: PromptResult, accepts: Sequence[
         raise RefusedError(plan.name, f"{len(uncovered)} of its {len(scored)} cases fail, which is no first baseline")
 
 
+def _blocking_hard_cases(rows: Sequence[CaseResult]) -> list[str]:
+    return [row.id for row in rows if row.blocks and row.hard and not row.from_base]
+
+
 def still_blocking(result: PromptResult) -> str:
     """Return the end of a bless's summary, which names what `check` will still fail on, or "" if there is nothing."""
-    hard_cases = [row.id for row in result.cases if row.blocks and row.hard and not row.from_base]
+    hard_cases = _blocking_hard_cases(result.cases)
     ended_by_a_bless = (*AGAINST_THE_BASELINE, "stale")
     thresholds = [note.kind for note in result.notes if note.level == "block" and note.kind not in ended_by_a_bless]
     names = ", ".join([*hard_cases, *thresholds])
