@@ -9,6 +9,7 @@ import threading
 import time
 
 import pytest
+from projects import PROMPT
 from servers import Reply, completion, free_port, obedient
 
 KEY = "sk-test-0123456789abcdef"
@@ -106,6 +107,26 @@ def test_a_server_that_always_fails_is_not_tried_for_every_case(project):
     project.server.answer = lambda call: Reply("boom", 500)
     project.check(code=3)
     assert len(project.server.chats) < 30
+
+
+def test_a_server_that_always_fails_is_not_tried_for_every_prompt(project):
+    for name in map(str, range(30)):
+        project.write(f"prompts/p{name}.yaml", PROMPT)
+        project.cases(name, prompt=f"p{name}")
+    project.server.answer = lambda call: Reply("boom", 500)
+    project.check(code=3)
+    assert len(project.server.chats) < 30
+
+
+def test_a_prompt_whose_calls_all_fail_does_not_stop_the_others_on_its_server(project):
+    project.configure(concurrency=1)
+    project.write("prompts/faq.yaml", PROMPT)
+    project.cases(*map(str, range(10)), prompt="faq")
+    project.server.answer = lambda call: Reply("boom", 500) if call.input.isdigit() else "right"
+    result = project.check(code=3)
+    assert project.server.chats[0].input.isdigit()
+    assert [result.statuses[name] for name in "abc"] == ["new"] * 3
+    assert [(cause["prompt"], cause["kind"]) for cause in result.run["causes"]] == [("faq", "outage")]
 
 
 def test_a_400_is_never_repeated(project):

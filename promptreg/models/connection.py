@@ -124,7 +124,7 @@ class Connection:
 
     def complete(self, request: Request, sender: object = None) -> Answer:
         """Return the model's answer, within the budget and with retries. `sender` is the variant that asks, if any."""
-        return self._retried(lambda: self.slots.in_turn(request, sender, self._attempt))
+        return self._retried(lambda: self.slots.in_turn(request, sender, self._attempt), sender)
 
     def complete_unretried(self, request: Request) -> Answer:
         """Make one attempt, outside the budget and the limit on concurrency. This is for load tests."""
@@ -187,7 +187,7 @@ class Connection:
         """Return the calls, tokens and cost so far."""
         return self._usage
 
-    def _retried(self, call: Callable[[], T]) -> T:
+    def _retried(self, call: Callable[[], T], sender: object = None) -> T:
         attempts = itertools.count()
 
         def attempt() -> T:
@@ -196,7 +196,7 @@ class Connection:
             return call()
 
         with self._named_errors():
-            return self._retrier.run(attempt)
+            return self._retrier.run(attempt, sender)
 
     def _attempt(self, request: Request) -> Answer:
         takes_seed = self.settings.seed and self.settings.api == "chat"

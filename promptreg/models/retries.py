@@ -3,6 +3,7 @@
 import random
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ T = TypeVar("T")
 _LONGEST_ASKED_WAIT = 60.0  # seconds; if the server asks for more, the run ends
 _FIRST_BACKOFF = 0.25  # seconds; it doubles with each failure
 _LONGEST_BACKOFF = 8.0
-_FAILURES_IN_A_ROW = 12  # more than the samples of one case, so that one bad case does not end the run
+_FAILURES_IN_A_ROW = 12  # more than the samples of one case, so that one bad case does not stop its prompt
 _RATE_LIMITED_TRIES = 50  # how often a call may wait its turn before that counts as failing
 _LATEST_LATENCY_WEIGHT = 0.2  # in the moving mean
 _LEAST_WIDENING = 0.1  # calls that a success adds to the window, so that a wide one recovers soon too
@@ -33,7 +34,8 @@ class Retrier:
         self._state = threading.Condition()
         self._window = float(concurrency)
         self._successes = 0
-        self._failures_in_a_row = 0  # calls that were given up since the last success
+        self._failures_in_a_row: Counter[object] = Counter()  # calls given up since the last success, by sender
+        self._given_up: dict[object, str] = {}  # the last error of each sender whose calls are no longer made
         self._mean_latency = 0.0
         self._narrowed_at = 0.0
         self._next_start = 0.0
@@ -41,8 +43,13 @@ class Retrier:
         self._stopped = threading.Event()
         self._stop_message: str | None = None  # not the error itself, since callers add to its message
 
-    def run(self, call: Callable[[], T]) -> T:
-        """Return the call's result, trying again after a TransientError. After a FatalError, every call raises it."""
+    def run(self, call: Callable[[], T], sender: object = None) -> T:
+        """Return the call's result, trying again after a TransientError. After a FatalError, every call raises it.
+
+        `sender` is the variant that asks, if any. One whose calls keep failing is given up, and the others go on.
+        """
+        if sender in self._given_up and not self._stop_message:
+            raise TransientError(self._given_up[sender])
         tries = 0
         failures = 0
         successes_before = self._successes
@@ -54,7 +61,7 @@ class Retrier:
                 if not self._only_waits_its_turn(error, tries, successes_before):
                     failures += 1
                 successes_before = self._successes
-                self._raise_if_hopeless(error, failures)
+                self._raise_if_hopeless(error, failures, sender)
                 self._stopped.wait(_backoff(failures) if error.wait is None else error.wait)
 
     def _only_waits_its_turn(self, error: TransientError, tries: int, successes_before: int) -> bool:
@@ -63,7 +70,7 @@ class Retrier:
             return False
         return self._successes > successes_before or self._age_of_oldest_call() > _FIRST_BACKOFF
 
-    def _raise_if_hopeless(self, error: TransientError, failures: int) -> None:
+    def _raise_if_hopeless(self, error: TransientError, failures: int, sender: object) -> None:
         """Give up this call if its retries are spent, and all calls if the server seems to be down."""
         if error.wait is not None and error.wait > _LONGEST_ASKED_WAIT:
             raise self._stop(FatalError(f"{error} The server asks to wait {error.wait:.0f} s; try again then."))
@@ -72,10 +79,18 @@ class Retrier:
         retries = min(self._retries, 1) if was_never_reached else self._retries
         if failures <= retries:
             return
-        self._failures_in_a_row += 1
-        if is_unreachable or self._failures_in_a_row >= _FAILURES_IN_A_ROW:
-            raise self._stop(FatalError(str(error)))
+        with self._state:
+            self._failures_in_a_row[sender] += 1
+            if is_unreachable or self._seems_down():
+                raise self._stop(FatalError(str(error)))
+            if self._failures_in_a_row[sender] >= _FAILURES_IN_A_ROW:
+                self._given_up[sender] = str(error)
         raise error
+
+    def _seems_down(self) -> bool:
+        """True if many calls have failed in a row, besides those of the one variant that fails most."""
+        of_variants = [count for sender, count in self._failures_in_a_row.items() if sender is not None]
+        return self._failures_in_a_row.total() - max(of_variants, default=0) >= _FAILURES_IN_A_ROW
 
     def _attempt(self, call: Callable[[], T]) -> T:
         start = self._take_place()
@@ -117,7 +132,8 @@ class Retrier:
 
     def _note_success(self, latency: float) -> None:
         self._successes += 1
-        self._failures_in_a_row = 0
+        with self._state:
+            self._failures_in_a_row.clear()
         mean = self._mean_latency or latency
         self._mean_latency = mean + _LATEST_LATENCY_WEIGHT * (latency - mean)
         widening = max(1 / self._window, _LEAST_WIDENING)
