@@ -104,3 +104,11 @@ def test_a_run_that_ran_out_of_calls_is_run_again(blessed):
     blessed.edit("Kindly.")
     [cause] = blessed.check("--max-calls", "2", code=3).run["causes"]
     assert follow(blessed, cause, "max_calls") == ["check"]
+
+
+def test_each_report_says_once_how_to_apply_a_patch(blessed, tmp_path):
+    blessed.edit("BREAK c.")
+    comment, page = tmp_path / "run.md", tmp_path / "run.html"
+    out = blessed.check("--fix", "--markdown", comment, "--html", page, code=1).out
+    reports = [out, comment.read_text(), page.read_text()]
+    assert [report.count("promptreg fix order --write") for report in reports] == [1, 1, 1]
