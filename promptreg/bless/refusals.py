@@ -15,6 +15,7 @@ from promptreg.gate.verdict import AGAINST_THE_BASELINE
 from promptreg.project.project import Project
 
 _FIX_OR_ACCEPT = 'Fix it, or record it with `promptreg bless --accept "REASON"`.'
+_FIX_A_THRESHOLD = "Fix it, or change the config: no baseline excuses a threshold."
 
 
 class Accept(NamedTuple):
@@ -174,10 +175,7 @@ def _refuse_uncovered(plan: PromptPlan, result: PromptResult, accepts: Sequence[
         raise RefusedError(plan.name, "many small drops add up")
     for note in result.notes:
         if note.level == "block" and note.kind not in excused:
-            is_threshold = note.kind not in AGAINST_THE_BASELINE
-            remedy = (
-                "Fix it, or change the config: no baseline excuses a threshold." if is_threshold else _FIX_OR_ACCEPT
-            )
+            remedy = _FIX_OR_ACCEPT if note.kind in AGAINST_THE_BASELINE else _FIX_A_THRESHOLD
             raise RefusedError(plan.name, note.text, remedy)
 
     scored = [row for row in result.cases if row.score is not None and not row.watched and row.status != "quarantined"]

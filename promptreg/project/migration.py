@@ -3,9 +3,9 @@
 The first release took three things literally. A column such as `ideal` was a variable, a chat as `input` was a plain
 value, and the cell `steps: 3` was an expected answer. The first two took the quotes in `contains-all: "a", "b"` for
 part of the items, several right answers for one, and the cell `language: en` for an expected answer. The second knew
-fewer names of columns, took `answer` for the reference even beside `ground_truth`, and knew fewer forms of chat. Today's
-reading sends or checks something else, so it would make such a case stale. Blessing again keeps the old fingerprint, so
-a baseline of any format may hold one.
+fewer names of columns, took `answer` for the reference even beside `ground_truth`, and knew fewer forms of chat.
+Today's reading sends or checks something else, so it would make such a case stale. Blessing again keeps the old
+fingerprint, so a baseline of any format may hold one.
 """
 
 import contextlib
