@@ -2,6 +2,7 @@
 
 import pytest
 from projects import PROMPT, RIGHT, case
+from wired import wired
 
 
 def in_the_prompts_folder(project):
@@ -61,6 +62,15 @@ def test_an_ignored_file_that_is_as_blessed_runs_nothing(project, generated):
 
 def test_bless_warns_of_an_ignored_file(project, generated):
     assert f"Git ignores {generated}" in project.bless().out
+
+
+def test_bless_warns_of_an_ignored_text_that_an_app_reads(project):
+    read = ["made/rules.txt", ".env", "index.db", "env/lib/site-packages/shop/rules.txt"]
+    project.write(".gitignore", "made/\n.env\n*.db\nenv/\n")
+    for path in read:
+        project.write(path, "")
+    wired(project, f"return chat(''.join(open(path).read() for path in {read}) + question)")
+    assert "Git ignores made/rules.txt, so" in project.bless().out
 
 
 def test_other_ignored_files_do_not_bring_mains_stale_prompt_into_a_branch(project):

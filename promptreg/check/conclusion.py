@@ -101,7 +101,7 @@ async def conclude(
     )
     if not decided.stopped_early:
         remember_if_harmless(plan.head, prompt, result, judgement)
-    result = with_what_it_opened(result, prompt, engine.pool)
+    result = with_what_it_opened(result, prompt, engine.pool, blessing=plan.selection.blessing)
     if not (isinstance(subject, AppSubject) and cases):
         return result
     if is_evaluated and not is_red:

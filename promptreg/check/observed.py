@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import UNSET, structs
 
+from promptreg.check.planning.ignored import notes_on_ignored
 from promptreg.check.planning.plan import PromptPlan
 from promptreg.core.code import CODE_SUFFIX
 from promptreg.core.data import digest
@@ -18,9 +19,13 @@ from promptreg.project.project import Project
 
 # Code, but for installed packages and TypeScript's declarations, which are read and never run.
 _CODE = re.compile(rf"(?!.*(node_modules|site-packages)/|.*\.d\.ts$).*{CODE_SUFFIX}")
+# Files that may hold a prompt, but for those of installed packages and in hidden folders.
+_WORDING = re.compile(
+    r"(?!.*(node_modules|site-packages|\.egg-info)/|(.*/)?\.).*\.(txt|md|j2|jinja2?|hbs|prompty?|ya?ml)"
+)
 
 
-def with_what_it_opened(result: PromptResult, prompt: PromptPlan, pool: ModelPool) -> PromptResult:
+def with_what_it_opened(result: PromptResult, prompt: PromptPlan, pool: ModelPool, *, blessing: bool) -> PromptResult:
     """Add to a result the files that its code used though nothing said so, and the notes on what it read and wrote."""
     head = pool.head
     assert prompt.prompt
@@ -34,6 +39,8 @@ def with_what_it_opened(result: PromptResult, prompt: PromptPlan, pool: ModelPoo
         uses.update(used)
         notes += _unwatched_notes(head, [path for path in used if not footprint.was_seen(path)])
         notes += _written_notes(head, footprint)
+        if blessing:
+            notes += notes_on_ignored(_ignored_wording(head, footprint))
         if prompt.edited_code or head.tree.commit:
             notes += _built_notes(head, footprint, prompt.name)
     return structs.replace(result, uses=_from_project(head, uses) or UNSET, notes=result.notes + notes)
@@ -69,6 +76,16 @@ def _written_notes(head: Project, footprint: Footprint) -> Iterator[Note]:
     remedy = "If it writes that itself, have git ignore it, or each run will call for the next."
     text = f"{listing(_from_project(head, changed), 5)} changed while it ran. {remedy}"
     yield Note(level="info", kind="files", text=text)
+
+
+def _ignored_wording(head: Project, footprint: Footprint) -> list[str]:
+    """Return the files that it read, that may hold a prompt, and that git does not see. No edit of them runs it."""
+    if not footprint.observation.started:
+        return []
+    top = head.tree.top
+    opened = footprint.observation.opened(top)
+    untracked = opened.read.difference(head.tree.object_ids(), opened.written)
+    return sorted(path for path in filter(_WORDING.fullmatch, untracked) if (top / path).is_file())
 
 
 def _built_notes(head: Project, footprint: Footprint, name: str) -> Iterator[Note]:

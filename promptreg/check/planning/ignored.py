@@ -42,7 +42,11 @@ def ignored_files(head: Project, name: str) -> list[str]:
 
 def ignored_notes(head: Project, name: str) -> list[Note]:
     """Return the warning that `bless` gives about a prompt's ignored files, if it has any."""
-    paths = ignored_files(head, name)
+    return notes_on_ignored(ignored_files(head, name))
+
+
+def notes_on_ignored(paths: list[str]) -> list[Note]:
+    """Return the warning about these ignored files, if there are any."""
     if not paths:
         return []
     remedy = "Commit that, or generate it in CI before the check."
