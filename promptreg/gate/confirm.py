@@ -59,24 +59,25 @@ async def confirm(
     suspects = [case for case in cases if case.is_suspect]
     findings: _Findings = {}
 
-    async def try_next(count: int) -> list[GateCase]:
+    async def try_next(count: int) -> bool:
+        """Try the next suspects, and return whether that shows the prompt to be worse."""
         wave = suspects[len(findings) : len(findings) + count]
         found = await asyncio.gather(*(started.get(case) or try_for_naming(case) for case in wave))
         findings.update(zip(wave, found, strict=True))
-        return wave
+        likely = [case for case in wave if is_likely_to_block(case, findings[case])]
+        if not likely:
+            return False
+        if _are_worse_together(findings, bounds.false_alarm * share * _PART_TOGETHER):
+            return True
+        # The break is narrow, if there is one. More pairs also clear a case that only luck has named.
+        bars = {case: bar_for_one(case, len(suspects), share) for case in likely}
+        found = await asyncio.gather(*(try_for_the_verdict(case, findings[case], bars[case]) for case in likely))
+        findings.update(zip(likely, found, strict=True))
+        return any(blocking_odds(case, findings[case].drawn) >= bars[case] for case in likely)
 
     is_worse = False
     while len(findings) < len(suspects) and not is_worse:
-        wave = await try_next(_WAVE if findings else _FIRST_WAVE)
-        likely = [case for case in wave if is_likely_to_block(case, findings[case])]
-        if not likely:
-            continue
-        is_worse = _are_worse_together(findings, bounds.false_alarm * share * _PART_TOGETHER)
-        if not is_worse:
-            bars = {case: bar_for_one(case, len(suspects), share) for case in likely}
-            found = await asyncio.gather(*(try_for_the_verdict(case, findings[case], bars[case]) for case in likely))
-            findings.update(zip(likely, found, strict=True))
-            is_worse = any(blocking_odds(case, findings[case].drawn) >= bars[case] for case in likely)
+        is_worse = await try_next(_WAVE if findings else _FIRST_WAVE)
     if is_worse:
         await try_next(_last_wave(cases, findings, waiting=len(suspects) - len(findings)))
     return {case: _decision(case, findings.get(case), prompt_is_worse=is_worse) for case in cases}
