@@ -143,7 +143,7 @@ def all_jobs(run: int, runs: int) -> Figures:
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if sys.argv[1:] else 10
+    runs = int(sys.argv[1]) if sys.argv[1:] else 6
     calls_by_job = defaultdict(list)
     for run in range(runs):
         for job, cases, calls in all_jobs(run, runs):

@@ -216,7 +216,7 @@ def row(index: int, runs: int) -> list[str]:
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if sys.argv[1:] else 2000
+    runs = int(sys.argv[1]) if sys.argv[1:] else 1000
     words = " ".join(sys.argv[2:])
     chosen = [index for index, scenario in enumerate(SCENARIOS) if words in scenario.name]
     with ProcessPoolExecutor() as pool:

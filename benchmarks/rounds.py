@@ -14,7 +14,7 @@ from tabulate import tabulate
 sys.path.append(str(HERE.parent / "tests"))
 from servers import Call, Server
 
-LATENCY = 0.2
+LATENCY = 1.0  # long, so that promptreg's own time adds little
 CONCURRENCY = 64
 SCENARIOS = {  # cases, how many of them are flaky, and how many the edit breaks
     "3 steady cases, one breaks": (3, 0, 1),
@@ -55,7 +55,7 @@ def measure(command: list[str], cases: int, flaky: int, broken: int, run: int) -
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if sys.argv[1:] else 10
+    runs = int(sys.argv[1]) if sys.argv[1:] else 5
     rows = []
     for name, suite in SCENARIOS.items():
         results = [measure(sys.argv[2:] or PROMPTREG, *suite, run) for run in range(runs)]
