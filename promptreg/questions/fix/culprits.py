@@ -8,7 +8,7 @@ from promptreg.engine.scheduler import Engine
 from promptreg.gate.halving import Subset
 from promptreg.questions.blame.run import CASES_A_SEARCH, next_culprits
 from promptreg.questions.blame.search import Edit, HarmedCase, HunkSearch
-from promptreg.questions.fix.trials import failing_the_trial
+from promptreg.questions.fix.trials import still_broken
 from promptreg.targets.hunks.change import Change
 from promptreg.targets.variant import Variant
 
@@ -46,7 +46,7 @@ class Culprits:
             self._guilty = tuple(sorted(self._guilty + found))
             self.lines += [line for place in found for line in self.edit.hunks[place].parts()]
             self.searched += [case for case in left[:CASES_A_SEARCH] if case not in self.searched]
-            left = await failing_the_trial(engine, self.without(self.lines), left)
+            left = await still_broken(engine, self.without(self.lines), left)
         return len(self._guilty) > known
 
     async def fewest_lines(self, engine: Engine) -> list[Change]:
@@ -57,11 +57,11 @@ class Culprits:
         lines = self.lines
         if not 1 < len(lines) <= _MOST_LINES_TRIED:
             return lines
-        unmended = await failing_the_trial(engine, self.without(lines), self.searched)
+        unmended = await still_broken(engine, self.without(lines), self.searched)
         cases = [case for case in self.searched if case not in unmended]
 
         async def suffice(some: list[Change]) -> bool:
-            return bool(cases and some) and not await failing_the_trial(engine, self.without(some), cases)
+            return bool(cases and some) and not await still_broken(engine, self.without(some), cases)
 
         for line in reversed(lines):
             if await suffice([line]):
@@ -82,7 +82,7 @@ class Culprits:
         additions: list[Change] = []
         for line in filter(_replaces_something_else, lines):
             tried = [*additions, line.only_adding()]
-            if not await failing_the_trial(engine, self.without(lines, instead=tried), self.searched):
+            if not await still_broken(engine, self.without(lines, instead=tried), self.searched):
                 additions = tried
         return additions
 

@@ -28,8 +28,9 @@ class _Rates(NamedTuple):
 # The trial and the proof have purposes of their own, so that no sample on which a candidate was chosen proves it.
 _TRIAL = "fix trial"
 _TRIAL_RATES = _Rates(good=0.9, bad=0.3)
+_BROKEN_RATES = _Rates(good=0.6, bad=0.08)  # lenient, so that no innocent line is blamed for a flaky case
 _TRIAL_BATCHES = (3, 3, 6)
-_TRIAL_ODDS = 20.0  # three samples that all hold
+_TRIAL_ODDS = 20.0
 
 _PROOF = "fix proof"
 _PROOF_RATES = _Rates(good=0.99, bad=0.8)  # a check now and then fails a case that holds only eight times in ten
@@ -49,13 +50,25 @@ _MOST_MISSES = 2 / 3  # a case that misses more often than this is not unsteady,
 
 
 async def failing_the_trial(engine: Engine, variant: Variant | None, cases: Sequence[HarmedCase]) -> list[HarmedCase]:
-    """Return the cases that a variant does not seem to mend. One that does not load or run mends none."""
+    """Return the cases that do not seem to hold nearly always with a variant."""
+    return await _failing(engine, variant, cases, _TRIAL_RATES)
+
+
+async def still_broken(engine: Engine, variant: Variant | None, cases: Sequence[HarmedCase]) -> list[HarmedCase]:
+    """Return the cases that hardly ever hold with a variant."""
+    return await _failing(engine, variant, cases, _BROKEN_RATES)
+
+
+async def _failing(
+    engine: Engine, variant: Variant | None, cases: Sequence[HarmedCase], rates: _Rates
+) -> list[HarmedCase]:
+    """Return the cases that seem to hold at the bad rate. A variant that does not load or run fails them all."""
 
     async def is_mended(case: HarmedCase) -> bool:
         if variant is None or not variant.can_run(case.plan.case):
             return False
         draw = functools.partial(_draw, CaseDraws(engine, case.plan), _TRIAL, variant)
-        odds = functools.partial(_odds_of_good, _TRIAL_RATES, case.plan, case.row)
+        odds = functools.partial(_odds_of_good, rates, case.plan, case.row)
         finding = await Experiment(draw, odds, _TRIAL_BATCHES, 1 / _TRIAL_ODDS).until(_TRIAL_ODDS)
         return finding.odds > 1
 
