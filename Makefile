@@ -55,6 +55,7 @@ docs: .venv/dev
 pictures: .venv/dev
 	$(BIN)/python tests/offline.py $(BIN)/python docs/pictures.py
 
+# GGUF=PATH adds those that need a real model of about 3B.
 benchmarks: .venv/dev
 	.ci/tools promptfoo
 	$(BIN)/python benchmarks/gate.py
@@ -65,6 +66,7 @@ benchmarks: .venv/dev
 	$(BIN)/python benchmarks/blame.py
 	$(BIN)/python benchmarks/suggest.py
 	$(BIN)/python benchmarks/fix.py
+	$(if $(GGUF),$(BIN)/python benchmarks/rewrites.py $(GGUF))
 	$(BIN)/python benchmarks/apps.py
 	$(BIN)/python benchmarks/refactor.py
 	$(BIN)/python benchmarks/recorder.py
