@@ -162,7 +162,7 @@ def collect(session: pytest.Session) -> list[pytest.Item]:
         return []
     items: list[pytest.Item] = []
     for plan in planned.prompts:
-        if plan.prompt:  # a deleted prompt has no tests
-            path = runs.workspace.head.root / plan.prompt.path
+        if plan.subject:  # a deleted prompt has no tests
+            path = runs.workspace.head.root / plan.subject.path
             items += session.genitems(PromptTests.from_parent(session, path=path, plan=plan))
     return items

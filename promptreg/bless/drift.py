@@ -41,7 +41,7 @@ def excuses_of(
 
     def excuses_with(plan: PromptPlan, kept: dict[str, KeptRecord]) -> Excuses:
         result = without_kept(results[plan.name], kept)
-        return Excuses(newly_accepted(plan, result, accepts) if plan.prompt else [], kept)
+        return Excuses(newly_accepted(plan, result, accepts) if plan.subject else [], kept)
 
     excuses = {}
     for plan in plans:
@@ -75,7 +75,7 @@ def _kept_records(
 def _is_unrelated_drift(head: Project, plan: PromptPlan, case: CasePlan, row: CaseResult, *, has_change: bool) -> bool:
     """True if a case fails through no fault of the change."""
     baseline = case.baseline
-    if baseline is None or plan.prompt is None:
+    if baseline is None or plan.subject is None:
         return False
     if row.status == "flaky":  # known drift need not be confirmed again
         return case.id in baseline.drifted and not stats.mostly_passes(row.samples)
@@ -84,22 +84,22 @@ def _is_unrelated_drift(head: Project, plan: PromptPlan, case: CasePlan, row: Ca
     if not row.blocks:
         return True
     # Drift also blocks in a prompt that is as blessed, and that ran only because the user named it or passed --all.
-    is_as_blessed = not plan.model_changed and not stale_prompt(baseline, head, plan.prompt)
+    is_as_blessed = not plan.model_changed and not stale_prompt(baseline, head, plan.subject)
     return has_change and is_as_blessed
 
 
 def _record_to_keep(head: Project, plan: PromptPlan, case: CasePlan, row: CaseResult) -> KeptRecord | None:
     """Return the branch's own record if that is of today's prompt, or else the one that the case was held against."""
-    assert plan.prompt
+    assert plan.subject
     assert case.baseline
     own = plan.baselines.own
     own_record = own.record_of(case.case) if own else None
-    if own and own_record and not stale_prompt(own, head, plan.prompt):
+    if own and own_record and not stale_prompt(own, head, plan.subject):
         return KeptRecord(own_record, own.drifted.get(case.id))
     if not case.record or case.record.fingerprint != case.case.fingerprint:
         return None
     version = case.baseline.drifted.get(case.base_id or case.id)
-    if not version and stale_prompt(case.baseline, head, plan.prompt):
+    if not version and stale_prompt(case.baseline, head, plan.subject):
         version = case.baseline.version
     # An app's record also says what the blessed code sends, by which later runs know drift and refactors.
     sent = row.samples[0]

@@ -15,7 +15,7 @@ from promptreg.project.project import Project
 
 def unversioned_baseline(head: Project, plan: PromptPlan, result: PromptResult, fresh: dict[str, Record]) -> Baseline:
     """Return the new baseline, still without its version and accepts. `fresh` has the records of the cases that ran."""
-    assert plan.prompt
+    assert plan.subject
     own = plan.baselines.own
     kept = _kept_records(plan, fresh)
     today = result.models
@@ -31,16 +31,16 @@ def unversioned_baseline(head: Project, plan: PromptPlan, result: PromptResult, 
         raise ProjectError(f"{plan.name}: none of its cases was run, so there is nothing to record. Leave out --tag.")
     sent = result.sent
     if sent is UNSET:
-        sent = own.sent if own and plan.prompt.stored.is_app else []
+        sent = own.sent if own and plan.subject.stored.is_app else []
     records = fresh | kept
     return Baseline(
         format=BASELINE_FORMAT,
         version="0.0.0",
         fingerprint="",
-        prompt=plan.prompt.stored,
+        prompt=plan.subject.stored,
         sent=sent,
         uses=_uses(head, own, result),
-        model_fingerprint=head.model_fingerprint(plan.prompt.model),
+        model_fingerprint=head.model_fingerprint(plan.subject.model),
         model=model,
         other_models=today.other_models if today.model or not own else own.other_models,
         judge=today.judge or earlier.judge,

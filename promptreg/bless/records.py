@@ -47,11 +47,11 @@ def _previous_baseline(plan: PromptPlan) -> Baseline | None:
     """Return the baseline whose histories go on: the branch's own, unless it has none or its edit was undone."""
     own = plan.baselines.own
     base = plan.baselines.base
-    if not (base and plan.prompt):
+    if not (base and plan.subject):
         return own
     if own is None:
         return base
-    is_undone = own.prompt != base.prompt and base.prompt == plan.prompt.stored
+    is_undone = own.prompt != base.prompt and base.prompt == plan.subject.stored
     return base if is_undone else own
 
 

@@ -29,9 +29,9 @@ def is_only_a_refactor(plan: PromptPlan, result: PromptResult, new: Baseline) ->
 def without_the_refactor(head: Project, plan: PromptPlan, result: PromptResult, new: Baseline) -> Baseline:
     """Return the new baseline with the blessed code and records, if that code sends the same for today's cases."""
     own = plan.baselines.own
-    if not (own and plan.prompt and plan.stale) or _has_blessed_other_code(plan):
+    if not (own and plan.subject and plan.stale) or _has_blessed_other_code(plan):
         return new
-    was_shown_earlier = not plan.is_edited and is_known_refactor(own, head, plan.prompt)
+    was_shown_earlier = not plan.is_edited and is_known_refactor(own, head, plan.subject)
     if result.sends != "same" and not was_shown_earlier:
         return new
     cases = dict(new.cases)

@@ -73,9 +73,11 @@ def refuse_subset(head: Project, plan: PromptPlan) -> None:
     baselines = plan.baselines
     left_out = plan.suite.keys() - {case.id for case in plan.cases}
     had_a_baseline = baselines.blessed or baselines.damaged
-    if not (plan.prompt and left_out and had_a_baseline):
+    if not (plan.subject and left_out and had_a_baseline):
         return
-    reason = stale_prompt(baselines.own, head, plan.prompt) if baselines.own else "its baseline is damaged or has moved"
+    reason = (
+        stale_prompt(baselines.own, head, plan.subject) if baselines.own else "its baseline is damaged or has moved"
+    )
     if reason:
         raise ProjectError(
             f"{plan.name}: {reason}, so the records of {count(len(left_out), 'other case')} cannot be kept. "

@@ -51,9 +51,9 @@ def _only_what_ran(plan: PromptPlan, result: PromptResult) -> PromptPlan:
 
 def _refuse_mismatch(head: Project, plan: PromptPlan, result: PromptResult) -> None:
     """Refuse a saved result of another model, prompt, case or base than the plan has."""
-    assert plan.prompt
+    assert plan.subject
     used = result.models.model
-    if used and used.name != plan.prompt.model:
+    if used and used.name != plan.subject.model:
         raise ProjectError(
             f'{plan.name}: the saved run is of the model "{used.name}". Leave out --model, or save a run with it.'
         )
@@ -71,10 +71,10 @@ def _refuse_mismatch(head: Project, plan: PromptPlan, result: PromptResult) -> N
 
 
 def _what_differs(head: Project, plan: PromptPlan, result: PromptResult) -> str | None:
-    assert plan.prompt
-    if result.fingerprint != plan.prompt.fingerprint:
+    assert plan.subject
+    if result.fingerprint != plan.subject.fingerprint:
         return "prompt"
-    if result.model_fingerprint != head.model_fingerprint(plan.prompt.model):
+    if result.model_fingerprint != head.model_fingerprint(plan.subject.model):
         return "model's settings"
     for case_id, fingerprint in _cases_that_ran(result).items():
         if case_id not in plan.suite or plan.suite[case_id].fingerprint != fingerprint:

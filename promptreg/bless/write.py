@@ -62,7 +62,7 @@ def write_baselines(
 
 
 def _has_something_to_bless(plan: PromptPlan) -> bool:
-    is_deleted = plan.prompt is None
+    is_deleted = plan.subject is None
     return bool(is_deleted or plan.cases or plan.baselines.own or plan.baselines.damaged)
 
 
@@ -75,7 +75,7 @@ def _bless(
     deepen: Deepen | None,
 ) -> _FileChanges:
     """Work out the files that bless one prompt. Nothing is written yet."""
-    if plan.prompt is None:
+    if plan.subject is None:
         obsolete = list(_baseline_files(head, plan.name).values())
         return _FileChanges(f"{plan.name}: deleted, with its baseline", {}, obsolete)
     baselines = plan.baselines
@@ -100,7 +100,7 @@ def _bless(
         base=baselines.base,
         own=baselines.own,
         siblings=list(_siblings(head, plan)),
-        written=plan.prompt.settings.version,
+        written=plan.subject.settings.version,
         bump=bump,
         accepted=bool(accepted or plan.active_accepts),
         seen=change_seen_in_the_run(result),
@@ -165,13 +165,13 @@ def _file_content(baseline: Baseline, prompt: str) -> bytes:
 
 def _prompt_file_with_version(head: Project, plan: PromptPlan, version: str) -> dict[Path, bytes]:
     """Return the prompt's file with its new content, or no file if it has no `version:` line to change."""
-    assert plan.prompt
-    written = plan.prompt.settings.version
-    if not written or not plan.prompt.version_line or written == version:
+    assert plan.subject
+    written = plan.subject.settings.version
+    if not written or not plan.subject.version_line or written == version:
         return {}
-    file = head.root / plan.prompt.path
+    file = head.root / plan.subject.path
     content = file.read_bytes()  # read afresh, so that an edit made during the run is not lost
-    return {file: with_version(content, plan.prompt.version_line, written, version)}
+    return {file: with_version(content, plan.subject.version_line, written, version)}
 
 
 def _version_change(blessed: Baseline | None, version: str) -> str:

@@ -37,7 +37,7 @@ async def conclude(
     engine: Engine, plan: Plan, prompt: PromptPlan, cases: list[SampledCase], decided: Decided, *, enforce_bless: bool
 ) -> PromptResult:
     """Return a prompt's result, once the gate has decided on its cases."""
-    subject = prompt.prompt
+    subject = prompt.subject
     removed = removed_rows(prompt)
     if subject is None:
         return PromptResult(name=prompt.name, reasons=prompt.reasons, notes=prompt.notes, cases=removed)
@@ -156,9 +156,9 @@ def _judge_notes(cases: list[SampledCase]) -> Iterator[Note]:
 
 
 def _stale_notes(plan: Plan, prompt: PromptPlan, stale: str | None, *, enforce: bool) -> Iterator[Note]:
-    if not stale or plan.selection.blessing or not prompt.prompt:
+    if not stale or plan.selection.blessing or not prompt.subject:
         return
-    gates = [plan.head.gate(prompt.prompt), *(case.gate for case in prompt.cases)]
+    gates = [plan.head.gate(prompt.subject), *(case.gate for case in prompt.cases)]
     blocks = enforce and any(gate.require_bless for gate in gates)
     model = prompt.baselines.model
     command = f"promptreg bless --model {model}" if model else "promptreg bless"

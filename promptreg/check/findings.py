@@ -121,8 +121,8 @@ def cut_answer_notes(plans: list[PromptPlan], results: list[PromptResult]) -> It
         aware = {case.id for case in plan.cases if _checks_how_it_ends(case.case)}
         samples = [sample for row in result.cases if row.id not in aware for sample in row.samples]
         cut = sum(sample.finish_reason == "length" for sample in samples)
-        if plan.prompt and 2 * cut > len(samples):
-            names_by_parameter.setdefault(token_limit(plan.prompt.stored.params), []).append(plan.name)
+        if plan.subject and 2 * cut > len(samples):
+            names_by_parameter.setdefault(token_limit(plan.subject.stored.params), []).append(plan.name)
     for parameter, names in names_by_parameter.items():
         text = f"Most answers of {listing(names)} were cut off by the token limit. Raise `{parameter}`."
         yield Note(level="review", kind="token_limit", text=text)

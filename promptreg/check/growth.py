@@ -29,12 +29,12 @@ class GrowthLimits:
     """Holds one prompt, and each of its categories, to its limits on the growth of cost and latency."""
 
     def __init__(self, engine: Engine, plan: Plan, prompt: PromptPlan, costs: CostComparison) -> None:
-        assert prompt.prompt
+        assert prompt.subject
         self._engine = engine
         self._plan = plan
         self._prompt = prompt
         self._costs = costs
-        self._gate = plan.head.gate(prompt.prompt)
+        self._gate = plan.head.gate(prompt.subject)
         self._blessed = BlessedSides(prompt, engine.pool)
 
     async def notes(self) -> list[Note]:

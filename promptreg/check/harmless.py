@@ -11,7 +11,7 @@ from promptreg.project.project import Project
 
 def remember_if_harmless(head: Project, prompt: PromptPlan, result: PromptResult, judgement: Judgement) -> None:
     """Remember an edit that needs no bless. A run that is not green leaves nothing, or the next would pass unrun."""
-    subject = prompt.prompt
+    subject = prompt.subject
     own = prompt.baselines.own
     assert subject
     if result.small_drops or verdict_of([result], []) in ("fail", "error"):

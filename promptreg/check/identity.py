@@ -18,10 +18,10 @@ _SNAPSHOT = r"[-@_](\d{4}-\d\d-\d\d|\d+)$"  # the date or number at the end of a
 
 def verify_models(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
     """Open the models that a prompt's cases need. Raises FatalError if one cannot give answers worth comparing."""
-    if not (plan.prompt and plan.cases):
+    if not (plan.subject and plan.cases):
         return
-    params = plan.prompt.stored.params
-    connection = pool.connection(pool.head, plan.prompt.model)
+    params = plan.subject.stored.params
+    connection = pool.connection(pool.head, plan.subject.model)
     identity = connection.identity
     if params.get("tools") and connection.drops_tools(params["tools"]):
         raise FatalError(
@@ -36,7 +36,7 @@ def verify_models(plan: PromptPlan, pool: ModelPool, *, blessing: bool) -> None:
         if any(check.type.endswith("similar") and check.severity == "fail" for check in case.case.spec.all_checks):
             pool.embedder().require()
     own = plan.baselines.own
-    if blessing or not own or own.model_fingerprint != pool.head.model_fingerprint(plan.prompt.model):
+    if blessing or not own or own.model_fingerprint != pool.head.model_fingerprint(plan.subject.model):
         return
     moved = _moved_defaults(own.model, identity, pinned=set(params))
     if moved:
@@ -103,8 +103,8 @@ def models_of(plan: PromptPlan, pool: ModelPool) -> Models:
     identities: dict[str, Any] = {}
     needs = {need for case in plan.cases if not case.from_base for need in case.case.needs}
     with contextlib.suppress(EvaluationError):
-        if plan.prompt and plan.cases and pool.is_open(head, plan.prompt.model):
-            identities["model"] = pool.connection(head, plan.prompt.model).observed()
+        if plan.subject and plan.cases and pool.is_open(head, plan.subject.model):
+            identities["model"] = pool.connection(head, plan.subject.model).observed()
             identities["other_models"] = [pool.connection(head, name).observed() for name in _other_models(plan)]
             if "judge" in needs:
                 identities["judge"] = pool.judge(head).observed()

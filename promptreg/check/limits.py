@@ -46,9 +46,9 @@ def whole_suite(prompt: PromptPlan, rows: list[CaseResult]) -> Suite:
 
 async def limit_notes(engine: Engine, prompt: PromptPlan, suite: Suite) -> list[Note]:
     """Return a note on each threshold that is missed. A group with a case that was not evaluated is held to none."""
-    assert prompt.prompt
+    assert prompt.subject
     head = engine.pool.head
-    gate_of_prompt = head.gate(prompt.prompt)
+    gate_of_prompt = head.gate(prompt.subject)
     notes = list(_unsafe_rate_notes(head, prompt, gate_of_prompt, suite))
     for where, gate, rows in _groups(head, prompt, gate_of_prompt, suite):
         if not _is_evaluated(rows):

@@ -28,8 +28,8 @@ _WORDING = re.compile(
 def with_what_it_opened(result: PromptResult, prompt: PromptPlan, pool: ModelPool, *, blessing: bool) -> PromptResult:
     """Add to a result the files that its code used though nothing said so, and the notes on what it read and wrote."""
     head = pool.head
-    assert prompt.prompt
-    model = prompt.prompt.model
+    assert prompt.subject
+    model = prompt.subject.model
     uses: set[str] = set()
     notes: list[Note] = []
     for footprint in head.footprints(prompt.name, model):

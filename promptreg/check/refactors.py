@@ -39,7 +39,7 @@ async def judge_by_requests(
 ) -> Judgement:
     """Judge the baseline of an app that has no blocking case. Any other prompt is judged by its plan."""
     own = prompt.baselines.own
-    app = prompt.prompt
+    app = prompt.subject
     head = engine.pool.head
     cases = [case for case in cases if not (case.plan.from_base or case.plan.case.spec.quarantine)]
     if not (own and app and cases and is_judged_by_requests(own, app)) or stale_besides_its_text(own, head, app):

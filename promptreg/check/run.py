@@ -126,8 +126,8 @@ def _for_the_gate(plan: Plan, sampling: _Sampling) -> GatePrompt:
         return list(map(gate_case_of, sampling.cases))
 
     prompt = sampling.prompt
-    assert prompt.prompt
-    bounds = plan.head.gate(prompt.prompt).bounds
+    assert prompt.subject
+    bounds = plan.head.gate(prompt.subject).bounds
     return GatePrompt(incoming, plan.share_of(prompt), bounds, prompt.reason_for("small_drops") is not None)
 
 

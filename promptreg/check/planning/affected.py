@@ -34,8 +34,8 @@ class PromptPlanner:
         self.selection = selection
         self.name = name
         self.old_name = old_name
-        self.prompt = self.head.prompt(name, selection.model)
-        self.now = Snapshot(self.head, self.prompt, self.head.cases(name))
+        self.subject = self.head.prompt(name, selection.model)
+        self.now = Snapshot(self.head, self.subject, self.head.cases(name))
         self.baselines = find_baselines(workspace, selection, name, old_name, untouched=untouched)
         self.before = self.now if untouched else read_before(workspace, (old_name, name), selection.model)
         self.selects_stale = workspace.fork.on_default_branch or selection.blessing
@@ -71,10 +71,10 @@ class PromptPlanner:
             removed.pop(case.id, None)
         if not (cases or from_base or removed or notes or (self.selection.blessing and stale)):
             return None
-        accepts = find_accepts(self.workspace, self.selection, self.baselines, self._prompt_of_baseline, name_at_base)
+        accepts = find_accepts(self.workspace, self.selection, self.baselines, self._subject_of_baseline, name_at_base)
         return PromptPlan(
             name=self.name,
-            prompt=self.prompt,
+            subject=self.subject,
             suite=now.cases,
             baselines=self.baselines,
             base_project=self.workspace.base,
@@ -99,13 +99,13 @@ class PromptPlanner:
     @functools.cached_property
     def _is_blessed(self) -> bool:
         """True if its own baseline is of today's text and model."""
-        return not stale_prompt(self.baselines.own, self.head, self.prompt)
+        return not stale_prompt(self.baselines.own, self.head, self.subject)
 
     @property
     def _may_be_an_earlier_refactor(self) -> bool:
         """True for an app that the change leaves alone, whose baseline differs from it in nothing but its files."""
         own = self.baselines.own
-        return bool(own and is_judged_by_requests(own, self.prompt) and not (self.is_edited or self._staleness()))
+        return bool(own and is_judged_by_requests(own, self.subject) and not (self.is_edited or self._staleness()))
 
     @property
     def _awaits_bless(self) -> bool:
@@ -113,9 +113,9 @@ class PromptPlanner:
         return bool(self.baselines.blessed) and not (self._is_blessed or self.baselines.trying_model)
 
     @property
-    def _prompt_of_baseline(self) -> Subject:
+    def _subject_of_baseline(self) -> Subject:
         """The prompt on the model that its own baseline is for."""
-        return self.head.prompt(self.name) if self.baselines.trying_model else self.prompt
+        return self.head.prompt(self.name) if self.baselines.trying_model else self.subject
 
     def _asks_afresh(self) -> bool:
         """True if the user asks for a prompt that is as it was blessed, which only fresh answers say anything about."""
@@ -128,35 +128,35 @@ class PromptPlanner:
         looks_back = self.selects_stale or self.baselines.own != self.baselines.base
         if not (looks_back and self.before and self._is_blessed) or self.selection.against:
             return None
-        return edits_since_blessed(self.workspace, self.name, self.prompt.model, self.baselines.model)
+        return edits_since_blessed(self.workspace, self.name, self.subject.model, self.baselines.model)
 
     def _staleness(self) -> str | None:
         if self.baselines.damaged:
             return "its baseline is damaged"
         if is_switched(self.workspace, self.baselines.own):
             return "its model changed since it was blessed"
-        return staleness(self.baselines.own, self.head, self._prompt_of_baseline, self.now.cases)
+        return staleness(self.baselines.own, self.head, self._subject_of_baseline, self.now.cases)
 
     def _diff(self) -> str:
         """Return the edit of a prompt's text. What an app sends shows only when it is run."""
-        if not isinstance(self.prompt, Prompt):
+        if not isinstance(self.subject, Prompt):
             return ""
         if self.baselines.blessed:
-            return prompt_diff(self.baselines.blessed.prompt, self.prompt)
-        return prompt_diff(self.before.prompt.stored, self.prompt) if self.before else ""
+            return prompt_diff(self.baselines.blessed.prompt, self.subject)
+        return prompt_diff(self.before.subject.stored, self.subject) if self.before else ""
 
     def _base_stands_in(self) -> bool:
         blessed = self.baselines.base
         before = self.before
         if not (blessed and before and self.is_edited) or self.selection.against:
             return False
-        return is_judged_by_requests(blessed, before.prompt) and blessed.model_fingerprint == before.model_fingerprint
+        return is_judged_by_requests(blessed, before.subject) and blessed.model_fingerprint == before.model_fingerprint
 
     def _notes(self, cases: list[CasePlan], code: list[str], *, runs_whole_suite: bool) -> list[Note]:
         notes = unread_answer_notes(self.now.variant, cases)
         if self.selection.blessing and cases:
             notes += ignored_notes(self.head, self.name)
-        unwatched = list(self.head.watched.unwatched_imports(self.prompt.model))
+        unwatched = list(self.head.watched.unwatched_imports(self.subject.model))
         if not (self.selection.blessing and cases):
             unwatched = [path for path in unwatched if path in code]
         if unwatched:
@@ -177,7 +177,7 @@ class PromptPlanner:
         if not blessed:
             return False
         params_changed = self.before is not None and self.before.model_params != self.now.model_params
-        others_changed = blessed.prompt.options.get("models") != self.prompt.stored.options.get("models")
+        others_changed = blessed.prompt.options.get("models") != self.subject.stored.options.get("models")
         return params_changed or others_changed or blessed.model_fingerprint != self.now.model_fingerprint
 
     def _other_reasons(self, server_moved: ServerMoved | None, *, is_edited: bool) -> list[str]:
@@ -192,7 +192,7 @@ class PromptPlanner:
         if selection.against:
             return [f"it is compared with {selection.against}"]
         if self.selects_stale and not self._is_blessed:
-            return [str(stale_prompt(own, self.head, self.prompt))]
+            return [str(stale_prompt(own, self.head, self.subject))]
         if self.before is None and not selection.blessing:
             ignored = ignored_files(self.head, self.name) if own else []
             if ignored:
@@ -204,7 +204,7 @@ class PromptPlanner:
             return ["its baseline changed"]
         if selection.all or selection.prompts:
             return ["it was asked for"]
-        if own and server_moved and server_moved(self.prompt.model, own.models):
+        if own and server_moved and server_moved(self.subject.model, own.models):
             return ["its server changed since it was blessed"]
         return []
 

@@ -21,23 +21,23 @@ class Snapshot:
     """A prompt and its cases in one tree."""
 
     project: Project
-    prompt: Subject
+    subject: Subject
     cases: dict[str, Case]
 
     @functools.cached_property
     def variant(self) -> Variant:
-        return variant_for(self.project, self.prompt)
+        return variant_for(self.project, self.subject)
 
     @property
     def model_fingerprint(self) -> str:
-        return self.project.model_fingerprint(self.prompt.model)
+        return self.project.model_fingerprint(self.subject.model)
 
     @property
     def model_params(self) -> object:
-        return self.project.config.model(self.prompt.model).params
+        return self.project.config.model(self.subject.model).params
 
     def strictness(self, case: Case) -> Strictness:
-        return strictness_of(self.project, self.prompt, case)
+        return strictness_of(self.project, self.subject, case)
 
     def counterpart(self, case: Case) -> Case | None:
         """Find another tree's case here: under the same id, unchanged under another, or reading the same files."""
@@ -101,8 +101,8 @@ def _python_of(variant: Variant) -> str | None:
 def edits(before: Snapshot, now: Snapshot, code: list[str], changed_paths: set[str]) -> list[str]:
     """Return the ways in which the change alters the prompt or its model, as reasons to run it."""
     reasons = []
-    if before.prompt.fingerprint != now.prompt.fingerprint:
-        reasons = prompt_changes(before.prompt.stored, now.prompt.stored)
+    if before.subject.fingerprint != now.subject.fingerprint:
+        reasons = prompt_changes(before.subject.stored, now.subject.stored)
     watched = now.project.watched
     if isinstance(now.variant, AppVariant) and (reasons or code):
         reasons = [_app_edit(now, code)]
@@ -110,7 +110,7 @@ def edits(before: Snapshot, now: Snapshot, code: list[str], changed_paths: set[s
         return [*reasons, f"a file that its model {_how_model_uses(now, code)} changed: {listing(code, 5)}"]
     if before.model_fingerprint != now.model_fingerprint:
         return [*reasons, "its model changed"]
-    weights = watched.weights_path(now.prompt.model)
+    weights = watched.weights_path(now.subject.model)
     if weights in changed_paths and before.project.tree.has(weights):
         return [*reasons, "its model's weights changed"]
     return reasons
@@ -119,14 +119,14 @@ def edits(before: Snapshot, now: Snapshot, code: list[str], changed_paths: set[s
 def _app_edit(now: Snapshot, code: list[str]) -> str:
     if not code:
         return "its entry under `apps` changed"
-    if now.project.config.apps[now.prompt.name].watch or now.variant.code_files().keys() >= set(code):
+    if now.project.config.apps[now.subject.name].watch or now.variant.code_files().keys() >= set(code):
         return f"its code changed: {listing(code, 5)}"
     return f"it has no `watch`, and the repository changed: {listing(code, 5)}"
 
 
 def _how_model_uses(now: Snapshot, code: list[str]) -> str:
     watched = now.project.watched
-    model = now.prompt.model
+    model = now.subject.model
     if watched.unwatched_imports(model).keys() >= set(code):
         return "imports"
     patterns = watched.patterns(now.project.config.model(model)).values()
@@ -152,8 +152,8 @@ def eased_cases(before: Snapshot, now: Snapshot) -> Iterator[tuple[Case, Case | 
 
 def weakening_notes(before: Snapshot, now: Snapshot) -> Iterator[Note]:
     """Yield a note on each way in which the change makes the prompt's gate or its cases easier to pass."""
-    if before.prompt.settings.gate != now.prompt.settings.gate:
-        yield from loosened(before.project.gate(before.prompt), now.project.gate(now.prompt), "")
+    if before.subject.settings.gate != now.subject.settings.gate:
+        yield from loosened(before.project.gate(before.subject), now.project.gate(now.subject), "")
     ids_by_way: dict[str, list[str]] = {}
     for new in now.cases.values():
         old = before.counterpart(new)
@@ -172,4 +172,4 @@ def weakening_notes(before: Snapshot, now: Snapshot) -> Iterator[Note]:
 def _moved_to_looser_gate(before: Snapshot, old: Case, now: Snapshot, new: Case) -> bool:
     if old.spec.category == new.spec.category:
         return False
-    return bool(loosened(before.project.gate(before.prompt, old), now.project.gate(now.prompt, new), ""))
+    return bool(loosened(before.project.gate(before.subject, old), now.project.gate(now.subject, new), ""))

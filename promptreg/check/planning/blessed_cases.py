@@ -20,7 +20,7 @@ def blessed_cases(before: Snapshot, baseline: Baseline, name: str, model: str | 
     project = before.project
     path = baseline_path(project, name, model)
     stored = _stored_cases(project, baseline, path)
-    snapshots = [Snapshot(project, before.prompt, stored)]
+    snapshots = [Snapshot(project, before.subject, stored)]
     repo = project.tree.repo
     if not repo or len(stored) == len(baseline.cases):
         return snapshots

@@ -46,7 +46,7 @@ class CasePlanner:
         blessed = self._baselines.base
         if before is None:
             return []
-        if blessed and not self._selection.against and staleness(blessed, before.project, before.prompt, before.cases):
+        if blessed and not self._selection.against and staleness(blessed, before.project, before.subject, before.cases):
             return [*blessed_cases(before, blessed, self._name_at_base, self._baselines.model), before]
         return [before]
 
@@ -102,8 +102,8 @@ class CasePlanner:
             case=case,
             project=snapshot.project,
             variant=variant,
-            samples=snapshot.project.samples(snapshot.prompt, case),
-            gate=one_copy(snapshot.project.gate(snapshot.prompt, case)),
+            samples=snapshot.project.samples(snapshot.subject, case),
+            gate=one_copy(snapshot.project.gate(snapshot.subject, case)),
             why=why,
             record=recorded.record,
             baseline=recorded.baseline,

@@ -8,15 +8,15 @@ from promptreg.core.formats.run import Note
 
 def named_model_notes(before: Snapshot | None, now: Snapshot, *, is_run: bool) -> Iterator[Note]:
     """Yield a note if the file's model is replaced. It is for review if the change names another one there."""
-    named = now.prompt.named_model
-    model = now.project.config.model(now.prompt.model)
+    named = now.subject.named_model
+    model = now.project.config.model(now.subject.model)
     if not named or named == model.model:
         return
-    if before and before.prompt.named_model != named:
-        change = f"Its file now names the model {named}, where it named {before.prompt.named_model or 'none'}"
-        yield untested_model_note(change, model.model or f'"{now.prompt.model}"')
+    if before and before.subject.named_model != named:
+        change = f"Its file now names the model {named}, where it named {before.subject.named_model or 'none'}"
+        yield untested_model_note(change, model.model or f'"{now.subject.model}"')
     elif is_run:
-        text = f'Its file names the model {named}. It runs on "{now.prompt.model}" of the config instead.'
+        text = f'Its file names the model {named}. It runs on "{now.subject.model}" of the config instead.'
         yield Note(level="info", kind="model_replaced", text=text)
 
 

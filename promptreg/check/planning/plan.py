@@ -69,7 +69,7 @@ class PromptPlan(Struct, frozen=True, kw_only=True):
     """What a check does for one prompt or app."""
 
     name: str
-    prompt: Subject | None = None  # None if it was deleted
+    subject: Subject | None = None  # None if it was deleted
     suite: dict[str, Case] = {}  # all its cases
     baselines: Baselines = Baselines()
     base_project: Project | None = None

@@ -45,11 +45,11 @@ def _new_wording(head: Project, prompts: Sequence[PromptPlan]) -> list[Note]:
     constants = constants_in_code(head)
     notes: list[Note] = []
     for prompt in prompts:
-        if prompt.name not in constants or not prompt.prompt:
+        if prompt.name not in constants or not prompt.subject:
             continue
         blessed = prompt.baselines.blessed
         known = {THE_CONSTANT, *Template(blessed.prompt, Places("")).inputs} if blessed else set()
-        if not blessed or prompt.prompt.inputs - known:
+        if not blessed or prompt.subject.inputs - known:
             notes += map(_review, untested_wording(head, prompt.name, known))
     return notes
 

@@ -52,7 +52,7 @@ def plan_sides(workspace: Workspace, selection: Selection, models: Sequence[str]
     problems = []
     left_out = []
     for name, prompt in plans_by_model[0].items():
-        if prompt.prompt is None:
+        if prompt.subject is None:
             continue
         graded = [plan for plan in prompt.cases if plan.is_graded]
         try:

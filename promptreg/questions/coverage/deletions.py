@@ -146,9 +146,9 @@ def deletions_of(prompt: PromptPlan) -> Deletions | None:
 
 
 def _witnesses(prompt: PromptPlan, today: Variant) -> list[Witness]:
-    assert prompt.prompt
+    assert prompt.subject
     own = prompt.baselines.own
-    if stale_prompt(own, today.project, prompt.prompt):
+    if stale_prompt(own, today.project, prompt.subject):
         own = None
     witnesses = [Witness(plan, own.record_of(plan.case) if own else None) for plan in prompt.cases if plan.is_graded]
     return [witness for witness in witnesses if not witness.record or witness.record.status == "passed"]

@@ -23,10 +23,10 @@ def coverable(plan: Plan) -> tuple[list[Deletions], list[Note]]:
         deletions = deletions_of(prompt)
         if deletions and deletions.witnesses:
             found.append(deletions)
-        elif isinstance(prompt.prompt, AppSubject):
+        elif isinstance(prompt.subject, AppSubject):
             remedy = "To cover its instructions, list their constants under `prompts`."
             problems.append(f"{prompt.name} is an app. {remedy}")
-        elif prompt.prompt:
+        elif prompt.subject:
             remedy = "Add a case with a check, make it pass, and bless it."
             problems.append(f"{prompt.name} has no passing case that could notice a deletion. {remedy}")
     if problems and (plan.selection.prompts or not found):

@@ -29,7 +29,7 @@ def load_test(
     progress: Progress | None = None,
 ) -> LoadRun:
     """Run one level at each concurrency, and judge the figures against the limits."""
-    assert plan.prompt
+    assert plan.subject
     cases = [case for case in plan.cases if not case.from_base]
     head = cases[0].project
     _require_enough_processes(head.config.apps.get(plan.name), max(concurrencies))
@@ -37,7 +37,7 @@ def load_test(
     attempts = {}
     notes = []
     with ModelPool(head) as pool:
-        connection = pool.connection(head, plan.prompt.model)
+        connection = pool.connection(head, plan.subject.model)
         if connection.settings.provider in ("local", "python"):  # they start on their first call, which is no latency
             engine = Engine(pool, load=1)
             engine.run(engine.trace(cases[0].variant, cases[0].case, 1, "warm-up"))
@@ -52,7 +52,7 @@ def load_test(
                 notes.append(Note(level="error", kind="quality", text=f"Some answers could not be scored: {error}"))
     for level in levels:
         notes += missed_limits(level, limits)
-    notes += quality_notes(attempts, head.gate(plan.prompt).bounds)
+    notes += quality_notes(attempts, head.gate(plan.subject).bounds)
     notes += baseline_notes(attempts)
     return LoadRun(
         verdict=verdict_of([], notes), prompt=plan.name, model=connection.observed(), levels=levels, notes=notes
