@@ -24,7 +24,7 @@ _OLDEST_FAILS = 0.3  # the weight of a story in which the oldest version fails, 
 Draw = Callable[[int, range], Awaitable[list[bool]]]
 
 
-class Tally(NamedTuple):
+class PassTally(NamedTuple):
     """How many samples passed and failed."""
 
     passes: int = 0
@@ -39,13 +39,13 @@ class Tally(NamedTuple):
         return self.passes > self.failures
 
 
-def total(tallies: Iterable[Tally]) -> Tally:
+def total(tallies: Iterable[PassTally]) -> PassTally:
     passes = 0
     failures = 0
     for tally in tallies:
         passes += tally.passes
         failures += tally.failures
-    return Tally(passes, failures)
+    return PassTally(passes, failures)
 
 
 class Break(NamedTuple):
@@ -63,13 +63,13 @@ class Bisection(NamedTuple):
 
     outcome: Literal["found", "unsure", "none passes", "newest passes"]
     found: Break | None
-    tallies: dict[int, Tally]
+    tallies: dict[int, PassTally]
 
 
 async def newest_break(count: int, draw: Draw) -> Bisection:
     """Search `count` versions, numbered from the oldest, for the last step from passing to failing."""
     most_samples = _FIRST_SAMPLES + _SAMPLES_A_HALVING * math.log2(count)
-    tallies = dict.fromkeys(range(count), Tally())
+    tallies = dict.fromkeys(range(count), PassTally())
     while tallies and total(tallies.values()).samples < most_samples:
         place = _next_place(list(tallies.values()))
         if place is None:
@@ -78,13 +78,13 @@ async def newest_break(count: int, draw: Draw) -> Bisection:
         drawn = tallies[version].samples
         passed = await draw(version, range(drawn, drawn + _BATCH))
         if passed:
-            tallies[version] = total([tallies[version], Tally(passed.count(True), passed.count(False))])
+            tallies[version] = total([tallies[version], PassTally(passed.count(True), passed.count(False))])
         else:
             del tallies[version]
     return _result(tallies)
 
 
-def _next_place(tallies: Sequence[Tally]) -> int | None:
+def _next_place(tallies: Sequence[PassTally]) -> int | None:
     """Return the place of the version to draw from next, or None if the answer is sure."""
     newest = tallies[-1]
     if newest.mostly_passes or not newest.samples:
@@ -106,7 +106,7 @@ def _next_place(tallies: Sequence[Tally]) -> int | None:
     return doubts.index(max(doubts))
 
 
-def _result(tallies: dict[int, Tally]) -> Bisection:
+def _result(tallies: dict[int, PassTally]) -> Bisection:
     versions = list(tallies)
     if not versions:
         return Bisection("none passes", None, tallies)
@@ -135,7 +135,7 @@ class _Belief(NamedTuple):
     before_break: list[float]
 
 
-def _belief(tallies: Sequence[Tally]) -> _Belief:
+def _belief(tallies: Sequence[PassTally]) -> _Belief:
     every_sample = total(tallies)
     no_break = 1 / ((every_sample.samples + 1) * math.comb(every_sample.samples, every_sample.passes))  # at any rate
     weights = [_weights(tallies, passing, failing) for passing, failing in _RATES]
@@ -145,7 +145,7 @@ def _belief(tallies: Sequence[Tally]) -> _Belief:
     return _Belief(no_break / whole, [at / whole for at in break_at], [before / whole for before in before_break])
 
 
-def _weights(tallies: Sequence[Tally], passing: float, failing: float) -> tuple[list[float], list[float]]:
+def _weights(tallies: Sequence[PassTally], passing: float, failing: float) -> tuple[list[float], list[float]]:
     """Return the weights behind `break_at` and `before_break`, for one pair of rates.
 
     A weight is that of some stories, times the chance of the samples under them.

@@ -11,7 +11,7 @@ from promptreg.core.formats.run import Sample
 from promptreg.core.text import count, listing
 from promptreg.engine.scheduler import Engine
 from promptreg.gate import stats
-from promptreg.gate.bisect import Bisection, Break, Tally, newest_break, total
+from promptreg.gate.bisect import Bisection, Break, PassTally, newest_break, total
 from promptreg.git.base import is_shallow
 from promptreg.git.log import Commit
 from promptreg.questions.blame.versions import UNCOMMITTED, CommitHistory, CommittedVersion
@@ -90,7 +90,7 @@ class _CommitSearch:
         bisection = await search.run()
         return await search.finding(bisection) if bisection.outcome == "found" else None
 
-    def _evidence(self, found: Break, tallies: dict[int, Tally], commit: Commit) -> Iterator[str]:
+    def _evidence(self, found: Break, tallies: dict[int, PassTally], commit: Commit) -> Iterator[str]:
         before = _share(tallies[found.passing])
         after = _share(tallies[found.failing])
         yield f"On today's model, {self._case.id} passes {before} samples before {_short(commit)}, and {after} with it."
@@ -158,5 +158,5 @@ def _short(commit: Commit) -> str:
     return "the uncommitted edit" if commit.id == UNCOMMITTED else commit.id[:7]
 
 
-def _share(tally: Tally) -> str:
+def _share(tally: PassTally) -> str:
     return f"{tally.passes} of {tally.samples}"
