@@ -21,7 +21,7 @@ _RATES = ((0.95, 0.05), (0.9, 0.35), (0.7, 0.05))  # how often a passing and a f
 _OLDEST_FAILS = 0.3  # the weight of a story in which the oldest version fails, such as for lack of a feature
 
 # Says whether each of a version's samples with these numbers passes. It gives none if the version does not run.
-Draw = Callable[[int, range], Awaitable[list[bool]]]
+DrawFromVersion = Callable[[int, range], Awaitable[list[bool]]]
 
 
 class PassTally(NamedTuple):
@@ -66,7 +66,7 @@ class Bisection(NamedTuple):
     tallies: dict[int, PassTally]
 
 
-async def newest_break(count: int, draw: Draw) -> Bisection:
+async def newest_break(count: int, draw: DrawFromVersion) -> Bisection:
     """Search `count` versions, numbered from the oldest, for the last step from passing to failing."""
     most_samples = _FIRST_SAMPLES + _SAMPLES_A_HALVING * math.log2(count)
     tallies = dict.fromkeys(range(count), PassTally())
