@@ -185,3 +185,18 @@ def test_a_text_from_a_file_keeps_its_methods(project):
     project.cases({"vars": {"customer": "file://customer.json"}}, prompt="p")
     project.check("p", code=0)
     assert "ADA" in project.server.chats[0].body["messages"][0]["content"]
+
+
+PASSAGE = "def ask():\n    log('Asking the model now.')\n    prompt = 'Help the customer.'\n    return send(prompt)\n"
+
+
+def test_a_text_that_is_added_to_a_passage_is_listed_for_review(project):
+    written(project, "p.py", PASSAGE, {}, symbol="ask:prompt").release()
+    project.replace("p.py", "    return", "    prompt += ' Be BAD.'\n    return")
+    (note,) = reviews(project.check(code=0))
+    assert note.startswith("Another text that goes where p does was edited, at p.py:4.")
+
+
+def test_another_text_in_a_passages_function_is_not_listed(project):
+    written(project, "p.py", PASSAGE, {}, symbol="ask:prompt").release().replace("p.py", "Asking", "Calling")
+    assert project.check(code=0).run["verdict"] == "pass"

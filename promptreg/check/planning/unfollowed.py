@@ -16,6 +16,8 @@ from promptreg.core.formats.run import Note
 from promptreg.core.text import listing
 from promptreg.project.project import Project
 from promptreg.project.wording import THE_CONSTANT, files_naming, on_wording, origins_of, untested_wording
+from promptreg.prompts.symbols import names_of, symbols_of
+from promptreg.prompts.symbols.passages import Passage, unnumbered
 from promptreg.prompts.template import Places, Template
 
 
@@ -37,6 +39,7 @@ def _unfollowed_edits(workspace: Workspace) -> list[Note]:
     for name in sorted(files.keys() & constants_in_code(base).keys()):
         with contextlib.suppress(ProjectError):  # a prompt that does not load is reported when it is planned
             notes += map(_review, _edits_behind(base, head, name, callers, changed))
+            notes += map(_review, _edits_beside(base, head, name))
     return notes
 
 
@@ -69,6 +72,32 @@ def _edits_behind(base: Project, head: Project, name: str, callers: list[str], c
         removed = [origin for origin in old.values() if origin.literals not in new_literals]
         places = [f"{origin.path}:{origin.line}" for origin in edited or removed or new.values()]
         yield on_wording(head, name, variable, f"wording that was edited at {listing(places, 3)}")
+
+
+def _edits_beside(base: Project, head: Project, name: str) -> Iterator[str]:
+    """Yield the text of a note if code gives the variable or argument of a prompt another edited text, as by `+=`."""
+    before = [passage.words for passage in _untested_beside(base, name)]
+    now = _untested_beside(head, name)
+    if before == [passage.words for passage in now]:
+        return
+    path = head.prompt_files[name].entry.file
+    places = [f"{path}:{passage.line}" for passage in now if passage.words not in before]
+    yield (
+        f"Another text that goes where {name} does was edited, at {listing(places or [path], 3)}. "
+        "That is not tested. To test it, run the code under `apps`."
+    )
+
+
+def _untested_beside(project: Project, name: str) -> list[Passage]:
+    """Return the passages that have the owner and the key of one of a prompt's own, and that no entry names."""
+    entry = project.prompt_files[name].entry
+    own = {unnumbered(symbol) for symbol in names_of(entry.symbol) if ":" in symbol}
+    if not own:
+        return []
+    entries = [location.entry for location in project.prompt_files.values()]
+    tested = {symbol for other in entries if other.file == entry.file for symbol in names_of(other.symbol)}
+    passages = symbols_of(entry.file, project.text(entry.file)).passages
+    return [passage for symbol, passage in passages.items() if unnumbered(symbol) in own and symbol not in tested]
 
 
 def _review(text: str) -> Note:

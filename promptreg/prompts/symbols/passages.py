@@ -55,3 +55,8 @@ def by_symbol(passages: Iterable[Passage]) -> dict[str, Passage]:
         counts[symbol] += 1
         named[symbol if counts[symbol] == 1 else f"{symbol}#{counts[symbol]}"] = passage
     return named
+
+
+def unnumbered(symbol: str) -> str:
+    """Return a passage's symbol without its number, which leaves its owner and its key."""
+    return symbol.partition("#")[0]
