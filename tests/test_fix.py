@@ -1,6 +1,7 @@
 """`fix`: taking back guilty lines, the author's rewrites, and the proof."""
 
 import contextlib
+import itertools
 import json
 import re
 import shlex
@@ -89,6 +90,40 @@ def test_a_new_line_in_the_place_of_a_needed_one_stays(shop):
     shop.replace(PATH, "Be brief.", "Smile a lot.")
     shop.run("fix", "order", "--write", code=0)
     assert shop.read(PATH) == PROMPT.replace("Be brief.", "Be brief.\n      Smile a lot.")
+
+
+def test_a_patch_says_that_it_keeps_the_line_which_replaced_a_needed_one(shop):
+    shop.server.answer = lambda call: "right" if "brief" in call.text else "wrong"
+    shop.replace(PATH, "Be brief.", "Smile a lot.")
+    assert f"It puts back what {PATH}:6 replaced, and keeps" in shop.run("fix", "order", code=0).out
+
+
+def test_a_literal_that_is_put_back_gets_its_own_line_of_code(project):
+    source = 'RULES = (\n    "Be kind.\\n"\n    "Be brief.\\n"\n    "Go."\n)\n'
+    project.write("rules.py", source)
+    project.configure(prompts={"rules": {"file": "rules.py", "symbol": "RULES"}})
+    project.write("cases/rules.yaml", json.dumps([case("a", *RIGHT)]))
+    project.release().replace("rules.py", "Be brief.", "Smile a lot.")
+    project.server.answer = lambda call: "right" if "brief" in call.text else "wrong"
+    project.run("fix", "rules", "--write", code=0)
+    assert project.read("rules.py") == source.replace('    "Go."', '    "Smile a lot.\\n"\n    "Go."')
+
+
+def test_small_drops_over_two_prompts_get_a_patch_each_from_their_next_step(project):
+    words = list("abcdefghijklmnop")
+    check = {"type": "keywords", "value": words, "threshold": 0.5}
+    cases = json.dumps([case(f"n{n}", check) for n in range(6)])
+    project.server.answer = lambda call: " ".join(words["BAD" in call.text :])
+    for name in ("order", "other"):
+        project.write(f"prompts/{name}.yaml", PROMPT.replace("shop", name))
+        project.write(f"cases/{name}.yaml", cases)
+    project.release()
+    for name in ("order", "other"):
+        project.replace(f"prompts/{name}.yaml", "brief", "BAD")
+    [cause] = project.check(code=1).run["causes"]
+    flags = re.search("`promptreg check (.*?)`", cause["next_step"])[1].split()
+    patches = [prompt["fix"]["patch"] for prompt in project.check(*flags, code=1).run["prompts"]]
+    assert list(map(added_lines, patches)) == [["      Be brief."]] * 2
 
 
 def test_of_two_lines_that_only_harm_together_one_stays(shop):
@@ -190,9 +225,17 @@ def test_a_line_that_quotes_a_case_is_dropped_untried(shop):
 
 
 def test_a_hard_case_that_still_misses_now_and_then_is_not_mended(shop):
-    with_author(shop, "Answer carefully.", answer=lambda call: needs_care(call) if chance(call) < 0.88 else "wrong")
+    calls = itertools.count(1)
+    with_author(shop, "Answer carefully.", answer=lambda call: needs_care(call) if next(calls) % 40 else "wrong")
     shop.cases(case("figs", *RIGHT, hard=True))
-    shop.run("fix", "order", code=1)
+    assert "a hard case may fail none" in shop.run("fix", "order", code=1).out
+
+
+def test_a_hard_case_must_hold_twice_as_long_for_the_second_candidate(shop):
+    lines = ["Be BAD, but carefully.", "Answer carefully."]
+    with_author(shop, *lines, answer=lambda call: (needs_care if call.input == "figs" else obedient)(call))
+    shop.cases("apples", case("figs", *RIGHT, hard=True))
+    assert "120 of 120 fresh samples" in shop.run("fix", "order", code=0).out
 
 
 def test_drift_gets_a_line_that_the_saved_run_marks_as_model_written(shop):

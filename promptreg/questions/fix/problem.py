@@ -10,7 +10,6 @@ from promptreg.check.planning.workspace import Selection, Workspace
 from promptreg.core.formats.run import PromptResult
 from promptreg.engine.models import ModelPool
 from promptreg.engine.scheduler import Engine, Progress
-from promptreg.gate.verdict import verdict_of
 from promptreg.questions.blame.run import blessed_variant, harmed_cases
 from promptreg.questions.blame.search import HarmedCase
 from promptreg.targets.variant import Variant
@@ -65,5 +64,5 @@ def blocking_notes(result: PromptResult) -> list[str]:
 
 
 def needs_a_fix(result: PromptResult) -> bool:
-    is_red = any(row.blocks for row in result.cases) or bool(blocking_notes(result))
-    return is_red or (result.small_drops and verdict_of([result], []) == "fail")
+    """True if a prompt blocks. Small drops that it shares with other prompts do, though their note is the run's."""
+    return result.small_drops or any(row.blocks for row in result.cases) or bool(blocking_notes(result))

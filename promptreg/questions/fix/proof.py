@@ -13,6 +13,7 @@ from promptreg.check.planning.plan import Plan, PromptPlan
 from promptreg.check.planning.selection import make_plan
 from promptreg.check.planning.workspace import Selection, Workspace
 from promptreg.check.refactors import with_standing_accepts
+from promptreg.check.rows import first_reason
 from promptreg.check.run import check
 from promptreg.core.errors import EvaluationError
 from promptreg.core.formats.run import CaseResult, PromptResult, Run
@@ -113,7 +114,7 @@ class Prover:
 
         async def of_case(case: HarmedCase) -> Steadiness:
             if case.plan.hard and case.row.id in self._once_failed:
-                return await never_misses(engine, case)
+                return await never_misses(engine, case, self._attempts)
             return await steadiness(engine, case, self._attempts)
 
         found = await asyncio.gather(*map(of_case, cases))
@@ -123,7 +124,7 @@ class Prover:
         for case in unsteady:
             reference = self._reference(case)
             if not (reference and await is_as_good(engine, case, reference)):
-                return Outcome(False, f"further samples of {case.row.id} fail too often", (case,))
+                return Outcome(False, _how_unsteady(case), (case,))
         return Outcome(True, _evidence([case for case in sampled if case.row.id in self._failing_today]))
 
     def _reference(self, case: HarmedCase) -> Variant | None:
@@ -176,6 +177,15 @@ def _faults(result: PromptResult) -> set[str]:
 
 def _with_samples(case: HarmedCase, found: Steadiness) -> HarmedCase:
     return case._replace(row=structs.replace(case.row, samples=found.samples, confirmations=[]))
+
+
+def _how_unsteady(case: HarmedCase) -> str:
+    samples = case.row.samples
+    failed = len(samples) - stats.passes(samples)
+    tally = f"{failed} of {len(samples)}" if failed else "by their scores"
+    limit = ", and a hard case may fail none" if case.plan.hard else ""
+    reason = first_reason(stats.typical(samples, passed=False))
+    return f"further samples of {case.row.id} fail too often: {tally}{limit} ({reason})"
 
 
 def _evidence(mended: list[HarmedCase]) -> str:

@@ -46,7 +46,7 @@ class PatchSearch:
     def run(self, *, rewrite: bool) -> Found | None:
         """Return the first patch that is proven. Raises ProjectError if the guilty lines are not for `fix` to edit."""
         if not self._failing:
-            self.remarks.append(f"No case fails, so no line can be tried. {blocking_notes(self._problem.result)[0]}")
+            self.remarks += ["No case fails, so no line can be tried.", *blocking_notes(self._problem.result)[:1]]
             return None
         culprits = self._find_culprits()
         if culprits:
@@ -98,7 +98,7 @@ class PatchSearch:
         patch = self._patch_for(variant)
         outcome = self._prover.prove(patch, has_new_words=False)
         if outcome.is_proven:
-            return Found(patch, f"It takes back the edit of {_places(lines)}. {outcome.text}"), outcome
+            return Found(patch, f"{_how_taken_back(lines, additions)} {outcome.text}"), outcome
         self._taken_back = lines
         self._best = variant
         self._failing = list(outcome.failing)
@@ -195,6 +195,18 @@ def _with_some_of(further: Sequence[HarmedCase], cases: list[HarmedCase]) -> lis
 def _places(hunks: Sequence[Change]) -> str:
     places = sorted({(hunk.shown.path, hunk.shown.line) for hunk in hunks})
     return listing([f"{path}:{line}" for path, line in places], 5)
+
+
+def _how_taken_back(lines: Sequence[Change], additions: Sequence[Change]) -> str:
+    """Return what a patch does. `additions` are those of the guilty lines that stay, beside what they had replaced."""
+    staying = [addition.shown for addition in additions]
+    undone = [line for line in lines if line.shown not in staying]
+    sentences = []
+    if undone:
+        sentences.append(f"It takes back the edit of {_places(undone)}.")
+    if additions:
+        sentences.append(f"It puts back what {_places(additions)} replaced, and keeps the new wording too.")
+    return " ".join(sentences)
 
 
 def _account(rewriter: Rewriter, last: Outcome | None) -> str:

@@ -37,7 +37,8 @@ _PROOF_RATES = _Rates(good=0.99, bad=0.8)  # a check now and then fails a case t
 _PROOF_BATCHES = (5, 8, 7, 10, 15)
 _PROOF_ODDS = 30.0  # for the first candidate; the nth needs n² times as much, so that all their luck stays small
 _GIVE_UP_ODDS = 0.04
-_HARD_BATCHES = (12,) * 5  # one miss fails a hard case, so it takes this many to show that misses are rare
+# One miss fails a hard case, so it takes this many to show that misses are rare. The nth try needs n times as many.
+_HARD_BATCHES = (12,) * 5
 
 # A case may be unsteady with any wording. Pairs then show whether the candidate does as well as can be expected.
 _BESIDE = "fix reference"
@@ -102,14 +103,14 @@ async def steadiness(engine: Engine, case: HarmedCase, attempt: int) -> Steadine
     return Steadiness(finding.odds >= bar and not has_failed, samples)
 
 
-async def never_misses(engine: Engine, case: HarmedCase) -> Steadiness:
-    """Sample a hard case, until it misses or has held for long enough."""
+async def never_misses(engine: Engine, case: HarmedCase, attempt: int) -> Steadiness:
+    """Sample a hard case, until it misses or has held for long enough. `attempt` counts the candidates from 1."""
 
     def is_clean(samples: Sequence[Sample]) -> float:
         return stats.passes(samples) == len(samples)
 
     draw = functools.partial(_draw, CaseDraws(engine, case.plan), _PROOF, None)
-    finding = await Experiment(draw, is_clean, _HARD_BATCHES, give_up=1).until(math.inf)
+    finding = await Experiment(draw, is_clean, _HARD_BATCHES * attempt, give_up=1).until(math.inf)
     return Steadiness(bool(finding.odds), list(finding.drawn))
 
 

@@ -100,6 +100,8 @@ class NextSteps:
         prompt = cause.prompts[0]
         if any(note.kind == "no_old_side" for note in prompt.notes):
             return "Look for what changed on the server."
+        if len(cause.prompts) > 1 and not prompt.fix:  # small drops, which may only show when taken together
+            return f"Get a patch for each with {self._code('check', *prompt_words(cause.names), '--fix')}."
         if prompt.fix and prompt.fix.patch:
             return f"Apply the proven patch with {self._code('fix', prompt.name, '--write')}."
         is_app = prompt.sent is not UNSET

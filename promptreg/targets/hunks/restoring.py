@@ -14,7 +14,7 @@ def with_lines_restored(source: str, earlier: str, about: Sequence[str], *, edit
     """Yield a file's text with a run of its changed lines as they were, the shortest runs first.
 
     `about` are lines of a prompt, of which each run has a word. Without `edited_too`, only lines that were added or
-    deleted whole are restored. The file keeps its own line endings.
+    deleted whole are restored, or one line is put back above the one that replaced it. The file keeps its line endings.
     """
     newline = "\r\n" if "\r\n" in source else "\n"
     is_unended = not source.endswith("\n")
@@ -22,10 +22,15 @@ def with_lines_restored(source: str, earlier: str, about: Sequence[str], *, edit
     now = [line.rstrip("\r\n") for line in written]
     then = earlier.replace("\r\n", "\n").removesuffix("\n").split("\n")
     blocks = [line for block in changed_blocks(then, now) for line in line_by_line(then, now, block)]
+    put_back: list[Block] = []
     if not edited_too:
-        blocks = [block for block in blocks if block.start == block.end or block.new_start == block.new_end]
+        edited = [block for block in blocks if block.start < block.end and block.new_start < block.new_end]
+        blocks = [block for block in blocks if block not in edited]
+        put_back = [block._replace(new_end=block.new_start) for block in edited]
     texts = ["\n".join([*then[start:end], *now[new_start:new_end]]) for start, end, new_start, new_end in blocks]
-    for run in itertools.islice(_runs(blocks, _places_about(texts, about)), _MOST_ATTEMPTS):
+    single_lines = ([put_back[place]] for place in _places_about([then[block.start] for block in put_back], about))
+    runs = itertools.chain(_runs(blocks, _places_about(texts, about)), single_lines)
+    for run in itertools.islice(runs, _MOST_ATTEMPTS):
         lines = list(written)
         for start, end, new_start, new_end in reversed(run):
             lines[new_start:new_end] = [line + newline for line in then[start:end]]
