@@ -1,6 +1,7 @@
 """Real pushes to a bare repository."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -113,6 +114,17 @@ def test_a_project_in_a_subfolder_of_a_linked_worktree_is_checked(tmp_path, serv
     result = push(linked)
     assert result.code == 1
     assert "3 regressed" in result.out
+
+
+def test_the_next_step_works_from_the_folder_of_the_push(tmp_path, server):
+    top = Project(tmp_path / "repo", server)
+    top.git("init", "-q", "-b", "main")
+    inner = Project(top.folder / "apps/bot", server).fill().release()
+    top.add_remote()
+    inner.run("hook", "install", code=0)
+    commit_edit(inner, "BAD")
+    advice = [re.search("`(promptreg [^`]*)fix order`", push(place).out)[1] for place in (top, inner)]
+    assert advice == ["promptreg -C apps/bot ", "promptreg "]
 
 
 @pytest.mark.parametrize("shell", ["/bin/sh", "/usr/bin/env bash"])

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import posixpath
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -144,7 +145,7 @@ def _check(project: "Project", push: "Push") -> int:
         result = pipeline.check(workspace, selection, how)
     if result.prompts or result.verdict != "pass":
         output.say(f"promptreg checked {push.commit[:8]} for {push.remote_ref.removeprefix('refs/heads/')}")
-        look = output.look()._replace(folder=project.prefix)
+        look = output.look()._replace(folder=_from_where_it_was_pushed(project.prefix))
         click.echo(terminal(result, look, short=True), nl=False)
     if result.verdict == "fail" and push.commit != workspace.repo.commit("HEAD"):
         output.say(f"That is not the commit that you are on. Check out {push.commit[:8]}'s branch first.")
@@ -154,3 +155,9 @@ def _check(project: "Project", push: "Push") -> int:
         )
         return 0
     return EXIT_CODES[result.verdict]
+
+
+def _from_where_it_was_pushed(prefix: str) -> str:
+    """The way to a project from the folder in which `git push` was typed. It is empty inside that project's folder."""
+    way = posixpath.relpath(f"/{prefix}", f"/{os.environ.get('GIT_PREFIX', '')}")
+    return "" if set(way.split("/")) <= {".", ".."} else way
