@@ -81,6 +81,18 @@ def test_a_red_after_the_last_case_began_leaves_a_whole_run(blessed):
     assert blessed.baseline()["cases"]["b"]["status"] == "known"
 
 
+def test_the_small_json_says_that_more_may_be_broken(suite):
+    suite.edit("BREAK b.")
+    suite.check("--fail-fast", code=1)
+    assert "left out 7 cases" in suite.run("show", "--causes", "--json", "-", code=0).out
+
+
+def test_a_run_that_stopped_gets_a_patch_for_the_cases_that_it_left_out_too(suite):
+    suite.edit("BREAK b.")
+    suite.replace("prompts/order.yaml", "BREAK b.", "BREAK b. BREAK h.")
+    assert "BREAK h." in suite.check("--fail-fast", "--fix", code=1).run["prompts"][0]["fix"]["patch"]
+
+
 def test_a_run_that_stopped_cannot_be_blessed(suite):
     suite.edit("BREAK b.")
     suite.check("--fail-fast", code=1)

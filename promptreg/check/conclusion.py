@@ -132,7 +132,7 @@ def _unless_accepted(prompt: PromptPlan, note: Note) -> Note:
 def _suspect_notes(rows: list[CaseResult]) -> Iterator[Note]:
     suspects = sum(row.status == "suspect" for row in rows)
     if suspects:
-        text = f"{count(suspects, 'more case')} fell too. The verdict stood, so no pairs were spent on them."
+        text = f"{count(suspects, 'more case')} fell too. The verdict stood, so no calls were spent on confirming that."
         yield Note(level="review", kind="suspect", text=text)
 
 

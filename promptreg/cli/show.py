@@ -134,7 +134,7 @@ def _prompt_name(kept: "KeptRun", name_or_path: str) -> str:
 
 
 def _notes(kept: "KeptRun") -> list[str]:
-    """The sentences on what blocks besides the run's cases: its notes, and cases that blocked in an earlier run."""
+    """The sentences on what blocks besides the run's cases: notes, an early stop, and cases that blocked earlier."""
     from promptreg.core.text import listing
     from promptreg.last_run import EVERY_CASE
     from promptreg.reports.rows import notes_of
@@ -142,6 +142,7 @@ def _notes(kept: "KeptRun") -> list[str]:
     notes = []
     for about, note in notes_of(kept.run, "block", "error"):
         notes.append(f"{about}: {note.text}" if about else note.text)
+    notes += [note.text for note in kept.run.notes if note.kind == "not_run"]
     ran = {prompt.name: {EVERY_CASE, *(case.id for case in prompt.cases)} for prompt in kept.run.prompts}
     earlier = []
     for prompt, ids in kept.blocked.items():

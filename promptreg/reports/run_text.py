@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from promptreg.core.formats.load import LoadRun
 from promptreg.core.formats.run import CaseResult, Effort, PromptResult, Run, Summary
-from promptreg.core.text import count, listing
+from promptreg.core.text import count
 from promptreg.reports.cost_text import sample_cost
 from promptreg.reports.marks import COUNTED_AS, VERDICT_WORDS, counted_as
 from promptreg.reports.rows import all_cases, small_drop_rows
@@ -94,8 +94,7 @@ def prompt_summary(prompt: PromptResult, *, with_cost: bool = True) -> str:
     if prompt.summary:
         sentences.append(_pass_rate(prompt.cases, prompt.summary))
     if prompt.not_run:
-        left_out = f"{count(len(prompt.not_run), 'case')} ({listing(prompt.not_run, 5)})"
-        sentences.append(f"The run stopped before {left_out}.")
+        sentences.append(f"The run stopped before {len(prompt.not_run):,} of its cases.")
     if prompt.spending and with_cost:
         sentences.append(sample_cost(prompt.spending))
     return " ".join(sentences)
