@@ -84,12 +84,11 @@ def is_first_time(prompt: PromptPlan, case: SampledCase) -> bool:
 
 
 def first_reason(sample: Sample | None) -> str:
-    """Return the reason of the first check that failed or, if all passed, of the one that scored lowest."""
-    checks = [check for check in sample.checks if not check.warn] if sample else []
-    if not checks:
+    """Return the reason of the check that decides a sample."""
+    worst = stats.deciding_check(sample)
+    if not (sample and worst):
         return ""
-    failed = [check for check in checks if not check.passed]
-    worst = failed[0] if failed else min(checks, key=lambda check: check.score)
+    failed = [check for check in sample.checks if not (check.passed or check.warn)]
     turn = f"turn {worst.turn}, " if worst.turn else ""
     more = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
     guards = f"; it guards {quote(worst.guards, _LONGEST_QUOTE)}" if worst.guards else ""

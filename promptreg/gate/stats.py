@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 
-from promptreg.core.formats.run import Sample
+from promptreg.core.formats.run import CheckResult, Sample
 from promptreg.core.trace import step_lines
 
 EMPTY_ANSWERS = (
@@ -44,6 +44,13 @@ def typical(samples: Sequence[Sample], *, passed: bool | None = None) -> Sample 
     agreeing = [sample for sample in scored if sample.passed == passed]
     ranked = sorted(agreeing or scored, key=lambda sample: (sample.passed, sample.score))
     return ranked[(len(ranked) - 1) // 2] if ranked else None
+
+
+def deciding_check(sample: Sample | None) -> CheckResult | None:
+    """Return the first check that a sample failed or, if it passed them all, the one that scored lowest."""
+    checks = [check for check in sample.checks if not check.warn] if sample else []
+    failed = [check for check in checks if not check.passed]
+    return failed[0] if failed else min(checks, key=lambda check: check.score, default=None)
 
 
 def passes(samples: Sequence[Sample]) -> int:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from promptreg.core.formats.notes import CauseKind
-from promptreg.core.formats.run import CaseResult, CheckResult, Run
+from promptreg.core.formats.run import CaseResult, Run
 from promptreg.core.formats.sample import NO_ANSWER
+from promptreg.gate import stats
 from promptreg.reports import case_text
 from promptreg.reports.causes.found import FoundCause, gist
 from promptreg.reports.rows import Row, worst_first
@@ -66,21 +67,11 @@ def _kind(case: CaseResult) -> CauseKind:
 def _way(row: Row) -> _Way:
     blame = row.prompt.blame
     is_unexplained = blame is not None and row.case.id in blame.unexplained
-    check = _deciding_check(row.case)
+    check = stats.deciding_check(case_text.worst_sample(row.case))
     if check is None:
         return _Way(row.prompt.name, "", "", is_unexplained)
     name = gist(check.reason) if check.type == NO_ANSWER else check.type
     return _Way(row.prompt.name, name, check.guards, is_unexplained)
-
-
-def _deciding_check(case: CaseResult) -> CheckResult | None:
-    """The first check that the worst sample failed or, if it passed them all, the one that scored lowest."""
-    sample = case_text.worst_sample(case)
-    checks = [check for check in sample.checks if not check.warn] if sample else []
-    failed = [check for check in checks if not check.passed]
-    if failed:
-        return failed[0]
-    return min(checks, key=lambda check: check.score, default=None)
 
 
 def note_causes(run: Run) -> Iterator[FoundCause]:
