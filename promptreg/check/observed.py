@@ -1,6 +1,5 @@
 """What a report says of the files that an app, or the code behind a model, was seen to open."""
 
-import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
@@ -113,5 +112,5 @@ def _from_project(head: Project, paths: Iterable[str]) -> list[str]:
     relative = []
     for path in sorted(paths):
         slash = "/" if path.endswith("/") else ""
-        relative.append(posixpath.relpath(path, head.prefix or ".") + slash)
+        relative.append(head.in_project(path) + slash)
     return relative

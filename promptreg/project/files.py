@@ -82,6 +82,10 @@ class ProjectFiles:
         """The path from the top of the tree, for a path from the project's folder."""
         return posixpath.normpath(posixpath.join(self.prefix, path))
 
+    def in_project(self, tree_path: str) -> str:
+        """The path from the project's folder, as reports show it, for a path from the top of the tree."""
+        return posixpath.relpath(tree_path, self.prefix or ".")
+
     def path(self, kind: str, name: str) -> str:
         """The path of a file in the folder of "prompts", "cases" or "baselines"."""
         return posixpath.normpath(posixpath.join(getattr(self.config.paths, kind), name))

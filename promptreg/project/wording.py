@@ -57,7 +57,7 @@ def files_naming(project: Project, paths: Sequence[str]) -> list[str]:
     listed = project.tree.repo.ask("grep", "-lzwF", *patterns, *place, "--", *suffixes) or ""
     in_tree = [path.removeprefix(f"{commit}:") for path in listed.split("\0") if path]
     own = [path for path in in_tree if not re.search(NOT_APPLICATION, path)]
-    return [posixpath.relpath(path, project.prefix or ".") for path in own]
+    return [project.in_project(path) for path in own]
 
 
 def untested_wording(

@@ -119,9 +119,10 @@ def edits(before: Snapshot, now: Snapshot, code: list[str], changed_paths: set[s
 def _app_edit(now: Snapshot, code: list[str]) -> str:
     if not code:
         return "its entry under `apps` changed"
+    paths = listing([now.project.in_project(path) for path in code], 5)
     if now.project.config.apps[now.subject.name].watch or now.variant.code_files().keys() >= set(code):
-        return f"its code changed: {listing(code, 5)}"
-    return f"it has no `watch`, and the repository changed: {listing(code, 5)}"
+        return f"its code changed: {paths}"
+    return f"it has no `watch`, and the repository changed: {paths}"
 
 
 def _how_model_uses(now: Snapshot, code: list[str]) -> str:

@@ -5,7 +5,6 @@ those variables, so an edit of that text changes what the application sends, and
 """
 
 import contextlib
-import posixpath
 from collections.abc import Iterator, Sequence
 
 from promptreg.check.planning.plan import PromptPlan
@@ -33,7 +32,7 @@ def _unfollowed_edits(workspace: Workspace) -> list[Note]:
     base = workspace.base if files and workspace.changed else None
     if not base:
         return []
-    changed = sorted(posixpath.relpath(path, head.prefix or ".") for path in workspace.changed)
+    changed = sorted(head.in_project(path) for path in workspace.changed)
     callers = sorted({*files_naming(head, list(files.values())), *files_naming(base, list(files.values()))})
     notes: list[Note] = []
     for name in sorted(files.keys() & constants_in_code(base).keys()):

@@ -51,7 +51,7 @@ def _changed_foreign_prompts(head: Project, changed: set[str]) -> list[str]:
     for tree_path in sorted(changed):
         if not is_foreign(tree_path) or not head.tree.has(tree_path):
             continue
-        path = posixpath.relpath(tree_path, head.prefix or ".")
+        path = head.in_project(tree_path)
         if not path.startswith("../") and not is_partial(posixpath.basename(path)):
             paths.append(path)
     return paths

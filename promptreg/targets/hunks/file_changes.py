@@ -1,6 +1,5 @@
 """An edit of an application's files as separate hunks, any of which can be applied to the older files."""
 
-import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -64,7 +63,7 @@ def file_changes(
         for start, end, new_start, new_end in _blocks(old_lines, new_lines):
             lines = new_lines[new_start:new_end]
             shown = Hunk(
-                path=posixpath.relpath(path, newer.prefix or "."),
+                path=newer.in_project(path),
                 line=new_start + 1,
                 removed=_shown(old_lines[start:end]),
                 added=_shown(lines),
