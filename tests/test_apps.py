@@ -71,6 +71,11 @@ def doing(body):
     )
 
 
+def test_the_traceback_of_a_crash_starts_in_the_app(project):
+    out = app(project, doing(["return 1 / 0"]), cases=["a"], settings={"samples": 1}).check(code=3).out
+    assert "main.py" in out.partition("Traceback (most recent call last):")[2].partition(", line")[0]
+
+
 @BOTH
 def test_a_code_edit_shows_its_prompt_diff_is_paired_with_the_bases_code_and_is_blamed_on_its_line(project, start):
     app(project, start=start).release().replace("app/main.py", "Be brief.", "BREAK b.")

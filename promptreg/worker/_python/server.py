@@ -66,7 +66,7 @@ class _RequestServer:
             if self._is_app:
                 if not is_loaded or not isinstance(error, Exception):
                     raise  # an app that does not load, or that exits, ends as it would by itself
-                traceback.print_exc()
+                _print_from_the_app_on(error)
             reply = json.dumps({"id": request["id"], **_describe_failure(error, code["path"], is_loaded)})
         with self._writing:
             print(f"\n{self._mark}{reply}", file=self._replies, flush=True)
@@ -77,6 +77,14 @@ class _RequestServer:
         if self._is_app:
             return call_app(function, args[0], self._loop)
         return _call_shared(function, args, self._loop)
+
+
+def _print_from_the_app_on(error: Exception) -> None:
+    """Print an error's traceback, without the worker's own frames at its start."""
+    entry = error.__traceback__
+    while entry and entry.tb_frame.f_code.co_filename.startswith(str(_WORKER_FOLDER)):
+        entry = entry.tb_next
+    traceback.print_exception(type(error), error, entry or error.__traceback__)
 
 
 def _describe_failure(error: BaseException, path: str, is_loaded: bool) -> dict[str, Any]:
