@@ -189,6 +189,11 @@ def test_a_passing_case_has_nothing_to_blame(started, guilty):
     assert "nothing to blame" in blame(started, "--case", "a")
 
 
+def test_an_outage_is_not_called_nothing_to_blame(started):
+    started.server.answer = lambda call: Reply("down", 503)
+    assert "no line was looked for" in blame(started, "--no-cache", code=3)
+
+
 def test_a_case_that_failed_once_by_chance_gets_no_commit(started):
     started.cases("a")
     answers = iter(["wrong"])

@@ -31,6 +31,8 @@ def command(**given: Any) -> None:
     """
     from promptreg import pipeline
     from promptreg.cli import output
+    from promptreg.core.errors import EvaluationError
+    from promptreg.reports.advice import command as command_line
     from promptreg.reports.terminal import show_blame, terminal
     from promptreg.reports.terminal_layout import Screen
 
@@ -39,11 +41,17 @@ def command(**given: Any) -> None:
     blames = [prompt.blame for prompt in run.prompts if prompt.blame]
     if not blames:
         click.echo(terminal(run, output.look(), short=True), nl=False)
+        if run.verdict == "error":
+            output.say("The check could not be evaluated, so no line was looked for.")
+            sys.exit(EvaluationError.exit_code)
         output.say("No case fails or is confirmed as regressed, so there is nothing to blame.")
-        sys.exit(3 if run.verdict == "error" else 0)
+        return
     screen = Screen(output.look())
     show_blame(screen, blames[0])
     click.echo(screen.text(), nl=False)
     if run.verdict == "error":
-        output.say(f"The check could not evaluate everything. `promptreg check {given['prompt']}` says why.")
-    sys.exit(0 if blames[0].finished and run.verdict != "error" else 3)
+        output.say(
+            f"The check could not evaluate everything. `{command_line(run, 'check', given['prompt'])}` says why."
+        )
+    if run.verdict == "error" or not blames[0].finished:
+        sys.exit(EvaluationError.exit_code)
