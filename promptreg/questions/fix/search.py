@@ -39,6 +39,7 @@ class PatchSearch:
         self._prover = Prover(problem)
         self._failing = failing_cases(problem.prompt, problem.result)
         self._taken_back: list[Change] = []
+        self._kept: list[Change] = []  # those of `_taken_back` whose new wording stays
         self._best: Variant = problem.today  # the variant on which `_failing` fail
         self._added_to: Variant | None = None  # the last variant for which the author was asked for one more line
         self.remarks: list[str] = []
@@ -100,6 +101,7 @@ class PatchSearch:
         if outcome.is_proven:
             return Found(patch, f"{_how_taken_back(lines, additions)} {outcome.text}"), outcome
         self._taken_back = lines
+        self._kept = additions
         self._best = variant
         self._failing = list(outcome.failing)
         return None, outcome
@@ -120,9 +122,7 @@ class PatchSearch:
         if rewriter is None or not isinstance(self._best, PromptVariant) or self._best is self._added_to:
             return None
         self._added_to = self._best
-        what = f"{rewriter.name} added a line"
-        if self._taken_back:
-            what = f"It takes back the edit of {_places(self._taken_back)}, and {what}"
+        what = f"{_how_taken_back(self._taken_back, self._kept)} {rewriter.name} added a line".strip()
         return self._first_proven(rewriter, rewriter.additions(self._best, self._failing), what)
 
     def _first_proven(self, rewriter: Rewriter, proposals: Iterable[Forms], what: str) -> Found | None:

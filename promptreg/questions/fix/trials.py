@@ -38,7 +38,8 @@ _PROOF_BATCHES = (5, 8, 7, 10, 15)
 _PROOF_ODDS = 30.0  # for the first candidate; the nth needs n² times as much, so that all their luck stays small
 _GIVE_UP_ODDS = 0.04
 # One miss fails a hard case, so it takes this many to show that misses are rare. The nth try needs n times as many.
-_HARD_BATCHES = (12,) * 5
+_HARD_SAMPLES = 60
+_HARD_BATCH = 12
 
 # A case may be unsteady with any wording. Pairs then show whether the candidate does as well as can be expected.
 _BESIDE = "fix reference"
@@ -105,13 +106,13 @@ async def steadiness(engine: Engine, case: HarmedCase, attempt: int) -> Steadine
 
 async def never_misses(engine: Engine, case: HarmedCase, attempt: int) -> Steadiness:
     """Sample a hard case, until it misses or has held for long enough. `attempt` counts the candidates from 1."""
-
-    def is_clean(samples: Sequence[Sample]) -> float:
-        return stats.passes(samples) == len(samples)
-
-    draw = functools.partial(_draw, CaseDraws(engine, case.plan), _PROOF, None)
-    finding = await Experiment(draw, is_clean, _HARD_BATCHES * attempt, give_up=1).until(math.inf)
-    return Steadiness(bool(finding.odds), list(finding.drawn))
+    draws = CaseDraws(engine, case.plan)
+    samples: list[Sample] = []
+    while len(samples) < _HARD_SAMPLES * attempt:
+        samples += await _draw(draws, _PROOF, None, range(len(samples), len(samples) + _HARD_BATCH))
+        if stats.passes(samples) < len(samples):
+            return Steadiness(False, samples)
+    return Steadiness(True, samples)
 
 
 async def is_as_good(engine: Engine, case: HarmedCase, reference: Variant) -> bool:
