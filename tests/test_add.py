@@ -1,8 +1,12 @@
 import json
 
 import pytest
+import yaml
 from projects import PROMPT
 from servers import Reply
+
+from promptreg.authoring.logs import open_log
+from promptreg.check.planning.workspace import open_project
 
 NEW = ("--input", "Where is #48213?", "--expect", "contains: 48213", "--id", "new")
 BLOCK = "- id: new\n  input: 'Where is #48213?'\n  assert:\n    - type: contains\n      value: \"48213\"\n"
@@ -172,3 +176,30 @@ def test_what_the_prompt_itself_adds_is_taken_out_again(project):
     project.write("report.txt", "It broke.\n")
     add(project, "--from", "report.txt", "--var", "shop=Cups")
     assert project.server.chats[0].input == "Customer: It broke. (end)"
+
+
+@pytest.fixture
+def sent_alone(project):
+    """A text with a variable of its own, whose case gives no `input`. `init --scan` leaves an f-string so."""
+    project.write("prompts/triage.md", "Classify this: {{ message }}")
+    project.cases({"id": "example", "vars": {"message": "An example"}}, prompt="triage")
+    return project
+
+
+def test_input_fills_the_variable_of_a_text_that_is_sent_alone(sent_alone):
+    sent_alone.run("add", "triage", "--input", "Charged twice", code=0)
+    assert yaml.safe_load(sent_alone.read("cases/triage.yaml"))[-1]["vars"] == {"message": "Charged twice"}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"message": "Charged twice"},
+        {"query": "Charged twice"},
+        {"messages": [{"role": "user", "content": "Classify this: Charged twice"}]},
+    ],
+)
+def test_a_log_fills_the_variable_of_a_text_that_is_sent_alone(sent_alone, record):
+    sent_alone.write("log.jsonl", json.dumps(record))
+    reader = open_log(open_project(sent_alone.folder), "triage", sent_alone.folder / "log.jsonl")
+    assert [logged.vars for logged in reader] == [{"message": "Charged twice"}]

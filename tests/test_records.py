@@ -185,7 +185,7 @@ def test_mine_reads_the_same_question(logged, name):
 @pytest.mark.parametrize("name", [name for name in LOGS if not name.endswith(".csv")])
 def test_add_reads_the_same_question(load, tmp_path, name):
     prompt = load(name, LOGS[name]).prompt("p")
-    case = from_file(prompt, tmp_path / name, (tmp_path / name).read_bytes(), {})
+    case = from_file(prompt, prompt.inputs, tmp_path / name, (tmp_path / name).read_bytes(), {})
     assert case == {"vars": {"input": "Where?"}, "history": []}
 
 

@@ -23,9 +23,9 @@ from promptreg.project.subject import Subject
 from promptreg.targets.variant import variant_of
 
 
-def main_variable(prompt: Subject, given: dict[str, str]) -> str:
+def main_variable(names: frozenset[str], given: dict[str, str]) -> str:
     """Return the variable that `--input` fills, among those that are not `given`."""
-    free = sorted(prompt.inputs - given.keys())
+    free = sorted(names - given.keys())
     if "input" in free or not free:
         return "input"
     if len(free) > 1:
@@ -33,16 +33,18 @@ def main_variable(prompt: Subject, given: dict[str, str]) -> str:
     return free[0]
 
 
-def from_file(prompt: Subject, path: Path, content: bytes, given: dict[str, str]) -> dict[str, Any]:
+def from_file(
+    prompt: Subject, names: frozenset[str], path: Path, content: bytes, given: dict[str, str]
+) -> dict[str, Any]:
     """Return a case that asks the last question in a file, with what was said before it as its history.
 
-    What the prompt itself had added to the conversation is taken out again.
+    `names` are the variables to give. What the prompt itself had added to the conversation is taken out again.
     """
-    record = _one_record(path, decode(content, str(path)), prompt.inputs)
-    asked = PromptPattern(prompt).asked_in(record) if record.words is not None else Asked({}, None, [])
+    record = _one_record(path, decode(content, str(path)), names)
+    asked = PromptPattern(prompt, names).asked_in(record) if record.words is not None else Asked({}, None, [])
     variables = asked.vars | {name: as_text(value) for name, value in record.vars.items()} | given
-    if asked.words is not None and not (record.vars and prompt.inputs <= variables.keys()):
-        name = variable_for_question(prompt.inputs, variables) or main_variable(prompt, variables)
+    if asked.words is not None and not (record.vars and names <= variables.keys()):
+        name = variable_for_question(names, variables) or main_variable(names, variables)
         variables.setdefault(name, asked.words)
     case = {"vars": variables, "history": [message.as_dict() for message in asked.history]}
     return dict(with_texts(case, well_formed))

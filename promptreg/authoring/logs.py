@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from promptreg.authoring.logfiles import LogFile
 from promptreg.authoring.prompt_pattern import PromptPattern
+from promptreg.authoring.variables import variables_to_give
 from promptreg.checks.jsontext import MISSING, field
 from promptreg.core.data import as_text
 from promptreg.core.errors import ProjectError, suggest
@@ -47,31 +48,37 @@ def open_log(
 ) -> "LogReader":
     """Return the reader of a log for a prompt. Each of `fields` is FIELD or VARIABLE=FIELD, as --field takes them."""
     subject = project.prompt(prompt)
-    names = subject.inputs
+    names = variables_to_give(project, prompt)
     places = {}
     for given in fields:
         variable, _, place = given.rpartition("=")
         if not variable and len(names) > 1 and "input" not in names:
             raise ProjectError(f"{prompt} has several variables. Write --field as VARIABLE=FIELD.")
         places[variable or variable_for_question(names, ()) or "input"] = place
-    return LogReader(path, subject, places, label, reference)
+    return LogReader(path, subject, names, places, label, reference)
 
 
 class LogReader:
     """The inputs of a log, read one by one, with a count of the records that were read and skipped.
 
-    `places` has the field of some of the prompt's variables; the others are looked for under the usual names.
+    `places` has the field of some of the variables in `names`; the others are looked for under the usual names.
     `label` and `reference` are fields too. `skipped` counts by reason, and `first_skipped` says where each reason was
     first met. `defaults` has the values of the prompt file's own sample, for the variables that some input lacks.
     """
 
     def __init__(
-        self, path: Path, prompt: Subject, places: dict[str, str], label: str | None, reference: str | None
+        self,
+        path: Path,
+        prompt: Subject,
+        names: frozenset[str],
+        places: dict[str, str],
+        label: str | None,
+        reference: str | None,
     ) -> None:
         self._path = path
         self._places = places
-        self._names = frozenset({*(prompt.inputs or ["input"]), *places})
-        self._pattern = PromptPattern(prompt)
+        self._names = frozenset({*(names or ["input"]), *places})
+        self._pattern = PromptPattern(prompt, names)
         self._sample = {name: value for name, value in _sample_of(prompt).items() if name not in places}
         self._label = label
         self._reference = reference

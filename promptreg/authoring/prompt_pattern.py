@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from promptreg.core.data import as_text
@@ -26,10 +26,10 @@ class Asked(NamedTuple):
 
 
 class PromptPattern:
-    """A prompt's messages with a hole for each variable, to hold against logged ones."""
+    """A prompt's messages with a hole for each variable in `names`, to hold against logged ones."""
 
-    def __init__(self, prompt: Subject) -> None:
-        self._names = sorted(prompt.inputs)
+    def __init__(self, prompt: Subject, names: Iterable[str]) -> None:
+        self._names = sorted(names)
         self._messages = _with_holes(prompt.template, self._names) if isinstance(prompt, Prompt) else []
         self._patterns = [(message.role, _pattern(message.text)) for message in self._messages]
 

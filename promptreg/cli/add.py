@@ -42,6 +42,7 @@ def command(**given: Any) -> None:
     """
     from promptreg.authoring.add import add_case, with_texts
     from promptreg.authoring.masking import mask
+    from promptreg.authoring.variables import variables_to_give
     from promptreg.check.planning.workspace import open_project
     from promptreg.cli.output import say
     from promptreg.project.rows import parse_check_cell
@@ -50,7 +51,7 @@ def command(**given: Any) -> None:
     name = project.prompt_name(given["prompt"])
     subject = project.prompt(name, given["model"])
     case = {
-        **_inputs(subject, given),
+        **_inputs(subject, variables_to_give(project, name), given),
         "reference": given["reference"],
         "assert": [parse_check_cell(cell, "--expect") for cell in given["expect"]],
     }
@@ -65,7 +66,7 @@ def command(**given: Any) -> None:
     sys.exit(_run(name, added, given["model"]))
 
 
-def _inputs(subject: "Subject", given: dict[str, Any]) -> dict[str, Any]:
+def _inputs(subject: "Subject", names: frozenset[str], given: dict[str, Any]) -> dict[str, Any]:
     """The keys of the new case that say what was asked, from --input, --from and --var."""
     from promptreg.authoring.add import from_file, main_variable
 
@@ -79,9 +80,9 @@ def _inputs(subject: "Subject", given: dict[str, Any]) -> dict[str, Any]:
         raise click.UsageError("give --input or --from, not both.")
     if given["source"]:
         with click.open_file(given["source"], "rb") as file:
-            return from_file(subject, given["source"], file.read(), variables)
+            return from_file(subject, names, given["source"], file.read(), variables)
     if given["text"] is not None:
-        variables = {main_variable(subject, variables): given["text"], **variables}
+        variables = {main_variable(names, variables): given["text"], **variables}
     if not variables:
         raise click.UsageError("give what was asked, with --input TEXT or --from FILE.")
     return {"vars": variables}
