@@ -11,15 +11,19 @@ import msgspec
 import pytest
 from projects import ROOT, Project
 
+from promptreg.check.planning.workspace import open_project
 from promptreg.core.formats.baseline import Baseline, Record, parse
 from promptreg.core.formats.calibration import Calibration
 from promptreg.core.formats.compare import SideBySide
 from promptreg.core.formats.coverage import Coverage
 from promptreg.core.formats.load import LoadRun
-from promptreg.core.formats.run import read_run
+from promptreg.core.formats.run import EXIT_CODES, read_run
 from promptreg.core.formats.shown import Shown
 
 FOLDERS = sorted((ROOT / "tests/formats").iterdir())
+
+RESULTS = ROOT / "tests/formats/3/results"
+KINDS = {"calibrate": Calibration, "compare": SideBySide, "coverage": Coverage, "load": LoadRun, "show": Shown}
 
 
 def holds(read, stored):
@@ -67,3 +71,42 @@ def test_each_field_of_a_baseline_is_in_a_stored_one():
 def test_a_calibration_keeps_every_field():
     stored = (ROOT / "tests/formats/3/calibrate.json").read_bytes()
     assert holds(msgspec.to_builtins(msgspec.json.decode(stored, type=Calibration)), json.loads(stored))
+
+
+@pytest.mark.parametrize("name", [*KINDS, "show-causes"])
+def test_a_later_result_keeps_every_field(name):
+    stored = (RESULTS / f"{name}.json").read_bytes()
+    read = msgspec.json.decode(stored, type=KINDS[name.partition("-")[0]])
+    assert holds(json.loads(msgspec.json.encode(read)), json.loads(stored))
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("causes", "HTTP 503: Overloaded"),
+        ("causes", "BREAK a."),
+        ("history", "Say BREAK c."),
+        ("rewrite", "model-written patch"),
+        ("stopped", "1 not run"),
+        ("hosted", "cancel"),
+        ("app", "Be kind."),
+    ],
+)
+def test_a_run_with_causes_a_patch_a_commit_or_cases_left_out_opens_whole(tmp_path, name, shown):
+    saved = RESULTS / f"run-{name}.json"
+    stored = json.loads(saved.read_bytes())
+    assert holds(msgspec.to_builtins(read_run(saved)), stored)
+    project = Project(tmp_path, None)
+    code = EXIT_CODES[stored["verdict"]]
+    project.run("report", saved, "--html", "run.html", "--markdown", "run.md", "--junit", "run.xml", code=code)
+    assert shown in project.read("run.md")
+
+
+def test_a_suggested_file_keeps_its_cases_and_its_check(tmp_path):
+    project = Project(shutil.copytree(ROOT / "tests/formats/3", tmp_path / "repo"), None)
+    project.git("init", "-q", "-b", "main")
+    cases = open_project(project.folder).cases("reply")
+    blessed = {name: record["fingerprint"] for name, record in project.baseline("reply")["cases"].items()}
+    assert {name: case.fingerprint for name, case in cases.items()} == blessed
+    marks = {(case.spec.written_by, check.guards) for case in cases.values() for check in case.spec.checks}
+    assert marks == {("writer-1", "Make no promises.")}
