@@ -103,18 +103,17 @@ def test_a_habit_that_holds_only_on_the_samples_it_was_learnt_from_is_not_kept(p
 
 
 def test_an_answer_that_changes_with_any_edit_gets_no_check(project):
-    with_rules(project, "Be kind.", "Be calm.", inputs=WISHES)
-    whole = "Be kind. Be calm."
-    project.server.answer = lambda call: "Gone" if "moved" in call.input and whole not in call.text else "Noted"
+    rules = "Have it noted. See that it is noted."
+    with_rules(project, rules, inputs=WISHES)
+    project.server.answer = lambda call: "Gone" if "moved" in call.input and rules not in call.text else "Noted"
     assert "No new check could be proven" in suggest(project, "--count", "0")
 
 
-def test_an_answer_that_one_line_alone_decides_gets_a_check_of_its_own(project):
-    with_rules(project, "Be kind.", "Be calm.", inputs=WISHES)
-    project.server.answer = lambda call: "\nGone" if "moved" in call.input and "calm" not in call.text else "\nNoted"
-    suggest(project, "--count", "0")
-    [moved] = written(project)["cases"]
-    assert moved["assert"] == [{"type": "one-of", "value": ["Noted"], "guards": "Be calm."}]
+@pytest.mark.parametrize(("rule", "is_kept"), [("A move is noted.", True), ("Be calm.", False)])
+def test_one_inputs_answer_is_expected_only_if_the_line_that_decides_it_names_it(project, rule, is_kept):
+    with_rules(project, "Be kind.", rule, inputs=WISHES)
+    project.server.answer = lambda call: "\nGone" if "moved" in call.input and rule not in call.text else "\nNoted"
+    assert bool(re.search("guarded +one-of", suggest(project, "--count", "0"))) == is_kept
 
 
 def test_a_ban_is_guarded_by_the_mark_that_it_names(project):

@@ -32,10 +32,10 @@ _LAYOUTS = (
     r"(?m)^\s*\d+[.)] ",
     r"(?m)^#+ ",
     r"(?m)^\|.*\|",
-    r"\A\P{Lu}*\Z",  # no capitals
-    r"\A\P{Ll}*\Z",  # no small letters
     r"\?\s*\Z",
 )
+_LETTER_CASES = (r"\A\P{Lu}*\Z", r"\A\P{Ll}*\Z")  # no capitals, and no small letters
+_NAMES_A_CASE = re.compile(r"(?i)(lower|upper).?case|capital|\bcaps\b|small letters")
 
 
 class Reply(NamedTuple):
@@ -82,17 +82,24 @@ def _forms(contrast: Contrast) -> Iterator[WrittenCheck]:
 
 
 def own_habits(contrast: Contrast) -> Iterator[WrittenCheck]:
-    """Yield the checks that may hold for one input. The contrast has only its replies."""
+    """Yield the checks that may hold for one input. The contrast has only its replies.
+
+    A value is expected only if the instruction or the input has it. Any other is the model's choice of the moment.
+    """
+    question = " ".join(contrast.whole[0].variables.values())
+    given = f"{contrast.deleted} {question}".casefold()
     yield from _tool_paths(contrast)
     for label in usual([output] for output in contrast.outputs):
-        if _is_label(label):
+        if _is_label(label) and label.casefold() in given:
             yield {"type": "equals", "value": label}
             yield {"type": "one-of", "value": [label]}  # which forgives the white space that some models put first
     for path, value in usual(_fields(output) for output in contrast.outputs):
-        yield {"type": "json-field", "path": path, "value": value}
+        word = path if isinstance(value, bool) else json.dumps(value, ensure_ascii=False).strip('"')
+        if word.casefold() in given:
+            yield {"type": "json-field", "path": path, "value": value}
     yield from _language(contrast)
     yield from phrases.always(contrast.outputs, contrast.deleted, contrast.deleted)
-    for number in re.findall(r"\w*\d[\w-]{2,}", " ".join(contrast.whole[0].variables.values())):
+    for number in re.findall(r"\w*\d[\w-]{2,}", question):
         yield {"type": "contains", "value": number}
 
 
@@ -172,8 +179,10 @@ def _language(contrast: Contrast) -> Iterator[WrittenCheck]:
     def languages(output: str) -> list[str]:
         return [language_of(output)] if word_count(output) >= _SHORTEST_FOR_LANGUAGE else []
 
+    # Code has no language, and is taken for a different one each time. So most of the others must share theirs.
+    others = usual(filter(None, map(languages, contrast.other_outputs)))
     for language in usual(map(languages, contrast.outputs)):
-        if any(found != language for output in contrast.other_outputs for found in languages(output)):
+        if others and language not in others:
             yield {"type": "language", "value": language}
 
 
@@ -189,7 +198,8 @@ def _repeated_variables(contrast: Contrast) -> Iterator[WrittenCheck]:
 def _layouts(contrast: Contrast) -> Iterator[WrittenCheck]:
     for shape in usual(_shapes(output) for output in contrast.outputs):
         yield {"type": "regex", "value": shape}
-    for pattern in _LAYOUTS:
+    letter_cases = _LETTER_CASES if _NAMES_A_CASE.search(contrast.deleted) else ()
+    for pattern in (*_LAYOUTS, *letter_cases):
         yield {"type": "regex", "value": pattern}
     for lines in usual([len(filled_lines(output))] for output in contrast.outputs):
         yield {"type": "line-count", "value": lines}

@@ -130,7 +130,7 @@ class Search:
         # A schema says more than "is JSON", so the habits' own version of that check goes first.
         of_json = [one for one in stated if one.check and "json" in one.check["type"]]
         plain = [one for one in stated if one not in of_json]
-        return await self._scout.leads([*plain, *kept, *self._scout.habits((index,), probes), *of_json], probes)
+        return await self._scout.leads([*plain, *self._scout.habits((index,), probes), *of_json, *kept], probes)
 
     async def _prove_first(self, leads: Iterable[Lead], deleted: Subset, steady_without: Sequence[int] = ()) -> bool:
         """Keep the first lead that is proven. It must also hold when one of `steady_without` is deleted."""
