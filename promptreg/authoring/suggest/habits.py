@@ -214,18 +214,18 @@ def _shapes(output: str) -> list[str]:
 
 
 def _lengths(contrast: Contrast) -> Iterator[WrittenCheck]:
-    """Yield a limit that leaves the usual replies room, and that the others pass."""
+    """Yield a limit that leaves the usual replies room, and that most of the others break."""
     lengths = sorted(map(word_count, contrast.outputs))
     slips = math.ceil(len(lengths) / 10) if len(lengths) > 3 else 0
     shortest = lengths[slips]
     longest = lengths[-1 - slips]
-    others = statistics.median(map(word_count, contrast.other_outputs))
+    others = list(map(word_count, contrast.other_outputs))
     for margin in _LENGTH_MARGINS:
         most = 5 * math.ceil(longest * margin / 5)
         least = math.floor(shortest / margin)
-        if others > most:
+        if statistics.median_low(others) > most:
             yield {"type": "word-count", "max": most}
             return
-        if others < least:
+        if statistics.median_high(others) < least:
             yield {"type": "word-count", "min": least}
             return
