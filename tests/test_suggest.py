@@ -11,6 +11,8 @@ from projects import case
 from servers import Reply, chance
 from wired import wired
 
+from promptreg.authoring.suggest.phrases import closed_set
+
 FILE = "cases/order/suggested.yaml"
 JSON_RULE = "Reply with JSON only."
 NO_PROMISE = "Make no promises."
@@ -85,6 +87,19 @@ def test_it_says_its_cost_first_and_keeps_to_it(project):
 def test_a_set_of_labels_has_those_that_no_answer_showed(project):
     suggest(with_rules(project, "Answer with billing, shipping or other."), "--count", "0")
     assert written(project)["all_cases"][0]["value"] == ["billing", "shipping", "other"]
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "You get text and give one word, either UP or DOWN or FLAT, depending on the mood of the text.",
+        "You get a text and must answer it with UP, DOWN or FLAT.",
+        "Answer with one of: UP, DOWN, FLAT.",
+        "Say UP, DOWN or FLAT.",
+    ],
+)
+def test_a_set_of_labels_has_no_other_words_of_its_sentence(sentence):
+    assert closed_set(["DOWN"], sentence) == ["UP", "DOWN", "FLAT"]
 
 
 def test_a_rule_is_proven_together_with_the_example_that_says_the_same(project):

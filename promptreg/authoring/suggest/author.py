@@ -9,6 +9,7 @@ import regex
 
 from promptreg.authoring.suggest.habits import WrittenCheck
 from promptreg.authoring.suggest.inputs import is_inert, is_near_copy
+from promptreg.authoring.suggest.phrases import quoted_in
 from promptreg.core.helper_prompts import helper_prompt
 from promptreg.core.text import clip, well_formed
 from promptreg.engine.author import AuthorModel, object_of
@@ -90,7 +91,7 @@ class Author:
             return False
         is_chat = any(regex.match(r'\[\s*\{.*"role"', text, regex.DOTALL) for text in texts.values())
         prompt_lines = [line.removeprefix("user: ").removeprefix("assistant: ") for line in self._prompt.split("\n")]
-        return not is_chat and not is_near_copy(whole, [*known, *prompt_lines])
+        return not is_chat and not is_near_copy(whole, [*known, *prompt_lines, *quoted_in(self._prompt)])
 
     async def propose_checks(self, instruction: str, question: str, answer: str, without: str) -> list[WrittenCheck]:
         """Return checks of an instruction, given one question's answers with it and `without` it. Rules come first."""

@@ -53,7 +53,7 @@ class SuggestedFile:
         return _hash(text) in self._remembered
 
     def additions(self, proofs: Sequence[Proof], rules: Rules, inputs: Sequence[Input]) -> Additions:
-        """Decide where each new check goes. One that guards several instructions quotes the first."""
+        """Decide where each new check goes. One for all cases quotes the instruction that it depends on most."""
         added = Additions([], {}, set())
         shared: list[WrittenCheck] = []
         for proof in proofs:
@@ -67,7 +67,9 @@ class SuggestedFile:
                 continue
             if check not in shared:
                 shared.append(check)
-                added.shared.append(written)
+                alike = [other for other in proofs if other.candidate.check == check and self._is_for_all(other)]
+                clearest = max(alike, key=lambda other: other.missed)
+                added.shared.append(check | {"guards": rules.instructions[clearest.deleted[0]].quotation})
                 added.left_out.update(set(proof.candidate.inputs) - set(proof.scope))
         if shared:
             self._add_plain_cases(added, proofs, inputs)

@@ -26,6 +26,8 @@ _LENGTH_MARGINS = (2, 1.5, 1.25)  # how far a limit may lie from the usual lengt
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 _LAYOUTS = (
     r"^\s*[A-Z]\w+\.?\s*$",  # one word, with a capital
+    r"^\s*[a-z0-9]+(-[a-z0-9]+)+\s*$",  # kebab-case
+    r"^\s*[a-z0-9]+(_[a-z0-9]+)+\s*$",  # snake_case
     r"\A(\s*[-*•] .*)+\s*\Z",  # nothing but bullets
     r"\A(\s*\d+[.)] .*)+\s*\Z",  # nothing but numbered lines
     r"(?m)^\s*[-*•] ",

@@ -1,5 +1,6 @@
 """Candidate checks on words. The words come from the prompt, so that a model's mannerisms are not made rules."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ _WORD = re.compile(r"[^\W\d_]{4,}")
 _NAME = re.compile(r"\S+[@/.]\w\S*\w|\+?\d[\d -]{4,}\d")  # an address, a link or a phone number
 _HEADING = re.compile(r"(?m)^\W{0,4}(\w[\w ]{1,24}:)")
 _BULLET = re.compile(r"(?m)^\s*(?:[-*•]|\d+[.)])\s+[*`\"']*(\w[\w /-]{0,30}?)[*`\"']*\s*(?:[:(–—]| - |$)")
+_LIST_OPENING = re.compile(r":|\beither\b")
 _BETWEEN_ITEMS = re.compile(r"[,;:|/()\[\]、，：]|\b(?:or|and)\b")
 _AROUND_AN_ITEM = " .!\"'`*“”。"
 _LONGEST_ITEM = 3  # words
@@ -117,11 +119,27 @@ def closed_set(seen: Sequence[str], prompt: str) -> list[str]:
 
 def _listed_items(sentence: str, seen: Sequence[str]) -> list[str]:
     """Return the items of a list in a sentence, as in "Answer with billing, shipping or other"."""
-    lead, colon, rest = sentence.partition(":")
-    pieces = [piece.strip(_AROUND_AN_ITEM) for piece in _BETWEEN_ITEMS.split(rest if colon else lead)]
-    pieces = list(filter(None, pieces))
-    if pieces and not colon:  # the first item follows the sentence's own words
-        first = pieces[0]
-        pieces[0] = next((label for label in seen if first.endswith(label)), first.split()[-1])
-    items = [next((label for label in seen if f"{piece} ".startswith(f"{label} ")), piece) for piece in pieces]
+    *opening, listed = _LIST_OPENING.split(sentence, maxsplit=1)
+    pieces = [piece.strip(_AROUND_AN_ITEM) for piece in _BETWEEN_ITEMS.split(listed)]
+    items = [_label_in(piece, seen) for piece in pieces if piece]
+    if not opening:  # the first item follows the sentence's own words
+        items = _without_lead(items, seen)
     return [item for item in items if word_count(item) <= _LONGEST_ITEM]
+
+
+def _label_in(piece: str, seen: Sequence[str]) -> str:
+    """Return the label with which a piece of a sentence starts or ends, or else the piece."""
+    for label in sorted(seen, key=len, reverse=True):
+        if f"{piece} ".startswith(f"{label} ") or piece.endswith(f" {label}"):
+            return label
+    return piece
+
+
+def _without_lead(pieces: list[str], seen: Sequence[str]) -> list[str]:
+    """Return the pieces from a list's first item on. That ends the last long piece before a label that was seen."""
+    before = list(itertools.takewhile(lambda piece: piece not in seen, pieces))
+    long_ones = [place for place, piece in enumerate(before) if place == 0 or word_count(piece) > _LONGEST_ITEM]
+    if not long_ones:
+        return pieces
+    first, *rest = pieces[long_ones[-1] :]
+    return [first.split()[-1], *rest]

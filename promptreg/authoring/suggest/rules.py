@@ -22,7 +22,7 @@ _LONGEST_QUOTATION = 120
 _OPENING = 30  # the characters of a sentence that are looked for in an app's code
 _LEAST_QUOTED = 4  # a shorter value of a variable may stand in the app's own text by chance
 _BULLET = re.compile(r"^[-*+•] ")
-_EXAMPLE = re.compile(r"(?is)user: |<example|```|(example|input|q|question)\b[^\n]{0,12}:.*\n")
+_EXAMPLE = re.compile(r"(?is)user: |<example|```|(example|input|q|question)\b[^\n]{0,12}:.*\n|\W*\"[^\"]+\" *(→|->|=>)")
 
 
 class Instruction(NamedTuple):

@@ -24,13 +24,15 @@ _HALVING_SAMPLES = 2
 class Proof(NamedTuple):
     """A candidate that guards the `deleted` instructions, of which the first is the one to quote.
 
-    It holds for the inputs in `scope`, and the `witnesses` among them notice the deletion.
+    It holds for the inputs in `scope`, and the `witnesses` among them notice the deletion. `missed` is the share
+    of probes that failed it.
     """
 
     candidate: Candidate
     deleted: Subset
     scope: list[Input]
     witnesses: list[Input]
+    missed: float
 
 
 class Disobeyed(NamedTuple):
@@ -151,7 +153,7 @@ class Search:
         scope = lead.scope if candidate.is_shared else lead.witnesses
         if candidate.check and not await self._trials.holds_afresh(candidate, scope):
             return False
-        proof = Proof(candidate, deleted, list(scope), lead.witnesses)
+        proof = Proof(candidate, deleted, list(scope), lead.witnesses, lead.missed)
         self.proofs.append(proof)
         if candidate.is_shared:
             await self._widen(proof)
