@@ -287,6 +287,18 @@ def test_a_bad_proposal_is_lost_and_the_run_goes_on(project, checks):
     assert "0 → 0 of 2 instructions guarded" in out
 
 
+def test_an_input_of_the_authors_whose_answer_breaks_without_a_needless_line_is_dropped(project):
+    others = with_author(project, []).server.answer
+    project.replace("prompts/order.yaml", NO_PROMISE, JSON_RULE)
+
+    def answer(call):
+        return "Noted." if "moved" in call.input and "Be kind" not in call.text else clerk(call)
+
+    project.server.answer = lambda call: answer(call) if call.body["model"] == "m" else others(call)
+    suggest(project)
+    assert [one["input"] for one in written(project)["cases"]] == list(WISHES[:3])
+
+
 def test_a_rule_of_the_authors_that_the_answers_fail_is_no_finding(project):
     assert "Disobeyed" not in suggest(with_author(project, [{"type": "word-count", "value": "2"}]), "--count", "1")
 

@@ -78,7 +78,8 @@ def _forms(contrast: Contrast) -> Iterator[WrittenCheck]:
     yield from _language(contrast)
     yield from phrases.always(contrast.outputs, contrast.deleted, contrast.prompt)
     yield from phrases.banned(contrast.outputs, contrast.other_outputs, contrast.deleted)
-    yield from _layouts(contrast)
+    if not any(_json_shapes(contrast)):  # how a model spreads JSON over lines changes with any edit
+        yield from _layouts(contrast)
     yield from _lengths(contrast)
     yield from phrases.guessed(contrast.outputs, contrast.other_outputs, contrast.deleted)
 

@@ -50,6 +50,10 @@ class Scout:
         self._rules = rules
         self._learnt = learnt
 
+    def drop(self, one: Input) -> None:
+        self.inputs = [other for other in self.inputs if other is not one]
+        self.ordinary = [other for other in self.ordinary if other is not one]
+
     def learnt_from(self, inputs: Sequence[Input]) -> list[Draw]:
         return [draw for draw in self._learnt if draw.input in inputs]
 
@@ -121,9 +125,13 @@ class Scout:
         """
         guarded = lead.scope if lead.candidate.is_shared else lead.witnesses
         for index in others:
-            probes = [draw for draw in await self.probes((index,)) if draw.input in guarded]
-            for missed in await self._trials.misses(lead.candidate, probes) or []:
-                again = await self._trials.answered([missed._replace(purpose=_SECOND_PROBE)])  # it may be a slip
-                if await self._trials.misses(lead.candidate, again):
-                    return False
+            if await self.upset(lead.candidate, guarded, index):
+                return False
         return True
+
+    async def upset(self, candidate: Candidate, inputs: Sequence[Input], index: int) -> list[Input]:
+        """Return those of the inputs that fail a candidate twice without one instruction. Once may be a slip."""
+        probes = [draw for draw in await self.probes((index,)) if draw.input in inputs]
+        missed = await self._trials.misses(candidate, probes) or []
+        again = await self._trials.answered([draw._replace(purpose=_SECOND_PROBE) for draw in missed])
+        return list(dict.fromkeys(draw.input for draw in await self._trials.misses(candidate, again) or []))

@@ -108,6 +108,8 @@ class Suggestion:
         search = self._search = Search(trials, rules, await self._learn(trials))
         for index in open_ones:
             await search.try_broad(index, may_add=index in wanted)
+        await search.drop_unsteady_inputs()
+        self._inputs = [one for one in self._inputs if one not in search.dropped]
         for index in itertools.filterfalse(search.is_guarded, wanted):
             await search.try_narrow(index)
             self._finished.add(index)

@@ -5,6 +5,7 @@ is deleted together, since lines that say the same hide each other. The author i
 """
 
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -53,6 +54,7 @@ class Search:
     def __init__(self, trials: Trials, rules: Rules, learnt: Sequence[Draw]) -> None:
         self.proofs: list[Proof] = []
         self.disobeyed: dict[int, Disobeyed] = {}
+        self.dropped: list[Input] = []
         self._trials = trials
         self._rules = rules
         self._scout = Scout(trials, rules, learnt)
@@ -73,6 +75,19 @@ class Search:
         broad = [lead for lead in await self._leads_of(index) if lead.is_broad]
         if not await self._prove_first(broad, deleted):
             self._quiet.append(index)
+
+    async def drop_unsteady_inputs(self) -> None:
+        """Drop the author's inputs that fail a proven check without a line that most answers do not need.
+
+        They would fail it after a harmless edit too. One that was written for that line stays, and so do half of all.
+        """
+        most = len(self._scout.inputs) // 2
+        for proof, index in itertools.product(self.proofs, self._quiet):
+            written = [one for one in proof.scope if one.is_new and one.case.spec.written_by and one.aim != index]
+            for one in await self._scout.upset(proof.candidate, written, index):
+                if len(self.dropped) < most:
+                    self.dropped.append(one)
+                    self._scout.drop(one)
 
     async def try_narrow(self, index: int) -> None:
         """Look for one instruction's guard among the other leads. Every instruction has had `try_broad` by now."""
