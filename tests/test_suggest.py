@@ -163,9 +163,10 @@ def test_a_line_that_the_suite_guards_already_gets_no_check(project):
     assert not (project.folder / FILE).exists()
 
 
-def test_a_case_that_passes_by_a_threshold_is_not_given_easy_checks(project):
+@pytest.mark.parametrize("setting", [{"threshold": 0.5}, {"hard": True}])
+def test_no_check_is_added_to_a_case_that_it_could_lift_or_that_forgives_no_slip(project, setting):
     with_rules(project, JSON_RULE)
-    project.cases(case("a", {"type": "contains", "value": "never"}, threshold=0.5))
+    project.cases(case("a", {"type": "contains", "value": "never"}, **setting))
     suggest(project, "--count", "0")
     assert [(one["id"], one["assert"][0]["type"]) for one in written(project)["cases"]] == [("a-suggested", "is-json")]
 

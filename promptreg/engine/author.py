@@ -10,6 +10,9 @@ from promptreg.engine.ask import ask
 from promptreg.engine.models import ModelPool
 from promptreg.targets.variant import Variant
 
+LONGEST_PROMPT = 8000  # characters of a prompt that the author is shown
+LONGEST_SHOWN = 400  # of an input, an answer or a reason
+
 
 def author_of(variant: Variant) -> str | None:
     """Return the name of the author among the config's models. An application cannot stand in for one."""

@@ -10,7 +10,7 @@ from promptreg.reports.terminal_layout import Look, Screen
 Status = Literal["guarded before", "guarded", "guarded together", "unguarded", "declined", "undecided"]
 
 
-class Outcome(NamedTuple):
+class InstructionOutcome(NamedTuple):
     """What became of an instruction. `check` is the type of its new check, and `disobeyed` shows how it is broken."""
 
     instruction: Instruction
@@ -24,7 +24,7 @@ class Account(NamedTuple):
 
     name: str
     path: str
-    outcomes: list[Outcome]
+    outcomes: list[InstructionOutcome]
     checks: int
     cases: int
     remarks: list[str]
@@ -50,6 +50,8 @@ def terminal(account: Account, look: Look) -> str:
         screen.message(f"Stopped: {account.error}", "red")
     if account.checks:
         screen.message(f"Wrote {count(account.checks, 'check')} and {count(account.cases, 'case')} to {account.path}.")
+    elif account.error:
+        screen.message("Nothing was written.")
     else:
         screen.message("No new check could be proven, so nothing was written.")
     return screen.text()

@@ -12,11 +12,9 @@ from promptreg.authoring.suggest.inputs import is_inert, is_near_copy
 from promptreg.authoring.suggest.phrases import quoted_in
 from promptreg.core.helper_prompts import helper_prompt
 from promptreg.core.text import clip, well_formed
-from promptreg.engine.author import AuthorModel, object_of
+from promptreg.engine.author import LONGEST_PROMPT, LONGEST_SHOWN, AuthorModel, object_of
 from promptreg.engine.models import ModelPool
 
-_LONGEST_PROMPT = 8000  # characters of the prompt that the author is shown
-_LONGEST_SHOWN = 400  # of an input or an answer
 _LONGEST_INPUT = 2000
 _LONGEST_VALUE = 200  # of a check
 _MOST_SHOWN = 3  # of the user's inputs
@@ -43,7 +41,7 @@ class Author:
 
     def __init__(self, pool: ModelPool, model: str, prompt: str) -> None:
         self._model = AuthorModel(pool, model)
-        self._prompt = clip(prompt, _LONGEST_PROMPT)
+        self._prompt = clip(prompt, LONGEST_PROMPT)
         self._has_judge = bool(pool.head.config.judge)
         self.name = self._model.name
         self._lost = 0
@@ -117,11 +115,11 @@ class Author:
 def _short_texts(values: Any) -> list[str]:
     """Return the texts in what should be a list of them."""
     listed = values if isinstance(values, list) else []
-    return [clip(well_formed(value), _LONGEST_SHOWN) for value in listed if isinstance(value, str)]
+    return [clip(well_formed(value), LONGEST_SHOWN) for value in listed if isinstance(value, str)]
 
 
 def _as_json(texts: Sequence[str]) -> str:
-    return json.dumps([clip(text, _LONGEST_SHOWN) for text in texts], ensure_ascii=False)
+    return json.dumps([clip(text, LONGEST_SHOWN) for text in texts], ensure_ascii=False)
 
 
 def _as_check(proposal: Any, types: Sequence[str], answer: str) -> WrittenCheck | None:

@@ -88,7 +88,8 @@ class SuggestedFile:
         for case in self._project.cases(self._name).values():
             lacks_variable = variable and variable[1] not in case.vars
             could_lift_its_score = case.spec.threshold is not None
-            if case.spec.takes_shared_checks and (lacks_variable or could_lift_its_score):
+            forgives_no_slip = case.spec.hard
+            if case.spec.takes_shared_checks and (lacks_variable or could_lift_its_score or forgives_no_slip):
                 return False
         return True
 

@@ -63,7 +63,7 @@ def rules_of_app(variant: AppVariant, runs: Sequence[tuple[Case, Trace]]) -> Rul
     """Return the instructions that an app sent in most of these runs. The rest is taken for data."""
     times_sent = Counter(text for case, trace in runs for text in _own_instructions(case, trace))
     texts = [text for text, times in times_sent.items() if 2 * times > len(runs)]
-    code = variant.code_files()
+    code = {variant.project.in_project(path): content for path, content in variant.code_files().items()}
     instructions = [Instruction(text, _place_in(code, text)) for text in texts]
     return Rules(instructions, lambda deleted: variant.omitting([texts[index] for index in deleted]))
 

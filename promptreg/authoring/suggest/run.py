@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from promptreg.authoring.suggest.account import Account, Outcome, Status
+from promptreg.authoring.suggest.account import Account, InstructionOutcome, Status
 from promptreg.authoring.suggest.author import Author
 from promptreg.authoring.suggest.file import SuggestedFile
 from promptreg.authoring.suggest.gathering import Gathering
@@ -41,13 +41,15 @@ class Suggestion:
         for case in suite:
             self._variant.script(case)  # a case that cannot be rendered is an error before any call
         self._quoted = quotations(suite)
-        from_log = filter(None, (new_input(self._variant, question) for question in logged))
+        from_log = list(filter(None, (new_input(self._variant, question) for question in logged)))
         self._inputs = [*map(existing_input, suite), *(one for one in from_log if not self._file.had(one.case.id))]
         self._rules = rules_of_prompt(self._variant) if isinstance(self._variant, PromptVariant) else None
         self._author: Author | None = None
         self._search: Search | None = None
         self._finished: set[int] = set()
         self._remarks: list[str] = []
+        if len(from_log) < len(logged):
+            self._remarks.append(f"It cannot run {count(len(logged) - len(from_log), 'input')} of the log.")
 
     @property
     def lacks_inputs(self) -> bool:
@@ -154,7 +156,7 @@ class Suggestion:
             if not unguarded or len(together) < 2 or not await search.try_together(together, unguarded):
                 return
 
-    def _outcomes(self) -> Iterator[Outcome]:
+    def _outcomes(self) -> Iterator[InstructionOutcome]:
         if self._rules is None:
             return
         open_ones = self._open(self._rules)
@@ -171,7 +173,7 @@ class Suggestion:
                 status = "declined"
             else:
                 status = "unguarded" if index in self._finished else "undecided"
-            yield Outcome(instruction, status, check["type"] if check else "", self._how_disobeyed(index))
+            yield InstructionOutcome(instruction, status, check["type"] if check else "", self._how_disobeyed(index))
 
     def _how_disobeyed(self, index: int) -> str:
         found = self._search.disobeyed.get(index) if self._search else None

@@ -7,7 +7,7 @@ from dataclasses import replace
 from promptreg.check.rows import first_reason
 from promptreg.core.helper_prompts import helper_prompt
 from promptreg.core.text import clip, well_formed
-from promptreg.engine.author import AuthorModel, object_of
+from promptreg.engine.author import LONGEST_PROMPT, LONGEST_SHOWN, AuthorModel, object_of
 from promptreg.gate import stats
 from promptreg.questions.blame.search import HarmedCase
 from promptreg.questions.fix.culprits import Culprits
@@ -19,8 +19,6 @@ from promptreg.targets.hunks.text_changes import LinesChange, TextLine, document
 from promptreg.targets.variant import PromptVariant, Variant
 
 PROPOSALS = 6  # of one kind, before the author is given up on
-_LONGEST_PROMPT = 8000  # characters of the prompt that the author is shown
-_LONGEST_SHOWN = 400  # of an input, an answer or a reason
 _CASES_SHOWN = 2
 _ASKS_A_SHOWING = 3  # after this many lines, the author is shown other failing cases
 _SCHEMA = object_of({"instruction": {"type": "string"}})
@@ -77,7 +75,7 @@ class Rewriter:
         shown = [*failing[first_shown:], *failing[:first_shown]][:_CASES_SHOWN]
         task = helper_prompt(
             kind,
-            prompt=clip(_as_text(variant), _LONGEST_PROMPT),
+            prompt=clip(_as_text(variant), LONGEST_PROMPT),
             failures="\n".join(map(_failure, shown)),
             angle=angles[self.asked % len(angles)],
             **values,
@@ -119,7 +117,7 @@ def _as_text(variant: Variant) -> str:
 def _failure(case: HarmedCase) -> str:
     sample = stats.typical(case.todays_samples, passed=False)
     failure = {"input": case.row.input, "answer": sample.shown if sample else "", "fault": first_reason(sample)}
-    return json.dumps({key: clip(text, _LONGEST_SHOWN) for key, text in failure.items()}, ensure_ascii=False)
+    return json.dumps({key: clip(text, LONGEST_SHOWN) for key, text in failure.items()}, ensure_ascii=False)
 
 
 def _as_json(text: str) -> str:
