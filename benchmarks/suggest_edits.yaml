@@ -1,5 +1,5 @@
 # Public prompts for suggest_real.py, and edits of them. The edits and their labels are a model's, and were written
-# before any suite was made. The first four prompts are for tuning, and the others are held out.
+# before any suite was made. `suggest` has since been tuned on all of them.
 #
 #   source     the repository, commit and file. Save that file as NAME.txt in the folder of prompts.
 #   cut        the prompt's first and last words in that file
