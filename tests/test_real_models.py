@@ -50,9 +50,9 @@ def use(project, **model):
 def test_the_demo_catches_a_one_character_regression_against_the_committed_baseline(sha256sum):
     done = subprocess.run([sys.executable, ROOT / "docs/demo.py"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert re.search(r'(?s)regressed .* order_id is "#(\d+)", expected "\1"', done.stdout)
+    assert re.search(r'(?s)regressed.* order_id is "#(\d+)", expected "\1"', done.stdout)
     assert "❌ promptreg: fail" in done.stdout
-    assert re.search(r"(?s)\$ promptreg suggest.*regressed .* it guards", done.stdout)
+    assert re.search(r"(?s)\$ promptreg suggest.*regressed.* it guards", done.stdout)
     assert re.search(r"(?s)\$ promptreg fix.*\n\+.*35792.*✅ promptreg: pass", done.stdout)
     assert sha256sum in done.stdout
     assert json.loads((ROOT / "baselines/order.json").read_text())["model"]["sha256"] == sha256sum

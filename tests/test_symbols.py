@@ -13,7 +13,8 @@ from projects import RIGHT
 
 import promptreg
 from promptreg.core.errors import ProjectError
-from promptreg.prompts.symbols import javascript, symbols_of, values
+from promptreg.prompts.symbols import symbols_of, values
+from promptreg.prompts.symbols.javascript import values as javascript
 
 PYTHON = {
     "plain": 'P = "Be {brief}.\\n"',
