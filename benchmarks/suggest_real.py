@@ -23,7 +23,7 @@ from promptreg.authoring.suggest.file import SuggestedFile
 from promptreg.authoring.suggest.gathering import Gathering
 from promptreg.authoring.suggest.inputs import nearest_first
 from promptreg.authoring.suggest.rules import rules_of_prompt
-from promptreg.authoring.suggest.trials import LEARNING, PROBING, Draw, Trials
+from promptreg.authoring.suggest.trials import LEARNING, PROBING, SampleId, Trials
 from promptreg.check.planning.workspace import open_project
 from promptreg.engine.models import ModelPool
 from promptreg.engine.scheduler import Engine
@@ -110,7 +110,7 @@ async def unproven_cases(engine: Engine) -> list[dict[str, Any]]:
     for index in aims if inputs else []:
         instruction = rules.instructions[index].text
         shown = nearest_first(inputs, index, instruction)[0]
-        draws = [Draw(variant, shown, LEARNING), Draw(rules.without((index,)), shown, PROBING)]
+        draws = [SampleId(variant, shown, LEARNING), SampleId(rules.without((index,)), shown, PROBING)]
         await trials.traces(draws)
         answer, without = (trials.reply(draw).output for draw in draws)
         for check in await author.propose_checks(instruction, shown.case.input, answer, without):

@@ -183,7 +183,8 @@ def _refuse_uncovered(plan: PromptPlan, result: PromptResult, accepts: Sequence[
     scored = [row for row in result.cases if row.score is not None and not row.watched and row.status != "quarantined"]
     is_first_baseline = plan.baselines.blessed is None
     if is_first_baseline and len(uncovered) > len(scored) / 2:
-        raise RefusedError(plan.name, f"{len(uncovered)} of its {len(scored)} cases fail, which is no first baseline")
+        failing = f"{len(uncovered)} of its {len(scored)} cases fail" if scored[1:] else "its one case fails"
+        raise RefusedError(plan.name, f"{failing}, which is no first baseline")
 
 
 def _blocking_hard_cases(rows: Sequence[CaseResult]) -> list[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from promptreg.authoring.suggest.habits import Contrast, WrittenCheck, own_habits, shared_habits
 from promptreg.authoring.suggest.inputs import Input, is_inert, nearest_first
 from promptreg.authoring.suggest.rules import Rules
-from promptreg.authoring.suggest.trials import PROBING, Candidate, Draw, Trials
+from promptreg.authoring.suggest.trials import PROBING, Candidate, SampleId, Trials
 from promptreg.core.data import as_text
 from promptreg.gate.halving import Subset
 
@@ -42,7 +42,7 @@ class Lead(NamedTuple):
 class Scout:
     """Probes deletions for one prompt. `learnt` are the answered samples of the whole prompt that it learns from."""
 
-    def __init__(self, trials: Trials, rules: Rules, learnt: Sequence[Draw]) -> None:
+    def __init__(self, trials: Trials, rules: Rules, learnt: Sequence[SampleId]) -> None:
         self.without = functools.cache(rules.without)
         self.inputs = list(dict.fromkeys(draw.input for draw in learnt))
         self.ordinary = [one for one in self.inputs if not one.case.spec.kind]
@@ -54,10 +54,10 @@ class Scout:
         self.inputs = [other for other in self.inputs if other is not one]
         self.ordinary = [other for other in self.ordinary if other is not one]
 
-    def learnt_from(self, inputs: Sequence[Input]) -> list[Draw]:
+    def learnt_from(self, inputs: Sequence[Input]) -> list[SampleId]:
         return [draw for draw in self._learnt if draw.input in inputs]
 
-    async def probes(self, deleted: Subset) -> list[Draw]:
+    async def probes(self, deleted: Subset) -> list[SampleId]:
         """Return answered samples without some instructions, for the inputs to which they are likeliest to matter."""
         shortened = self.without(deleted)
         whole = self._trials.whole
@@ -69,12 +69,12 @@ class Scout:
         calls_a_sample = max(map(self._trials.calls_a_sample, reached))
         samples = max(_FEWEST_PROBES, min(len(reached), 2 * _MOST_PROBED // (1 + calls_a_sample)))
         turns = [divmod(number, len(reached)) for number in range(samples)]
-        return await self._trials.answered([Draw(shortened, reached[at], PROBING, turn) for turn, at in turns])
+        return await self._trials.answered([SampleId(shortened, reached[at], PROBING, turn) for turn, at in turns])
 
     def _text_of(self, deleted: Subset) -> str:
         return "\n".join(self._rules.instructions[index].text for index in deleted)
 
-    def habits(self, deleted: Subset, probes: Sequence[Draw]) -> Iterator[Candidate]:
+    def habits(self, deleted: Subset, probes: Sequence[SampleId]) -> Iterator[Candidate]:
         """Yield the candidates that the replies suggest: first for all inputs, then for each one."""
         probed = list(dict.fromkeys(draw.input for draw in probes if draw.input in self.ordinary))
         if not probed:
@@ -94,13 +94,13 @@ class Scout:
         for check, inputs in inputs_by_check.values():
             yield Candidate(check, inputs)
 
-    async def leads(self, candidates: Iterable[Candidate], probes: Sequence[Draw]) -> list[Lead]:
+    async def leads(self, candidates: Iterable[Candidate], probes: Sequence[SampleId]) -> list[Lead]:
         """Return the leads among candidates, in their order. Those that far fewer probes fail than others come last."""
         leads = list(filter(None, [await self._lead(candidate, probes) for candidate in candidates]))
         most = max((lead.missed for lead in leads), default=0)
         return sorted(leads, key=lambda lead: 2 * lead.missed <= most)
 
-    async def _lead(self, candidate: Candidate, probes: Sequence[Draw]) -> Lead | None:
+    async def _lead(self, candidate: Candidate, probes: Sequence[SampleId]) -> Lead | None:
         """Return a lead if some probes fail a candidate, for inputs whose usual replies pass it."""
         missed = await self._trials.misses(candidate, [draw for draw in probes if draw.input in candidate.inputs])
         if not missed:

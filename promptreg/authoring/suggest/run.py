@@ -11,7 +11,7 @@ from promptreg.authoring.suggest.gathering import Gathering
 from promptreg.authoring.suggest.inputs import Input, existing_input, new_input
 from promptreg.authoring.suggest.rules import Rules, rules_of_app, rules_of_prompt
 from promptreg.authoring.suggest.search import Search
-from promptreg.authoring.suggest.trials import LEARNING, AllowanceSpentError, Draw, Trials
+from promptreg.authoring.suggest.trials import LEARNING, AllowanceSpentError, SampleId, Trials
 from promptreg.check.guards import is_quoted, quotations
 from promptreg.core.errors import EvaluationError, ProjectError
 from promptreg.core.text import count, quote
@@ -124,25 +124,25 @@ class Suggestion:
         """Run an app on a few inputs, and return the instructions that it sends."""
         assert isinstance(self._variant, AppVariant)
         inputs = self._inputs[:_FIRST_LOOKS] or list(filter(None, [new_input(self._variant, {"input": "Hello."})]))
-        traces = await trials.traces([Draw(self._variant, one, LEARNING) for one in inputs])
+        traces = await trials.traces([SampleId(self._variant, one, LEARNING) for one in inputs])
         runs = [(one.case, trace) for one, trace in zip(inputs, traces, strict=True) if not trace.error]
         if not runs:
             raise EvaluationError(str(traces[0].error))
         return rules_of_app(self._variant, runs)
 
-    async def _learn(self, trials: Trials) -> list[Draw]:
+    async def _learn(self, trials: Trials) -> list[SampleId]:
         """Sample the whole prompt on as many inputs as the allowance pays for, and return the answered samples."""
         if not self._inputs:
             raise EvaluationError("it has no input, and the author wrote none. Add a case, or give a log with --from.")
         assert trials.allowance
-        [first] = await trials.traces([Draw(self._variant, self._inputs[0], LEARNING)])
+        [first] = await trials.traces([SampleId(self._variant, self._inputs[0], LEARNING)])
         samples = max(_MOST_LEARNT, int(trials.allowance * _LEARNING_SHARE) // trials.calls_a_sample(self._inputs[0]))
         chosen = _spread(self._inputs, min(samples, _MOST_INPUTS))
         if len(chosen) < len(self._inputs):
             self._remarks.append(f"It tried {len(chosen)} of {len(self._inputs)} inputs. `bless` runs every case.")
         self._inputs = chosen
         numbers = range(min(_MOST_LEARNT, samples // len(chosen)))
-        learnt = await trials.answered([Draw(self._variant, one, LEARNING, n) for one in chosen for n in numbers])
+        learnt = await trials.answered([SampleId(self._variant, one, LEARNING, n) for one in chosen for n in numbers])
         if not learnt:
             raise EvaluationError(str(first.error or "all its answers are empty."))
         return learnt

@@ -14,7 +14,7 @@ from promptreg.authoring.suggest.inputs import Input, is_inert
 from promptreg.authoring.suggest.leads import Lead, Scout
 from promptreg.authoring.suggest.rules import Rules
 from promptreg.authoring.suggest.stated import stated_checks
-from promptreg.authoring.suggest.trials import Candidate, Draw, Trials
+from promptreg.authoring.suggest.trials import Candidate, SampleId, Trials
 from promptreg.gate.halving import Subset, smallest_breaking
 
 _MOST_PROOFS = 3  # candidates that are put to the proof in one try
@@ -51,7 +51,7 @@ class Search:
     `proofs` and `disobeyed` hold what was found, even after a method has raised an error.
     """
 
-    def __init__(self, trials: Trials, rules: Rules, learnt: Sequence[Draw]) -> None:
+    def __init__(self, trials: Trials, rules: Rules, learnt: Sequence[SampleId]) -> None:
         self.proofs: list[Proof] = []
         self.disobeyed: dict[int, Disobeyed] = {}
         self.dropped: list[Input] = []
@@ -188,7 +188,7 @@ class Search:
         """True if a few samples without these instructions all fail a lead. It may be rough, as the proof follows."""
         for number in range(_HALVING_SAMPLES):
             witness = lead.witnesses[number % len(lead.witnesses)]
-            draw = Draw(self._scout.without(deleted), witness, "suggest halving", number)
+            draw = SampleId(self._scout.without(deleted), witness, "suggest halving", number)
             if not await self._trials.misses(lead.candidate, await self._trials.answered([draw])):
                 return False
         return True

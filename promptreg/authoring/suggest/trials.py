@@ -40,7 +40,7 @@ class AllowanceSpentError(Exception):
     """The next step could take more calls than were announced."""
 
 
-class Draw(NamedTuple):
+class SampleId(NamedTuple):
     """Names one sample."""
 
     variant: Variant
@@ -69,10 +69,10 @@ class Trials:
         self.allowance: int | None = None
         self._engine = engine
         self._spent_before = self._spent_in_run
-        self._traces: dict[Draw, Trace] = {}
+        self._traces: dict[SampleId, Trace] = {}
         self._calls_a_sample: dict[Input, int] = {}
         self._cases: dict[tuple[str, Input], Case | None] = {}
-        self._samples: dict[tuple[str, Draw], Sample] = {}
+        self._samples: dict[tuple[str, SampleId], Sample] = {}
 
     @property
     def _spent_in_run(self) -> int:
@@ -91,7 +91,7 @@ class Trials:
         """Return the most calls that a sample of an input has taken or, before its first, that any sample has."""
         return self._calls_a_sample.get(one) or max([one.case.calls, *self._calls_a_sample.values()])
 
-    async def traces(self, draws: Sequence[Draw]) -> list[Trace]:
+    async def traces(self, draws: Sequence[SampleId]) -> list[Trace]:
         """Return the traces of draws. An error that is not the fault of an input or a deletion is raised."""
         new = [draw for draw in dict.fromkeys(draws) if draw not in self._traces]
         self.reserve(sum(self.calls_a_sample(draw.input) for draw in new))
@@ -102,19 +102,19 @@ class Trials:
                 raise trace.error
         return traces
 
-    async def _draw(self, draw: Draw) -> None:
+    async def _draw(self, draw: SampleId) -> None:
         numbers = range(draw.number, draw.number + 1)
         [trace] = await self._engine.trace(draw.variant, draw.input.case, numbers, draw.purpose)
         self._engine.count_scored(1)
         self._traces[draw] = trace
         self._calls_a_sample[draw.input] = max(1, len(trace.calls), self._calls_a_sample.get(draw.input, 0))
 
-    async def answered(self, draws: Sequence[Draw]) -> list[Draw]:
+    async def answered(self, draws: Sequence[SampleId]) -> list[SampleId]:
         """Take samples, and return those that have an answer. A blank one would fail any check, and proves none."""
         traces = await self.traces(draws)
         return [draw for draw, trace in zip(draws, traces, strict=True) if _has_answer(trace)]
 
-    def reply(self, draw: Draw) -> Reply:
+    def reply(self, draw: SampleId) -> Reply:
         """Return what a sample that was answered said and did."""
         trace = self._traces[draw]
         case = draw.input.case
@@ -122,7 +122,7 @@ class Trials:
         variables = {name: value for name, value in case.vars.items() if isinstance(value, str)}
         return Reply(scrub(trace.answers[len(case.later_turns)].output), tools, variables)
 
-    async def score(self, candidate: Candidate, draw: Draw) -> Sample:
+    async def score(self, candidate: Candidate, draw: SampleId) -> Sample:
         """Score a sample that was answered. It has an error if the check is broken, slow or cannot be judged."""
         name = as_text(candidate.check)
         if (name, draw) not in self._samples:
@@ -148,7 +148,7 @@ class Trials:
                 self._cases[key] = None
         return self._cases[key]
 
-    async def misses(self, candidate: Candidate, draws: Sequence[Draw]) -> list[Draw] | None:
+    async def misses(self, candidate: Candidate, draws: Sequence[SampleId]) -> list[SampleId] | None:
         """Return those of the answered samples that fail a candidate, or None if it cannot be evaluated."""
         missed = []
         for draw in draws:
@@ -182,8 +182,10 @@ class Trials:
                 pairs.append(Pair(None, Sample()))
         return pairs
 
-    def _in_turn(self, inputs: Sequence[Input], numbers: range) -> list[Draw]:
-        return [Draw(self.whole, inputs[number % len(inputs)], PROVING, number // len(inputs)) for number in numbers]
+    def _in_turn(self, inputs: Sequence[Input], numbers: range) -> list[SampleId]:
+        return [
+            SampleId(self.whole, inputs[number % len(inputs)], PROVING, number // len(inputs)) for number in numbers
+        ]
 
     async def holds_afresh(self, candidate: Candidate, inputs: Sequence[Input]) -> bool:
         """True if a check usually holds on samples of these inputs that it was not learnt from."""
