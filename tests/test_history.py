@@ -175,9 +175,9 @@ def test_a_partial_that_costs_twenty_prompts_a_little_each_is_one_finding(twenty
 @pytest.mark.slow
 def test_a_slide_over_many_blesses_is_listed_with_both_versions_and_blocks_nothing(project):
     project.cases(*map(str, range(50)))
-    project.server.answer = lambda call: "right" if chance(call) < 0.97 ** call.text.count("worse") else "wrong"
+    project.server.answer = lambda call: "right" if chance(call) < 0.98 ** call.text.count("worse") else "wrong"
     project.release()
-    for _ in range(5):
+    for _ in range(8):  # each is too small a drop for the gate to see
         project.edit("worse")
         ship(project)
     project.edit("Kindly.")
