@@ -6,7 +6,7 @@ export PROMPTREG_TOOLS ?= $(HOME)/.cache/promptreg-dev
 # Tests start promptreg hundreds of times, and without bytecode each start compiles it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-app quick test test-online test-offline test-slow test-lowest lint docs pictures benchmarks
+.PHONY: demo demo-app quick test test-slow test-lowest lint docs pictures benchmarks
 
 demo: .venv/local
 	@$(BIN)/python docs/demo.py
@@ -20,19 +20,12 @@ QUICK := accepts answers apps bless casefiles checks engine formats gate make_ca
 quick: lint
 	$(BIN)/python tests/offline.py $(BIN)/pytest -q -m "not slow" -n 4 --dist loadfile $(QUICK:%=tests/test_%.py)
 
-# Side by side, since both often wait.
 test: lint .venv/models
 	@$(BIN)/python -m compileall -q promptreg  # an app's processes write no bytecode
-	@$(MAKE) --no-print-directory --keep-going --jobs 2 test-online test-offline
-
-test-online: .venv/dev
-	$(BIN)/pytest -q -m "online and not slow"
-
-test-offline: .venv/models
 	$(BIN)/python tests/offline.py $(BIN)/pytest -m "not online and not slow" -n 4 --dist loadfile --no-loadscope-reorder
 
 test-slow: .venv/models
-	$(BIN)/pytest -q -m "online and slow"
+	$(BIN)/pytest -q -m online
 	$(BIN)/python tests/offline.py $(BIN)/pytest -q -m "not online and slow" -n 2
 
 # The offline tests on the oldest release of each library that pyproject.toml allows, whatever the test tools ask for.

@@ -59,6 +59,7 @@ def pull_request_checkout(project, tmp_path):
 
 
 @pytest.mark.online
+@pytest.mark.slow
 def test_the_action_installs_checks_comments_and_merges_shards(blessed, new_server, source_repository, tmp_path):
     blessed.edit("BREAK b.")
     checkout, base, env = pull_request_checkout(blessed, tmp_path)
