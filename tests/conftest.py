@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 import sys
@@ -20,20 +19,6 @@ def pytest_configure(config):
     if worker and hasattr(os, "sched_setaffinity"):
         cores = sorted(os.sched_getaffinity(0))
         os.sched_setaffinity(0, [cores[int(worker.removeprefix("gw")) % len(cores)]])
-
-
-LONG_FILES = ("real_models", "ways", "sdks", "refactors", "unseen_edits", "upgrade_entries", "settling", "wire")
-
-
-def pytest_collection_modifyitems(items):
-    """Begin with the files that take longest, so that no core is idle while one of them ends."""
-    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONG_FILES)
-
-
-def pytest_collection_finish():
-    """Collect garbage seldom, as the real command does, and never among what the tests' modules hold."""
-    gc.freeze()
-    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
