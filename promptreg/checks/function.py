@@ -13,6 +13,7 @@ from promptreg.checks.base import Context, Score, check, one_text, share
 from promptreg.core.code import JAVASCRIPT, Code, names_code
 from promptreg.core.data import plain
 from promptreg.core.errors import RejectedError
+from promptreg.core.python_source import parse_python
 from promptreg.core.schema import FILE_PREFIX, Check, split_target
 from promptreg.core.text import clip
 
@@ -46,7 +47,7 @@ def _python(check: Check) -> Check:
 def _verify_inline_python(source: str) -> None:
     """Raise ValueError if the code does not parse, or gives the same result for every answer."""
     try:
-        tree = ast.parse(textwrap.dedent(source).strip())
+        tree = parse_python(textwrap.dedent(source).strip())
     except (SyntaxError, ValueError) as error:
         raise ValueError(f"is no Python: {error}. Mend it, or name a function as file://checks.py:NAME.") from None
     names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}

@@ -15,6 +15,7 @@ from pathlib import Path
 from promptreg.core.code import JAVASCRIPT
 from promptreg.core.errors import ProjectError
 from promptreg.core.module_files import javascript_files, python_files, python_folders
+from promptreg.core.python_source import parse_python
 from promptreg.git.trees import Tree
 
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -137,7 +138,7 @@ def _javascript_candidates(path: str, content: bytes) -> Iterator[str]:
 def _python_candidates(path: str, content: bytes, roots: Sequence[str]) -> Iterator[str]:
     """Each file that an import statement could mean, the packages on the way to it included."""
     try:
-        nodes = list(ast.walk(ast.parse(content)))
+        nodes = list(ast.walk(parse_python(content)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return  # running it says what is wrong
     yield posixpath.join(posixpath.dirname(path), "__init__.py")

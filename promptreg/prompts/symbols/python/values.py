@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from promptreg.core.errors import ProjectError
+from promptreg.core.python_source import parse_python
 from promptreg.core.text import clip
 from promptreg.prompts.engines.template_limits import replaced_size
 from promptreg.prompts.symbols.outline import Outline
@@ -241,7 +242,7 @@ class PythonSymbols(Symbols):
 def _parse(path: str, text: str) -> Scope:
     try:
         with warnings.catch_warnings(action="ignore"):  # such as an invalid escape, which Python still accepts
-            return Scope(ast.parse(text))
+            return Scope(parse_python(text))
     except (RecursionError, MemoryError):  # the second is how the parser says that its stack is full
         raise ProjectError(f"{path}:1: the code is {too_deep()}. Flatten it.") from None
     except (SyntaxError, ValueError) as error:
